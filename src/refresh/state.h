@@ -1,0 +1,27 @@
+/*
+ * state.h
+ *	  The relations that hold a dynamic table's operator state.
+ *
+ * They are derived, so they are neither dumped nor published, and only the
+ * dynamic table's owner may read them.  Callers hold the refresh lock, and
+ * may be running as that owner in a security-restricted operation.
+ */
+#ifndef DT_REFRESH_STATE_H
+#define DT_REFRESH_STATE_H
+
+#include "delta/delta.h"
+
+extern Oid state_create(Oid table, const DeltaStoreSpec *spec);
+
+/* Index a store that has just been filled, and gather its statistics. */
+extern void state_index(const DeltaStoreSpec *spec, Oid store);
+
+/* Raises ERRCODE_DATA_CORRUPTED if the store is missing. */
+extern Oid state_find(Oid table, int number);
+
+/* Drop every store of a table.  May be called while the table is dropped. */
+extern void state_drop_all(Oid table);
+
+extern int64 state_bytes(Oid table);
+
+#endif
