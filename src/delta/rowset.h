@@ -28,8 +28,7 @@ typedef struct RowSet
 
 	/* Private. */
 	Tuplestorestate *store;
-	TupleTableSlot *read_slot;
-	TupleTableSlot *write_slot;
+	TupleTableSlot *slot;
 } RowSet;
 
 extern RowSet *rowset_create(TupleDesc columns);

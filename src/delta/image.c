@@ -1,0 +1,203 @@
+/*
+ * image.c
+ *	  The binary image of a row: what decides whether two rows are the same.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/tupmacs.h"
+#include "catalog/pg_type.h"
+#include "common/hashfn.h"
+#include "fmgr.h"
+#include "miscadmin.h"
+#include "utils/array.h"
+#include "utils/lsyscache.h"
+#include "utils/typcache.h"
+
+#include "delta/image.h"
+
+PG_FUNCTION_INFO_V1(dt_row_hash);
+PG_FUNCTION_INFO_V1(dt_row_image);
+
+static void append_columns(StringInfo image, TupleDesc desc, int ncolumns,
+						   const Datum *values, const bool *nulls);
+
+static void
+append_counted(StringInfo image, const char *data, int32 length)
+{
+	appendBinaryStringInfoNT(image, (const char *) &length, sizeof(length));
+	appendBinaryStringInfoNT(image, data, length);
+}
+
+static void
+append_composite(StringInfo image, Datum value)
+{
+	HeapTupleHeader header = DatumGetHeapTupleHeader(value);
+	TupleDesc desc = lookup_rowtype_tupdesc(HeapTupleHeaderGetTypeId(header),
+											HeapTupleHeaderGetTypMod(header));
+	HeapTupleData tuple = {.t_len = HeapTupleHeaderGetDatumLength(header), .t_data = header};
+	Datum *values = palloc(desc->natts * sizeof(Datum));
+	bool *nulls = palloc(desc->natts * sizeof(bool));
+
+	check_stack_depth();
+	heap_deform_tuple(&tuple, desc, values, nulls);
+	append_columns(image, desc, desc->natts, values, nulls);
+	ReleaseTupleDesc(desc);
+}
+
+static void
+append_composite_array(StringInfo image, Datum value)
+{
+	ArrayType *array = DatumGetArrayTypeP(value);
+	Datum *elements;
+	bool *nulls;
+	int count;
+
+	/* The lower bounds follow the dimensions. */
+	append_counted(image, (const char *) ARR_DIMS(array), 2 * ARR_NDIM(array) * sizeof(int));
+	deconstruct_array(array, ARR_ELEMTYPE(array), -1, false, TYPALIGN_DOUBLE,
+					  &elements, &nulls, &count);
+	for (int i = 0; i < count; i++)
+	{
+		appendStringInfoCharMacro(image, nulls[i]);
+		if (!nulls[i])
+			append_composite(image, elements[i]);
+	}
+}
+
+/*
+ * A composite value's own bytes will not do: its fields may be compressed in
+ * one copy and not in another, and its header names a process's record type.
+ */
+static bool
+append_if_composite(StringInfo image, Oid type, Datum value)
+{
+	Oid base = getBaseType(type);
+	Oid element = get_element_type(base);
+
+	if (type_is_rowtype(base))
+		append_composite(image, value);
+	else if (OidIsValid(element) && type_is_rowtype(element))
+		append_composite_array(image, value);
+	else
+		return false;
+	return true;
+}
+
+static void
+append_value(StringInfo image, const FormData_pg_attribute *column, Datum value)
+{
+	if (column->attbyval)
+	{
+		Datum bytes;
+
+		store_att_byval(&bytes, value, column->attlen);
+		appendBinaryStringInfoNT(image, (const char *) &bytes, column->attlen);
+	}
+	else if (column->attlen == -2 || column->atttypid == NAMEOID)
+		append_counted(image, DatumGetCString(value), strlen(DatumGetCString(value)));
+	else if (column->attlen > 0)
+		appendBinaryStringInfoNT(image, DatumGetPointer(value), column->attlen);
+	else if (column->attalign != TYPALIGN_DOUBLE ||
+			 !append_if_composite(image, column->atttypid, value))
+	{
+		struct varlena *plain = PG_DETOAST_DATUM_PACKED(value);
+
+		append_counted(image, VARDATA_ANY(plain), VARSIZE_ANY_EXHDR(plain));
+	}
+}
+
+static void
+append_columns(StringInfo image, TupleDesc desc, int ncolumns,
+			   const Datum *values, const bool *nulls)
+{
+	for (int i = 0; i < ncolumns; i++)
+	{
+		const FormData_pg_attribute *column = TupleDescAttr(desc, i);
+
+		if (column->attisdropped)
+			continue;
+		appendStringInfoCharMacro(image, nulls[i]);
+		if (!nulls[i])
+			append_value(image, column, values[i]);
+	}
+}
+
+void
+image_of_row(StringInfo image, TupleDesc desc, int ncolumns,
+			 const Datum *values, const bool *nulls)
+{
+	resetStringInfo(image);
+	append_columns(image, desc, ncolumns, values, nulls);
+}
+
+bool
+image_equal(const StringInfoData *a, const StringInfoData *b)
+{
+	return a->len == b->len && memcmp(a->data, b->data, a->len) == 0;
+}
+
+int64
+image_hash(const StringInfoData *image)
+{
+	return (int64) hash_bytes_extended((const unsigned char *) image->data, image->len, 0);
+}
+
+/* The types of a variadic call's arguments, kept for the life of the call site. */
+static TupleDesc
+argument_types(FunctionCallInfo fcinfo)
+{
+	FmgrInfo *function = fcinfo->flinfo;
+
+	if (function->fn_extra == NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(function->fn_mcxt);
+		TupleDesc desc = CreateTemplateTupleDesc(PG_NARGS());
+
+		for (int i = 0; i < PG_NARGS(); i++)
+			TupleDescInitEntry(desc, i + 1, NULL, get_fn_expr_argtype(function, i), -1, 0);
+		function->fn_extra = desc;
+		MemoryContextSwitchTo(caller);
+	}
+	return function->fn_extra;
+}
+
+static void
+append_arguments(StringInfo image, FunctionCallInfo fcinfo)
+{
+	Datum values[FUNC_MAX_ARGS];
+	bool nulls[FUNC_MAX_ARGS];
+	int count = PG_NARGS();
+
+	for (int i = 0; i < count; i++)
+	{
+		values[i] = PG_GETARG_DATUM(i);
+		nulls[i] = PG_ARGISNULL(i);
+	}
+	append_columns(image, argument_types(fcinfo), count, values, nulls);
+}
+
+Datum
+dt_row_hash(PG_FUNCTION_ARGS)
+{
+	StringInfoData image;
+	int64 hash;
+
+	initStringInfo(&image);
+	append_arguments(&image, fcinfo);
+	hash = image_hash(&image);
+	pfree(image.data);
+	PG_RETURN_INT64(hash);
+}
+
+Datum
+dt_row_image(PG_FUNCTION_ARGS)
+{
+	StringInfoData image;
+
+	initStringInfo(&image);
+	appendStringInfoSpaces(&image, VARHDRSZ);
+	append_arguments(&image, fcinfo);
+	SET_VARSIZE(image.data, image.len);
+	PG_RETURN_BYTEA_P(image.data);
+}
