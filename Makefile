@@ -21,6 +21,11 @@ EXTRA_CLEAN = $(OBJS:.o=.d)
 # Nothing here runs per row inside a query, so bitcode for JIT would be idle.
 override with_llvm = no
 
+# "make installcheck" needs a running server with the settings that the README
+# lists.  scripts/check needs none, and runs the other suites too.
+REGRESS = $(sort $(basename $(notdir $(wildcard sql/*.sql))))
+REGRESS_OPTS = --load-extension=$(EXTENSION) --encoding=UTF8 --no-locale
+
 PG_CONFIG ?= pg_config
 PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)

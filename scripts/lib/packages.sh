@@ -1,0 +1,144 @@
+# shellcheck shell=bash
+#
+# packages.sh
+#	Find PostgreSQL and the build tools, and install what is missing.
+
+readonly OLDEST_MAJOR=15
+
+die() {
+	printf '%s: %s\n' "${0##*/}" "$*" >&2
+	exit 2
+}
+
+note() {
+	printf '%s\n' "$*" >&2
+}
+
+have() {
+	command -v "$1" >/dev/null
+}
+
+as_root() {
+	if ((EUID == 0)); then
+		"$@"
+	else
+		sudo "$@"
+	fi
+}
+
+# Stop, naming the packages, unless this machine lets us install them.
+require_apt() {
+	have apt-get ||
+		die "please install these packages, or your system's equivalents: $*"
+	((EUID == 0)) || have sudo ||
+		die "please have an administrator run: apt-get install $*"
+	if [[ -z ${apt_updated-} ]]; then
+		as_root apt-get update -qq >&2 || note "Could not update the package lists."
+		apt_updated=yes
+	fi
+}
+
+install_packages() {
+	(($# > 0)) || return 0
+	require_apt "$@"
+	note "Installing $*"
+	as_root env DEBIAN_FRONTEND=noninteractive \
+		apt-get install -qq -y --no-install-recommends "$@" >/dev/null
+}
+
+# Each argument is COMMAND:PACKAGE.
+require_commands() {
+	local pair missing=()
+
+	for pair in "$@"; do
+		have "${pair%%:*}" || missing+=("${pair#*:}")
+	done
+	install_packages ${missing[@]+"${missing[@]}"}
+}
+
+major_version() {
+	"$1" --version | sed -E 's/^PostgreSQL ([0-9]+).*/\1/'
+}
+
+# Does this pg_config belong to a recent server, with its headers?
+is_usable() {
+	have "$1" && "$1" --version >/dev/null 2>&1 &&
+		(($(major_version "$1") >= OLDEST_MAJOR)) &&
+		[[ -x $("$1" --bindir)/postgres && -f $("$1" --includedir-server)/postgres.h ]]
+}
+
+# Print the version that is installed without headers, or else the one that
+# the distribution offers.
+version_to_install() {
+	local server version=0
+
+	for server in /usr/lib/postgresql/*/bin/postgres; do
+		[[ $server =~ /([0-9]+)/bin ]] && ((BASH_REMATCH[1] > version)) && version=${BASH_REMATCH[1]}
+	done
+	if ((version < OLDEST_MAJOR)); then
+		version=$(LC_ALL=C apt-cache depends postgresql |
+			sed -nE 's/.*Depends: postgresql-([0-9]+)$/\1/p')
+	fi
+	echo "${version:-0}"
+}
+
+# Debian's server package creates and starts a cluster unless told not to.
+install_postgres() {
+	local version status=0
+	local override=/etc/postgresql-common/createcluster.d/dynamic_tables.conf
+
+	require_apt postgresql postgresql-server-dev-all
+	version=$(version_to_install)
+	((version >= OLDEST_MAJOR)) ||
+		die "this system offers no PostgreSQL $OLDEST_MAJOR or later; install one with its headers" \
+			"(see https://www.postgresql.org/download/) and set PG_CONFIG"
+
+	as_root mkdir -p "${override%/*}"
+	echo 'create_main_cluster = false' | as_root tee "$override" >/dev/null
+	install_packages "postgresql-$version" "postgresql-server-dev-$version" || status=$?
+	as_root rm -f "$override"
+	((status == 0)) || die "could not install PostgreSQL $version"
+	PG_CONFIG=/usr/lib/postgresql/$version/bin/pg_config
+}
+
+# Set PG_CONFIG to an absolute path.
+require_postgres() {
+	local candidate
+
+	require_commands make:make gcc:gcc
+	[[ $(uname) != Linux ]] || gcc -E - <<<'#include <stdio.h>' >/dev/null 2>&1 ||
+		install_packages libc6-dev
+
+	if [[ -n ${PG_CONFIG-} ]]; then
+		is_usable "$PG_CONFIG" ||
+			die "PG_CONFIG=$PG_CONFIG is not PostgreSQL $OLDEST_MAJOR or later with its server and headers"
+	else
+		# The last usable one wins.
+		for candidate in /usr/lib/postgresql/*/bin/pg_config pg_config; do
+			if is_usable "$candidate"; then
+				PG_CONFIG=$candidate
+			fi
+		done
+		[[ -n ${PG_CONFIG-} ]] || install_postgres
+	fi
+	PG_CONFIG=$("$PG_CONFIG" --bindir)/pg_config
+	export PG_CONFIG
+}
+
+# Set tap_modules to a directory that holds PostgreSQL::Test::Cluster.  Some
+# builds lack it, and another version's serves as well.
+require_tap_modules() {
+	local directory
+
+	require_commands prove:perl
+	perl -MIPC::Run -e 1 2>/dev/null || install_packages libipc-run-perl
+	for _ in before after; do
+		for directory in "$("$PG_CONFIG" --pkglibdir)/pgxs" /usr/lib/postgresql/*/lib/pgxs; do
+			tap_modules=$directory/src/test/perl
+			[[ ! -f $tap_modules/PostgreSQL/Test/Cluster.pm ]] || return 0
+		done
+		require_apt postgresql-server-dev-all
+		install_packages "postgresql-server-dev-$(version_to_install)"
+	done
+	die "found no PostgreSQL::Test::Cluster, which the TAP tests need"
+}

@@ -1,0 +1,178 @@
+# DynamicTables.pm
+#	What the TAP tests share: a configured server, comparing a dynamic table
+#	with its query, and waiting for conditions.
+
+package DynamicTables;
+
+use strict;
+use warnings;
+
+use Carp qw(croak);
+use Exporter qw(import);
+use IPC::Run;
+use PostgreSQL::Test::Cluster;
+use PostgreSQL::Test::Utils;
+use Test::More;
+use Time::HiRes qw(time usleep);
+
+our @EXPORT_OK = qw(
+  configured_node start_node sql
+  difference is_exact becomes_exact
+  wait_until becomes
+  open_session session_sql close_session
+);
+our %EXPORT_TAGS = (all => \@EXPORT_OK);
+
+my $timeout = $ENV{PG_TEST_TIMEOUT_DEFAULT} // 60;
+
+# A server that is set up for the extension and for any further lines of
+# postgresql.conf, and not yet started.
+sub configured_node
+{
+	my ($name, @settings) = @_;
+	my $node = PostgreSQL::Test::Cluster->new($name);
+
+	# Without allows_streaming, the server would have no replication slots.
+	$node->init(allows_streaming => 'logical', extra => [qw(--encoding UTF8 --locale C)]);
+	unshift @settings, "output_plugin_libraries = 'pgoutput, test_decoding, dynamic_tables'"
+	  if slurp_file($node->data_dir . '/postgresql.conf') =~ /output_plugin_libraries/;
+	$node->append_conf(
+		'postgresql.conf',
+		join "\n", slurp_file('test/server.conf'),
+		'shared_buffers = 64MB', 'max_connections = 40', 'max_wal_size = 1GB',
+		'wal_log_hints = off', 'log_statement = none', @settings);
+	return $node;
+}
+
+# A running server with the extension in database "postgres".
+sub start_node
+{
+	my (@arguments) = @_;
+	my $node = configured_node(@arguments);
+
+	$node->start;
+	sql($node, 'CREATE EXTENSION dynamic_tables');
+	return $node;
+}
+
+# Run statements and return their output, or die.  Here and below, the last
+# argument may name a database other than "postgres".
+sub sql
+{
+	my ($node, $statements, $database) = @_;
+
+	return $node->safe_psql($database // 'postgres', $statements, timeout => 3 * $timeout);
+}
+
+# Up to ten rows, as text, that a table and a query hold unequally often.  The
+# query defaults to the table's own.
+sub difference
+{
+	my ($node, $table, $query, $database) = @_;
+
+	$query //= sql($node, "SELECT pg_get_viewdef(\$name\$$table\$name\$::regclass)", $database);
+	$query =~ s/;\s*\z//;
+	return sql(
+		$node, qq{
+		SELECT sum(weight), image
+		FROM (SELECT 1, ROW(stored.*)::text FROM $table AS stored
+			  UNION ALL
+			  SELECT -1, ROW(computed.*)::text FROM ($query) AS computed) AS sides (weight, image)
+		GROUP BY image HAVING sum(weight) <> 0 ORDER BY image LIMIT 10}, $database);
+}
+
+# Assert that a table equals its query.
+sub is_exact
+{
+	my ($node, $table, $name, $database) = @_;
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+
+	return is(difference($node, $table, undef, $database), '', $name);
+}
+
+# Call a function until it returns the expected text or time runs out, and
+# return what it returned last.
+sub poll
+{
+	my ($function, $expected) = @_;
+	my $deadline = time + $timeout;
+	my $actual = $function->();
+
+	while ($actual ne $expected && time < $deadline)
+	{
+		usleep(50_000);
+		$actual = $function->();
+	}
+	return $actual;
+}
+
+# Assert that a table comes to equal its query with no help from the test.
+sub becomes_exact
+{
+	my ($node, $table, $name, $database) = @_;
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+
+	return is(poll(sub { difference($node, $table, undef, $database) }, ''), '', $name);
+}
+
+# Assert that a query comes to give the expected output.
+sub becomes
+{
+	my ($node, $query, $expected, $name, $database) = @_;
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+
+	return is(poll(sub { sql($node, $query, $database) }, $expected), $expected, $name);
+}
+
+# Wait until a query gives "true", or die.
+sub wait_until
+{
+	my ($node, $query, $database) = @_;
+
+	poll(sub { sql($node, $query, $database) }, 't') eq 't'
+	  or croak "timed out waiting for: $query";
+	return;
+}
+
+# A connection that stays open.  PostgreSQL's own background_psql differs
+# between versions.
+sub open_session
+{
+	my ($node, $database) = @_;
+	my $session = { input => '', output => '' };
+
+	$session->{process} = IPC::Run::start(
+		[ qw(psql -XAtq -v ON_ERROR_STOP=1 -d), $node->connstr($database // 'postgres') ],
+		'<', \$session->{input}, '>', \$session->{output}, '2>&1',
+		$session->{timer} = IPC::Run::timeout($timeout));
+	return $session;
+}
+
+# Run statements in a session and return their output, or die.
+sub session_sql
+{
+	my ($session, $statements) = @_;
+	my $marker = 'end of output';
+
+	$session->{output} = '';
+	$session->{input} .= "$statements;\n\\echo $marker\n";
+	$session->{timer}->start($timeout);
+	until ($session->{output} =~ s/\n?$marker\n\z//)
+	{
+		$session->{process}->pumpable or croak "session ended: $session->{output}";
+		$session->{process}->pump;
+	}
+	return $session->{output};
+}
+
+sub close_session
+{
+	my ($session) = @_;
+
+	$session->{input} .= "\\q\n";
+	$session->{timer}->start($timeout);
+	$session->{process}->finish;
+	return;
+}
+
+1;
