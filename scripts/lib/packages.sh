@@ -142,3 +142,17 @@ require_tap_modules() {
 	done
 	die "found no PostgreSQL::Test::Cluster, which the TAP tests need"
 }
+
+# Set PYTHON to an interpreter that can run the fuzzer.
+require_python() {
+	for _ in before after; do
+		for PYTHON in /usr/bin/python3 python3; do
+			if "$PYTHON" -c 'import psycopg2' 2>/dev/null; then
+				export PYTHON
+				return 0
+			fi
+		done
+		install_packages python3-psycopg2
+	done
+	die "found no Python 3 with psycopg2, which the fuzzer needs"
+}
