@@ -1,0 +1,450 @@
+/*
+ * state.c
+ *	  The relations that hold a dynamic table's operator state.
+ *
+ * A store is a materialized view with a query that yields nothing, because no
+ * publication carries one and no statement writes to one.  It belongs to the
+ * bootstrap superuser, and is a member of the extension, which keeps it out of
+ * dumps.
+ *
+ * A DROP that cascades to a member goes on to drop the whole extension.  So
+ * nothing may lead to a store: it is tied to its table by name alone, and only
+ * its single columns depend on their types.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "access/xact.h"
+#include "catalog/dependency.h"
+#include "catalog/heap.h"
+#include "catalog/indexing.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_am.h"
+#include "catalog/pg_authid.h"
+#include "catalog/pg_collation.h"
+#include "catalog/pg_extension.h"
+#include "catalog/pg_rewrite.h"
+#include "catalog/pg_type.h"
+#include "catalog/toasting.h"
+#include "commands/extension.h"
+#include "commands/vacuum.h"
+#include "commands/view.h"
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "rewrite/rewriteSupport.h"
+#include "storage/bufmgr.h"
+#include "storage/lmgr.h"
+#include "utils/acl.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+#include "utils/syscache.h"
+
+#include "compat.h"
+#include "refresh/state.h"
+
+#define STORE_OWNER BOOTSTRAP_SUPERUSERID
+
+/* The planner assumes this many pages anyway where it has no statistics. */
+#define TINY_STORE_PAGES 10
+
+/*
+ * A store that goes at commit.  It cannot go sooner, because the DROP that is
+ * under way may have it, or one of its columns, further down its own list.
+ */
+typedef struct RetiredStore
+{
+	Oid relid;
+	SubTransactionId subtransaction;
+} RetiredStore;
+
+static List *retired_stores = NIL; /* in TopTransactionContext */
+
+typedef struct SavedUser
+{
+	Oid id;
+	int security;
+} SavedUser;
+
+static SavedUser
+become_store_owner(void)
+{
+	SavedUser saved;
+
+	GetUserIdAndSecContext(&saved.id, &saved.security);
+	SetUserIdAndSecContext(STORE_OWNER, saved.security | SECURITY_LOCAL_USERID_CHANGE |
+											SECURITY_RESTRICTED_OPERATION);
+	return saved;
+}
+
+static Oid
+store_schema(bool missing_ok)
+{
+	return get_namespace_oid("dynamic_tables_state", missing_ok);
+}
+
+static char *
+store_name(Oid table, int number)
+{
+	return psprintf("state_%u_%d", table, number);
+}
+
+static bool
+is_retired(Oid store)
+{
+	ListCell *cell;
+
+	foreach(cell, retired_stores)
+	{
+		if (((RetiredStore *) lfirst(cell))->relid == store)
+			return true;
+	}
+	return false;
+}
+
+static List *
+stores_of(Oid table)
+{
+	Relation catalog = table_open(RelationRelationId, AccessShareLock);
+	Oid schema = store_schema(true);
+	List *stores = NIL;
+	NameData bounds[2];
+	ScanKeyData keys[2];
+	SysScanDesc scan;
+	HeapTuple tuple;
+
+	/* A colon sorts just after the digits. */
+	namestrcpy(&bounds[0], store_name(table, 0));
+	namestrcpy(&bounds[1], psprintf("state_%u_:", table));
+	ScanKeyInit(&keys[0], Anum_pg_class_relname, BTGreaterEqualStrategyNumber, F_NAMEGE,
+				NameGetDatum(&bounds[0]));
+	ScanKeyInit(&keys[1], Anum_pg_class_relname, BTLessStrategyNumber, F_NAMELT,
+				NameGetDatum(&bounds[1]));
+	scan = systable_beginscan(catalog, ClassNameNspIndexId, true, NULL, lengthof(keys), keys);
+	while (HeapTupleIsValid(tuple = systable_getnext(scan)))
+	{
+		Form_pg_class form = (Form_pg_class) GETSTRUCT(tuple);
+
+		if (form->relnamespace == schema && form->relkind == RELKIND_MATVIEW && !is_retired(form->oid))
+			stores = lappend_oid(stores, form->oid);
+	}
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	return stores;
+}
+
+static void
+drop_store(Oid store)
+{
+	ObjectAddress address;
+
+	LockRelationOid(store, AccessExclusiveLock);
+	if (!SearchSysCacheExists1(RELOID, ObjectIdGetDatum(store)))
+		return;
+	ObjectAddressSet(address, RelationRelationId, store);
+	performDeletion(&address, DROP_CASCADE,
+					PERFORM_DELETION_INTERNAL | PERFORM_DELETION_QUIETLY |
+						PERFORM_DELETION_SKIP_EXTENSIONS);
+}
+
+static void
+drop_retired_stores(XactEvent event, void *arg)
+{
+	List *stores = retired_stores;
+	ListCell *cell;
+
+	retired_stores = NIL;
+	if (stores == NIL || (event != XACT_EVENT_PRE_COMMIT && event != XACT_EVENT_PRE_PREPARE))
+		return;
+
+	CommandCounterIncrement();
+	PushActiveSnapshot(GetTransactionSnapshot());
+	foreach(cell, stores)
+		drop_store(((RetiredStore *) lfirst(cell))->relid);
+	PopActiveSnapshot();
+}
+
+static void
+spare_retired_stores(SubXactEvent event, SubTransactionId ending, SubTransactionId parent, void *arg)
+{
+	while (event == SUBXACT_EVENT_ABORT_SUB && retired_stores != NIL &&
+		   ((RetiredStore *) llast(retired_stores))->subtransaction >= ending)
+		retired_stores = list_delete_last(retired_stores);
+}
+
+void
+state_drop_all(Oid table)
+{
+	static bool registered = false;
+	ListCell *cell;
+
+	if (!registered)
+	{
+		RegisterXactCallback(drop_retired_stores, NULL);
+		RegisterSubXactCallback(spare_retired_stores, NULL);
+		registered = true;
+	}
+	foreach(cell, stores_of(table))
+	{
+		MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+		RetiredStore *retired = palloc(sizeof(RetiredStore));
+
+		retired->relid = lfirst_oid(cell);
+		retired->subtransaction = GetCurrentSubTransactionId();
+		retired_stores = lappend(retired_stores, retired);
+		MemoryContextSwitchTo(caller);
+	}
+}
+
+static Oid
+create_heap(const char *name, TupleDesc columns)
+{
+	TupleDesc desc = CreateTemplateTupleDesc(columns->natts);
+	Oid store;
+
+	for (int i = 0; i < columns->natts; i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(columns, i);
+
+		TupleDescInitEntry(desc, i + 1, NameStr(column->attname), column->atttypid,
+						   column->atttypmod, 0);
+		if (OidIsValid(column->attcollation))
+			TupleDescInitEntryCollation(desc, i + 1, column->attcollation);
+	}
+	store = heap_create_with_catalog(name, store_schema(false), InvalidOid, InvalidOid, InvalidOid,
+									 InvalidOid, STORE_OWNER, HEAP_TABLE_AM_OID, desc, NIL,
+									 RELKIND_MATVIEW, RELPERSISTENCE_PERMANENT, false, false,
+									 ONCOMMIT_NOOP, (Datum) 0, false, false, true, InvalidOid, NULL);
+	CommandCounterIncrement();
+	NewRelationCreateToastTable(store, (Datum) 0);
+	return store;
+}
+
+/* Tools expect a materialized view to have a query. */
+static void
+store_empty_query(Oid store, TupleDesc columns)
+{
+	Query *query = makeNode(Query);
+	Oid rule;
+
+	query->commandType = CMD_SELECT;
+	query->canSetTag = true;
+	query->jointree = makeFromExpr(NIL, makeBoolConst(false, false));
+	for (int i = 0; i < columns->natts; i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(columns, i);
+		Const *null = makeNullConst(column->atttypid, column->atttypmod, column->attcollation);
+
+		query->targetList = lappend(query->targetList,
+									makeTargetEntry((Expr *) null, i + 1, NameStr(column->attname), false));
+	}
+	StoreViewQuery(store, query, false);
+	CommandCounterIncrement();
+
+	rule = get_rewrite_oid(store, ViewSelectRuleName, false);
+	deleteDependencyRecordsForClass(RewriteRelationId, rule, TypeRelationId, DEPENDENCY_NORMAL);
+	deleteDependencyRecordsForClass(RewriteRelationId, rule, CollationRelationId, DEPENDENCY_NORMAL);
+}
+
+/* ANALYZE would call a range type's subtype_diff, a user's code, as the store's owner. */
+static void
+forgo_statistics(Oid store, AttrNumber column)
+{
+	Relation catalog = table_open(AttributeRelationId, RowExclusiveLock);
+	HeapTuple tuple = SearchSysCacheCopyAttNum(store, column);
+	int field = Anum_pg_attribute_attstattarget;
+	Datum zero = (Datum) 0;
+	bool isnull = false;
+
+	tuple = heap_modify_tuple_by_cols(tuple, RelationGetDescr(catalog), 1, &field, &zero, &isnull);
+	CatalogTupleUpdate(catalog, &tuple->t_self, tuple);
+	table_close(catalog, RowExclusiveLock);
+}
+
+/* Let a column go with its type or collation, rather than keep them from going. */
+static void
+loosen_columns(Oid store, TupleDesc columns)
+{
+	deleteDependencyRecordsForClass(RelationRelationId, store, TypeRelationId, DEPENDENCY_NORMAL);
+	deleteDependencyRecordsForClass(RelationRelationId, store, CollationRelationId, DEPENDENCY_NORMAL);
+	for (int i = 0; i < columns->natts; i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(columns, i);
+		Oid base = getBaseType(column->atttypid);
+		ObjectAddress dependent;
+		ObjectAddress referenced;
+
+		ObjectAddressSubSet(dependent, RelationRelationId, store, i + 1);
+		ObjectAddressSet(referenced, TypeRelationId, column->atttypid);
+		recordDependencyOn(&dependent, &referenced, DEPENDENCY_AUTO);
+		if (OidIsValid(column->attcollation))
+		{
+			ObjectAddressSet(referenced, CollationRelationId, column->attcollation);
+			recordDependencyOn(&dependent, &referenced, DEPENDENCY_AUTO);
+		}
+		if (base >= FirstNormalObjectId && (type_is_range(base) || type_is_multirange(base)))
+			forgo_statistics(store, i + 1);
+	}
+}
+
+static HeapTuple
+copy_class_row(Oid relid)
+{
+	HeapTuple tuple = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(relid));
+
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for relation %u", relid);
+	return tuple;
+}
+
+/* The privileges that a table's stores should have. */
+static Acl *
+store_privileges(Oid table)
+{
+	AclItem reader = {
+		.ai_grantee = ((Form_pg_class) GETSTRUCT(copy_class_row(table)))->relowner,
+		.ai_grantor = STORE_OWNER,
+	};
+
+	ACLITEM_SET_PRIVS_GOPTIONS(reader, ACL_SELECT, ACL_NO_RIGHTS);
+	return aclupdate(acldefault(OBJECT_TABLE, STORE_OWNER), &reader, ACL_MODECHG_ADD, STORE_OWNER,
+					 DROP_RESTRICT);
+}
+
+/* Mark a store populated and grant SELECT, without a GRANT for event triggers to see. */
+static void
+open_for_reading(Oid store, Acl *privileges)
+{
+	Relation catalog = table_open(RelationRelationId, RowExclusiveLock);
+	int fields[] = {Anum_pg_class_relispopulated, Anum_pg_class_relacl};
+	Datum values[] = {BoolGetDatum(true), PointerGetDatum(privileges)};
+	bool nulls[] = {false, false};
+	HeapTuple tuple = heap_modify_tuple_by_cols(copy_class_row(store), RelationGetDescr(catalog),
+												lengthof(fields), fields, values, nulls);
+	Oid *roles;
+	int nroles = aclmembers(privileges, &roles);
+
+	CatalogTupleUpdate(catalog, &tuple->t_self, tuple);
+	table_close(catalog, RowExclusiveLock);
+	updateAclDependencies(RelationRelationId, store, 0, STORE_OWNER, 0, NULL, nroles, roles);
+	CommandCounterIncrement();
+}
+
+static void
+join_extension(Oid store)
+{
+	ObjectAddress member;
+	ObjectAddress extension;
+
+	ObjectAddressSet(member, RelationRelationId, store);
+	ObjectAddressSet(extension, ExtensionRelationId, get_extension_oid("dynamic_tables", false));
+
+	/* Another extension's script may be running, and have claimed the store. */
+	deleteDependencyRecordsForClass(RelationRelationId, store, ExtensionRelationId, DEPENDENCY_EXTENSION);
+	recordDependencyOn(&member, &extension, DEPENDENCY_EXTENSION);
+
+	/* pg_dump writes the grants that a member did not start with. */
+	recordExtObjInitPriv(store, RelationRelationId);
+}
+
+Oid
+state_create(Oid table, const DeltaStoreSpec *spec)
+{
+	char *name = store_name(table, spec->number);
+	Oid store = get_relname_relid(name, store_schema(false));
+	SavedUser caller = become_store_owner();
+
+	if (OidIsValid(store))
+		drop_store(store);
+	store = create_heap(name, spec->desc);
+	store_empty_query(store, spec->desc);
+	loosen_columns(store, spec->desc);
+	open_for_reading(store, store_privileges(table));
+	join_extension(store);
+	CommandCounterIncrement();
+
+	SetUserIdAndSecContext(caller.id, caller.security);
+	return store;
+}
+
+static void
+create_index(Oid store, TupleDesc columns, const DeltaStoreIndex *index)
+{
+	IndexStmt *statement = makeNode(IndexStmt);
+	IndexElem *element = makeNode(IndexElem);
+
+	element->name = NameStr(TupleDescAttr(columns, index->column - 1)->attname);
+	statement->accessMethod = index->use_hash ? "hash" : "btree";
+	statement->indexParams = list_make1(element);
+	compat_define_index(store, statement);
+	CommandCounterIncrement();
+}
+
+void
+state_index(const DeltaStoreSpec *spec, Oid store)
+{
+	SavedUser caller = become_store_owner();
+	Relation relation = table_open(store, AccessShareLock);
+	bool tiny = RelationGetNumberOfBlocks(relation) <= TINY_STORE_PAGES;
+	ListCell *cell;
+
+	table_close(relation, NoLock);
+	CommandCounterIncrement();
+	foreach(cell, spec->indexes)
+		create_index(store, spec->desc, lfirst(cell));
+	if (!tiny)
+	{
+		VacuumParams parameters = {.options = VACOPT_ANALYZE, .log_min_duration = -1};
+
+		analyze_rel(store, NULL, &parameters, NIL, true, NULL);
+		CommandCounterIncrement();
+	}
+	SetUserIdAndSecContext(caller.id, caller.security);
+}
+
+static bool
+has_privileges(Oid store, const Acl *expected)
+{
+	bool isnull;
+	Datum actual = SysCacheGetAttr(RELOID, copy_class_row(store), Anum_pg_class_relacl, &isnull);
+
+	return !isnull && aclequal(DatumGetAclP(actual), expected);
+}
+
+Oid
+state_find(Oid table, int number)
+{
+	Oid store = get_relname_relid(store_name(table, number), store_schema(false));
+
+	/* A store that was made for an earlier owner is as good as missing. */
+	if (!OidIsValid(store) || is_retired(store) || !has_privileges(store, store_privileges(table)))
+		ereport(ERROR,
+				(errcode(ERRCODE_DATA_CORRUPTED),
+				 errmsg("operator state of dynamic table \"%s\" is missing", get_rel_name(table))));
+	return store;
+}
+
+int64
+state_bytes(Oid table)
+{
+	int64 bytes = 0;
+	ListCell *cell;
+
+	foreach(cell, stores_of(table))
+	{
+		Oid store = lfirst_oid(cell);
+
+		/* Monitoring does not wait for a rebuild. */
+		if (!ConditionalLockRelationOid(store, AccessShareLock))
+			continue;
+		if (SearchSysCacheExists1(RELOID, ObjectIdGetDatum(store)))
+			bytes += DatumGetInt64(DirectFunctionCall1(pg_total_relation_size, ObjectIdGetDatum(store)));
+		UnlockRelationOid(store, AccessShareLock);
+	}
+	return bytes;
+}
