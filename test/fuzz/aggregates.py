@@ -86,18 +86,24 @@ class Aggregates:
     def group_by(self, rows: Scope) -> tuple[Sql, list[Value]]:
         """The clause, and the values that it offers to the select list."""
         dice = self.dice
-        keys = [self._key(value, rows) for value in dice.some(rows.local, 1, dice.randint(1, 3))]
+        has_sets = dice.chance(0.2)
+        keys = [self._key(value, rows, has_sets)
+                for value in dice.some(rows.local, 1, dice.randint(1, 3))]
         offered = [Value(fill("round($, 2)", [key.sql]), PRICE, key.is_column)
                    if key.type is NUMERIC else key for key in keys]
         plain = Series([optional(key.sql) for key in keys], prefix=" GROUP BY ")
-        if dice.chance(0.8):
+        if not has_sets:
             return plain, offered
         arguments = Series([optional(key.sql) for key in dice.some(keys, 1, 3)])
         offered.append(Value(fill("grouping($)", [arguments], [Sql("0")]), INT, False))
         return Sql(" GROUP BY ", self._grouping_sets(keys), simpler=[plain]), offered
 
-    def _key(self, column: Value, rows: Scope) -> Value:
-        if self.queries.has_room() and self.dice.chance(0.03):
+    def _key(self, column: Value, rows: Scope, has_sets: bool) -> Value:
+        # Before version 18, PostgreSQL may fail to null a key of a grouping set that the planner
+        # rewrites, as it does a subquery or a negation.
+        if has_sets and column.type is BOOL:
+            return column
+        if not has_sets and self.queries.has_room() and self.dice.chance(0.03):
             return Value(self.queries.subqueries.scalar(INT, rows), INT, False)
         if column.type in KEY_FORMS and self.dice.chance(0.2):
             template = self.dice.choice(KEY_FORMS[column.type])

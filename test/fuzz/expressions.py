@@ -44,7 +44,8 @@ FORMS: dict[Type, list[Form]] = {
         form("concat($, $)", TEXT, INT), form("array_to_string($, '-')", ARRAY)],
     BOOL: [
         form("($ > 1)", INT), form("(NOT $)", BOOL), form("($ IS NOT TRUE)", BOOL),
-        form("($ LIKE 'a%')", TEXT), form("($ ? 'l')", JSONB), form("($ = ANY ($))", INT, ARRAY),
+        form("($ LIKE 'a%')", TEXT), form("($ ? 'l')", JSONB),
+        form("($ = ANY ($::int[]))", INT, ARRAY),
         form("($ && $)", ARRAY, ARRAY), form("($ BETWEEN $ AND 3)", INT, INT),
         form("(($, $) < (2, 2))", INT, INT)],
     DATE: [form("('2001-01-31'::date + $ % 3)", INT), form("($)::date", TIMESTAMP),
@@ -168,6 +169,8 @@ class Expressions:
                                 f"IN ({listed})", f"NOT IN ({listed})"])
             return Sql("(", left, f" {test})")
         right = self.value(type_, scope, depth - 1) if dice.chance(0.4) else type_.literal(dice)
+        if str(right) == str(left):
+            right = type_.literal(dice)
         operator = dice.choice(INEQUALITIES + ["=", "<>", "<=", ">=", "IS DISTINCT FROM"])
         return Sql("(", left, f" {operator} ", right, ")")
 

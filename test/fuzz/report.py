@@ -56,7 +56,8 @@ class Report:
         print(f"refreshes: {counts['INCREMENTAL']} INCREMENTAL, {counts['NO_DATA']} NO_DATA")
         print(self.progress(seconds))
         for message, found in self._commonest_first():
-            print(f"{len(found):7}  {message}")
+            places = ", ".join(f"{seed} {failure.table}" for seed, failure in found[:3])
+            print(f"{len(found):7}  {message} (seed {places})")
 
     def print_examples(self, session: Session, most: int, seconds: float, folder: Path | None,
                        dry_run: bool) -> None:
