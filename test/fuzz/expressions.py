@@ -168,9 +168,9 @@ class Expressions:
             test = dice.choice(["IS NULL", "IS NOT NULL", "IS NOT NULL",
                                 f"IN ({listed})", f"NOT IN ({listed})"])
             return Sql("(", left, f" {test})")
-        right = self.value(type_, scope, depth - 1) if dice.chance(0.4) else type_.literal(dice)
+        right = self.value(type_, scope, depth - 1) if dice.chance(0.4) else left
         if str(right) == str(left):
-            right = type_.literal(dice)
+            right = Sql(type_.literal(dice))
         operator = dice.choice(INEQUALITIES + ["=", "<>", "<=", ">=", "IS DISTINCT FROM"])
         return Sql("(", left, f" {operator} ", right, ")")
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Callable
 
 from datatypes import ARRAY, BIGINT, INT, JSONB, TEXT, Type
 from fragments import Series, Sql, fill, optional
@@ -48,9 +48,10 @@ class Joins:
         item = self._input(outer)
         wanted = 0.45
         while self.queries.has_room() and item.rows < MOST_ROWS and self.dice.chance(wanted):
-            item = self.dice.weighted(
+            join: Callable[[Item, list[Value]], Item] = self.dice.weighted(
                 (10, self._join_on), (2.5, self._join_using), (2, self._join_lateral),
-                (1.5, self._join_function), (0.6, self._join_cross))(item, outer)
+                (1.5, self._join_function), (0.6, self._join_cross))
+            item = join(item, outer)
             wanted = 0.35
         return item
 
@@ -70,7 +71,7 @@ class Joins:
         return aliased(Sql(body, " ", alias), alias, query.columns, query.rows)
 
     def self_join(self, relation: Relation, outer: list[Value]) -> Item:
-        return self._join_on(self.named(relation), outer, self.named(relation))
+        return self._join_pair(self.named(relation), self.named(relation), outer)
 
     def set_function(self, type_: Type, scope: Scope) -> Sql:
         template, argument = self.dice.choice(SET_FUNCTIONS[type_])
@@ -91,10 +92,11 @@ class Joins:
 
     def _other_input(self, outer: list[Value]) -> Item:
         queries = self.queries
-        return self.dice.weighted(
+        make: Callable[[], Item] = self.dice.weighted(
             (20, lambda: self._input(outer)), (2, lambda: self._nested_join(outer)),
             (1, lambda: self.derived(queries.values(None, Scope(outer)))), (0.8, self._recursive),
-            (0.8, lambda: self.named(queries.catalog.unlogged)))()
+            (0.8, lambda: self.named(queries.catalog.unlogged)))
+        return make()
 
     def _nested_join(self, outer: list[Value]) -> Item:
         item = self._join_on(self._input(outer), outer)
@@ -122,12 +124,18 @@ class Joins:
         sql = Sql(left.sql, " ", keyword, " ", right.sql, condition, simpler=[left.sql, right.sql])
         return Item(sql, left.values + right.values, left.rows * max(1, right.rows * share))
 
-    def _join_on(self, left: Item, outer: list[Value], right: Item | None = None) -> Item:
-        right, kind = right or self._other_input(outer), self._kind()
+    def _join_on(self, left: Item, outer: list[Value]) -> Item:
+        return self._join_pair(left, self._other_input(outer), outer)
+
+    def _join_pair(self, left: Item, right: Item, outer: list[Value]) -> Item:
+        kind = self._kind()
 
         # PostgreSQL runs a full join only if its condition includes an equality.
-        link = self.expressions.link if kind == "FULL JOIN" else self.expressions.match
-        tests = [Sql(link(left.values, right.values), simpler=[Sql("true")])]
+        if kind == "FULL JOIN":
+            link = self.expressions.link(left.values, right.values)
+        else:
+            link = self.expressions.match(left.values, right.values)
+        tests = [Sql(link, simpler=[Sql("true")])]
         if self.dice.chance(0.25):
             scope = Scope(self.dice.choice([left.values, right.values, left.values + right.values]),
                           outer)

@@ -58,7 +58,7 @@ class Session:
     def run(self, sql: str) -> list[Any]:
         try:
             self.cursor.execute(sql)
-            return self.cursor.fetchall() if self.cursor.description else []
+            return list(self.cursor) if self.cursor.description else []
         except psycopg2.Error as error:
             if self.connection.closed:
                 heard = str(error) + "".join(self.connection.notices)

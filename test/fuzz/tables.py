@@ -54,7 +54,7 @@ class Table(Relation):
         """A statement that cannot fail, and whose effect does not depend on the rows' order."""
         return self.dice.weighted(
             (8, self._insert), (3, self._copy), (7, self._update), (5, self._delete),
-            (1, self._move_key), (0.1, lambda: f"DELETE FROM {self.name}"))()
+            (1, self._move_key), (0.1, self._empty))()
 
     def _declare(self, name: str) -> str:
         type_ = self.columns[name]
@@ -90,6 +90,9 @@ class Table(Relation):
 
     def _delete(self) -> str:
         return f"DELETE FROM {self.name} WHERE {self._some_rows()}"
+
+    def _empty(self) -> str:
+        return f"DELETE FROM {self.name}"
 
     def _move_key(self) -> str:
         value = self._value("i1")
