@@ -9,6 +9,127 @@
 #include "access/tableam.h"
 #include "commands/defrem.h"
 #include "executor/executor.h"
+#include "optimizer/optimizer.h"
+#include "parser/parse_relation.h"
+#include "rewrite/rewriteHandler.h"
+
+#if PG_VERSION_NUM >= 170000
+#define COMPAT_JSON_NODES T_JsonValueExpr, T_JsonConstructorExpr, T_JsonIsPredicate, T_JsonExpr, T_JsonBehavior
+#elif PG_VERSION_NUM >= 160000
+#define COMPAT_JSON_NODES T_JsonValueExpr, T_JsonConstructorExpr, T_JsonIsPredicate
+#else
+#define COMPAT_JSON_NODES
+#endif
+
+static inline bool
+compat_is_json_aggregate(const Node *node)
+{
+#if PG_VERSION_NUM >= 160000
+	return IsA(node, JsonConstructorExpr) &&
+		   (((const JsonConstructorExpr *) node)->type == JSCTOR_JSON_ARRAYAGG ||
+			((const JsonConstructorExpr *) node)->type == JSCTOR_JSON_OBJECTAGG);
+#else
+	return false;
+#endif
+}
+
+static inline void
+compat_executor_run(QueryDesc *query)
+{
+#if PG_VERSION_NUM >= 180000
+	ExecutorRun(query, ForwardScanDirection, 0);
+#else
+	ExecutorRun(query, ForwardScanDirection, 0, true);
+#endif
+}
+
+/* Check the privileges that one query level needs, as the executor would. */
+static inline void
+compat_check_privileges(Query *query)
+{
+#if PG_VERSION_NUM >= 160000
+	ExecCheckPermissions(query->rtable, query->rteperminfos, true);
+#else
+	ExecCheckRTPerms(query->rtable, true);
+#endif
+}
+
+static inline Bitmapset *
+compat_selected_columns(Query *query, RangeTblEntry *entry)
+{
+#if PG_VERSION_NUM >= 160000
+	return getRTEPermissionInfo(query->rteperminfos, entry)->selectedCols;
+#else
+	return entry->selectedCols;
+#endif
+}
+
+/* For a query whose one range table entry is a copy of one of "owner". */
+static inline void
+compat_copy_privileges(Query *query, const Query *owner)
+{
+#if PG_VERSION_NUM >= 160000
+	RangeTblEntry *entry = linitial(query->rtable);
+
+	query->rteperminfos = list_make1(getRTEPermissionInfo(owner->rteperminfos, entry));
+	entry->perminfoindex = 1;
+#endif
+}
+
+/* The entry's columns as Vars of entry 1, with a NULL for each dropped one. */
+static inline List *
+compat_expand_entry(RangeTblEntry *entry)
+{
+	List *columns;
+
+#if PG_VERSION_NUM >= 180000
+	expandRTE(entry, 1, 0, VAR_RETURNING_DEFAULT, -1, true, NULL, &columns);
+#else
+	expandRTE(entry, 1, 0, -1, true, NULL, &columns);
+#endif
+	return columns;
+}
+
+static inline Node *
+compat_flatten_join_alias_vars(Query *query, Node *node)
+{
+#if PG_VERSION_NUM >= 160000
+	return flatten_join_alias_vars(NULL, query, node);
+#else
+	return flatten_join_alias_vars(query, node);
+#endif
+}
+
+/* Put grouping expressions in place of the Vars that stand for them. */
+static inline void
+compat_flatten_group_exprs(Query *query)
+{
+#if PG_VERSION_NUM >= 180000
+	query->targetList = (List *) flatten_group_exprs(NULL, query, (Node *) query->targetList);
+	query->havingQual = flatten_group_exprs(NULL, query, query->havingQual);
+#endif
+}
+
+static inline bool
+compat_is_virtual(const FormData_pg_attribute *column)
+{
+#if PG_VERSION_NUM >= 180000
+	return column->attgenerated == ATTRIBUTE_GENERATED_VIRTUAL;
+#else
+	return false;
+#endif
+}
+
+/* NULL unless it is a virtual generated column. */
+static inline Node *
+compat_virtual_expression(Relation table, AttrNumber attno)
+{
+#if PG_VERSION_NUM >= 180000
+	if (compat_is_virtual(TupleDescAttr(table->rd_att, attno - 1)))
+		return build_generation_expression(table, attno);
+#endif
+	return NULL;
+}
 
 /* Create an index without checking privileges, on a table that may be open. */
 static inline ObjectAddress

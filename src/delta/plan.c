@@ -1,88 +1,151 @@
 /*
  * plan.c
- *	  Make, keep and run the plan of a query.
+ *	  Make and keep the plan of a query.
  */
 #include "postgres.h"
 
-#include "access/table.h"
-#include "common/hashfn.h"
 #include "executor/executor.h"
-#include "executor/tstoreReceiver.h"
-#include "nodes/nodeFuncs.h"
-#include "optimizer/optimizer.h"
-#include "tcop/tcopprot.h"
-#include "utils/lsyscache.h"
 #include "utils/memutils.h"
-#include "utils/rel.h"
-#include "utils/snapmgr.h"
 
-#include "delta/delta.h"
+#include "delta/fingerprint.h"
+#include "delta/run.h"
+#include "delta/source.h"
+#include "delta/statement.h"
+#include "delta/translate/translate.h"
+#include "delta/vet.h"
 
-typedef struct DeltaProgram
+void
+refuse(DeltaProgram *program, const char *format, ...)
 {
-	MemoryContext context;
-	Query *query;
-	DeltaUntrackedReason untracked_reason;
-	void *arg;
-} DeltaProgram;
+	StringInfoData reason;
+	int needed = 0;
 
-static void
-add_source(DeltaPlan *plan, RangeTblEntry *entry)
-{
-	DeltaSource *source = palloc0(sizeof(DeltaSource));
-	Relation table = table_open(entry->relid, AccessShareLock);
-	TupleDesc desc = RelationGetDescr(table);
-	int position = 0;
+	MemoryContextSwitchTo(program->context);
+	initStringInfo(&reason);
+	do
+	{
+		va_list arguments;
 
-	source->relid = entry->relid;
-	source->inherit = entry->inh;
-	for (int i = 0; i < desc->natts; i++)
-		if (!TupleDescAttr(desc, i)->attisdropped)
-			source->columns = bms_add_member(source->columns, i + 1);
-	source->desc = CreateTemplateTupleDesc(bms_num_members(source->columns));
-	for (int i = -1; (i = bms_next_member(source->columns, i)) >= 0;)
-		TupleDescCopyEntry(source->desc, ++position, desc, i);
-	table_close(table, NoLock);
-	plan->sources = lappend(plan->sources, source);
+		enlargeStringInfo(&reason, needed);
+		va_start(arguments, format);
+		needed = appendStringInfoVA(&reason, format, arguments);
+		va_end(arguments);
+	} while (needed > 0);
+	program->refusal = reason.data;
+	siglongjmp(program->refused, 1);
 }
 
-static bool
-find_sources(Node *node, DeltaPlan *plan)
+/* Operators over nothing but recomputed parts would be a full refresh by another name. */
+static void
+refuse_if_all_recomputed(DeltaProgram *program)
 {
-	if (node == NULL)
-		return false;
-	if (IsA(node, RangeTblEntry))
-	{
-		RangeTblEntry *entry = (RangeTblEntry *) node;
+	const char *reason = NULL;
+	ListCell *cell;
 
-		if (entry->rtekind != RTE_RELATION || entry->relkind == RELKIND_VIEW || !entry->inFromCl)
-			return false;
-		if (plan->program->untracked_reason(plan->program->arg, entry->relid, entry->inh))
-			plan->polled = true;
-		else
-			add_source(plan, entry);
-		return false;
+	foreach(cell, program->operators)
+	{
+		if (op_is_scan(lfirst(cell)))
+			return;
+		if (reason == NULL)
+			reason = recompute_reason(lfirst(cell));
 	}
-	if (IsA(node, Query))
-		return query_tree_walker((Query *) node, find_sources, plan, QTW_EXAMINE_RTES_BEFORE);
-	return expression_tree_walker(node, find_sources, plan);
+	if (reason != NULL)
+		refuse(program, "%s", reason);
+}
+
+/* The result's columns are new ones, so they are in the order of the select list. */
+static Op *
+make_root(DeltaPlan *plan, Derived result)
+{
+	List *bindings = NIL;
+	Op *root;
+	ListCell *cell;
+
+	foreach(cell, result.outputs)
+		bind_new_column(plan->program, &bindings, lfirst(cell));
+	root = make_project(result.op, bindings, NULL);
+	if (root->unique_keys != NIL)
+		foreach_column(id, (Bitmapset *) linitial(root->unique_keys))
+			plan->key = lappend_int(plan->key, bms_member_index(root->columns, id) + 1);
+	return root;
+}
+
+static void
+build_operators(DeltaPlan *plan)
+{
+	DeltaProgram *program = plan->program;
+
+	program->root = make_root(plan, translate_subquery(make_unit(program), spell_out_operators(program->query)));
+	operators_prepare(program);
+	refuse_if_all_recomputed(program);
+	run_rehearsal(plan);
+}
+
+/* Returns why it failed, or NULL. */
+static const char *
+try_to_build_operators(DeltaPlan *plan)
+{
+	int level = sql_pin_settings();
+
+	if (sigsetjmp(plan->program->refused, 0) == 0)
+		build_operators(plan);
+	sql_unpin_settings(level);
+	return plan->program->refusal;
+}
+
+static void
+find_sources_of_operators(DeltaPlan *plan)
+{
+	ListCell *cell;
+
+	foreach(cell, plan->program->operators)
+	{
+		Op *op = lfirst(cell);
+
+		if (op_is_scan(op))
+			scan_add_source(op, &plan->sources);
+		else if (recompute_query(op) != NULL)
+			sources_add_query(plan->program, &plan->sources, recompute_query(op));
+		plan->polled |= recompute_is_polled(op);
+	}
+}
+
+static void
+analyse(DeltaPlan *plan, bool incremental)
+{
+	DeltaProgram *program = plan->program;
+	Verdict verdict = vet_query(program->query);
+
+	plan->full_reason = verdict.obstacle != NULL ? verdict.obstacle : try_to_build_operators(plan);
+	plan->incremental = incremental && plan->full_reason == NULL;
+	if (plan->incremental)
+		find_sources_of_operators(plan);
+	else
+	{
+		program->root = NULL;
+		program->operators = program->stores = NIL;
+		plan->polled = sources_add_query(program, &plan->sources, program->query) || verdict.unrepeatable;
+	}
+	sources_describe(plan->sources);
+	plan->fingerprint = fingerprint_program(program);
 }
 
 DeltaPlan *
 delta_plan_create(Query *query, bool incremental, DeltaUntrackedReason untracked_reason, void *arg)
 {
-	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "delta plan", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "delta plan", ALLOCSET_START_SMALL_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
 	DeltaPlan *plan = palloc0(sizeof(DeltaPlan));
-	const char *text = nodeToString(query);
+	DeltaProgram *program = palloc0(sizeof(DeltaProgram));
 
-	plan->program = palloc(sizeof(DeltaProgram));
-	*plan->program = (DeltaProgram){context, copyObject(query), untracked_reason, arg};
-	plan->full_reason = "no operator maintains this query";
-	plan->polled = contain_mutable_functions((Node *) query);
+	program->context = context;
+	program->query = copyObject(query);
+	program->untracked_reason = untracked_reason;
+	program->untracked_arg = arg;
+	statements_begin(program);
+	plan->program = program;
 	plan->result_desc = ExecCleanTypeFromTL(query->targetList);
-	plan->fingerprint = hash_bytes_extended((const unsigned char *) text, strlen(text), 0);
-	find_sources((Node *) query, plan);
+	analyse(plan, incremental);
 	MemoryContextSwitchTo(caller);
 	return plan;
 }
@@ -102,64 +165,5 @@ delta_plan_free(DeltaPlan *plan)
 bool
 delta_plan_is_current(const DeltaPlan *plan)
 {
-	return false;
-}
-
-static bool
-receive_row(TupleTableSlot *slot, DestReceiver *self)
-{
-	slot_getallattrs(slot);
-	rowset_add(*(RowSet **) (self + 1), slot->tts_values, slot->tts_isnull, 1);
-	return true;
-}
-
-RowSet *
-delta_recompute(DeltaPlan *plan)
-{
-	RowSet *rows = rowset_create(plan->result_desc);
-	struct
-	{
-		DestReceiver base;
-		RowSet *rows;
-	} receiver = {*None_Receiver, rows};
-	PlannedStmt *statement = pg_plan_query(copyObject(plan->program->query), "", CURSOR_OPT_PARALLEL_OK, NULL);
-	QueryDesc *query;
-
-	receiver.base.receiveSlot = receive_row;
-	query = CreateQueryDesc(statement, "", GetActiveSnapshot(), InvalidSnapshot, &receiver.base, NULL, NULL, 0);
-	ExecutorStart(query, 0);
-	ExecutorRun(query, ForwardScanDirection, 0, true);
-	ExecutorFinish(query);
-	ExecutorEnd(query);
-	FreeQueryDesc(query);
-	return rows;
-}
-
-RowSet *
-delta_rebuild(DeltaPlan *plan, const DeltaHost *host)
-{
-	elog(ERROR, "the plan is not incremental");
-}
-
-RowSet *
-delta_changes(DeltaPlan *plan, const DeltaHost *host)
-{
-	elog(ERROR, "the plan is not incremental");
-}
-
-bool
-delta_poll(DeltaPlan *plan, const DeltaHost *host)
-{
-	return true;
-}
-
-List *
-delta_explain(DeltaPlan *plan)
-{
-	DeltaStep *step = palloc0(sizeof(DeltaStep));
-
-	step->name = "Query";
-	step->rule = "recompute";
-	step->detail = plan->full_reason;
-	return list_make1(step);
+	return plan->program->invalidations == 0;
 }

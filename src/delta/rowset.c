@@ -51,6 +51,12 @@ rowset_free(RowSet *set)
 void
 rowset_add(RowSet *set, const Datum *values, const bool *nulls, int64 weight)
 {
+	rowset_add_picked(set, values, nulls, NULL, weight);
+}
+
+void
+rowset_add_picked(RowSet *set, const Datum *values, const bool *nulls, const int *positions, int64 weight)
+{
 	Datum all_values[MaxTupleAttributeNumber + 1];
 	bool all_nulls[MaxTupleAttributeNumber + 1];
 
@@ -58,14 +64,23 @@ rowset_add(RowSet *set, const Datum *values, const bool *nulls, int64 weight)
 		return;
 	for (int i = 0; i < set->ncolumns; i++)
 	{
-		all_values[i] = values[i];
-		all_nulls[i] = nulls[i];
+		int position = positions != NULL ? positions[i] : i;
+
+		all_values[i] = values[position];
+		all_nulls[i] = nulls[position];
 	}
 	all_values[set->ncolumns] = Int64GetDatum(weight);
 	all_nulls[set->ncolumns] = false;
 	tuplestore_putvalues(set->store, set->desc, all_values, all_nulls);
 	set->count++;
 	set->has_removals |= weight < 0;
+}
+
+void
+rowset_add_columns(RowSet *set, RowSet *from, const int *positions)
+{
+	for (rowset_rewind(from); rowset_next(from);)
+		rowset_add_picked(set, from->values, from->nulls, positions, from->weight);
 }
 
 void

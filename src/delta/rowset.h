@@ -35,6 +35,11 @@ extern RowSet *rowset_create(TupleDesc columns);
 extern void rowset_free(RowSet *set);
 extern void rowset_add(RowSet *set, const Datum *values, const bool *nulls, int64 weight);
 
+/* Column i is taken from positions[i] of the row, or of every row of "from". */
+extern void rowset_add_picked(RowSet *set, const Datum *values, const bool *nulls, const int *positions,
+							  int64 weight);
+extern void rowset_add_columns(RowSet *set, RowSet *from, const int *positions);
+
 extern void rowset_rewind(RowSet *set);
 extern bool rowset_next(RowSet *set);
 

@@ -1,0 +1,168 @@
+/*
+ * compare.c
+ *	  What a comparison says about the values that it matches.
+ */
+#include "postgres.h"
+
+#include "access/nbtree.h"
+#include "catalog/pg_proc.h"
+#include "catalog/pg_type.h"
+#include "utils/lsyscache.h"
+#include "utils/typcache.h"
+
+#include "delta/compare.h"
+
+static bool
+is_inner_side(const Node *expr, const Bitmapset *inner)
+{
+	Bitmapset *columns = columns_of(expr);
+
+	return columns != NULL && bms_is_subset(columns, inner) && probe_columns_of(expr) == NULL;
+}
+
+static bool
+is_outer_side(const Node *expr, const Bitmapset *inner)
+{
+	Bitmapset *columns = columns_of(expr);
+
+	return !bms_overlap(columns, inner) && (columns != NULL || probe_columns_of(expr) != NULL);
+}
+
+bool
+comparison_split(const void *cond, const Bitmapset *inner, Comparison *comparison)
+{
+	OpExpr *operation = (OpExpr *) cond;
+
+	if (!IsA(cond, OpExpr) || list_length(operation->args) != 2 || !op_strict(operation->opno))
+		return false;
+	comparison->cond = operation;
+	comparison->inner_is_left = is_inner_side(linitial(operation->args), inner);
+	comparison->inner = list_nth(operation->args, comparison->inner_is_left ? 0 : 1);
+	comparison->outer = list_nth(operation->args, comparison->inner_is_left ? 1 : 0);
+	return is_inner_side((Node *) comparison->inner, inner) &&
+		   is_outer_side((Node *) comparison->outer, inner);
+}
+
+Expr *
+comparison_with_inner(const Comparison *comparison, const void *inner)
+{
+	const OpExpr *cond = comparison->cond;
+
+	if (comparison->inner_is_left)
+		return expr_operator(cond->opno, inner, comparison->outer, cond->inputcollid);
+	return expr_operator(cond->opno, comparison->outer, inner, cond->inputcollid);
+}
+
+/* Is it an equality of any kind, which a join can hash or merge on? */
+bool
+comparison_is_equality(const Comparison *comparison)
+{
+	Oid opno = comparison->cond->opno;
+	Oid type = exprType(linitial(comparison->cond->args));
+
+	return op_hashjoinable(opno, type) || op_mergejoinable(opno, type);
+}
+
+/* What an operator means in the order by which "type" is sorted and grouped. */
+Relationship
+operator_relationship(Oid opno, Oid type)
+{
+	static const Relationship by_strategy[] = {
+		REL_OTHER, REL_LESS, REL_LESS_EQUAL, REL_EQUAL, REL_GREATER_EQUAL, REL_GREATER};
+	Oid family = lookup_type_cache(type, TYPECACHE_BTREE_OPFAMILY)->btree_opf;
+	int strategy = get_op_opfamily_strategy(opno, family);
+
+	if (strategy == InvalidStrategy &&
+		get_op_opfamily_strategy(get_negator(opno), family) == BTEqualStrategyNumber)
+		return REL_UNEQUAL;
+	return by_strategy[strategy];
+}
+
+/*
+ * How the inner side stands to the outer one.  Comparisons that depend on the
+ * time zone have no say: two local times can equal one instant.
+ */
+Relationship
+comparison_relationship(const Comparison *comparison)
+{
+	Oid opno = comparison->cond->opno;
+
+	if (op_volatile(opno) != PROVOLATILE_IMMUTABLE)
+		return REL_OTHER;
+	if (!comparison->inner_is_left)
+		opno = get_commutator(opno);
+	return operator_relationship(opno, exprType((Node *) comparison->inner));
+}
+
+/* The inner columns that the conditions pin to one value for each outer row. */
+Bitmapset *
+equated_columns(List *conds, const Bitmapset *inner)
+{
+	Bitmapset *columns = NULL;
+	ListCell *cell;
+
+	foreach(cell, conds)
+	{
+		Comparison comparison;
+		Column *column;
+		Oid collation;
+
+		if (!comparison_split(lfirst(cell), inner, &comparison))
+			continue;
+		comparison.inner = expr_strip_relabel(comparison.inner);
+		if (!is_column(comparison.inner) || comparison_relationship(&comparison) != REL_EQUAL)
+			continue;
+		column = (Column *) comparison.inner;
+		collation = comparison.cond->inputcollid;
+		if (!OidIsValid(collation) || collation == column->paramcollid ||
+			get_collation_isdeterministic(collation))
+			columns = bms_add_member(columns, column->paramid);
+	}
+	return columns;
+}
+
+bool
+type_has_equality(Oid type)
+{
+	return OidIsValid(lookup_type_cache(type, TYPECACHE_EQ_OPR)->eq_opr);
+}
+
+bool
+type_can_be_stored(Oid type)
+{
+	return get_typtype(type) != TYPTYPE_PSEUDO;
+}
+
+/* Are equal values of this column identical?  Good for advice only. */
+bool
+has_one_spelling(const Column *column)
+{
+	TypeCacheEntry *type = lookup_type_cache(column->paramtype, TYPECACHE_BTREE_OPFAMILY);
+	Oid test = get_opfamily_proc(type->btree_opf, type->btree_opintype, type->btree_opintype,
+								 BTEQUALIMAGE_PROC);
+
+	if (column->paramtype == NUMERICOID)
+		return column->paramtypmod >= 0;
+	if (OidIsValid(column->paramcollid))
+		return OidIsValid(test) && get_collation_isdeterministic(column->paramcollid);
+	return OidIsValid(test) || !type_has_equality(column->paramtype);
+}
+
+/* Operators on polymorphic types do not accept a domain. */
+static Expr *
+as_base_type(const void *expr)
+{
+	Oid base = getBaseType(exprType(expr));
+
+	if (base == exprType(expr))
+		return (Expr *) expr;
+	return (Expr *) makeRelabelType((Expr *) expr, base, -1, exprCollation(expr), COERCE_EXPLICIT_CAST);
+}
+
+/* The equality by which two values of one type are grouped. */
+Expr *
+expr_equals(const void *left, const void *right)
+{
+	return expr_operator(lookup_type_cache(exprType(left), TYPECACHE_EQ_OPR)->eq_opr,
+						 as_base_type(left), as_base_type(right), exprCollation(left));
+}

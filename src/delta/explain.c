@@ -1,0 +1,92 @@
+/*
+ * explain.c
+ *	  Describe a plan's operators, and what their changes cost.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+
+#include "delta/operators/operators.h"
+
+typedef struct Explanation
+{
+	List *steps;
+	Bitmapset *shown; /* operator numbers */
+} Explanation;
+
+static char *
+joined(List *strings, const char *separator)
+{
+	StringInfo text = makeStringInfo();
+	ListCell *cell;
+
+	foreach(cell, strings)
+		sql_append(text, separator, strVal(lfirst(cell)));
+	return strings == NIL ? NULL : text->data;
+}
+
+/* An operator answers for the inputs that are its own machinery, and are not shown. */
+static void
+describe_reads(DeltaStep *step, const Op *op, List *machinery)
+{
+	List *reads = op->full_reads;
+	List *indexes = op->missing_indexes;
+	ListCell *cell;
+
+	foreach(cell, machinery)
+	{
+		reads = list_union(reads, ((Op *) lfirst(cell))->full_reads);
+		indexes = list_union(indexes, ((Op *) lfirst(cell))->missing_indexes);
+	}
+	if (reads != NIL)
+		step->full_read = psprintf("a change can make it read all of %s", joined(reads, ", "));
+	step->missing_index = joined(indexes, "\n");
+}
+
+static void
+explain_operator(Explanation *explanation, const Op *op, int depth)
+{
+	DeltaStep *step = palloc0(sizeof(DeltaStep));
+	List *inputs;
+	ListCell *cell;
+
+	check_stack_depth();
+	while (depth > 0 && op_only_renames(op))
+		op = op_input(op);
+	inputs = op->methods->shown_inputs != NULL ? op->methods->shown_inputs(op) : op->inputs;
+
+	explanation->steps = lappend(explanation->steps, step);
+	step->depth = depth;
+	step->name = op->methods->name;
+	step->rule = op->methods->rule;
+	if (inputs != NIL && bms_is_member(op->number, explanation->shown))
+	{
+		step->detail = "shown above";
+		return;
+	}
+	explanation->shown = bms_add_member(explanation->shown, op->number);
+	step->detail = op->methods->describe != NULL ? op->methods->describe(op) : NULL;
+	step->full_read = recompute_cost(op);
+	describe_reads(step, op, list_difference_ptr(op->inputs, inputs));
+	foreach(cell, inputs)
+		explain_operator(explanation, lfirst(cell), depth + 1);
+}
+
+List *
+delta_explain(DeltaPlan *plan)
+{
+	Explanation explanation = {0};
+	DeltaStep *step;
+
+	if (plan->incremental)
+	{
+		explain_operator(&explanation, plan->program->root, 0);
+		return explanation.steps;
+	}
+	step = palloc0(sizeof(DeltaStep));
+	step->name = "Query";
+	step->rule = RULE_RECOMPUTE;
+	step->detail = plan->full_reason;
+	step->full_read = "any change runs the whole query";
+	return list_make1(step);
+}

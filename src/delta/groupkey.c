@@ -1,0 +1,97 @@
+/*
+ * groupkey.c
+ *	  Hash and compare the keys of groups, as GROUP BY does.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "common/hashfn.h"
+#include "utils/datum.h"
+
+#include "delta/groupkey.h"
+
+GroupKey *
+group_key_create(const DeltaProgram *program, const Bitmapset *columns)
+{
+	GroupKey *key = palloc(sizeof(GroupKey));
+
+	key->desc = columns_desc(program, columns);
+	key->count = key->desc->natts;
+	key->types = palloc(key->count * sizeof(TypeCacheEntry *));
+	for (int i = 0; i < key->count; i++)
+		key->types[i] = lookup_type_cache(TupleDescAttr(key->desc, i)->atttypid,
+										  TYPECACHE_EQ_OPR_FINFO | TYPECACHE_HASH_EXTENDED_PROC_FINFO);
+	return key;
+}
+
+/* The result points into the row. */
+KeyValues
+group_key_extract(const GroupKey *key, const int *positions, const Datum *values, const bool *nulls)
+{
+	KeyValues result = {palloc(key->count * sizeof(Datum)), palloc(key->count * sizeof(bool))};
+
+	for (int i = 0; i < key->count; i++)
+	{
+		result.values[i] = values[positions[i]];
+		result.nulls[i] = nulls[positions[i]];
+	}
+	return result;
+}
+
+KeyValues
+group_key_copy(const GroupKey *key, KeyValues from)
+{
+	KeyValues result = {palloc0(key->count * sizeof(Datum)), palloc(key->count * sizeof(bool))};
+
+	for (int i = 0; i < key->count; i++)
+	{
+		result.nulls[i] = from.nulls[i];
+		if (!from.nulls[i])
+			result.values[i] = datumCopy(from.values[i], key->types[i]->typbyval, key->types[i]->typlen);
+	}
+	return result;
+}
+
+static uint64
+hash_value(const GroupKey *key, int i, Datum value)
+{
+	TypeCacheEntry *type = key->types[i];
+
+	if (OidIsValid(type->hash_extended_proc))
+		return DatumGetUInt64(FunctionCall2Coll(&type->hash_extended_proc_finfo,
+												TupleDescAttr(key->desc, i)->attcollation,
+												value, UInt64GetDatum(0)));
+
+	/* These have no hash function, but their equal values are identical. */
+	if (type->type_id == MONEYOID || type->type_id == BITOID || type->type_id == VARBITOID)
+		return datum_image_hash(value, type->typbyval, type->typlen);
+	return 1;
+}
+
+int64
+group_key_hash(const GroupKey *key, KeyValues values)
+{
+	uint64 hash = 0;
+
+	for (int i = 0; i < key->count; i++)
+		hash = hash_combine64(hash, values.nulls[i] ? 0 : hash_value(key, i, values.values[i]));
+
+	/* Stores use the upper half alone, so every bit must count there. */
+	return (int64) hash_bytes_extended((const unsigned char *) &hash, sizeof(hash), 0);
+}
+
+bool
+group_key_equal(const GroupKey *key, KeyValues a, KeyValues b)
+{
+	for (int i = 0; i < key->count; i++)
+	{
+		if (a.nulls[i] != b.nulls[i])
+			return false;
+		if (!a.nulls[i] &&
+			!DatumGetBool(FunctionCall2Coll(&key->types[i]->eq_opr_finfo,
+											TupleDescAttr(key->desc, i)->attcollation,
+											a.values[i], b.values[i])))
+			return false;
+	}
+	return true;
+}

@@ -1,0 +1,33 @@
+/*
+ * lookup.h
+ *	  Ask an operator for the rows that match some other rows.
+ */
+#ifndef DT_DELTA_LOOKUP_H
+#define DT_DELTA_LOOKUP_H
+
+#include "delta/compare.h"
+#include "delta/rel.h"
+
+/* Matches a row if all the conditions hold with some one row of the probe. */
+typedef struct Lookup
+{
+	Rel *probe;
+	bool single; /* the probe has just one row */
+
+	/* Never empty.  Each is a Comparison whose outer side is on the probe, or "x IS NULL". */
+	List *conds;
+} Lookup;
+
+/* These return NULL, which asks for all rows, when no condition serves. */
+extern Lookup *lookup_create(Rel *probe, List *conds, const Op *target);
+extern Lookup *lookup_narrow(const Lookup *lookup, List *conds, const Op *target);
+
+extern Expr *lookup_target(const void *cond);
+extern bool lookup_is_equality(const void *cond);
+
+extern Rel *lookup_restrict(Run *run, Rel *rows, const Lookup *lookup);
+extern Rel *lookup_fetch(Op *op, Run *run, const Lookup *lookup);
+extern Rel *lookup_alike(Op *op, Run *run, Rel *probe, List *pairs);
+extern Rel *lookup_groups(Op *op, Run *run, Rel *probe, const Bitmapset *keys);
+
+#endif

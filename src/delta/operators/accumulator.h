@@ -1,0 +1,54 @@
+/*
+ * accumulator.h
+ *	  The running state of one aggregate in one group.
+ */
+#ifndef DT_DELTA_ACCUMULATOR_H
+#define DT_DELTA_ACCUMULATOR_H
+
+#include "lib/stringinfo.h"
+#include "utils/sortsupport.h"
+
+#include "delta/operators/operators.h"
+
+/* What an accumulator needs to know, whatever the group. */
+typedef struct Folder
+{
+	AccumulatorKind kind;
+	TupleDesc desc; /* of the argument alone */
+	PGFunction plus;
+	PGFunction minus;
+	SortSupportData order;
+} Folder;
+
+/* A value, and at least how many rows have its very image. */
+typedef struct Candidate
+{
+	Datum value;
+	int64 copies;
+} Candidate;
+
+typedef struct Fold
+{
+	int64 count; /* of the values that are not NULL */
+
+	/* A sum: of the finite values, and how many values there are of each class. */
+	Datum total;
+	List *classes;
+
+	/* An extreme: among the rows from before, and among those just added. */
+	Candidate old;
+	Candidate added;
+	int64 added_count;
+	bool had_old;
+} Fold;
+
+/*
+ * A group's memory is the context that is current in fold_load(), and is
+ * named to fold_add(), which may be called in a shorter-lived one.
+ */
+extern void folder_init(Folder *folder, const DeltaProgram *program, const Accumulator *accumulator);
+extern void fold_load(const Folder *folder, Fold *fold, Datum result, bool isnull, StringInfo tally);
+extern void fold_add(Folder *folder, Fold *fold, Datum value, int64 weight, MemoryContext memory);
+extern bool fold_finish(Folder *folder, Fold *fold, Datum *result, bool *isnull, StringInfo tally);
+
+#endif

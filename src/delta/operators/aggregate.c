@@ -1,0 +1,434 @@
+/*
+ * aggregate.c
+ *	  GROUP BY and DISTINCT with running state: a stored row for each group.
+ *
+ * A group's row has its key, its results, and a tally of what else is needed
+ * to apply a change.  The input is read again only for a group that lost its
+ * extreme, or the last row that spelled its key as it is shown (2.5 as against
+ * 2.50).
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "libpq/pqformat.h"
+#include "utils/memutils.h"
+
+#include "delta/groupkey.h"
+#include "delta/hashsort.h"
+#include "delta/image.h"
+#include "delta/operators/accumulator.h"
+#include "delta/store.h"
+
+typedef struct Aggregate
+{
+	Op op;
+	Bitmapset *keys;
+	List *accumulators;
+	bool any_spelling; /* the keys are only ever compared */
+	Column *tally;
+	Store *store;
+} Aggregate;
+
+/* One way to write a group's key, and at least how many rows do. */
+typedef struct Spelling
+{
+	KeyValues key;
+	StringInfoData image;
+	int64 rows;
+} Spelling;
+
+typedef struct OpenGroup
+{
+	int64 rows;
+	Spelling shown;
+	Spelling other; /* among the added rows; unused while it has none */
+	Fold *folds;
+	bool stored;
+	ItemPointerData tid;
+} OpenGroup;
+
+/* One pass over some rows of the input. */
+typedef struct Pass
+{
+	Aggregate *aggregate;
+	OpenStore *store;
+	bool groups_are_new;
+	RowSet *changes; /* of the output; NULL in a rebuild */
+	RowSet *rescans; /* keys of the groups that were given up */
+
+	GroupKey *key;
+	int accumulator_count;
+	Folder *folders;
+	StringInfoData image;
+
+	/* Positions in the input's rows. */
+	int *input_keys;
+	int *arguments;
+
+	/* Positions in the store's rows. */
+	int *stored_keys;
+	int *results;
+	int *outputs;
+	int tally;
+
+	MemoryContext group_memory;
+	MemoryContext row_memory;
+} Pass;
+
+static void
+aggregate_prune(Op *op)
+{
+	Aggregate *aggregate = (Aggregate *) op;
+	Bitmapset *stored = bms_union(op->columns, aggregate->keys);
+	List *needed = NIL;
+	ListCell *cell;
+
+	op_demand(op_input(op), aggregate->keys);
+	foreach(cell, aggregate->accumulators)
+	{
+		Accumulator *accumulator = lfirst(cell);
+
+		if (!bms_is_member(accumulator->result->paramid, op->columns))
+			continue;
+		needed = lappend(needed, accumulator);
+		op_demand(op_input(op), columns_of(accumulator->argument));
+	}
+	aggregate->accumulators = needed;
+	aggregate->tally = column_new(op->program, BYTEAOID, -1, InvalidOid);
+	aggregate->store = store_declare(op, bms_add_member(stored, aggregate->tally->paramid), aggregate->keys);
+}
+
+static Rel *
+aggregate_rows(Op *op, Run *run, const Lookup *lookup)
+{
+	return store_rows(run, ((Aggregate *) op)->store, op->columns, lookup);
+}
+
+static void
+begin_pass(Pass *pass, Run *run, const Bitmapset *input_columns)
+{
+	Aggregate *aggregate = pass->aggregate;
+	Bitmapset *stored = aggregate->store->columns;
+	int count = list_length(aggregate->accumulators);
+
+	pass->key = group_key_create(run->program, aggregate->keys);
+	pass->accumulator_count = count;
+	pass->folders = palloc(count * sizeof(Folder));
+	pass->arguments = palloc(count * sizeof(int));
+	pass->results = palloc(count * sizeof(int));
+	for (int i = 0; i < count; i++)
+	{
+		Accumulator *accumulator = list_nth(aggregate->accumulators, i);
+
+		folder_init(&pass->folders[i], run->program, accumulator);
+		pass->arguments[i] = *column_positions(columns_of(accumulator->argument), input_columns);
+		pass->results[i] = bms_member_index(stored, accumulator->result->paramid);
+	}
+	pass->input_keys = column_positions(aggregate->keys, input_columns);
+	pass->stored_keys = column_positions(aggregate->keys, stored);
+	pass->outputs = column_positions(aggregate->op.columns, stored);
+	pass->tally = bms_member_index(stored, aggregate->tally->paramid);
+	initStringInfo(&pass->image);
+	pass->group_memory = AllocSetContextCreate(CurrentMemoryContext, "aggregate groups", ALLOCSET_DEFAULT_SIZES);
+	pass->row_memory = AllocSetContextCreate(CurrentMemoryContext, "aggregate row", ALLOCSET_DEFAULT_SIZES);
+}
+
+static void
+emit(const Pass *pass, const Datum *values, const bool *nulls, int64 weight)
+{
+	if (pass->changes != NULL)
+		rowset_add_picked(pass->changes, values, nulls, pass->outputs, weight);
+}
+
+static void
+set_spelling(const Pass *pass, Spelling *spelling, KeyValues key)
+{
+	MemoryContext caller = MemoryContextSwitchTo(pass->group_memory);
+
+	spelling->key = group_key_copy(pass->key, key);
+	initStringInfo(&spelling->image);
+	image_of_row(&spelling->image, pass->key->desc, pass->key->count, key.values, key.nulls);
+	MemoryContextSwitchTo(caller);
+}
+
+/* Take over the row that the store's scan is on, and retract its output. */
+static void
+load_group(const Pass *pass, OpenGroup *group)
+{
+	OpenStore *row = pass->store;
+	bytea *bytes = DatumGetByteaPP(row->values[pass->tally]);
+	StringInfoData tally = {.data = VARDATA_ANY(bytes), .len = VARSIZE_ANY_EXHDR(bytes)};
+
+	group->stored = true;
+	group->tid = row->tid;
+	group->rows = pq_getmsgint64(&tally);
+	group->shown.rows = pq_getmsgint64(&tally);
+	for (int i = 0; i < pass->accumulator_count; i++)
+		fold_load(&pass->folders[i], &group->folds[i], row->values[pass->results[i]], row->nulls[pass->results[i]], &tally);
+	emit(pass, row->values, row->nulls, -1);
+}
+
+static OpenGroup *
+open_group(const Pass *pass, int64 hash, KeyValues key)
+{
+	OpenGroup *group = palloc0(sizeof(OpenGroup));
+
+	group->folds = palloc0(pass->accumulator_count * sizeof(Fold));
+	if (!pass->groups_are_new)
+		store_scan(pass->store, hash, hash);
+	while (!pass->groups_are_new && store_next(pass->store))
+	{
+		KeyValues stored = group_key_extract(pass->key, pass->stored_keys, pass->store->values, pass->store->nulls);
+
+		if (!group_key_equal(pass->key, key, stored))
+			continue;
+		load_group(pass, group);
+		key = stored;
+		break;
+	}
+	set_spelling(pass, &group->shown, key);
+	return group;
+}
+
+/* "groups" are those of this hash that are open: nearly always one at most. */
+static OpenGroup *
+find_group(const Pass *pass, List **groups, int64 hash, KeyValues key)
+{
+	MemoryContext caller;
+	OpenGroup *group;
+	ListCell *cell;
+
+	foreach(cell, *groups)
+	{
+		group = lfirst(cell);
+		if (image_equal(&group->shown.image, &pass->image) || group_key_equal(pass->key, key, group->shown.key))
+			return group;
+	}
+	caller = MemoryContextSwitchTo(pass->group_memory);
+	group = open_group(pass, hash, key);
+	*groups = lappend(*groups, group);
+	MemoryContextSwitchTo(caller);
+	return group;
+}
+
+static void
+count_spelling(const Pass *pass, OpenGroup *group, KeyValues key, int64 weight)
+{
+	if (image_equal(&group->shown.image, &pass->image))
+		group->shown.rows += weight;
+	else if (weight > 0)
+	{
+		if (group->other.rows == 0)
+			set_spelling(pass, &group->other, key);
+		if (image_equal(&group->other.image, &pass->image))
+			group->other.rows += weight;
+	}
+}
+
+static void
+fold_row(Pass *pass, List **groups, const HashSort *row)
+{
+	KeyValues key = group_key_extract(pass->key, pass->input_keys, row->values, row->nulls);
+	OpenGroup *group;
+
+	image_of_row(&pass->image, pass->key->desc, pass->key->count, key.values, key.nulls);
+	group = find_group(pass, groups, row->hash, key);
+	group->rows += row->weight;
+	count_spelling(pass, group, key, row->weight);
+	for (int i = 0; i < pass->accumulator_count; i++)
+		if (!row->nulls[pass->arguments[i]])
+			fold_add(&pass->folders[i], &group->folds[i], row->values[pass->arguments[i]], row->weight,
+					 pass->group_memory);
+}
+
+/* Lay out the group's new row.  Returns false if that takes a rescan. */
+static bool
+finish_group(const Pass *pass, OpenGroup *group, Datum *values, bool *nulls)
+{
+	const Spelling *spelling = group->shown.rows > 0 || pass->aggregate->any_spelling ? &group->shown : &group->other;
+	StringInfoData tally;
+
+	if (spelling == &group->other && spelling->rows == 0)
+		return false;
+	for (int i = 0; i < pass->key->count; i++)
+	{
+		values[pass->stored_keys[i]] = spelling->key.values[i];
+		nulls[pass->stored_keys[i]] = spelling->key.nulls[i];
+	}
+
+	pq_begintypsend(&tally);
+	pq_sendint64(&tally, group->rows);
+	pq_sendint64(&tally, spelling->rows);
+	for (int i = 0; i < pass->accumulator_count; i++)
+		if (!fold_finish(&pass->folders[i], &group->folds[i], &values[pass->results[i]], &nulls[pass->results[i]], &tally))
+			return false;
+	values[pass->tally] = PointerGetDatum(pq_endtypsend(&tally));
+	nulls[pass->tally] = false;
+	return true;
+}
+
+static void
+close_group(const Pass *pass, OpenGroup *group, int64 hash)
+{
+	int width = bms_num_members(pass->aggregate->store->columns);
+	Datum *values = palloc(width * sizeof(Datum));
+	bool *nulls = palloc(width * sizeof(bool));
+
+	if (group->rows < 0)
+		store_contradicted();
+	if (group->rows > 0 && finish_group(pass, group, values, nulls))
+	{
+		emit(pass, values, nulls, 1);
+		if (group->stored)
+			store_update(pass->store, &group->tid, hash, values, nulls);
+		else
+			store_insert(pass->store, hash, values, nulls);
+		return;
+	}
+	if (!group->stored)
+		store_contradicted();
+	store_delete(pass->store, &group->tid);
+	if (group->rows > 0)
+		rowset_add(pass->rescans, group->shown.key.values, group->shown.key.nulls, 1);
+}
+
+static void
+close_groups(const Pass *pass, List **groups, int64 hash)
+{
+	ListCell *cell;
+
+	foreach(cell, *groups)
+		close_group(pass, lfirst(cell), hash);
+	*groups = NIL;
+	MemoryContextReset(pass->group_memory);
+}
+
+static void
+fold_rows(Pass *pass, RowSet *rows)
+{
+	HashSort *sort = hashsort_begin(rows->desc, rows->ncolumns);
+	MemoryContext caller = MemoryContextSwitchTo(pass->row_memory);
+	List *groups = NIL;
+	int64 hash = 0;
+
+	for (rowset_rewind(rows); rowset_next(rows); MemoryContextReset(pass->row_memory))
+		hashsort_add(sort, group_key_hash(pass->key, group_key_extract(pass->key, pass->input_keys, rows->values, rows->nulls)),
+					 rows->values, rows->nulls, rows->weight);
+	for (; hashsort_next(sort); MemoryContextReset(pass->row_memory))
+	{
+		if (sort->hash != hash)
+			close_groups(pass, &groups, hash);
+		hash = sort->hash;
+		fold_row(pass, &groups, sort);
+	}
+	close_groups(pass, &groups, hash);
+	MemoryContextSwitchTo(caller);
+	hashsort_end(sort);
+}
+
+/* "rows" are materialized. */
+static void
+run_pass(Pass *pass, Run *run, Rel *rows)
+{
+	if (run->mode == RUN_REHEARSAL || (rows == NULL && run->mode != RUN_REBUILD))
+		return;
+	pass->store = store_open(run, pass->aggregate->store);
+	if (rows != NULL)
+	{
+		begin_pass(pass, run, rows->columns);
+		fold_rows(pass, rows->set);
+		MemoryContextDelete(pass->group_memory);
+		MemoryContextDelete(pass->row_memory);
+	}
+	store_close(pass->store);
+}
+
+static bool
+may_rescan(const Aggregate *aggregate)
+{
+	Bitmapset *spelled = bms_difference(aggregate->keys, aggregate->op.program->dependent_columns);
+	ListCell *cell;
+
+	foreach(cell, aggregate->accumulators)
+		if (((Accumulator *) lfirst(cell))->kind >= ACCUMULATE_FIRST)
+			return true;
+	foreach_column(id, spelled)
+		if (!aggregate->any_spelling && !has_one_spelling(column_get(aggregate->op.program, id)))
+			return true;
+	return false;
+}
+
+static Rel *
+aggregate_delta(Op *op, Run *run)
+{
+	Aggregate *aggregate = (Aggregate *) op;
+	Rel *changes = op_changes(op_input(op), run);
+	Pass pass = {.aggregate = aggregate};
+	Rel *rescans;
+
+	if (changes == NULL)
+		return NULL;
+	pass.changes = rel_new_set(run, op->columns);
+	pass.rescans = rel_new_set(run, aggregate->keys);
+	run_pass(&pass, run, changes);
+
+	rescans = rel_from_set(run, aggregate->keys, pass.rescans);
+	if (run->mode != RUN_REHEARSAL || may_rescan(aggregate))
+	{
+		pass.groups_are_new = true;
+		run_pass(&pass, run, rel_materialize(run, lookup_groups(op_input(op), run, rescans, aggregate->keys)));
+	}
+	return rel_from_changes(run, op->columns, pass.changes);
+}
+
+static void
+aggregate_rebuild(Op *op, Run *run)
+{
+	Pass pass = {.aggregate = (Aggregate *) op, .groups_are_new = true};
+
+	run_pass(&pass, run, rel_materialize(run, op_rows(op_input(op), run, NULL)));
+}
+
+static char *
+aggregate_describe(const Op *op)
+{
+	return may_rescan((const Aggregate *) op) ? pstrdup("rescans a group when the value that it shows leaves") : NULL;
+}
+
+#define AGGREGATE_METHODS(label)                                                                 \
+	{                                                                                            \
+		.name = (label), .rule = RULE_RUNNING, .prune = aggregate_prune, .rows = aggregate_rows, \
+		.delta = aggregate_delta, .rebuild = aggregate_rebuild, .describe = aggregate_describe   \
+	}
+
+static const OpMethods aggregate_methods = AGGREGATE_METHODS("Aggregate");
+static const OpMethods distinct_methods = AGGREGATE_METHODS("Distinct");
+static const OpMethods key_set_methods = AGGREGATE_METHODS("Match counts");
+
+/* Has no row for an empty input, even with no keys. */
+Op *
+make_aggregate(Op *input, const Bitmapset *keys, List *accumulators)
+{
+	Aggregate *aggregate = op_new(input->program, accumulators != NIL ? &aggregate_methods : &distinct_methods,
+								  sizeof(Aggregate), list_make1(input));
+	ListCell *cell;
+
+	aggregate->keys = bms_copy(keys);
+	aggregate->accumulators = accumulators;
+	aggregate->op.columns = bms_copy(keys);
+	aggregate->op.unique_keys = unique_by_group(input->program, keys);
+	foreach(cell, accumulators)
+		aggregate->op.columns = bms_add_member(aggregate->op.columns, ((Accumulator *) lfirst(cell))->result->paramid);
+	return &aggregate->op;
+}
+
+/* An aggregate whose keys serve only to be compared, so that any spelling will do. */
+Op *
+make_key_set(Op *input, const Bitmapset *keys, List *accumulators)
+{
+	Aggregate *aggregate = (Aggregate *) make_aggregate(input, keys, accumulators);
+
+	aggregate->op.methods = &key_set_methods;
+	aggregate->any_spelling = true;
+	return &aggregate->op;
+}

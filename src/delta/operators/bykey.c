@@ -1,0 +1,114 @@
+/*
+ * bykey.c
+ *	  Operators that recompute the groups which a change touches, and the
+ *	  simplest of them: aggregates that have no running state.
+ *
+ * The output is stored.  It need not come out the same twice (ties, the order
+ * of an array_agg, a float's last digit), so what was stored is retracted.
+ */
+#include "postgres.h"
+
+#include "delta/operators/bykey.h"
+
+typedef struct KeyedAggregate
+{
+	ByKey base;
+	List *aggregates; /* Binding to an Aggref */
+} KeyedAggregate;
+
+/* "used" is what the output is computed from. */
+void
+by_key_prune(ByKey *op, const Bitmapset *used)
+{
+	op->op.columns = bms_union(op->op.columns, op->keys);
+	op->store = store_declare(&op->op, op->op.columns, op->keys);
+	op_demand(op_input(&op->op), bms_union(used, op->keys));
+}
+
+Rel *
+by_key_rows(Op *op, Run *run, const Lookup *lookup)
+{
+	return store_rows(run, ((ByKey *) op)->store, op->columns, lookup);
+}
+
+/* The keys of the groups that changed. */
+Rel *
+by_key_touched(const ByKey *op, Run *run)
+{
+	return rel_materialize(run, rel_distinct(run, op_changes(op_input(&op->op), run), op->keys));
+}
+
+Rel *
+by_key_delta(Op *op, Run *run)
+{
+	ByKey *by_key = (ByKey *) op;
+	Rel *touched = by_key_touched(by_key, run);
+
+	if (touched == NULL)
+		return NULL;
+	return stored_apply(run, by_key->store,
+						list_make2(by_key->compute(by_key, run, lookup_groups(op_input(op), run, touched, by_key->keys)),
+								   rel_negate(stored_groups(run, by_key->store, touched))));
+}
+
+void
+by_key_rebuild(Op *op, Run *run)
+{
+	ByKey *by_key = (ByKey *) op;
+
+	stored_fill(run, by_key->store, by_key->compute(by_key, run, op_rows(op_input(op), run, NULL)));
+}
+
+char *
+by_key_describe(const Op *op)
+{
+	return pstrdup(bms_is_empty(((const ByKey *) op)->keys) ? "has one group, so any change recomputes all of it"
+															: "recomputes each group that changed");
+}
+
+static void
+keyed_aggregate_prune(Op *op)
+{
+	KeyedAggregate *aggregate = (KeyedAggregate *) op;
+	Bitmapset *used;
+
+	aggregate->aggregates = prune_bindings(aggregate->aggregates, op->columns, &used);
+	by_key_prune(&aggregate->base, used);
+}
+
+static Rel *
+keyed_aggregate_compute(const ByKey *op, Run *run, Rel *rows)
+{
+	if (rows == NULL)
+		return NULL;
+	return rel_from_sql(run, op->op.columns,
+						psprintf("SELECT %s FROM %s GROUP BY %s HAVING count(*) > 0",
+								 rel_select_list(run, op->op.columns, ((const KeyedAggregate *) op)->aggregates, NULL),
+								 rows->from, bms_is_empty(op->keys) ? "()" : sql_columns(op->keys)),
+						rows->relations);
+}
+
+static const OpMethods keyed_aggregate_methods = {
+	.name = "Aggregate",
+	.rule = RULE_BY_KEY,
+	.prune = keyed_aggregate_prune,
+	.rows = by_key_rows,
+	.delta = by_key_delta,
+	.rebuild = by_key_rebuild,
+	.describe = by_key_describe,
+};
+
+/* Has no row for an empty input, even with no keys. */
+Op *
+make_keyed_aggregate(Op *input, const Bitmapset *keys, List *aggregates)
+{
+	KeyedAggregate *aggregate = op_new(input->program, &keyed_aggregate_methods, sizeof(KeyedAggregate), list_make1(input));
+	Op *op = &aggregate->base.op;
+
+	aggregate->base.keys = bms_copy(keys);
+	aggregate->base.compute = keyed_aggregate_compute;
+	aggregate->aggregates = aggregates;
+	op->columns = bms_union(keys, bound_columns(aggregates));
+	op->unique_keys = unique_by_group(input->program, keys);
+	return op;
+}

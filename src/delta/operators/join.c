@@ -1,0 +1,430 @@
+/*
+ * join.c
+ *	  The inner join of any number of inputs.  Bilinear.
+ *
+ * The change is a sum with one term for each input i that changed:
+ *
+ *	  new(1) ... new(i-1)  change(i)  old(i+1) ... old(n)
+ *
+ * where old is new less the change.  A term starts from change(i) and joins
+ * one input at a time, the cheapest first, so that the planner never sees more
+ * than two relations and the work grows with the number of inputs.
+ *
+ * Terms pair old rows with new ones.  Such pairs cancel in the sum, and
+ * conditions that might fail on them wait until they have.
+ */
+#include "postgres.h"
+
+#include "delta/access.h"
+#include "delta/operators/operators.h"
+
+typedef struct InnerJoin
+{
+	Op op;
+	JoinCondition on;
+	bool sealed; /* must keep exactly its two inputs */
+
+	/* on.conds, divided for computing changes. */
+	List *early_conds;
+	List *late_conds;
+} InnerJoin;
+
+/* A join in progress. */
+typedef struct Walk
+{
+	Run *run;
+	const InnerJoin *join;
+	Rel *rows;
+	List *inputs; /* not yet joined */
+	List *conds;  /* not yet applied */
+	Bitmapset *wanted;
+	Bitmapset *columns; /* of the last step */
+	const Op *last_new; /* inputs after this one are joined in their old state; NULL for none */
+} Walk;
+
+static int
+inputs_used(List *inputs, const void *expr)
+{
+	Bitmapset *columns = columns_of(expr);
+	int count = 0;
+	ListCell *cell;
+
+	foreach(cell, inputs)
+		count += bms_overlap(((Op *) lfirst(cell))->columns, columns);
+	return count;
+}
+
+/* The inputs that have any of "columns", and those that conditions link to them. */
+static List *
+linked_inputs(List *inputs, List *conds, const Bitmapset *columns)
+{
+	Bitmapset *reached = bms_copy(columns);
+	List *linked = NIL;
+	int count;
+
+	do
+	{
+		ListCell *cell;
+
+		count = list_length(linked);
+		foreach(cell, inputs)
+		{
+			Op *input = lfirst(cell);
+
+			if (!bms_overlap(input->columns, reached))
+				continue;
+			linked = list_append_unique_ptr(linked, input);
+			reached = bms_add_members(reached, input->columns);
+		}
+		foreach(cell, conds)
+			if (linked != NIL && bms_overlap(columns_of(lfirst(cell)), reached))
+				reached = bms_add_members(reached, columns_of(lfirst(cell)));
+	} while (list_length(linked) > count);
+	return linked;
+}
+
+/* Does this node compute something, which could fail, from more than one input? */
+static bool
+mixes_inputs(Node *node, void *inputs)
+{
+	if (IsA(node, List) || IsA(node, BoolExpr) || IsA(node, NullTest) || IsA(node, BooleanTest) ||
+		IsA(node, DistinctExpr) || IsA(node, RowCompareExpr) || IsA(node, CoalesceExpr))
+		return false;
+	if (IsA(node, OpExpr) &&
+		operator_relationship(((OpExpr *) node)->opno, exprType(linitial(((OpExpr *) node)->args))) != REL_OTHER)
+		return false;
+	return inputs_used(inputs, node) > 1;
+}
+
+/* A condition can wait only if the others keep the inputs that it names from a cross product. */
+static void
+divide_conds(InnerJoin *join)
+{
+	List *inputs = join->op.inputs;
+	List *risky = NIL;
+	ListCell *cell;
+
+	foreach(cell, join->on.conds)
+		if (expr_any(lfirst(cell), mixes_inputs, inputs))
+			risky = lappend(risky, lfirst(cell));
+	join->early_conds = list_difference_ptr(join->on.conds, risky);
+	foreach(cell, risky)
+	{
+		Bitmapset *first = bms_make_singleton(bms_next_member(columns_of(lfirst(cell)), -1));
+		List *linked = linked_inputs(inputs, join->early_conds, first);
+
+		if (inputs_used(linked, lfirst(cell)) == inputs_used(inputs, lfirst(cell)))
+			join->late_conds = lappend(join->late_conds, lfirst(cell));
+		else
+			join->early_conds = lappend(join->early_conds, lfirst(cell));
+	}
+}
+
+static void
+join_prune(Op *op)
+{
+	InnerJoin *join = (InnerJoin *) op;
+
+	divide_conds(join);
+	op_demand_all_inputs(op, bms_union(op->columns, join_condition_columns(join->on)));
+}
+
+Bitmapset *
+join_condition_columns(JoinCondition on)
+{
+	Bitmapset *columns = bms_join(columns_of(on.conds), bound_columns(on.hints));
+	ListCell *cell;
+
+	foreach(cell, on.hints)
+		columns = bms_join(columns, columns_of(((Binding *) lfirst(cell))->value));
+	return columns;
+}
+
+static List *
+conds_for(const Walk *walk, const Op *input, List **others)
+{
+	return conds_within(walk->conds, bms_union(walk->rows->columns, input->columns), others);
+}
+
+static Op *
+cheapest_input(const Walk *walk)
+{
+	Op *cheapest = NULL;
+	double least = 0;
+	ListCell *cell;
+
+	if (list_length(walk->inputs) == 1)
+		return linitial(walk->inputs);
+	foreach(cell, walk->inputs)
+	{
+		List *others;
+		double cost = access_cost(lfirst(cell), conds_for(walk, lfirst(cell), &others));
+
+		if (cheapest == NULL || cost < least)
+		{
+			cheapest = lfirst(cell);
+			least = cost;
+		}
+	}
+	return cheapest;
+}
+
+static Rel *
+partners(const Walk *walk, Op *input, List *conds)
+{
+	const InnerJoin *join = walk->join;
+
+	if (join->on.hints != NIL && input == op_input(&join->op))
+		return rel_materialize(walk->run, lookup_alike(input, walk->run, walk->rows, join->on.hints));
+	return op_rows(input, walk->run, lookup_create(walk->rows, conds, input));
+}
+
+static bool
+joins_as_old(const Walk *walk, const Op *input)
+{
+	ListCell *cell;
+
+	foreach(cell, walk->last_new != NULL ? walk->join->op.inputs : NIL)
+		if (lfirst(cell) == input || lfirst(cell) == walk->last_new)
+			return lfirst(cell) == walk->last_new;
+	return false;
+}
+
+/* Join one more input.  Returns the terms whose sum is the result so far. */
+static List *
+walk_step(Walk *walk)
+{
+	Run *run = walk->run;
+	Op *input = cheapest_input(walk);
+	List *conds = conds_for(walk, input, &walk->conds);
+	Bitmapset *columns = bms_intersect(bms_union(walk->rows->columns, input->columns),
+									   bms_union(walk->wanted, columns_of(walk->conds)));
+	List *terms = list_make1(rel_join(run, list_make2(walk->rows, partners(walk, input, conds)), columns, conds));
+
+	if (joins_as_old(walk, input))
+		terms = lappend(terms, rel_negate(rel_join(run, list_make2(walk->rows, op_changes(input, run)), columns, conds)));
+	walk->inputs = list_delete_ptr(walk->inputs, input);
+	walk->columns = columns;
+	return terms;
+}
+
+/* Join materialized rows of one input to all the others.  Returns terms that are yet to run. */
+static List *
+walk_from(Walk *walk, Op *start, Rel *rows)
+{
+	walk->inputs = list_delete_ptr(list_copy(walk->join->op.inputs), start);
+	for (walk->rows = rows; walk->rows != NULL;)
+	{
+		List *terms = walk_step(walk);
+
+		if (walk->inputs == NIL)
+			return terms;
+		walk->rows = walk->last_new != NULL ? rel_sum(walk->run, terms, walk->columns)
+											: rel_materialize(walk->run, linitial(terms));
+	}
+	return NIL;
+}
+
+static Rel *
+all_rows(InnerJoin *join, Run *run)
+{
+	List *inputs = NIL;
+	ListCell *cell;
+
+	foreach(cell, join->op.inputs)
+		inputs = lappend(inputs, op_rows(lfirst(cell), run, NULL));
+	return rel_join(run, inputs, join->op.columns, join->on.conds);
+}
+
+static Rel *
+join_rows(Op *op, Run *run, const Lookup *lookup)
+{
+	InnerJoin *join = (InnerJoin *) op;
+	Walk walk = {.run = run, .join = join, .conds = join->on.conds, .wanted = op->columns};
+	const Lookup *best = NULL;
+	Op *start = NULL;
+	List *terms;
+	ListCell *cell;
+
+	foreach(cell, lookup != NULL ? op->inputs : NIL)
+	{
+		const Lookup *own = lookup_narrow(lookup, lookup->conds, lfirst(cell));
+
+		if (own != NULL && (best == NULL || access_cost(lfirst(cell), own->conds) < access_cost(start, best->conds)))
+		{
+			best = own;
+			start = lfirst(cell);
+		}
+	}
+	if (start == NULL)
+		return all_rows(join, run);
+	terms = walk_from(&walk, start, lookup_fetch(start, run, best));
+	return terms == NIL ? NULL : linitial(terms);
+}
+
+static Rel *
+join_delta(Op *op, Run *run)
+{
+	InnerJoin *join = (InnerJoin *) op;
+	Bitmapset *wanted = bms_union(op->columns, columns_of(join->late_conds));
+	List *terms = NIL;
+	Rel *changes;
+	ListCell *cell;
+
+	foreach(cell, op->inputs)
+	{
+		Op *input = lfirst(cell);
+		Walk walk = {.run = run, .join = join, .conds = join->early_conds, .wanted = wanted, .last_new = input};
+
+		terms = list_concat(terms, walk_from(&walk, input, op_changes(input, run)));
+	}
+	changes = rel_sum(run, terms, wanted);
+	return rel_sum(run, list_make1(rel_select(run, changes, op->columns, NIL, join->late_conds)), op->columns);
+}
+
+static Op *
+join_push_filter(Op *op, List *conds)
+{
+	InnerJoin *join = (InnerJoin *) op;
+	List *rest;
+	List *on_left;
+
+	if (!join->sealed)
+		return make_join(op->inputs, list_concat_copy(join->on.conds, conds));
+	on_left = conds_within(conds, op_input(op)->columns, &rest);
+	return make_plain_filter(make_pair_join(make_filter(op_input(op), on_left), lsecond(op->inputs), join->on), rest);
+}
+
+static const OpMethods join_methods = {
+	.name = "Join",
+	.rule = RULE_BILINEAR,
+	.prune = join_prune,
+	.rows = join_rows,
+	.delta = join_delta,
+	.push_filter = join_push_filter,
+};
+
+/* The inputs' keys together, less those of inputs that the remaining ones determine. */
+static List *
+join_keys(const InnerJoin *join)
+{
+	List *inputs = list_copy(join->op.inputs);
+	Bitmapset *remaining = bms_copy(join->op.columns);
+	Bitmapset *key = NULL;
+	ListCell *cell;
+
+	for (int i = list_length(inputs) - 1; i >= 0; i--)
+	{
+		Op *input = list_nth(inputs, i);
+		List *others;
+
+		if (!op_is_unique_on(input, equated_columns(conds_within(join->on.conds, remaining, &others), input->columns)))
+			continue;
+		remaining = bms_del_members(remaining, input->columns);
+		inputs = list_delete_nth_cell(inputs, i);
+	}
+	foreach(cell, inputs)
+	{
+		Op *input = lfirst(cell);
+
+		if (input->unique_keys == NIL)
+			return NIL;
+		key = bms_add_members(key, linitial(input->unique_keys));
+	}
+	return list_make1(key);
+}
+
+static InnerJoin *
+new_join(List *inputs, JoinCondition on)
+{
+	DeltaProgram *program = ((Op *) linitial(inputs))->program;
+	InnerJoin *join;
+
+	if (list_length(inputs) > MAX_JOIN_INPUTS)
+		refuse(program, "the query joins more than %d relations", MAX_JOIN_INPUTS);
+	join = op_new(program, &join_methods, sizeof(InnerJoin), inputs);
+	join->on = on;
+	join->op.unique_keys = join_keys(join);
+	return join;
+}
+
+static bool
+is_open_join(const Op *op)
+{
+	return op->methods == &join_methods && !op->shared && !((const InnerJoin *) op)->sealed;
+}
+
+/* Merges inputs that are joins, and hands each input the conditions that are on it alone. */
+Op *
+make_join(List *inputs, List *conds)
+{
+	List *flat = NIL;
+	List *inherited = NIL;
+	ListCell *cell;
+
+	foreach(cell, inputs)
+	{
+		Op *input = lfirst(cell);
+
+		if (is_open_join(input))
+		{
+			flat = list_concat(flat, input->inputs);
+			inherited = list_concat(inherited, ((InnerJoin *) input)->on.conds);
+		}
+		else if (!op_is_unit(input))
+			flat = lappend(flat, input);
+	}
+	if (list_length(flat) <= 1)
+		return make_filter(linitial(flat != NIL ? flat : inputs), conds);
+
+	conds = expr_conjuncts(conds);
+	foreach(cell, flat)
+		lfirst(cell) = make_filter(lfirst(cell), conds_within(conds, ((Op *) lfirst(cell))->columns, &conds));
+	return &new_join(flat, (JoinCondition){list_concat(inherited, conds), NIL})->op;
+}
+
+/* A join of exactly these two, which shares their changes with their other consumers. */
+Op *
+make_pair_join(Op *left, Op *right, JoinCondition on)
+{
+	InnerJoin *join = new_join(list_make2(left, right), on);
+
+	join->sealed = true;
+	return &join->op;
+}
+
+Op *
+make_inner_join(Op *left, Op *right, JoinCondition on)
+{
+	return on.hints != NIL ? make_pair_join(left, right, on) : make_join(list_make2(left, right), on.conds);
+}
+
+/*
+ * The part of a join that has "columns": the inputs that have them or, with
+ * "whole_components", all that are linked to those.  Joining it to "rest" by
+ * "conds" gives "op" again.  Working on the part avoids cross products that
+ * later conditions would undo.
+ */
+Op *
+join_split(Op *op, const Bitmapset *columns, bool whole_components, List **rest, List **conds)
+{
+	List *all_conds;
+	List *part;
+	Bitmapset *offered = NULL;
+	ListCell *cell;
+
+	*rest = *conds = NIL;
+	if (!is_open_join(op))
+		return op;
+	all_conds = ((InnerJoin *) op)->on.conds;
+	part = linked_inputs(op->inputs, NIL, columns);
+	if (whole_components || list_length(part) > 1)
+		part = linked_inputs(op->inputs, all_conds, columns);
+	if (part == NIL || list_length(part) == list_length(op->inputs))
+		return op;
+
+	foreach(cell, part)
+		offered = bms_add_members(offered, ((Op *) lfirst(cell))->columns);
+	*rest = list_difference_ptr(op->inputs, part);
+	return make_join(part, conds_within(all_conds, offered, conds));
+}

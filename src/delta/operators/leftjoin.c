@@ -1,0 +1,137 @@
+/*
+ * leftjoin.c
+ *	  A left outer join.  Bilinear, with the help of a set of matches.
+ *
+ * "matches" joins a left row at most once, and does so exactly if the right
+ * side does.  It is the right side itself where that is unique, and otherwise
+ * a running count by key, which changes only when a count crosses zero.  So
+ *
+ *	  left LEFT JOIN right = (left JOIN right) + pad(left) - pad(left JOIN matches)
+ *
+ * and the change of the whole is the sum of the changes of those three.
+ */
+#include "postgres.h"
+
+#include "optimizer/clauses.h"
+
+#include "delta/operators/operators.h"
+
+typedef struct LeftJoin
+{
+	Op op;
+	Op *left;
+	Op *right;
+	Op *matches;
+	JoinCondition on;
+	JoinCondition matches_on;
+
+	Op *pairs;	 /* left JOIN right */
+	Op *matched; /* left JOIN matches; may be the same */
+
+	Bitmapset *left_columns; /* those of the output */
+} LeftJoin;
+
+static void
+left_join_prune(Op *op)
+{
+	LeftJoin *join = (LeftJoin *) op;
+
+	join->left_columns = bms_intersect(op->columns, join->left->columns);
+	op_demand(join->pairs, op->columns);
+	op_demand(join->matched, join->left_columns);
+}
+
+/* Can only a row with a partner match the lookup? */
+static bool
+rejects_padding(const Lookup *lookup)
+{
+	ListCell *cell;
+
+	foreach(cell, lookup != NULL ? lookup->conds : NIL)
+		if (!IsA(lfirst(cell), NullTest) && !contain_nonstrict_functions((Node *) lookup_target(lfirst(cell))))
+			return true;
+	return false;
+}
+
+static Rel *
+left_join_rows(Op *op, Run *run, const Lookup *lookup)
+{
+	LeftJoin *join = (LeftJoin *) op;
+	const Lookup *on_left = lookup != NULL ? lookup_narrow(lookup, lookup->conds, join->left) : NULL;
+	const Lookup *on_right = lookup != NULL ? lookup_narrow(lookup, lookup->conds, join->right) : NULL;
+	Rel *left;
+
+	if (rejects_padding(on_right))
+		return rel_select(run, op_rows(join->pairs, run, lookup), op->columns, NIL, NIL);
+
+	left = on_left != NULL ? lookup_fetch(join->left, run, on_left) : op_rows(join->left, run, NULL);
+	if (left == NULL)
+		return NULL;
+	on_right = on_left != NULL ? lookup_create(left, join->on.conds, join->right) : NULL;
+	return rel_left_join(run, left, op_rows(join->right, run, on_right), op->columns, join->on.conds);
+}
+
+static Rel *
+left_join_delta(Op *op, Run *run)
+{
+	LeftJoin *join = (LeftJoin *) op;
+	Rel *unmatched = rel_sum(run, list_make2(op_changes(join->left, run), rel_negate(op_changes(join->matched, run))),
+							 join->left_columns);
+
+	return rel_sum(run, list_make2(op_changes(join->pairs, run), rel_pad(run, unmatched, op->columns)), op->columns);
+}
+
+static Op *
+left_join_push_filter(Op *op, List *conds)
+{
+	LeftJoin *join = (LeftJoin *) op;
+	List *above;
+	List *below = conds_within(conds, join->left->columns, &above);
+
+	if (below == NIL)
+		return NULL;
+	return make_plain_filter(make_left_join(make_filter(join->left, below), join->right, join->on,
+											join->matches, join->matches_on),
+							 above);
+}
+
+static List *
+left_join_shown_inputs(const Op *op)
+{
+	const LeftJoin *join = (const LeftJoin *) op;
+
+	return list_append_unique_ptr(list_make2(join->left, join->right), join->matches);
+}
+
+static const OpMethods left_join_methods = {
+	.name = "Left join",
+	.rule = RULE_BILINEAR,
+	.prune = left_join_prune,
+	.rows = left_join_rows,
+	.delta = left_join_delta,
+	.push_filter = left_join_push_filter,
+	.shown_inputs = left_join_shown_inputs,
+};
+
+Op *
+make_left_join(Op *left, Op *right, JoinCondition on, Op *matches, JoinCondition matches_on)
+{
+	Op *pairs = make_pair_join(left, right, on);
+	Op *matched = matches == right ? pairs : make_pair_join(left, matches, matches_on);
+	LeftJoin *join = op_new(left->program, &left_join_methods, sizeof(LeftJoin),
+							list_append_unique_ptr(list_make1(pairs), matched));
+
+	join->left = left;
+	join->right = right;
+	join->matches = matches;
+	join->on = on;
+	join->matches_on = matches_on;
+	join->pairs = pairs;
+	join->matched = matched;
+	join->op.columns = bms_copy(pairs->columns);
+	if (matches == right)
+		join->op.unique_keys = left->unique_keys;
+	else if (left->unique_keys != NIL && right->unique_keys != NIL)
+		join->op.unique_keys = list_make1(bms_union(linitial(left->unique_keys), linitial(right->unique_keys)));
+	return &join->op;
+}

@@ -1,0 +1,198 @@
+/*
+ * project.c
+ *	  Columns computed from others.  Linear: it applies to the changes.
+ */
+#include "postgres.h"
+
+#include "utils/typcache.h"
+
+#include "delta/operators/operators.h"
+
+typedef struct Project
+{
+	Op op;
+	List *bindings;
+} Project;
+
+static void
+project_prune(Op *op)
+{
+	Project *project = (Project *) op;
+	Bitmapset *used;
+
+	project->bindings = prune_bindings(project->bindings, op->columns, &used);
+	op_demand(op_input(op), used);
+}
+
+/* A condition in terms of the input's columns, or NULL if it cannot be had. */
+static Expr *
+on_input(const Project *project, const Expr *cond)
+{
+	Bitmapset *columns = columns_of(cond);
+
+	foreach_column(id, columns)
+	{
+		Binding *binding = binding_for(project->bindings, id);
+
+		if (binding != NULL && !expr_is_inlinable(binding->value))
+			return NULL;
+	}
+	return expr_substitute(cond, project->bindings);
+}
+
+static bool
+is_null_constant(const Node *node)
+{
+	node = (Node *) expr_strip_relabel(node);
+	return IsA(node, Const) && ((const Const *) node)->constisnull;
+}
+
+static Rel *
+project_rows(Op *op, Run *run, const Lookup *lookup)
+{
+	Project *project = (Project *) op;
+	List *conds = NIL;
+	ListCell *cell;
+
+	foreach(cell, lookup != NULL ? lookup->conds : NIL)
+	{
+		OpExpr *cond = (OpExpr *) on_input(project, lfirst(cell));
+
+		if (cond == NULL)
+			continue;
+		/* A lookup's operators are strict, so padding matches nothing. */
+		if (IsA(cond, OpExpr) && (is_null_constant(linitial(cond->args)) || is_null_constant(lsecond(cond->args))))
+			return NULL;
+		conds = lappend(conds, cond);
+	}
+	return rel_select(run, op_rows(op_input(op), run, lookup_narrow(lookup, conds, op_input(op))),
+					  op->columns, project->bindings, NIL);
+}
+
+static Rel *
+project_delta(Op *op, Run *run)
+{
+	return rel_select(run, op_delta(op_input(op), run), op->columns, ((Project *) op)->bindings, NIL);
+}
+
+static Op *
+project_push_filter(Op *op, List *conds)
+{
+	Project *project = (Project *) op;
+	List *below = NIL;
+	List *above = NIL;
+	ListCell *cell;
+
+	foreach(cell, conds)
+	{
+		Expr *cond = on_input(project, lfirst(cell));
+
+		if (cond != NULL)
+			below = lappend(below, cond);
+		else
+			above = lappend(above, lfirst(cell));
+	}
+	return make_plain_filter(make_project(make_filter(op_input(op), below), project->bindings, op->columns), above);
+}
+
+static const OpMethods project_methods = {
+	.name = "Project",
+	.rule = RULE_LINEAR,
+	.prune = project_prune,
+	.rows = project_rows,
+	.delta = project_delta,
+	.push_filter = project_push_filter,
+};
+
+static Oid
+btree_family(const Column *column)
+{
+	return lookup_type_cache(column->paramtype, TYPECACHE_BTREE_OPFAMILY)->btree_opf;
+}
+
+/* The output column that holds an input column and compares like it, or 0. */
+static int
+output_for(const Project *project, int id)
+{
+	Column *original = column_get(project->op.program, id);
+	ListCell *cell;
+
+	foreach(cell, project->bindings)
+	{
+		Binding *binding = lfirst(cell);
+
+		if (equal(expr_strip_relabel(binding->value), original) &&
+			binding->column->paramcollid == original->paramcollid &&
+			btree_family(binding->column) == btree_family(original))
+			return binding->column->paramid;
+	}
+	return 0;
+}
+
+static List *
+project_keys(const Project *project)
+{
+	Bitmapset *passed = bms_difference(project->op.columns, bound_columns(project->bindings));
+	List *keys = NIL;
+	ListCell *cell;
+
+	foreach(cell, op_input(&project->op)->unique_keys)
+	{
+		Bitmapset *key = lfirst(cell);
+		Bitmapset *renamed = NULL;
+
+		if (bms_is_subset(key, passed))
+		{
+			keys = lappend(keys, key);
+			continue;
+		}
+		foreach_column(id, key)
+			renamed = bms_add_member(renamed, bms_is_member(id, passed) ? id : output_for(project, id));
+		if (!bms_is_member(0, renamed))
+			keys = lappend(keys, renamed);
+	}
+	return keys;
+}
+
+/* Gives the bound columns and the "kept" ones, and hides the input's others. */
+Op *
+make_project(Op *input, List *bindings, const Bitmapset *kept)
+{
+	Project *project;
+
+	if (bindings == NIL && bms_equal(kept, input->columns))
+		return input;
+	project = op_new(input->program, &project_methods, sizeof(Project), list_make1(input));
+	project->bindings = bindings;
+	project->op.columns = bms_union(kept, bound_columns(bindings));
+	project->op.unique_keys = project_keys(project);
+	return &project->op;
+}
+
+/* The input's columns and the bound ones. */
+Op *
+make_extension(Op *input, List *bindings)
+{
+	return make_project(input, bindings, input->columns);
+}
+
+/* Exactly "columns", with NULL for those that the input lacks. */
+Op *
+make_padding(Op *input, const Bitmapset *columns)
+{
+	return make_project(input, null_bindings(input->program, bms_difference(columns, input->columns)), columns);
+}
+
+/* Is it a projection that computes nothing? */
+bool
+op_only_renames(const Op *op)
+{
+	ListCell *cell;
+
+	if (op->methods != &project_methods)
+		return false;
+	foreach(cell, ((const Project *) op)->bindings)
+		if (!is_column(((Binding *) lfirst(cell))->value) && !IsA(((Binding *) lfirst(cell))->value, Const))
+			return false;
+	return true;
+}

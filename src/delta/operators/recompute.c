@@ -1,0 +1,197 @@
+/*
+ * recompute.c
+ *	  What no rule fits: a query that is stored, run again and compared.
+ *
+ * An expression of the clock is such a query, of one row.
+ */
+#include "postgres.h"
+
+#include "delta/operators/operators.h"
+#include "delta/source.h"
+#include "delta/statement.h"
+#include "delta/stored.h"
+
+typedef struct Recompute
+{
+	Op op;
+	Query *query;
+	List *outputs; /* a Column for each of the query's targets */
+	const char *reason;
+	bool polled; /* its rows can change with no change to a source */
+	bool polls_itself;
+	Store *store;
+} Recompute;
+
+static void
+recompute_prune(Op *op)
+{
+	Recompute *recompute = (Recompute *) op;
+	List *targets = NIL;
+	ListCell *target;
+	ListCell *output;
+
+	forboth(target, recompute->query->targetList, output, recompute->outputs)
+		if (bms_is_member(((Column *) lfirst(output))->paramid, op->columns))
+			targets = lappend(targets, makeTargetEntry(lfirst_node(TargetEntry, target)->expr,
+													   list_length(targets) + 1, NULL, false));
+	recompute->query->targetList = targets;
+	recompute->store = store_declare(op, op->columns, NULL);
+}
+
+static Rel *
+recompute_rows(Op *op, Run *run, const Lookup *lookup)
+{
+	return store_rows(run, ((Recompute *) op)->store, op->columns, lookup);
+}
+
+static Rel *
+run_query(Recompute *recompute, Run *run)
+{
+	RowSet *set = rel_new_set(run, recompute->op.columns);
+
+	if (set != NULL)
+		statement_run_query(run, psprintf("recompute %d", recompute->op.number), recompute->query, set);
+	return rel_from_set(run, recompute->op.columns, set);
+}
+
+static List *
+difference_terms(Recompute *recompute, Run *run)
+{
+	return list_make2(run_query(recompute, run), rel_negate(recompute_rows(&recompute->op, run, NULL)));
+}
+
+static bool
+inputs_changed(const Recompute *recompute, const Run *run)
+{
+	ListCell *cell;
+
+	if (recompute->polled || run->mode == RUN_REHEARSAL)
+		return true;
+	foreach(cell, run->sources)
+		if (run->source_changes[foreach_current_index(cell)] != NULL &&
+			query_reads_source(recompute->query, lfirst(cell)))
+			return true;
+	return false;
+}
+
+static Rel *
+recompute_delta(Op *op, Run *run)
+{
+	Recompute *recompute = (Recompute *) op;
+
+	if (!inputs_changed(recompute, run))
+		return NULL;
+	return stored_apply(run, recompute->store, difference_terms(recompute, run));
+}
+
+static void
+recompute_rebuild(Op *op, Run *run)
+{
+	stored_fill(run, ((Recompute *) op)->store, run_query((Recompute *) op, run));
+}
+
+/* The changes that the next refresh would find. */
+Rel *
+clock_peek(Op *op, Run *run)
+{
+	return rel_sum(run, difference_terms((Recompute *) op, run), op->columns);
+}
+
+static bool
+recompute_poll(Op *op, Run *run)
+{
+	return ((Recompute *) op)->polls_itself && clock_peek(op, run) != NULL;
+}
+
+static char *
+recompute_describe(const Op *op)
+{
+	return pstrdup(((const Recompute *) op)->reason);
+}
+
+static const OpMethods recompute_methods = {
+	.name = "Recompute",
+	.rule = RULE_RECOMPUTE,
+	.prune = recompute_prune,
+	.rows = recompute_rows,
+	.delta = recompute_delta,
+	.rebuild = recompute_rebuild,
+	.poll = recompute_poll,
+	.describe = recompute_describe,
+};
+
+static const OpMethods clock_methods = {
+	.name = "Clock",
+	.rule = RULE_SOURCE,
+	.prune = recompute_prune,
+	.rows = recompute_rows,
+	.delta = recompute_delta,
+	.rebuild = recompute_rebuild,
+	.poll = recompute_poll,
+};
+
+/* The query does nothing but select "columns" from one relation. */
+Op *
+make_recompute(DeltaProgram *program, Query *query, List *columns, const char *reason, bool polled)
+{
+	Recompute *recompute = op_new(program, &recompute_methods, sizeof(Recompute), NIL);
+
+	recompute->op.columns = columns_of(columns);
+	recompute->query = query;
+	recompute->outputs = columns;
+	recompute->reason = reason;
+	recompute->polled = recompute->polls_itself = polled;
+	return &recompute->op;
+}
+
+Op *
+make_clock(DeltaProgram *program, Expr *expr, Column **column)
+{
+	Op *op;
+
+	*column = column_like(program, expr);
+	op = make_recompute(program, select_without_from(list_make1(expr)), list_make1(*column), NULL, true);
+	op->methods = &clock_methods;
+	op->unique_keys = list_make1(NULL);
+	return op;
+}
+
+bool
+op_is_clock(const Op *op)
+{
+	return op->methods == &clock_methods;
+}
+
+/* Its one consumer can tell whether a tick matters. */
+void
+clock_leave_polling_to_consumer(Op *op)
+{
+	((Recompute *) op)->polls_itself = false;
+}
+
+bool
+recompute_is_polled(const Op *op)
+{
+	return op->methods->poll == recompute_poll && ((const Recompute *) op)->polled;
+}
+
+/* These three are NULL for other operators. */
+const char *
+recompute_cost(const Op *op)
+{
+	if (op->methods != &recompute_methods)
+		return NULL;
+	return recompute_is_polled(op) ? "every refresh reads all of it" : "a change to its sources recomputes all of it";
+}
+
+const char *
+recompute_reason(const Op *op)
+{
+	return op->methods == &recompute_methods ? ((const Recompute *) op)->reason : NULL;
+}
+
+Query *
+recompute_query(const Op *op)
+{
+	return op->methods == &recompute_methods ? ((const Recompute *) op)->query : NULL;
+}

@@ -1,0 +1,164 @@
+/*
+ * topn.c
+ *	  The first rows of each group in some order: LIMIT, DISTINCT ON, and
+ *	  filters on a rank.  By key.
+ *
+ * While none of a group's stored rows leaves, its new first rows are among
+ * those and the added ones, and the input is not read.
+ */
+#include "postgres.h"
+
+#include "utils/typcache.h"
+
+#include "delta/operators/bykey.h"
+
+typedef struct TopN
+{
+	ByKey base;
+	List *order; /* SortKey, each on a column */
+	int64 count;
+	Ranking ranking;
+} TopN;
+
+static void
+top_n_prune(Op *op)
+{
+	op->columns = bms_union(op->columns, sort_columns(((TopN *) op)->order));
+	by_key_prune((ByKey *) op, op->columns);
+}
+
+static Rel *
+top_n_compute(const ByKey *op, Run *run, Rel *rows)
+{
+	static const char *const functions[] = {"row_number", "rank", "dense_rank"};
+	const TopN *top = (const TopN *) op;
+	const char *list = rel_select_list(run, op->op.columns, NIL, NULL);
+	const char *order = sql_clause("ORDER BY", sql_sort_keys(run, top->order));
+	const char *select;
+
+	if (rows == NULL)
+		return NULL;
+	if (bms_is_empty(op->keys) && top->ranking != RANK_DENSE && (top->order != NIL || top->ranking == RANK_ROW_NUMBER))
+		select = psprintf("SELECT %s FROM %s%s FETCH FIRST " INT64_FORMAT " ROWS %s", list, rows->from, order,
+						  top->count, top->ranking == RANK_WITH_TIES ? "WITH TIES" : "ONLY");
+	else
+		select = psprintf("SELECT %s FROM (SELECT *, %s() OVER (%s%s) AS place FROM %s) AS ranked WHERE place <= " INT64_FORMAT,
+						  list, functions[top->ranking], sql_clause("PARTITION BY", sql_columns(op->keys)), order,
+						  rows->from, top->count);
+	return rel_from_sql(run, op->op.columns, select, rows->relations);
+}
+
+/* The keys of the groups in which a removed row ties with a stored one, and so may be one. */
+static Rel *
+groups_that_lost(const TopN *top, Run *run, Rel *stored, Rel *removed)
+{
+	Bitmapset *columns = bms_union(top->base.keys, sort_columns(top->order));
+	Rel *both;
+	Rel *ties;
+
+	if (stored == NULL || removed == NULL)
+		return NULL;
+	both = rel_union(run, list_make2(stored, removed), columns);
+	ties = rel_from_sql(run, top->base.keys,
+						psprintf("SELECT %s FROM %s GROUP BY %s HAVING min(%s) < 0 AND max(%s) > 0",
+								 rel_select_list(run, top->base.keys, NIL, NULL), both->from,
+								 bms_is_empty(columns) ? "()" : sql_columns(columns), both->weight, both->weight),
+						both->relations);
+	return rel_materialize(run, rel_distinct(run, ties, top->base.keys));
+}
+
+/* With one group, the planner can read the input in order by an index, and stop early. */
+static Rel *
+rehearse_ordered_read(const TopN *top, Run *run, Rel *probe)
+{
+	Op *input = op_input(&top->base.op);
+	Column *first = (Column *) ((SortKey *) linitial(top->order))->expr;
+	Column *start = copyObject(first);
+	Lookup lookup = {.probe = probe, .single = true};
+
+	start->paramid = -start->paramid;
+	lookup.conds = list_make1(expr_operator(lookup_type_cache(first->paramtype, TYPECACHE_GT_OPR)->gt_opr,
+											first, start, first->paramcollid));
+	return op_rows(input, run, &lookup);
+}
+
+static Rel *
+rescan(const TopN *top, Run *run, Rel *groups)
+{
+	if (run->mode == RUN_REHEARSAL && bms_is_empty(top->base.keys) && top->order != NIL)
+		return rehearse_ordered_read(top, run, groups);
+	return lookup_groups(op_input(&top->base.op), run, groups, top->base.keys);
+}
+
+/* Those of "rows" that are not of these groups. */
+static Rel *
+outside_groups(const TopN *top, Run *run, Rel *rows, Rel *groups)
+{
+	const Bitmapset *keys = top->base.keys;
+	Rel *both;
+
+	if (rows == NULL || groups == NULL)
+		return rows;
+	both = rel_union(run, list_make2(rows, rel_negate(rel_pad(run, groups, rows->columns))), rows->columns);
+	return rel_from_sql(run, rows->columns,
+						psprintf("SELECT %s FROM (SELECT *, min(%s) OVER (%s) AS least FROM %s) AS marked WHERE least > 0",
+								 rel_select_list(run, rows->columns, NIL, NULL), both->weight,
+								 sql_clause("PARTITION BY", sql_columns(keys)), both->from),
+						both->relations);
+}
+
+static Rel *
+top_n_delta(Op *op, Run *run)
+{
+	TopN *top = (TopN *) op;
+	Rel *touched = by_key_touched(&top->base, run);
+	Rel *changes = op_changes(op_input(op), run);
+	Rel *stored;
+	Rel *lost;
+	Rel *candidates;
+
+	if (touched == NULL)
+		return NULL;
+	stored = stored_groups(run, top->base.store, touched);
+	lost = groups_that_lost(top, run, stored, rel_removals(run, changes));
+	candidates = rel_union(run, list_make2(stored, rel_additions(run, changes)), op->columns);
+	return stored_apply(run, top->base.store,
+						list_make3(top_n_compute(&top->base, run, outside_groups(top, run, candidates, lost)),
+								   top_n_compute(&top->base, run, rescan(top, run, lost)),
+								   rel_negate(stored)));
+}
+
+static char *
+top_n_describe(const Op *op)
+{
+	return psprintf("keeps the first " INT64_FORMAT ", and rescans a group when one of them leaves", ((const TopN *) op)->count);
+}
+
+static const OpMethods top_n_methods = {
+	.name = "Top-N",
+	.rule = RULE_BY_KEY,
+	.prune = top_n_prune,
+	.rows = by_key_rows,
+	.delta = top_n_delta,
+	.rebuild = by_key_rebuild,
+	.describe = top_n_describe,
+};
+
+Op *
+make_top_n(Op *input, const Bitmapset *keys, List *order, int64 count, Ranking ranking)
+{
+	List *bindings = NIL;
+	List *by_columns = sort_by_columns(input->program, order, &bindings);
+	TopN *top = op_new(input->program, &top_n_methods, sizeof(TopN), list_make1(make_extension(input, bindings)));
+	Op *op = &top->base.op;
+
+	top->base.keys = bms_copy(keys);
+	top->base.compute = top_n_compute;
+	top->order = by_columns;
+	top->count = count;
+	top->ranking = ranking;
+	op->unique_keys = input->unique_keys;
+	if (count == 1 && ranking == RANK_ROW_NUMBER)
+		op->unique_keys = list_concat(unique_by_group(input->program, keys), op->unique_keys);
+	return op;
+}

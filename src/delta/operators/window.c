@@ -1,0 +1,198 @@
+/*
+ * window.c
+ *	  Window functions that share a partitioning.  By key.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "optimizer/optimizer.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+
+#include "delta/operators/bykey.h"
+
+typedef struct Windows
+{
+	ByKey base;
+	List *windows;
+	List *input_order; /* settles ties as the order of a subquery's rows would */
+} Windows;
+
+static void
+windows_prune(Op *op)
+{
+	Windows *windows = (Windows *) op;
+	Bitmapset *used = bms_union(op->columns, sort_columns(windows->input_order));
+	List *needed = NIL;
+	ListCell *cell;
+
+	foreach(cell, windows->windows)
+	{
+		Window *window = lfirst(cell);
+
+		if (!bms_is_member(window->result->paramid, op->columns))
+			continue;
+		needed = lappend(needed, window);
+		used = bms_join(used, bms_join(columns_of(window->function), sort_columns(window->order)));
+	}
+	windows->windows = needed;
+	by_key_prune(&windows->base, used);
+}
+
+static const char *
+frame_bound(Run *run, bool current_row, bool preceding, const Node *offset)
+{
+	if (current_row)
+		return "CURRENT ROW";
+	return psprintf("%s %s", offset != NULL ? sql_expr(run, offset) : "UNBOUNDED", preceding ? "PRECEDING" : "FOLLOWING");
+}
+
+static const char *
+frame_text(Run *run, const Window *window)
+{
+	int options = window->frame_options;
+	const char *unit = "RANGE";
+	const char *excluded = "NO OTHERS";
+
+	if (options & (FRAMEOPTION_ROWS | FRAMEOPTION_GROUPS))
+		unit = options & FRAMEOPTION_ROWS ? "ROWS" : "GROUPS";
+	if (options & FRAMEOPTION_EXCLUDE_CURRENT_ROW)
+		excluded = "CURRENT ROW";
+	else if (options & FRAMEOPTION_EXCLUSION)
+		excluded = options & FRAMEOPTION_EXCLUDE_GROUP ? "GROUP" : "TIES";
+	return psprintf("%s BETWEEN %s AND %s EXCLUDE %s", unit,
+					frame_bound(run, options & FRAMEOPTION_START_CURRENT_ROW,
+								!(options & FRAMEOPTION_START_OFFSET_FOLLOWING), window->start_offset),
+					frame_bound(run, options & FRAMEOPTION_END_CURRENT_ROW,
+								options & FRAMEOPTION_END_OFFSET_PRECEDING, window->end_offset),
+					excluded);
+}
+
+/* A WindowFunc deparses only inside the query that defines its window. */
+static const char *
+window_text(Run *run, const Window *window, const Bitmapset *keys)
+{
+	const WindowFunc *function = window->function;
+	char *call = sql_expr(run, makeFuncExpr(function->winfnoid, function->wintype, function->args,
+											function->wincollid, function->inputcollid, COERCE_EXPLICIT_CALL));
+
+	if (function->winstar)
+		call = psprintf("%.*s*)", (int) strlen(call) - 1, call);
+	return psprintf("%s%s OVER (%s%s %s)", call,
+					function->aggfilter != NULL ? psprintf(" FILTER (WHERE %s)", sql_expr(run, function->aggfilter)) : "",
+					sql_clause("PARTITION BY", sql_columns(keys)),
+					sql_clause("ORDER BY", sql_sort_keys(run, window->order)), frame_text(run, window));
+}
+
+static Rel *
+windows_compute(const ByKey *op, Run *run, Rel *rows)
+{
+	const Windows *windows = (const Windows *) op;
+	StringInfo list = makeStringInfo();
+	const char *from;
+	ListCell *cell;
+
+	if (rows == NULL)
+		return NULL;
+	from = rows->from;
+	if (windows->input_order != NIL)
+		from = psprintf("(SELECT * FROM %s ORDER BY %s) AS sorted", from, sql_sort_keys(run, windows->input_order));
+	foreach(cell, windows->windows)
+	{
+		Window *window = lfirst(cell);
+
+		appendStringInfo(list, ", %s AS %s", window_text(run, window, op->keys), sql_column(window->result->paramid));
+	}
+	return rel_from_sql(run, op->op.columns,
+						psprintf("SELECT %s FROM (SELECT *%s FROM %s) AS windowed",
+								 rel_select_list(run, op->op.columns, NIL, NULL), list->data, from),
+						rows->relations);
+}
+
+static bool
+ranking_of(const Window *window, Ranking *ranking)
+{
+	Oid function = window->function->winfnoid;
+
+	*ranking = function == F_ROW_NUMBER ? RANK_ROW_NUMBER : (function == F_RANK_ ? RANK_WITH_TIES : RANK_DENSE);
+	return function == F_ROW_NUMBER || function == F_RANK_ || function == F_DENSE_RANK_;
+}
+
+/* The greatest value that a condition such as "rank <= 3" lets a column have, or -1. */
+static int64
+upper_limit(const Node *cond, const Column *column)
+{
+	OpExpr *operation = (OpExpr *) cond;
+	Relationship relationship;
+	bool reversed;
+	Const *limit;
+
+	if (!IsA(cond, OpExpr) || list_length(operation->args) != 2)
+		return -1;
+	reversed = equal(lsecond(operation->args), column);
+	limit = list_nth(operation->args, reversed ? 0 : 1);
+	if (!equal(list_nth(operation->args, reversed ? 1 : 0), column) || !IsA(limit, Const) || limit->constisnull ||
+		limit->consttype != INT4OID)
+		return -1;
+	relationship = operator_relationship(reversed ? get_commutator(operation->opno) : operation->opno, INT8OID);
+	if (relationship == REL_OTHER || relationship > REL_EQUAL)
+		return -1;
+	return (int64) DatumGetInt32(limit->constvalue) - (relationship == REL_LESS);
+}
+
+/* "Latest row per key" and its kin: rank only the rows that can pass the filter. */
+static Op *
+windows_push_filter(Op *op, List *conds)
+{
+	Windows *windows = (Windows *) op;
+	Window *window = linitial(windows->windows);
+	Ranking ranking;
+	ListCell *cell;
+
+	if (list_length(windows->windows) > 1 || !ranking_of(window, &ranking))
+		return NULL;
+	foreach(cell, conds)
+	{
+		int64 limit = upper_limit(lfirst(cell), window->result);
+		List *order = ranking == RANK_ROW_NUMBER ? list_concat_copy(window->order, windows->input_order) : window->order;
+		Op *top;
+
+		if (limit < 1)
+			continue;
+		top = make_top_n(op_input(op), windows->base.keys, order, limit, ranking);
+		if (limit == 1)
+			top = make_extension(top, list_make1(binding_new(window->result, expr_from_sql("1::bigint", NIL))));
+		else
+			top = make_window(top, windows->base.keys, windows->windows, windows->input_order);
+		return make_plain_filter(op_share(top), conds);
+	}
+	return NULL;
+}
+
+static const OpMethods window_methods = {
+	.name = "Window",
+	.rule = RULE_BY_KEY,
+	.prune = windows_prune,
+	.rows = by_key_rows,
+	.delta = by_key_delta,
+	.rebuild = by_key_rebuild,
+	.push_filter = windows_push_filter,
+	.describe = by_key_describe,
+};
+
+Op *
+make_window(Op *input, const Bitmapset *keys, List *windows, List *input_order)
+{
+	Windows *self = op_new(input->program, &window_methods, sizeof(Windows), list_make1(input));
+	Op *op = &self->base.op;
+	ListCell *cell;
+
+	self->base.keys = bms_copy(keys);
+	self->base.compute = windows_compute;
+	self->windows = windows;
+	self->input_order = input_order;
+	op->unique_keys = input->unique_keys;
+	foreach(cell, windows)
+		op->columns = bms_add_member(op->columns, ((Window *) lfirst(cell))->result->paramid);
+	return op;
+}

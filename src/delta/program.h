@@ -1,0 +1,94 @@
+/*
+ * program.h
+ *	  The private side of a plan, and the state of one run of it.
+ */
+#ifndef DT_DELTA_PROGRAM_H
+#define DT_DELTA_PROGRAM_H
+
+#include <setjmp.h>
+
+#include "lib/ilist.h"
+#include "utils/hsearch.h"
+#include "utils/queryenvironment.h"
+
+#include "delta/delta.h"
+
+/* Past any of these, a query is recomputed in full. */
+#define MAX_JOIN_INPUTS 64
+#define MAX_QUERY_NESTING 100
+#define MAX_OPERATORS 2000
+#define MAX_REHEARSAL_STATEMENTS 50000
+#define MAX_STATEMENT_RELATIONS 500
+
+typedef struct Op Op;
+
+typedef struct DeltaProgram
+{
+	MemoryContext context;
+	Query *query;
+
+	List *columns;	 /* the Column with id n is at n - 1 */
+	List *origins;	 /* likewise: ColumnOrigin, or NULL */
+	Op *root;		 /* NULL unless the plan is incremental */
+	List *operators; /* those that the root needs, each after its inputs */
+	List *stores;
+
+	/* Columns of a domain, which its image column determines. */
+	Bitmapset *dependent_columns;
+
+	/* While the query is being translated. */
+	DeltaUntrackedReason untracked_reason;
+	void *untracked_arg;
+	List *shared_queries;
+	int nesting;
+	int translated;
+	const char *refusal;
+	sigjmp_buf refused;
+
+	/* Planned statements, and what outdates them: see statement.c. */
+	MemoryContext statement_context;
+	HTAB *statements;
+	List *relations;
+	uint64 invalidations;
+	dlist_node link;
+	MemoryContextCallback unlink;
+} DeltaProgram;
+
+typedef enum RunMode
+{
+	/*
+	 * Go through every step as if every source had changed, but run nothing.
+	 * This finds the indexes that stores need and that sources lack.
+	 */
+	RUN_REHEARSAL,
+	RUN_REBUILD,
+	RUN_CHANGES
+} RunMode;
+
+typedef struct Run
+{
+	DeltaProgram *program;
+	const DeltaHost *host;
+	RunMode mode;
+	bool reviewing; /* rehearsing changes, rather than a rebuild */
+
+	Op *current;		 /* the operator at work */
+	int names;			 /* how many it has handed out */
+	int statements;		 /* how many were rehearsed */
+	List *scratch;		 /* materialized Rels that go when it is done */
+	List *kept;			 /* those that go when the run is done */
+	struct Rel **deltas; /* by operator number */
+	List *sources;
+	RowSet **source_changes; /* by position among the sources */
+	Oid *store_relids;		 /* by store number; filled on first use */
+	QueryEnvironment *environment;
+} Run;
+
+/*
+ * Give up on maintaining the query incrementally.  This jumps straight out of
+ * translation or rehearsal, so the caller must hold no resource but memory.
+ */
+extern void refuse(DeltaProgram *program, const char *format, ...) pg_attribute_printf(2, 3)
+	__attribute__((noreturn));
+
+#endif

@@ -1,0 +1,382 @@
+/*
+ * rel.c
+ *	  Intermediate results: SQL that is yet to run, or rows that it gave.
+ *
+ * Every statement returns its columns in the order of their ids, and then a
+ * weight named w.  No column is in two items of one FROM, so names are bare.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "port/pg_bitutils.h"
+
+#include "delta/operator.h"
+#include "delta/rel.h"
+#include "delta/statement.h"
+
+/* The same steps give the same names at every refresh, so that plans are found again. */
+char *
+rel_new_alias(Run *run)
+{
+	return psprintf("r%d_%d", run->current->number, ++run->names);
+}
+
+static void
+check_budget(Run *run, int relations)
+{
+	CHECK_FOR_INTERRUPTS();
+	if (run->mode != RUN_REHEARSAL)
+		return;
+	if (++run->statements > MAX_REHEARSAL_STATEMENTS)
+		refuse(run->program, "the query is too complex: maintaining it could take more than %d steps",
+			   MAX_REHEARSAL_STATEMENTS);
+	if (relations > MAX_STATEMENT_RELATIONS)
+		refuse(run->program, "the query is too complex: one step would read more than %d relations",
+			   MAX_STATEMENT_RELATIONS);
+}
+
+static Rel *
+make_rel(Run *run, const Bitmapset *columns, const char *select, bool weighted, int relations)
+{
+	Rel *rel = palloc0(sizeof(Rel));
+	char *alias = rel_new_alias(run);
+
+	check_budget(run, relations);
+	rel->columns = bms_copy(columns);
+	rel->select = run->mode == RUN_REHEARSAL ? "?" : select;
+	rel->from = psprintf("(%s) AS %s", rel->select, alias);
+	rel->weight = weighted ? psprintf("%s.w", alias) : NULL;
+	rel->relations = relations;
+	return rel;
+}
+
+/* Rows that each count once. */
+Rel *
+rel_from_sql(Run *run, const Bitmapset *columns, const char *select, int relations)
+{
+	return make_rel(run, columns, select, false, relations);
+}
+
+char *
+rel_select_list(Run *run, const Bitmapset *columns, List *bindings, const char *weight)
+{
+	StringInfo list = makeStringInfo();
+
+	if (run->mode == RUN_REHEARSAL)
+		return list->data;
+	foreach_column(id, columns)
+	{
+		Binding *binding = binding_for(bindings, id);
+
+		if (binding != NULL)
+			appendStringInfo(list, "%s AS ", sql_expr(run, binding->value));
+		appendStringInfo(list, "%s, ", sql_column(id));
+	}
+	appendStringInfo(list, "%s AS w", weight != NULL ? weight : "1::bigint");
+	return list->data;
+}
+
+/* One row with no columns. */
+Rel *
+rel_unit(Run *run)
+{
+	return rel_from_sql(run, NULL, psprintf("SELECT %s", rel_select_list(run, NULL, NIL, NULL)), 1);
+}
+
+/* NULL in a rehearsal. */
+RowSet *
+rel_new_set(Run *run, const Bitmapset *columns)
+{
+	return run->mode == RUN_REHEARSAL ? NULL : rowset_create(columns_desc(run->program, columns));
+}
+
+static void
+register_set(Run *run, Rel *rel)
+{
+	EphemeralNamedRelation relation = palloc0(sizeof(EphemeralNamedRelationData));
+
+	relation->md.name = pstrdup(rel->name);
+	relation->md.tupdesc = rel->set->desc;
+	relation->md.enrtype = ENR_NAMED_TUPLESTORE;
+	relation->md.enrtuples = rel->set->count;
+	relation->reldata = rel->set->store;
+	register_ENR(run->environment, relation);
+	run->scratch = lappend(run->scratch, rel);
+}
+
+/* Takes over the set, which is NULL in a rehearsal. */
+Rel *
+rel_from_set(Run *run, const Bitmapset *columns, RowSet *set)
+{
+	Rel *rel;
+	char *alias;
+
+	if (set != NULL && set->count == 0)
+	{
+		rowset_free(set);
+		return NULL;
+	}
+	check_budget(run, 1);
+	alias = rel_new_alias(run);
+	rel = palloc0(sizeof(Rel));
+	rel->columns = bms_copy(columns);
+	rel->set = set;
+	rel->relations = 1;
+	rel->weight = psprintf("%s.w", alias);
+	rel->from = "?";
+	if (set == NULL)
+		return rel;
+
+	/* Plans are kept by text, so it names the layout, and the size as a power of 8. */
+	rel->name = psprintf("%s_%d", alias, pg_leftmost_one_pos64(set->count) / 3);
+	rel->from = psprintf("%s AS %s(%s%sw)", rel->name, alias, sql_columns(columns),
+						 bms_is_empty(columns) ? "" : ", ");
+	register_set(run, rel);
+	return rel;
+}
+
+Rel *
+rel_select_where(Run *run, Rel *input, const Bitmapset *columns, List *bindings, const char *where)
+{
+	if (input == NULL)
+		return NULL;
+	return make_rel(run, columns,
+					psprintf("SELECT %s FROM %s%s", rel_select_list(run, columns, bindings, input->weight),
+							 input->from, sql_clause("WHERE", where)),
+					input->weight != NULL, input->relations);
+}
+
+Rel *
+rel_select(Run *run, Rel *input, const Bitmapset *columns, List *bindings, List *conds)
+{
+	if (input == NULL || (bindings == NIL && conds == NIL && bms_equal(columns, input->columns)))
+		return input;
+	return rel_select_where(run, input, columns, bindings, sql_conjunction(run, conds));
+}
+
+Rel *
+rel_filter(Run *run, Rel *input, List *conds)
+{
+	return input == NULL ? NULL : rel_select(run, input, input->columns, NIL, conds);
+}
+
+/* Gives NULL for those of "columns" that the input lacks. */
+Rel *
+rel_pad(Run *run, Rel *input, const Bitmapset *columns)
+{
+	if (input == NULL)
+		return NULL;
+	return rel_select(run, input, columns,
+					  null_bindings(run->program, bms_difference(columns, input->columns)), NIL);
+}
+
+Rel *
+rel_negate(Rel *input)
+{
+	Rel *rel;
+
+	if (input == NULL)
+		return NULL;
+	rel = palloc0(sizeof(Rel));
+	rel->columns = input->columns;
+	rel->from = input->from;
+	rel->relations = input->relations;
+	rel->weight = psprintf("(-%s)", input->weight != NULL ? input->weight : "1::bigint");
+	return rel;
+}
+
+/* The rows that changes add, each as often as its weight says. */
+Rel *
+rel_additions(Run *run, Rel *input)
+{
+	if (input == NULL)
+		return NULL;
+	return rel_from_sql(run, input->columns,
+						psprintf("SELECT %s FROM %s, unnest(array_fill(0, ARRAY[greatest(%s, 0)::integer]))",
+								 rel_select_list(run, input->columns, NIL, NULL), input->from, input->weight),
+						input->relations + 1);
+}
+
+Rel *
+rel_removals(Run *run, Rel *input)
+{
+	if (input == NULL || (input->set != NULL && !input->set->has_removals))
+		return NULL;
+	return rel_select_where(run, input, input->columns, NIL, psprintf("%s < 0", input->weight));
+}
+
+/* Each combination of values once, whatever the weights. */
+Rel *
+rel_distinct(Run *run, Rel *input, const Bitmapset *columns)
+{
+	if (input == NULL)
+		return NULL;
+	return rel_from_sql(run, columns,
+						psprintf("SELECT DISTINCT %s FROM %s", rel_select_list(run, columns, NIL, NULL), input->from),
+						input->relations);
+}
+
+Rel *
+rel_join(Run *run, List *inputs, const Bitmapset *columns, List *conds)
+{
+	StringInfo from = makeStringInfo();
+	StringInfo weight = makeStringInfo();
+	Rel product = {0};
+	ListCell *cell;
+
+	foreach(cell, inputs)
+	{
+		Rel *input = lfirst(cell);
+
+		if (input == NULL)
+			return NULL;
+		sql_append(from, ", ", input->from);
+		if (input->weight != NULL)
+			sql_append(weight, " * ", input->weight);
+		product.relations += input->relations;
+	}
+	product.from = from->data;
+	product.weight = weight->len > 0 ? weight->data : NULL;
+	return rel_select_where(run, &product, columns, NIL, sql_conjunction(run, conds));
+}
+
+/* The right side's rows each count once. */
+Rel *
+rel_left_join(Run *run, Rel *left, Rel *right, const Bitmapset *columns, List *conds)
+{
+	Rel joined = {0};
+
+	if (left == NULL || right == NULL)
+		return rel_pad(run, left, columns);
+	joined.from = psprintf("%s LEFT JOIN %s ON %s", left->from, right->from,
+						   conds != NIL ? sql_conjunction(run, conds) : "true");
+	joined.weight = left->weight;
+	joined.relations = left->relations + right->relations;
+	return rel_select_where(run, &joined, columns, NIL, "");
+}
+
+static const char *
+select_of(Run *run, Rel *input, const Bitmapset *columns)
+{
+	if (input->select != NULL && bms_equal(columns, input->columns))
+		return input->select;
+	return rel_select_where(run, input, columns, NIL, "")->select;
+}
+
+static List *
+without_empty(List *rels)
+{
+	List *kept = NIL;
+	ListCell *cell;
+
+	foreach(cell, rels)
+		if (lfirst(cell) != NULL)
+			kept = lappend(kept, lfirst(cell));
+	return kept;
+}
+
+Rel *
+rel_union(Run *run, List *inputs, const Bitmapset *columns)
+{
+	StringInfo select = makeStringInfo();
+	bool weighted = false;
+	int relations = 0;
+	ListCell *cell;
+
+	inputs = without_empty(inputs);
+	if (list_length(inputs) <= 1)
+		return inputs == NIL ? NULL : rel_select(run, linitial(inputs), columns, NIL, NIL);
+	foreach(cell, inputs)
+	{
+		Rel *input = lfirst(cell);
+
+		sql_append(select, " UNION ALL ", psprintf("(%s)", select_of(run, input, columns)));
+		weighted |= input->weight != NULL;
+		relations += input->relations;
+	}
+	return make_rel(run, columns, select->data, weighted, relations);
+}
+
+void
+rel_append_to(Run *run, Rel *input, const Bitmapset *columns, RowSet *set)
+{
+	if (input == NULL || run->mode == RUN_REHEARSAL)
+		return;
+	if (input->set != NULL)
+		rowset_add_columns(set, input->set, column_positions(columns, input->columns));
+	else
+		statement_run_sql(run, select_of(run, input, columns), set);
+}
+
+Rel *
+rel_materialize(Run *run, Rel *input)
+{
+	RowSet *set;
+	Rel *rel;
+
+	if (input == NULL || input->set != NULL)
+		return input;
+	set = rel_new_set(run, input->columns);
+	rel_append_to(run, input, input->columns, set);
+	rel = rel_from_set(run, input->columns, set);
+	if (rel != NULL && input->weight == NULL)
+		rel->weight = NULL;
+	return rel;
+}
+
+/* Add up changes.  No row of the result is both added and removed. */
+Rel *
+rel_sum(Run *run, List *terms, const Bitmapset *columns)
+{
+	RowSet *set;
+	Rel *rel;
+	ListCell *cell;
+
+	terms = without_empty(terms);
+	if (terms == NIL)
+		return NULL;
+	rel = linitial(terms);
+	if (list_length(terms) == 1 && rel->consolidated && bms_equal(rel->columns, columns))
+		return rel;
+
+	set = rel_new_set(run, columns);
+	foreach(cell, terms)
+		rel_append_to(run, lfirst(cell), columns, set);
+	return rel_from_changes(run, columns, set);
+}
+
+/* As rel_from_set(), once additions and removals have cancelled. */
+Rel *
+rel_from_changes(Run *run, const Bitmapset *columns, RowSet *set)
+{
+	Rel *rel = rel_from_set(run, columns, set != NULL && set->has_removals ? rowset_consolidate(set) : set);
+
+	if (rel != NULL)
+		rel->consolidated = true;
+	return rel;
+}
+
+/* Let a result's rows, if it has any, outlive the operator that made them. */
+void
+rel_keep(Run *run, Rel *rel)
+{
+	if (!list_member_ptr(run->scratch, rel))
+		return;
+	run->scratch = list_delete_ptr(run->scratch, rel);
+	run->kept = lappend(run->kept, rel);
+}
+
+void
+rel_release(Run *run, List **rels)
+{
+	ListCell *cell;
+
+	foreach(cell, *rels)
+	{
+		Rel *rel = lfirst(cell);
+
+		unregister_ENR(run->environment, rel->name);
+		rowset_free(rel->set);
+	}
+	*rels = NIL;
+}

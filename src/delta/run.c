@@ -1,0 +1,196 @@
+/*
+ * run.c
+ *	  Run a plan's operators in order.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+
+#include "compat.h"
+#include "delta/operator.h"
+#include "delta/run.h"
+#include "delta/statement.h"
+
+static Run *
+run_create(DeltaPlan *plan, const DeltaHost *host, RunMode mode)
+{
+	DeltaProgram *program = plan->program;
+	Run *run = palloc0(sizeof(Run));
+
+	run->program = program;
+	run->host = host;
+	run->mode = mode;
+	run->sources = plan->sources;
+	run->deltas = palloc0((list_length(program->operators) + 1) * sizeof(Rel *));
+	run->source_changes = palloc0(list_length(plan->sources) * sizeof(RowSet *));
+	run->store_relids = palloc0(list_length(program->stores) * sizeof(Oid));
+	run->environment = create_queryEnv();
+	return run;
+}
+
+static void
+turn_to(Run *run, Op *op)
+{
+	rel_release(run, &run->scratch);
+	if (op != run->current)
+		run->names = 0;
+	run->current = op;
+}
+
+static Rel *
+work_out_changes(Run *run)
+{
+	ListCell *cell;
+
+	foreach(cell, run->program->operators)
+	{
+		Op *op = lfirst(cell);
+
+		turn_to(run, op);
+		run->deltas[op->number] = op->methods->delta(op, run);
+		rel_keep(run, run->deltas[op->number]);
+	}
+	return op_changes(run->program->root, run);
+}
+
+static Rel *
+fill_stores(Run *run)
+{
+	ListCell *cell;
+
+	foreach(cell, run->program->operators)
+	{
+		Op *op = lfirst(cell);
+
+		turn_to(run, op);
+		if (op->methods->rebuild != NULL)
+			op->methods->rebuild(op, run);
+	}
+	return op_rows(run->program->root, run, NULL);
+}
+
+/* What it allocates stays with the plan; the notes that it leaves on operators must. */
+void
+run_rehearsal(DeltaPlan *plan)
+{
+	Run *run = run_create(plan, NULL, RUN_REHEARSAL);
+
+	fill_stores(run);
+	run->reviewing = true;
+	work_out_changes(run);
+}
+
+static bool
+check_privileges(Node *node, void *arg)
+{
+	if (IsA(node, Query))
+		compat_check_privileges((Query *) node);
+	return false;
+}
+
+/* The engine's statements go round views, and a change may need no statement at all. */
+static Run *
+run_begin(DeltaPlan *plan, const DeltaHost *host, RunMode mode)
+{
+	MemoryContextSwitchTo(AllocSetContextCreate(CurrentMemoryContext, "delta run", ALLOCSET_DEFAULT_SIZES));
+	expr_any(plan->program->query, check_privileges, NULL);
+	CommandCounterIncrement();
+	PushCopiedSnapshot(GetActiveSnapshot());
+	UpdateActiveSnapshotCommandId();
+	return run_create(plan, host, mode);
+}
+
+static void
+run_end(Run *run)
+{
+	MemoryContext context = GetMemoryChunkContext(run);
+
+	rel_release(run, &run->scratch);
+	rel_release(run, &run->kept);
+	for (int i = 0; i < list_length(run->sources); i++)
+		if (run->source_changes[i] != NULL)
+			rowset_free(run->source_changes[i]);
+	PopActiveSnapshot();
+	MemoryContextSwitchTo(MemoryContextGetParent(context));
+	MemoryContextDelete(context);
+}
+
+RowSet *
+delta_recompute(DeltaPlan *plan)
+{
+	RowSet *rows = rowset_create(plan->result_desc);
+	Run *run = run_begin(plan, NULL, RUN_REBUILD);
+
+	statement_run_query(run, "the query of a dynamic table", plan->program->query, rows);
+	run_end(run);
+	return rows;
+}
+
+RowSet *
+delta_rebuild(DeltaPlan *plan, const DeltaHost *host)
+{
+	RowSet *rows;
+	Run *run;
+
+	/* Otherwise the rows must come from the stores, which have settled any ties. */
+	if (plan->program->stores == NIL)
+		return delta_recompute(plan);
+
+	rows = rowset_create(plan->result_desc);
+	run = run_begin(plan, host, RUN_REBUILD);
+	statements_forget(plan->program);
+	rel_append_to(run, fill_stores(run), plan->program->root->columns, rows);
+	run_end(run);
+	return rows;
+}
+
+static void
+fetch_source_changes(Run *run)
+{
+	ListCell *cell;
+
+	foreach(cell, run->sources)
+	{
+		RowSet *changes = run->host->source_changes(run->host->arg, lfirst(cell));
+
+		if (changes != NULL && changes->count == 0)
+			rowset_free(changes);
+		else
+			run->source_changes[foreach_current_index(cell)] = changes;
+	}
+}
+
+RowSet *
+delta_changes(DeltaPlan *plan, const DeltaHost *host)
+{
+	RowSet *changes = rowset_create(plan->result_desc);
+	Run *run = run_begin(plan, host, RUN_CHANGES);
+
+	fetch_source_changes(run);
+	rel_append_to(run, work_out_changes(run), plan->program->root->columns, changes);
+	run_end(run);
+	return changes;
+}
+
+bool
+delta_poll(DeltaPlan *plan, const DeltaHost *host)
+{
+	bool changed = false;
+	Run *run;
+	ListCell *cell;
+
+	if (!plan->incremental || !plan->polled)
+		return plan->polled;
+	run = run_begin(plan, host, RUN_CHANGES);
+	foreach(cell, plan->program->operators)
+	{
+		Op *op = lfirst(cell);
+
+		turn_to(run, op);
+		changed = changed || (op->methods->poll != NULL && op->methods->poll(op, run));
+	}
+	run_end(run);
+	return changed;
+}

@@ -1,0 +1,12 @@
+/*
+ * run.h
+ *	  Run a plan's operators in order.
+ */
+#ifndef DT_DELTA_RUN_H
+#define DT_DELTA_RUN_H
+
+#include "delta/program.h"
+
+extern void run_rehearsal(DeltaPlan *plan);
+
+#endif

@@ -1,0 +1,267 @@
+/*
+ * sqltext.c
+ *	  Write expressions as SQL that means the same when it is read back.
+ */
+#include "postgres.h"
+
+#include "access/transam.h"
+#include "catalog/pg_type.h"
+#include "nodes/plannodes.h"
+#include "utils/builtins.h"
+#include "utils/guc.h"
+#include "utils/lsyscache.h"
+#include "utils/ruleutils.h"
+
+#include "delta/sqltext.h"
+
+/*
+ * SQL is written and parsed under these, so that names resolve alike and
+ * constants lose nothing.  It is planned and run under the table's own.
+ */
+int
+sql_pin_settings(void)
+{
+	static const char *const settings[][2] = {
+		{"search_path", "pg_catalog, pg_temp"},
+		{"DateStyle", "ISO"},
+		{"IntervalStyle", "iso_8601"},
+		{"extra_float_digits", "3"},
+		{"standard_conforming_strings", "on"},
+		{"array_nulls", "on"},
+		{"xmloption", "content"},
+	};
+	int level = NewGUCNestLevel();
+
+	for (size_t i = 0; i < lengthof(settings); i++)
+		set_config_option(settings[i][0], settings[i][1], PGC_USERSET, PGC_S_SESSION,
+						  GUC_ACTION_SAVE, true, 0, false);
+	return level;
+}
+
+void
+sql_unpin_settings(int level)
+{
+	AtEOXact_GUC(true, level);
+}
+
+char *
+sql_column(int id)
+{
+	return psprintf(id > 0 ? COLUMN_PREFIX "%d" : COLUMN_PREFIX "probe%d", abs(id));
+}
+
+void
+sql_append(StringInfo list, const char *separator, const char *item)
+{
+	if (list->len > 0)
+		appendStringInfoString(list, separator);
+	appendStringInfoString(list, item);
+}
+
+char *
+sql_columns(const Bitmapset *columns)
+{
+	StringInfo list = makeStringInfo();
+
+	foreach_column(id, columns)
+		sql_append(list, ", ", sql_column(id));
+	return list->data;
+}
+
+char *
+sql_relation(Oid relid)
+{
+	char *name = get_rel_name(relid);
+
+	if (name == NULL)
+		elog(ERROR, "cache lookup failed for relation %u", relid);
+	return quote_qualified_identifier(get_namespace_name(get_rel_namespace(relid)), name);
+}
+
+/* A keyword and its list, or nothing if the list is empty. */
+char *
+sql_clause(const char *keyword, const char *list)
+{
+	return list[0] == '\0' ? pstrdup("") : psprintf(" %s %s", keyword, list);
+}
+
+/* A cast of NULL would check the domain's constraints.  An absent element does not. */
+static Node *
+null_of_domain(const Const *null)
+{
+	Oid array = get_array_type(null->consttype);
+	SubscriptingRef *element = makeNode(SubscriptingRef);
+
+	element->refcontainertype = array;
+	element->refelemtype = element->refrestype = null->consttype;
+	element->reftypmod = -1;
+	element->refcollid = null->constcollid;
+	element->refexpr = (Expr *) makeNullConst(array, -1, null->constcollid);
+	element->refupperindexpr =
+		list_make1(makeConst(INT4OID, -1, InvalidOid, sizeof(int32), Int32GetDatum(1), false, true));
+	return (Node *) element;
+}
+
+/* Turn each column into a Var of a made-up relation, whose column names are collected. */
+static Node *
+column_to_var(Node *node, int depth, void *names)
+{
+	if (is_column(node))
+	{
+		Column *column = (Column *) node;
+		String *name = makeString(sql_column(column->paramid));
+		ListCell *cell;
+
+		*(List **) names = list_append_unique(*(List **) names, name);
+		foreach(cell, *(List **) names)
+			if (equal(lfirst(cell), name))
+				return (Node *) makeVar(1, foreach_current_index(cell) + 1, column->paramtype,
+										column->paramtypmod, column->paramcollid, depth);
+	}
+	if (IsA(node, Const) && ((Const *) node)->constisnull &&
+		get_typtype(((Const *) node)->consttype) == TYPTYPE_DOMAIN)
+		return null_of_domain((Const *) node);
+	return NULL;
+}
+
+char *
+sql_expr(const Run *run, const void *expr)
+{
+	RangeTblEntry *relation;
+	PlannedStmt *statement;
+	List *names = NIL;
+	Node *with_vars;
+	char *text;
+	int level;
+
+	if (is_column(expr))
+		return sql_column(((const Column *) expr)->paramid);
+	if (run->mode == RUN_REHEARSAL)
+		return pstrdup("?");
+
+	with_vars = expr_rewrite(expr, column_to_var, &names);
+	relation = makeNode(RangeTblEntry);
+	relation->rtekind = RTE_VALUES;
+	relation->eref = makeAlias("columns", names);
+	statement = makeNode(PlannedStmt);
+	statement->rtable = list_make1(relation);
+
+	/* A relation with no name leaves its columns unqualified at any depth. */
+	level = sql_pin_settings();
+	text = deparse_expression(with_vars, deparse_context_for_plan_tree(statement, list_make1(NULL)),
+							  false, true);
+	sql_unpin_settings(level);
+	return text;
+}
+
+/* In parentheses. */
+char *
+sql_subquery(const Run *run, Query *query)
+{
+	SubLink *link = makeNode(SubLink);
+
+	link->subLinkType = EXPR_SUBLINK;
+	link->subselect = (Node *) query;
+	return sql_expr(run, link);
+}
+
+char *
+sql_conjunction(const Run *run, List *conds)
+{
+	return conds == NIL ? pstrdup("") : sql_expr(run, make_ands_explicit(conds));
+}
+
+char *
+sql_sort_keys(const Run *run, List *order)
+{
+	StringInfo list = makeStringInfo();
+	ListCell *cell;
+
+	foreach(cell, order)
+	{
+		SortKey *key = lfirst(cell);
+
+		sql_append(list, ", ", sql_expr(run, key->expr));
+		appendStringInfo(list, " %s NULLS %s", key->descending ? "DESC" : "ASC",
+						 key->nulls_first ? "FIRST" : "LAST");
+	}
+	return list->data;
+}
+
+static bool
+is_foreign_operator(const Node *node)
+{
+	return ((const OpExpr *) node)->opno >= FirstNormalObjectId;
+}
+
+static Expr *
+plain_operator(const OpExpr *operation)
+{
+	return expr_operator(operation->opno, linitial(operation->args), lsecond(operation->args),
+						 operation->inputcollid);
+}
+
+static Node *
+fill_case_test(Node *node, int depth, void *value)
+{
+	if (IsA(node, CaseTestExpr))
+		return value;
+	if (IsA(node, RelabelType) || IsA(node, List) ||
+		(IsA(node, FuncExpr) && ((FuncExpr *) node)->funcformat == COERCE_IMPLICIT_CAST))
+		return NULL;
+	return node;
+}
+
+static Node *
+spell_out_case(CaseExpr *choice)
+{
+	bool foreign = false;
+	ListCell *cell;
+
+	foreach(cell, choice->args)
+	{
+		Node *test = (Node *) lfirst_node(CaseWhen, cell)->expr;
+
+		foreign |= IsA(test, OpExpr) && is_foreign_operator(test);
+	}
+	if (!foreign)
+		return (Node *) choice;
+	foreach(cell, choice->args)
+	{
+		OpExpr *test = castNode(OpExpr, lfirst_node(CaseWhen, cell)->expr);
+
+		linitial(test->args) = expr_rewrite(linitial(test->args), fill_case_test, choice->arg);
+	}
+	choice->arg = NULL;
+	return (Node *) choice;
+}
+
+static Node *
+spell_out(Node *node, int depth, void *arg)
+{
+	OpExpr *operation;
+
+	if (IsA(node, CaseExpr) && ((CaseExpr *) node)->arg != NULL)
+		return spell_out_case((CaseExpr *) expr_rewrite_children(node, depth, spell_out, arg));
+	if ((!IsA(node, DistinctExpr) && !IsA(node, NullIfExpr)) || !is_foreign_operator(node))
+		return NULL;
+
+	operation = (OpExpr *) expr_rewrite_children(node, depth, spell_out, arg);
+	if (IsA(node, NullIfExpr))
+		return (Node *) expr_when(expr_from_sql("$1 IS NOT TRUE", list_make1(plain_operator(operation))),
+								  linitial(operation->args));
+	return (Node *) expr_from_sql("CASE WHEN $1 OR $2 THEN $1 <> $2 ELSE NOT $3 END",
+								  list_make3(expr_null_test(linitial(operation->args), IS_NULL),
+											 expr_null_test(lsecond(operation->args), IS_NULL),
+											 plain_operator(operation)));
+}
+
+/*
+ * IS DISTINCT FROM, NULLIF and a CASE with an operand have no place for the
+ * schema of their "=".  Read back, one on citext would silently become text's.
+ */
+Query *
+spell_out_operators(Query *query)
+{
+	return expr_rewrite(query, spell_out, NULL);
+}

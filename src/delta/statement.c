@@ -1,0 +1,302 @@
+/*
+ * statement.c
+ *	  Plan and run the engine's statements, and keep their plans.
+ *
+ * SPI will not do: a statement is parsed under one search_path and planned
+ * under another, the one that users' functions expect.  Plans are kept by
+ * their text, which names the size of each input to an order of magnitude.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "common/hashfn.h"
+#include "executor/executor.h"
+#include "miscadmin.h"
+#include "parser/analyze.h"
+#include "port/pg_bitutils.h"
+#include "rewrite/rewriteHandler.h"
+#include "storage/bufmgr.h"
+#include "storage/lmgr.h"
+#include "tcop/tcopprot.h"
+#include "utils/guc.h"
+#include "utils/inval.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+#include "utils/syscache.h"
+
+#include "compat.h"
+#include "delta/sqltext.h"
+#include "delta/statement.h"
+
+#define MAX_KEPT_STATEMENTS 500
+
+typedef struct Statement
+{
+	uint64 hash; /* of the text */
+	const char *text;
+	PlannedStmt *plan;
+	uint64 invalidations; /* the program's, before this was planned */
+	uint64 table_sizes;
+} Statement;
+
+typedef struct Receiver
+{
+	DestReceiver base;
+	RowSet *into;
+} Receiver;
+
+static dlist_head programs = DLIST_STATIC_INIT(programs);
+
+static void
+relation_changed(Datum arg, Oid relid)
+{
+	dlist_iter iterator;
+
+	dlist_foreach(iterator, &programs)
+	{
+		DeltaProgram *program = dlist_container(DeltaProgram, link, iterator.cur);
+
+		if (!OidIsValid(relid) || list_member_oid(program->relations, relid))
+			program->invalidations++;
+	}
+}
+
+static void
+catalog_changed(Datum arg, int cache, uint32 hash)
+{
+	relation_changed(arg, InvalidOid);
+}
+
+static void
+unlink_program(void *program)
+{
+	dlist_delete(&((DeltaProgram *) program)->link);
+}
+
+/* From now until its memory goes, count the catalog changes that may concern a program. */
+void
+statements_begin(DeltaProgram *program)
+{
+	static const int caches[] = {PROCOID, AGGFNOID, OPEROID, ENUMOID, NAMESPACEOID, AUTHOID, AUTHMEMROLEMEM};
+	static bool listening = false;
+
+	if (!listening)
+	{
+		CacheRegisterRelcacheCallback(relation_changed, 0);
+		for (size_t i = 0; i < lengthof(caches); i++)
+			CacheRegisterSyscacheCallback(caches[i], catalog_changed, 0);
+		listening = true;
+	}
+	program->statement_context = AllocSetContextCreate(program->context, "delta statements",
+													   ALLOCSET_START_SMALL_SIZES);
+	program->unlink.func = unlink_program;
+	program->unlink.arg = program;
+	dlist_push_head(&programs, &program->link);
+	MemoryContextRegisterResetCallback(program->context, &program->unlink);
+}
+
+void
+statements_forget(DeltaProgram *program)
+{
+	program->statements = NULL;
+	MemoryContextReset(program->statement_context);
+}
+
+void
+statements_depend_on(DeltaProgram *program, Oid relid)
+{
+	MemoryContext caller = MemoryContextSwitchTo(program->context);
+
+	program->relations = list_append_unique_oid(program->relations, relid);
+	MemoryContextSwitchTo(caller);
+}
+
+static Query *
+parse(Run *run, const char *sql)
+{
+	int level = sql_pin_settings();
+	Query *query = parse_analyze_fixedparams(linitial(pg_parse_query(sql)), sql, NULL, 0, run->environment);
+
+	query = linitial(QueryRewrite(query));
+	sql_unpin_settings(level);
+	return query;
+}
+
+/*
+ * A change is small and its rows are mostly cached: compiling and starting
+ * workers cost more than they save, and index probes less than is assumed.
+ */
+static PlannedStmt *
+plan_for_changes(Query *query, const char *text)
+{
+	int level = NewGUCNestLevel();
+	PlannedStmt *plan;
+
+	set_config_option("jit", "off", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+	set_config_option("random_page_cost", "1.1", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+	plan = pg_plan_query(query, text, 0, NULL);
+	AtEOXact_GUC(true, level);
+	return plan;
+}
+
+/* A plan that resolved to other types than were meant would corrupt the set. */
+static void
+check_result_types(const PlannedStmt *plan, const RowSet *into, const char *text)
+{
+	TupleDesc desc = ExecCleanTypeFromTL(plan->planTree->targetlist);
+	bool matches = desc->natts == into->ncolumns || desc->natts == into->ncolumns + 1;
+
+	for (int i = 0; matches && i < desc->natts; i++)
+		matches = getBaseType(TupleDescAttr(desc, i)->atttypid) ==
+				  getBaseType(TupleDescAttr(into->desc, i)->atttypid);
+	if (!matches)
+		elog(ERROR, "statement returns unexpected columns: %s", text);
+}
+
+/*
+ * Lock the tables that a plan reads, and digest the magnitudes of their sizes.
+ * A table can outgrow a plan long before it is next analyzed.
+ */
+static uint64
+lock_and_measure(const PlannedStmt *plan)
+{
+	uint64 sizes = 0;
+	ListCell *cell;
+
+	foreach(cell, plan->rtable)
+	{
+		RangeTblEntry *entry = lfirst(cell);
+		Relation table;
+
+		if (entry->rtekind != RTE_RELATION)
+			continue;
+		table = try_table_open(entry->relid, entry->rellockmode);
+		if (table == NULL)
+			return 0;
+		if (RELKIND_HAS_TABLE_AM(table->rd_rel->relkind))
+			sizes = hash_combine64(sizes, pg_leftmost_one_pos32(RelationGetNumberOfBlocks(table) | 7));
+		table_close(table, NoLock);
+	}
+	return sizes;
+}
+
+static Statement *
+find_statement(DeltaProgram *program, const char *text)
+{
+	uint64 hash = hash_bytes_extended((const unsigned char *) text, strlen(text), 0);
+	Statement *statement;
+	bool found;
+
+	if (program->statements != NULL && hash_get_num_entries(program->statements) >= MAX_KEPT_STATEMENTS)
+		statements_forget(program);
+	if (program->statements == NULL)
+	{
+		HASHCTL options = {.keysize = sizeof(uint64),
+						   .entrysize = sizeof(Statement),
+						   .hcxt = program->statement_context};
+
+		program->statements = hash_create("delta statements by text", 16, &options,
+										  HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	}
+	statement = hash_search(program->statements, &hash, HASH_ENTER, &found);
+	if (!found || (statement->plan != NULL && strcmp(statement->text, text) != 0))
+		statement->plan = NULL;
+	return statement;
+}
+
+static void
+keep_plan(DeltaProgram *program, Statement *statement, const char *text, const PlannedStmt *plan)
+{
+	MemoryContext caller = MemoryContextSwitchTo(program->statement_context);
+	ListCell *cell;
+
+	foreach(cell, plan->relationOids)
+		statements_depend_on(program, lfirst_oid(cell));
+	statement->text = pstrdup(text);
+	statement->table_sizes = lock_and_measure(plan);
+	statement->plan = copyObject((PlannedStmt *) plan);
+	MemoryContextSwitchTo(caller);
+}
+
+static Query *
+fresh_query(Run *run, const char *text, Query *query)
+{
+	if (query == NULL)
+		return parse(run, text);
+	query = copyObject(query);
+	AcquireRewriteLocks(query, true, false);
+	return query;
+}
+
+static PlannedStmt *
+get_plan(Run *run, const char *text, Query *query, const RowSet *into)
+{
+	DeltaProgram *program = run->program;
+	Statement *statement;
+	PlannedStmt *plan;
+
+	if (run->mode == RUN_REBUILD)
+	{
+		plan = pg_plan_query(fresh_query(run, text, query), text, CURSOR_OPT_PARALLEL_OK, NULL);
+		check_result_types(plan, into, text);
+		return plan;
+	}
+
+	/* Taking the locks brings in any invalidations, so it comes first. */
+	statement = find_statement(program, text);
+	if (statement->plan != NULL && lock_and_measure(statement->plan) == statement->table_sizes &&
+		statement->invalidations == program->invalidations)
+		return statement->plan;
+
+	statement->plan = NULL;
+	statement->invalidations = program->invalidations;
+	plan = plan_for_changes(fresh_query(run, text, query), text);
+	check_result_types(plan, into, text);
+	if (!plan->transientPlan)
+		keep_plan(program, statement, text, plan);
+	return plan;
+}
+
+static bool
+receive_row(TupleTableSlot *slot, DestReceiver *self)
+{
+	RowSet *into = ((Receiver *) self)->into;
+	bool weighted = slot->tts_tupleDescriptor->natts > into->ncolumns;
+
+	slot_getallattrs(slot);
+	rowset_add(into, slot->tts_values, slot->tts_isnull,
+			   weighted ? DatumGetInt64(slot->tts_values[into->ncolumns]) : 1);
+	return true;
+}
+
+static void
+execute(Run *run, const char *text, Query *query, RowSet *into)
+{
+	Receiver receiver = {*None_Receiver, into};
+	QueryDesc *execution;
+
+	CHECK_FOR_INTERRUPTS();
+	receiver.base.receiveSlot = receive_row;
+	execution = CreateQueryDesc(get_plan(run, text, query, into), text, GetActiveSnapshot(),
+								InvalidSnapshot, &receiver.base, NULL, run->environment, 0);
+	ExecutorStart(execution, 0);
+	compat_executor_run(execution);
+	ExecutorFinish(execution);
+	ExecutorEnd(execution);
+	FreeQueryDesc(execution);
+}
+
+void
+statement_run_sql(Run *run, const char *sql, RowSet *into)
+{
+	ereport(DEBUG2, errmsg_internal("delta statement: %s", sql), errhidestmt(true));
+	execute(run, sql, NULL, into);
+}
+
+void
+statement_run_query(Run *run, const char *name, Query *query, RowSet *into)
+{
+	execute(run, name, query, into);
+}

@@ -1,0 +1,20 @@
+/*
+ * statement.h
+ *	  Plan and run the engine's statements, and keep their plans.
+ */
+#ifndef DT_DELTA_STATEMENT_H
+#define DT_DELTA_STATEMENT_H
+
+#include "delta/program.h"
+
+extern void statements_begin(DeltaProgram *program);
+extern void statements_forget(DeltaProgram *program);
+extern void statements_depend_on(DeltaProgram *program, Oid relid);
+
+/* The statement returns the set's columns, and then a weight. */
+extern void statement_run_sql(Run *run, const char *sql, RowSet *into);
+
+/* The query returns the set's columns.  "name" tells it from the plan's others. */
+extern void statement_run_query(Run *run, const char *name, Query *query, RowSet *into);
+
+#endif

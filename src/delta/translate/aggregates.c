@@ -1,0 +1,373 @@
+/*
+ * aggregates.c
+ *	  Translate the aggregates of one grouping: into counts, sums and extremes
+ *	  with running state where all of them allow it, and otherwise as they are.
+ *
+ * The formulas give the digits and the scale that PostgreSQL's own give.
+ * Floats have no running state, as subtracting them drifts.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/transam.h"
+#include "catalog/pg_aggregate.h"
+#include "catalog/pg_type.h"
+#include "optimizer/optimizer.h"
+#include "parser/parse_clause.h"
+#include "parser/parse_oper.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+
+#include "delta/translate/translate.h"
+
+/* Rows for some of the accumulators: the input, or its distinct values of one argument. */
+typedef struct Feed
+{
+	Binding *distinct; /* NULL for the input itself */
+	List *bindings;	   /* of the accumulators' arguments */
+} Feed;
+
+typedef struct Running
+{
+	DeltaProgram *program;
+	List *feeds;
+	List *accumulators;
+
+	/* For the aggregate at hand. */
+	Feed *feed;
+	Expr *value;
+} Running;
+
+static Expr *
+accumulate(Running *running, AccumulatorKind kind, Expr *value, Oid sort_operator)
+{
+	Column *argument = bind_once(running->program, &running->feed->bindings, value);
+	Accumulator *accumulator;
+	ListCell *cell;
+
+	foreach(cell, running->accumulators)
+	{
+		accumulator = lfirst(cell);
+		if (accumulator->kind == kind && accumulator->argument == argument && accumulator->sort_operator == sort_operator)
+			return (Expr *) accumulator->result;
+	}
+	accumulator = accumulator_new(running->program, kind, argument, sort_operator);
+	running->accumulators = lappend(running->accumulators, accumulator);
+	return (Expr *) accumulator->result;
+}
+
+static Expr *
+of_value(const Running *running, const char *template)
+{
+	return expr_from_sql(template, list_make1(running->value));
+}
+
+static Expr *
+sum_of(Running *running, Expr *value)
+{
+	return accumulate(running, ACCUMULATE_SUM, value, InvalidOid);
+}
+
+/* Of anything wide, only whether it is NULL is carried along. */
+static Expr *
+running_count(Running *running)
+{
+	Expr *value = running->value;
+
+	if (!get_typbyval(exprType((Node *) value)))
+		value = expr_when(expr_null_test(value, IS_NOT_NULL), expr_true());
+	return accumulate(running, ACCUMULATE_COUNT, value, InvalidOid);
+}
+
+static Expr *
+running_sum(Running *running)
+{
+	Oid type = exprType((Node *) running->value);
+
+	if (type == INT2OID || type == INT4OID)
+		return sum_of(running, of_value(running, "$1::bigint"));
+	return sum_of(running, type == INT8OID ? of_value(running, "$1::numeric") : running->value);
+}
+
+static Expr *
+running_avg(Running *running)
+{
+	return expr_from_sql(exprType((Node *) running->value) == INTERVALOID ? "$1 / $2::float8" : "$1::numeric / $2",
+						 list_make2(running_sum(running), running_count(running)));
+}
+
+static Expr *
+variance(Running *running, int lost_degrees)
+{
+	Expr *count = running_count(running);
+	Expr *spread = expr_from_sql("$1 * $2 - $3::numeric * $3",
+								 list_make3(count, sum_of(running, of_value(running, "$1::numeric * $1")), running_sum(running)));
+
+	return expr_from_sql(psprintf("CASE WHEN $1 <= %d THEN NULL WHEN $2 <= 0 THEN 0 ELSE $2 / ($1::numeric * ($1 - %d)) END",
+								  lost_degrees, lost_degrees),
+						 list_make2(count, spread));
+}
+
+/* It has the variance's scale.  The root has digits enough that rounding twice cannot matter. */
+static Expr *
+deviation(Expr *variance)
+{
+	return expr_from_sql("(SELECT CASE WHEN v = 'NaN' THEN v"
+						 " ELSE round(sqrt(round(v, 2 * scale(v) + length(v::text) + 4)), scale(v)) END"
+						 " FROM (SELECT $1 AS v) AS variance)",
+						 list_make1(variance));
+}
+
+static Expr *
+running_var_pop(Running *running)
+{
+	return variance(running, 0);
+}
+
+static Expr *
+running_var_samp(Running *running)
+{
+	return variance(running, 1);
+}
+
+static Expr *
+running_stddev_pop(Running *running)
+{
+	return deviation(variance(running, 0));
+}
+
+static Expr *
+running_stddev_samp(Running *running)
+{
+	return deviation(variance(running, 1));
+}
+
+static Expr *
+by_counting_trues(Running *running, const char *template)
+{
+	return expr_from_sql(template, list_make2(running_count(running),
+											  accumulate(running, ACCUMULATE_COUNT, of_value(running, "nullif($1, false)"), InvalidOid)));
+}
+
+static Expr *
+running_and(Running *running)
+{
+	return by_counting_trues(running, "CASE WHEN $1 > 0 THEN $2 = $1 END");
+}
+
+static Expr *
+running_or(Running *running)
+{
+	return by_counting_trues(running, "CASE WHEN $1 > 0 THEN $2 > 0 END");
+}
+
+typedef Expr *(*Formula)(Running *running);
+
+/* For a built-in aggregate; or NULL. */
+static Formula
+formula_for(const Aggref *aggregate)
+{
+	static const struct
+	{
+		const char *name;
+		Formula formula;
+	} formulas[] = {
+		{"count", running_count},
+		{"sum", running_sum},
+		{"avg", running_avg},
+		{"var_pop", running_var_pop},
+		{"var_samp", running_var_samp},
+		{"variance", running_var_samp},
+		{"stddev_pop", running_stddev_pop},
+		{"stddev_samp", running_stddev_samp},
+		{"stddev", running_stddev_samp},
+		{"bool_and", running_and},
+		{"every", running_and},
+		{"bool_or", running_or},
+	};
+	const char *name = get_func_name(aggregate->aggfnoid);
+
+	if (aggregate->aggfnoid >= FirstNormalObjectId || aggregate->aggtype == FLOAT4OID || aggregate->aggtype == FLOAT8OID)
+		return NULL;
+	for (size_t i = 0; i < lengthof(formulas); i++)
+		if (strcmp(name, formulas[i].name) == 0)
+			return formulas[i].formula;
+	return NULL;
+}
+
+/* Valid for min, max, and any other that declares itself to be the first value in some order. */
+static Oid
+sort_operator_of(const Aggref *aggregate)
+{
+	HeapTuple row = SearchSysCache1(AGGFNOID, ObjectIdGetDatum(aggregate->aggfnoid));
+	Oid opno;
+
+	if (!HeapTupleIsValid(row))
+		elog(ERROR, "cache lookup failed for aggregate %u", aggregate->aggfnoid);
+	opno = ((Form_pg_aggregate) GETSTRUCT(row))->aggsortop;
+	ReleaseSysCache(row);
+	return opno;
+}
+
+static Expr *
+argument_of(const Aggref *aggregate)
+{
+	return aggregate->args == NIL ? expr_true() : linitial_node(TargetEntry, aggregate->args)->expr;
+}
+
+static bool
+has_running_state(const Aggref *aggregate)
+{
+	Oid type = exprType((Node *) argument_of(aggregate));
+
+	if (aggregate->aggdistinct != NIL && !type_can_be_stored(type))
+		return false;
+	return formula_for(aggregate) != NULL || (OidIsValid(sort_operator_of(aggregate)) && type == aggregate->aggtype);
+}
+
+static Feed *
+feed_for(Running *running, Expr *distinct)
+{
+	Feed *feed;
+	ListCell *cell;
+
+	foreach(cell, running->feeds)
+	{
+		feed = lfirst(cell);
+		if (equal(feed->distinct != NULL ? feed->distinct->value : NULL, distinct))
+			return feed;
+	}
+	feed = palloc0(sizeof(Feed));
+	if (distinct != NULL)
+		feed->distinct = binding_new(column_like(running->program, distinct), distinct);
+	running->feeds = lappend(running->feeds, feed);
+	return feed;
+}
+
+/* Each of these aggregates skips NULLs, so a filter need only make NULL of the argument. */
+static Expr *
+translate_running(Running *running, const Aggref *aggregate)
+{
+	Formula formula = formula_for(aggregate);
+	Expr *value = argument_of(aggregate);
+
+	if (exprType((Node *) value) == UNKNOWNOID)
+		value = castNode(Const, value)->constisnull ? expr_null_like(expr_true()) : expr_true();
+	if (aggregate->aggfilter != NULL)
+		value = expr_when(aggregate->aggfilter, value);
+	running->feed = feed_for(running, aggregate->aggdistinct != NIL && formula != NULL ? value : NULL);
+	running->value = running->feed->distinct != NULL ? (Expr *) running->feed->distinct->column : value;
+	if (formula != NULL)
+		return formula(running);
+	return accumulate(running, ACCUMULATE_FIRST, expr_collate(value, aggregate->inputcollid), sort_operator_of(aggregate));
+}
+
+static Op *
+feed_rows(const Feed *feed, Op *input, const Bitmapset *keys)
+{
+	if (feed->distinct != NULL)
+		input = make_aggregate(make_project(input, list_make1(feed->distinct), keys),
+							   bms_union(keys, columns_of(feed->distinct->column)), NIL);
+	return make_project(input, feed->bindings, keys);
+}
+
+/* The feeds are one union, in which each has NULL for the arguments of the others. */
+static Derived
+with_running_state(Op *input, const Bitmapset *keys, List *aggregates, Op *even_if_empty)
+{
+	Running running = {.program = input->program};
+	Bitmapset *columns = bms_copy(keys);
+	List *branches = NIL;
+	List *outputs = NIL;
+	ListCell *cell;
+
+	foreach(cell, aggregates)
+		outputs = lappend(outputs, translate_running(&running, lfirst(cell)));
+	if (running.feeds == NIL)
+		feed_for(&running, NULL);
+	foreach(cell, running.feeds)
+		columns = bms_join(columns, bound_columns(((Feed *) lfirst(cell))->bindings));
+	foreach(cell, running.feeds)
+		branches = lappend(branches, make_padding(feed_rows(lfirst(cell), input, keys), columns));
+	if (even_if_empty != NULL)
+		branches = lappend(branches, make_padding(even_if_empty, columns));
+	return (Derived){make_aggregate(make_union(branches), keys, running.accumulators), outputs, NIL};
+}
+
+/* An aggregate over an ordered subquery sees its rows in that order. */
+static void
+add_input_order(Aggref *aggregate, List *order)
+{
+	ListCell *cell;
+
+	if (aggregate->aggkind != AGGKIND_NORMAL || aggregate->aggorder != NIL || aggregate->aggdistinct != NIL || aggregate->aggstar)
+		return;
+	foreach(cell, order)
+	{
+		SortKey *key = lfirst(cell);
+		TargetEntry *target = makeTargetEntry(key->expr, list_length(aggregate->args) + 1, NULL, true);
+		SortGroupClause *clause = makeNode(SortGroupClause);
+		Oid less;
+		Oid greater;
+
+		get_sort_group_operators(exprType((Node *) key->expr), true, true, true, &less, &clause->eqop, &greater, NULL);
+		aggregate->args = lappend(aggregate->args, target);
+		clause->tleSortGroupRef = assignSortGroupRef(target, aggregate->args);
+		clause->sortop = key->descending ? greater : less;
+		clause->nulls_first = key->nulls_first;
+		aggregate->aggorder = lappend(aggregate->aggorder, clause);
+	}
+}
+
+/* A group that must exist when empty gets one more row, which every aggregate filters out. */
+static Op *
+add_rows_for_empty_groups(Op *input, List *aggregates, Op *groups)
+{
+	List *bindings = NIL;
+	Expr *real = (Expr *) bind_new_column(input->program, &bindings, expr_true());
+	ListCell *cell;
+
+	foreach(cell, aggregates)
+	{
+		Aggref *aggregate = lfirst(cell);
+
+		aggregate->aggfilter = aggregate->aggfilter != NULL ? expr_when(real, aggregate->aggfilter) : real;
+	}
+	input = make_extension(input, bindings);
+	return make_union(list_make2(input, make_padding(groups, input->columns)));
+}
+
+static Derived
+by_key(Op *input, const Bitmapset *keys, List *aggregates, List *order, Op *even_if_empty)
+{
+	List *bindings = NIL;
+	List *outputs = NIL;
+	ListCell *cell;
+
+	aggregates = copyObject(aggregates);
+	if (even_if_empty != NULL)
+		input = add_rows_for_empty_groups(input, aggregates, even_if_empty);
+	foreach(cell, aggregates)
+	{
+		if (!uses_only(lfirst_node(Aggref, cell)->aggdirectargs, keys))
+			refuse(input->program, "a direct argument of an ordered-set aggregate uses a subquery or the clock");
+		add_input_order(lfirst(cell), order);
+		outputs = lappend(outputs, bind_new_column(input->program, &bindings, lfirst(cell)));
+	}
+	return (Derived){make_keyed_aggregate(input, keys, bindings), outputs, NIL};
+}
+
+/*
+ * Has an output for each aggregate.  "even_if_empty", unless NULL, has the
+ * keys of the groups that exist whether or not they have rows.
+ */
+Derived
+translate_aggregates(Op *input, const Bitmapset *keys, List *aggregates, List *order, Op *even_if_empty)
+{
+	ListCell *cell;
+
+	foreach(cell, aggregates)
+		if (!has_running_state(lfirst(cell)))
+			return by_key(input, keys, aggregates, order, even_if_empty);
+	return with_running_state(input, keys, aggregates, even_if_empty);
+}

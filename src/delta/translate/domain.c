@@ -1,0 +1,128 @@
+/*
+ * domain.c
+ *	  The distinct outer values of a correlated query.
+ *
+ * A domain has a column for each value, and one for the image of them all.
+ * Outer rows find their combination by the image, which matches NULL to NULL
+ * and keeps 1.0 from 1.00.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+
+#include "delta/translate/translate.h"
+
+/* A COLLATE would lose its force if its expression became a column. */
+static bool
+depends_on_place(Node *node, void *arg)
+{
+	return IsA(node, Var) || IsA(node, Aggref) || IsA(node, GroupingFunc) || IsA(node, WindowFunc) ||
+		   IsA(node, SubLink) || IsA(node, CaseTestExpr) || IsA(node, CollateExpr) ||
+		   (IsA(node, Param) && !is_column(node));
+}
+
+/* Is it a value that could as well be computed elsewhere, and stored? */
+bool
+is_self_contained(const Node *node)
+{
+	switch (nodeTag(node))
+	{
+		case T_Param:
+		case T_FuncExpr:
+		case T_OpExpr:
+		case T_BoolExpr:
+		case T_NullTest:
+		case T_CaseExpr:
+		case T_CoalesceExpr:
+		case T_MinMaxExpr:
+		case T_CoerceViaIO:
+		case T_FieldSelect:
+		case T_SubscriptingRef:
+		case T_SQLValueFunction:
+			return type_can_be_stored(exprType(node)) && !expression_returns_set((Node *) node) &&
+				   !expr_any(node, depends_on_place, NULL);
+		default:
+			return false;
+	}
+}
+
+/* A function in FROM must stay a call, even where a value would do. */
+Node *
+rewrite_function_arguments(RangeTblFunction *item, int depth, ExprRule rule, void *arg)
+{
+	RangeTblFunction *copy = copyObject(item);
+
+	copy->funcexpr = expr_rewrite_children(item->funcexpr, depth, rule, arg);
+	return (Node *) copy;
+}
+
+static Node *
+lift(Lifter *lifter, Node *value)
+{
+	return (Node *) bind_once(lifter->outer->program, &lifter->bindings, value);
+}
+
+/* Whole expressions, rather than the columns in them, make a domain narrow and searchable. */
+static Node *
+lift_node(Node *node, int depth, void *arg)
+{
+	Lifter *lifter = arg;
+	Oid type;
+
+	if (IsA(node, RangeTblFunction))
+		return rewrite_function_arguments((RangeTblFunction *) node, depth, lift_node, arg);
+	if ((!is_column(node) && !is_self_contained(node)) || columns_of(node) == NULL ||
+		!uses_only(node, lifter->outer->columns) || needs_resolving(node))
+		return NULL;
+	type = exprType(node);
+	if (type_has_equality(type))
+		return lift(lifter, node);
+	if (!is_column(node))
+		return NULL;
+	if (type != JSONOID)
+		refuse(lifter->outer->program, "a correlated subquery uses an outer value of type %s, which has no equality",
+			   format_type_be(type));
+	return (Node *) expr_from_sql("$1::json", list_make1(lift(lifter, (Node *) expr_from_sql("$1::text", list_make1(node)))));
+}
+
+/* Replace the values that come from the outer rows by columns of the domain to be. */
+void *
+lift_outer_values(Lifter *lifter, const void *node)
+{
+	return expr_rewrite(node, lift_node, lifter);
+}
+
+static Expr *
+image_of(const Lifter *lifter)
+{
+	List *values = NIL;
+	ListCell *cell;
+
+	if (list_length(lifter->bindings) > FUNC_MAX_ARGS)
+		refuse(lifter->outer->program, "a correlated subquery uses more than %d outer values", FUNC_MAX_ARGS);
+	foreach(cell, lifter->bindings)
+		values = lappend(values, ((Binding *) lfirst(cell))->value);
+	if (values == NIL)
+		values = list_make1(expr_true());
+	return expr_from_sql(psprintf("dynamic_tables.row_image(%s)", placeholders(list_length(values))), values);
+}
+
+Domain
+domain_create(const Lifter *lifter)
+{
+	DeltaProgram *program = lifter->outer->program;
+	List *outer_bindings = NIL;
+	List *bindings = list_copy(lifter->bindings);
+	Column *outer_image = bind_new_column(program, &outer_bindings, image_of(lifter));
+	Column *image = bind_new_column(program, &bindings, outer_image);
+	Domain domain;
+
+	program->dependent_columns = bms_add_members(program->dependent_columns, bound_columns(lifter->bindings));
+	domain.outer = op_share(make_extension(lifter->outer, outer_bindings));
+	domain.op = make_aggregate(make_project(domain.outer, bindings, NULL), bound_columns(bindings), NIL);
+	domain.op->is_domain = true;
+	domain.on = (JoinCondition){list_make1(expr_equals(outer_image, image)), lifter->bindings};
+	return domain;
+}

@@ -1,0 +1,154 @@
+/*
+ * leaf.c
+ *	  Translate tables, and the parts of a query that are run as they stand.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "catalog/pg_type.h"
+#include "parser/parsetree.h"
+#include "rewrite/rewriteManip.h"
+#include "utils/rel.h"
+
+#include "compat.h"
+#include "delta/source.h"
+#include "delta/translate/translate.h"
+#include "delta/vet.h"
+
+/* Does it read a table, or not mean the same when it is written out and read back? */
+static bool
+must_be_translated(Node *node, void *arg)
+{
+	if (IsA(node, RangeTblEntry))
+	{
+		RangeTblEntry *entry = (RangeTblEntry *) node;
+
+		return OidIsValid(entry->relid) || is_shared_reference(node);
+	}
+
+	/* These have no place for the schema of each of their operators. */
+	if (IsA(node, JoinExpr))
+		return ((JoinExpr *) node)->usingClause != NIL;
+	return IsA(node, SubLink) && ((SubLink *) node)->testexpr != NULL && !IsA(((SubLink *) node)->testexpr, OpExpr);
+}
+
+/* Is this query, or SubLink, a function of its outer values that SQL can compute for us? */
+bool
+is_opaque(const void *query)
+{
+	return !expr_any(query, must_be_translated, NULL);
+}
+
+/* SELECT * FROM one range table entry, with a NULL for each dropped column. */
+Query *
+select_all_from(RangeTblEntry *entry)
+{
+	RangeTblRef *reference = makeNode(RangeTblRef);
+	Query *query = select_without_from(compat_expand_entry(entry));
+
+	reference->rtindex = 1;
+	query->rtable = list_make1(copyObject(entry));
+	query->jointree->fromlist = list_make1(reference);
+	query->hasSubLinks = expr_contains(entry, T_SubLink);
+	return query;
+}
+
+List *
+columns_like(DeltaProgram *program, List *exprs)
+{
+	List *columns = NIL;
+	ListCell *cell;
+
+	foreach(cell, exprs)
+		columns = lappend(columns, column_like(program, lfirst(cell)));
+	return columns;
+}
+
+static Derived
+recomputed(DeltaProgram *program, Query *query, const char *reason)
+{
+	List *columns = columns_like(program, target_exprs(query->targetList));
+	List *sources = NIL;
+	bool polled = sources_add_query(program, &sources, query) || vet_query(query).unrepeatable;
+
+	return (Derived){make_recompute(program, query, columns, reason, polled), list_copy(columns), NIL};
+}
+
+static Node *
+var_to_column(Node *node, int depth, void *columns)
+{
+	return IsA(node, Var) ? list_nth(columns, ((Var *) node)->varattno - 1) : NULL;
+}
+
+/* Changes do not carry virtual columns, so those are computed as a scan would. */
+static Derived
+scanned(DeltaProgram *program, const RangeTblEntry *entry)
+{
+	Relation table = table_open(entry->relid, AccessShareLock);
+	TupleDesc desc = RelationGetDescr(table);
+	List *columns = NIL;
+	List *outputs = NIL;
+
+	for (int i = 0; i < desc->natts; i++)
+	{
+		const FormData_pg_attribute *attribute = TupleDescAttr(desc, i);
+
+		if (attribute->attisdropped || compat_is_virtual(attribute))
+			columns = lappend(columns, makeNullConst(INT4OID, -1, InvalidOid));
+		else
+			columns = lappend(columns, column_new(program, attribute->atttypid, attribute->atttypmod,
+												  attribute->attcollation));
+	}
+	for (int i = 0; i < desc->natts; i++)
+	{
+		Node *generated = compat_virtual_expression(table, i + 1);
+
+		outputs = lappend(outputs, generated != NULL ? expr_rewrite(generated, var_to_column, columns) : list_nth(columns, i));
+	}
+	table_close(table, NoLock);
+	return (Derived){make_scan(program, entry->relid, entry->inh, columns), outputs, NIL};
+}
+
+Derived
+translate_table(Scope *scope, int rtindex)
+{
+	RangeTblEntry *entry = rt_fetch(rtindex, scope->query->rtable);
+	DeltaProgram *program = scope->program;
+	const char *reason = program->untracked_reason(program->untracked_arg, entry->relid, entry->inh);
+	Query *query;
+
+	if (reason == NULL && entry->securityQuals != NIL)
+		reason = "it is under a row security policy";
+	if (reason == NULL)
+		return scanned(program, entry);
+
+	query = select_all_from(entry);
+	ChangeVarNodes((Node *) linitial_node(RangeTblEntry, query->rtable)->securityQuals, rtindex, 1, 0);
+	compat_copy_privileges(query, scope->query);
+	return recomputed(program, query,
+					  psprintf("changes to %s cannot be followed: %s", sql_relation(entry->relid), reason));
+}
+
+Derived
+translate_opaque(Op *outer, Query *query)
+{
+	List *columns = columns_like(outer->program, target_exprs(query->targetList));
+
+	query = resolve(&outer, query);
+	return (Derived){make_expand(outer, query, columns), list_copy(columns), NIL};
+}
+
+Derived
+translate_recursion(DeltaProgram *program, Query *query)
+{
+	RangeTblEntry *entry = makeNode(RangeTblEntry);
+	List *names = NIL;
+
+	for (int i = list_length(target_exprs(query->targetList)); i > 0; i--)
+		names = lappend(names, makeString(psprintf("c%d", i)));
+	entry->rtekind = RTE_SUBQUERY;
+	entry->subquery = without_shared_references(program, query);
+	entry->eref = makeAlias("recursion", names);
+	entry->inFromCl = true;
+	return recomputed(program, select_all_from(entry), "the query has a recursive CTE");
+}

@@ -1,0 +1,246 @@
+/*
+ * match.c
+ *	  Does a row have a partner?  The question behind outer joins, EXISTS, IN
+ *	  and their negations.
+ *
+ * The answer is a set of matches: a relation that joins a left row once if the
+ * right side joins it at all, and otherwise not.
+ */
+#include "postgres.h"
+
+#include "utils/lsyscache.h"
+#include "utils/typcache.h"
+
+#include "delta/translate/translate.h"
+
+typedef struct Matches
+{
+	Op *left; /* may have gained a column */
+	Op *op;
+	JoinCondition on;
+} Matches;
+
+/* A set of matches being built by grouping the right side. */
+typedef struct Summary
+{
+	DeltaProgram *program;
+	List *bindings;
+	Bitmapset *keys;
+	List *accumulators;
+	JoinCondition on;
+} Summary;
+
+static bool
+is_unique_for(const Op *right, List *conds)
+{
+	return !needs_resolving(conds) && op_is_unique_on(right, equated_columns(conds, right->columns));
+}
+
+/* The right side will do as it is, but it may be joined again, so it gets new columns. */
+static Matches
+matches_by_renaming(Op *left, Op *right, JoinCondition on)
+{
+	Bitmapset *used = bms_intersect(join_condition_columns(on), right->columns);
+	List *bindings = NIL;
+	List *renames = NIL;
+	List *hints = NIL;
+	ListCell *cell;
+
+	foreach_column(id, used)
+	{
+		Column *column = column_get(left->program, id);
+
+		renames = lappend(renames, binding_new(column, bind_new_column(left->program, &bindings, column)));
+	}
+	foreach(cell, on.hints)
+	{
+		Binding *hint = lfirst(cell);
+
+		hints = lappend(hints, binding_new(expr_substitute(hint->column, renames), hint->value));
+	}
+	return (Matches){left, make_project(right, bindings, NULL), {expr_substitute(on.conds, renames), hints}};
+}
+
+/* The comparison's inner side, as a column that sorts and groups as it compares. */
+static Column *
+compared_column(Summary *summary, const Comparison *comparison)
+{
+	Oid type = exprType((Node *) comparison->inner);
+
+	return bind_new_column(summary->program, &summary->bindings,
+						   expr_collate(comparison->inner, type_is_collatable(type) ? comparison->cond->inputcollid : InvalidOid));
+}
+
+static Expr *
+compare_with_extreme(Summary *summary, const Comparison *comparison, Column *value, Oid sort_operator)
+{
+	Accumulator *extreme = accumulator_new(summary->program, ACCUMULATE_FIRST, value, sort_operator);
+
+	summary->accumulators = lappend(summary->accumulators, extreme);
+	return comparison_with_inner(comparison, extreme->result);
+}
+
+/* Some value is less than x if the least is, and some differs from x if the least or the greatest does. */
+static Expr *
+compare_with_extremes(Summary *summary, const Comparison *comparison, Relationship relationship)
+{
+	Column *value = compared_column(summary, comparison);
+	TypeCacheEntry *type = lookup_type_cache(value->paramtype, TYPECACHE_LT_OPR | TYPECACHE_GT_OPR);
+
+	if (!OidIsValid(type->lt_opr) || summary->accumulators != NIL)
+		return NULL;
+	if (relationship != REL_UNEQUAL)
+		return compare_with_extreme(summary, comparison, value, relationship < REL_EQUAL ? type->lt_opr : type->gt_opr);
+	return make_orclause(list_make2(compare_with_extreme(summary, comparison, value, type->lt_opr),
+									compare_with_extreme(summary, comparison, value, type->gt_opr)));
+}
+
+/* The condition as it applies to the summary, or NULL if it cannot. */
+static Expr *
+summarize_cond(Summary *summary, Expr *cond, const Op *right)
+{
+	Comparison comparison;
+	Relationship relationship;
+	Column *key;
+
+	if (needs_resolving(cond))
+		return NULL;
+	if (!bms_overlap(columns_of(cond), right->columns))
+		return cond;
+	if (!comparison_split(cond, right->columns, &comparison) || !type_has_equality(exprType((Node *) comparison.inner)) ||
+		!type_can_be_stored(exprType((Node *) comparison.inner)))
+		return NULL;
+	relationship = comparison_relationship(&comparison);
+	if (relationship != REL_EQUAL)
+		return relationship == REL_OTHER ? NULL : compare_with_extremes(summary, &comparison, relationship);
+	key = compared_column(summary, &comparison);
+	summary->keys = bms_add_member(summary->keys, key->paramid);
+	return comparison_with_inner(&comparison, key);
+}
+
+/* For equalities and at most one inequality.  Otherwise the op is NULL. */
+static Matches
+matches_by_summary(Op *left, Op *right, JoinCondition on)
+{
+	Summary summary = {.program = left->program};
+	ListCell *cell;
+
+	foreach(cell, on.conds)
+	{
+		Expr *cond = summarize_cond(&summary, lfirst(cell), right);
+
+		if (cond == NULL)
+			return (Matches){0};
+		summary.on.conds = lappend(summary.on.conds, cond);
+	}
+	foreach(cell, on.hints)
+	{
+		Binding *hint = lfirst(cell);
+		Column *key = bind_new_column(summary.program, &summary.bindings, hint->column);
+
+		summary.keys = bms_add_member(summary.keys, key->paramid);
+		summary.on.hints = lappend(summary.on.hints, binding_new(key, hint->value));
+		summary.program->dependent_columns = bms_add_member(summary.program->dependent_columns, key->paramid);
+	}
+	return (Matches){left, make_key_set(make_project(right, summary.bindings, NULL), summary.keys, summary.accumulators),
+					 summary.on};
+}
+
+/* For any conditions: count the partners of each combination of left values. */
+static Matches
+matches_by_domain(Op *left, Op *right, JoinCondition on)
+{
+	Lifter lifter = {left, NIL};
+	List *conds = lift_outer_values(&lifter, on.conds);
+	Domain domain;
+	ListCell *cell;
+
+	/* These are what finds the left rows by an index. */
+	foreach(cell, on.hints)
+		lift_outer_values(&lifter, ((Binding *) lfirst(cell))->value);
+	domain = domain_create(&lifter);
+	return (Matches){domain.outer,
+					 make_key_set(translate_filter(make_join(list_make2(domain.op, right), NIL), conds), domain.op->columns, NIL),
+					 domain.on};
+}
+
+/* Conditions on the right side alone become a filter on it. */
+static Op *
+filter_right(Op *right, JoinCondition *on)
+{
+	return translate_filter(right, conds_within(expr_conjuncts(on->conds), right->columns, &on->conds));
+}
+
+static Matches
+find_matches(Op *left, Op *right, JoinCondition on)
+{
+	Matches matches;
+
+	right = filter_right(right, &on);
+	if (is_unique_for(right, on.conds))
+		return matches_by_renaming(left, right, on);
+	matches = matches_by_summary(left, right, on);
+	return matches.op != NULL ? matches : matches_by_domain(left, right, on);
+}
+
+Op *
+join_if_matched(Op *left, Op *right, JoinCondition on)
+{
+	Matches matches = find_matches(left, right, on);
+
+	return make_inner_join(matches.left, matches.op, matches.on);
+}
+
+/* Returns an expression, never NULL, that tells whether a row has a partner. */
+Expr *
+mark_matched(Op **left, Op *right, JoinCondition on)
+{
+	Matches matches = find_matches(*left, right, on);
+	List *bindings = NIL;
+	Column *mark = bind_new_column(right->program, &bindings, expr_true());
+	Op *marked = make_extension(matches.op, bindings);
+
+	*left = make_left_join(matches.left, marked, matches.on, marked, matches.on);
+	return expr_null_test(mark, IS_NOT_NULL);
+}
+
+Op *
+keep_unmatched(Op *left, Op *right, JoinCondition on)
+{
+	Expr *matched = mark_matched(&left, right, on);
+
+	return make_filter(left, list_make1(make_notclause(matched)));
+}
+
+/* A subquery on both sides is no condition that SQL's LEFT JOIN can be given. */
+static Op *
+left_join_by_union(Op *left, Op *right, JoinCondition on)
+{
+	Bitmapset *columns = bms_union(left->columns, right->columns);
+	JoinCondition plain = {NIL, on.hints};
+	ListCell *cell;
+
+	foreach(cell, on.conds)
+		if (!needs_resolving(lfirst(cell)))
+			plain.conds = lappend(plain.conds, lfirst(cell));
+	return make_union(list_make2(translate_filter(make_inner_join(op_share(left), op_share(right), plain),
+												  list_difference_ptr(on.conds, plain.conds)),
+								 make_padding(keep_unmatched(left, right, on), columns)));
+}
+
+Op *
+left_outer_join(Op *left, Op *right, JoinCondition on)
+{
+	List *on_left;
+	Matches matches;
+
+	right = filter_right(right, &on);
+	on_left = conds_within(on.conds, left->columns, &on.conds);
+	on.conds = list_concat(resolve(&left, on_left), on.conds);
+	if (needs_resolving(on.conds))
+		return left_join_by_union(left, right, on);
+	if (is_unique_for(right, on.conds))
+		return make_left_join(left, right, on, right, on);
+	matches = find_matches(left, op_share(right), on);
+	return make_left_join(matches.left, right, on, matches.op, matches.on);
+}

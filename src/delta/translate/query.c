@@ -1,0 +1,235 @@
+/*
+ * query.c
+ *	  Translate one SELECT, clause by clause.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/tlist.h"
+#include "parser/parsetree.h"
+#include "utils/lsyscache.h"
+#include "utils/typcache.h"
+
+#include "delta/translate/translate.h"
+
+/* Does each of its rows come from one row of FROM, whatever the others are? */
+bool
+is_linear(const Query *query)
+{
+	return !query->hasAggs && query->groupClause == NIL && query->groupingSets == NIL &&
+		   query->havingQual == NULL && !query->hasWindowFuncs && query->distinctClause == NIL &&
+		   query->limitCount == NULL && query->limitOffset == NULL && query->setOperations == NULL &&
+		   !query->hasRecursive;
+}
+
+/* The expressions of the select list proper. */
+List *
+target_exprs(List *targets)
+{
+	return get_tlist_exprs(targets, false);
+}
+
+List *
+sort_keys(DeltaProgram *program, List *clauses, List *targets)
+{
+	List *keys = NIL;
+	ListCell *cell;
+
+	foreach(cell, clauses)
+	{
+		SortGroupClause *clause = lfirst(cell);
+		SortKey *key = palloc(sizeof(SortKey));
+		TypeCacheEntry *type;
+
+		key->expr = (Expr *) get_sortgroupclause_expr(clause, targets);
+		type = lookup_type_cache(exprType((Node *) key->expr), TYPECACHE_LT_OPR | TYPECACHE_GT_OPR);
+		if (clause->sortop != type->lt_opr && clause->sortop != type->gt_opr)
+			refuse(program, "the query sorts with USING %s", get_opname(clause->sortop));
+		key->descending = clause->sortop == type->gt_opr;
+		key->nulls_first = clause->nulls_first;
+		keys = lappend(keys, key);
+	}
+	return keys;
+}
+
+void
+require_default_equality(DeltaProgram *program, const SortGroupClause *clause, const void *expr)
+{
+	if (clause->eqop != lookup_type_cache(exprType(expr), TYPECACHE_EQ_OPR)->eq_opr)
+		refuse(program, "the query groups by the operator %s", get_opname(clause->eqop));
+}
+
+/* Functions in one select list advance in step, so they go into one subquery. */
+Op *
+expand_set_returning(Op *input, List *targets)
+{
+	List *returning = NIL;
+	List *exprs = NIL;
+	Derived expanded;
+	ListCell *target;
+	ListCell *output;
+
+	foreach(target, targets)
+	{
+		if (!expression_returns_set((Node *) lfirst_node(TargetEntry, target)->expr))
+			continue;
+		returning = lappend(returning, lfirst(target));
+		exprs = lappend(exprs, lfirst_node(TargetEntry, target)->expr);
+	}
+	if (returning == NIL)
+		return input;
+	expanded = translate_opaque(input, select_without_from(exprs));
+	forboth(target, returning, output, expanded.outputs)
+		lfirst_node(TargetEntry, target)->expr = lfirst(output);
+	return expanded.op;
+}
+
+/* Make columns of the targets that the clauses name, and add them to "keys". */
+Op *
+bind_key_targets(Op *input, List *clauses, List *targets, Bitmapset **keys)
+{
+	List *bindings = NIL;
+	ListCell *cell;
+
+	foreach(cell, clauses)
+	{
+		TargetEntry *target = get_sortgroupclause_tle(lfirst(cell), targets);
+		Column *key = bind_unless_column(input->program, &bindings, target->expr);
+
+		require_default_equality(input->program, lfirst(cell), key);
+		target->expr = (Expr *) key;
+		*keys = bms_add_member(*keys, key->paramid);
+	}
+	return make_extension(input, bindings);
+}
+
+static Op *
+translate_distinct(Op *input, const Bitmapset *partition, const Query *query, List *targets, List *order)
+{
+	Bitmapset *keys = bms_copy(partition);
+	List *within;
+
+	input = bind_key_targets(input, query->distinctClause, targets, &keys);
+	if (!query->hasDistinctOn)
+		return make_aggregate(input, keys, NIL);
+	within = sort_keys(input->program, list_difference(query->sortClause, query->distinctClause), targets);
+	return make_top_n(input, keys, within != NIL ? within : order, 1, RANK_ROW_NUMBER);
+}
+
+/* "order" is that of the input, which some clauses pass on. */
+static Derived
+translate_select_list(Scope *scope, const Bitmapset *partition, Op *op, List *targets, List *order)
+{
+	Query *query = scope->query;
+
+	targets = resolve(&op, targets);
+	if (query->hasWindowFuncs)
+		op = translate_windows(op, partition, query, &targets, order);
+	op = expand_set_returning(op, targets);
+	if (query->distinctClause != NIL)
+	{
+		op = translate_distinct(op, partition, query, targets, order);
+		order = NIL;
+	}
+	if (query->sortClause != NIL)
+		order = sort_keys(scope->program, query->sortClause, targets);
+	return (Derived){translate_limit(op, partition, query, order), target_exprs(targets), order};
+}
+
+/*
+ * "base" has the columns that the query refers to, and the result has all of
+ * base's.  Unless the query is linear, base is a domain.
+ */
+Derived
+translate_query(Op *base, Query *query)
+{
+	DeltaProgram *program = base->program;
+	Scope *scope;
+	Derived result;
+	List *targets;
+	Op *op;
+
+	check_stack_depth();
+	count_translation(program);
+	if (++program->nesting > MAX_QUERY_NESTING)
+		refuse(program, "the query is nested more than %d levels deep", MAX_QUERY_NESTING);
+
+	scope = scope_create(program, query);
+	query = scope->query;
+	if (query->setOperations != NULL)
+		op = translate_set_operation(scope, base);
+	else
+		op = translate_from(scope, (Node *) query->jointree, base);
+
+	if (query->hasAggs || query->groupClause != NIL || query->groupingSets != NIL || query->havingQual != NULL)
+		op = translate_grouping(scope, base, op, &targets);
+	else
+		targets = scope_bind(scope, query->targetList);
+	result = translate_select_list(scope, base->columns, op, targets, scope->order);
+
+	program->nesting--;
+	return result;
+}
+
+/*
+ * Is it a recursion and little else?  A LIMIT with no order counts, as it may
+ * be all that ends the recursion.
+ */
+static bool
+is_recursion(const Query *query)
+{
+	List *from = query->jointree->fromlist;
+
+	if (!query->hasRecursive)
+		return false;
+	if (query->limitCount != NULL && query->sortClause == NIL)
+		return true;
+	if (list_length(from) != 1 || !IsA(linitial(from), RangeTblRef) || query->hasSubLinks ||
+		list_length(query->cteList) != 1)
+		return false;
+	return rt_fetch(linitial_node(RangeTblRef, from)->rtindex, query->rtable)->rtekind == RTE_CTE &&
+		   linitial_node(CommonTableExpr, query->cteList)->cterecursive;
+}
+
+static Derived
+translate_over_domain(Op *outer, Query *query)
+{
+	Lifter lifter = {outer, NIL};
+	Query *lifted = lift_outer_values(&lifter, query);
+	Domain domain = domain_create(&lifter);
+	Derived result = translate_query(domain.op, lifted);
+
+	result.op = make_inner_join(domain.outer, result.op, domain.on);
+	return result;
+}
+
+/* Give columns to the outputs that must not be copied into their uses. */
+static Derived
+settle(Derived derived)
+{
+	List *bindings = NIL;
+	ListCell *cell;
+
+	foreach(cell, derived.outputs)
+		if (!expr_is_inlinable(lfirst(cell)))
+			lfirst(cell) = bind_unless_column(derived.op->program, &bindings, lfirst(cell));
+	derived.op = make_extension(derived.op, bindings);
+	return derived;
+}
+
+/*
+ * Each row of "outer" with the rows that a subquery gives for it.  One that
+ * is not correlated is to be given the unit.
+ */
+Derived
+translate_subquery(Op *outer, Query *query)
+{
+	if (!is_linear(query) && query->sortClause == NIL && is_opaque(query))
+		return translate_opaque(outer, query);
+	if (op_is_unit(outer) && is_recursion(query) && !is_opaque(query))
+		return translate_recursion(outer->program, query);
+	if (is_linear(query) || outer->is_domain)
+		return settle(translate_query(outer, query));
+	return settle(translate_over_domain(outer, query));
+}

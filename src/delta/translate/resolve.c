@@ -1,0 +1,199 @@
+/*
+ * resolve.c
+ *	  Turn the parts of an expression that change on their own, subqueries and
+ *	  the clock, into columns of further inputs.
+ */
+#include "postgres.h"
+
+#include "access/transam.h"
+#include "catalog/pg_type.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+
+#include "delta/translate/translate.h"
+#include "delta/vet.h"
+
+static bool
+is_translated_sublink(const Node *node)
+{
+	const SubLink *link = (const SubLink *) node;
+
+	return IsA(node, SubLink) && (!is_opaque(link->subselect) || (link->testexpr != NULL && !IsA(link->testexpr, OpExpr)));
+}
+
+static bool
+is_unresolved(Node *node, void *arg)
+{
+	return reads_clock(node) || is_translated_sublink(node);
+}
+
+bool
+needs_resolving(const void *node)
+{
+	return expr_any(node, is_unresolved, NULL);
+}
+
+static Expr *
+resolve_sublink(Op **op, const SubLink *original, bool null_is_false)
+{
+	SubLink *link = copyObject((SubLink *) original);
+	Remainder remainder;
+	Expr *value;
+	Op *part;
+
+	link->testexpr = resolve(op, link->testexpr);
+	part = part_having(*op, columns_of(link), true, &remainder);
+	value = translate_sublink(&part, link, null_is_false);
+	*op = rejoin(part, &remainder);
+	return value;
+}
+
+/* The largest expression goes into the clock, so that it changes only when that does. */
+static Node *
+resolve_clock(Op **op, Node *expr)
+{
+	Column *column;
+
+	*op = make_join(list_make2(*op, make_clock((*op)->program, (Expr *) expr, &column)), NIL);
+	return (Node *) column;
+}
+
+/* age(x) counts from today's midnight. */
+static Expr *
+age_from_today(const FuncExpr *age)
+{
+	return expr_from_sql(age->funcid == F_AGE_TIMESTAMP ? "age(current_date::timestamp, $1)" : "age(current_date::timestamptz, $1)",
+						 age->args);
+}
+
+static Node *
+resolve_node(Node *node, int depth, void *op)
+{
+	if (IsA(node, RangeTblFunction))
+		return rewrite_function_arguments((RangeTblFunction *) node, depth, resolve_node, op);
+	if (is_translated_sublink(node))
+		return (Node *) resolve_sublink(op, (SubLink *) node, false);
+	if (is_self_contained(node) && columns_of(node) == NULL && needs_resolving(node))
+		return resolve_clock(op, node);
+	if (reads_clock(node))
+		return resolve(op, age_from_today(castNode(FuncExpr, node)));
+	return NULL;
+}
+
+/* Returns the expression on the columns of the new *op, which has the rows of the old. */
+void *
+resolve(Op **op, const void *node)
+{
+	return needs_resolving(node) ? expr_rewrite(node, resolve_node, op) : (void *) node;
+}
+
+/* In a condition, IN need not tell false from NULL. */
+static Expr *
+resolve_condition(Op **op, Expr *cond)
+{
+	List *operands = NIL;
+	ListCell *cell;
+
+	if (is_translated_sublink((Node *) cond))
+		return resolve_sublink(op, (SubLink *) cond, true);
+	if (!is_andclause(cond) && !is_orclause(cond))
+		return resolve(op, cond);
+	foreach(cell, ((BoolExpr *) cond)->args)
+		operands = lappend(operands, resolve_condition(op, lfirst(cell)));
+	return makeBoolExpr(((BoolExpr *) cond)->boolop, operands, -1);
+}
+
+/* Is it "key < bound" or the like, where the bound is one value for all rows, which moves? */
+static bool
+is_threshold(Expr *cond, Comparison *comparison)
+{
+	OpExpr *operation = (OpExpr *) cond;
+	Relationship relationship;
+
+	if (!IsA(cond, OpExpr) || list_length(operation->args) != 2 || operation->opno >= FirstNormalObjectId ||
+		OidIsValid(operation->inputcollid))
+		return false;
+	comparison->cond = operation;
+	comparison->inner_is_left = columns_of(linitial(operation->args)) != NULL;
+	comparison->inner = list_nth(operation->args, comparison->inner_is_left ? 0 : 1);
+	comparison->outer = list_nth(operation->args, comparison->inner_is_left ? 1 : 0);
+	if (columns_of(comparison->inner) == NULL || columns_of(comparison->outer) != NULL || !needs_resolving(comparison->outer))
+		return false;
+
+	/* Across a change of the clocks, local times are not in the order of their instants. */
+	if (exprType((Node *) comparison->inner) == TIMESTAMPTZOID && exprType((Node *) comparison->outer) == TIMESTAMPOID)
+	{
+		List *operands = list_copy(operation->args);
+
+		lfirst(list_nth_cell(operands, comparison->inner_is_left ? 1 : 0)) =
+			expr_from_sql("$1::timestamptz", list_make1(comparison->outer));
+		return is_threshold(expr_from_sql(psprintf("$1 %s $2", get_opname(operation->opno)), operands), comparison);
+	}
+	relationship = operator_relationship(operation->opno, exprType((Node *) comparison->inner));
+	return relationship != REL_OTHER && relationship != REL_EQUAL && relationship != REL_UNEQUAL &&
+		   get_typtype(exprType((Node *) comparison->inner)) == TYPTYPE_BASE;
+}
+
+static Op *
+filter_by_threshold(Op *op, Comparison *comparison)
+{
+	Op *bound = make_unit(op->program);
+	List *bindings = NIL;
+	Remainder remainder;
+
+	comparison->inner = resolve(&op, comparison->inner);
+	comparison->outer = (Expr *) bind_unless_column(op->program, &bindings, resolve(&bound, comparison->outer));
+	op = part_having(op, columns_of(comparison->inner), false, &remainder);
+	return rejoin(make_threshold(op, make_extension(bound, bindings), comparison), &remainder);
+}
+
+static bool
+is_semi_join(const Expr *cond)
+{
+	const SubLink *link = (const SubLink *) cond;
+
+	return is_translated_sublink((const Node *) cond) &&
+		   (link->subLinkType == EXISTS_SUBLINK || link->subLinkType == ANY_SUBLINK);
+}
+
+static Op *
+filter_by_semi_join(Op *op, const SubLink *original)
+{
+	SubLink *link = copyObject((SubLink *) original);
+	Remainder remainder;
+
+	link->testexpr = resolve(&op, link->testexpr);
+	op = part_having(op, columns_of(link), true, &remainder);
+	return rejoin(filter_by_sublink(op, link), &remainder);
+}
+
+/* Plain conditions go first, so that subqueries are worked out for fewer rows. */
+Op *
+translate_filter(Op *op, List *conds)
+{
+	List *plain = NIL;
+	ListCell *cell;
+
+	conds = expr_conjuncts(conds);
+	foreach(cell, conds)
+		if (!needs_resolving(lfirst(cell)))
+			plain = lappend(plain, lfirst(cell));
+	op = make_filter(op, plain);
+
+	foreach(cell, list_difference_ptr(conds, plain))
+	{
+		Expr *cond = lfirst(cell);
+		Comparison comparison;
+
+		if (is_semi_join(cond))
+			op = filter_by_semi_join(op, (SubLink *) cond);
+		else if (is_threshold(cond, &comparison))
+			op = filter_by_threshold(op, &comparison);
+		else
+		{
+			cond = resolve_condition(&op, cond);
+			op = make_filter(op, list_make1(cond));
+		}
+	}
+	return op;
+}

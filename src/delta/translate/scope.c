@@ -1,0 +1,159 @@
+/*
+ * scope.c
+ *	  Bind the Vars of one query level to expressions on columns.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "parser/parsetree.h"
+#include "rewrite/rewriteManip.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+
+#include "compat.h"
+#include "delta/translate/translate.h"
+
+static Node *
+flatten_joins(Node *node, int depth, void *query)
+{
+	return compat_flatten_join_alias_vars(query, node);
+}
+
+static bool
+has_joins(const Query *query)
+{
+	ListCell *cell;
+
+	foreach(cell, query->rtable)
+		if (lfirst_node(RangeTblEntry, cell)->rtekind == RTE_JOIN)
+			return true;
+	return false;
+}
+
+/* The scope gets a copy of the query, in which Vars refer to items of FROM only. */
+Scope *
+scope_create(DeltaProgram *program, Query *query)
+{
+	Scope *scope = palloc0(sizeof(Scope));
+
+	query = copyObject(query);
+	compat_flatten_group_exprs(query);
+	expand_ctes(program, query);
+	scope->program = program;
+	scope->query = has_joins(query) ? (Query *) expr_rewrite_children((Node *) query, 0, flatten_joins, query) : query;
+	scope->entries = palloc0((list_length(query->rtable) + 1) * sizeof(List *));
+	return scope;
+}
+
+void
+scope_define(Scope *scope, int rtindex, Expr *presence, List *outputs)
+{
+	scope->entries[rtindex] = lcons(presence, list_copy(outputs));
+}
+
+/* A later replacement goes before an earlier one. */
+void
+scope_replace(Scope *scope, const void *original, const void *replacement)
+{
+	scope->originals = lcons((void *) original, scope->originals);
+	scope->replacements = lcons((void *) replacement, scope->replacements);
+}
+
+/* Is a node, which lies "depth" subqueries down, this expression of the query itself? */
+bool
+same_at_depth(const Node *node, int depth, const void *original)
+{
+	Node *lowered;
+
+	if (nodeTag(node) != nodeTag(original) || IsA(node, Const))
+		return false;
+	if (depth == 0)
+		return equal(node, original);
+
+	/* An expression with no outer reference is the subquery's own. */
+	lowered = copyObject((Node *) original);
+	IncrementVarSublevelsUp(lowered, depth, 0);
+	return !equal(lowered, original) && equal(node, lowered);
+}
+
+/* Only a subquery gives the fields of an anonymous record their names. */
+static Expr *
+named_record(List *fields, List *names)
+{
+	StringInfo list = makeStringInfo();
+
+	for (int i = 0; i < list_length(fields); i++)
+		sql_append(list, ", ", psprintf("$%d AS %s", i + 1, quote_identifier(strVal(list_nth(names, i)))));
+	return expr_from_sql(psprintf("(SELECT \"whole row\" FROM (SELECT %s) AS \"whole row\")", list->data), fields);
+}
+
+static Expr *
+typed_record(List *fields, Oid type)
+{
+	RowExpr *row = makeNode(RowExpr);
+
+	row->args = fields;
+	row->row_typeid = type;
+	row->row_format = COERCE_EXPLICIT_CAST;
+	row->location = -1;
+	return (Expr *) row;
+}
+
+static Expr *
+whole_row(const Scope *scope, const Var *var)
+{
+	List *entry = scope->entries[var->varno];
+	List *fields = list_copy_tail(entry, 1);
+	RangeTblEntry *relation = rt_fetch(var->varno, scope->query->rtable);
+	Expr *row;
+
+	if (var->vartype == RECORDOID)
+		row = named_record(fields, relation->eref->colnames);
+	else if (type_is_rowtype(var->vartype))
+		row = typed_record(fields, getBaseType(var->vartype));
+	else
+		return linitial(fields);
+	return IsA(linitial(entry), Const) ? row : expr_when(linitial(entry), row);
+}
+
+/* The whole row of a join, as against ROW(), whose fields are f1, f2 and so on. */
+static bool
+is_row_of_join(const Node *node)
+{
+	const RowExpr *row = (const RowExpr *) node;
+
+	return IsA(node, RowExpr) && row->row_typeid == RECORDOID && row->colnames != NIL &&
+		   strcmp(strVal(linitial(row->colnames)), "f1") != 0;
+}
+
+static Node *
+bind_node(Node *node, int depth, void *arg)
+{
+	Scope *scope = arg;
+	Var *var = (Var *) node;
+	ListCell *original;
+	ListCell *replacement;
+
+	forboth(original, scope->originals, replacement, scope->replacements)
+		if (same_at_depth(node, depth, lfirst(original)))
+			return lfirst(replacement);
+	if (is_row_of_join(node))
+	{
+		List *fields = (List *) expr_rewrite_children((Node *) ((RowExpr *) node)->args, depth, bind_node, arg);
+
+		if (!expr_contains(fields, T_Var))
+			return (Node *) named_record(fields, ((RowExpr *) node)->colnames);
+	}
+	if (!IsA(node, Var) || (int) var->varlevelsup != depth || scope->entries[var->varno] == NIL)
+		return NULL;
+	if (var->varattno == InvalidAttrNumber)
+		return (Node *) whole_row(scope, var);
+	return list_nth(scope->entries[var->varno], var->varattno);
+}
+
+/* Vars of entries that are yet to be translated stay as they are. */
+void *
+scope_bind(Scope *scope, const void *node)
+{
+	return expr_rewrite(node, bind_node, scope);
+}

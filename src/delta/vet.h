@@ -1,0 +1,20 @@
+/*
+ * vet.h
+ *	  Find what keeps a query from being maintained incrementally.
+ */
+#ifndef DT_DELTA_VET_H
+#define DT_DELTA_VET_H
+
+#include "delta/program.h"
+
+typedef struct Verdict
+{
+	const char *obstacle; /* or NULL */
+	bool unrepeatable;	  /* the same tables may give another result later */
+} Verdict;
+
+extern Verdict vet_query(Query *query);
+extern bool reads_clock(const Node *node);
+extern List *aggregate_support_functions(Oid aggregate);
+
+#endif
