@@ -41,7 +41,7 @@ static const NodeTag known_nodes[] = {
 	T_FromExpr, T_FuncExpr, T_GroupingFunc, T_JoinExpr, T_List, T_MinMaxExpr, T_NamedArgExpr,
 	T_NullIfExpr, T_NullTest, T_OpExpr, T_Param, T_Query, T_RangeTblEntry, T_RangeTblFunction,
 	T_RangeTblRef, T_RelabelType, T_RowCompareExpr, T_RowExpr, T_ScalarArrayOpExpr,
-	T_SetOperationStmt, T_SQLValueFunction, T_SubLink, T_SubscriptingRef, T_TableFunc, T_TargetEntry,
+	T_SetOperationStmt, T_SortGroupClause, T_SQLValueFunction, T_SubLink, T_SubscriptingRef, T_TableFunc, T_TargetEntry,
 	T_Var, T_WindowFunc, T_XmlExpr, COMPAT_JSON_NODES};
 
 static bool
