@@ -18,12 +18,13 @@ use Time::HiRes qw(time usleep);
 our @EXPORT_OK = qw(
   configured_node start_node sql
   difference is_exact becomes_exact
-  wait_until becomes
-  open_session session_sql close_session
+  wait_until becomes actions_since log_size_query
+  open_session session_send session_output session_sql close_session
 );
 our %EXPORT_TAGS = (all => \@EXPORT_OK);
 
 my $timeout = $ENV{PG_TEST_TIMEOUT_DEFAULT} // 60;
+my $end_marker = 'end of output';
 
 # A server that is set up for the extension and for any further lines of
 # postgresql.conf, and not yet started.
@@ -134,6 +135,30 @@ sub wait_until
 	return;
 }
 
+# What the refreshes of all tables did since a time, NO_DATA aside: a sorted
+# list of distinct actions, or of states where they did not succeed.
+sub actions_since
+{
+	my ($node, $time, $database) = @_;
+
+	return sql(
+		$node, qq{
+		SELECT string_agg(DISTINCT CASE state WHEN 'SUCCEEDED' THEN refresh_action
+											  ELSE concat_ws(': ', state, state_message) END, ', ')
+		FROM dynamic_tables.refresh_history(result_limit => 10000)
+		WHERE refresh_start_time >= '$time' AND state <> 'EXECUTING'
+		  AND (state, refresh_action) IS DISTINCT FROM ('SUCCEEDED', 'NO_DATA')}, $database);
+}
+
+# A query for the number of batches in the change log, which no SELECT can read.
+sub log_size_query
+{
+	return q{
+		SET client_min_messages = warning;
+		CREATE EXTENSION IF NOT EXISTS pgstattuple;
+		SELECT tuple_count FROM pgstattuple('dynamic_tables._change_log')};
+}
+
 # A connection that stays open.  PostgreSQL's own background_psql differs
 # between versions.
 sub open_session
@@ -148,21 +173,38 @@ sub open_session
 	return $session;
 }
 
-# Run statements in a session and return their output, or die.
-sub session_sql
+# Start statements in a session, without waiting for them to end.
+sub session_send
 {
 	my ($session, $statements) = @_;
-	my $marker = 'end of output';
 
 	$session->{output} = '';
-	$session->{input} .= "$statements;\n\\echo $marker\n";
+	$session->{input} .= "$statements;\n\\echo $end_marker\n";
 	$session->{timer}->start($timeout);
-	until ($session->{output} =~ s/\n?$marker\n\z//)
+	$session->{process}->pump_nb while length $session->{input};
+	return;
+}
+
+# Wait for those statements and return their output, or die.
+sub session_output
+{
+	my ($session) = @_;
+
+	$session->{timer}->start($timeout);
+	until ($session->{output} =~ s/\n?$end_marker\n\z//)
 	{
 		$session->{process}->pumpable or croak "session ended: $session->{output}";
 		$session->{process}->pump;
 	}
 	return $session->{output};
+}
+
+sub session_sql
+{
+	my ($session, $statements) = @_;
+
+	session_send($session, $statements);
+	return session_output($session);
 }
 
 sub close_session
