@@ -9,9 +9,9 @@
 #include "utils/snapmgr.h"
 
 #include "compat.h"
-#include "delta/operator.h"
 #include "delta/run.h"
 #include "delta/statement.h"
+#include "delta/store.h"
 
 static Run *
 run_create(DeltaPlan *plan, const DeltaHost *host, RunMode mode)
@@ -71,15 +71,30 @@ fill_stores(Run *run)
 	return op_rows(run->program->root, run, NULL);
 }
 
-/* What it allocates stays with the plan; the notes that it leaves on operators must. */
 void
 run_rehearsal(DeltaPlan *plan)
 {
+	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "delta rehearsal", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
 	Run *run = run_create(plan, NULL, RUN_REHEARSAL);
+	ListCell *cell;
 
 	fill_stores(run);
 	run->reviewing = true;
 	work_out_changes(run);
+
+	/* Keep only what it found. */
+	MemoryContextSwitchTo(caller);
+	foreach(cell, plan->program->operators)
+	{
+		Op *op = lfirst(cell);
+
+		op->full_reads = copyObject(op->full_reads);
+		op->missing_indexes = copyObject(op->missing_indexes);
+	}
+	foreach(cell, plan->program->stores)
+		((Store *) lfirst(cell))->indexed = bms_copy(((Store *) lfirst(cell))->indexed);
+	MemoryContextDelete(context);
 }
 
 static bool

@@ -124,8 +124,6 @@ expand_cte(DeltaProgram *program, Query *query, CommonTableExpr *cte)
 	{
 		if (correlated && !is_opaque(cte))
 			refuse(program, "the query has a recursive CTE that refers to an outer query");
-		if (cte->search_clause != NULL || cte->cycle_clause != NULL)
-			refuse(program, "the query has a recursive CTE with SEARCH or CYCLE");
 		replacement.query = select_from_recursive(cte);
 	}
 	if (!correlated && (cte->cterefcount > 1 || cte->ctematerialized == CTEMaterializeAlways))

@@ -26,6 +26,10 @@ must_be_translated(Node *node, void *arg)
 		return OidIsValid(entry->relid) || is_shared_reference(node);
 	}
 
+	/* The rewriter has already added to the query what these clauses say. */
+	if (IsA(node, CommonTableExpr))
+		return ((CommonTableExpr *) node)->search_clause != NULL || ((CommonTableExpr *) node)->cycle_clause != NULL;
+
 	/* These have no place for the schema of each of their operators. */
 	if (IsA(node, JoinExpr))
 		return ((JoinExpr *) node)->usingClause != NIL;
