@@ -184,4 +184,64 @@ compat_update_tuple(ResultRelInfo *target, EState *estate, ItemPointer old, Tupl
 #endif
 }
 
+#if PG_VERSION_NUM < 150000
+#error "dynamic_tables needs PostgreSQL 15 or later"
+#endif
+
+#if PG_VERSION_NUM >= 160000
+#include "varatt.h"
+#endif
+
+/* Privileges. */
+#if PG_VERSION_NUM >= 160000
+#define check_query_permissions(query) ExecCheckPermissions((query)->rtable, (query)->rteperminfos, true)
+#else
+#define check_query_permissions(query) ExecCheckRTPerms((query)->rtable, true)
+#define object_ownercheck(classid, objectid, role) ownercheck_##classid(objectid, role)
+#define ownercheck_RelationRelationId pg_class_ownercheck
+#define ownercheck_DatabaseRelationId pg_database_ownercheck
+#define ownercheck_ExtensionRelationId pg_extension_ownercheck
+#define object_aclcheck(classid, objectid, role, mode) aclcheck_##classid(objectid, role, mode)
+#define aclcheck_NamespaceRelationId pg_namespace_aclcheck
+#endif
+
+/* Logical decoding. */
+#if PG_VERSION_NUM >= 170000
+#define decoded_tuple(buffer) (buffer)
+#define create_logical_slot(name) ReplicationSlotCreate(name, true, RS_EPHEMERAL, false, false, false)
+#else
+#define decoded_tuple(buffer) ((buffer) != NULL ? &(buffer)->tuple : NULL)
+#define create_logical_slot(name) ReplicationSlotCreate(name, true, RS_EPHEMERAL, false)
+#endif
+
+#if PG_VERSION_NUM >= 180000
+#define acquire_slot(name) ReplicationSlotAcquire(name, false, false)
+#else
+#define acquire_slot(name) ReplicationSlotAcquire(name, false)
+#endif
+
+#if PG_VERSION_NUM >= 160000
+#define slot_is_invalidated(slot) ((slot)->data.invalidated != RS_INVAL_NONE)
+#else
+#define slot_is_invalidated(slot) XLogRecPtrIsInvalid((slot)->data.restart_lsn)
+#endif
+
+#if PG_VERSION_NUM >= 180000
+#define publication_covers_identity(desc)                                     \
+	((!(desc)->pubactions.pubupdate ||                                        \
+	  ((desc)->cols_valid_for_update && (desc)->gencols_valid_for_update)) && \
+	 (!(desc)->pubactions.pubdelete ||                                        \
+	  ((desc)->cols_valid_for_delete && (desc)->gencols_valid_for_delete)))
+#else
+#define publication_covers_identity(desc)                                \
+	((!(desc)->pubactions.pubupdate || (desc)->cols_valid_for_update) && \
+	 (!(desc)->pubactions.pubdelete || (desc)->cols_valid_for_delete))
+#endif
+
+/* Tuple descriptors. */
+#if PG_VERSION_NUM < 180000
+#define populate_compact_attribute(desc, index) ((void) 0)
+#define ATTRIBUTE_GENERATED_VIRTUAL 'v'
+#endif
+
 #endif

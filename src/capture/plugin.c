@@ -1,0 +1,181 @@
+/*
+ * plugin.c
+ *	  The logical decoding output plugin.
+ *
+ * It runs only in the capture worker and calls no code of any user or type:
+ * rows are copied as bytes.  What it cannot log it reports as lost, so that no
+ * table's change can stop the capture of the others.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "replication/logical.h"
+#include "replication/origin.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+
+#include "capture/plugin.h"
+#include "capture/status.h"
+#include "changelog/offset.h"
+#include "compat.h"
+
+#define CHANGES_PER_HEARTBEAT 4096
+
+PGDLLEXPORT void _PG_output_plugin_init(OutputPluginCallbacks *callbacks);
+
+typedef struct DeformedRow
+{
+	Datum values[MaxHeapAttributeNumber];
+	bool nulls[MaxHeapAttributeNumber];
+} DeformedRow;
+
+static MemoryContext change_context;
+static Spool *current_spool;
+static bool decoded_any;
+static uint64 current_xid;
+
+void
+plugin_enable(void)
+{
+	change_context = AllocSetContextCreate(TopMemoryContext, "decoded change", ALLOCSET_DEFAULT_SIZES);
+}
+
+void
+plugin_attach(Spool *spool)
+{
+	current_spool = spool;
+	decoded_any = false;
+}
+
+bool
+plugin_detach(void)
+{
+	current_spool = NULL;
+	return decoded_any;
+}
+
+static void
+on_startup(LogicalDecodingContext *context, OutputPluginOptions *options, bool is_init)
+{
+	if (change_context == NULL)
+		ereport(ERROR,
+				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				 errmsg("the output plugin of dynamic_tables serves only its capture worker"),
+				 errhint("Use another plugin, such as pgoutput.")));
+	options->output_type = OUTPUT_PLUGIN_BINARY_OUTPUT;
+}
+
+static bool
+on_filter_origin(LogicalDecodingContext *context, RepOriginId origin)
+{
+	return origin == DoNotReplicateId;
+}
+
+static void
+on_begin(LogicalDecodingContext *context, ReorderBufferTXN *transaction)
+{
+	decoded_any = true;
+	current_xid = xid_with_epoch(transaction->xid);
+}
+
+static void
+on_commit(LogicalDecodingContext *context, ReorderBufferTXN *transaction, XLogRecPtr lsn)
+{
+}
+
+/*
+ * A row with every column and no TOAST pointer, or NULL if there can be none.
+ * Values that an update left out of line come from the old row, which has them.
+ */
+static HeapTuple
+complete_row(TupleDesc desc, HeapTuple row, HeapTuple old_row)
+{
+	static DeformedRow new;
+	static DeformedRow old;
+
+	if (row == NULL)
+		return NULL;
+	if (!HeapTupleHasExternal(row) && HeapTupleHeaderGetNatts(row->t_data) == desc->natts && row->t_len < BLCKSZ)
+		return row;
+
+	/* The relation's own descriptor supplies defaults added after the row. */
+	heap_deform_tuple(row, desc, new.values, new.nulls);
+	if (old_row != NULL)
+		heap_deform_tuple(old_row, desc, old.values, old.nulls);
+	for (int i = 0; i < desc->natts; i++)
+	{
+		new.nulls[i] |= TupleDescAttr(desc, i)->attisdropped;
+		if (new.nulls[i] || TupleDescAttr(desc, i)->attlen != -1 ||
+			!VARATT_IS_EXTERNAL_ONDISK(DatumGetPointer(new.values[i])))
+			continue;
+		if (old_row == NULL || old.nulls[i])
+			return NULL;
+		new.values[i] = old.values[i];
+	}
+	return batch_form_row(desc, new.values, new.nulls);
+}
+
+static void
+spool_change(Relation relation, ReorderBufferChange *change)
+{
+	TupleDesc desc = RelationGetDescr(relation);
+	ChangeKind kind = change->action == REORDER_BUFFER_CHANGE_INSERT   ? CHANGE_INSERT
+					  : change->action == REORDER_BUFFER_CHANGE_UPDATE ? CHANGE_UPDATE
+																	   : CHANGE_DELETE;
+	HeapTuple old_row = NULL;
+	HeapTuple new_row = NULL;
+
+	if (kind != CHANGE_INSERT && relation->rd_rel->relreplident == REPLICA_IDENTITY_FULL)
+		old_row = complete_row(desc, decoded_tuple(change->data.tp.oldtuple), NULL);
+	if (kind != CHANGE_DELETE)
+		new_row = complete_row(desc, decoded_tuple(change->data.tp.newtuple), old_row);
+
+	if ((kind != CHANGE_INSERT && old_row == NULL) || (kind != CHANGE_DELETE && new_row == NULL))
+		spool_add(current_spool, relation, CHANGE_LOST, current_xid, change->lsn, NULL, NULL);
+	else
+		spool_add(current_spool, relation, kind, current_xid, change->lsn, old_row, new_row);
+}
+
+/* A dynamic table logs its own changes. */
+static bool
+is_captured(Relation relation)
+{
+	return relation->rd_rel->relkind == RELKIND_RELATION && spool_wants(current_spool, RelationGetRelid(relation));
+}
+
+static void
+on_change(LogicalDecodingContext *context, ReorderBufferTXN *transaction, Relation relation,
+		  ReorderBufferChange *change)
+{
+	static uint32 changes;
+	MemoryContext caller;
+
+	if (++changes % CHANGES_PER_HEARTBEAT == 0)
+		capture_heartbeat();
+	if (!is_captured(relation))
+		return;
+	caller = MemoryContextSwitchTo(change_context);
+	spool_change(relation, change);
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(change_context);
+}
+
+static void
+on_truncate(LogicalDecodingContext *context, ReorderBufferTXN *transaction, int nrelations,
+			Relation relations[], ReorderBufferChange *change)
+{
+	for (int i = 0; i < nrelations; i++)
+		if (is_captured(relations[i]))
+			spool_add(current_spool, relations[i], CHANGE_TRUNCATE, current_xid, change->lsn, NULL, NULL);
+}
+
+void
+_PG_output_plugin_init(OutputPluginCallbacks *callbacks)
+{
+	callbacks->startup_cb = on_startup;
+	callbacks->filter_by_origin_cb = on_filter_origin;
+	callbacks->begin_cb = on_begin;
+	callbacks->change_cb = on_change;
+	callbacks->truncate_cb = on_truncate;
+	callbacks->commit_cb = on_commit;
+}

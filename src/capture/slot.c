@@ -1,0 +1,214 @@
+/*
+ * slot.c
+ *	  The database's replication slot, and the stored position that it follows.
+ *
+ * The stored position is the truth, since it commits with the log.  A slot
+ * that is missing, invalidated or ahead of it means that changes are gone.
+ * A new epoch then tells every offset that it points into nothing.
+ */
+#include "postgres.h"
+
+#include "access/transam.h"
+#include "access/xact.h"
+#include "access/xlog.h"
+#include "access/xlogutils.h"
+#include "miscadmin.h"
+#include "replication/logical.h"
+#include "replication/slot.h"
+#include "storage/lmgr.h"
+#include "storage/proc.h"
+#include "storage/procarray.h"
+#include "utils/pg_lsn.h"
+#include "utils/snapmgr.h"
+
+#include "capture/slot.h"
+#include "capture/status.h"
+#include "catalog/storage.h"
+#include "changelog/offset.h"
+#include "compat.h"
+#include "runtime/attempt.h"
+#include "runtime/settings.h"
+
+enum
+{
+	CAPTURE_DATABASE,
+	CAPTURE_SYSTEM_IDENTIFIER,
+	CAPTURE_EPOCH,
+	CAPTURE_POSITION,
+	CAPTURE_NEXT_BATCH
+};
+
+static const char *
+slot_name(void)
+{
+	static char name[NAMEDATALEN];
+
+	snprintf(name, sizeof(name), EXTENSION_NAME "_%u", MyDatabaseId);
+	return name;
+}
+
+static bool
+slot_exists(void)
+{
+	return max_replication_slots > 0 && SearchNamedReplicationSlot(slot_name(), true) != NULL;
+}
+
+void
+slot_require_room(void)
+{
+	NameData name;
+
+	for (int i = 0; i < max_replication_slots; i++)
+		if (!ReplicationSlotName(i, &name) || strcmp(NameStr(name), slot_name()) == 0)
+			return;
+	ereport(ERROR,
+			(errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
+			 errmsg("no replication slot is free for dynamic_tables"),
+			 errdetail("Each database with the extension needs one, and all %d are in use.", max_replication_slots),
+			 errhint("Run ALTER SYSTEM SET max_replication_slots = %d; and then restart the server.",
+					 max_replication_slots + 4)));
+}
+
+void
+slot_drop(void)
+{
+	if (slot_exists())
+		ReplicationSlotDrop(slot_name(), false);
+}
+
+/* The epoch is 0 if there is no state, or it came from another database. */
+static CaptureState
+read_state(void)
+{
+	StorageScan *scan = storage_scan(STORAGE_CAPTURE, InvalidOid);
+	const Datum *values = scan->row.values;
+	CaptureState state = {0};
+
+	if (storage_next(scan))
+	{
+		if (DatumGetObjectId(values[CAPTURE_DATABASE]) == MyDatabaseId &&
+			DatumGetUInt64(values[CAPTURE_SYSTEM_IDENTIFIER]) == GetSystemIdentifier())
+			state.epoch = DatumGetUInt64(values[CAPTURE_EPOCH]);
+		state.position = DatumGetLSN(values[CAPTURE_POSITION]);
+		state.next_batch = DatumGetInt64(values[CAPTURE_NEXT_BATCH]);
+	}
+	storage_end(scan);
+	return state;
+}
+
+void
+slot_store_state(const CaptureState *state)
+{
+	StorageRow row = {0};
+
+	row.values[CAPTURE_DATABASE] = ObjectIdGetDatum(MyDatabaseId);
+	row.values[CAPTURE_SYSTEM_IDENTIFIER] = UInt64GetDatum(GetSystemIdentifier());
+	row.values[CAPTURE_EPOCH] = UInt64GetDatum(state->epoch);
+	row.values[CAPTURE_POSITION] = LSNGetDatum(state->position);
+	row.values[CAPTURE_NEXT_BATCH] = Int64GetDatum(state->next_batch);
+	storage_put(STORAGE_CAPTURE, &row);
+}
+
+/* Returns NULL with the slot acquired, or else why it is of no use. */
+static const char *
+acquire_existing(const CaptureState *state)
+{
+	const char *problem = NULL;
+
+	if (!slot_exists())
+		return "The slot is missing.";
+	acquire_slot(slot_name());
+	if (MyReplicationSlot->data.database != MyDatabaseId ||
+		strcmp(NameStr(MyReplicationSlot->data.plugin), EXTENSION_NAME) != 0)
+		ereport(ERROR,
+				(errcode(ERRCODE_DUPLICATE_OBJECT),
+				 errmsg("replication slot \"%s\" was not made by dynamic_tables", slot_name()),
+				 errhint("Drop that slot.")));
+
+	if (state->epoch == 0)
+		problem = "The change log comes from another database.";
+	else if (slot_is_invalidated(MyReplicationSlot))
+		problem = "The slot was invalidated.";
+	else if (MyReplicationSlot->data.confirmed_flush > state->position)
+		problem = "The slot was advanced past the change log.";
+	if (problem != NULL)
+		ReplicationSlotRelease();
+	return problem;
+}
+
+/*
+ * A transaction whose commit record lies before the slot's start will not be
+ * decoded, so it has to be visible to every snapshot of the new epoch.
+ */
+static void
+wait_for_commits_under_way(void)
+{
+	int count;
+	VirtualTransactionId *committing = GetVirtualXIDsDelayingChkpt(&count, DELAY_CHKPT_START);
+	RunningTransactions running;
+	TransactionId *xids;
+
+	while (count > 0 && HaveVirtualXIDsDelayingChkpt(committing, count, DELAY_CHKPT_START))
+	{
+		CHECK_FOR_INTERRUPTS();
+		pg_usleep(1000);
+	}
+
+	/* A snapshot would leave out those past the latest one to have finished. */
+	running = GetRunningTransactionData();
+	count = running->xcnt;
+	xids = running->xids;
+	LWLockRelease(XidGenLock);
+	LWLockRelease(ProcArrayLock);
+	for (int i = 0; i < count; i++)
+		if (TransactionIdDidCommit(xids[i]))
+			XactLockTableWait(xids[i], NULL, NULL, XLTW_None);
+}
+
+static XLogRecPtr
+create_slot(void)
+{
+	LogicalDecodingContext *context;
+
+	CheckLogicalDecodingRequirements();
+	create_logical_slot(slot_name());
+	context = CreateInitDecodingContext(EXTENSION_NAME, NIL, false, InvalidXLogRecPtr,
+										XL_ROUTINE(.page_read = read_local_xlog_page,
+												   .segment_open = wal_segment_open,
+												   .segment_close = wal_segment_close),
+										NULL, NULL, NULL);
+
+	/* The record to start from is written, but not always flushed. */
+	XLogFlush(capture_wal_end());
+	DecodingContextFindStartpoint(context);
+	FreeDecodingContext(context);
+	ReplicationSlotPersist();
+	wait_for_commits_under_way();
+	return MyReplicationSlot->data.confirmed_flush;
+}
+
+CaptureState
+slot_acquire(Oid extension)
+{
+	CaptureState state;
+	const char *problem;
+
+	transaction_begin();
+	state = read_state();
+	problem = acquire_existing(&state);
+	if (problem != NULL)
+	{
+		capture_publish_phase(CAPTURE_CREATING_SLOT, extension, 0);
+		if (!XLogRecPtrIsInvalid(state.position))
+			ereport(WARNING,
+					(errmsg("dynamic_tables cannot carry on from replication slot \"%s\"", slot_name()),
+					 errdetail("%s Every dynamic table will be rebuilt.", problem)));
+		slot_drop();
+		state.position = create_slot();
+		state.epoch = offset_new_epoch();
+		storage_delete_all(STORAGE_CAPTURE, InvalidOid);
+		slot_store_state(&state);
+	}
+	transaction_commit();
+	return state;
+}

@@ -1,0 +1,31 @@
+/*
+ * slot.h
+ *	  The database's replication slot, and the stored position that it follows.
+ */
+#ifndef DT_CAPTURE_SLOT_H
+#define DT_CAPTURE_SLOT_H
+
+#include "access/xlogdefs.h"
+
+typedef struct CaptureState
+{
+	uint64 epoch;
+	XLogRecPtr position; /* commits before it are in the log, and no others */
+	int64 next_batch;
+} CaptureState;
+
+/* Raises an error if the slot is still to be made and none is free. */
+extern void slot_require_room(void);
+
+/*
+ * Acquire the slot.  If it cannot carry on from the stored position, make a
+ * new one and begin a new epoch.  Call it outside a transaction.
+ */
+extern CaptureState slot_acquire(Oid extension);
+
+extern void slot_store_state(const CaptureState *state);
+
+/* Drop it if it exists, waiting for its user to let go. */
+extern void slot_drop(void);
+
+#endif

@@ -1,0 +1,154 @@
+/*
+ * spool.c
+ *	  Hold decoded changes until they can be written to the log.
+ *
+ * An output plugin must not write, and a transaction is decoded whole.  Each
+ * table has one open batch; closed ones go to a tuplestore, which spills.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "executor/tuptable.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/hsearch.h"
+#include "utils/rel.h"
+#include "utils/tuplestore.h"
+
+#include "capture/spool.h"
+#include "capture/status.h"
+#include "changelog/log.h"
+
+/* Open batches together, past which all are closed. */
+#define MAX_OPEN_BYTES (8 * 1024 * 1024)
+
+enum
+{
+	SPOOLED_SOURCE,
+	SPOOLED_RUNS,
+	SPOOLED_CHANGES,
+	SPOOLED_COLUMNS
+};
+
+typedef struct OpenBatch
+{
+	Oid relid;
+	BatchBuilder contents; /* zeroed while there is none */
+} OpenBatch;
+
+struct Spool
+{
+	MemoryContext context;
+	List *tracked;
+	HTAB *open;
+	Size open_bytes;
+	TupleDesc desc;
+	Tuplestorestate *closed;
+};
+
+Spool *
+spool_create(List *tracked)
+{
+	Spool *spool = palloc0(sizeof(Spool));
+	HASHCTL control = {.keysize = sizeof(Oid), .entrysize = sizeof(OpenBatch), .hcxt = CurrentMemoryContext};
+
+	spool->context = CurrentMemoryContext;
+	spool->tracked = tracked;
+	spool->open = hash_create("open batches", 16, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	spool->desc = CreateTemplateTupleDesc(SPOOLED_COLUMNS);
+	TupleDescInitEntry(spool->desc, SPOOLED_SOURCE + 1, NULL, OIDOID, -1, 0);
+	TupleDescInitEntry(spool->desc, SPOOLED_RUNS + 1, NULL, BYTEAOID, -1, 0);
+	TupleDescInitEntry(spool->desc, SPOOLED_CHANGES + 1, NULL, BYTEAOID, -1, 0);
+
+	/* Made here, its file outlives the subtransactions in which decoding runs. */
+	spool->closed = tuplestore_begin_heap(false, false, work_mem);
+	return spool;
+}
+
+bool
+spool_wants(const Spool *spool, Oid relid)
+{
+	ListCell key = {.oid_value = relid};
+
+	return spool->tracked != NIL &&
+		   bsearch(&key, spool->tracked->elements, spool->tracked->length, sizeof(ListCell), oid_cmp) != NULL;
+}
+
+static void
+close_batch(Spool *spool, OpenBatch *batch)
+{
+	Datum values[SPOOLED_COLUMNS];
+	bool nulls[SPOOLED_COLUMNS] = {0};
+
+	if (batch->contents.changes.data == NULL)
+		return;
+	values[SPOOLED_SOURCE] = ObjectIdGetDatum(batch->relid);
+	values[SPOOLED_RUNS] = PointerGetDatum(batch->contents.runs.data);
+	values[SPOOLED_CHANGES] = PointerGetDatum(batch->contents.changes.data);
+	tuplestore_putvalues(spool->closed, spool->desc, values, nulls);
+	spool->open_bytes -= batch->contents.changes.len;
+	batch_free(&batch->contents);
+}
+
+static List *
+close_all_batches(Spool *spool)
+{
+	HASH_SEQ_STATUS scan;
+	OpenBatch *batch;
+	List *relids = NIL;
+
+	hash_seq_init(&scan, spool->open);
+	while ((batch = hash_seq_search(&scan)) != NULL)
+	{
+		close_batch(spool, batch);
+		relids = lappend_oid(relids, batch->relid);
+	}
+	return relids;
+}
+
+void
+spool_add(Spool *spool, Relation relation, ChangeKind kind, uint64 xid, XLogRecPtr lsn,
+		  HeapTuple old_row, HeapTuple new_row)
+{
+	MemoryContext caller = MemoryContextSwitchTo(spool->context);
+	TupleDesc desc = RelationGetDescr(relation);
+	bool found;
+	OpenBatch *batch = hash_search(spool->open, &RelationGetRelid(relation), HASH_ENTER, &found);
+	BatchBuilder *contents = &batch->contents;
+
+	if (!found)
+		memset(contents, 0, sizeof(*contents));
+	else if (contents->changes.data != NULL && !batch_has_layout(contents, desc))
+		close_batch(spool, batch);
+
+	spool->open_bytes -= contents->changes.len;
+	if (contents->changes.data == NULL)
+		batch_begin(contents, desc);
+	batch_add(contents, kind, xid, lsn, old_row, new_row);
+	spool->open_bytes += contents->changes.len;
+
+	if (batch_is_full(contents))
+		close_batch(spool, batch);
+	else if (spool->open_bytes > MAX_OPEN_BYTES)
+		list_free(close_all_batches(spool));
+	MemoryContextSwitchTo(caller);
+}
+
+List *
+spool_write(Spool *spool, int64 *next_batch)
+{
+	List *relids = close_all_batches(spool);
+	TupleTableSlot *slot = MakeSingleTupleTableSlot(spool->desc, &TTSOpsMinimalTuple);
+
+	while (tuplestore_gettupleslot(spool->closed, true, false, slot))
+	{
+		CHECK_FOR_INTERRUPTS();
+		slot_getallattrs(slot);
+		changelog_append(DatumGetObjectId(slot->tts_values[SPOOLED_SOURCE]), (*next_batch)++,
+						 slot->tts_values[SPOOLED_RUNS], slot->tts_values[SPOOLED_CHANGES]);
+		capture_heartbeat();
+	}
+	ExecDropSingleTupleTableSlot(slot);
+	tuplestore_end(spool->closed);
+	return relids;
+}

@@ -1,0 +1,36 @@
+/*
+ * status.h
+ *	  How far capture has got: publishing it, and waiting for it.
+ */
+#ifndef DT_CAPTURE_STATUS_H
+#define DT_CAPTURE_STATUS_H
+
+#include "runtime/shared.h"
+
+extern CaptureStatus capture_status(void);
+
+/*
+ * The epoch of the log, waiting for capture to start if need be.  It covers
+ * whatever a later snapshot misses.  0 if the slot is still to be made.
+ */
+extern uint64 capture_await_epoch(void);
+
+/* The end of the WAL, which is past every commit that is visible now. */
+extern XLogRecPtr capture_wal_end(void);
+
+/* Have capture go on to a position, without waiting for it. */
+extern void capture_request(XLogRecPtr position);
+
+/* Wait until it is there.  False if the epoch ended first. */
+extern bool capture_await(XLogRecPtr position, uint64 epoch);
+
+/* Have the scheduler woken when capture passes a position. */
+extern void capture_wake_scheduler_at(XLogRecPtr position);
+
+/* For the capture worker. */
+extern void capture_publish_phase(CapturePhase phase, Oid extension, uint64 epoch);
+extern void capture_publish_position(XLogRecPtr position);
+extern void capture_publish_error(const char *message);
+extern void capture_heartbeat(void);
+
+#endif

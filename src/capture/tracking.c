@@ -1,0 +1,328 @@
+/*
+ * tracking.c
+ *	  Start and stop logging a relation's changes.
+ *
+ * A tracked table has a row in _sources and REPLICA IDENTITY FULL.  That is set
+ * in pg_class directly: only writers look at it, so unlike ALTER TABLE this
+ * need not lock out readers.  An identity index keeps its mark meanwhile.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "access/tableam.h"
+#include "access/xact.h"
+#include "catalog/indexing.h"
+#include "catalog/pg_class.h"
+#include "catalog/pg_publication.h"
+#include "miscadmin.h"
+#include "storage/bufmgr.h"
+#include "storage/lmgr.h"
+#include "utils/inval.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+#include "utils/syscache.h"
+
+#include "capture/tracking.h"
+#include "catalog/locks.h"
+#include "catalog/storage.h"
+#include "changelog/log.h"
+#include "compat.h"
+#include "runtime/shared.h"
+
+/* From this size on, a load is too long to make writers wait for a COMMIT. */
+#define LARGE_TABLE_BLOCKS 1024
+
+enum
+{
+	SOURCE_RELID,
+	SOURCE_FORMER_IDENTITY
+};
+
+const char *
+tracking_obstacle(Relation relation)
+{
+	TupleDesc desc = RelationGetDescr(relation);
+	char kind = relation->rd_rel->relkind;
+
+	if (kind == RELKIND_FOREIGN_TABLE)
+		return "is a foreign table";
+	if (kind == RELKIND_MATVIEW)
+		return "is a plain materialized view";
+	if (kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE)
+		return "is not a table";
+	if (RelationGetRelid(relation) < FirstNormalObjectId)
+		return "is a system catalog";
+	if (kind == RELKIND_RELATION && !RelationIsPermanent(relation))
+		return RelationUsesLocalBuffers(relation) ? "is temporary" : "is unlogged";
+	if (kind == RELKIND_RELATION && relation->rd_tableam != GetHeapamTableAmRoutine())
+		return "does not use the heap access method";
+	for (int i = 0; i < desc->natts; i++)
+		if (TupleDescAttr(desc, i)->attgenerated == ATTRIBUTE_GENERATED_VIRTUAL)
+			return "has a virtual generated column";
+	return NULL;
+}
+
+bool
+tracking_is_on(Oid relid)
+{
+	StorageScan *scan = storage_scan(STORAGE_SOURCES, relid);
+	bool found = storage_next(scan);
+
+	storage_end(scan);
+	return found;
+}
+
+/* Returns the identity that it had. */
+static char
+set_identity(Oid relid, char identity)
+{
+	Relation pg_class = table_open(RelationRelationId, RowExclusiveLock);
+	HeapTuple tuple = SearchSysCacheLockedCopy1(RELOID, ObjectIdGetDatum(relid));
+	ItemPointerData location;
+	Form_pg_class form;
+	char former;
+
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for relation %u", relid);
+	location = tuple->t_self;
+	form = (Form_pg_class) GETSTRUCT(tuple);
+	former = form->relreplident;
+	if (former != identity)
+	{
+		form->relreplident = identity;
+		CatalogTupleUpdate(pg_class, &location, tuple);
+	}
+	UnlockTuple(pg_class, &location, InplaceUpdateTupleLock);
+	table_close(pg_class, RowExclusiveLock);
+	CommandCounterIncrement();
+	return former;
+}
+
+static void
+remember_source(Oid relid, char former_identity)
+{
+	StorageRow row = {0};
+
+	row.values[SOURCE_RELID] = ObjectIdGetDatum(relid);
+	row.values[SOURCE_FORMER_IDENTITY] = CharGetDatum(former_identity);
+	storage_put(STORAGE_SOURCES, &row);
+}
+
+static void
+check_publications(Oid relid)
+{
+	Relation table = try_table_open(relid, AccessShareLock);
+	PublicationDesc publications;
+
+	if (table == NULL)
+		return;
+	RelationBuildPublicationDesc(table, &publications);
+	if (!publication_covers_identity(&publications))
+		ereport(ERROR,
+				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				 errmsg("table \"%s\" cannot be both tracked and published with only some of its columns",
+						RelationGetRelationName(table)),
+				 errdetail("Tracking needs REPLICA IDENTITY FULL, under which a publication with a column list "
+						   "or without the generated columns makes every UPDATE and DELETE fail."),
+				 errhint("Publish the whole table, or only its inserts.")));
+	table_close(table, AccessShareLock);
+}
+
+void
+tracking_check_publications(void)
+{
+	ListCell *cell;
+
+	foreach(cell, storage_keys(STORAGE_SOURCES))
+		check_publications(lfirst_oid(cell));
+}
+
+void
+tracking_record(Oid relid)
+{
+	char former = REPLICA_IDENTITY_FULL;
+
+	if (get_rel_relkind(relid) != RELKIND_MATVIEW)
+	{
+		former = set_identity(relid, REPLICA_IDENTITY_FULL);
+		check_publications(relid);
+	}
+	remember_source(relid, former);
+	shared_advance_tracking_version();
+}
+
+static bool
+is_ready(Relation table)
+{
+	return (table->rd_rel->relkind == RELKIND_MATVIEW || table->rd_rel->relreplident == REPLICA_IDENTITY_FULL) &&
+		   tracking_is_on(RelationGetRelid(table));
+}
+
+/*
+ * Done in this transaction, the step keeps writers out until the commit.  Done
+ * by the scheduler it does not, but a rollback undoes it only a moment later.
+ */
+static bool
+should_commit_apart(Relation table)
+{
+	if (CheckRelationLockedByMe(table, RowExclusiveLock, true) ||
+		storage_relation_is_uncommitted(RelationGetRelid(table)) || storage_extension_is_uncommitted())
+		return false;
+	return !IsTransactionBlock() || RelationGetNumberOfBlocks(table) >= LARGE_TABLE_BLOCKS;
+}
+
+static void
+start_on_table(Relation table)
+{
+	Oid relid = RelationGetRelid(table);
+	bool apart = should_commit_apart(table);
+	LOCKTAG tag;
+
+	/* Sit out long transactions first, when no writer queues behind us. */
+	SET_LOCKTAG_RELATION(tag, MyDatabaseId, relid);
+	WaitForLockers(tag, ShareRowExclusiveLock, false);
+
+	LockRelationOid(relid, ShareRowExclusiveLock);
+	if (is_ready(table) || (apart && mailbox_send(MAIL_START_TRACKING, &relid, sizeof(relid))))
+	{
+		UnlockRelationOid(relid, ShareRowExclusiveLock);
+		AcceptInvalidationMessages();
+	}
+	else
+		tracking_record(relid);
+}
+
+void
+tracking_start(Oid relid)
+{
+	Relation table = table_open(relid, AccessShareLock);
+
+	if (!is_ready(table))
+	{
+		/* Only its refreshes write a dynamic table, and they log for themselves. */
+		if (table->rd_rel->relkind == RELKIND_MATVIEW)
+			tracking_record(relid);
+		else
+			start_on_table(table);
+	}
+	table_close(table, NoLock);
+}
+
+static void
+restore_identity(Oid relid, char former)
+{
+	if (former != REPLICA_IDENTITY_FULL && SearchSysCacheExists1(RELOID, ObjectIdGetDatum(relid)))
+		set_identity(relid, former);
+}
+
+/* Writers need not wait: nobody cares any more what they log. */
+static bool
+stop_tracking(Oid relid)
+{
+	StorageScan *scan;
+
+	if (!ConditionalLockRelationOid(relid, ShareUpdateExclusiveLock))
+		return false;
+	scan = storage_scan(STORAGE_SOURCES, relid);
+	if (storage_next(scan))
+	{
+		restore_identity(relid, DatumGetChar(scan->row.values[SOURCE_FORMER_IDENTITY]));
+		storage_delete(scan);
+	}
+	storage_end(scan);
+
+	/* Should capture look before this commits, the orphans that it logs bring us back. */
+	shared_advance_tracking_version();
+	return true;
+}
+
+/* Returns whether the relation has a consumer. */
+static bool
+find_horizon(Oid relid, int64 *horizon)
+{
+	*horizon = PG_INT64_MAX;
+	return SearchSysCacheExists1(RELOID, ObjectIdGetDatum(relid)) && offset_count_consumers(relid, horizon) > 0;
+}
+
+TidyOutcome
+tracking_tidy(Oid relid, int limit)
+{
+	int64 horizon;
+	bool settled;
+
+	if (find_horizon(relid, &horizon) && !changelog_has_batch_before(relid, horizon))
+		return TIDY_DONE;
+
+	/* Only with this lock is no consumer on its way in. */
+	if (!lock_take(relid, LOCK_TO_TRIM, LOCK_NO_WAIT))
+		return TIDY_BUSY;
+	settled = find_horizon(relid, &horizon) || stop_tracking(relid);
+	if (!changelog_trim(relid, horizon, limit))
+		return TIDY_MORE;
+	return settled ? TIDY_DONE : TIDY_BUSY;
+}
+
+void
+tracking_stop_all(Oid sources_relid)
+{
+	/* By a heap scan, because the index is gone by now. */
+	Relation sources = table_open(sources_relid, AccessShareLock);
+	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
+	SysScanDesc scan = systable_beginscan(sources, InvalidOid, false, snapshot, 0, NULL);
+	HeapTuple tuple;
+
+	while ((tuple = systable_getnext(scan)) != NULL)
+	{
+		StorageRow row;
+
+		heap_deform_tuple(tuple, RelationGetDescr(sources), row.values, row.nulls);
+		LockRelationOid(DatumGetObjectId(row.values[SOURCE_RELID]), ShareUpdateExclusiveLock);
+		restore_identity(DatumGetObjectId(row.values[SOURCE_RELID]), DatumGetChar(row.values[SOURCE_FORMER_IDENTITY]));
+	}
+	systable_endscan(scan);
+	UnregisterSnapshot(snapshot);
+	table_close(sources, NoLock);
+}
+
+void
+tracking_keep_identity(Oid relid)
+{
+	char wanted;
+
+	if (get_rel_relkind(relid) != RELKIND_RELATION || !tracking_is_on(relid))
+		return;
+	wanted = set_identity(relid, REPLICA_IDENTITY_FULL);
+	remember_source(relid, wanted);
+	if (wanted != REPLICA_IDENTITY_FULL)
+		ereport(NOTICE,
+				(errmsg("table \"%s\" keeps REPLICA IDENTITY FULL while dynamic tables read it", get_rel_name(relid)),
+				 errdetail("The new identity takes effect when the last of them is dropped.")));
+}
+
+/*
+ * A commit can be decoded before it is visible, hence the dirty scan.  That
+ * could miss a row as it is updated, which the second scan then sees.
+ */
+List *
+tracking_candidates(void)
+{
+	SnapshotData dirty;
+	Snapshot snapshots[] = {&dirty, NULL};
+	List *relids = NIL;
+
+	InitDirtySnapshot(dirty);
+	for (size_t i = 0; i < lengthof(snapshots); i++)
+	{
+		StorageScan *scan = storage_scan(STORAGE_SOURCES, InvalidOid);
+
+		scan->snapshot = snapshots[i];
+		while (storage_next(scan))
+			relids = lappend_oid(relids, DatumGetObjectId(scan->row.values[SOURCE_RELID]));
+		storage_end(scan);
+	}
+	list_sort(relids, list_oid_cmp);
+	list_deduplicate_oid(relids);
+	return relids;
+}

@@ -1,0 +1,50 @@
+/*
+ * tracking.h
+ *	  Start and stop logging a relation's changes.
+ */
+#ifndef DT_CAPTURE_TRACKING_H
+#define DT_CAPTURE_TRACKING_H
+
+#include "nodes/pg_list.h"
+#include "utils/relcache.h"
+
+/* Why a relation's own rows cannot be captured, as a phrase; or NULL. */
+extern const char *tracking_obstacle(Relation relation);
+
+extern bool tracking_is_on(Oid relid);
+
+/*
+ * See that every change that a later snapshot misses will be logged.  The
+ * caller has checked privileges, and holds LOCK_TO_FOLLOW.
+ */
+extern void tracking_start(Oid relid);
+
+/* The scheduler's part of that, while the caller keeps writers out. */
+extern void tracking_record(Oid relid);
+
+typedef enum TidyOutcome
+{
+	TIDY_BUSY, /* a lock was taken */
+	TIDY_MORE, /* it stopped at the limit */
+	TIDY_DONE
+} TidyOutcome;
+
+/*
+ * Trim up to "limit" batches of a relation's log, and stop tracking it if it
+ * has no consumer.  Never waits.
+ */
+extern TidyOutcome tracking_tidy(Oid relid, int limit);
+
+/* Give every source its replica identity back, as the extension is dropped. */
+extern void tracking_stop_all(Oid sources_relid);
+
+/* Call after ALTER TABLE ... REPLICA IDENTITY. */
+extern void tracking_keep_identity(Oid relid);
+
+/* Raises an error if a publication would now break a tracked table's updates. */
+extern void tracking_check_publications(void);
+
+/* Those that are tracked, and those that an open transaction is starting to. */
+extern List *tracking_candidates(void);
+
+#endif

@@ -1,0 +1,298 @@
+/*
+ * worker.c
+ *	  The capture worker: decode WAL into the change log, round after round.
+ *
+ * Readers wake it when they need it, and otherwise it polls gently.  Waking it
+ * on every commit would cost most of a core.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "access/xlog.h"
+#include "access/xlogutils.h"
+#include "miscadmin.h"
+#include "pgstat.h"
+#include "replication/decode.h"
+#include "replication/logical.h"
+#include "replication/origin.h"
+#include "replication/slot.h"
+#include "storage/ipc.h"
+#include "storage/lmgr.h"
+#include "utils/inval.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#include "capture/plugin.h"
+#include "capture/slot.h"
+#include "capture/status.h"
+#include "capture/tracking.h"
+#include "catalog/storage.h"
+#include "runtime/attempt.h"
+#include "runtime/process.h"
+
+#define POLL_MS 100
+#define CONFIRM_MS 1000
+#define WAL_PER_ROUND (8 * 1024 * 1024)
+
+/* More WAL than this is not just the echo of our own writes. */
+#define NOTABLE_WAL (1024 * 1024)
+
+PGDLLEXPORT void dt_capture_main(Datum argument);
+
+typedef struct Capture
+{
+	Oid extension;
+	LogicalDecodingContext *decoding;
+	CaptureState stored;
+	XLogRecPtr flushed;	   /* how far the last finished round could see */
+	bool others_committed; /* since the stored position */
+	TimestampTz confirmed_at;
+	List *tracked;
+	uint64 tracking_version;
+} Capture;
+
+/* The flush position can fall inside a record; the reader resumes later. */
+static int
+read_flushed_page(XLogReaderState *reader, XLogRecPtr page, int length, XLogRecPtr record, char *buffer)
+{
+	if (page + length > GetFlushRecPtr(NULL))
+		return -1;
+	return read_local_xlog_page(reader, page, length, record, buffer);
+}
+
+/*
+ * This must happen inside a transaction.  Outside one, PostgreSQL flags the
+ * process as decoding, and other snapshots then overlook its transactions.
+ */
+static void
+open_decoding(Capture *capture)
+{
+	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
+
+	transaction_begin();
+	capture->decoding = CreateDecodingContext(capture->stored.position, NIL, false,
+											  XL_ROUTINE(.page_read = read_flushed_page,
+														 .segment_open = wal_segment_open,
+														 .segment_close = wal_segment_close),
+											  NULL, NULL, NULL);
+	XLogBeginRead(capture->decoding->reader, MyReplicationSlot->data.restart_lsn);
+	transaction_commit();
+	InvalidateSystemCaches();
+	MemoryContextSwitchTo(caller);
+}
+
+/* Waiting here could make DROP EXTENSION the victim of a deadlock. */
+static bool
+lock_storage(const Capture *capture)
+{
+	static const char *const names[] = {STORAGE_CAPTURE, STORAGE_LOG, STORAGE_SOURCES};
+
+	for (size_t i = 0; i < lengthof(names); i++)
+	{
+		if (storage_extension() != capture->extension)
+			proc_exit(0);
+		if (!ConditionalLockRelationOid(storage_relid(names[i]), RowExclusiveLock))
+			return false;
+	}
+	return true;
+}
+
+/* Whoever committed before "flushed" was read had entered its table by then. */
+static void
+update_tracked(Capture *capture)
+{
+	uint64 version = shared_tracking_version();
+	List *tracked;
+	MemoryContext caller;
+
+	if (version == capture->tracking_version)
+		return;
+	tracked = tracking_candidates();
+	caller = MemoryContextSwitchTo(TopMemoryContext);
+	list_free(capture->tracked);
+	capture->tracked = list_copy(tracked);
+	capture->tracking_version = version;
+	MemoryContextSwitchTo(caller);
+}
+
+/* Returns false if it stopped early, to let readers have what there is. */
+static bool
+decode_until(Capture *capture, XLogRecPtr flushed)
+{
+	XLogReaderState *reader = capture->decoding->reader;
+	XLogRecPtr pause_at = reader->EndRecPtr + WAL_PER_ROUND;
+	ResourceOwner owner = CurrentResourceOwner;
+
+	/* The reader allocates its buffers as it comes to need them. */
+	MemoryContext caller = MemoryContextSwitchTo(capture->decoding->context);
+
+	while (reader->EndRecPtr < Min(flushed, pause_at))
+	{
+		char *error = NULL;
+
+		CHECK_FOR_INTERRUPTS();
+		if (XLogReadRecord(reader, &error) == NULL)
+		{
+			if (error != NULL)
+				ereport(ERROR, (errcode(ERRCODE_DATA_CORRUPTED), errmsg("could not read WAL: %s", error)));
+			break;
+		}
+		if (XLogRecGetRmid(reader) == RM_XACT_ID && XLogRecGetOrigin(reader) != DoNotReplicateId)
+			capture->others_committed = true;
+		LogicalDecodingProcessRecord(capture->decoding, reader);
+
+		/* Each commit is decoded in a subtransaction, which leaves these changed. */
+		CurrentResourceOwner = owner;
+		MemoryContextSwitchTo(capture->decoding->context);
+	}
+	MemoryContextSwitchTo(caller);
+	return reader->EndRecPtr < pause_at;
+}
+
+static XLogRecPtr
+decoded_position(const Capture *capture)
+{
+	return Max(capture->decoding->reader->EndRecPtr, capture->stored.position);
+}
+
+static bool
+may_confirm(const Capture *capture)
+{
+	return TimestampDifferenceExceeds(capture->confirmed_at, GetCurrentTimestamp(), CONFIRM_MS);
+}
+
+/*
+ * The slot can follow only a stored position.  Storing one writes WAL, which
+ * must not be reason enough to store the next.
+ */
+static bool
+slot_should_advance(const Capture *capture)
+{
+	const ReplicationSlot *slot = MyReplicationSlot;
+
+	return may_confirm(capture) &&
+		   (capture->others_committed ||
+			decoded_position(capture) >= capture->stored.position + NOTABLE_WAL ||
+			(slot->candidate_restart_valid > capture->stored.position &&
+			 slot->candidate_restart_lsn >= slot->data.restart_lsn + NOTABLE_WAL));
+}
+
+/* Returns false if the next round should follow at once. */
+static bool
+run_round(Capture *capture, XLogRecPtr flushed)
+{
+	Spool *spool;
+	List *changed;
+	ListCell *cell;
+	bool finished;
+
+	transaction_begin();
+	if (!lock_storage(capture))
+	{
+		transaction_commit();
+		return true;
+	}
+	update_tracked(capture);
+
+	spool = spool_create(capture->tracked);
+	plugin_attach(spool);
+	finished = decode_until(capture, flushed);
+	if (plugin_detach())
+		InvalidateSystemCaches();
+
+	changed = spool_write(spool, &capture->stored.next_batch);
+	if (changed != NIL || slot_should_advance(capture))
+	{
+		capture->stored.position = decoded_position(capture);
+		capture->others_committed = false;
+		slot_store_state(&capture->stored);
+	}
+	transaction_commit();
+
+	foreach(cell, changed)
+		shared_stamp_change(lfirst_oid(cell));
+	capture_publish_position(decoded_position(capture));
+	if (finished)
+		capture->flushed = flushed;
+	return finished;
+}
+
+static void
+confirm_slot(Capture *capture)
+{
+	if (MyReplicationSlot->data.confirmed_flush >= capture->stored.position || !may_confirm(capture))
+		return;
+
+	/* A crash must not take back the commit that stored the position. */
+	XLogFlush(XactLastCommitEnd);
+	LogicalConfirmReceivedLocation(capture->stored.position);
+	ReplicationSlotMarkDirty();
+	capture->confirmed_at = GetCurrentTimestamp();
+}
+
+static void
+run_capture(void)
+{
+	MemoryContext round_context = AllocSetContextCreate(TopMemoryContext, "capture round", ALLOCSET_DEFAULT_SIZES);
+	Capture capture = {0};
+
+	MemoryContextSwitchTo(round_context);
+	transaction_begin();
+	capture.extension = storage_extension();
+	transaction_commit();
+	if (!OidIsValid(capture.extension))
+		return;
+
+	capture.stored = slot_acquire(capture.extension);
+	open_decoding(&capture);
+	capture_publish_phase(CAPTURE_RUNNING, capture.extension, capture.stored.epoch);
+
+	for (;;)
+	{
+		XLogRecPtr flushed = GetFlushRecPtr(NULL);
+		bool idle = (flushed == capture.flushed && !slot_should_advance(&capture)) || run_round(&capture, flushed);
+
+		confirm_slot(&capture);
+		MemoryContextReset(round_context);
+		pgstat_report_stat(false);
+		process_sleep_until(TimestampTzPlusMilliseconds(GetCurrentTimestamp(), idle ? POLL_MS : 0));
+	}
+}
+
+static void
+mark_down(int code, Datum argument)
+{
+	SharedDatabase *entry;
+
+	LWLockReleaseAll();
+	LWLockAcquire(shared_lock(), LW_EXCLUSIVE);
+	entry = shared_database(MyDatabaseId);
+	if (entry != NULL)
+		entry->capture.phase = CAPTURE_DOWN;
+	LWLockRelease(shared_lock());
+}
+
+void
+dt_capture_main(Datum argument)
+{
+	process_begin(ROLE_CAPTURE);
+	before_shmem_exit(mark_down, (Datum) 0);
+	plugin_enable();
+
+	/* The plugin skips this origin, so the log's own writes are not decoded. */
+	replorigin_session_origin = DoNotReplicateId;
+
+	PG_TRY();
+	{
+		run_capture();
+	}
+	PG_CATCH();
+	{
+		MemoryContextSwitchTo(TopMemoryContext);
+		LWLockReleaseAll();
+		capture_publish_error(CopyErrorData()->message);
+		PG_RE_THROW();
+	}
+	PG_END_TRY();
+}

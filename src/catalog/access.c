@@ -1,0 +1,174 @@
+/*
+ * access.c
+ *	  Find relations by name, and decide who may do what with them.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_authid.h"
+#include "catalog/pg_class.h"
+#include "catalog/pg_namespace.h"
+#include "miscadmin.h"
+#include "utils/acl.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/rls.h"
+#include "utils/syscache.h"
+#include "utils/varlena.h"
+
+#include "catalog/access.h"
+#include "catalog/definition.h"
+#include "compat.h"
+#include "runtime/settings.h"
+
+void
+access_require_argument(FunctionCallInfo fcinfo, int number, const char *name)
+{
+	if (PG_ARGISNULL(number))
+		ereport(ERROR,
+				(errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+				 errmsg("argument \"%s\" must not be null", name)));
+}
+
+char *
+access_optional_text(FunctionCallInfo fcinfo, int number)
+{
+	return PG_ARGISNULL(number) ? NULL : text_to_cstring(PG_GETARG_TEXT_PP(number));
+}
+
+bool
+access_flag(FunctionCallInfo fcinfo, int number)
+{
+	return !PG_ARGISNULL(number) && PG_GETARG_BOOL(number);
+}
+
+void
+access_require_unrestricted(const char *command)
+{
+	if (InSecurityRestrictedOperation())
+		ereport(ERROR,
+				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				 errmsg("cannot execute %s within security-restricted operation", command)));
+}
+
+RangeVar *
+access_name_argument(FunctionCallInfo fcinfo, int number)
+{
+	settings_require_preload();
+	access_require_argument(fcinfo, number, "name");
+	return makeRangeVarFromNameList(textToQualifiedNameList(PG_GETARG_TEXT_PP(number)));
+}
+
+void
+access_require_dynamic(Oid relid)
+{
+	char *name = get_rel_name(relid);
+
+	if (name == NULL)
+		ereport(ERROR,
+				(errcode(ERRCODE_UNDEFINED_TABLE),
+				 errmsg("the dynamic table was dropped by another transaction")));
+	if (!is_dynamic_table(relid))
+		ereport(ERROR,
+				(errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				 errmsg("\"%s\" is not a dynamic table", name),
+				 get_rel_relkind(relid) == RELKIND_MATVIEW
+					 ? errhint("Adopt it with ALTER MATERIALIZED VIEW %s SET (dynamic_tables.target_lag = '1 minute').",
+							   access_qualified_name(relid))
+					 : errhint("The view dynamic_tables.tables lists them.")));
+}
+
+Oid
+access_find_table(const RangeVar *name, bool missing_ok)
+{
+	Oid relid = RangeVarGetRelid(name, NoLock, missing_ok);
+
+	if (OidIsValid(relid))
+	{
+		access_require_dynamic(relid);
+		access_require_owner(relid);
+	}
+	return relid;
+}
+
+Oid
+access_owner(Oid relid)
+{
+	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
+	Oid owner;
+
+	if (!HeapTupleIsValid(tuple))
+		return InvalidOid;
+	owner = ((Form_pg_class) GETSTRUCT(tuple))->relowner;
+	ReleaseSysCache(tuple);
+	return owner;
+}
+
+bool
+access_is_owner(Oid relid, Oid role)
+{
+	Oid owner = access_owner(relid);
+
+	return OidIsValid(owner) && has_privs_of_role(role, owner);
+}
+
+void
+access_require_owner(Oid relid)
+{
+	if (!object_ownercheck(RelationRelationId, relid, GetUserId()))
+		aclcheck_error(ACLCHECK_NOT_OWNER, get_relkind_objtype(get_rel_relkind(relid)), get_rel_name(relid));
+}
+
+bool
+access_may_monitor(Oid relid)
+{
+	bool is_missing = false;
+
+	return access_is_owner(relid, GetUserId()) ||
+		   has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_STATS) ||
+		   pg_class_aclcheck_ext(relid, GetUserId(), ACL_SELECT, &is_missing) == ACLCHECK_OK;
+}
+
+bool
+access_reads_all(Oid relid, Oid role)
+{
+	return pg_class_aclcheck(relid, role, ACL_SELECT) == ACLCHECK_OK &&
+		   object_aclcheck(NamespaceRelationId, get_rel_namespace(relid), role, ACL_USAGE) == ACLCHECK_OK &&
+		   check_enable_rls(relid, role, true) != RLS_ENABLED;
+}
+
+void
+access_require_tracking(Oid relid, Oid role)
+{
+	ListCell *cell;
+	char *role_name;
+
+	if (access_is_owner(relid, role))
+		return;
+	foreach(cell, definition_read(relid)->trackers)
+	{
+		Oid allowed = get_role_oid(strVal(lfirst(cell)), true);
+
+		if (OidIsValid(allowed) && has_privs_of_role(role, allowed))
+			return;
+	}
+
+	role_name = GetUserNameFromId(role, false);
+	ereport(ERROR,
+			(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+			 errmsg("permission denied to track table \"%s\"", get_rel_name(relid)),
+			 errdetail("Role \"%s\" does not own the table, and its owner has not allowed it.", role_name),
+			 errhint("The table's owner can run SELECT dynamic_tables.allow_tracking(%s, %s).",
+					 quote_literal_cstr(access_qualified_name(relid)),
+					 quote_literal_cstr(quote_identifier(role_name)))));
+}
+
+char *
+access_qualified_name(Oid relid)
+{
+	char *name = get_rel_name(relid);
+
+	return name == NULL ? psprintf("%u", relid)
+						: quote_qualified_identifier(get_namespace_name(get_rel_namespace(relid)), name);
+}

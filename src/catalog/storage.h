@@ -1,0 +1,84 @@
+/*
+ * storage.h
+ *	  Read and write the extension's own relations.
+ */
+#ifndef DT_CATALOG_STORAGE_H
+#define DT_CATALOG_STORAGE_H
+
+#include "access/genam.h"
+#include "utils/relcache.h"
+
+#define STORAGE_MAX_COLUMNS 16
+
+/* Each has an index, named with the suffix "_key", that begins with an OID. */
+#define STORAGE_CAPTURE "_capture"
+#define STORAGE_SOURCES "_sources"
+#define STORAGE_LOG "_change_log"
+#define STORAGE_OFFSETS "_offsets"
+#define STORAGE_STATUS "_status"
+#define STORAGE_HISTORY "_history"
+
+typedef struct StorageRow
+{
+	Datum values[STORAGE_MAX_COLUMNS];
+	bool nulls[STORAGE_MAX_COLUMNS];
+} StorageRow;
+
+typedef struct StorageScan
+{
+	StorageRow row; /* valid until the next call */
+
+	/* May be changed before the first row is read. */
+	ScanDirection direction;
+	const char *index_suffix;
+	Snapshot snapshot; /* NULL for the latest, whatever the isolation level */
+
+	/* Private. */
+	const char *name;
+	ScanKeyData keys[2];
+	int nkeys;
+	Relation table;
+	Relation index;
+	Snapshot own_snapshot;
+	SysScanDesc scan;
+	HeapTuple tuple;
+	bool wrote;
+} StorageScan;
+
+/* InvalidOid unless the extension is wholly installed in this database. */
+extern Oid storage_extension(void);
+extern bool storage_extension_is_uncommitted(void);
+
+/* Has this transaction created the relation, or changed its pg_class row? */
+extern bool storage_relation_is_uncommitted(Oid relid);
+
+extern Oid storage_relid(const char *name);
+extern bool storage_owns_relation(Oid relid);
+
+/* Rows in index order: those whose first key is "key", or all for InvalidOid. */
+extern StorageScan *storage_scan(const char *name, Oid key);
+
+/* Start at a value of the second key, a 64-bit integer. */
+extern void storage_scan_from(StorageScan *scan, int64 lowest);
+
+/* Keep to one value of the second key, an OID. */
+extern void storage_scan_within(StorageScan *scan, Oid key);
+
+extern bool storage_next(StorageScan *scan);
+extern void storage_update(StorageScan *scan, StorageRow *row);
+extern void storage_delete(StorageScan *scan);
+extern void storage_end(StorageScan *scan);
+
+extern void storage_insert(const char *name, StorageRow *row);
+
+/* Replace or add the one row that has this row's first value. */
+extern void storage_put(const char *name, StorageRow *row);
+extern void storage_delete_all(const char *name, Oid key);
+
+/* The distinct values of the first key, without reading every row. */
+extern List *storage_keys(const char *name);
+
+extern void storage_set_text(StorageRow *row, int column, const char *text);
+extern char *storage_get_text(const StorageRow *row, int column);
+
+#endif

@@ -1,0 +1,239 @@
+/*
+ * batch.c
+ *	  The stored form of a batch of one table's changes.
+ *
+ * Rows are heap tuples, as they come from decoding.  A batch carries the
+ * layout that they were written in, so it stays readable whatever happens to
+ * the table afterwards.  Every part starts on a MAXALIGN boundary.
+ */
+#include "postgres.h"
+
+#include "access/detoast.h"
+#include "access/heaptoast.h"
+#include "access/htup_details.h"
+#include "catalog/pg_type.h"
+#include "fmgr.h"
+
+#include "changelog/batch.h"
+#include "compat.h"
+
+#define BATCH_VERSION 1
+#define BATCH_TARGET_SIZE (256 * 1024)
+
+/* An update's two rows, and copies of them, must fit in one allocation. */
+#define ROW_SIZE_BITS 28
+#define MAX_ROW_SIZE ((1 << ROW_SIZE_BITS) - 1)
+
+typedef struct BatchHeader
+{
+	int32 vl_len_;
+	uint16 version;
+	uint16 ncolumns; /* 0 in the runs */
+} BatchHeader;
+
+typedef struct BatchColumn
+{
+	Oid type;
+	int16 length;
+	char alignment;
+	bool by_value;
+} BatchColumn;
+
+typedef struct ChangeHeader
+{
+	XLogRecPtr lsn;
+	uint32 kind_and_old_size;
+	uint32 new_size;
+} ChangeHeader;
+
+static void
+append_aligned(StringInfo part, const void *data, Size size)
+{
+	static const char padding[MAXIMUM_ALIGNOF];
+
+	appendBinaryStringInfo(part, data, (int) size);
+	if (size != MAXALIGN(size))
+		appendBinaryStringInfo(part, padding, (int) (MAXALIGN(size) - size));
+	SET_VARSIZE(part->data, part->len);
+}
+
+static void
+begin_part(StringInfo part, int ncolumns)
+{
+	BatchHeader header = {0, BATCH_VERSION, ncolumns};
+
+	initStringInfo(part);
+	append_aligned(part, &header, sizeof(header));
+}
+
+static BatchColumn
+describe_column(TupleDesc desc, int index)
+{
+	Form_pg_attribute column = TupleDescAttr(desc, index);
+
+	return (BatchColumn){column->atttypid, column->attlen, column->attalign, column->attbyval};
+}
+
+void
+batch_begin(BatchBuilder *batch, TupleDesc desc)
+{
+	begin_part(&batch->runs, 0);
+	begin_part(&batch->changes, desc->natts);
+	for (int i = 0; i < desc->natts; i++)
+	{
+		BatchColumn column = describe_column(desc, i);
+
+		append_aligned(&batch->changes, &column, sizeof(column));
+	}
+}
+
+bool
+batch_has_layout(const BatchBuilder *batch, TupleDesc desc)
+{
+	const BatchHeader *header = (const BatchHeader *) batch->changes.data;
+	const BatchColumn *columns = (const BatchColumn *) (header + 1);
+
+	if (header->ncolumns != desc->natts)
+		return false;
+
+	/* The rest of a column follows from its type. */
+	for (int i = 0; i < desc->natts; i++)
+		if (columns[i].type != TupleDescAttr(desc, i)->atttypid)
+			return false;
+	return true;
+}
+
+static BatchRun *
+current_run(BatchBuilder *batch, uint64 xid)
+{
+	StringInfo runs = &batch->runs;
+
+	if (runs->len == sizeof(BatchHeader) || ((BatchRun *) (runs->data + runs->len))[-1].xid != xid)
+	{
+		BatchRun run = {.xid = xid};
+
+		append_aligned(runs, &run, sizeof(run));
+	}
+	return (BatchRun *) (runs->data + runs->len) - 1;
+}
+
+void
+batch_add(BatchBuilder *batch, ChangeKind kind, uint64 xid, XLogRecPtr lsn, HeapTuple old_row, HeapTuple new_row)
+{
+	BatchRun *run = current_run(batch, xid);
+	ChangeHeader header = {lsn,
+						   (uint32) kind << ROW_SIZE_BITS | (old_row != NULL ? old_row->t_len : 0),
+						   new_row != NULL ? new_row->t_len : 0};
+
+	run->changes++;
+	run->last_lsn = lsn;
+	if (kind == CHANGE_TRUNCATE || kind == CHANGE_LOST)
+	{
+		run->last_event_lsn = lsn;
+		run->truncated |= kind == CHANGE_TRUNCATE;
+		run->lost |= kind == CHANGE_LOST;
+	}
+
+	append_aligned(&batch->changes, &header, sizeof(header));
+	if (old_row != NULL)
+		append_aligned(&batch->changes, old_row->t_data, old_row->t_len);
+	if (new_row != NULL)
+		append_aligned(&batch->changes, new_row->t_data, new_row->t_len);
+}
+
+HeapTuple
+batch_form_row(TupleDesc desc, Datum *values, bool *nulls)
+{
+	/* Leave room for the header, the fixed-width columns and padding. */
+	Size size = 1024 * 1024;
+
+	for (int i = 0; i < desc->natts; i++)
+		if (!nulls[i] && TupleDescAttr(desc, i)->attlen == -1)
+			size += toast_datum_size(values[i]);
+	return size > MAX_ROW_SIZE ? NULL : toast_build_flattened_tuple(desc, values, nulls);
+}
+
+bool
+batch_is_full(const BatchBuilder *batch)
+{
+	return batch->changes.len >= BATCH_TARGET_SIZE;
+}
+
+void
+batch_free(BatchBuilder *batch)
+{
+	pfree(batch->runs.data);
+	pfree(batch->changes.data);
+	memset(batch, 0, sizeof(*batch));
+}
+
+static BatchHeader *
+unpack_part(Datum stored)
+{
+	/* A copy, because a bytea in a page is not aligned enough. */
+	BatchHeader *header = (BatchHeader *) PG_DETOAST_DATUM_COPY(stored);
+
+	if (VARSIZE(header) < sizeof(BatchHeader) || header->version != BATCH_VERSION)
+		ereport(ERROR,
+				(errcode(ERRCODE_DATA_CORRUPTED),
+				 errmsg("the change log has a batch in an unknown format")));
+	return header;
+}
+
+BatchRun *
+batch_unpack_runs(Datum runs, int *count)
+{
+	BatchHeader *header = unpack_part(runs);
+
+	*count = (int) ((VARSIZE(header) - sizeof(BatchHeader)) / sizeof(BatchRun));
+	return (BatchRun *) (header + 1);
+}
+
+void
+batch_open(BatchCursor *cursor, Datum changes)
+{
+	BatchHeader *header = unpack_part(changes);
+	BatchColumn *columns = (BatchColumn *) (header + 1);
+
+	cursor->desc = CreateTemplateTupleDesc(header->ncolumns);
+	for (int i = 0; i < header->ncolumns; i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(cursor->desc, i);
+
+		/* The type itself may have been dropped since. */
+		TupleDescInitBuiltinEntry(cursor->desc, i + 1, "", INT4OID, -1, 0);
+		column->atttypid = columns[i].type;
+		column->attlen = columns[i].length;
+		column->attalign = columns[i].alignment;
+		column->attbyval = columns[i].by_value;
+		populate_compact_attribute(cursor->desc, i);
+	}
+	cursor->next = (char *) (columns + header->ncolumns);
+	cursor->end = (char *) header + VARSIZE(header);
+}
+
+static void *
+take_bytes(BatchCursor *cursor, Size size)
+{
+	void *start = cursor->next;
+
+	if (MAXALIGN(size) > (Size) (cursor->end - cursor->next))
+		ereport(ERROR,
+				(errcode(ERRCODE_DATA_CORRUPTED),
+				 errmsg("a batch of the change log ends early")));
+	cursor->next += MAXALIGN(size);
+	return start;
+}
+
+void
+batch_next(BatchCursor *cursor, PackedChange *change)
+{
+	const ChangeHeader *header = take_bytes(cursor, sizeof(ChangeHeader));
+
+	change->kind = header->kind_and_old_size >> ROW_SIZE_BITS;
+	change->lsn = header->lsn;
+	change->old_row.t_len = header->kind_and_old_size & MAX_ROW_SIZE;
+	change->old_row.t_data = take_bytes(cursor, change->old_row.t_len);
+	change->new_row.t_len = header->new_size;
+	change->new_row.t_data = take_bytes(cursor, change->new_row.t_len);
+}

@@ -1,0 +1,30 @@
+-- The relations whose names begin with an underscore are private.  They are
+-- materialized views so that no publication carries them, and stay unpopulated
+-- so that no role can read them.
+
+CREATE MATERIALIZED VIEW dynamic_tables._change_log
+	WITH (autovacuum_vacuum_scale_factor = 0.05) AS
+SELECT NULL::oid AS source,
+	NULL::bigint AS batch,
+	NULL::bytea AS transactions,
+	NULL::bytea AS changes
+WITH NO DATA;
+CREATE UNIQUE INDEX _change_log_key ON dynamic_tables._change_log (source, batch);
+
+-- A batch is soon read and deleted, so compressing it would not pay.  With no
+-- statistics, no sample of it shows in pg_stats.
+ALTER MATERIALIZED VIEW dynamic_tables._change_log
+	ALTER transactions SET STORAGE EXTERNAL, ALTER transactions SET STATISTICS 0,
+	ALTER changes SET STORAGE EXTERNAL, ALTER changes SET STATISTICS 0;
+
+CREATE MATERIALIZED VIEW dynamic_tables._offsets WITH (fillfactor = 50) AS
+SELECT NULL::oid AS consumer,
+	NULL::oid AS source,
+	NULL::bigint AS epoch,
+	NULL::bigint AS batch,
+	NULL::oid AS filenode,
+	NULL::bytea AS cut
+WITH NO DATA;
+CREATE UNIQUE INDEX _offsets_key ON dynamic_tables._offsets (consumer, source);
+CREATE INDEX _offsets_source ON dynamic_tables._offsets (source);
+

@@ -1,0 +1,321 @@
+/*
+ * log.c
+ *	  The change log: append to it, read a range of it, trim it.
+ *
+ * It is read under the latest snapshot, because the changes that a snapshot
+ * covers reach the log only after that snapshot was taken.
+ */
+#include "postgres.h"
+
+#include "access/detoast.h"
+#include "executor/tuptable.h"
+#include "utils/datum.h"
+#include "utils/memutils.h"
+
+#include "catalog/storage.h"
+#include "changelog/log.h"
+
+enum
+{
+	LOG_SOURCE,
+	LOG_BATCH,
+	LOG_RUNS,
+	LOG_CHANGES
+};
+
+struct LogReader
+{
+	const LogOffset *from;
+	const LogOffset *to;
+	int ncolumns;
+	const AttrNumber *columns;
+	const Oid *types;
+	int last_column;
+
+	StorageScan *scan;
+	MemoryContext batch_context;
+	BatchCursor cursor;
+	const BatchRun *run;
+	int runs_left;		 /* counting the current one */
+	uint32 changes_left; /* in the current one */
+
+	TupleTableSlot *slot; /* NULL until the batch's first row is unpacked */
+	LogChange change;
+};
+
+void
+changelog_append(Oid source, int64 batch, Datum runs, Datum changes)
+{
+	StorageRow row = {0};
+
+	row.values[LOG_SOURCE] = ObjectIdGetDatum(source);
+	row.values[LOG_BATCH] = Int64GetDatum(batch);
+	row.values[LOG_RUNS] = runs;
+	row.values[LOG_CHANGES] = changes;
+	storage_insert(STORAGE_LOG, &row);
+}
+
+static bool
+in_range(const LogOffset *from, const LogOffset *to, uint64 xid, XLogRecPtr lsn)
+{
+	return to->cut == NULL || (cut_covers(to->cut, xid, lsn) && !cut_covers(from->cut, xid, lsn));
+}
+
+static StorageScan *
+scan_range(const LogOffset *from, const LogOffset *to)
+{
+	StorageScan *scan = storage_scan(STORAGE_LOG, to->source);
+
+	storage_scan_from(scan, from != NULL ? from->batch : 0);
+	return scan;
+}
+
+static int64
+batch_number(const StorageScan *scan)
+{
+	return DatumGetInt64(scan->row.values[LOG_BATCH]);
+}
+
+static bool
+next_batch(StorageScan *scan, const LogOffset *to)
+{
+	return storage_next(scan) && (to->cut != NULL || batch_number(scan) < to->batch);
+}
+
+static void
+survey_run(LogSurvey *survey, const BatchRun *run, const LogOffset *from, const LogOffset *to)
+{
+	if (to->cut != NULL && !cut_covers(to->cut, run->xid, run->last_lsn))
+		survey->more_follows = true;
+	else if (from != NULL && in_range(from, to, run->xid, run->last_lsn))
+	{
+		survey->changes += run->changes;
+		if (in_range(from, to, run->xid, run->last_event_lsn))
+		{
+			survey->truncated |= run->truncated;
+			survey->lost |= run->lost;
+		}
+	}
+}
+
+LogSurvey
+changelog_survey(const LogOffset *from, LogOffset *to)
+{
+	LogSurvey survey = {0};
+	MemoryContext context;
+	StorageScan *scan;
+	int64 batches = 0;
+
+	if (to->cut == NULL && (from == NULL || from->batch == to->batch))
+		return survey;
+	if (to->cut != NULL)
+		to->batch = from != NULL ? from->batch : 0;
+
+	context = AllocSetContextCreate(CurrentMemoryContext, "change log survey", ALLOCSET_DEFAULT_SIZES);
+	for (scan = scan_range(from, to); next_batch(scan, to); batches++)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(context);
+		int nruns;
+		const BatchRun *runs = batch_unpack_runs(scan->row.values[LOG_RUNS], &nruns);
+
+		for (int i = 0; i < nruns; i++)
+			survey_run(&survey, &runs[i], from, to);
+		if (to->cut != NULL && !survey.more_follows)
+			to->batch = batch_number(scan) + 1;
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(context);
+	}
+	storage_end(scan);
+	MemoryContextDelete(context);
+
+	if (to->cut == NULL && batches != to->batch - from->batch)
+		survey.lost = true;
+	return survey;
+}
+
+LogReader *
+changelog_open(const LogOffset *from, const LogOffset *to, int ncolumns, const AttrNumber *columns, const Oid *types)
+{
+	LogReader *reader = palloc0(sizeof(LogReader));
+
+	*reader = (LogReader){from, to, ncolumns, columns, types};
+	for (int i = 0; i < ncolumns; i++)
+		reader->last_column = Max(reader->last_column, columns[i]);
+	reader->scan = scan_range(from, to);
+	reader->batch_context = AllocSetContextCreate(CurrentMemoryContext, "change log batch", ALLOCSET_DEFAULT_SIZES);
+	reader->change.old_values = palloc(ncolumns * sizeof(Datum));
+	reader->change.old_nulls = palloc(ncolumns * sizeof(bool));
+	reader->change.new_values = palloc(ncolumns * sizeof(Datum));
+	reader->change.new_nulls = palloc(ncolumns * sizeof(bool));
+	return reader;
+}
+
+static bool
+has_run_in_range(const LogReader *reader)
+{
+	for (int i = 0; i < reader->runs_left; i++)
+		if (in_range(reader->from, reader->to, reader->run[i].xid, reader->run[i].last_lsn))
+			return true;
+	return false;
+}
+
+/* Unpack the next batch that has anything in range. */
+static bool
+load_batch(LogReader *reader)
+{
+	bool loaded = false;
+
+	while (!loaded && next_batch(reader->scan, reader->to))
+	{
+		MemoryContext caller = MemoryContextSwitchTo(reader->batch_context);
+
+		MemoryContextReset(reader->batch_context);
+		reader->slot = NULL;
+		reader->run = batch_unpack_runs(reader->scan->row.values[LOG_RUNS], &reader->runs_left);
+		loaded = has_run_in_range(reader);
+		if (loaded)
+		{
+			batch_open(&reader->cursor, reader->scan->row.values[LOG_CHANGES]);
+			reader->changes_left = reader->run->changes;
+		}
+		MemoryContextSwitchTo(caller);
+	}
+	return loaded;
+}
+
+static bool
+next_packed(LogReader *reader, PackedChange *packed)
+{
+	if (reader->changes_left == 0)
+	{
+		if (--reader->runs_left > 0)
+			reader->changes_left = (++reader->run)->changes;
+		else if (!load_batch(reader))
+			return false;
+	}
+	reader->changes_left--;
+	batch_next(&reader->cursor, packed);
+	return true;
+}
+
+static void
+make_slot(LogReader *reader)
+{
+	MemoryContext caller = MemoryContextSwitchTo(reader->batch_context);
+	TupleDesc desc = reader->cursor.desc;
+
+	for (int i = 0; i < reader->ncolumns; i++)
+	{
+		AttrNumber column = reader->columns[i];
+
+		if (column > desc->natts || TupleDescAttr(desc, column - 1)->atttypid != reader->types[i])
+			ereport(ERROR,
+					(errcode(ERRCODE_DATA_CORRUPTED),
+					 errmsg("a column was added or changed its type after its table's changes were logged")));
+	}
+	reader->slot = MakeSingleTupleTableSlot(desc, &TTSOpsHeapTuple);
+	MemoryContextSwitchTo(caller);
+}
+
+static void
+unpack_row(LogReader *reader, HeapTuple row, Datum *values, bool *nulls)
+{
+	if (reader->slot == NULL)
+		make_slot(reader);
+	ExecStoreHeapTuple(row, reader->slot, false);
+	slot_getsomeattrs(reader->slot, reader->last_column);
+	for (int i = 0; i < reader->ncolumns; i++)
+	{
+		values[i] = reader->slot->tts_values[reader->columns[i] - 1];
+		nulls[i] = reader->slot->tts_isnull[reader->columns[i] - 1];
+	}
+}
+
+/* A value that was merely stored differently counts as changed, harmlessly. */
+static bool
+changes_a_column(const LogReader *reader)
+{
+	const LogChange *change = &reader->change;
+
+	for (int i = 0; i < reader->ncolumns; i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(reader->cursor.desc, reader->columns[i] - 1);
+
+		if (change->old_nulls[i] != change->new_nulls[i] ||
+			(!change->old_nulls[i] &&
+			 !datumIsEqual(change->old_values[i], change->new_values[i], column->attbyval, column->attlen)))
+			return true;
+	}
+	return false;
+}
+
+const LogChange *
+changelog_next(LogReader *reader)
+{
+	LogChange *change = &reader->change;
+	PackedChange packed;
+
+	while (next_packed(reader, &packed))
+	{
+		if (!in_range(reader->from, reader->to, reader->run->xid, packed.lsn))
+			continue;
+		change->kind = packed.kind;
+		change->xid = reader->run->xid;
+		change->lsn = packed.lsn;
+		if (packed.old_row.t_len > 0)
+			unpack_row(reader, &packed.old_row, change->old_values, change->old_nulls);
+		if (packed.new_row.t_len > 0)
+			unpack_row(reader, &packed.new_row, change->new_values, change->new_nulls);
+		if (packed.kind != CHANGE_UPDATE || changes_a_column(reader))
+			return change;
+	}
+	return NULL;
+}
+
+void
+changelog_close(LogReader *reader)
+{
+	storage_end(reader->scan);
+	MemoryContextDelete(reader->batch_context);
+}
+
+bool
+changelog_trim(Oid source, int64 before, int limit)
+{
+	StorageScan *scan = storage_scan(STORAGE_LOG, source);
+
+	for (; limit > 0 && storage_next(scan) && batch_number(scan) < before; limit--)
+		storage_delete(scan);
+	storage_end(scan);
+	return limit > 0;
+}
+
+bool
+changelog_has_batch_before(Oid source, int64 before)
+{
+	StorageScan *scan = storage_scan(STORAGE_LOG, source);
+	bool found = storage_next(scan) && batch_number(scan) < before;
+
+	storage_end(scan);
+	return found;
+}
+
+LogUsage
+changelog_usage(Oid source)
+{
+	StorageScan *scan = storage_scan(STORAGE_LOG, source);
+	LogUsage usage = {0};
+
+	for (; storage_next(scan); usage.batches++)
+	{
+		int nruns;
+		const BatchRun *runs = batch_unpack_runs(scan->row.values[LOG_RUNS], &nruns);
+
+		for (int i = 0; i < nruns; i++)
+			usage.changes += runs[i].changes;
+		usage.bytes += (int64) (toast_datum_size(scan->row.values[LOG_RUNS]) +
+								toast_datum_size(scan->row.values[LOG_CHANGES]));
+	}
+	storage_end(scan);
+	return usage;
+}

@@ -1,0 +1,200 @@
+/*
+ * offset.c
+ *	  How far each consumer has read each of its sources.
+ *
+ * An offset commits with the effect that used it, so a crash can neither skip
+ * nor repeat a change.  It is a snapshot and not a WAL position because
+ * transactions become visible in a different order from their commit records.
+ */
+#include "postgres.h"
+
+#include "access/transam.h"
+#include "access/xact.h"
+#include "common/pg_prng.h"
+#include "fmgr.h"
+#include "storage/lmgr.h"
+
+#include "catalog/storage.h"
+#include "changelog/offset.h"
+#include "compat.h"
+
+enum
+{
+	OFFSET_CONSUMER,
+	OFFSET_SOURCE,
+	OFFSET_EPOCH,
+	OFFSET_BATCH,
+	OFFSET_FILENODE,
+	OFFSET_CUT
+};
+
+uint64
+offset_new_epoch(void)
+{
+	return pg_prng_uint64_range(&pg_global_prng_state, 1, PG_INT64_MAX);
+}
+
+static uint64
+widen_xid(TransactionId xid, FullTransactionId nearby)
+{
+	return U64FromFullTransactionId(nearby) + (int32) (xid - XidFromFullTransactionId(nearby));
+}
+
+uint64
+xid_with_epoch(TransactionId xid)
+{
+	return widen_xid(xid, ReadNextFullTransactionId());
+}
+
+static int
+compare_xids(const void *a, const void *b)
+{
+	uint64 left = *(const uint64 *) a;
+	uint64 right = *(const uint64 *) b;
+
+	return (left > right) - (left < right);
+}
+
+Cut *
+cut_from_snapshot(Snapshot snapshot, XLogRecPtr own_lsn)
+{
+	FullTransactionId next = ReadNextFullTransactionId();
+	Size size = offsetof(Cut, running) + snapshot->xcnt * sizeof(uint64);
+	Cut *cut = palloc0(size);
+
+	Assert(!snapshot->takenDuringRecovery);
+	SET_VARSIZE(cut, size);
+	cut->nrunning = snapshot->xcnt;
+	cut->xmin = widen_xid(snapshot->xmin, next);
+	cut->xmax = widen_xid(snapshot->xmax, next);
+	cut->own_lsn = own_lsn;
+	for (uint32 i = 0; i < snapshot->xcnt; i++)
+		cut->running[i] = widen_xid(snapshot->xip[i], next);
+	qsort(cut->running, cut->nrunning, sizeof(uint64), compare_xids);
+	return cut;
+}
+
+bool
+cut_covers(const Cut *cut, uint64 xid, XLogRecPtr lsn)
+{
+	if (xid == cut->own_xid)
+		return lsn < cut->own_lsn;
+	if (xid < cut->xmin || xid >= cut->xmax)
+		return xid < cut->xmin;
+	return bsearch(&xid, cut->running, cut->nrunning, sizeof(uint64), compare_xids) == NULL;
+}
+
+List *
+offset_read_all(Oid consumer)
+{
+	StorageScan *scan = storage_scan(STORAGE_OFFSETS, consumer);
+	const StorageRow *row = &scan->row;
+	List *offsets = NIL;
+
+	while (storage_next(scan))
+	{
+		LogOffset *offset = palloc0(sizeof(LogOffset));
+
+		offset->source = DatumGetObjectId(row->values[OFFSET_SOURCE]);
+		offset->epoch = DatumGetUInt64(row->values[OFFSET_EPOCH]);
+		offset->batch = DatumGetInt64(row->values[OFFSET_BATCH]);
+		offset->filenode = DatumGetObjectId(row->values[OFFSET_FILENODE]);
+		if (!row->nulls[OFFSET_CUT])
+			offset->cut = (Cut *) PG_DETOAST_DATUM_COPY(row->values[OFFSET_CUT]);
+		offsets = lappend(offsets, offset);
+	}
+	storage_end(scan);
+	return offsets;
+}
+
+static StorageRow
+offset_row(Oid consumer, const LogOffset *offset)
+{
+	StorageRow row = {0};
+
+	if (offset->cut != NULL)
+		offset->cut->own_xid = U64FromFullTransactionId(GetTopFullTransactionId());
+	row.values[OFFSET_CONSUMER] = ObjectIdGetDatum(consumer);
+	row.values[OFFSET_SOURCE] = ObjectIdGetDatum(offset->source);
+	row.values[OFFSET_EPOCH] = UInt64GetDatum(offset->epoch);
+	row.values[OFFSET_BATCH] = Int64GetDatum(offset->batch);
+	row.values[OFFSET_FILENODE] = ObjectIdGetDatum(offset->filenode);
+	row.values[OFFSET_CUT] = PointerGetDatum(offset->cut);
+	row.nulls[OFFSET_CUT] = offset->cut == NULL;
+	return row;
+}
+
+static bool
+seek_source(StorageScan *scan, Oid source)
+{
+	storage_scan_within(scan, source);
+	return storage_next(scan);
+}
+
+void
+offset_write(Oid consumer, const LogOffset *offset)
+{
+	StorageScan *scan = storage_scan(STORAGE_OFFSETS, consumer);
+	StorageRow row = offset_row(consumer, offset);
+
+	if (seek_source(scan, offset->source))
+		storage_update(scan, &row);
+	else
+		storage_insert(STORAGE_OFFSETS, &row);
+	storage_end(scan);
+}
+
+void
+offset_delete(Oid consumer, Oid source)
+{
+	StorageScan *scan = storage_scan(STORAGE_OFFSETS, consumer);
+
+	if (seek_source(scan, source))
+		storage_delete(scan);
+	storage_end(scan);
+}
+
+static StorageScan *
+scan_consumers(Oid source)
+{
+	StorageScan *scan = storage_scan(STORAGE_OFFSETS, source);
+
+	scan->index_suffix = "_source";
+	return scan;
+}
+
+int
+offset_count_consumers(Oid source, int64 *oldest_batch)
+{
+	StorageScan *scan = scan_consumers(source);
+	int count = 0;
+
+	for (*oldest_batch = PG_INT64_MAX; storage_next(scan); count++)
+		*oldest_batch = Min(*oldest_batch, DatumGetInt64(scan->row.values[OFFSET_BATCH]));
+	storage_end(scan);
+	return count;
+}
+
+void
+offset_follow_rewrite(Oid source, Oid old_filenode, Oid new_filenode)
+{
+	StorageScan *scan = scan_consumers(source);
+
+	while (storage_next(scan))
+	{
+		Oid consumer = DatumGetObjectId(scan->row.values[OFFSET_CONSUMER]);
+		StorageScan *latest;
+
+		/* A refresh of it would wait for the source, but a DROP would not. */
+		if (!ConditionalLockRelationOid(consumer, AccessShareLock))
+			continue;
+		latest = storage_scan(STORAGE_OFFSETS, consumer);
+		if (seek_source(latest, source) && DatumGetObjectId(latest->row.values[OFFSET_FILENODE]) == old_filenode)
+		{
+			latest->row.values[OFFSET_FILENODE] = ObjectIdGetDatum(new_filenode);
+			storage_update(latest, &latest->row);
+		}
+		storage_end(latest);
+	}
+	storage_end(scan);
+}

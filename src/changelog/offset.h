@@ -1,0 +1,56 @@
+/*
+ * offset.h
+ *	  How far each consumer has read each of its sources.
+ */
+#ifndef DT_CHANGELOG_OFFSET_H
+#define DT_CHANGELOG_OFFSET_H
+
+#include "access/xlogdefs.h"
+#include "nodes/pg_list.h"
+#include "utils/snapshot.h"
+
+/*
+ * Divides the changes of base tables into those that one snapshot saw and
+ * those that it did not.  Transaction IDs have their epochs.  This is stored.
+ */
+typedef struct Cut
+{
+	int32 vl_len_;
+	uint32 nrunning;
+	uint64 xmin;
+	uint64 xmax;
+
+	/* The taker saw those of its own changes that lie before own_lsn. */
+	uint64 own_xid; /* 0 until it is stored */
+	XLogRecPtr own_lsn;
+
+	uint64 running[FLEXIBLE_ARRAY_MEMBER]; /* in ascending order */
+} Cut;
+
+typedef struct LogOffset
+{
+	Oid source;
+	uint64 epoch; /* of the log that it points into; 0 for none */
+	int64 batch;  /* the first that it does not wholly cover */
+	Oid filenode; /* the source's at the time, to notice a rewrite */
+	Cut *cut;	  /* NULL for a dynamic table, whose batch says it all */
+} LogOffset;
+
+extern uint64 offset_new_epoch(void);
+extern uint64 xid_with_epoch(TransactionId xid);
+
+extern Cut *cut_from_snapshot(Snapshot snapshot, XLogRecPtr own_lsn);
+extern bool cut_covers(const Cut *cut, uint64 xid, XLogRecPtr lsn);
+
+/* A consumer's LogOffsets, by source.  Writers hold the consumer's lock. */
+extern List *offset_read_all(Oid consumer);
+extern void offset_write(Oid consumer, const LogOffset *offset);
+extern void offset_delete(Oid consumer, Oid source);
+
+/* Also finds the first batch that one of them needs, or else PG_INT64_MAX. */
+extern int offset_count_consumers(Oid source, int64 *oldest_batch);
+
+/* Note a rewrite that kept every row.  The caller has the source to itself. */
+extern void offset_follow_rewrite(Oid source, Oid old_filenode, Oid new_filenode);
+
+#endif

@@ -1,0 +1,70 @@
+/*
+ * dynamic_tables.c
+ *	  The library's entry point: connect each layer to the server.
+ */
+#include "postgres.h"
+
+#include "fmgr.h"
+#include "miscadmin.h"
+#include "storage/ipc.h"
+#include "storage/lwlock.h"
+
+#include "catalog/definition.h"
+#include "ddl/hooks.h"
+#include "runtime/freshness.h"
+#include "runtime/settings.h"
+#include "runtime/shared.h"
+#include "scheduler/launcher.h"
+#include "scheduler/warehouse.h"
+
+PG_MODULE_MAGIC;
+
+PGDLLEXPORT void _PG_init(void);
+
+static shmem_request_hook_type next_shmem_request;
+static shmem_startup_hook_type next_shmem_startup;
+
+static void
+request_shared_memory(void)
+{
+	if (next_shmem_request != NULL)
+		next_shmem_request();
+	shared_request_memory();
+	freshness_request_memory();
+	warehouse_request_memory();
+}
+
+static void
+attach_shared_memory(void)
+{
+	if (next_shmem_startup != NULL)
+		next_shmem_startup();
+	LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
+	shared_attach_memory();
+	freshness_attach_memory();
+	warehouse_attach_memory();
+	LWLockRelease(AddinShmemInitLock);
+}
+
+void
+_PG_init(void)
+{
+	/* Loaded any other way, each function says how to mend that. */
+	if (!process_shared_preload_libraries_in_progress)
+		return;
+
+	settings_define();
+	definition_register_provider();
+
+	next_shmem_request = shmem_request_hook;
+	shmem_request_hook = request_shared_memory;
+	next_shmem_startup = shmem_startup_hook;
+	shmem_startup_hook = attach_shared_memory;
+
+	/* pg_upgrade copies the catalogs as they are, and needs the slots idle. */
+	if (IsBinaryUpgrade)
+		return;
+
+	hooks_install();
+	launcher_register();
+}

@@ -1,0 +1,71 @@
+/*
+ * inputs.h
+ *	  The relations whose changes one refresh reads.
+ */
+#ifndef DT_REFRESH_INPUTS_H
+#define DT_REFRESH_INPUTS_H
+
+#include "changelog/log.h"
+#include "delta/delta.h"
+#include "refresh/instant.h"
+
+/* A relation that holds rows of a source: itself, a partition or a child. */
+typedef struct Input
+{
+	Oid relid;
+	bool is_dynamic;
+	bool written;	 /* by this transaction, perhaps, so the log lacks that */
+	LogOffset *from; /* NULL if it has not been followed so far */
+	LogOffset to;
+	LogSurvey survey;
+} Input;
+
+typedef struct Inputs
+{
+	Oid consumer;
+	const DeltaPlan *plan;
+	List *all;		 /* Input, each relation once */
+	List *by_source; /* a List of Inputs for each of plan->sources */
+	List *abandoned; /* OIDs that have an offset and are inputs no more */
+	uint64 membership;
+} Inputs;
+
+/* What lies between the stored offsets and an instant. */
+typedef struct InputsSurvey
+{
+	const char *broken;	  /* why the offsets are of no use; or NULL */
+	const char *unlogged; /* why the log does not tell the whole change; or NULL */
+	int64 changes;
+	bool more_follows;
+} InputsSurvey;
+
+/*
+ * Lock the plan's inputs, and start tracking the new ones, as the owner.
+ * "lock_flags" are for the lock that keeps a new input's log.
+ */
+extern Inputs *inputs_open(Oid consumer, const DeltaPlan *plan, int lock_flags);
+
+/* Has any base table an offset, or with "even_new", is there one at all? */
+extern bool inputs_need_capture(const Inputs *inputs, bool even_new);
+
+/* These need the instant's snapshot to be active. */
+extern InputsSurvey inputs_survey(Inputs *inputs, const Instant *instant);
+extern bool inputs_have_changes(const Inputs *inputs);
+extern RowSet *inputs_read_changes(const Inputs *inputs, const DeltaSource *source);
+
+/* A partition can be attached while its parent is being read. */
+extern bool inputs_are_complete(const Inputs *inputs);
+
+/* Does each base table stand at "later" as it did in "before" at "earlier"? */
+extern bool inputs_stood_still(const Inputs *before, const Instant *earlier, const Inputs *inputs,
+							   const Instant *later);
+
+extern double inputs_estimate_rows(const Inputs *inputs);
+
+/* Store the surveyed offsets: those that moved, or all after a recomputation. */
+extern void inputs_advance(const Inputs *inputs, bool all);
+
+/* Delete a consumer's offset, and tidy the source if that needs no waiting. */
+extern void inputs_abandon(Oid consumer, Oid source);
+
+#endif

@@ -1,0 +1,44 @@
+/*
+ * instant.c
+ *	  The instant to which a refresh brings its tables.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#include "capture/status.h"
+#include "refresh/instant.h"
+
+Instant
+instant_take(uint64 epoch, bool await_capture)
+{
+	Instant instant = {.timestamp = GetCurrentTimestamp(), .epoch = epoch};
+	XLogRecPtr wal_end;
+
+	/* In this order, every commit that the snapshot sees lies before wal_end. */
+	CommandCounterIncrement();
+	instant.snapshot = RegisterSnapshot(GetLatestSnapshot());
+	wal_end = capture_wal_end();
+	instant.cut = cut_from_snapshot(instant.snapshot, wal_end);
+
+	if (await_capture && epoch != 0 && !capture_await(wal_end, epoch))
+		instant.epoch = 0;
+	return instant;
+}
+
+void
+instant_release(Instant *instant)
+{
+	UnregisterSnapshot(instant->snapshot);
+	instant->snapshot = NULL;
+}
+
+void
+instant_push_snapshot(const Instant *instant)
+{
+	CommandCounterIncrement();
+	PushCopiedSnapshot(instant->snapshot);
+	UpdateActiveSnapshotCommandId();
+}

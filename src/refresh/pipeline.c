@@ -1,0 +1,259 @@
+/*
+ * pipeline.c
+ *	  A dynamic table and its ancestors, to be brought to one instant.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/guc.h"
+#include "utils/lsyscache.h"
+#include "utils/timestamp.h"
+
+#include "capture/status.h"
+#include "catalog/locks.h"
+#include "refresh/pipeline.h"
+#include "refresh/plans.h"
+#include "runtime/attempt.h"
+#include "runtime/process.h"
+
+/* After this many tries, queue for the locks in order rather than starve. */
+#define POLITE_LOCK_ROUNDS 8
+
+static void
+release_locks(List *relids, int flags)
+{
+	ListCell *cell;
+
+	foreach(cell, relids)
+		lock_release(lfirst_oid(cell), LOCK_TO_REFRESH, flags);
+}
+
+/* Take all or none.  Returns the one that was not to be had, or InvalidOid. */
+static Oid
+take_locks(List *relids, int flags)
+{
+	ListCell *cell;
+
+	foreach(cell, relids)
+		if (!lock_take(lfirst_oid(cell), LOCK_TO_REFRESH, flags))
+		{
+			release_locks(list_truncate(list_copy(relids), foreach_current_index(cell)), flags);
+			return lfirst_oid(cell);
+		}
+	return InvalidOid;
+}
+
+static List *
+load_members(Pipeline *pipeline, Oid target, bool scheduled)
+{
+	GraphNode *node;
+	List *relids = NIL;
+	ListCell *cell;
+
+	pipeline->graph = graph_load(target);
+	pipeline->members = NIL;
+	pipeline->by_position = palloc0(list_length(pipeline->graph->nodes) * sizeof(Member *));
+	node = graph_find(pipeline->graph, target);
+	if (node == NULL)
+		return NIL;
+
+	foreach(cell, graph_pipeline(node, scheduled))
+	{
+		Member *member = palloc0(sizeof(Member));
+
+		member->node = lfirst(cell);
+		pipeline->members = lappend(pipeline->members, member);
+		pipeline->by_position[member->node->position] = member;
+		relids = lappend_oid(relids, member->node->relid);
+	}
+	list_sort(relids, list_oid_cmp);
+	return relids;
+}
+
+/*
+ * Waiting for a slow table with a fast one's lock in hand would hold up the
+ * fast one, so wait with none.  The graph is read again under the locks.
+ */
+static bool
+lock_members(Pipeline *pipeline, Oid target, bool scheduled)
+{
+	List *relids = load_members(pipeline, target, scheduled);
+	Oid awaited = InvalidOid;
+
+	for (int round = 0;; round++)
+	{
+		int flags = (scheduled ? LOCK_PAST_COMMIT : 0) | (scheduled || round < POLITE_LOCK_ROUNDS ? LOCK_NO_WAIT : 0);
+		Oid taken = take_locks(relids, flags);
+		List *locked = relids;
+
+		if (OidIsValid(awaited))
+			lock_release(awaited, LOCK_TO_REFRESH, 0);
+		awaited = taken;
+		if (OidIsValid(taken))
+		{
+			if (scheduled)
+				return false;
+			if (round + 1 < POLITE_LOCK_ROUNDS)
+				lock_take(taken, LOCK_TO_REFRESH, 0);
+			else
+				awaited = InvalidOid;
+			continue;
+		}
+
+		relids = load_members(pipeline, target, scheduled);
+		if (equal(relids, locked))
+			return true;
+		release_locks(locked, flags);
+	}
+}
+
+Pipeline *
+pipeline_open(Oid target, RefreshTrigger trigger, TimestampTz due)
+{
+	Pipeline *pipeline = palloc0(sizeof(Pipeline));
+	TimestampTz now;
+	ListCell *cell;
+
+	plans_sweep();
+	pipeline->epoch = capture_await_epoch();
+	if (!lock_members(pipeline, target, trigger == TRIGGER_SCHEDULED))
+		return NULL;
+
+	now = GetCurrentTimestamp();
+	foreach(cell, pipeline->members)
+	{
+		Member *member = lfirst(cell);
+
+		member->refresh.entry = (HistoryEntry){
+			.relid = member->node->relid,
+			.trigger = trigger == TRIGGER_CREATION && member->node->relid != target ? TRIGGER_MANUAL : trigger,
+			.data_timestamp = now,
+			.start_time = now,
+			.queued = Max(now - due, 0),
+		};
+	}
+	return pipeline;
+}
+
+static void
+note_error(Member *member, ErrorData *error)
+{
+	if (error == NULL)
+		return;
+	if (error_is_interruption(error) || error_is_contention(error))
+		ReThrowError(error);
+	member->error = error;
+	member->blocker = member;
+	history_set_error(&member->refresh.entry, STATE_FAILED, error);
+}
+
+static void
+prepare_member(void *arg)
+{
+	Refresh *refresh = arg;
+	int level = NewGUCNestLevel();
+
+	if (refresh->entry.trigger == TRIGGER_SCHEDULED)
+		process_limit_lock_waits();
+	refresh_prepare(refresh);
+	AtEOXact_GUC(false, level);
+}
+
+/* A view can be replaced until it is locked, which planning does. */
+static void
+check_graph_is_current(const Pipeline *pipeline, const Member *member)
+{
+	ListCell *cell;
+
+	foreach(cell, member->refresh.inputs->all)
+	{
+		const Input *input = lfirst(cell);
+
+		if (input->is_dynamic && !list_member_ptr(member->node->upstream, graph_find(pipeline->graph, input->relid)) &&
+			graph_find(graph_load(member->node->relid), input->relid) != NULL)
+			ereport(ERROR,
+					(errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+					 errmsg("the inputs of dynamic table \"%s\" changed as its refresh began",
+							get_rel_name(member->node->relid))));
+	}
+}
+
+void
+pipeline_prepare(const Pipeline *pipeline, List *members)
+{
+	ListCell *cell;
+
+	foreach(cell, members)
+	{
+		Member *member = lfirst(cell);
+
+		if (member->blocker == NULL)
+			note_error(member, attempt_subtransaction(prepare_member, &member->refresh));
+		if (member->blocker == NULL)
+			check_graph_is_current(pipeline, member);
+	}
+}
+
+bool
+pipeline_needs_capture(List *members, bool even_new)
+{
+	ListCell *cell;
+
+	foreach(cell, members)
+	{
+		const Member *member = lfirst(cell);
+
+		if (member->blocker == NULL && inputs_need_capture(member->refresh.inputs, even_new))
+			return true;
+	}
+	return false;
+}
+
+static Member *
+failed_ancestor(const Pipeline *pipeline, const Member *member)
+{
+	ListCell *cell;
+
+	foreach(cell, member->node->upstream)
+	{
+		const Member *input = pipeline->by_position[((GraphNode *) lfirst(cell))->position];
+
+		if (input != NULL && input->blocker != NULL)
+			return input->blocker;
+	}
+	return NULL;
+}
+
+void
+pipeline_block(Member *member, Member *failed, const Instant *instant)
+{
+	HistoryEntry *entry = &member->refresh.entry;
+
+	member->blocker = failed;
+	entry->state = STATE_UPSTREAM_FAILED;
+	entry->action = ACTION_NONE;
+	entry->error_code = 0;
+	entry->data_timestamp = instant->timestamp;
+	entry->start_time = entry->end_time = GetCurrentTimestamp();
+
+	/* The ancestor's message is not repeated: it may have another owner. */
+	history_set_message(entry, psprintf("the refresh of \"%s\" failed", get_rel_name(failed->node->relid)));
+}
+
+void
+pipeline_run(const Pipeline *pipeline, Member *member, const Instant *instant)
+{
+	Member *failed = failed_ancestor(pipeline, member);
+	Instant its_own = *instant;
+
+	/* What rests on a table that is left out is only as fresh as that. */
+	if (member->node->rests_on != NULL && pipeline->by_position[member->node->rests_on->position] == NULL)
+		its_own.timestamp = status_read(member->node->rests_on->relid, instant->snapshot).data_timestamp;
+
+	if (member->blocker != NULL)
+		return;
+	if (failed != NULL)
+		pipeline_block(member, failed, instant);
+	else
+		note_error(member, refresh_run(&member->refresh, &its_own));
+}

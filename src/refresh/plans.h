@@ -1,0 +1,23 @@
+/*
+ * plans.h
+ *	  Get a dynamic table's plan from the engine, and keep it for next time.
+ */
+#ifndef DT_REFRESH_PLANS_H
+#define DT_REFRESH_PLANS_H
+
+#include "utils/relcache.h"
+
+#include "catalog/definition.h"
+#include "delta/delta.h"
+
+/*
+ * Locks what the query reads, and checks the owner's privileges on it.  The
+ * caller has become the owner.  The plan lasts until the next call for this
+ * table, or the next sweep.  "fingerprint" covers the plan and all around it.
+ */
+extern DeltaPlan *plans_get(Relation table, const Definition *definition, uint64 *fingerprint);
+
+/* Free those that are out of date, and the least used of too many. */
+extern void plans_sweep(void);
+
+#endif

@@ -1,0 +1,78 @@
+/*
+ * status.c
+ *	  Where each dynamic table's last refresh left it.
+ */
+#include "postgres.h"
+
+#include "utils/timestamp.h"
+
+#include "catalog/storage.h"
+#include "refresh/status.h"
+
+enum
+{
+	STATUS_RELID,
+	STATUS_EPOCH,
+	STATUS_NEXT_BATCH,
+	STATUS_FILENODE,
+	STATUS_FINGERPRINT,
+	STATUS_MEMBERSHIP,
+	STATUS_STORES_VALID,
+	STATUS_POLLED,
+	STATUS_FULL_REASON,
+	STATUS_DATA_TIMESTAMP,
+	STATUS_ROWS,
+	STATUS_DURATION,
+	STATUS_FAILURES,
+	STATUS_FAILED_AT
+};
+
+TableStatus
+status_read(Oid relid, Snapshot snapshot)
+{
+	StorageScan *scan = storage_scan(STORAGE_STATUS, relid);
+	const Datum *values = scan->row.values;
+	TableStatus status = {.relid = relid};
+
+	scan->snapshot = snapshot;
+	if (storage_next(scan))
+	{
+		status.epoch = DatumGetUInt64(values[STATUS_EPOCH]);
+		status.next_batch = DatumGetInt64(values[STATUS_NEXT_BATCH]);
+		status.filenode = DatumGetObjectId(values[STATUS_FILENODE]);
+		status.fingerprint = DatumGetUInt64(values[STATUS_FINGERPRINT]);
+		status.membership = DatumGetUInt64(values[STATUS_MEMBERSHIP]);
+		status.stores_valid = DatumGetBool(values[STATUS_STORES_VALID]);
+		status.polled = DatumGetBool(values[STATUS_POLLED]);
+		status.full_reason = storage_get_text(&scan->row, STATUS_FULL_REASON);
+		status.data_timestamp = DatumGetTimestampTz(values[STATUS_DATA_TIMESTAMP]);
+		status.rows = DatumGetInt64(values[STATUS_ROWS]);
+		status.duration = DatumGetInt64(values[STATUS_DURATION]);
+		status.failures = DatumGetInt32(values[STATUS_FAILURES]);
+		status.failed_at = DatumGetTimestampTz(values[STATUS_FAILED_AT]);
+	}
+	storage_end(scan);
+	return status;
+}
+
+void
+status_write(const TableStatus *status)
+{
+	StorageRow row = {0};
+
+	row.values[STATUS_RELID] = ObjectIdGetDatum(status->relid);
+	row.values[STATUS_EPOCH] = UInt64GetDatum(status->epoch);
+	row.values[STATUS_NEXT_BATCH] = Int64GetDatum(status->next_batch);
+	row.values[STATUS_FILENODE] = ObjectIdGetDatum(status->filenode);
+	row.values[STATUS_FINGERPRINT] = UInt64GetDatum(status->fingerprint);
+	row.values[STATUS_MEMBERSHIP] = UInt64GetDatum(status->membership);
+	row.values[STATUS_STORES_VALID] = BoolGetDatum(status->stores_valid);
+	row.values[STATUS_POLLED] = BoolGetDatum(status->polled);
+	storage_set_text(&row, STATUS_FULL_REASON, status->full_reason);
+	row.values[STATUS_DATA_TIMESTAMP] = TimestampTzGetDatum(status->data_timestamp);
+	row.values[STATUS_ROWS] = Int64GetDatum(status->rows);
+	row.values[STATUS_DURATION] = Int64GetDatum(status->duration);
+	row.values[STATUS_FAILURES] = Int32GetDatum(status->failures);
+	row.values[STATUS_FAILED_AT] = TimestampTzGetDatum(status->failed_at);
+	storage_put(STORAGE_STATUS, &row);
+}

@@ -1,0 +1,362 @@
+/*
+ * table.c
+ *	  Refresh one dynamic table, whose inputs already stand at the instant.
+ *
+ * There are three ways to do it, each the fallback of the one before, since
+ * the first two can fail where the query itself would not.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#include "capture/tracking.h"
+#include "catalog/access.h"
+#include "catalog/locks.h"
+#include "refresh/output.h"
+#include "refresh/plans.h"
+#include "refresh/result.h"
+#include "refresh/state.h"
+#include "refresh/table.h"
+#include "runtime/attempt.h"
+#include "runtime/owner.h"
+
+/* In auto mode, recompute when the changes are both many and a large share. */
+#define FULL_MIN_CHANGES 100000
+#define FULL_MIN_SHARE 0.5
+
+typedef enum Method
+{
+	METHOD_UNDECIDED,
+	METHOD_NOTHING,
+	METHOD_CHANGES,	 /* apply the sources' changes */
+	METHOD_REBUILD,	 /* compute it all, and make the stores anew */
+	METHOD_RECOMPUTE /* run the query as it is */
+} Method;
+
+typedef struct Run
+{
+	Refresh *refresh;
+	const Instant *instant;
+	Method method;
+
+	/* Begun afresh by each attempt. */
+	Relation table;
+	TableStatus status;
+} Run;
+
+static RowSet *
+host_source_changes(void *arg, const DeltaSource *source)
+{
+	return inputs_read_changes(((Refresh *) arg)->inputs, source);
+}
+
+static Oid
+host_create_store(void *arg, const DeltaStoreSpec *spec)
+{
+	return state_create(((Refresh *) arg)->entry.relid, spec);
+}
+
+static void
+host_index_store(void *arg, const DeltaStoreSpec *spec, Oid relid)
+{
+	state_index(spec, relid);
+}
+
+static Oid
+host_find_store(void *arg, int number)
+{
+	return state_find(((Refresh *) arg)->entry.relid, number);
+}
+
+static DeltaHost
+host_for(Refresh *refresh)
+{
+	return (DeltaHost){
+		.arg = refresh,
+		.source_changes = host_source_changes,
+		.create_store = host_create_store,
+		.index_store = host_index_store,
+		.find_store = host_find_store,
+	};
+}
+
+void
+refresh_prepare(Refresh *refresh)
+{
+	Oid relid = refresh->entry.relid;
+	Relation table = try_table_open(relid, RowExclusiveLock);
+	SavedIdentity caller;
+
+	access_require_dynamic(relid);
+	refresh->owner = table->rd_rel->relowner;
+	refresh->definition = definition_read(relid);
+	refresh->status = status_read(relid, NULL);
+
+	caller = owner_enter(refresh->owner, refresh->definition->settings);
+	refresh->plan = plans_get(table, refresh->definition, &refresh->fingerprint);
+	if (refresh->definition->mode == REFRESH_INCREMENTAL && !refresh->plan->incremental)
+		ereport(ERROR,
+				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				 errmsg("dynamic table \"%s\" cannot be refreshed incrementally: %s",
+						RelationGetRelationName(table), refresh->plan->full_reason),
+				 errhint("Change the query, or use refresh_mode 'auto' or 'full'.")));
+	refresh->inputs = inputs_open(relid, refresh->plan,
+								  refresh->entry.trigger == TRIGGER_SCHEDULED ? LOCK_PAST_COMMIT : 0);
+	owner_leave(caller);
+	table_close(table, NoLock);
+}
+
+/* The scheduler keeps a copy of what it needs of the status. */
+static void
+store_status(const Refresh *refresh, TableStatus *status)
+{
+	status->polled = refresh->plan->polled;
+	status->full_reason = refresh->plan->incremental				  ? NULL
+						  : refresh->definition->mode == REFRESH_FULL ? "refresh_mode is full"
+																	  : refresh->plan->full_reason;
+	status_write(status);
+	if (status->polled != refresh->status.polled || status->failures != refresh->status.failures ||
+		status->epoch != refresh->status.epoch)
+		definition_announce(status->relid);
+}
+
+void
+refresh_record_plan(Refresh *refresh)
+{
+	TableStatus status = refresh->status;
+
+	store_status(refresh, &status);
+}
+
+/* Did anything but a refresh make the table's contents? */
+static bool
+contents_are_foreign(const Run *run)
+{
+	const TableStatus *status = &run->refresh->status;
+
+	return status->epoch == 0 || !RelationIsPopulated(run->table) ||
+		   status->filenode != run->table->rd_rel->relfilenode;
+}
+
+static const char *
+why_reinitialize(const Run *run, const InputsSurvey *survey)
+{
+	const Refresh *refresh = run->refresh;
+
+	if (contents_are_foreign(run))
+		return refresh->status.epoch == 0 ? "first load" : "the table was rewritten";
+	if (refresh->status.fingerprint != refresh->fingerprint)
+		return "the query, something that it uses, or the table's owner or mode has changed";
+	if (refresh->status.membership != refresh->inputs->membership)
+		return "a source has gained or lost a partition or child";
+	return survey->broken;
+}
+
+static bool
+is_cheaper_in_full(const Refresh *refresh, const InputsSurvey *survey)
+{
+	return refresh->definition->mode == REFRESH_AUTO && survey->changes >= FULL_MIN_CHANGES &&
+		   (double) survey->changes >= FULL_MIN_SHARE * inputs_estimate_rows(refresh->inputs);
+}
+
+static bool
+may_have_changed(Refresh *refresh)
+{
+	DeltaHost host = host_for(refresh);
+
+	if (inputs_have_changes(refresh->inputs))
+		return true;
+	if (!refresh->plan->polled)
+		return false;
+	return (refresh->plan->incremental && !refresh->status.stores_valid) || delta_poll(refresh->plan, &host);
+}
+
+static void
+choose(Run *run, Method method, RefreshAction action, const char *reason)
+{
+	if (method != METHOD_NOTHING && !run->refresh->plan->incremental)
+	{
+		method = METHOD_RECOMPUTE;
+		action = ACTION_FULL;
+	}
+	run->method = method;
+	run->refresh->entry.action = action;
+	if (reason != NULL)
+		history_set_message(&run->refresh->entry, reason);
+}
+
+static void
+decide(Run *run, const InputsSurvey *survey)
+{
+	Refresh *refresh = run->refresh;
+	const char *reason = why_reinitialize(run, survey);
+
+	if (reason != NULL)
+		choose(run, METHOD_REBUILD, ACTION_REINITIALIZE, reason);
+	else if (survey->unlogged != NULL)
+		choose(run, METHOD_REBUILD, ACTION_FULL, survey->unlogged);
+	else if (!may_have_changed(refresh))
+		choose(run, METHOD_NOTHING, ACTION_NO_DATA, NULL);
+	else if (!refresh->plan->incremental)
+		choose(run, METHOD_RECOMPUTE, ACTION_FULL, NULL);
+	else if (!refresh->status.stores_valid)
+		choose(run, METHOD_REBUILD, ACTION_REINITIALIZE, "the last refresh could not keep its operators' state");
+	else if (is_cheaper_in_full(refresh, survey))
+		choose(run, METHOD_REBUILD, ACTION_FULL, "most of the sources' rows have changed");
+	else
+		choose(run, METHOD_CHANGES, ACTION_INCREMENTAL, NULL);
+}
+
+static ResultCounts
+maintain(Run *run)
+{
+	Refresh *refresh = run->refresh;
+	DeltaPlan *plan = refresh->plan;
+	DeltaHost host = host_for(refresh);
+	ResultCounts counts;
+
+	if (run->method == METHOD_CHANGES)
+	{
+		RowSet *changes = delta_changes(plan, &host);
+
+		if (!inputs_are_complete(refresh->inputs))
+			ereport(ERROR,
+					(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+					 errmsg("a source gained or lost a partition or child during the refresh")));
+		return output_apply(run->table, &run->status, plan->key, changes);
+	}
+
+	if (contents_are_foreign(run))
+		output_adopt(run->table, &run->status);
+	state_drop_all(refresh->entry.relid);
+	counts = output_replace(run->table, &run->status,
+							run->method == METHOD_REBUILD ? delta_rebuild(plan, &host) : delta_recompute(plan));
+	if (plan->incremental)
+		result_ensure_index(run->table, plan->key);
+
+	run->status.stores_valid = run->method == METHOD_REBUILD;
+	run->status.fingerprint = refresh->fingerprint;
+	run->status.membership = inputs_are_complete(refresh->inputs) ? refresh->inputs->membership : 0;
+	return counts;
+}
+
+static void
+record_success(Run *run)
+{
+	Refresh *refresh = run->refresh;
+	HistoryEntry *entry = &refresh->entry;
+	bool worth_recording = run->method != METHOD_NOTHING || entry->trigger != TRIGGER_SCHEDULED;
+
+	inputs_advance(refresh->inputs, run->method == METHOD_REBUILD || run->method == METHOD_RECOMPUTE);
+	entry->end_time = GetCurrentTimestamp();
+	refresh->was_ordinary = run->method == METHOD_CHANGES || run->method == METHOD_RECOMPUTE;
+
+	/* An idle pipeline writes nothing, but the end of a run of failures shows. */
+	if (!worth_recording && run->status.failures == 0)
+		return;
+	if (refresh->was_ordinary)
+		run->status.duration = Max(entry->end_time - entry->start_time, 1);
+	run->status.data_timestamp = entry->data_timestamp;
+	run->status.failures = 0;
+	store_status(refresh, &run->status);
+	history_add(entry);
+}
+
+static void
+attempt_refresh(void *arg)
+{
+	Run *run = arg;
+	Refresh *refresh = run->refresh;
+	SavedIdentity caller = owner_enter(refresh->owner, refresh->definition->settings);
+	ResultCounts counts = {0};
+	InputsSurvey survey;
+
+	instant_push_snapshot(run->instant);
+	run->table = table_open(refresh->entry.relid, RowExclusiveLock);
+	run->status = refresh->status;
+
+	survey = inputs_survey(refresh->inputs, run->instant);
+	refresh->more_follows = survey.more_follows;
+	if (run->method == METHOD_UNDECIDED)
+		decide(run, &survey);
+	if (run->method != METHOD_NOTHING)
+		counts = maintain(run);
+	refresh->entry.rows_inserted = counts.inserted;
+	refresh->entry.rows_deleted = counts.deleted;
+
+	table_close(run->table, NoLock);
+	PopActiveSnapshot();
+	owner_leave(caller);
+	record_success(run);
+}
+
+/* Returns false if there is nothing simpler to try, or no point in trying. */
+static bool
+fall_back(Run *run, const ErrorData *error, bool is_first)
+{
+	bool is_corruption = error->sqlerrcode == ERRCODE_DATA_CORRUPTED;
+
+	if (run->method == METHOD_RECOMPUTE || error_is_interruption(error) || error_is_contention(error) ||
+		error_is_shortage(error))
+		return false;
+	if (is_corruption)
+		ereport(LOG,
+				(errmsg("rebuilding dynamic table \"%s\": %s", get_rel_name(run->refresh->entry.relid), error->message)));
+	choose(run, run->method == METHOD_REBUILD ? METHOD_RECOMPUTE : METHOD_REBUILD,
+		   is_corruption ? ACTION_REINITIALIZE : ACTION_FULL,
+		   is_first ? psprintf("recomputed after an error: %s", error->message) : NULL);
+	return true;
+}
+
+ErrorData *
+refresh_run(Refresh *refresh, const Instant *instant)
+{
+	Run run = {.refresh = refresh, .instant = instant, .method = METHOD_UNDECIDED};
+	ErrorData *error;
+
+	refresh->entry.message[0] = '\0';
+	refresh->entry.data_timestamp = instant->timestamp;
+	refresh->entry.start_time = GetCurrentTimestamp();
+	for (bool is_first = true; (error = attempt_subtransaction(attempt_refresh, &run)) != NULL; is_first = false)
+		if (!fall_back(&run, error, is_first))
+			break;
+	return error;
+}
+
+RowSet *
+refresh_difference(const Refresh *refresh, const Instant *instant)
+{
+	SavedIdentity caller = owner_enter(refresh->owner, refresh->definition->settings);
+	Relation table = table_open(refresh->entry.relid, AccessShareLock);
+	RowSet *difference;
+
+	instant_push_snapshot(instant);
+	difference = result_difference(table, delta_recompute(refresh->plan));
+	PopActiveSnapshot();
+	table_close(table, NoLock);
+	owner_leave(caller);
+	return difference;
+}
+
+void
+refresh_forget(Oid relid)
+{
+	ListCell *cell;
+
+	foreach(cell, offset_read_all(relid))
+		inputs_abandon(relid, ((LogOffset *) lfirst(cell))->source);
+	state_drop_all(relid);
+	storage_delete_all(STORAGE_STATUS, relid);
+	storage_delete_all(STORAGE_HISTORY, relid);
+
+	/* Adopted again, it would number its batches from the start. */
+	lock_take(relid, LOCK_TO_TRIM, 0);
+	storage_delete_all(STORAGE_LOG, relid);
+	if (tracking_is_on(relid))
+		(void) tracking_tidy(relid, 1);
+	definition_announce(relid);
+}

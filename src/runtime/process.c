@@ -1,0 +1,200 @@
+/*
+ * process.c
+ *	  Start background workers, and what they all do.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "pgstat.h"
+#include "postmaster/interrupt.h"
+#include "tcop/tcopprot.h"
+#include "utils/guc.h"
+#include "utils/inval.h"
+#include "utils/memutils.h"
+#include "utils/timestamp.h"
+
+#include "runtime/process.h"
+#include "runtime/settings.h"
+
+#define FIRST_RESTART_MS 100
+#define MAX_RESTART_MS 10000
+#define STEADY_RUN_MS 10000
+#define NO_ROOM_RETRY_MS 200
+#define MAX_SLEEP_MS 60000
+
+/* Well under deadlock_timeout, so that the other party is never the victim. */
+#define LOCK_WAIT "100ms"
+
+static const struct
+{
+	const char *name;
+	const char *function;
+} roles[] = {
+	[ROLE_LAUNCHER] = {"dynamic_tables launcher", "dt_launcher_main"},
+	[ROLE_SCHEDULER] = {"dynamic_tables scheduler", "dt_scheduler_main"},
+	[ROLE_CAPTURE] = {"dynamic_tables capture", "dt_capture_main"},
+	[ROLE_WORKER] = {"dynamic_tables worker", "dt_worker_main"},
+};
+
+/* Defaults meant for sessions must not reach these processes. */
+static const char *const overrides[][2] = {
+	{"default_transaction_isolation", "read committed"},
+	{"default_transaction_read_only", "off"},
+	{"search_path", "pg_catalog, pg_temp"},
+	{"role", "none"},
+	{"lock_timeout", "0"},
+	{"transaction_timeout", "0"},
+	{"exit_on_error", "off"},
+
+	/* Work that a crash takes back is done again, from its offset. */
+	{"synchronous_commit", "off"},
+};
+
+void
+process_describe(BackgroundWorker *worker, ProcessRole role, Oid database)
+{
+	memset(worker, 0, sizeof(*worker));
+	worker->bgw_flags = BGWORKER_SHMEM_ACCESS | BGWORKER_BACKEND_DATABASE_CONNECTION;
+	worker->bgw_start_time = BgWorkerStart_RecoveryFinished;
+	worker->bgw_restart_time = BGW_NEVER_RESTART;
+	worker->bgw_main_arg = ObjectIdGetDatum(database);
+	strlcpy(worker->bgw_library_name, EXTENSION_NAME, sizeof(worker->bgw_library_name));
+	strlcpy(worker->bgw_function_name, roles[role].function, sizeof(worker->bgw_function_name));
+	strlcpy(worker->bgw_type, roles[role].name, sizeof(worker->bgw_type));
+	if (OidIsValid(database))
+		snprintf(worker->bgw_name, sizeof(worker->bgw_name), "%s for database %u", roles[role].name, database);
+	else
+		strlcpy(worker->bgw_name, roles[role].name, sizeof(worker->bgw_name));
+}
+
+BackgroundWorkerHandle *
+process_start(ProcessRole role, Oid database, uint64 argument)
+{
+	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
+	BackgroundWorkerHandle *handle = NULL;
+	BackgroundWorker worker;
+
+	process_describe(&worker, role, database);
+	worker.bgw_notify_pid = MyProcPid;
+	memcpy(worker.bgw_extra, &argument, sizeof(argument));
+	if (!RegisterDynamicBackgroundWorker(&worker, &handle))
+		handle = NULL;
+	MemoryContextSwitchTo(caller);
+	return handle;
+}
+
+bool
+process_has_stopped(BackgroundWorkerHandle *handle)
+{
+	pid_t pid;
+
+	return GetBackgroundWorkerPid(handle, &pid) == BGWH_STOPPED;
+}
+
+void
+process_forget(Supervised *process)
+{
+	if (process->handle != NULL)
+		pfree(process->handle);
+	*process = (Supervised){0};
+}
+
+void
+process_report_no_room(ProcessRole role)
+{
+	static TimestampTz last_warning;
+	TimestampTz now = GetCurrentTimestamp();
+
+	shared_note_scarcity();
+	if (!TimestampDifferenceExceeds(last_warning, now, MAX_SLEEP_MS))
+		return;
+	last_warning = now;
+	ereport(WARNING,
+			(errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
+			 errmsg("no background worker slot is free for a %s", roles[role].name),
+			 errhint("Run ALTER SYSTEM SET max_worker_processes = %d; and then restart the server.",
+					 max_worker_processes + 8)));
+}
+
+TimestampTz
+process_supervise(Supervised *process, ProcessRole role, Oid database)
+{
+	TimestampTz now = GetCurrentTimestamp();
+
+	if (process->handle != NULL)
+	{
+		if (!process_has_stopped(process->handle))
+			return DT_NOEND;
+		pfree(process->handle);
+		process->handle = NULL;
+		if (TimestampDifferenceExceeds(process->started, now, STEADY_RUN_MS))
+			process->quick_exits = 0;
+		process->next_start = TimestampTzPlusMilliseconds(
+			now, Min(FIRST_RESTART_MS << process->quick_exits, MAX_RESTART_MS));
+		process->quick_exits = Min(process->quick_exits + 1, 10);
+	}
+	if (now < process->next_start)
+		return process->next_start;
+
+	process->handle = process_start(role, database, 0);
+	process->started = now;
+	if (process->handle != NULL)
+		return DT_NOEND;
+	process_report_no_room(role);
+	process->next_start = TimestampTzPlusMilliseconds(now, NO_ROOM_RETRY_MS);
+	return process->next_start;
+}
+
+uint64
+process_begin(ProcessRole role)
+{
+	Oid database = DatumGetObjectId(MyBgworkerEntry->bgw_main_arg);
+	uint64 argument;
+
+	pqsignal(SIGHUP, SignalHandlerForConfigReload);
+	pqsignal(SIGTERM, die);
+	BackgroundWorkerUnblockSignals();
+
+	/* Before connecting, so that DROP DATABASE cannot overlook the process. */
+	shared_register_process(role, database);
+	BackgroundWorkerInitializeConnectionByOid(database, InvalidOid, BGWORKER_BYPASS_ALLOWCONN);
+	pgstat_report_appname(roles[role].name);
+
+	if (OidIsValid(database))
+		for (size_t i = 0; i < lengthof(overrides); i++)
+			if (GetConfigOption(overrides[i][0], true, false) != NULL)
+				SetConfigOption(overrides[i][0], overrides[i][1], PGC_SUSET, PGC_S_OVERRIDE);
+
+	memcpy(&argument, MyBgworkerEntry->bgw_extra, sizeof(argument));
+	return argument;
+}
+
+void
+process_sleep_until(TimestampTz until)
+{
+	TimestampTz now = GetCurrentTimestamp();
+
+	until = Min(until, TimestampTzPlusMilliseconds(now, MAX_SLEEP_MS));
+	(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
+					 TimestampDifferenceMilliseconds(now, until), PG_WAIT_EXTENSION);
+	ResetLatch(MyLatch);
+
+	/* With nothing running, there is nothing to cancel. */
+	HOLD_CANCEL_INTERRUPTS();
+	CHECK_FOR_INTERRUPTS();
+	QueryCancelPending = false;
+	RESUME_CANCEL_INTERRUPTS();
+
+	if (ConfigReloadPending)
+	{
+		ConfigReloadPending = false;
+		ProcessConfigFile(PGC_SIGHUP);
+	}
+	AcceptInvalidationMessages();
+}
+
+void
+process_limit_lock_waits(void)
+{
+	set_config_option("lock_timeout", LOCK_WAIT, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, ERROR, false);
+}

@@ -1,0 +1,48 @@
+/*
+ * process.h
+ *	  Start background workers, and what they all do.
+ */
+#ifndef DT_RUNTIME_PROCESS_H
+#define DT_RUNTIME_PROCESS_H
+
+#include "postmaster/bgworker.h"
+
+#include "runtime/shared.h"
+
+/* A process that is kept running, with a pause after each quick exit. */
+typedef struct Supervised
+{
+	BackgroundWorkerHandle *handle; /* NULL while it is not running */
+	TimestampTz started;
+	TimestampTz next_start;
+	int quick_exits;
+} Supervised;
+
+extern void process_describe(BackgroundWorker *worker, ProcessRole role, Oid database);
+
+/*
+ * NULL if max_worker_processes leaves no room.  The caller's latch is set when
+ * the process stops.  The handle is in TopMemoryContext.
+ */
+extern BackgroundWorkerHandle *process_start(ProcessRole role, Oid database, uint64 argument);
+extern bool process_has_stopped(BackgroundWorkerHandle *handle);
+
+/* Start it if it is time.  Returns when to call again, or DT_NOEND. */
+extern TimestampTz process_supervise(Supervised *process, ProcessRole role, Oid database);
+
+/* Forget a process that has stopped or been told to, and its quick exits. */
+extern void process_forget(Supervised *process);
+
+/* Warn, now and then, and have other databases' idle workers make room. */
+extern void process_report_no_room(ProcessRole role);
+
+/* The first call of a background worker.  Returns process_start()'s argument. */
+extern uint64 process_begin(ProcessRole role);
+
+/* Sleep until the latch is set or until a time, then handle signals. */
+extern void process_sleep_until(TimestampTz until);
+
+/* Give up on locks after a moment, until the transaction or nest level ends. */
+extern void process_limit_lock_waits(void);
+
+#endif

@@ -1,0 +1,135 @@
+/*
+ * settings.c
+ *	  The extension's own settings, and those that it needs of the server.
+ */
+#include "postgres.h"
+
+#include "access/xlog.h"
+#include "miscadmin.h"
+#include "replication/slot.h"
+#include "utils/builtins.h"
+#include "utils/guc.h"
+#include "utils/varlena.h"
+
+#include "runtime/settings.h"
+
+/* PostgreSQL's replication launcher, ours, a scheduler, capture and a worker. */
+#define MIN_WORKER_PROCESSES 5
+
+int setting_max_workers = 3;
+int setting_suspend_after_failures = 5;
+int setting_history_retention = 7 * 24 * 60;
+
+static bool preloaded;
+
+typedef struct Shortfalls
+{
+	StringInfoData names;
+	StringInfoData causes;
+	StringInfoData statements;
+	bool need_restart;
+} Shortfalls;
+
+void
+settings_define(void)
+{
+	DefineCustomIntVariable("dynamic_tables.max_workers",
+							"Workers of the default warehouse, in each database.",
+							NULL, &setting_max_workers, setting_max_workers, 1, 1024,
+							PGC_SIGHUP, 0, NULL, NULL, NULL);
+	DefineCustomIntVariable("dynamic_tables.suspend_after_failures",
+							"Scheduled refreshes that may fail in a row before a table is suspended.",
+							"Zero never suspends.",
+							&setting_suspend_after_failures, setting_suspend_after_failures, 0, INT_MAX,
+							PGC_SIGHUP, 0, NULL, NULL, NULL);
+	DefineCustomIntVariable("dynamic_tables.history_retention",
+							"How long refresh history is kept.",
+							NULL, &setting_history_retention, setting_history_retention, 0, INT_MAX,
+							PGC_SIGHUP, GUC_UNIT_MIN, NULL, NULL, NULL);
+	MarkGUCPrefixReserved(EXTENSION_NAME);
+	preloaded = true;
+}
+
+static void
+add_shortfall(Shortfalls *found, const char *name, const char *need, const char *value)
+{
+	if (found->causes.data == NULL)
+	{
+		initStringInfo(&found->names);
+		initStringInfo(&found->causes);
+		initStringInfo(&found->statements);
+	}
+	appendStringInfo(&found->names, "%s%s", found->names.len > 0 ? ", " : "", name);
+	appendStringInfo(&found->causes, "%sSetting %s must %s.", found->causes.len > 0 ? " " : "", name, need);
+	appendStringInfo(&found->statements, "ALTER SYSTEM SET %s = %s; ", name, value);
+	found->need_restart |= strcmp(name, "output_plugin_libraries") != 0;
+}
+
+static List *
+listed_libraries(const char *setting)
+{
+	const char *value = GetConfigOption(setting, false, false);
+	List *libraries = NIL;
+
+	return SplitDirectoriesString(pstrdup(value), ',', &libraries) ? libraries : NIL;
+}
+
+static void
+add_missing_library(Shortfalls *found, const char *setting)
+{
+	StringInfoData value;
+	ListCell *cell;
+
+	initStringInfo(&value);
+	foreach(cell, listed_libraries(setting))
+		if (strcmp(lfirst(cell), EXTENSION_NAME) != 0)
+			appendStringInfo(&value, "%s, ", quote_literal_cstr(lfirst(cell)));
+	appendStringInfoString(&value, "'" EXTENSION_NAME "'");
+	add_shortfall(found, setting, "list " EXTENSION_NAME, value.data);
+}
+
+/* Older minor releases have no such list, and allow every plugin. */
+static bool
+plugin_is_allowed(void)
+{
+	ListCell *cell;
+
+	if (GetConfigOption("output_plugin_libraries", true, false) == NULL)
+		return true;
+	foreach(cell, listed_libraries("output_plugin_libraries"))
+		if (strcmp(lfirst(cell), EXTENSION_NAME) == 0)
+			return true;
+	return false;
+}
+
+void
+settings_require_server(void)
+{
+	Shortfalls found = {0};
+
+	if (!preloaded)
+		add_missing_library(&found, "shared_preload_libraries");
+	if (wal_level < WAL_LEVEL_LOGICAL)
+		add_shortfall(&found, "wal_level", "be logical", "'logical'");
+	if (!plugin_is_allowed())
+		add_missing_library(&found, "output_plugin_libraries");
+	if (max_replication_slots < 1)
+		add_shortfall(&found, "max_replication_slots", "be at least 1", "10");
+	if (max_worker_processes < MIN_WORKER_PROCESSES)
+		add_shortfall(&found, "max_worker_processes", "be at least " CppAsString2(MIN_WORKER_PROCESSES), "8");
+
+	if (found.causes.data != NULL)
+		ereport(ERROR,
+				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				 errmsg("dynamic_tables needs a change to %s", found.names.data),
+				 errdetail_internal("%s", found.causes.data),
+				 errhint("Run %sand then %s.", found.statements.data,
+						 found.need_restart ? "restart the server" : "SELECT pg_reload_conf()")));
+}
+
+void
+settings_require_preload(void)
+{
+	if (!preloaded)
+		settings_require_server();
+}

@@ -1,0 +1,20 @@
+/*
+ * settings.h
+ *	  The extension's own settings, and those that it needs of the server.
+ */
+#ifndef DT_RUNTIME_SETTINGS_H
+#define DT_RUNTIME_SETTINGS_H
+
+#define EXTENSION_NAME "dynamic_tables"
+
+extern int setting_max_workers;
+extern int setting_suspend_after_failures;
+extern int setting_history_retention; /* minutes */
+
+extern void settings_define(void);
+
+/* Each raises an error that gives the ALTER SYSTEM lines to run. */
+extern void settings_require_preload(void);
+extern void settings_require_server(void);
+
+#endif

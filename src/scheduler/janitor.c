@@ -1,0 +1,153 @@
+/*
+ * janitor.c
+ *	  The scheduler's housekeeping: trim the log and history, and sweep up.
+ *
+ * Statements clean up after themselves where they can do so without waiting.
+ * This catches the rest, and what a rollback left.
+ */
+#include "postgres.h"
+
+#include "storage/lmgr.h"
+#include "utils/memutils.h"
+#include "utils/timestamp.h"
+
+#include "capture/status.h"
+#include "capture/tracking.h"
+#include "catalog/locks.h"
+#include "refresh/table.h"
+#include "runtime/process.h"
+#include "scheduler/janitor.h"
+
+#define SOURCES_INTERVAL_MS 1000
+#define TABLES_INTERVAL_MS 60000
+#define TIME_SLICE_MS 5
+#define BATCHES_PER_TRIM 64
+
+typedef struct Chore
+{
+	AttemptBody body;
+	void *arg;
+} Chore;
+
+typedef struct Visit
+{
+	Oid relid;
+	TidyOutcome outcome;
+} Visit;
+
+typedef struct SweepKind
+{
+	int interval_ms;
+	const char *storages[2]; /* whose keys are the relations to visit */
+	AttemptBody visit;
+} SweepKind;
+
+typedef struct Listing
+{
+	const SweepKind *kind;
+	Sweep *sweep;
+} Listing;
+
+static void
+run_chore(void *arg)
+{
+	const Chore *chore = arg;
+
+	process_limit_lock_waits();
+	chore->body(chore->arg);
+}
+
+bool
+janitor_try(AttemptBody body, void *arg)
+{
+	Chore chore = {body, arg};
+	ErrorData *error = attempt_transaction(run_chore, &chore);
+
+	/* The last two are what a DROP EXTENSION that has just committed causes. */
+	if (error != NULL && !error_is_contention(error) && error->sqlerrcode != ERRCODE_UNDEFINED_SCHEMA &&
+		error->sqlerrcode != ERRCODE_UNDEFINED_TABLE)
+		ereport(LOG, (errcode(error->sqlerrcode), errmsg("dynamic_tables scheduler: %s", error->message)));
+	return error == NULL;
+}
+
+static void
+visit_source(void *arg)
+{
+	Visit *visit = arg;
+
+	visit->outcome = tracking_tidy(visit->relid, BATCHES_PER_TRIM);
+}
+
+static void
+visit_table(void *arg)
+{
+	Visit *visit = arg;
+
+	if (!ConditionalLockRelationOid(visit->relid, AccessShareLock))
+		return;
+	if (is_dynamic_table(visit->relid))
+		history_trim(visit->relid);
+	else if (lock_take(visit->relid, LOCK_TO_REFRESH, LOCK_NO_WAIT) && !is_dynamic_table(visit->relid))
+		refresh_forget(visit->relid);
+	visit->outcome = TIDY_DONE;
+}
+
+static void
+list_relations(void *arg)
+{
+	const Listing *listing = arg;
+	List *relids = list_concat(storage_keys(listing->kind->storages[0]), storage_keys(listing->kind->storages[1]));
+	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
+
+	list_sort(relids, list_oid_cmp);
+	list_deduplicate_oid(relids);
+	listing->sweep->pending = list_copy(relids);
+	MemoryContextSwitchTo(caller);
+}
+
+/* Where no WAL was written, nothing can have become garbage. */
+static void
+start_sweep(Sweep *sweep, const SweepKind *kind, TimestampTz now)
+{
+	XLogRecPtr wal_end = capture_wal_end();
+	Listing listing = {kind, sweep};
+
+	sweep->last_start = now;
+	if (wal_end == sweep->wal_end && !sweep->left_work)
+		return;
+	sweep->wal_end = wal_end;
+	sweep->left_work = !janitor_try(list_relations, &listing);
+}
+
+static TimestampTz
+continue_sweep(Sweep *sweep, const SweepKind *kind)
+{
+	TimestampTz start = GetCurrentTimestamp();
+
+	if (sweep->pending == NIL && TimestampDifferenceExceeds(sweep->last_start, start, kind->interval_ms))
+		start_sweep(sweep, kind, start);
+	while (sweep->pending != NIL)
+	{
+		Visit visit = {llast_oid(sweep->pending), TIDY_BUSY};
+
+		if (TimestampDifferenceExceeds(start, GetCurrentTimestamp(), TIME_SLICE_MS))
+			return start;
+		if (!janitor_try(kind->visit, &visit) || visit.outcome == TIDY_BUSY)
+			sweep->left_work = true;
+		else if (visit.outcome == TIDY_MORE)
+			continue;
+		sweep->pending = list_delete_last(sweep->pending);
+	}
+	return TimestampTzPlusMilliseconds(sweep->last_start, kind->interval_ms);
+}
+
+TimestampTz
+janitor_work(Janitor *janitor)
+{
+	static const SweepKind sources = {SOURCES_INTERVAL_MS, {STORAGE_SOURCES, STORAGE_LOG}, visit_source};
+	static const SweepKind tables = {TABLES_INTERVAL_MS, {STORAGE_STATUS, STORAGE_HISTORY}, visit_table};
+	TimestampTz next_sources = continue_sweep(&janitor->sources, &sources);
+	TimestampTz next_tables = continue_sweep(&janitor->tables, &tables);
+
+	return Min(next_sources, next_tables);
+}

@@ -1,0 +1,38 @@
+/*
+ * janitor.h
+ *	  The scheduler's housekeeping: trim the log and history, and sweep up.
+ */
+#ifndef DT_SCHEDULER_JANITOR_H
+#define DT_SCHEDULER_JANITOR_H
+
+#include "access/xlogdefs.h"
+#include "datatype/timestamp.h"
+#include "nodes/pg_list.h"
+
+#include "runtime/attempt.h"
+
+/* A round over some relations, done a few at a time. */
+typedef struct Sweep
+{
+	List *pending; /* OIDs */
+	TimestampTz last_start;
+	bool left_work;
+	XLogRecPtr wal_end; /* at the last start */
+} Sweep;
+
+typedef struct Janitor
+{
+	Sweep sources;
+	Sweep tables;
+} Janitor;
+
+/* Work for a moment.  Returns when to call again. */
+extern TimestampTz janitor_work(Janitor *janitor);
+
+/*
+ * Run something in a transaction of the scheduler's, which must never wait
+ * long for a lock.  Logs any error but that, and returns false after one.
+ */
+extern bool janitor_try(AttemptBody body, void *arg);
+
+#endif

@@ -1,0 +1,76 @@
+/*
+ * policy.c
+ *	  When to refresh: pure functions of times, lags and durations.
+ *
+ * None reads a clock, so tests can run them on one of their own.
+ */
+#include "postgres.h"
+
+#include "fmgr.h"
+#include "utils/timestamp.h"
+
+#include "scheduler/policy.h"
+
+#define MILLISECONDS INT64CONST(1000)
+
+static int64
+clamp(int64 value, int64 least, int64 most)
+{
+	return Max(least, Min(value, most));
+}
+
+TimestampTz
+policy_due(TimestampTz fresh_at, int64 lag, int64 duration)
+{
+	/* Leave room for a refresh twice as slow, and for waiting for a worker. */
+	int64 margin = 2 * duration + clamp(lag / 5, 4 * MILLISECONDS, USECS_PER_MINUTE);
+
+	/* A table that cannot keep its lag must not be polled without pause. */
+	return fresh_at + Max(lag - margin, lag / 5);
+}
+
+int64
+policy_expected_duration(int64 expected, int64 measured)
+{
+	/* Believe bad news at once, and good news by degrees. */
+	return Max(measured, expected - (expected - measured) / 4);
+}
+
+TimestampTz
+policy_retry(TimestampTz failed_at, int64 lag, int failures)
+{
+	int64 first_delay = clamp(lag / 4, USECS_PER_SEC, USECS_PER_MINUTE);
+
+	if (failures <= 0)
+		return DT_NOBEGIN;
+	return failed_at + Min(first_delay << Min(failures - 1, 10), 10 * USECS_PER_MINUTE);
+}
+
+TimestampTz
+policy_postpone(TimestampTz now, int64 lag)
+{
+	return now + clamp(lag / 10, 5 * MILLISECONDS, USECS_PER_SEC);
+}
+
+/* The regression tests declare these for themselves. */
+PG_FUNCTION_INFO_V1(dt_policy_due);
+PG_FUNCTION_INFO_V1(dt_policy_expected_duration);
+PG_FUNCTION_INFO_V1(dt_policy_retry);
+
+Datum
+dt_policy_due(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_INT64(policy_due(PG_GETARG_INT64(0), PG_GETARG_INT64(1), PG_GETARG_INT64(2)));
+}
+
+Datum
+dt_policy_expected_duration(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_INT64(policy_expected_duration(PG_GETARG_INT64(0), PG_GETARG_INT64(1)));
+}
+
+Datum
+dt_policy_retry(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_INT64(policy_retry(PG_GETARG_INT64(0), PG_GETARG_INT64(1), PG_GETARG_INT32(2)));
+}
