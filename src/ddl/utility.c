@@ -26,6 +26,8 @@
 #include "ddl/options.h"
 #include "ddl/utility.h"
 #include "refresh/manual.h"
+#include "refresh/result.h"
+#include "refresh/state.h"
 #include "refresh/status.h"
 #include "runtime/settings.h"
 #include "runtime/shared.h"
@@ -200,6 +202,7 @@ alter_table(UtilityCall *call)
 	AlterTableStmt *statement = castNode(AlterTableStmt, call->statement->utilityStmt);
 	bool changes_identity = has_command(statement, AT_ReplicaIdentity);
 	bool attaches = has_command(statement, AT_AttachPartition);
+	bool changes_owner = has_command(statement, AT_ChangeOwner);
 	List *options = NIL;
 
 	if (has_command(statement, AT_SetRelOptions) || has_command(statement, AT_ResetRelOptions))
@@ -212,14 +215,45 @@ alter_table(UtilityCall *call)
 	else
 		pass_on(call);
 
-	if ((changes_identity || attaches) && is_installed())
+	if ((changes_identity || attaches || changes_owner) && is_installed())
 	{
 		CommandCounterIncrement();
 		if (changes_identity)
 			tracking_keep_identity(find_relation(statement->relation));
 		if (attaches)
 			tracking_check_publications();
+		if (changes_owner)
+			state_follow_owner(find_relation(statement->relation));
 	}
+}
+
+static void
+reassign_owned(UtilityCall *call)
+{
+	ListCell *cell;
+
+	pass_on(call);
+	CommandCounterIncrement();
+	if (!is_installed())
+		return;
+	foreach(cell, definition_relids())
+		state_follow_owner(lfirst_oid(cell));
+}
+
+/* During a restore, a refresh can make a table's index before the dump's copy comes. */
+static void
+make_way_for_index(const IndexStmt *statement)
+{
+	Oid relid;
+
+	if (statement->idxname == NULL || strstr(statement->idxname, "_" RESULT_INDEX_LABEL) == NULL ||
+		statement->concurrent || statement->if_not_exists)
+		return;
+	relid = find_relation(statement->relation);
+	if (!OidIsValid(relid) || !is_dynamic_table(relid) || !is_installed())
+		return;
+	options_lock(relid);
+	result_drop_index(relid);
 }
 
 static void
@@ -326,6 +360,12 @@ utility_process(UtilityCall *call)
 		case T_AlterPublicationStmt:
 			change_publication(call);
 			return;
+		case T_ReassignOwnedStmt:
+			reassign_owned(call);
+			return;
+		case T_IndexStmt:
+			make_way_for_index((IndexStmt *) statement);
+			break;
 		case T_DropStmt:
 			stop_refreshes_before_drop((DropStmt *) statement);
 			break;

@@ -27,6 +27,9 @@ typedef struct ResultCounts
  */
 extern void result_ensure_index(Relation table, List *key);
 
+/* Follows the table's name in the name of that index. */
+#define RESULT_INDEX_LABEL "dynamic_idx"
+
 /* Drop the index that result_ensure_index() made, if any. */
 extern void result_drop_index(Oid relid);
 

@@ -209,7 +209,7 @@ create_index(Relation table, List *key)
 	ObjectAddress index;
 	ObjectAddress extension;
 
-	statement->idxname = ChooseRelationName(RelationGetRelationName(table), NULL, "dt_idx",
+	statement->idxname = ChooseRelationName(RelationGetRelationName(table), NULL, RESULT_INDEX_LABEL,
 											RelationGetNamespace(table), false);
 	statement->accessMethod = "btree";
 	statement->indexParams = index_elements(table, key);

@@ -40,9 +40,7 @@
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
-#include "utils/memutils.h"
 #include "utils/rel.h"
-#include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
 #include "compat.h"
@@ -52,18 +50,6 @@
 
 /* The planner assumes this many pages anyway where it has no statistics. */
 #define TINY_STORE_PAGES 10
-
-/*
- * A store that goes at commit.  It cannot go sooner, because the DROP that is
- * under way may have it, or one of its columns, further down its own list.
- */
-typedef struct RetiredStore
-{
-	Oid relid;
-	SubTransactionId subtransaction;
-} RetiredStore;
-
-static List *retired_stores = NIL; /* in TopTransactionContext */
 
 typedef struct SavedUser
 {
@@ -94,19 +80,6 @@ store_name(Oid table, int number)
 	return psprintf("state_%u_%d", table, number);
 }
 
-static bool
-is_retired(Oid store)
-{
-	ListCell *cell;
-
-	foreach(cell, retired_stores)
-	{
-		if (((RetiredStore *) lfirst(cell))->relid == store)
-			return true;
-	}
-	return false;
-}
-
 static List *
 stores_of(Oid table)
 {
@@ -130,7 +103,7 @@ stores_of(Oid table)
 	{
 		Form_pg_class form = (Form_pg_class) GETSTRUCT(tuple);
 
-		if (form->relnamespace == schema && form->relkind == RELKIND_MATVIEW && !is_retired(form->oid))
+		if (form->relnamespace == schema && form->relkind == RELKIND_MATVIEW)
 			stores = lappend_oid(stores, form->oid);
 	}
 	systable_endscan(scan);
@@ -152,53 +125,14 @@ drop_store(Oid store)
 						PERFORM_DELETION_SKIP_EXTENSIONS);
 }
 
-static void
-drop_retired_stores(XactEvent event, void *arg)
-{
-	List *stores = retired_stores;
-	ListCell *cell;
-
-	retired_stores = NIL;
-	if (stores == NIL || (event != XACT_EVENT_PRE_COMMIT && event != XACT_EVENT_PRE_PREPARE))
-		return;
-
-	CommandCounterIncrement();
-	PushActiveSnapshot(GetTransactionSnapshot());
-	foreach(cell, stores)
-		drop_store(((RetiredStore *) lfirst(cell))->relid);
-	PopActiveSnapshot();
-}
-
-static void
-spare_retired_stores(SubXactEvent event, SubTransactionId ending, SubTransactionId parent, void *arg)
-{
-	while (event == SUBXACT_EVENT_ABORT_SUB && retired_stores != NIL &&
-		   ((RetiredStore *) llast(retired_stores))->subtransaction >= ending)
-		retired_stores = list_delete_last(retired_stores);
-}
-
 void
 state_drop_all(Oid table)
 {
-	static bool registered = false;
 	ListCell *cell;
 
-	if (!registered)
-	{
-		RegisterXactCallback(drop_retired_stores, NULL);
-		RegisterSubXactCallback(spare_retired_stores, NULL);
-		registered = true;
-	}
 	foreach(cell, stores_of(table))
-	{
-		MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
-		RetiredStore *retired = palloc(sizeof(RetiredStore));
-
-		retired->relid = lfirst_oid(cell);
-		retired->subtransaction = GetCurrentSubTransactionId();
-		retired_stores = lappend(retired_stores, retired);
-		MemoryContextSwitchTo(caller);
-	}
+		drop_store(lfirst_oid(cell));
+	CommandCounterIncrement();
 }
 
 static Oid
@@ -304,10 +238,10 @@ copy_class_row(Oid relid)
 
 /* The privileges that a table's stores should have. */
 static Acl *
-store_privileges(Oid table)
+store_privileges(HeapTuple table_row)
 {
 	AclItem reader = {
-		.ai_grantee = ((Form_pg_class) GETSTRUCT(copy_class_row(table)))->relowner,
+		.ai_grantee = ((Form_pg_class) GETSTRUCT(table_row))->relowner,
 		.ai_grantor = STORE_OWNER,
 	};
 
@@ -355,16 +289,12 @@ join_extension(Oid store)
 Oid
 state_create(Oid table, const DeltaStoreSpec *spec)
 {
-	char *name = store_name(table, spec->number);
-	Oid store = get_relname_relid(name, store_schema(false));
 	SavedUser caller = become_store_owner();
+	Oid store = create_heap(store_name(table, spec->number), spec->desc);
 
-	if (OidIsValid(store))
-		drop_store(store);
-	store = create_heap(name, spec->desc);
 	store_empty_query(store, spec->desc);
 	loosen_columns(store, spec->desc);
-	open_for_reading(store, store_privileges(table));
+	open_for_reading(store, store_privileges(copy_class_row(table)));
 	join_extension(store);
 	CommandCounterIncrement();
 
@@ -407,13 +337,28 @@ state_index(const DeltaStoreSpec *spec, Oid store)
 	SetUserIdAndSecContext(caller.id, caller.security);
 }
 
+/* Was a store made for someone who no longer owns its table? */
 static bool
-has_privileges(Oid store, const Acl *expected)
+has_former_owner(Oid table, Oid store)
 {
+	HeapTuple table_row = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(table));
+	HeapTuple store_row = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(store));
+	Datum privileges;
 	bool isnull;
-	Datum actual = SysCacheGetAttr(RELOID, copy_class_row(store), Anum_pg_class_relacl, &isnull);
 
-	return !isnull && aclequal(DatumGetAclP(actual), expected);
+	if (!HeapTupleIsValid(table_row) || !HeapTupleIsValid(store_row))
+		return false;
+	privileges = SysCacheGetAttr(RELOID, store_row, Anum_pg_class_relacl, &isnull);
+	return isnull || !aclequal(DatumGetAclP(privileges), store_privileges(table_row));
+}
+
+void
+state_follow_owner(Oid table)
+{
+	List *stores = stores_of(table);
+
+	if (stores != NIL && has_former_owner(table, linitial_oid(stores)))
+		state_drop_all(table);
 }
 
 Oid
@@ -421,8 +366,7 @@ state_find(Oid table, int number)
 {
 	Oid store = get_relname_relid(store_name(table, number), store_schema(false));
 
-	/* A store that was made for an earlier owner is as good as missing. */
-	if (!OidIsValid(store) || is_retired(store) || !has_privileges(store, store_privileges(table)))
+	if (!OidIsValid(store) || has_former_owner(table, store))
 		ereport(ERROR,
 				(errcode(ERRCODE_DATA_CORRUPTED),
 				 errmsg("operator state of dynamic table \"%s\" is missing", get_rel_name(table))));

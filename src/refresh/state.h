@@ -19,8 +19,14 @@ extern void state_index(const DeltaStoreSpec *spec, Oid store);
 /* Raises ERRCODE_DATA_CORRUPTED if the store is missing. */
 extern Oid state_find(Oid table, int number);
 
-/* Drop every store of a table.  May be called while the table is dropped. */
+/*
+ * Drop every store of a table, which may itself be gone.  Not for use while a
+ * DROP is under way: that may have a store's column further down its list.
+ */
 extern void state_drop_all(Oid table);
+
+/* Drop a table's stores if its owner has changed.  Needs no lock if not. */
+extern void state_follow_owner(Oid table);
 
 extern int64 state_bytes(Oid table);
 

@@ -45,7 +45,7 @@ sub our_index
 {
 	my ($table) = @_;
 
-	return sql($node, "SELECT pg_get_indexdef('${table}_dt_idx'::regclass)") =~ s/.* USING btree //r;
+	return sql($node, "SELECT pg_get_indexdef('${table}_dynamic_idx'::regclass)") =~ s/.* USING btree //r;
 }
 
 # Keys.
@@ -78,7 +78,7 @@ follows(
 	q{UPDATE facts SET amount = amount * 1.00, doc = '{"a":  1}' WHERE id = -1},
 	'a row that is equal but not identical is replaced');
 
-sql($node, 'DROP INDEX by_kind_dt_idx');
+sql($node, 'DROP INDEX by_kind_dynamic_idx');
 follows('by_kind', 'UPDATE facts SET amount = 0 WHERE id = 8', 'a table does without its index');
 is(our_index('by_kind'), '(kind)', 'and makes it again');
 

@@ -63,7 +63,7 @@ for my $statement (
 	"ALTER MATERIALIZED VIEW $store RENAME TO mine",
 	'CREATE TABLE dynamic_tables_state.mine ()')
 {
-	like(error_of('alice', $statement), qr/permission denied|must be owner/,
+	like(error_of('alice', $statement), qr/permission denied|must be owner|internal state/,
 		'the owner may not ' . $statement =~ s/ \Q$store\E//r);
 }
 
