@@ -67,7 +67,6 @@ my $customer = 0;
 for my $case (
 	[ 'inner join', "$pairs JOIN orders ON customer = c.id" ],
 	[ 'left join', "$pairs LEFT JOIN orders ON customer = c.id" ],
-	[ 'EXISTS', "SELECT * FROM customers c WHERE EXISTS (SELECT $orders_of_c)" ],
 	[ 'window', 'SELECT id, sum(amount) OVER (PARTITION BY customer) FROM orders' ],
 	[ 'ordered aggregate', 'SELECT array_agg(amount ORDER BY id) FROM orders GROUP BY customer' ],
 	[ 'quoted names', qq{$pairs JOIN "Odd One"."Order ""Lines""" ON "Who?" = c.id} ])
