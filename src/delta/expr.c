@@ -367,9 +367,15 @@ expr_substitute(const void *node, List *bindings)
 }
 
 static bool
-blocks_inlining(Node *node, void *budget)
+exhausts(Node *node, void *budget)
 {
-	return IsA(node, SubLink) || --*(int *) budget < 0;
+	return --*(int *) budget < 0;
+}
+
+bool
+expr_is_larger(const void *expr, int nodes)
+{
+	return expr_any(expr, exhausts, &nodes);
 }
 
 /*
@@ -379,9 +385,7 @@ blocks_inlining(Node *node, void *budget)
 bool
 expr_is_inlinable(const void *expr)
 {
-	int budget = MAX_INLINED_NODES;
-
-	return !IsA(expr, RowExpr) && !expr_any(expr, blocks_inlining, &budget);
+	return !IsA(expr, RowExpr) && !expr_is_larger(expr, MAX_INLINED_NODES) && !expr_contains(expr, T_SubLink);
 }
 
 static Node *

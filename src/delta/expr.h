@@ -64,6 +64,7 @@ extern bool expr_contains(const void *node, NodeTag tag);
 extern void *expr_rewrite(const void *node, ExprRule rule, void *arg);
 extern Node *expr_rewrite_children(Node *node, int depth, ExprRule rule, void *arg);
 extern void *expr_substitute(const void *node, List *bindings);
+extern bool expr_is_larger(const void *expr, int nodes);
 extern bool expr_is_inlinable(const void *expr);
 
 extern Expr *expr_from_sql(const char *template, List *arguments);

@@ -14,6 +14,8 @@
 #include "delta/rel.h"
 #include "delta/statement.h"
 
+#define MAX_SPREAD 1000
+
 /* The same steps give the same names at every refresh, so that plans are found again. */
 char *
 rel_new_alias(Run *run)
@@ -135,15 +137,48 @@ rel_from_set(Run *run, const Bitmapset *columns, RowSet *set)
 	return rel;
 }
 
+static bool
+count_reference(Node *node, void *count)
+{
+	*(int64 *) count += is_column(node);
+	return false;
+}
+
+static int64
+spread_of(List *bindings)
+{
+	int64 most = 1;
+	ListCell *cell;
+
+	foreach(cell, bindings)
+	{
+		int64 count = 0;
+
+		expr_any(((Binding *) lfirst(cell))->value, count_reference, &count);
+		most = Max(most, count);
+	}
+	return most;
+}
+
+/*
+ * The planner copies a subquery's expressions into their uses, so a stack of
+ * projections could grow exponentially.  OFFSET 0 stops it.
+ */
 Rel *
 rel_select_where(Run *run, Rel *input, const Bitmapset *columns, List *bindings, const char *where)
 {
+	int64 spread;
+	Rel *rel;
+
 	if (input == NULL)
 		return NULL;
-	return make_rel(run, columns,
-					psprintf("SELECT %s FROM %s%s", rel_select_list(run, columns, bindings, input->weight),
-							 input->from, sql_clause("WHERE", where)),
-					input->weight != NULL, input->relations);
+	spread = Max(input->spread, 1) * spread_of(bindings);
+	rel = make_rel(run, columns,
+				   psprintf("SELECT %s FROM %s%s%s", rel_select_list(run, columns, bindings, input->weight),
+							input->from, sql_clause("WHERE", where), spread > MAX_SPREAD ? " OFFSET 0" : ""),
+				   input->weight != NULL, input->relations);
+	rel->spread = spread > MAX_SPREAD ? 1 : spread;
+	return rel;
 }
 
 Rel *
@@ -234,6 +269,7 @@ rel_join(Run *run, List *inputs, const Bitmapset *columns, List *conds)
 		if (input->weight != NULL)
 			sql_append(weight, " * ", input->weight);
 		product.relations += input->relations;
+		product.spread = Max(product.spread, input->spread);
 	}
 	product.from = from->data;
 	product.weight = weight->len > 0 ? weight->data : NULL;
@@ -251,6 +287,7 @@ rel_left_join(Run *run, Rel *left, Rel *right, const Bitmapset *columns, List *c
 	joined.from = psprintf("%s LEFT JOIN %s ON %s", left->from, right->from,
 						   conds != NIL ? sql_conjunction(run, conds) : "true");
 	joined.weight = left->weight;
+	joined.spread = Max(left->spread, right->spread);
 	joined.relations = left->relations + right->relations;
 	return rel_select_where(run, &joined, columns, NIL, "");
 }

@@ -15,6 +15,7 @@ typedef struct Rel
 	const char *from;	/* as an item of FROM */
 	const char *weight; /* as SQL over that item; NULL if each row counts once */
 	int relations;		/* how many the SQL scans */
+	int64 spread;		/* at most how many references one column becomes when the planner merges the SQL */
 
 	const char *select; /* as a statement, unless it is materialized */
 	RowSet *set;		/* its rows, if it is, and this is no rehearsal */

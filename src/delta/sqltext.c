@@ -181,6 +181,9 @@ sql_sort_keys(const Run *run, List *order)
 	{
 		SortKey *key = lfirst(cell);
 
+		/* It orders nothing, and a number would be taken for a position. */
+		if (columns_of(key->expr) == NULL)
+			continue;
 		sql_append(list, ", ", sql_expr(run, key->expr));
 		appendStringInfo(list, " %s NULLS %s", key->descending ? "DESC" : "ASC",
 						 key->nulls_first ? "FIRST" : "LAST");

@@ -8,6 +8,9 @@
 
 #include "delta/operators/operators.h"
 
+/* A condition could otherwise double at each of many projections. */
+#define MAX_PUSHED_NODES 2000
+
 typedef struct Project
 {
 	Op op;
@@ -37,7 +40,8 @@ on_input(const Project *project, const Expr *cond)
 		if (binding != NULL && !expr_is_inlinable(binding->value))
 			return NULL;
 	}
-	return expr_substitute(cond, project->bindings);
+	cond = expr_substitute(cond, project->bindings);
+	return expr_is_larger(cond, MAX_PUSHED_NODES) ? NULL : (Expr *) cond;
 }
 
 static bool

@@ -94,9 +94,8 @@ windows_compute(const ByKey *op, Run *run, Rel *rows)
 
 	if (rows == NULL)
 		return NULL;
-	from = rows->from;
-	if (windows->input_order != NIL)
-		from = psprintf("(SELECT * FROM %s ORDER BY %s) AS sorted", from, sql_sort_keys(run, windows->input_order));
+	from = psprintf("(SELECT * FROM %s%s) AS sorted", rows->from,
+					sql_clause("ORDER BY", sql_sort_keys(run, windows->input_order)));
 	foreach(cell, windows->windows)
 	{
 		Window *window = lfirst(cell);
