@@ -138,7 +138,7 @@ serve(MemoryContext context)
 		scheduler.dispatcher.warehouse.max_workers = setting_max_workers;
 		next = earlier(next, process_supervise(&scheduler.capture, ROLE_CAPTURE, MyDatabaseId));
 		next = earlier(next, dispatch_due_tables(&scheduler.dispatcher));
-		next = earlier(next, warehouse_tend(&scheduler.dispatcher.warehouse));
+		next = earlier(next, warehouse_tend(&scheduler.dispatcher.warehouse, scheduler.dispatcher.schedule.count > 0));
 		next = earlier(next, janitor_work(&scheduler.janitor));
 		if (schedule_is_outdated())
 			next = earlier(next, scheduler.next_reload);

@@ -246,7 +246,7 @@ check_blocking(Worker *worker)
 }
 
 TimestampTz
-warehouse_tend(Warehouse *warehouse)
+warehouse_tend(Warehouse *warehouse, bool expects_work)
 {
 	TimestampTz now = GetCurrentTimestamp();
 	TimestampTz next = DT_NOEND;
@@ -266,7 +266,7 @@ warehouse_tend(Warehouse *warehouse)
 			}
 			next = Min(next, TimestampTzPlusMilliseconds(worker->since, BLOCKING_CHECK_MS));
 		}
-		else if (scarce || TimestampDifferenceExceeds(worker->since, now, IDLE_EXIT_MS))
+		else if (scarce || !expects_work || TimestampDifferenceExceeds(worker->since, now, IDLE_EXIT_MS))
 		{
 			dismiss(worker);
 			warehouse->workers = foreach_delete_current(warehouse->workers, cell);

@@ -49,8 +49,11 @@ extern void warehouse_attach_memory(void);
 extern bool warehouse_submit(Warehouse *warehouse, const Job *job);
 extern bool warehouse_next_event(Warehouse *warehouse, JobEvent *event);
 
-/* Retire idle workers, and cancel jobs that block DDL.  Returns when to call again. */
-extern TimestampTz warehouse_tend(Warehouse *warehouse);
+/*
+ * Retire idle workers, at once if no work is expected, and cancel jobs that
+ * block DDL.  Returns when to call again.
+ */
+extern TimestampTz warehouse_tend(Warehouse *warehouse, bool expects_work);
 
 extern void warehouse_close(Warehouse *warehouse);
 
