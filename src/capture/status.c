@@ -199,6 +199,14 @@ capture_publish_phase(CapturePhase phase, Oid extension, uint64 epoch)
 	shared_wake(ROLE_SCHEDULER);
 }
 
+/* Going over the same WAL again, only to fail at the same place, is no progress. */
+static void
+beat(CaptureStatus *status)
+{
+	if (status->last_error[0] == '\0')
+		status->heartbeat++;
+}
+
 void
 capture_publish_position(XLogRecPtr position)
 {
@@ -209,7 +217,7 @@ capture_publish_position(XLogRecPtr position)
 	if (position > status->position)
 		status->last_error[0] = '\0';
 	status->position = Max(status->position, position);
-	status->heartbeat++;
+	beat(status);
 	LWLockRelease(shared_lock());
 	ConditionVariableBroadcast(&entry->changed);
 	if (awaited)
@@ -229,10 +237,6 @@ capture_publish_error(const char *message)
 void
 capture_heartbeat(void)
 {
-	CaptureStatus *status = &begin_publishing()->capture;
-
-	/* Failing again and again at the same place is no progress. */
-	if (status->last_error[0] == '\0')
-		status->heartbeat++;
+	beat(&begin_publishing()->capture);
 	LWLockRelease(shared_lock());
 }

@@ -225,7 +225,7 @@ confirm_slot(Capture *capture)
 		return;
 
 	/* A crash must not take back the commit that stored the position. */
-	XLogFlush(XactLastCommitEnd);
+	XLogFlush(capture_wal_end());
 	LogicalConfirmReceivedLocation(capture->stored.position);
 	ReplicationSlotMarkDirty();
 	capture->confirmed_at = GetCurrentTimestamp();

@@ -10,7 +10,6 @@
 
 #include "access/htup_details.h"
 #include "access/xact.h"
-#include "access/xlog.h"
 #include "catalog/pg_authid.h"
 #include "catalog/pg_database.h"
 #include "commands/dbcommands.h"
@@ -47,7 +46,7 @@ stop_processes(const char *name, bool to_copy)
 	TimestampTz start = GetCurrentTimestamp();
 
 	/* Where the statement will be refused anyway, disturb nothing. */
-	if (RecoveryInProgress() || XactReadOnly)
+	if (XactReadOnly || (to_copy && IsTransactionBlock()))
 		return;
 	database = get_database_oid(name, true);
 	if (!OidIsValid(database) || (database == MyDatabaseId && !to_copy) ||

@@ -8,16 +8,12 @@
 
 #include "access/table.h"
 #include "access/xact.h"
-#include "catalog/dependency.h"
-#include "catalog/heap.h"
 #include "catalog/indexing.h"
-#include "catalog/pg_collation.h"
-#include "catalog/pg_type.h"
-#include "catalog/toasting.h"
+#include "commands/event_trigger.h"
 #include "commands/tablecmds.h"
 #include "commands/view.h"
 #include "executor/executor.h"
-#include "optimizer/optimizer.h"
+#include "nodes/makefuncs.h"
 #include "parser/analyze.h"
 #include "parser/parser.h"
 #include "utils/builtins.h"
@@ -25,7 +21,6 @@
 #include "utils/ruleutils.h"
 #include "utils/syscache.h"
 
-#include "catalog/graph.h"
 #include "ddl/replace.h"
 #include "refresh/result.h"
 
@@ -62,59 +57,52 @@ replace_keeps_columns(Oid relid, Query *query)
 }
 
 static void
-record_column_dependencies(Oid relid, Form_pg_attribute column)
-{
-	ObjectAddress dependent;
-	ObjectAddress referenced;
-
-	ObjectAddressSubSet(dependent, RelationRelationId, relid, column->attnum);
-	ObjectAddressSet(referenced, TypeRelationId, column->atttypid);
-	recordDependencyOn(&dependent, &referenced, DEPENDENCY_NORMAL);
-	if (OidIsValid(column->attcollation))
-	{
-		ObjectAddressSet(referenced, CollationRelationId, column->attcollation);
-		recordDependencyOn(&dependent, &referenced, DEPENDENCY_NORMAL);
-	}
-}
-
-static void
-set_column_count(Oid relid, int count)
+set_kind(Oid relid, char kind)
 {
 	Relation pg_class = table_open(RelationRelationId, RowExclusiveLock);
 	HeapTuple tuple = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(relid));
 
 	if (!HeapTupleIsValid(tuple))
 		elog(ERROR, "cache lookup failed for relation %u", relid);
-	((Form_pg_class) GETSTRUCT(tuple))->relnatts = (int16) count;
+	((Form_pg_class) GETSTRUCT(tuple))->relkind = kind;
 	CatalogTupleUpdate(pg_class, &tuple->t_self, tuple);
 	table_close(pg_class, RowExclusiveLock);
+	CommandCounterIncrement();
 }
 
-/* ALTER refuses this for a materialized view.  The stored rows read NULL there. */
+/*
+ * ALTER adds no column to a materialized view, so it is shown a table.  No
+ * other transaction can see that.  The stored rows read NULL in the new columns.
+ */
 static void
-add_columns(Relation table, TupleDesc all)
+add_columns(Oid relid, TupleDesc all, int existing)
 {
-	Oid relid = RelationGetRelid(table);
-	int existing = RelationGetNumberOfAttributes(table);
-	TupleDesc added = CreateTemplateTupleDesc(all->natts - existing);
-	Relation pg_attribute = table_open(AttributeRelationId, RowExclusiveLock);
+	List *commands = NIL;
 
-	CheckAttributeNamesTypes(all, RELKIND_MATVIEW, 0);
-	for (int i = 0; i < added->natts; i++)
+	for (int i = existing; i < all->natts; i++)
 	{
-		Form_pg_attribute column = TupleDescAttr(added, i);
+		Form_pg_attribute column = TupleDescAttr(all, i);
+		AlterTableCmd *command = makeNode(AlterTableCmd);
 
-		TupleDescCopyEntry(added, (AttrNumber) (i + 1), all, (AttrNumber) (existing + i + 1));
-		column->attnum = (int16) (existing + i + 1);
-		CheckAttributeType(NameStr(column->attname), column->atttypid, column->attcollation,
-						   list_make1_oid(table->rd_rel->reltype), 0);
-		record_column_dependencies(relid, column);
+		command->subtype = AT_AddColumn;
+		command->def = (Node *) makeColumnDef(NameStr(column->attname), column->atttypid, column->atttypmod,
+											  column->attcollation);
+		commands = lappend(commands, command);
 	}
-	InsertPgAttributeTuples(pg_attribute, added, relid, NULL, NULL);
-	table_close(pg_attribute, RowExclusiveLock);
-	set_column_count(relid, all->natts);
+
+	set_kind(relid, RELKIND_RELATION);
+	EventTriggerInhibitCommandCollection();
+	PG_TRY();
+	{
+		AlterTableInternal(relid, commands, false);
+	}
+	PG_FINALLY();
+	{
+		EventTriggerUndoInhibitCommandCollection();
+	}
+	PG_END_TRY();
 	CommandCounterIncrement();
-	AlterTableCreateToastTable(relid, (Datum) 0, AccessExclusiveLock);
+	set_kind(relid, RELKIND_MATVIEW);
 }
 
 void
@@ -122,12 +110,13 @@ replace_query(Oid relid, Query *query)
 {
 	Relation table = table_open(relid, AccessExclusiveLock);
 	TupleDesc columns = ExecCleanTypeFromTL(query->targetList);
+	int existing = RelationGetNumberOfAttributes(table);
 
 	CheckTableNotInUse(table, "create_dynamic_table");
-	result_drop_index(relid);
-	if (columns->natts > RelationGetNumberOfAttributes(table))
-		add_columns(table, columns);
 	table_close(table, NoLock);
+	result_drop_index(relid);
+	if (columns->natts > existing)
+		add_columns(relid, columns, existing);
 
 	StoreViewQuery(relid, copyObject(query), true);
 	CommandCounterIncrement();

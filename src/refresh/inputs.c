@@ -275,15 +275,22 @@ inputs_have_changes(const Inputs *inputs)
 RowSet *
 inputs_read_changes(const Inputs *inputs, const DeltaSource *source)
 {
-	RowSet *rows = rowset_create(source->desc);
 	ListCell *candidate;
 	ListCell *members;
 
 	forboth(candidate, inputs->plan->sources, members, inputs->by_source)
-		if (lfirst(candidate) == source && read_source(source, lfirst(members), rows))
+	{
+		RowSet *rows;
+
+		if (lfirst(candidate) != source)
+			continue;
+		rows = rowset_create(source->desc);
+		if (read_source(source, lfirst(members), rows))
 			return rows;
-	rowset_free(rows);
-	return NULL;
+		rowset_free(rows);
+		return NULL;
+	}
+	elog(ERROR, "relation %u is not a source of the plan", source->relid);
 }
 
 bool

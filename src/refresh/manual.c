@@ -37,6 +37,7 @@ report_failure(const Pipeline *pipeline, const Instant *instant, Member *failed)
 	const char *name = get_rel_name(failed->node->relid);
 	ErrorData *error = failed->error;
 
+	access_require_dynamic(failed->node->relid);
 	if (failed != target || target->refresh.entry.trigger != TRIGGER_CREATION)
 		history_add_apart(&failed->refresh.entry);
 	if (failed != target && target->refresh.entry.trigger != TRIGGER_CREATION)

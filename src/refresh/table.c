@@ -159,8 +159,11 @@ why_reinitialize(const Run *run, const InputsSurvey *survey)
 static bool
 is_cheaper_in_full(const Refresh *refresh, const InputsSurvey *survey)
 {
-	return refresh->definition->mode == REFRESH_AUTO && survey->changes >= FULL_MIN_CHANGES &&
-		   (double) survey->changes >= FULL_MIN_SHARE * inputs_estimate_rows(refresh->inputs);
+	double changes = (double) survey->changes;
+
+	/* The estimate goes by size, so it counts the row versions that the changes added. */
+	return refresh->definition->mode == REFRESH_AUTO && changes >= FULL_MIN_CHANGES &&
+		   changes >= FULL_MIN_SHARE * (inputs_estimate_rows(refresh->inputs) - changes);
 }
 
 static bool
@@ -206,7 +209,7 @@ decide(Run *run, const InputsSurvey *survey)
 	else if (!refresh->status.stores_valid)
 		choose(run, METHOD_REBUILD, ACTION_REINITIALIZE, "the last refresh could not keep its operators' state");
 	else if (is_cheaper_in_full(refresh, survey))
-		choose(run, METHOD_REBUILD, ACTION_FULL, "most of the sources' rows have changed");
+		choose(run, METHOD_REBUILD, ACTION_FULL, "a large share of the sources' rows has changed");
 	else
 		choose(run, METHOD_CHANGES, ACTION_INCREMENTAL, NULL);
 }

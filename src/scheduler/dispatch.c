@@ -40,6 +40,12 @@ own_lag(const ScheduledTable *table)
 	return !table->loaded && lag->kind != LAG_MANUAL ? 0 : lag->microseconds;
 }
 
+static bool
+is_taken(const ScheduledTable *table)
+{
+	return OidIsValid(table->running_for) && !table->released;
+}
+
 static List *
 pipeline_of(const Schedule *schedule, const ScheduledTable *target)
 {
@@ -73,7 +79,10 @@ check_due(Round *round, ScheduledTable *table)
 {
 	int64 lag = own_lag(table);
 
-	if (lag == NO_LAG || table->node->suspended_by != NULL || OidIsValid(table->running_for))
+	/* Until its job is over, only another job can tell how a released table stands. */
+	bool needs_job = table->dirty || OidIsValid(table->running_for);
+
+	if (lag == NO_LAG || table->node->suspended_by != NULL || is_taken(table))
 		return false;
 	table->deadline = table->fresh_at + lag;
 	table->due = table->loaded ? policy_due(table->fresh_at, lag, table->duration) : round->now;
@@ -83,9 +92,9 @@ check_due(Round *round, ScheduledTable *table)
 
 	if (table->due > round->now)
 		round->next = Min(round->next, table->due);
-	else if (!table->dirty)
+	else if (!needs_job)
 		round->wants_probe = true;
-	return table->due <= round->now && table->dirty;
+	return table->due <= round->now && needs_job;
 }
 
 /*
@@ -107,7 +116,7 @@ claim_pipeline(Round *round, ScheduledTable *target)
 	{
 		const ScheduledTable *member = lfirst(cell);
 
-		if (OidIsValid(member->running_for))
+		if (is_taken(member))
 			blocked_since = Min(blocked_since, member->running_since);
 		target->deadline = Min(target->deadline, member->deadline);
 	}
@@ -149,7 +158,7 @@ start_job(Round *round, const ScheduledTable *target)
 	ListCell *cell;
 
 	foreach(cell, members)
-		if (OidIsValid(((ScheduledTable *) lfirst(cell))->running_for))
+		if (is_taken(lfirst(cell)))
 			return true;
 	if (!warehouse_submit(&round->dispatcher->warehouse, &job))
 		return false;
@@ -160,6 +169,7 @@ start_job(Round *round, const ScheduledTable *target)
 
 		member->running_for = target->relid;
 		member->running_since = round->now;
+		member->released = false;
 		member->dirty = false;
 		member->seen_stamp = round->schedule->latest_stamp;
 	}
@@ -260,12 +270,14 @@ dispatch_handle_event(Dispatcher *dispatcher, const JobEvent *event)
 
 		if (table->running_for != event->job.object || (table == target && !is_over))
 			continue;
-		table->running_for = InvalidOid;
 		if (succeeded || !is_over)
 			table->fresh_at = Max(table->fresh_at, event->result.instant);
-
-		/* Of a table that is released early, the outcome is not known. */
-		table->dirty |= !succeeded || event->result.more_follows;
+		table->released = !is_over;
+		if (is_over)
+		{
+			table->running_for = InvalidOid;
+			table->dirty |= !succeeded || event->result.more_follows;
+		}
 	}
 	if (target != NULL && is_over)
 		finish_target(target, event, succeeded);

@@ -27,6 +27,7 @@ typedef struct ScheduledTable
 	int64 duration;	 /* expected, for it and its ancestors together */
 	Oid running_for; /* the target of the job that has it; or InvalidOid */
 	TimestampTz running_since;
+	bool released; /* that job may be done with it, so another can take it over */
 
 	/* For one round of dispatching. */
 	bool claimed;
