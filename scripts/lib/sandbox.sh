@@ -48,18 +48,36 @@ choose_cache() {
 	mkdir -p "$cache"
 }
 
+is_relocated() {
+	[[ $("$bindir/pg_config" --pkglibdir) -ef $cache/postgres$("$PG_CONFIG" --pkglibdir) ]]
+}
+
+# conda-forge's programs use absolute paths, which conda writes into room that
+# is left for the purpose.  Do the same to the copies.
+rewrite_paths() {
+	local part
+
+	for part in sharedir pkglibdir; do
+		ROOT=$cache/postgres OLD=$("$PG_CONFIG" "--$part") perl -0777 -pi -e \
+			'my $room = length $ENV{ROOT}; s/\Q$ENV{OLD}\E\0{$room}(?=\0)/$ENV{ROOT}$ENV{OLD}/g' \
+			"$bindir/postgres" "$bindir/pg_config"
+	done
+}
+
 # PostgreSQL finds its files relative to its programs, so the copy keeps the
 # original's paths under a new root.
 copy_postgres() {
 	local part directory
 
-	[[ ! -e $cache/copied || ! -x $bindir/postgres ]] || return 0
+	[[ -e $cache/copied && -x $bindir/postgres ]] && is_relocated && return
 	rm -rf "$cache/postgres"
 	for part in bindir sharedir pkglibdir; do
 		directory=$("$PG_CONFIG" "--$part")
 		mkdir -p "$cache/postgres$directory"
 		cp -RP "$directory/." "$cache/postgres$directory"
 	done
+	is_relocated || rewrite_paths
+	is_relocated || die "a copy of the PostgreSQL of $PG_CONFIG would go on using the original's files"
 	chmod -R go+rX "$cache/postgres"
 	touch "$cache/copied"
 }
