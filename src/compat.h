@@ -43,17 +43,6 @@ compat_executor_run(QueryDesc *query)
 #endif
 }
 
-/* Check the privileges that one query level needs, as the executor would. */
-static inline void
-compat_check_privileges(Query *query)
-{
-#if PG_VERSION_NUM >= 160000
-	ExecCheckPermissions(query->rtable, query->rteperminfos, true);
-#else
-	ExecCheckRTPerms(query->rtable, true);
-#endif
-}
-
 static inline Bitmapset *
 compat_selected_columns(Query *query, RangeTblEntry *entry)
 {

@@ -5,10 +5,11 @@
  *
  * The engine knows nothing of the change log or the catalog.  Its caller, the
  * host, hands in changes and storage.  For every call the host has locked the
- * sources, become the table's owner and applied the table's settings; for the
- * calls that read data it has also pushed the snapshot to read under.  That
- * snapshot must show the stores as the last refresh left them.  The engine
- * reads under a copy that also shows the transaction's latest writes.
+ * sources, become the table's owner, checked the privileges that the query
+ * needs and applied the table's settings.  For the calls that read data it has
+ * also pushed the snapshot to read under, which must show the stores as the
+ * last refresh left them.  The engine reads under a copy that also shows the
+ * transaction's latest writes.
  */
 #ifndef DT_DELTA_DELTA_H
 #define DT_DELTA_DELTA_H

@@ -8,7 +8,6 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
-#include "compat.h"
 #include "delta/run.h"
 #include "delta/statement.h"
 #include "delta/store.h"
@@ -97,20 +96,10 @@ run_rehearsal(DeltaPlan *plan)
 	MemoryContextDelete(context);
 }
 
-static bool
-check_privileges(Node *node, void *arg)
-{
-	if (IsA(node, Query))
-		compat_check_privileges((Query *) node);
-	return false;
-}
-
-/* The engine's statements go round views, and a change may need no statement at all. */
 static Run *
 run_begin(DeltaPlan *plan, const DeltaHost *host, RunMode mode)
 {
 	MemoryContextSwitchTo(AllocSetContextCreate(CurrentMemoryContext, "delta run", ALLOCSET_DEFAULT_SIZES));
-	expr_any(plan->program->query, check_privileges, NULL);
 	CommandCounterIncrement();
 	PushCopiedSnapshot(GetActiveSnapshot());
 	UpdateActiveSnapshotCommandId();

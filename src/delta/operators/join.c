@@ -140,29 +140,28 @@ join_condition_columns(JoinCondition on)
 	return columns;
 }
 
-static List *
-conds_for(const Walk *walk, const Op *input, List **others)
-{
-	return conds_within(walk->conds, bms_union(walk->rows->columns, input->columns), others);
-}
-
 static Op *
 cheapest_input(const Walk *walk)
 {
+	List *reaching = NIL;
 	Op *cheapest = NULL;
 	double least = 0;
 	ListCell *cell;
 
 	if (list_length(walk->inputs) == 1)
 		return linitial(walk->inputs);
+	foreach(cell, walk->conds)
+		if (bms_overlap(columns_of(lfirst(cell)), walk->rows->columns))
+			reaching = lappend(reaching, lfirst(cell));
 	foreach(cell, walk->inputs)
 	{
+		Op *input = lfirst(cell);
 		List *others;
-		double cost = access_cost(lfirst(cell), conds_for(walk, lfirst(cell), &others));
+		double cost = access_cost(input, conds_within(reaching, bms_union(walk->rows->columns, input->columns), &others));
 
 		if (cheapest == NULL || cost < least)
 		{
-			cheapest = lfirst(cell);
+			cheapest = input;
 			least = cost;
 		}
 	}
@@ -196,9 +195,9 @@ walk_step(Walk *walk)
 {
 	Run *run = walk->run;
 	Op *input = cheapest_input(walk);
-	List *conds = conds_for(walk, input, &walk->conds);
-	Bitmapset *columns = bms_intersect(bms_union(walk->rows->columns, input->columns),
-									   bms_union(walk->wanted, columns_of(walk->conds)));
+	Bitmapset *available = bms_union(walk->rows->columns, input->columns);
+	List *conds = conds_within(walk->conds, available, &walk->conds);
+	Bitmapset *columns = bms_intersect(available, bms_union(walk->wanted, columns_of(walk->conds)));
 	List *terms = list_make1(rel_join(run, list_make2(walk->rows, partners(walk, input, conds)), columns, conds));
 
 	if (joins_as_old(walk, input))

@@ -122,7 +122,7 @@ translate_table(Scope *scope, int rtindex)
 	Query *query;
 
 	if (reason == NULL && entry->securityQuals != NIL)
-		reason = "it is under a row security policy";
+		reason = "is under a row security policy";
 	if (reason == NULL)
 		return scanned(program, entry);
 
@@ -130,7 +130,7 @@ translate_table(Scope *scope, int rtindex)
 	ChangeVarNodes((Node *) linitial_node(RangeTblEntry, query->rtable)->securityQuals, rtindex, 1, 0);
 	compat_copy_privileges(query, scope->query);
 	return recomputed(program, query,
-					  psprintf("changes to %s cannot be followed: %s", sql_relation(entry->relid), reason));
+					  psprintf("changes to %s cannot be followed, as it %s", sql_relation(entry->relid), reason));
 }
 
 Derived
