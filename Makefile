@@ -4,7 +4,7 @@ MODULE_big = dynamic_tables
 
 # The layers, lowest first.  Their SQL files are joined in this order, and by
 # name within a layer.
-LAYERS = runtime catalog changelog capture delta refresh scheduler monitor ddl
+LAYERS = runtime catalog changelog capture delta refresh stream scheduler monitor ddl
 
 layer_files = $(foreach layer,$(LAYERS),$(sort $(wildcard src/$(layer)/*.$(1) src/$(layer)/*/*.$(1))))
 

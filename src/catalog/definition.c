@@ -34,6 +34,7 @@
 /* The label is flat: "setting.TimeZone" and "tracker.alice" are keys. */
 #define SETTING_PREFIX "setting."
 #define TRACKER_PREFIX "tracker."
+#define STREAM_PREFIX "stream."
 
 static const char *const mode_names[] = {"AUTO", "INCREMENTAL", "FULL"};
 static const char *const suspension_names[] = {"", "USER_SUSPENDED", "SUSPENDED_DUE_TO_ERRORS"};
@@ -108,11 +109,15 @@ parse_member(Definition *definition, char *key, char *value)
 {
 	char *setting = after_prefix(key, SETTING_PREFIX);
 	char *tracker = after_prefix(key, TRACKER_PREFIX);
+	char *stream_option = after_prefix(key, STREAM_PREFIX);
 
 	if (setting != NULL && owner_setting_is_fixed(setting))
 		definition->settings = lappend(definition->settings, makeDefElem(setting, (Node *) makeString(value), -1));
 	else if (tracker != NULL)
 		definition->trackers = lappend(definition->trackers, makeString(tracker));
+	else if (stream_option != NULL)
+		definition->stream_options = lappend(definition->stream_options,
+											 makeDefElem(stream_option, (Node *) makeString(value), -1));
 	else if (strcmp(key, "suspended") == 0)
 		definition->suspension = parse_choice(key, value, suspension_names, lengthof(suspension_names),
 											  "Use dynamic_tables.suspend().");
@@ -184,9 +189,11 @@ format_label(const Definition *definition)
 		append_member(&label, "", "initialization_warehouse", definition->initialization_warehouse);
 		if (definition->suspension != NOT_SUSPENDED)
 			append_member(&label, "", "suspended", suspension_names[definition->suspension]);
-		foreach(cell, definition->settings)
-			append_member(&label, SETTING_PREFIX, lfirst_node(DefElem, cell)->defname, defGetString(lfirst(cell)));
 	}
+	foreach(cell, definition->stream_options)
+		append_member(&label, STREAM_PREFIX, lfirst_node(DefElem, cell)->defname, defGetString(lfirst(cell)));
+	foreach(cell, definition->is_dynamic || definition->stream_options != NIL ? definition->settings : NIL)
+		append_member(&label, SETTING_PREFIX, lfirst_node(DefElem, cell)->defname, defGetString(lfirst(cell)));
 	foreach(cell, definition->trackers)
 		append_member(&label, TRACKER_PREFIX, strVal(lfirst(cell)), "allowed");
 	if (label.len == 0)

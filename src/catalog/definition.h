@@ -30,6 +30,8 @@ typedef struct Definition
 	Oid relid;
 	List *trackers; /* names of the roles that may build on it */
 
+	List *stream_options; /* DefElem; a stream also has the settings below */
+
 	/* The rest is for dynamic tables only. */
 	bool is_dynamic;
 	TargetLag lag;

@@ -17,6 +17,8 @@
 #define STORAGE_OFFSETS "_offsets"
 #define STORAGE_STATUS "_status"
 #define STORAGE_HISTORY "_history"
+#define STORAGE_STREAMS "_streams"
+#define STORAGE_STREAM_GAPS "_stream_gaps"
 
 typedef struct StorageRow
 {

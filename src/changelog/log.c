@@ -66,6 +66,7 @@ scan_range(const LogOffset *from, const LogOffset *to)
 {
 	StorageScan *scan = storage_scan(STORAGE_LOG, to->source);
 
+	scan->snapshot = to->log_snapshot;
 	storage_scan_from(scan, from != NULL ? from->batch : 0);
 	return scan;
 }
@@ -130,6 +131,37 @@ changelog_survey(const LogOffset *from, LogOffset *to)
 
 	if (to->cut == NULL && batches != to->batch - from->batch)
 		survey.lost = true;
+	return survey;
+}
+
+LogSurvey
+changelog_backlog(const LogOffset *from, int64 enough)
+{
+	StorageScan *scan = scan_range(from, from);
+	LogSurvey survey = {0};
+
+	while (survey.changes < enough && storage_next(scan))
+	{
+		int nruns;
+		MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "change log backlog", ALLOCSET_DEFAULT_SIZES);
+		MemoryContext caller = MemoryContextSwitchTo(context);
+		const BatchRun *runs = batch_unpack_runs(scan->row.values[LOG_RUNS], &nruns);
+
+		for (const BatchRun *run = runs; run < runs + nruns; run++)
+		{
+			if (from->cut != NULL && cut_covers(from->cut, run->xid, run->last_lsn))
+				continue;
+			survey.changes += run->changes;
+			if (from->cut == NULL || !cut_covers(from->cut, run->xid, run->last_event_lsn))
+			{
+				survey.truncated |= run->truncated;
+				survey.lost |= run->lost;
+			}
+		}
+		MemoryContextSwitchTo(caller);
+		MemoryContextDelete(context);
+	}
+	storage_end(scan);
 	return survey;
 }
 

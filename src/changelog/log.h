@@ -49,6 +49,9 @@ extern void changelog_append(Oid source, int64 batch, Datum runs, Datum changes)
  */
 extern LogSurvey changelog_survey(const LogOffset *from, LogOffset *to);
 
+/* What the log holds so far past an offset, stopping at "enough" changes. */
+extern LogSurvey changelog_backlog(const LogOffset *from, int64 enough);
+
 /*
  * Read a surveyed range in order, skipping updates that change none of the
  * columns.  "types" are theirs in the source.  A change is valid until the next.

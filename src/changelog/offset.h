@@ -34,6 +34,9 @@ typedef struct LogOffset
 	int64 batch;  /* the first that it does not wholly cover */
 	Oid filenode; /* the source's at the time, to notice a rewrite */
 	Cut *cut;	  /* NULL for a dynamic table, whose batch says it all */
+
+	/* For the end of a range, and not stored: read the log under this, or if NULL the latest. */
+	Snapshot log_snapshot;
 } LogOffset;
 
 extern uint64 offset_new_epoch(void);

@@ -1,0 +1,101 @@
+/*
+ * backlog.c
+ *	  What waits in a stream, and whether it is stale, without reading it.
+ */
+#include "postgres.h"
+
+#include "access/xlog.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/timestamp.h"
+
+#include "capture/status.h"
+#include "catalog/lag.h"
+#include "refresh/status.h"
+#include "stream/backlog.h"
+#include "stream/stream.h"
+
+const char *
+stale_by_record(Oid relid, const Progress *progress)
+{
+	return progress == NULL ? "it was restored from a dump, which does not hold its changes" : progress_find_gap(relid);
+}
+
+const char *
+stale_by_retention(const Progress *progress, bool has_changes)
+{
+	if (!(has_changes || progress->initial) || GetCurrentTimestamp() - progress->renewed_at <= progress->retention)
+		return NULL;
+	return psprintf("it was not consumed within its retention of %s",
+					DatumGetCString(DirectFunctionCall1(interval_out, duration_datum(progress->retention))));
+}
+
+const char *
+stale_by_loss(Oid source)
+{
+	const char *name = get_rel_name(source);
+
+	return name == NULL ? "a table that it reads was dropped" : psprintf("changes of \"%s\" are missing from the log", name);
+}
+
+bool
+backlog_await_capture(const Progress *progress)
+{
+	if (RecoveryInProgress())
+		ereport(ERROR,
+				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				 errmsg("cannot read a stream during recovery"),
+				 errhint("Read it on the primary server.")));
+	return progress->epoch == 0 ||
+		   (capture_await_epoch() == progress->epoch && capture_await(capture_wal_end(), progress->epoch));
+}
+
+static bool
+capture_began_anew(const Progress *progress)
+{
+	CaptureStatus status = capture_status();
+
+	return progress->epoch != 0 && status.phase != CAPTURE_DOWN && status.epoch != progress->epoch;
+}
+
+Backlog
+backlog_measure(Oid relid, const Progress *progress, int64 enough)
+{
+	Backlog backlog = {.stale_reason = stale_by_record(relid, progress)};
+	ListCell *cell;
+
+	if (progress == NULL || backlog.stale_reason != NULL)
+		return backlog;
+	foreach(cell, offset_read_all(relid))
+	{
+		const LogOffset *offset = lfirst(cell);
+		LogSurvey survey = changelog_backlog(offset, enough - backlog.changes);
+
+		backlog.changes += survey.changes;
+		if (survey.lost || (offset->cut == NULL && status_read(offset->source, NULL).epoch != offset->epoch))
+			backlog.stale_reason = stale_by_loss(offset->source);
+	}
+	if (capture_began_anew(progress))
+		backlog.stale_reason = STALE_BY_RESTART;
+	if (backlog.stale_reason == NULL)
+		backlog.stale_reason = stale_by_retention(progress, backlog.changes > 0);
+	return backlog;
+}
+
+static bool
+is_quiet(Oid stream, const Progress *progress)
+{
+	Backlog backlog = backlog_measure(stream, progress, 1);
+
+	return backlog.changes == 0 && backlog.stale_reason == NULL;
+}
+
+bool
+stream_has_data(Oid stream)
+{
+	const Progress *progress = progress_read(stream);
+
+	/* The first look spares capture a wake-up while there is a backlog. */
+	return progress == NULL || progress->initial || !is_quiet(stream, progress) ||
+		   !backlog_await_capture(progress) || !is_quiet(stream, progress);
+}

@@ -1,0 +1,201 @@
+/*
+ * progress.c
+ *	  Where each stream stands, beside its offsets.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_class.h"
+#include "catalog/pg_inherits.h"
+#include "storage/lmgr.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/timestamp.h"
+
+#include "catalog/storage.h"
+#include "refresh/inputs.h"
+#include "stream/progress.h"
+
+enum
+{
+	PROGRESS_RELID,
+	PROGRESS_EPOCH,
+	PROGRESS_FINGERPRINT,
+	PROGRESS_ROOTS,
+	PROGRESS_ONLY_ROOTS,
+	PROGRESS_INSERTS_ONLY,
+	PROGRESS_RETENTION,
+	PROGRESS_CREATOR,
+	PROGRESS_CREATOR_COMMAND,
+	PROGRESS_CONSUMER,
+	PROGRESS_INITIAL,
+	PROGRESS_RENEWED_AT
+};
+
+enum
+{
+	GAP_RELID,
+	GAP_REASON
+};
+
+static List *
+unpack_oids(Datum stored)
+{
+	const oidvector *vector = (oidvector *) PG_DETOAST_DATUM(stored);
+	List *oids = NIL;
+
+	for (int i = 0; i < vector->dim1; i++)
+		oids = lappend_oid(oids, vector->values[i]);
+	return oids;
+}
+
+static Datum
+pack_oids(List *oids)
+{
+	oidvector *vector = buildoidvector(NULL, list_length(oids));
+	ListCell *cell;
+
+	foreach(cell, oids)
+		vector->values[foreach_current_index(cell)] = lfirst_oid(cell);
+	return PointerGetDatum(vector);
+}
+
+static List *
+read_rows(Oid relid)
+{
+	StorageScan *scan = storage_scan(STORAGE_STREAMS, relid);
+	const Datum *values = scan->row.values;
+	List *all = NIL;
+
+	while (storage_next(scan))
+	{
+		Progress *progress = palloc(sizeof(Progress));
+
+		progress->relid = DatumGetObjectId(values[PROGRESS_RELID]);
+		progress->epoch = DatumGetUInt64(values[PROGRESS_EPOCH]);
+		progress->fingerprint = DatumGetUInt64(values[PROGRESS_FINGERPRINT]);
+		progress->roots = unpack_oids(values[PROGRESS_ROOTS]);
+		progress->only_roots = unpack_oids(values[PROGRESS_ONLY_ROOTS]);
+		progress->inserts_only = DatumGetBool(values[PROGRESS_INSERTS_ONLY]);
+		progress->retention = DatumGetInt64(values[PROGRESS_RETENTION]);
+		progress->creator = DatumGetUInt64(values[PROGRESS_CREATOR]);
+		progress->creator_command = DatumGetCommandId(values[PROGRESS_CREATOR_COMMAND]);
+		progress->consumer = DatumGetUInt64(values[PROGRESS_CONSUMER]);
+		progress->initial = DatumGetBool(values[PROGRESS_INITIAL]);
+		progress->renewed_at = DatumGetTimestampTz(values[PROGRESS_RENEWED_AT]);
+		all = lappend(all, progress);
+	}
+	storage_end(scan);
+	return all;
+}
+
+Progress *
+progress_read(Oid relid)
+{
+	List *found = read_rows(relid);
+
+	return found != NIL ? linitial(found) : NULL;
+}
+
+List *
+progress_read_all(void)
+{
+	return read_rows(InvalidOid);
+}
+
+void
+progress_write(const Progress *progress)
+{
+	StorageRow row = {0};
+
+	row.values[PROGRESS_RELID] = ObjectIdGetDatum(progress->relid);
+	row.values[PROGRESS_EPOCH] = UInt64GetDatum(progress->epoch);
+	row.values[PROGRESS_FINGERPRINT] = UInt64GetDatum(progress->fingerprint);
+	row.values[PROGRESS_ROOTS] = pack_oids(progress->roots);
+	row.values[PROGRESS_ONLY_ROOTS] = pack_oids(progress->only_roots);
+	row.values[PROGRESS_INSERTS_ONLY] = BoolGetDatum(progress->inserts_only);
+	row.values[PROGRESS_RETENTION] = Int64GetDatum(progress->retention);
+	row.values[PROGRESS_CREATOR] = UInt64GetDatum(progress->creator);
+	row.values[PROGRESS_CREATOR_COMMAND] = CommandIdGetDatum(progress->creator_command);
+	row.values[PROGRESS_CONSUMER] = UInt64GetDatum(progress->consumer);
+	row.values[PROGRESS_INITIAL] = BoolGetDatum(progress->initial);
+	row.values[PROGRESS_RENEWED_AT] = TimestampTzGetDatum(progress->renewed_at);
+	storage_put(STORAGE_STREAMS, &row);
+}
+
+Oid
+progress_sole_root(const Progress *progress)
+{
+	List *all = list_concat_copy(progress->roots, progress->only_roots);
+
+	return list_length(all) == 1 ? linitial_oid(all) : InvalidOid;
+}
+
+List *
+root_members(Oid root, bool inherit, LOCKMODE lock)
+{
+	List *members = NIL;
+	ListCell *cell;
+
+	if (lock != NoLock)
+		LockRelationOid(root, lock);
+	if (get_rel_name(root) == NULL)
+		return NIL;
+	foreach(cell, inherit ? find_all_inheritors(root, lock, NULL) : list_make1_oid(root))
+		if (get_rel_relkind(lfirst_oid(cell)) != RELKIND_PARTITIONED_TABLE)
+			members = lappend_oid(members, lfirst_oid(cell));
+	return members;
+}
+
+List *
+progress_members(const Progress *progress, LOCKMODE lock)
+{
+	List *members = NIL;
+	ListCell *cell;
+
+	foreach(cell, progress->roots)
+		members = list_concat(members, root_members(lfirst_oid(cell), true, lock));
+	foreach(cell, progress->only_roots)
+		members = list_concat(members, root_members(lfirst_oid(cell), false, lock));
+	list_sort(members, list_oid_cmp);
+	list_deduplicate_oid(members);
+	return members;
+}
+
+void
+progress_add_gap(Oid relid, const char *reason)
+{
+	StorageRow row = {0};
+
+	if (progress_find_gap(relid) != NULL)
+		return;
+	row.values[GAP_RELID] = ObjectIdGetDatum(relid);
+	storage_set_text(&row, GAP_REASON, reason);
+	storage_insert(STORAGE_STREAM_GAPS, &row);
+}
+
+char *
+progress_find_gap(Oid relid)
+{
+	StorageScan *scan = storage_scan(STORAGE_STREAM_GAPS, relid);
+	char *reason = storage_next(scan) ? storage_get_text(&scan->row, GAP_REASON) : NULL;
+
+	storage_end(scan);
+	return reason;
+}
+
+void
+progress_release(Oid relid)
+{
+	ListCell *cell;
+
+	foreach(cell, offset_read_all(relid))
+		inputs_abandon(relid, ((LogOffset *) lfirst(cell))->source);
+}
+
+void
+progress_forget(Oid relid)
+{
+	progress_release(relid);
+	storage_delete_all(STORAGE_STREAMS, relid);
+	storage_delete_all(STORAGE_STREAM_GAPS, relid);
+}

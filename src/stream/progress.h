@@ -1,0 +1,55 @@
+/*
+ * progress.h
+ *	  Where each stream stands, beside its offsets.
+ *
+ * LOCK_TO_REFRESH on the stream guards this and the moving of its offsets.
+ */
+#ifndef DT_STREAM_PROGRESS_H
+#define DT_STREAM_PROGRESS_H
+
+#include "datatype/timestamp.h"
+#include "nodes/pg_list.h"
+#include "storage/lockdefs.h"
+
+typedef struct Progress
+{
+	Oid relid;
+
+	/* Fixed when it is created. */
+	uint64 epoch;		/* capture's; 0 if it reads only dynamic tables */
+	uint64 fingerprint; /* of the view that it is on; or 0 */
+	List *roots;		/* OIDs of the tables that it reads with their descendants */
+	List *only_roots;	/* and of those that it reads without */
+	bool inserts_only;
+	int64 retention;
+	uint64 creator; /* a transaction, and the first of its commands to come after */
+	CommandId creator_command;
+
+	uint64 consumer; /* the last transaction to consume it, or else the creator */
+	bool initial;	 /* its initial rows are yet to be consumed */
+
+	/* When it was last consumed, or seen to be empty. */
+	TimestampTz renewed_at;
+} Progress;
+
+/* NULL if there is none, as after a restore. */
+extern Progress *progress_read(Oid relid);
+extern List *progress_read_all(void);
+extern void progress_write(const Progress *progress);
+
+/* The one table that the stream reads, or InvalidOid if there are several. */
+extern Oid progress_sole_root(const Progress *progress);
+
+/* OIDs of the relations that now hold the rows that it reads. */
+extern List *progress_members(const Progress *progress, LOCKMODE lock);
+extern List *root_members(Oid root, bool inherit, LOCKMODE lock);
+
+/* Make a stream stale for good.  Needs no lock but AccessShareLock on it. */
+extern void progress_add_gap(Oid relid, const char *reason);
+extern char *progress_find_gap(Oid relid);
+
+/* Give up its offsets, and so its hold on the log and on tracking. */
+extern void progress_release(Oid relid);
+extern void progress_forget(Oid relid);
+
+#endif
