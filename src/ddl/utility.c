@@ -118,6 +118,12 @@ create_view(UtilityCall *call)
 	{
 		manual_require_writable("CREATE MATERIALIZED VIEW");
 		options_validate(options);
+		if (isAnyTempNamespace(RangeVarGetCreationNamespace(into->rel)))
+			ereport(ERROR,
+					(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+					 errmsg("a dynamic table cannot be temporary"),
+					 errdetail("Background workers refresh it, and they cannot see a session's temporary relations."),
+					 errhint("Create it in a permanent schema.")));
 		options_await_capture();
 		into->skipData = true;
 	}
