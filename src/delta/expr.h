@@ -30,8 +30,10 @@ typedef struct SortKey
 	bool nulls_first;
 } SortKey;
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): "id" is being declared */
 #define foreach_column(id, set) \
 	for (int id = bms_next_member(set, -1); (id) >= 0; (id) = bms_next_member(set, id))
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 extern Column *column_new(DeltaProgram *program, Oid type, int32 typmod, Oid collation);
 extern Column *column_like(DeltaProgram *program, const void *expr);
