@@ -227,6 +227,15 @@ compat_update_tuple(ResultRelInfo *target, EState *estate, ItemPointer old, Tupl
 	 (!(desc)->pubactions.pubdelete || (desc)->cols_valid_for_delete))
 #endif
 
+/* Locks and ALTER TABLE. */
+#if PG_VERSION_NUM >= 170000
+#define compat_lock_is_held(tag, mode) LockHeldByMe(tag, mode, false)
+#define compat_sets_expression(type) ((type) == AT_SetExpression)
+#else
+#define compat_lock_is_held(tag, mode) LockHeldByMe(tag, mode)
+#define compat_sets_expression(type) false
+#endif
+
 /* Tuple descriptors. */
 #if PG_VERSION_NUM < 180000
 #define populate_compact_attribute(desc, index) ((void) 0)

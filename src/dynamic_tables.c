@@ -16,6 +16,7 @@
 #include "runtime/shared.h"
 #include "scheduler/launcher.h"
 #include "scheduler/warehouse.h"
+#include "stream/hooks.h"
 
 PG_MODULE_MAGIC;
 
@@ -66,5 +67,6 @@ _PG_init(void)
 		return;
 
 	hooks_install();
+	stream_hooks_install();
 	launcher_register();
 }

@@ -48,6 +48,24 @@ storage_relation_is_uncommitted(Oid relid)
 	return uncommitted;
 }
 
+Oid
+storage_filenode_under(Oid relid, Snapshot snapshot)
+{
+	Relation pg_class = table_open(RelationRelationId, AccessShareLock);
+	ScanKeyData key;
+	SysScanDesc scan;
+	HeapTuple tuple;
+	Oid filenode;
+
+	ScanKeyInit(&key, Anum_pg_class_oid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(relid));
+	scan = systable_beginscan(pg_class, ClassOidIndexId, true, snapshot, 1, &key);
+	tuple = systable_getnext(scan);
+	filenode = HeapTupleIsValid(tuple) ? ((Form_pg_class) GETSTRUCT(tuple))->relfilenode : InvalidOid;
+	systable_endscan(scan);
+	table_close(pg_class, AccessShareLock);
+	return filenode;
+}
+
 /* Nothing but CREATE EXTENSION has reason to write that index's row. */
 bool
 storage_extension_is_uncommitted(void)

@@ -54,6 +54,9 @@ extern bool storage_extension_is_uncommitted(void);
 /* Has this transaction created the relation, or changed its pg_class row? */
 extern bool storage_relation_is_uncommitted(Oid relid);
 
+/* Any relation's file as a snapshot saw it; InvalidOid if it saw no such relation. */
+extern Oid storage_filenode_under(Oid relid, Snapshot snapshot);
+
 extern Oid storage_relid(const char *name);
 extern bool storage_owns_relation(Oid relid);
 

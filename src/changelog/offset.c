@@ -87,10 +87,17 @@ cut_covers(const Cut *cut, uint64 xid, XLogRecPtr lsn)
 List *
 offset_read_all(Oid consumer)
 {
+	return offset_read_under(consumer, NULL);
+}
+
+List *
+offset_read_under(Oid consumer, Snapshot snapshot)
+{
 	StorageScan *scan = storage_scan(STORAGE_OFFSETS, consumer);
 	const StorageRow *row = &scan->row;
 	List *offsets = NIL;
 
+	scan->snapshot = snapshot;
 	while (storage_next(scan))
 	{
 		LogOffset *offset = palloc0(sizeof(LogOffset));
@@ -173,6 +180,18 @@ offset_count_consumers(Oid source, int64 *oldest_batch)
 		*oldest_batch = Min(*oldest_batch, DatumGetInt64(scan->row.values[OFFSET_BATCH]));
 	storage_end(scan);
 	return count;
+}
+
+List *
+offset_list_consumers(Oid source)
+{
+	StorageScan *scan = scan_consumers(source);
+	List *consumers = NIL;
+
+	while (storage_next(scan))
+		consumers = lappend_oid(consumers, DatumGetObjectId(scan->row.values[OFFSET_CONSUMER]));
+	storage_end(scan);
+	return consumers;
 }
 
 void

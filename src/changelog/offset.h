@@ -47,11 +47,14 @@ extern bool cut_covers(const Cut *cut, uint64 xid, XLogRecPtr lsn);
 
 /* A consumer's LogOffsets, by source.  Writers hold the consumer's lock. */
 extern List *offset_read_all(Oid consumer);
+extern List *offset_read_under(Oid consumer, Snapshot snapshot);
 extern void offset_write(Oid consumer, const LogOffset *offset);
 extern void offset_delete(Oid consumer, Oid source);
 
 /* Also finds the first batch that one of them needs, or else PG_INT64_MAX. */
 extern int offset_count_consumers(Oid source, int64 *oldest_batch);
+
+extern List *offset_list_consumers(Oid source);
 
 /* Note a rewrite that kept every row.  The caller has the source to itself. */
 extern void offset_follow_rewrite(Oid source, Oid old_filenode, Oid new_filenode);

@@ -122,24 +122,6 @@ before_drop(Oid relid)
 	}
 }
 
-static Oid
-filenode_under(Oid relid, Snapshot snapshot)
-{
-	Relation pg_class = table_open(RelationRelationId, AccessShareLock);
-	ScanKeyData key;
-	SysScanDesc scan;
-	HeapTuple tuple;
-	Oid filenode;
-
-	ScanKeyInit(&key, Anum_pg_class_oid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(relid));
-	scan = systable_beginscan(pg_class, ClassOidIndexId, true, snapshot, 1, &key);
-	tuple = systable_getnext(scan);
-	filenode = HeapTupleIsValid(tuple) ? ((Form_pg_class) GETSTRUCT(tuple))->relfilenode : InvalidOid;
-	systable_endscan(scan);
-	table_close(pg_class, AccessShareLock);
-	return filenode;
-}
-
 /* A new file would otherwise be taken to mean new rows, and cost a rebuild. */
 static void
 after_harmless_rewrite(Oid relid)
@@ -153,8 +135,8 @@ after_harmless_rewrite(Oid relid)
 		return;
 
 	/* The command counter has not moved since the swap. */
-	old_filenode = filenode_under(relid, NULL);
-	new_filenode = filenode_under(relid, SnapshotSelf);
+	old_filenode = storage_filenode_under(relid, NULL);
+	new_filenode = storage_filenode_under(relid, SnapshotSelf);
 	if (kind == RELKIND_RELATION)
 		offset_follow_rewrite(relid, old_filenode, new_filenode);
 	else

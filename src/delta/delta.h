@@ -71,6 +71,10 @@ typedef struct DeltaPlan
 
 	List *sources; /* DeltaSource: every relation whose changes are known */
 	bool polled;   /* the result can change while none of the sources does */
+	bool has_stores;
+
+	/* The host may set this if there are no stores: read under its snapshot as it is. */
+	bool keep_command_id;
 
 	/*
 	 * Covers the query, the views, functions, types and constraints that it

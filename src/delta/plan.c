@@ -126,6 +126,7 @@ analyse(DeltaPlan *plan, bool incremental)
 		program->operators = program->stores = NIL;
 		plan->polled = sources_add_query(program, &plan->sources, program->query) || verdict.unrepeatable;
 	}
+	plan->has_stores = program->stores != NIL;
 	sources_describe(plan->sources);
 	plan->fingerprint = fingerprint_program(program);
 }

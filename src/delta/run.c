@@ -102,7 +102,8 @@ run_begin(DeltaPlan *plan, const DeltaHost *host, RunMode mode)
 	MemoryContextSwitchTo(AllocSetContextCreate(CurrentMemoryContext, "delta run", ALLOCSET_DEFAULT_SIZES));
 	CommandCounterIncrement();
 	PushCopiedSnapshot(GetActiveSnapshot());
-	UpdateActiveSnapshotCommandId();
+	if (!plan->keep_command_id)
+		UpdateActiveSnapshotCommandId();
 	return run_create(plan, host, mode);
 }
 

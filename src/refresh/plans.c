@@ -111,8 +111,8 @@ plans_sweep(void)
 	}
 }
 
-static const char *
-capture_obstacle(Oid relid, bool inherit)
+const char *
+plans_capture_obstacle(Oid relid, bool inherit)
 {
 	List *members = inherit ? find_all_inheritors(relid, AccessShareLock, NULL) : list_make1_oid(relid);
 	ListCell *cell;
@@ -139,7 +139,7 @@ why_untracked(const KeptPlan *kept, Oid relid, bool inherit)
 		return "is under a row security policy";
 	if (!access_reads_all(relid, GetUserId()))
 		return "cannot be read whole by the dynamic table's owner";
-	return is_dynamic_table(relid) ? NULL : capture_obstacle(relid, inherit);
+	return is_dynamic_table(relid) ? NULL : plans_capture_obstacle(relid, inherit);
 }
 
 static const char *

@@ -20,4 +20,7 @@ extern DeltaPlan *plans_get(Relation table, const Definition *definition, uint64
 /* Free those that are out of date, and the least used of too many. */
 extern void plans_sweep(void);
 
+/* Why a table's changes, or its descendants', cannot be captured, as a phrase; or NULL. */
+extern const char *plans_capture_obstacle(Oid relid, bool inherit);
+
 #endif

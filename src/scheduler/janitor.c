@@ -17,6 +17,7 @@
 #include "refresh/table.h"
 #include "runtime/process.h"
 #include "scheduler/janitor.h"
+#include "stream/retention.h"
 
 #define SOURCES_INTERVAL_MS 1000
 #define TABLES_INTERVAL_MS 60000
@@ -141,6 +142,28 @@ continue_sweep(Sweep *sweep, const SweepKind *kind)
 	return TimestampTzPlusMilliseconds(sweep->last_start, kind->interval_ms);
 }
 
+static void
+enforce_retention(void *due)
+{
+	*(TimestampTz *) due = retention_enforce();
+}
+
+/* With no WAL written, only the clock can give a stream work. */
+static void
+tend_streams(Janitor *janitor)
+{
+	Sweep *sweep = &janitor->streams;
+	TimestampTz now = GetCurrentTimestamp();
+	XLogRecPtr wal_end = capture_wal_end();
+
+	if (!TimestampDifferenceExceeds(sweep->last_start, now, SOURCES_INTERVAL_MS) ||
+		(wal_end == sweep->wal_end && now < janitor->streams_due && !sweep->left_work))
+		return;
+	sweep->last_start = now;
+	sweep->wal_end = wal_end;
+	sweep->left_work = !janitor_try(enforce_retention, &janitor->streams_due);
+}
+
 TimestampTz
 janitor_work(Janitor *janitor)
 {
@@ -149,5 +172,6 @@ janitor_work(Janitor *janitor)
 	TimestampTz next_sources = continue_sweep(&janitor->sources, &sources);
 	TimestampTz next_tables = continue_sweep(&janitor->tables, &tables);
 
+	tend_streams(janitor);
 	return Min(next_sources, next_tables);
 }

@@ -24,6 +24,8 @@ typedef struct Janitor
 {
 	Sweep sources;
 	Sweep tables;
+	Sweep streams;
+	TimestampTz streams_due;
 } Janitor;
 
 /* Work for a moment.  Returns when to call again. */

@@ -13,7 +13,6 @@
 #include "catalog/lag.h"
 #include "refresh/status.h"
 #include "stream/backlog.h"
-#include "stream/stream.h"
 
 const char *
 stale_by_record(Oid relid, const Progress *progress)
@@ -36,6 +35,17 @@ stale_by_loss(Oid source)
 	const char *name = get_rel_name(source);
 
 	return name == NULL ? "a table that it reads was dropped" : psprintf("changes of \"%s\" are missing from the log", name);
+}
+
+const char *
+stale_by_membership(const Progress *progress)
+{
+	List *members = progress_members(progress, NoLock);
+	ListCell *cell;
+
+	foreach(cell, offset_read_all(progress->relid))
+		members = list_delete_oid(members, ((LogOffset *) lfirst(cell))->source);
+	return members != NIL ? stale_by_loss(linitial_oid(members)) : NULL;
 }
 
 bool
@@ -72,7 +82,8 @@ backlog_measure(Oid relid, const Progress *progress, int64 enough)
 		LogSurvey survey = changelog_backlog(offset, enough - backlog.changes);
 
 		backlog.changes += survey.changes;
-		if (survey.lost || (offset->cut == NULL && status_read(offset->source, NULL).epoch != offset->epoch))
+		if (survey.lost || get_rel_name(offset->source) == NULL ||
+			(offset->cut == NULL && status_read(offset->source, NULL).epoch != offset->epoch))
 			backlog.stale_reason = stale_by_loss(offset->source);
 	}
 	if (capture_began_anew(progress))
@@ -80,22 +91,4 @@ backlog_measure(Oid relid, const Progress *progress, int64 enough)
 	if (backlog.stale_reason == NULL)
 		backlog.stale_reason = stale_by_retention(progress, backlog.changes > 0);
 	return backlog;
-}
-
-static bool
-is_quiet(Oid stream, const Progress *progress)
-{
-	Backlog backlog = backlog_measure(stream, progress, 1);
-
-	return backlog.changes == 0 && backlog.stale_reason == NULL;
-}
-
-bool
-stream_has_data(Oid stream)
-{
-	const Progress *progress = progress_read(stream);
-
-	/* The first look spares capture a wake-up while there is a backlog. */
-	return progress == NULL || progress->initial || !is_quiet(stream, progress) ||
-		   !backlog_await_capture(progress) || !is_quiet(stream, progress);
 }

@@ -26,6 +26,7 @@ extern bool backlog_await_capture(const Progress *progress);
 /* Reasons for which a stream is stale, or NULL. */
 extern const char *stale_by_record(Oid relid, const Progress *progress);
 extern const char *stale_by_retention(const Progress *progress, bool has_changes);
+extern const char *stale_by_membership(const Progress *progress);
 extern const char *stale_by_loss(Oid source);
 
 #define STALE_BY_RESTART "change capture lost its replication slot and began anew"

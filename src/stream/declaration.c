@@ -49,7 +49,8 @@ read_source(Stream *stream, const Query *select)
 {
 	ListCell *cell;
 
-	if (list_length(select->rtable) != 1 || rt_fetch(1, select->rtable)->rtekind != RTE_RELATION)
+	if (list_length(select->rtable) != 1 || rt_fetch(1, select->rtable)->rtekind != RTE_RELATION ||
+		select->jointree->quals != NULL || select->hasSubLinks || select->cteList != NIL)
 		return false;
 	stream->source = rt_fetch(1, select->rtable)->relid;
 	foreach(cell, select->targetList)
@@ -86,8 +87,12 @@ read_rule(Stream *stream, const Query *query)
 {
 	const CommonTableExpr *source = list_length(query->cteList) == 1 ? linitial(query->cteList) : NULL;
 
-	return source != NULL && strcmp(source->ctename, SOURCE_CTE) == 0 && query->rtable != NIL &&
-		   read_token(stream, llast(query->rtable)) && read_source(stream, castNode(Query, source->ctequery));
+	if (source == NULL || strcmp(source->ctename, SOURCE_CTE) != 0 || query->rtable == NIL ||
+		!read_token(stream, llast(query->rtable)))
+		return false;
+	stream->select = copyObject(castNode(Query, source->ctequery));
+	stream->select->canSetTag = true;
+	return read_source(stream, stream->select);
 }
 
 static List *

@@ -5,7 +5,7 @@
 #ifndef DT_STREAM_DECLARATION_H
 #define DT_STREAM_DECLARATION_H
 
-#include "nodes/pg_list.h"
+#include "nodes/parsenodes.h"
 
 /* metadata$action, metadata$isupdate and metadata$row_id end every stream. */
 #define METADATA_COLUMNS 3
@@ -24,6 +24,7 @@ typedef struct Stream
 	int64 token; /* by which its view's function call names it */
 
 	Oid source;
+	Query *select; /* of its columns from the source, as its owner; not yet rewritten */
 	List *columns; /* the source's attribute numbers, in the stream's order */
 	List *key;	   /* the stream's columns, from 1, that identify a row; or NIL */
 

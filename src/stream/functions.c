@@ -4,14 +4,44 @@
  */
 #include "postgres.h"
 
+#include "access/xlog.h"
+#include "funcapi.h"
+#include "storage/lmgr.h"
 #include "utils/acl.h"
 #include "utils/lsyscache.h"
+#include "utils/timestamp.h"
 
+#include "capture/status.h"
 #include "catalog/access.h"
+#include "catalog/definition.h"
+#include "catalog/storage.h"
+#include "runtime/attempt.h"
 #include "runtime/settings.h"
+#include "stream/backlog.h"
+#include "stream/source.h"
 #include "stream/stream.h"
 
 PG_FUNCTION_INFO_V1(dt_stream_has_data);
+PG_FUNCTION_INFO_V1(dt_list_streams);
+
+enum
+{
+	LISTED_RELID,
+	LISTED_SOURCE,
+	LISTED_MODE,
+	LISTED_STALE_AFTER,
+	LISTED_STALE_REASON,
+	LISTED_PENDING_CHANGES,
+	LISTED_RETENTION,
+	LISTED_SHOW_INITIAL_ROWS,
+	LISTED_COLLAPSE_UPDATES
+};
+
+typedef struct Inspection
+{
+	const Stream *stream;
+	uint64 fingerprint;
+} Inspection;
 
 Datum
 dt_stream_has_data(PG_FUNCTION_ARGS)
@@ -24,4 +54,90 @@ dt_stream_has_data(PG_FUNCTION_ARGS)
 	if (!access_may_monitor(relid))
 		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_VIEW, get_rel_name(relid));
 	PG_RETURN_BOOL(stream_has_data(relid));
+}
+
+static void
+inspect_view(void *arg)
+{
+	Inspection *inspection = arg;
+
+	inspection->fingerprint = source_open(inspection->stream)->fingerprint;
+}
+
+/* Only planning the view tells.  One that can no longer be planned has changed too. */
+static bool
+view_was_redefined(const Stream *stream, const Progress *progress)
+{
+	Inspection inspection = {stream};
+	ErrorData *error;
+
+	if (get_rel_relkind(stream->source) != RELKIND_VIEW)
+		return false;
+	error = attempt_subtransaction(inspect_view, &inspection);
+	if (error != NULL && (error_is_interruption(error) || error_is_contention(error)))
+		ReThrowError(error);
+	return error != NULL ? error->sqlerrcode == ERRCODE_FEATURE_NOT_SUPPORTED
+						 : inspection.fingerprint != progress->fingerprint;
+}
+
+static StorageRow
+stream_row(const Stream *stream)
+{
+	const Progress *progress = progress_read(stream->relid);
+	Backlog backlog = backlog_measure(stream->relid, progress, PG_INT64_MAX);
+	StorageRow row = {0};
+
+	if (progress != NULL && backlog.stale_reason == NULL)
+		backlog.stale_reason = view_was_redefined(stream, progress) ? STALE_BY_REDEFINITION : stale_by_membership(progress);
+	row.values[LISTED_RELID] = ObjectIdGetDatum(stream->relid);
+	row.values[LISTED_SOURCE] = ObjectIdGetDatum(stream->source);
+	storage_set_text(&row, LISTED_MODE, stream_mode_name(stream->mode));
+	row.values[LISTED_STALE_AFTER] = TimestampTzGetDatum(progress != NULL ? progress->renewed_at + progress->retention : 0);
+	row.nulls[LISTED_STALE_AFTER] = progress == NULL;
+	storage_set_text(&row, LISTED_STALE_REASON, backlog.stale_reason);
+	row.values[LISTED_PENDING_CHANGES] = Int64GetDatum(backlog.changes);
+	row.nulls[LISTED_PENDING_CHANGES] = backlog.stale_reason != NULL;
+	row.values[LISTED_RETENTION] = duration_datum(stream->retention);
+	row.values[LISTED_SHOW_INITIAL_ROWS] = BoolGetDatum(stream->show_initial_rows);
+	row.values[LISTED_COLLAPSE_UPDATES] = BoolGetDatum(stream->collapse_updates);
+	return row;
+}
+
+/* Whoever looks into why capture is down should not have to wait for it. */
+static void
+let_capture_catch_up(void)
+{
+	CaptureStatus status = capture_status();
+
+	if (status.phase == CAPTURE_RUNNING && status.last_error[0] == '\0' && !RecoveryInProgress())
+		(void) capture_await(capture_wal_end(), status.epoch);
+}
+
+Datum
+dt_list_streams(PG_FUNCTION_ARGS)
+{
+	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+	ListCell *cell;
+
+	settings_require_preload();
+	InitMaterializedSRF(fcinfo, 0);
+	let_capture_catch_up();
+	foreach(cell, definition_relids())
+	{
+		Oid relid = lfirst_oid(cell);
+		const Stream *stream;
+
+		if (get_rel_relkind(relid) != RELKIND_VIEW || !access_may_monitor(relid))
+			continue;
+		LockRelationOid(relid, AccessShareLock);
+		stream = declaration_read(relid);
+		if (stream != NULL)
+		{
+			StorageRow row = stream_row(stream);
+
+			tuplestore_putvalues(result->setResult, result->setDesc, row.values, row.nulls);
+		}
+		UnlockRelationOid(relid, AccessShareLock);
+	}
+	return (Datum) 0;
 }

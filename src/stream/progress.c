@@ -22,6 +22,7 @@ enum
 	PROGRESS_FINGERPRINT,
 	PROGRESS_ROOTS,
 	PROGRESS_ONLY_ROOTS,
+	PROGRESS_COLUMNS,
 	PROGRESS_INSERTS_ONLY,
 	PROGRESS_RETENTION,
 	PROGRESS_CREATOR,
@@ -75,6 +76,7 @@ read_rows(Oid relid)
 		progress->fingerprint = DatumGetUInt64(values[PROGRESS_FINGERPRINT]);
 		progress->roots = unpack_oids(values[PROGRESS_ROOTS]);
 		progress->only_roots = unpack_oids(values[PROGRESS_ONLY_ROOTS]);
+		progress->columns = stringToNode(storage_get_text(&scan->row, PROGRESS_COLUMNS));
 		progress->inserts_only = DatumGetBool(values[PROGRESS_INSERTS_ONLY]);
 		progress->retention = DatumGetInt64(values[PROGRESS_RETENTION]);
 		progress->creator = DatumGetUInt64(values[PROGRESS_CREATOR]);
@@ -112,6 +114,7 @@ progress_write(const Progress *progress)
 	row.values[PROGRESS_FINGERPRINT] = UInt64GetDatum(progress->fingerprint);
 	row.values[PROGRESS_ROOTS] = pack_oids(progress->roots);
 	row.values[PROGRESS_ONLY_ROOTS] = pack_oids(progress->only_roots);
+	storage_set_text(&row, PROGRESS_COLUMNS, nodeToString(progress->columns));
 	row.values[PROGRESS_INSERTS_ONLY] = BoolGetDatum(progress->inserts_only);
 	row.values[PROGRESS_RETENTION] = Int64GetDatum(progress->retention);
 	row.values[PROGRESS_CREATOR] = UInt64GetDatum(progress->creator);

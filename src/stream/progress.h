@@ -17,9 +17,10 @@ typedef struct Progress
 
 	/* Fixed when it is created. */
 	uint64 epoch;		/* capture's; 0 if it reads only dynamic tables */
-	uint64 fingerprint; /* of the view that it is on; or 0 */
+	uint64 fingerprint; /* of what it reads */
 	List *roots;		/* OIDs of the tables that it reads with their descendants */
 	List *only_roots;	/* and of those that it reads without */
+	List *columns;		/* attribute numbers that it reads of its sole root */
 	bool inserts_only;
 	int64 retention;
 	uint64 creator; /* a transaction, and the first of its commands to come after */

@@ -12,9 +12,10 @@
 extern Oid stream_lookup(const char *name, bool missing_ok);
 
 /*
- * False only if reading the stream now would give no row and no error, so a
- * stale or dropped stream gives true.  Writes nothing, takes no transaction ID
- * and checks no privilege.  Before it says false, it waits for capture.
+ * False only if reading the stream now would give no row.  A stream that has
+ * lost changes, or was dropped, gives true.  Writes nothing, takes no
+ * transaction ID and checks no privilege.  Before it says false, it waits for
+ * capture.
  */
 extern bool stream_has_data(Oid stream);
 

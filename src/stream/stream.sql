@@ -4,6 +4,7 @@ SELECT NULL::oid AS relid,
 	NULL::bigint AS fingerprint,
 	NULL::oid[] AS roots,
 	NULL::oid[] AS only_roots,
+	NULL::text AS columns,
 	NULL::boolean AS inserts_only,
 	NULL::bigint AS retention,
 	NULL::bigint AS creator,
@@ -29,4 +30,64 @@ COMMENT ON FUNCTION dynamic_tables.stream_has_data IS 'false only if a stream is
 CREATE FUNCTION system$stream_has_data(name text) RETURNS boolean
 	LANGUAGE c AS 'MODULE_PATHNAME', 'dt_stream_has_data';
 COMMENT ON FUNCTION system$stream_has_data IS 'false only if a stream is empty';
+
+-- What the view of a stream calls.  It serves only a stream that the statement names.
+CREATE FUNCTION dynamic_tables._stream_rows(token bigint) RETURNS SETOF record
+	LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'dt_stream_rows';
+
+CREATE FUNCTION dynamic_tables.create_stream(
+	name text,
+	source text,
+	append_only boolean DEFAULT false,
+	insert_only boolean DEFAULT false,
+	show_initial_rows boolean DEFAULT false,
+	collapse_updates boolean DEFAULT false,
+	retention interval DEFAULT NULL,
+	or_replace boolean DEFAULT false,
+	if_not_exists boolean DEFAULT false,
+	comment text DEFAULT NULL) RETURNS void
+	LANGUAGE c AS 'MODULE_PATHNAME', 'dt_create_stream';
+COMMENT ON FUNCTION dynamic_tables.create_stream IS 'make a relation that shows the changes of a table or view';
+
+CREATE FUNCTION dynamic_tables.drop_stream(
+	name text,
+	if_exists boolean DEFAULT false,
+	cascade boolean DEFAULT false) RETURNS void
+	LANGUAGE c AS 'MODULE_PATHNAME', 'dt_drop_stream';
+COMMENT ON FUNCTION dynamic_tables.drop_stream IS 'drop a stream';
+
+CREATE FUNCTION dynamic_tables._list_streams()
+	RETURNS TABLE (
+		relid oid,
+		source regclass,
+		mode text,
+		stale_after timestamptz,
+		stale_reason text,
+		pending_changes bigint,
+		retention interval,
+		show_initial_rows boolean,
+		collapse_updates boolean)
+	LANGUAGE c AS 'MODULE_PATHNAME', 'dt_list_streams';
+
+CREATE VIEW dynamic_tables.streams AS
+SELECT c.relname::text COLLATE "default" AS name,
+	n.nspname::text COLLATE "default" AS schema_name,
+	s.source::text AS source,
+	s.mode,
+	s.stale_reason IS NOT NULL AS stale,
+	s.stale_after,
+	s.stale_reason,
+	s.pending_changes,
+	s.retention,
+	s.show_initial_rows,
+	s.collapse_updates,
+	pg_catalog.pg_get_userbyid(c.relowner)::text COLLATE "default" AS owner,
+	pg_catalog.obj_description(s.relid, 'pg_class'::name) AS comment,
+	s.relid::regclass AS relid,
+	s.source AS source_relid
+FROM dynamic_tables._list_streams() AS s
+	JOIN pg_catalog.pg_class AS c ON c.oid = s.relid
+	JOIN pg_catalog.pg_namespace AS n ON n.oid = c.relnamespace;
+GRANT SELECT ON dynamic_tables.streams TO PUBLIC;
+COMMENT ON VIEW dynamic_tables.streams IS 'each stream, and what waits in it';
 

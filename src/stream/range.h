@@ -1,0 +1,50 @@
+/*
+ * range.h
+ *	  The changes that a stream shows to one snapshot.
+ */
+#ifndef DT_STREAM_RANGE_H
+#define DT_STREAM_RANGE_H
+
+#include "changelog/log.h"
+#include "stream/progress.h"
+#include "stream/source.h"
+
+/* Of one log: a member's, or the stream's side log. */
+typedef struct Span
+{
+	LogOffset *from;
+	LogOffset to;
+	LogSurvey survey;
+} Span;
+
+typedef struct Range
+{
+	Progress *progress;
+	List *spans;
+	int64 changes;
+	bool outdated; /* the stream was consumed or created after the snapshot */
+
+	Snapshot snapshot;
+	CommandId command;	   /* the transaction's first whose writes the stream does not show */
+	Snapshot log_snapshot; /* keeps the log readable, whoever trims it */
+} Range;
+
+typedef void (*ChangeVisitor)(const LogChange *change, void *arg);
+
+/* Raises an error if the stream is stale.  Both snapshots come registered. */
+extern Range *range_open(const Source *source, Snapshot snapshot);
+
+extern void range_read(const Range *range, const Root *root, ChangeVisitor visit, void *arg);
+
+/* Make active a snapshot that shows the tables as they stand at the range's end. */
+extern void range_push_snapshot(const Range *range);
+
+/* After reading under it: raises an error if DDL has hidden that state. */
+extern void range_check_tables(const Range *range);
+
+/* Move the stream to the range's end.  The caller holds its lock. */
+extern void range_consume(const Range *range, const Stream *stream);
+
+extern void range_report_stale(const Stream *stream, const char *reason);
+
+#endif

@@ -1,0 +1,225 @@
+/*
+ * reading.c
+ *	  The streams that the current transaction reads and consumes.
+ *
+ * A transaction's first statement on a stream fixes its range, which outlasts
+ * savepoints.  Consuming writes that range's end as the offsets, so it commits
+ * or rolls back with the statement's other effects.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/pg_class.h"
+#include "miscadmin.h"
+#include "storage/lmgr.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/resowner.h"
+#include "utils/snapmgr.h"
+
+#include "catalog/locks.h"
+#include "runtime/settings.h"
+#include "stream/backlog.h"
+#include "stream/reading.h"
+#include "stream/stream.h"
+
+typedef struct Reading
+{
+	Oid relid;
+	int64 token; /* new each time that the stream is replaced */
+	Range *range;
+} Reading;
+
+/* In TopTransactionContext. */
+static List *readings;
+
+static void
+on_transaction_end(XactEvent event, void *arg)
+{
+	ListCell *cell;
+
+	/* After an abort, the resource owner lets go of the snapshots without a warning. */
+	if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE)
+		foreach(cell, readings)
+		{
+			const Range *range = ((Reading *) lfirst(cell))->range;
+
+			UnregisterSnapshotFromOwner(range->snapshot, TopTransactionResourceOwner);
+			UnregisterSnapshotFromOwner(range->log_snapshot, TopTransactionResourceOwner);
+		}
+	readings = NIL;
+}
+
+static Reading *
+find_reading(int64 token)
+{
+	ListCell *cell;
+
+	foreach(cell, readings)
+		if (((Reading *) lfirst(cell))->token == token)
+			return lfirst(cell);
+	return NULL;
+}
+
+static void
+keep_until_transaction_end(Snapshot snapshot)
+{
+	RegisterSnapshotOnOwner(snapshot, TopTransactionResourceOwner);
+	UnregisterSnapshot(snapshot);
+}
+
+static Reading *
+add_reading(const Source *source, Snapshot snapshot)
+{
+	static bool has_callback;
+	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+	Reading *reading = palloc(sizeof(Reading));
+
+	if (!has_callback)
+		RegisterXactCallback(on_transaction_end, NULL);
+	has_callback = true;
+	*reading = (Reading){source->stream->relid, source->stream->token, range_open(source, snapshot)};
+	keep_until_transaction_end(reading->range->snapshot);
+	keep_until_transaction_end(reading->range->log_snapshot);
+	readings = lappend(readings, reading);
+	MemoryContextSwitchTo(caller);
+	return reading;
+}
+
+List *
+reading_find_streams(const PlannedStmt *statement)
+{
+	List *views = NIL;
+	List *streams = NIL;
+	ListCell *cell;
+
+	/* A view stays in the range table even if the planner drops its scan. */
+	foreach(cell, statement->rtable)
+		if (lfirst_node(RangeTblEntry, cell)->relkind == RELKIND_VIEW)
+			views = list_append_unique_oid(views, lfirst_node(RangeTblEntry, cell)->relid);
+	list_sort(views, list_oid_cmp);
+	foreach(cell, views)
+	{
+		Stream *stream = declaration_read(lfirst_oid(cell));
+
+		if (stream != NULL)
+			streams = lappend(streams, stream);
+	}
+	list_free(views);
+	return streams;
+}
+
+/* Or else a MERGE that waited would not see what the last consumer wrote to its target. */
+static void
+renew_snapshot(QueryDesc *query)
+{
+	CommandId command = query->snapshot->curcid;
+
+	if (IsolationUsesXactSnapshot() || query->snapshot != GetActiveSnapshot())
+		return;
+	PopActiveSnapshot();
+	PushCopiedSnapshot(GetTransactionSnapshot());
+	GetActiveSnapshot()->curcid = command;
+	UnregisterSnapshot(query->snapshot);
+	query->snapshot = RegisterSnapshot(GetActiveSnapshot());
+}
+
+void
+reading_lock(List *streams, QueryDesc *query)
+{
+	ListCell *cell;
+
+	if (XactReadOnly)
+		ereport(ERROR,
+				(errcode(ERRCODE_READ_ONLY_SQL_TRANSACTION),
+				 errmsg("cannot consume a stream in a read-only transaction")));
+	foreach(cell, streams)
+		lock_take(((Stream *) lfirst(cell))->relid, LOCK_TO_REFRESH, 0);
+	renew_snapshot(query);
+}
+
+static Source *
+open_for_current_user(const Stream *stream)
+{
+	/* A materialized view would hold rows that depend on when it was refreshed. */
+	if (InSecurityRestrictedOperation())
+		ereport(ERROR,
+				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				 errmsg("cannot read stream \"%s\" within security-restricted operation", get_rel_name(stream->relid)),
+				 errhint("A materialized view or dynamic table can read the stream's source instead.")));
+	LockRelationOid(stream->source, AccessShareLock);
+	source_check_reader(stream);
+	return source_open(stream);
+}
+
+void
+reading_begin(const Stream *stream, Snapshot snapshot, bool consumes)
+{
+	const Source *source = open_for_current_user(stream);
+	const Reading *reading = find_reading(stream->token);
+
+	if (reading == NULL)
+		reading = add_reading(source, snapshot);
+	if (reading->relid != stream->relid)
+		ereport(ERROR,
+				(errcode(ERRCODE_DUPLICATE_OBJECT),
+				 errmsg("stream \"%s\" is a copy of another that this transaction has read", get_rel_name(stream->relid)),
+				 errhint("Recreate it with SELECT %s.", declaration_recreating_call(stream))));
+	if (consumes)
+		range_consume(reading->range, stream);
+}
+
+Source *
+reading_resume(int64 token, const Range **range)
+{
+	const Reading *reading;
+	const Stream *stream;
+	Source *source;
+
+	settings_require_preload();
+	reading = find_reading(token);
+	stream = reading != NULL ? declaration_read(reading->relid) : NULL;
+	if (stream == NULL || stream->token != token)
+		ereport(ERROR,
+				(errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				 errmsg("dynamic_tables._stream_rows() can be called only by a stream"),
+				 errhint("Make one with dynamic_tables.create_stream().")));
+	source = open_for_current_user(stream);
+	*range = reading->range;
+	range_report_stale(stream, source->fingerprint != (*range)->progress->fingerprint ? STALE_BY_REDEFINITION : NULL);
+	return source;
+}
+
+/* Its rows repeat until the transaction ends, even once it has consumed them. */
+static bool
+has_data_in_transaction(Oid relid)
+{
+	ListCell *cell;
+
+	foreach(cell, readings)
+	{
+		const Reading *reading = lfirst(cell);
+
+		if (reading->relid == relid && (reading->range->changes > 0 || reading->range->progress->initial))
+			return true;
+	}
+	return false;
+}
+
+static bool
+is_quiet(const Progress *progress)
+{
+	Backlog backlog = backlog_measure(progress->relid, progress, 1);
+
+	return backlog.changes == 0 && backlog.stale_reason == NULL;
+}
+
+bool
+stream_has_data(Oid stream)
+{
+	const Progress *progress = progress_read(stream);
+
+	/* The first look spares capture a wake-up while there is a backlog. */
+	return progress == NULL || progress->initial || has_data_in_transaction(stream) || !is_quiet(progress) ||
+		   !backlog_await_capture(progress) || !is_quiet(progress);
+}

@@ -1,0 +1,24 @@
+/*
+ * reading.h
+ *	  The streams that the current transaction reads and consumes.
+ */
+#ifndef DT_STREAM_READING_H
+#define DT_STREAM_READING_H
+
+#include "executor/execdesc.h"
+
+#include "stream/range.h"
+
+/* The Streams that a statement names, in OID order. */
+extern List *reading_find_streams(const PlannedStmt *statement);
+
+/* For a writing statement that is yet to start: lock them, and renew its snapshot. */
+extern void reading_lock(List *streams, QueryDesc *query);
+
+/* For a statement that has started, and so has passed the checks of its privileges. */
+extern void reading_begin(const Stream *stream, Snapshot snapshot, bool consumes);
+
+/* What reading_begin() fixed for a stream, after checking the current user again. */
+extern Source *reading_resume(int64 token, const Range **range);
+
+#endif

@@ -1,0 +1,101 @@
+/*
+ * retention.c
+ *	  Keep a stream that nobody consumes from holding the log for ever.
+ *
+ * A stale stream gives up its offsets.  An empty one has nothing to lose, so
+ * its time starts anew, in steps that keep an idle database from writing much.
+ */
+#include "postgres.h"
+
+#include "storage/lmgr.h"
+#include "utils/lsyscache.h"
+#include "utils/timestamp.h"
+
+#include "catalog/locks.h"
+#include "catalog/storage.h"
+#include "stream/backlog.h"
+#include "stream/retention.h"
+
+#define RENEWALS_PER_RETENTION 16
+
+static bool
+try_to_lock(Oid relid)
+{
+	return ConditionalLockRelationOid(relid, AccessShareLock) && lock_take(relid, LOCK_TO_REFRESH, LOCK_NO_WAIT);
+}
+
+static TimestampTz
+renewal_time(const Progress *progress)
+{
+	return progress->renewed_at + progress->retention / RENEWALS_PER_RETENTION;
+}
+
+static bool
+needs_attention(const Progress *progress, Backlog backlog)
+{
+	return backlog.stale_reason != NULL || (backlog.changes == 0 && !progress->initial);
+}
+
+/* Returns when to look again. */
+static TimestampTz
+review(Oid relid, const Progress *seen)
+{
+	Progress *progress;
+	Backlog backlog;
+
+	/* A consumer's lock would only be in the way of a stream that is just waiting. */
+	if (!needs_attention(seen, backlog_measure(relid, seen, 1)))
+		return seen->renewed_at + seen->retention;
+	progress = try_to_lock(relid) ? progress_read(relid) : NULL;
+	if (progress == NULL)
+		return GetCurrentTimestamp();
+
+	backlog = backlog_measure(relid, progress, 1);
+	if (backlog.stale_reason != NULL)
+	{
+		ereport(LOG, (errmsg("stream \"%s\" is stale: %s", get_rel_name(relid), backlog.stale_reason)));
+		progress_add_gap(relid, backlog.stale_reason);
+		progress_release(relid);
+	}
+	else if (needs_attention(progress, backlog))
+	{
+		progress->renewed_at = GetCurrentTimestamp();
+		progress_write(progress);
+	}
+	return renewal_time(progress);
+}
+
+void
+retention_forget_dropped(void)
+{
+	ListCell *cell;
+
+	foreach(cell, storage_keys(STORAGE_STREAMS))
+		if (get_rel_name(lfirst_oid(cell)) == NULL && try_to_lock(lfirst_oid(cell)) &&
+			get_rel_name(lfirst_oid(cell)) == NULL)
+			progress_forget(lfirst_oid(cell));
+}
+
+TimestampTz
+retention_enforce(void)
+{
+	TimestampTz due = DT_NOEND;
+	List *stale;
+	ListCell *cell;
+
+	retention_forget_dropped();
+	stale = storage_keys(STORAGE_STREAM_GAPS);
+	foreach(cell, progress_read_all())
+	{
+		const Progress *progress = lfirst(cell);
+		bool is_stale = list_member_oid(stale, progress->relid);
+		TimestampTz next = renewal_time(progress);
+
+		if (is_stale && offset_read_all(progress->relid) == NIL)
+			continue;
+		if (is_stale || next <= GetCurrentTimestamp())
+			next = review(progress->relid, progress);
+		due = Min(due, next);
+	}
+	return due;
+}

@@ -1,0 +1,281 @@
+/*
+ * source.c
+ *	  What a stream reads, and who may read it.
+ *
+ * The log has every row and column of a table.  So both the stream's owner and
+ * whoever reads it must be able to select the source whole, at every read.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "catalog/pg_class.h"
+#include "catalog/pg_index.h"
+#include "common/hashfn.h"
+#include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
+#include "parser/parser.h"
+#include "storage/lmgr.h"
+#include "tcop/tcopprot.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/syscache.h"
+
+#include "capture/tracking.h"
+#include "catalog/access.h"
+#include "catalog/definition.h"
+#include "compat.h"
+#include "refresh/plans.h"
+#include "runtime/owner.h"
+#include "stream/progress.h"
+#include "stream/source.h"
+
+static void
+deny(const Stream *stream, Oid relid, Oid role)
+{
+	ereport(ERROR,
+			(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+			 errmsg("permission denied for stream \"%s\"", get_rel_name(stream->relid)),
+			 errdetail("Role \"%s\" cannot select every row and column of \"%s\".",
+					   GetUserNameFromId(role, false), get_rel_name(relid)),
+			 errhint("A stream needs SELECT on its whole source, with no row security policy in the way.")));
+}
+
+static void
+refuse_source(const Stream *stream, const char *cause, const char *hint)
+{
+	ereport(ERROR,
+			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			 errmsg("a stream cannot follow \"%s\": %s", get_rel_name(stream->source), cause),
+			 hint != NULL ? errhint("%s", hint) : 0));
+}
+
+static bool
+check_rewritten(Node *node, void *stream)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, RangeTblEntry))
+	{
+		if (((RangeTblEntry *) node)->securityQuals != NIL)
+			deny(stream, ((RangeTblEntry *) node)->relid, GetUserId());
+		return false;
+	}
+	if (!IsA(node, Query))
+		return expression_tree_walker(node, check_rewritten, stream);
+	check_query_permissions((Query *) node);
+	return query_tree_walker((Query *) node, check_rewritten, stream, QTW_EXAMINE_RTES_BEFORE);
+}
+
+void
+source_check_reader(const Stream *stream)
+{
+	const char *text;
+
+	if (!access_reads_all(stream->source, GetUserId()))
+		deny(stream, stream->source, GetUserId());
+	if (get_rel_relkind(stream->source) != RELKIND_VIEW)
+		return;
+
+	/* A view under it may check the reader, and not its own owner. */
+	text = declaration_source_query(stream);
+	check_rewritten(linitial(pg_analyze_and_rewrite_fixedparams(linitial(raw_parser(text, RAW_PARSE_DEFAULT)), text,
+																NULL, 0, NULL)),
+					unconstify(Stream *, stream));
+}
+
+/* Never gives the engine a reason, since it would then compare whole tables. */
+static const char *
+check_table(void *arg, Oid relid, bool inherit)
+{
+	const Stream *stream = arg;
+	const char *obstacle = is_dynamic_table(relid) ? NULL : plans_capture_obstacle(relid, inherit);
+
+	if (!access_reads_all(relid, stream->owner))
+		deny(stream, relid, stream->owner);
+	if (obstacle != NULL)
+		refuse_source(stream, relid == stream->source ? psprintf("it %s", obstacle) : psprintf("\"%s\" %s", get_rel_name(relid), obstacle),
+					  NULL);
+	access_require_tracking(relid, stream->owner);
+	if (stream->mode != STREAM_STANDARD && is_dynamic_table(relid))
+		refuse_source(stream, psprintf("dynamic table \"%s\" does not tell inserts from updates", get_rel_name(relid)),
+					  "Use a standard stream.");
+	return NULL;
+}
+
+static DeltaPlan *
+make_plan(const Stream *stream, bool incremental)
+{
+	Query *query = copyObject(stream->select);
+	DeltaPlan *plan;
+
+	AcquireRewriteLocks(query, true, false);
+	query = linitial_node(Query, QueryRewrite(query));
+	check_rewritten((Node *) query, unconstify(Stream *, stream));
+	plan = delta_plan_create(query, incremental, check_table, unconstify(Stream *, stream));
+
+	/* A stream never shows its reader's own writes. */
+	plan->keep_command_id = true;
+	return plan;
+}
+
+static bool
+has_rule(const DeltaStep *step, const char *rule)
+{
+	return strcmp(step->rule, rule) == 0;
+}
+
+/* State would have to move with the offset, and reading a stream writes nothing. */
+static void
+check_operators(Source *source)
+{
+	static const char *const hint = "Make it a dynamic table, and put the stream on that.";
+	const DeltaPlan *plan = source->plan;
+	ListCell *cell;
+
+	if (!plan->incremental)
+		refuse_source(source->stream, plan->full_reason, hint);
+	if (plan->polled)
+		refuse_source(source->stream, "it reads the clock", hint);
+	foreach(cell, delta_explain(source->plan))
+	{
+		const DeltaStep *step = lfirst(cell);
+
+		if (has_rule(step, "bilinear"))
+			source->joins = true;
+		else if (!has_rule(step, "linear") && !has_rule(step, "source"))
+			refuse_source(source->stream, psprintf("its operator \"%s\" keeps state", step->name), hint);
+	}
+	if (plan->has_stores)
+		refuse_source(source->stream, "an outer join or subquery in it keeps state", hint);
+	if (source->joins && source->stream->mode != STREAM_STANDARD)
+		refuse_source(source->stream, "a join is not append-only", "Use a standard stream.");
+}
+
+static void
+add_root(Source *source, Oid relid, bool inherit, List *columns)
+{
+	Root *root = palloc(sizeof(Root));
+
+	*root = (Root){relid, inherit, columns};
+	source->roots = lappend(source->roots, root);
+}
+
+static void
+open_view(Source *source)
+{
+	const Stream *stream = source->stream;
+	SavedIdentity caller = owner_enter(stream->owner, stream->settings);
+	ListCell *cell;
+
+	source->plan = make_plan(stream, true);
+	check_operators(source);
+	owner_leave(caller);
+
+	source->fingerprint = source->plan->fingerprint;
+	foreach(cell, source->plan->sources)
+	{
+		const DeltaSource *table = lfirst(cell);
+		List *columns = NIL;
+
+		for (int column = -1; (column = bms_next_member(table->columns, column)) >= 0;)
+			columns = lappend_int(columns, column);
+		add_root(source, table->relid, table->inherit, columns);
+	}
+}
+
+static void
+open_table(Source *source)
+{
+	const Stream *stream = source->stream;
+	ListCell *cell;
+
+	(void) check_table(unconstify(Stream *, stream), stream->source, true);
+	add_root(source, stream->source, true, stream->columns);
+	source->fingerprint = stream->source;
+	foreach(cell, stream->columns)
+		source->fingerprint = hash_bytes_uint32_extended(lfirst_int(cell), source->fingerprint);
+}
+
+Source *
+source_open(const Stream *stream)
+{
+	Source *source = palloc0(sizeof(Source));
+
+	LockRelationOid(stream->source, AccessShareLock);
+	source->stream = stream;
+	source->desc = ExecCleanTypeFromTL(stream->select->targetList);
+	if (get_rel_relkind(stream->source) == RELKIND_VIEW)
+		open_view(source);
+	else
+		open_table(source);
+	return source;
+}
+
+RowSet *
+source_scan(const Source *source)
+{
+	return delta_recompute(source->plan != NULL ? source->plan : make_plan(source->stream, false));
+}
+
+/* NIL unless the index makes a key of some of the stream's columns. */
+static List *
+key_of_index(const Stream *stream, Relation table, Oid index_oid, bool *is_primary)
+{
+	Relation index = index_open(index_oid, AccessShareLock);
+	const FormData_pg_index *form = index->rd_index;
+	bool usable = form->indisunique && form->indisvalid && RelationGetIndexPredicate(index) == NIL;
+	List *key = NIL;
+
+	for (int i = 0; usable && i < form->indnkeyatts; i++)
+	{
+		AttrNumber column = form->indkey.values[i];
+		ListCell *cell;
+
+		/* A materialized view cannot declare NOT NULL. */
+		usable = column > 0 && (TupleDescAttr(RelationGetDescr(table), column - 1)->attnotnull ||
+								table->rd_rel->relkind == RELKIND_MATVIEW);
+		foreach(cell, stream->columns)
+			if (lfirst_int(cell) == column)
+				key = list_append_unique_int(key, foreach_current_index(cell) + 1);
+	}
+	*is_primary = form->indisprimary;
+	index_close(index, AccessShareLock);
+	return usable ? key : NIL;
+}
+
+static List *
+key_of_dynamic_table(Relation table)
+{
+	const Definition *definition = definition_read(RelationGetRelid(table));
+	SavedIdentity caller = owner_enter(table->rd_rel->relowner, definition->settings);
+	uint64 fingerprint;
+	List *key = list_copy(plans_get(table, definition, &fingerprint)->key);
+
+	owner_leave(caller);
+	return key;
+}
+
+List *
+source_find_key(const Source *source)
+{
+	Relation table;
+	List *key = NIL;
+	ListCell *cell;
+
+	if (source->plan != NULL)
+		return source->plan->key;
+
+	table = table_open(source->stream->source, AccessShareLock);
+	foreach(cell, RelationGetIndexList(table))
+	{
+		bool is_primary;
+		List *candidate = key_of_index(source->stream, table, lfirst_oid(cell), &is_primary);
+
+		if (key == NIL || (candidate != NIL && is_primary))
+			key = candidate;
+	}
+	if (key == NIL && table->rd_rel->relkind == RELKIND_MATVIEW)
+		key = key_of_dynamic_table(table);
+	table_close(table, NoLock);
+	return key;
+}
