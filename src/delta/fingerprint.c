@@ -202,7 +202,8 @@ add_operators(Digest *digest)
 		add_number(digest, list_length(op->inputs));
 	}
 	foreach(cell, digest->program->stores)
-		add_number(digest, bms_hash_value(((Store *) lfirst(cell))->columns));
+		foreach_column(id, ((Store *) lfirst(cell))->columns)
+			add_number(digest, column_get(digest->program, id)->paramtype);
 }
 
 uint64
