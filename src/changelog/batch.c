@@ -141,6 +141,18 @@ batch_add(BatchBuilder *batch, ChangeKind kind, uint64 xid, XLogRecPtr lsn, Heap
 		append_aligned(&batch->changes, new_row->t_data, new_row->t_len);
 }
 
+/* toast_datum_size() fails an assertion on the indirect pointers that decoding makes. */
+static Size
+stored_size(Datum value)
+{
+	struct varatt_indirect indirect;
+
+	if (!VARATT_IS_EXTERNAL_INDIRECT(DatumGetPointer(value)))
+		return toast_datum_size(value);
+	VARATT_EXTERNAL_GET_POINTER(indirect, DatumGetPointer(value));
+	return toast_datum_size(PointerGetDatum(indirect.pointer));
+}
+
 HeapTuple
 batch_form_row(TupleDesc desc, Datum *values, bool *nulls)
 {
@@ -149,7 +161,7 @@ batch_form_row(TupleDesc desc, Datum *values, bool *nulls)
 
 	for (int i = 0; i < desc->natts; i++)
 		if (!nulls[i] && TupleDescAttr(desc, i)->attlen == -1)
-			size += toast_datum_size(values[i]);
+			size += stored_size(values[i]);
 	return size > MAX_ROW_SIZE ? NULL : toast_build_flattened_tuple(desc, values, nulls);
 }
 
