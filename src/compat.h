@@ -53,6 +53,19 @@ compat_selected_columns(Query *query, RangeTblEntry *entry)
 #endif
 }
 
+/* Is this subquery what the rewriter made of a view? */
+static inline bool
+compat_is_view(const RangeTblEntry *entry)
+{
+#if PG_VERSION_NUM >= 160000
+	return entry->relkind == RELKIND_VIEW;
+#else
+	List *entries = entry->subquery->rtable;
+
+	return entries != NIL && linitial_node(RangeTblEntry, entries)->relkind == RELKIND_VIEW;
+#endif
+}
+
 /* For a query whose one range table entry is a copy of one of "owner". */
 static inline void
 compat_copy_privileges(Query *query, const Query *owner)

@@ -51,6 +51,7 @@ column_new(DeltaProgram *program, Oid type, int32 typmod, Oid collation)
 
 	program->columns = lappend(program->columns, column);
 	program->origins = lappend(program->origins, NULL);
+	program->determinants = lappend_int(program->determinants, 0);
 	return column;
 }
 
@@ -139,6 +140,18 @@ sort_columns(List *order)
 	foreach(cell, order)
 		expr_any(((SortKey *) lfirst(cell))->expr, collect_column, &columns);
 	return columns;
+}
+
+/* The set, less the columns of a domain whose image it also has. */
+Bitmapset *
+independent_columns(const DeltaProgram *program, const Bitmapset *columns)
+{
+	Bitmapset *independent = NULL;
+
+	foreach_column(id, columns)
+		if (!bms_is_member(list_nth_int(program->determinants, id - 1), columns))
+			independent = bms_add_member(independent, id);
+	return independent;
 }
 
 /* Where each of "columns" lies in a row of "among". */
@@ -381,11 +394,13 @@ expr_is_larger(const void *expr, int nodes)
 /*
  * May a column's expression stand in for it?  A row constructor may not:
  * written out, it would be compared field by field, with other rules for NULL.
+ * Nor may a COLLATE, which would override the collations that it meets.
  */
 bool
 expr_is_inlinable(const void *expr)
 {
-	return !IsA(expr, RowExpr) && !expr_is_larger(expr, MAX_INLINED_NODES) && !expr_contains(expr, T_SubLink);
+	return !IsA(expr, RowExpr) && !expr_is_larger(expr, MAX_INLINED_NODES) && !expr_contains(expr, T_SubLink) &&
+		   !expr_contains(expr, T_CollateExpr);
 }
 
 static Node *

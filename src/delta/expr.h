@@ -44,6 +44,7 @@ extern Bitmapset *columns_of(const void *node);
 extern Bitmapset *probe_columns_of(const void *node);
 extern bool uses_only(const void *node, const Bitmapset *columns);
 extern Bitmapset *sort_columns(List *order);
+extern Bitmapset *independent_columns(const DeltaProgram *program, const Bitmapset *columns);
 extern int *column_positions(const Bitmapset *columns, const Bitmapset *among);
 
 extern Binding *binding_new(Column *column, const void *value);

@@ -7,6 +7,7 @@
 #include "catalog/pg_type.h"
 #include "common/hashfn.h"
 #include "utils/datum.h"
+#include "utils/lsyscache.h"
 
 #include "delta/groupkey.h"
 
@@ -52,6 +53,24 @@ group_key_copy(const GroupKey *key, KeyValues from)
 	return result;
 }
 
+/* These have no hash function, but their equal values are identical. */
+static bool
+hashes_by_image(Oid type)
+{
+	type = getBaseType(type);
+	return type == MONEYOID || type == BITOID || type == VARBITOID || type == TSVECTOROID;
+}
+
+/* With nothing to hash, finding a group would mean trying them all. */
+bool
+group_key_can_hash(const GroupKey *key)
+{
+	for (int i = 0; i < key->count; i++)
+		if (OidIsValid(key->types[i]->hash_extended_proc) || hashes_by_image(key->types[i]->type_id))
+			return true;
+	return key->count == 0;
+}
+
 static uint64
 hash_value(const GroupKey *key, int i, Datum value)
 {
@@ -61,9 +80,7 @@ hash_value(const GroupKey *key, int i, Datum value)
 		return DatumGetUInt64(FunctionCall2Coll(&type->hash_extended_proc_finfo,
 												TupleDescAttr(key->desc, i)->attcollation,
 												value, UInt64GetDatum(0)));
-
-	/* These have no hash function, but their equal values are identical. */
-	if (type->type_id == MONEYOID || type->type_id == BITOID || type->type_id == VARBITOID)
+	if (hashes_by_image(type->type_id))
 		return datum_image_hash(value, type->typbyval, type->typlen);
 	return 1;
 }

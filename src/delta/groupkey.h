@@ -27,6 +27,7 @@ extern GroupKey *group_key_create(const DeltaProgram *program, const Bitmapset *
 extern KeyValues group_key_extract(const GroupKey *key, const int *positions,
 								   const Datum *values, const bool *nulls);
 extern KeyValues group_key_copy(const GroupKey *key, KeyValues from);
+extern bool group_key_can_hash(const GroupKey *key);
 extern int64 group_key_hash(const GroupKey *key, KeyValues values);
 extern bool group_key_equal(const GroupKey *key, KeyValues a, KeyValues b);
 

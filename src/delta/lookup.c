@@ -89,6 +89,28 @@ lookup_is_equality(const void *cond)
 	return comparison_is_equality(&comparison);
 }
 
+/*
+ * The lookup, if lookup_restrict() can apply some of it.  For any other, an
+ * operator had better give all its rows as SQL, which the planner may narrow.
+ */
+const Lookup *
+lookup_if_applicable(const Lookup *lookup)
+{
+	ListCell *cell;
+
+	foreach(cell, lookup != NULL ? lookup->conds : NIL)
+		if (lookup->single || lookup_is_equality(lfirst(cell)))
+			return lookup;
+	return NULL;
+}
+
+/* The part of a lookup by which one input's rows can be fetched, or NULL. */
+const Lookup *
+lookup_for_input(const Lookup *lookup, const Op *input)
+{
+	return lookup != NULL ? lookup_if_applicable(lookup_narrow(lookup, lookup->conds, input)) : NULL;
+}
+
 /* The probe as an item of FROM, its columns under the names that "conds" use. */
 static char *
 probe_item(Run *run, const Lookup *lookup, List *conds)

@@ -21,6 +21,8 @@ typedef struct Lookup
 /* These return NULL, which asks for all rows, when no condition serves. */
 extern Lookup *lookup_create(Rel *probe, List *conds, const Op *target);
 extern Lookup *lookup_narrow(const Lookup *lookup, List *conds, const Op *target);
+extern const Lookup *lookup_if_applicable(const Lookup *lookup);
+extern const Lookup *lookup_for_input(const Lookup *lookup, const Op *input);
 
 extern Expr *lookup_target(const void *cond);
 extern bool lookup_is_equality(const void *cond);

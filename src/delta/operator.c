@@ -60,7 +60,7 @@ op_is_unique_on(const Op *op, const Bitmapset *columns)
 List *
 unique_by_group(const DeltaProgram *program, const Bitmapset *keys)
 {
-	return list_make1(bms_difference(keys, program->dependent_columns));
+	return list_make1(independent_columns(program, keys));
 }
 
 Rel *

@@ -27,14 +27,12 @@ typedef struct DeltaProgram
 	MemoryContext context;
 	Query *query;
 
-	List *columns;	 /* the Column with id n is at n - 1 */
-	List *origins;	 /* likewise: ColumnOrigin, or NULL */
-	Op *root;		 /* NULL unless the plan is incremental */
-	List *operators; /* those that the root needs, each after its inputs */
+	List *columns;		/* the Column with id n is at n - 1 */
+	List *origins;		/* likewise: ColumnOrigin, or NULL */
+	List *determinants; /* likewise: for a column of a domain, the id of its image; else 0 */
+	Op *root;			/* NULL unless the plan is incremental */
+	List *operators;	/* those that the root needs, each after its inputs */
 	List *stores;
-
-	/* Columns of a domain, which its image column determines. */
-	Bitmapset *dependent_columns;
 
 	/* While the query is being translated. */
 	DeltaUntrackedReason untracked_reason;

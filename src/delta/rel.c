@@ -227,7 +227,7 @@ rel_additions(Run *run, Rel *input)
 	if (input == NULL)
 		return NULL;
 	return rel_from_sql(run, input->columns,
-						psprintf("SELECT %s FROM %s, unnest(array_fill(0, ARRAY[greatest(%s, 0)::integer]))",
+						psprintf("SELECT %s FROM %s, generate_series(1, %s)",
 								 rel_select_list(run, input->columns, NIL, NULL), input->from, input->weight),
 						input->relations + 1);
 }

@@ -19,6 +19,7 @@
 #include "utils/snapmgr.h"
 #include "utils/typcache.h"
 
+#include "delta/groupkey.h"
 #include "delta/store.h"
 
 /* Safely below what fits in a B-tree entry. */
@@ -41,6 +42,8 @@ store_declare(Op *op, const Bitmapset *columns, const Bitmapset *keys)
 		if (op_is_unique_on(op, bms_make_singleton(id)))
 			store->unique = bms_add_member(store->unique, id);
 	}
+	if (!group_key_can_hash(group_key_create(program, keys)))
+		refuse(program, "the query groups only by types that have no hash function");
 	store->number = list_length(program->stores);
 	store->columns = bms_copy(columns);
 	store->keys = bms_copy(keys);

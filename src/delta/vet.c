@@ -65,6 +65,9 @@ is_repeatable(Oid function)
 {
 	const char *name = get_func_name(function);
 
+	/* A time of day takes the offset that its zone has today. */
+	if (get_func_rettype(function) == TIMETZOID)
+		return false;
 	for (size_t i = 0; i < lengthof(repeatable_functions); i++)
 	{
 		const char *pattern = repeatable_functions[i];

@@ -149,3 +149,26 @@ select id, array(select d from u where u.tid=t.id order by u.id) from t;
 select id, pg_typeof(d) = 'pos'::regtype, d::numeric, coalesce(d,1) from t;
 select id from t where s ~ any (select s from u);
 select id from t where not (s ~ all (select s from u where id<2));
+
+-- An outer value that leaves a lateral subquery is an ordinary key from then on.
+select id from u where u.tid <= any (select distinct l.x from t, lateral (select t.g x, count(*) k from u where u.tid=t.g) l);
+select u.id, z.k from u left join (select l.x, l.k from t, lateral (select t.g x, count(*) k from u where u.tid=t.g) l group by 1,2) z on z.k=u.tid;
+select id, l.* from t, lateral (select t.g k, t.g+1 z, count(*) n from u group by rollup(t.g)) l;
+
+-- Functions in the select list expand after DISTINCT ON, and in order.
+select distinct on (g) g, unnest(a) e from t order by g, id desc;
+select array(select unnest(a) from t order by id);
+select string_agg(e::text, ',') from (select unnest(a) e from t order by id desc) z;
+select id, unnest(a) from t order by id desc limit 3;
+select g, unnest(a) from t order by g fetch first 1 row with ties;
+
+-- One input twice with no columns, collations of subqueries, keys with no hash function.
+with z as (select * from t) select count(*) from z x, z y;
+with z as (select from t) select from z x, z y;
+select id from (select id, s collate "C" x from t) z where x < 's2' collate "und-x-icu";
+select s::tsvector, count(*) from t group by 1;
+
+-- A threshold under OR, and ranges through other joins.
+select id from t where g is null or ts > now() or s = 's1';
+select t.id, u.id uid from t join u on u.tid=t.id where t.g = 1 or u.n > (select avg(n) from u);
+select t.id, x.id xid from t left join u on u.id=t.id join u x on t.id between x.id and x.id+1;

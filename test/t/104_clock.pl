@@ -11,6 +11,7 @@ use Refreshes qw(start_capture create_statement refresh $FEW_ROWS);
 
 my %conditions = (
 	begun => 'at <= now()',
+	open_ended => 'at IS NULL OR at > now()',
 	not_begun => "at + interval '1 hour' > now() + interval '1 hour'",
 	upcoming => "at > now() AND at < now() + interval '1 day'");
 my %rows_of_id_0_after = (begun => 1, not_begun => 0, upcoming => 0);

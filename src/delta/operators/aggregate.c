@@ -346,7 +346,7 @@ run_pass(Pass *pass, Run *run, Rel *rows)
 static bool
 may_rescan(const Aggregate *aggregate)
 {
-	Bitmapset *spelled = bms_difference(aggregate->keys, aggregate->op.program->dependent_columns);
+	Bitmapset *spelled = independent_columns(aggregate->op.program, aggregate->keys);
 	ListCell *cell;
 
 	foreach(cell, aggregate->accumulators)

@@ -47,8 +47,7 @@ expand_rows(Op *op, Run *run, const Lookup *lookup)
 {
 	Op *input = op_input(op);
 
-	if (lookup != NULL)
-		lookup = lookup_narrow(lookup, lookup->conds, input);
+	lookup = lookup_for_input(lookup, input);
 	return expand_rel((Expand *) op, run, lookup != NULL ? lookup_fetch(input, run, lookup) : op_rows(input, run, NULL));
 }
 

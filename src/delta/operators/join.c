@@ -245,9 +245,9 @@ join_rows(Op *op, Run *run, const Lookup *lookup)
 	List *terms;
 	ListCell *cell;
 
-	foreach(cell, lookup != NULL ? op->inputs : NIL)
+	foreach(cell, op->inputs)
 	{
-		const Lookup *own = lookup_narrow(lookup, lookup->conds, lfirst(cell));
+		const Lookup *own = lookup_for_input(lookup, lfirst(cell));
 
 		if (own != NULL && (best == NULL || access_cost(lfirst(cell), own->conds) < access_cost(start, best->conds)))
 		{

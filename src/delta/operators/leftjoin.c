@@ -57,8 +57,8 @@ static Rel *
 left_join_rows(Op *op, Run *run, const Lookup *lookup)
 {
 	LeftJoin *join = (LeftJoin *) op;
-	const Lookup *on_left = lookup != NULL ? lookup_narrow(lookup, lookup->conds, join->left) : NULL;
-	const Lookup *on_right = lookup != NULL ? lookup_narrow(lookup, lookup->conds, join->right) : NULL;
+	const Lookup *on_left = lookup_for_input(lookup, join->left);
+	const Lookup *on_right = lookup_for_input(lookup, join->right);
 	Rel *left;
 
 	if (rejects_padding(on_right))

@@ -51,6 +51,15 @@ is_null_constant(const Node *node)
 	return IsA(node, Const) && ((const Const *) node)->constisnull;
 }
 
+/* With no columns too, it must be a FROM item of its own: another may read the same input. */
+static Rel *
+project_rel(const Project *project, Run *run, Rel *input)
+{
+	if (bms_is_empty(project->op.columns))
+		return rel_select_where(run, input, NULL, NIL, "");
+	return rel_select(run, input, project->op.columns, project->bindings, NIL);
+}
+
 static Rel *
 project_rows(Op *op, Run *run, const Lookup *lookup)
 {
@@ -69,14 +78,13 @@ project_rows(Op *op, Run *run, const Lookup *lookup)
 			return NULL;
 		conds = lappend(conds, cond);
 	}
-	return rel_select(run, op_rows(op_input(op), run, lookup_narrow(lookup, conds, op_input(op))),
-					  op->columns, project->bindings, NIL);
+	return project_rel(project, run, op_rows(op_input(op), run, lookup_narrow(lookup, conds, op_input(op))));
 }
 
 static Rel *
 project_delta(Op *op, Run *run)
 {
-	return rel_select(run, op_delta(op_input(op), run), op->columns, ((Project *) op)->bindings, NIL);
+	return project_rel((Project *) op, run, op_delta(op_input(op), run));
 }
 
 static Op *

@@ -19,6 +19,7 @@ union_rows(Op *op, Run *run, const Lookup *lookup)
 	List *branches = NIL;
 	ListCell *cell;
 
+	lookup = lookup_if_applicable(lookup);
 	foreach(cell, op->inputs)
 		branches = lappend(branches, lookup_restrict(run, op_rows(lfirst(cell), run, lookup), lookup));
 	return rel_union(run, branches, op->columns);

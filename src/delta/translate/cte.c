@@ -177,6 +177,9 @@ translate_shared(DeltaProgram *program, const RangeTblEntry *entry)
 		key->expr = (Expr *) bind_new_column(program, &bindings, key->expr);
 		use.order = lappend(use.order, key);
 	}
+
+	/* Even with no outputs, it must be an operator of its own. */
+	bind_new_column(program, &bindings, expr_true());
 	use.op = make_project(shared->derived.op, bindings, NULL);
 	return use;
 }

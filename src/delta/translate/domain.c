@@ -64,6 +64,20 @@ lift(Lifter *lifter, Node *value)
 	return (Node *) bind_once(lifter->outer->program, &lifter->bindings, value);
 }
 
+static Node *lift_node(Node *node, int depth, void *arg);
+
+/* An expression over a key of a grouping set must be left to see that key become NULL. */
+static Node *
+lift_columns_only(Lifter *lifter, Node *query, int depth)
+{
+	Node *lifted;
+
+	lifter->columns_only = true;
+	lifted = expr_rewrite_children(query, depth, lift_node, lifter);
+	lifter->columns_only = false;
+	return lifted;
+}
+
 /* Whole expressions, rather than the columns in them, make a domain narrow and searchable. */
 static Node *
 lift_node(Node *node, int depth, void *arg)
@@ -73,7 +87,9 @@ lift_node(Node *node, int depth, void *arg)
 
 	if (IsA(node, RangeTblFunction))
 		return rewrite_function_arguments((RangeTblFunction *) node, depth, lift_node, arg);
-	if ((!is_column(node) && !is_self_contained(node)) || columns_of(node) == NULL ||
+	if (IsA(node, Query) && ((Query *) node)->groupingSets != NIL && !lifter->columns_only)
+		return lift_columns_only(lifter, node, depth);
+	if ((!is_column(node) && (lifter->columns_only || !is_self_contained(node))) || columns_of(node) == NULL ||
 		!uses_only(node, lifter->outer->columns) || needs_resolving(node))
 		return NULL;
 	type = exprType(node);
@@ -119,7 +135,8 @@ domain_create(const Lifter *lifter)
 	Column *image = bind_new_column(program, &bindings, outer_image);
 	Domain domain;
 
-	program->dependent_columns = bms_add_members(program->dependent_columns, bound_columns(lifter->bindings));
+	foreach_column(id, bound_columns(lifter->bindings))
+		lfirst_int(list_nth_cell(program->determinants, id - 1)) = image->paramid;
 	domain.outer = op_share(make_extension(lifter->outer, outer_bindings));
 	domain.op = make_aggregate(make_project(domain.outer, bindings, NULL), bound_columns(bindings), NIL);
 	domain.op->is_domain = true;

@@ -36,6 +36,8 @@ translate_entry(Scope *scope, int rtindex, RangeTblEntry *entry, Op *outer)
 		return translate_shared(scope->program, entry);
 	if (entry->rtekind == RTE_RELATION)
 		return translate_table(scope, rtindex);
+	if (is_guarding_view(entry))
+		return translate_guarding_view(scope, entry);
 	if (entry->rtekind == RTE_SUBQUERY)
 		return translate_subquery(outer, entry->subquery);
 	return translate_opaque(outer, select_all_from(entry));

@@ -84,7 +84,7 @@ bind_input(Grouping *grouping)
 	if (grouping->dependents != NIL && scope->query->constraintDeps == NIL)
 		refuse(scope->program, "the query uses a grouped expression in a way that cannot be matched");
 	grouping->bound_keys = resolve(&grouping->input, scope_bind(scope, grouping->keys));
-	grouping->input = expand_set_returning(grouping->input, grouping->bound_keys);
+	grouping->input = expand_set_returning(grouping->input, grouping->bound_keys, &scope->order);
 	grouping->input = bind_key_targets(grouping->input, scope->query->groupClause, grouping->bound_keys, &columns);
 	foreach(cell, grouping->dependents)
 		grouping->bound_dependents = lappend(grouping->bound_dependents,

@@ -6,9 +6,12 @@
 
 #include "access/table.h"
 #include "catalog/pg_type.h"
+#include "miscadmin.h"
 #include "parser/parsetree.h"
 #include "rewrite/rewriteManip.h"
+#include "utils/acl.h"
 #include "utils/rel.h"
+#include "utils/rls.h"
 
 #include "compat.h"
 #include "delta/source.h"
@@ -142,17 +145,70 @@ translate_opaque(Op *outer, Query *query)
 	return (Derived){make_expand(outer, query, columns), list_copy(columns), NIL};
 }
 
-Derived
-translate_recursion(DeltaProgram *program, Query *query)
+/* SELECT * FROM (query) */
+static Query *
+select_from_subquery(Query *query)
 {
 	RangeTblEntry *entry = makeNode(RangeTblEntry);
 	List *names = NIL;
 
-	for (int i = list_length(target_exprs(query->targetList)); i > 0; i--)
+	for (int i = 1; i <= list_length(target_exprs(query->targetList)); i++)
 		names = lappend(names, makeString(psprintf("c%d", i)));
 	entry->rtekind = RTE_SUBQUERY;
-	entry->subquery = without_shared_references(program, query);
-	entry->eref = makeAlias("recursion", names);
+	entry->subquery = query;
+	entry->alias = entry->eref = makeAlias("subquery", names);
 	entry->inFromCl = true;
-	return recomputed(program, select_all_from(entry), "the query has a recursive CTE");
+	return select_all_from(entry);
+}
+
+/* The query, with the number of each row as one more column. */
+Query *
+with_row_numbers(Query *query)
+{
+	Query *numbering = castNode(Query, castNode(SubLink, expr_from_sql("(SELECT row_number() OVER ())", NIL))->subselect);
+	TargetEntry *number = linitial(numbering->targetList);
+
+	query = select_from_subquery(query);
+	number->resno = list_length(query->targetList) + 1;
+	query->targetList = lappend(query->targetList, number);
+	query->windowClause = numbering->windowClause;
+	query->hasWindowFuncs = true;
+	return query;
+}
+
+Derived
+translate_recursion(DeltaProgram *program, Query *query)
+{
+	return recomputed(program, select_from_subquery(without_shared_references(program, query)),
+					  "the query has a recursive CTE");
+}
+
+static bool
+is_partly_hidden(Node *node, void *arg)
+{
+	const RangeTblEntry *entry = (const RangeTblEntry *) node;
+
+	return is_table_reference(node) &&
+		   (entry->securityQuals != NIL || check_enable_rls(entry->relid, InvalidOid, true) == RLS_ENABLED ||
+			pg_class_aclcheck(entry->relid, GetUserId(), ACL_SELECT) != ACLCHECK_OK);
+}
+
+/*
+ * Is it a view over a table that the owner could not read whole?  Taken apart,
+ * it would show the rows that it hides to the owner's functions and stores.
+ */
+bool
+is_guarding_view(const RangeTblEntry *entry)
+{
+	return entry->rtekind == RTE_SUBQUERY && compat_is_view(entry) && expr_any(entry->subquery, is_partly_hidden, NULL);
+}
+
+Derived
+translate_guarding_view(Scope *scope, RangeTblEntry *entry)
+{
+	Query *query = select_all_from(entry);
+
+	compat_copy_privileges(query, scope->query);
+	return recomputed(scope->program, query,
+					  psprintf("the view \"%s\" reads a table that the owner cannot read whole", entry->eref->aliasname));
 }

@@ -140,7 +140,6 @@ matches_by_summary(Op *left, Op *right, JoinCondition on)
 
 		summary.keys = bms_add_member(summary.keys, key->paramid);
 		summary.on.hints = lappend(summary.on.hints, binding_new(key, hint->value));
-		summary.program->dependent_columns = bms_add_member(summary.program->dependent_columns, key->paramid);
 	}
 	return (Matches){left, make_key_set(make_project(right, summary.bindings, NULL), summary.keys, summary.accumulators),
 					 summary.on};
@@ -217,12 +216,8 @@ static Op *
 left_join_by_union(Op *left, Op *right, JoinCondition on)
 {
 	Bitmapset *columns = bms_union(left->columns, right->columns);
-	JoinCondition plain = {NIL, on.hints};
-	ListCell *cell;
+	JoinCondition plain = {resolved_among(on.conds), on.hints};
 
-	foreach(cell, on.conds)
-		if (!needs_resolving(lfirst(cell)))
-			plain.conds = lappend(plain.conds, lfirst(cell));
 	return make_union(list_make2(translate_filter(make_inner_join(op_share(left), op_share(right), plain),
 												  list_difference_ptr(on.conds, plain.conds)),
 								 make_padding(keep_unmatched(left, right, on), columns)));

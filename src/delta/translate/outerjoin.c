@@ -127,7 +127,7 @@ separate_domains(FullJoin *full, const Op *domain)
 		Column *copy = bind_new_column(program, &copies, column);
 
 		full->without_left = lappend(full->without_left, binding_new(column, copy));
-		if (!bms_is_member(id, program->dependent_columns))
+		if (bms_is_member(id, independent_columns(program, domain->columns)))
 			full->on.conds = lappend(full->on.conds, expr_equals(column, copy));
 	}
 	full->right = make_project(full->right, copies, bms_difference(full->right->columns, domain->columns));

@@ -60,12 +60,16 @@ require_default_equality(DeltaProgram *program, const SortGroupClause *clause, c
 		refuse(program, "the query groups by the operator %s", get_opname(clause->eqop));
 }
 
-/* Functions in one select list advance in step, so they go into one subquery. */
+/*
+ * Functions in one select list advance in step, so they go into one subquery.
+ * Where the input has an order, their rows continue it.
+ */
 Op *
-expand_set_returning(Op *input, List *targets)
+expand_set_returning(Op *input, List *targets, List **order)
 {
 	List *returning = NIL;
 	List *exprs = NIL;
+	Query *query;
 	Derived expanded;
 	ListCell *target;
 	ListCell *output;
@@ -79,7 +83,15 @@ expand_set_returning(Op *input, List *targets)
 	}
 	if (returning == NIL)
 		return input;
-	expanded = translate_opaque(input, select_without_from(exprs));
+	query = select_without_from(exprs);
+	expanded = translate_opaque(input, *order != NIL ? with_row_numbers(query) : query);
+	if (*order != NIL)
+	{
+		SortKey *place = palloc0(sizeof(SortKey));
+
+		place->expr = llast(expanded.outputs);
+		*order = lappend(list_copy(*order), place);
+	}
 	forboth(target, returning, output, expanded.outputs)
 		lfirst_node(TargetEntry, target)->expr = lfirst(output);
 	return expanded.op;
@@ -117,16 +129,30 @@ translate_distinct(Op *input, const Bitmapset *partition, const Query *query, Li
 	return make_top_n(input, keys, within != NIL ? within : order, 1, RANK_ROW_NUMBER);
 }
 
+/* PostgreSQL sorts, and applies DISTINCT ON, before it expands functions that no key needs. */
+static bool
+expands_last(const Query *query, List *targets)
+{
+	ListCell *cell;
+
+	foreach(cell, targets)
+		if (lfirst_node(TargetEntry, cell)->ressortgroupref != 0 && expression_returns_set(lfirst(cell)))
+			return false;
+	return query->sortClause != NIL;
+}
+
 /* "order" is that of the input, which some clauses pass on. */
 static Derived
 translate_select_list(Scope *scope, const Bitmapset *partition, Op *op, List *targets, List *order)
 {
 	Query *query = scope->query;
+	List *sorted; /* the order by which rows tie */
 
 	targets = resolve(&op, targets);
 	if (query->hasWindowFuncs)
 		op = translate_windows(op, partition, query, &targets, order);
-	op = expand_set_returning(op, targets);
+	if (!expands_last(query, targets))
+		op = expand_set_returning(op, targets, &order);
 	if (query->distinctClause != NIL)
 	{
 		op = translate_distinct(op, partition, query, targets, order);
@@ -134,7 +160,9 @@ translate_select_list(Scope *scope, const Bitmapset *partition, Op *op, List *ta
 	}
 	if (query->sortClause != NIL)
 		order = sort_keys(scope->program, query->sortClause, targets);
-	return (Derived){translate_limit(op, partition, query, order), target_exprs(targets), order};
+	sorted = order;
+	op = expand_set_returning(op, targets, &order);
+	return (Derived){translate_limit(op, partition, query, query->limitOption == LIMIT_OPTION_WITH_TIES ? sorted : order), target_exprs(targets), order};
 }
 
 /*

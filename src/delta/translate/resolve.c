@@ -33,6 +33,19 @@ needs_resolving(const void *node)
 	return expr_any(node, is_unresolved, NULL);
 }
 
+/* Those of the conditions that need no resolving. */
+List *
+resolved_among(List *conds)
+{
+	List *plain = NIL;
+	ListCell *cell;
+
+	foreach(cell, conds)
+		if (!needs_resolving(lfirst(cell)))
+			plain = lappend(plain, lfirst(cell));
+	return plain;
+}
+
 static Expr *
 resolve_sublink(Op **op, const SubLink *original, bool null_is_false)
 {
@@ -147,6 +160,29 @@ filter_by_threshold(Op *op, Comparison *comparison)
 	return rejoin(make_threshold(op, make_extension(bound, bindings), comparison), &remainder);
 }
 
+/* Is it a threshold OR plain conditions, like "expires IS NULL OR expires > now()"? */
+static bool
+is_threshold_or_else(Expr *cond, Comparison *comparison, Expr **otherwise)
+{
+	List *plain = is_orclause(cond) ? resolved_among(((BoolExpr *) cond)->args) : NIL;
+
+	if (plain == NIL || list_length(plain) != list_length(((BoolExpr *) cond)->args) - 1)
+		return false;
+	*otherwise = list_length(plain) == 1 ? linitial(plain) : make_orclause(plain);
+	return is_threshold(linitial(list_difference_ptr(((BoolExpr *) cond)->args, plain)), comparison);
+}
+
+static Op *
+filter_by_threshold_or_else(Op *op, Comparison *comparison, Expr *otherwise)
+{
+	Remainder remainder;
+	Op *part = op_share(part_having(op, columns_of(list_make2(comparison->inner, otherwise)), false, &remainder));
+	Op *others = make_filter(part, list_make1(expr_from_sql("$1 IS NOT TRUE", list_make1(otherwise))));
+
+	return rejoin(make_union(list_make2(make_filter(part, list_make1(otherwise)), filter_by_threshold(others, comparison))),
+				  &remainder);
+}
+
 static bool
 is_semi_join(const Expr *cond)
 {
@@ -171,24 +207,25 @@ filter_by_semi_join(Op *op, const SubLink *original)
 Op *
 translate_filter(Op *op, List *conds)
 {
-	List *plain = NIL;
+	List *plain;
 	ListCell *cell;
 
 	conds = expr_conjuncts(conds);
-	foreach(cell, conds)
-		if (!needs_resolving(lfirst(cell)))
-			plain = lappend(plain, lfirst(cell));
+	plain = resolved_among(conds);
 	op = make_filter(op, plain);
 
 	foreach(cell, list_difference_ptr(conds, plain))
 	{
 		Expr *cond = lfirst(cell);
 		Comparison comparison;
+		Expr *otherwise;
 
 		if (is_semi_join(cond))
 			op = filter_by_semi_join(op, (SubLink *) cond);
 		else if (is_threshold(cond, &comparison))
 			op = filter_by_threshold(op, &comparison);
+		else if (is_threshold_or_else(cond, &comparison, &otherwise))
+			op = filter_by_threshold_or_else(op, &comparison, otherwise);
 		else
 		{
 			cond = resolve_condition(&op, cond);

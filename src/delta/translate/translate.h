@@ -55,7 +55,7 @@ extern Derived translate_query(Op *base, Query *query);
 extern bool is_linear(const Query *query);
 extern List *sort_keys(DeltaProgram *program, List *clauses, List *targets);
 extern void require_default_equality(DeltaProgram *program, const SortGroupClause *clause, const void *expr);
-extern Op *expand_set_returning(Op *input, List *targets);
+extern Op *expand_set_returning(Op *input, List *targets, List **order);
 extern Op *bind_key_targets(Op *input, List *clauses, List *targets, Bitmapset **keys);
 extern List *target_exprs(List *targets);
 
@@ -65,6 +65,9 @@ extern Query *select_all_from(RangeTblEntry *entry);
 extern List *columns_like(DeltaProgram *program, List *exprs);
 extern Derived translate_table(Scope *scope, int rtindex);
 extern Derived translate_opaque(Op *outer, Query *query);
+extern Query *with_row_numbers(Query *query);
+extern bool is_guarding_view(const RangeTblEntry *entry);
+extern Derived translate_guarding_view(Scope *scope, RangeTblEntry *entry);
 extern Derived translate_recursion(DeltaProgram *program, Query *query);
 
 /* cte.c */
@@ -99,6 +102,7 @@ typedef struct Lifter
 {
 	Op *outer;
 	List *bindings; /* of the domain's columns to expressions on the outer rows */
+	bool columns_only;
 } Lifter;
 
 typedef struct Domain
@@ -121,6 +125,7 @@ extern Op *left_outer_join(Op *left, Op *right, JoinCondition on);
 
 /* resolve.c */
 extern bool needs_resolving(const void *node);
+extern List *resolved_among(List *conds);
 extern void *resolve(Op **op, const void *node);
 extern Op *translate_filter(Op *op, List *conds);
 
