@@ -14,7 +14,7 @@ my %conditions = (
 	open_ended => 'at IS NULL OR at > now()',
 	not_begun => "at + interval '1 hour' > now() + interval '1 hour'",
 	upcoming => "at > now() AND at < now() + interval '1 day'");
-my %rows_of_id_0_after = (begun => 1, not_begun => 0, upcoming => 0);
+my %rows_of_id_0_after = (begun => 1, open_ended => 0, not_begun => 0, upcoming => 0);
 my @names = sort keys %conditions;
 
 my $node = start_node('clock', 'jit = off', 'autovacuum = off');
