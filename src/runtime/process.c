@@ -174,7 +174,8 @@ process_sleep_until(TimestampTz until)
 {
 	TimestampTz now = GetCurrentTimestamp();
 
-	until = Min(until, TimestampTzPlusMilliseconds(now, MAX_SLEEP_MS));
+	/* The distance to either infinity would overflow. */
+	until = Max(now, Min(until, TimestampTzPlusMilliseconds(now, MAX_SLEEP_MS)));
 	(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
 					 TimestampDifferenceMilliseconds(now, until), PG_WAIT_EXTENSION);
 	ResetLatch(MyLatch);
