@@ -207,6 +207,13 @@ compat_update_tuple(ResultRelInfo *target, EState *estate, ItemPointer old, Tupl
 #define aclcheck_NamespaceRelationId pg_namespace_aclcheck
 #endif
 
+/* Locks. */
+#if PG_VERSION_NUM >= 170000
+#define lock_held_by_me(tag, mode) LockHeldByMe(tag, mode, false)
+#else
+#define lock_held_by_me(tag, mode) LockHeldByMe(tag, mode)
+#endif
+
 /* Logical decoding. */
 #if PG_VERSION_NUM >= 170000
 #define decoded_tuple(buffer) (buffer)

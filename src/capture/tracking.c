@@ -29,6 +29,7 @@
 #include "catalog/storage.h"
 #include "changelog/log.h"
 #include "compat.h"
+#include "runtime/attempt.h"
 #include "runtime/shared.h"
 
 /* From this size on, a load is too long to make writers wait for a COMMIT. */
@@ -170,7 +171,7 @@ should_commit_apart(Relation table)
 	if (CheckRelationLockedByMe(table, RowExclusiveLock, true) ||
 		storage_relation_is_uncommitted(RelationGetRelid(table)) || storage_extension_is_uncommitted())
 		return false;
-	return !IsTransactionBlock() || RelationGetNumberOfBlocks(table) >= LARGE_TABLE_BLOCKS;
+	return !attempt_is_in_transaction_block() || RelationGetNumberOfBlocks(table) >= LARGE_TABLE_BLOCKS;
 }
 
 static void
@@ -191,7 +192,13 @@ start_on_table(Relation table)
 		AcceptInvalidationMessages();
 	}
 	else
+	{
 		tracking_record(relid);
+
+		/* If it is this transaction that stopped the tracking, writers never saw it stop. */
+		if (lock_is_held(relid, LOCK_TO_TRIM))
+			UnlockRelationOid(relid, ShareRowExclusiveLock);
+	}
 }
 
 void

@@ -14,6 +14,7 @@
 #include "utils/inval.h"
 
 #include "catalog/locks.h"
+#include "compat.h"
 
 static const struct
 {
@@ -37,6 +38,15 @@ lock_take(Oid relid, LockPurpose purpose, int flags)
 		return false;
 	AcceptInvalidationMessages();
 	return true;
+}
+
+bool
+lock_is_held(Oid relid, LockPurpose purpose)
+{
+	LOCKTAG tag;
+
+	SET_LOCKTAG_OBJECT(tag, MyDatabaseId, RelationRelationId, relid, purposes[purpose].subid);
+	return lock_held_by_me(&tag, purposes[purpose].mode);
 }
 
 void

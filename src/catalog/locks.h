@@ -27,6 +27,7 @@ typedef enum LockPurpose
 #define LOCK_PAST_COMMIT 0x02 /* until it is released, or an abort */
 
 extern bool lock_take(Oid relid, LockPurpose purpose, int flags);
+extern bool lock_is_held(Oid relid, LockPurpose purpose);
 extern void lock_release(Oid relid, LockPurpose purpose, int flags);
 
 #endif
