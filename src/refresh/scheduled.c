@@ -164,13 +164,22 @@ reads_untracked(const Member *member)
 	return bases != NIL;
 }
 
+/* A manual table that is left out is not locked, and can move between the stages. */
 static bool
-should_split(const Stages *stages)
+reads_left_out(const Pipeline *pipeline, const Member *member)
+{
+	GraphNode *root = member->node->rests_on;
+
+	return root != NULL && pipeline->by_position[root->position] == NULL && list_member_ptr(member->node->upstream, root);
+}
+
+static bool
+should_split(const Pipeline *pipeline, const Stages *stages)
 {
 	ListCell *cell;
 
 	foreach(cell, stages->second)
-		if (reads_untracked(lfirst(cell)))
+		if (reads_untracked(lfirst(cell)) || reads_left_out(pipeline, lfirst(cell)))
 			return false;
 	return stages->first != NIL && (stages->is_slow || !pipeline_needs_capture(stages->second, true));
 }
@@ -247,7 +256,7 @@ scheduled_refresh(Oid target, TimestampTz due, AncestorsReleased released)
 
 	instant = prepare_and_take(pipeline, pipeline->members, false);
 	stages = divide(pipeline);
-	if (should_split(&stages))
+	if (should_split(pipeline, &stages))
 	{
 		run_members(pipeline, stages.first, &instant);
 		commit_members(stages.first, &instant);
