@@ -88,8 +88,12 @@ load_inputs(ScheduledTable *table)
 		table->sources = lappend_oid(table->sources, ((LogOffset *) lfirst(cell))->source);
 
 	table->watched = lappend_oid(list_concat_copy(table->sources, table->node->views), table->relid);
+	table->partitioned = false;
 	foreach(cell, table->node->bases)
+	{
 		table->watched = list_concat(table->watched, find_all_inheritors(lfirst_oid(cell), NoLock, NULL));
+		table->partitioned |= get_rel_relkind(lfirst_oid(cell)) == RELKIND_PARTITIONED_TABLE;
+	}
 }
 
 static void
@@ -108,6 +112,9 @@ load_table(Schedule *schedule, GraphNode *node, const ScheduledTable *previous)
 	table->retry_at = policy_retry(status.failed_at, node->effective_lag == NO_LAG ? 0 : node->effective_lag,
 								   status.failures);
 	load_inputs(table);
+
+	/* What was not watched until now may have changed unseen. */
+	table->dirty |= previous != NULL && !equal(previous->watched, table->watched);
 
 	foreach(cell, node->upstream)
 	{
@@ -188,13 +195,21 @@ schedule_clear(Schedule *schedule)
 }
 
 static bool
-is_touched(const ScheduledTable *table)
+has_new_rows(const ScheduledTable *table)
 {
 	ListCell *cell;
 
 	foreach(cell, table->sources)
 		if (shared_change_stamp(lfirst_oid(cell)) > table->seen_stamp)
 			return true;
+	return false;
+}
+
+static bool
+has_seen_ddl(const ScheduledTable *table)
+{
+	ListCell *cell;
+
 	foreach(cell, ntouched > 0 ? table->watched : NIL)
 		if (bsearch(&lfirst_oid(cell), touched, ntouched, sizeof(Oid), oid_cmp) != NULL)
 			return true;
@@ -215,9 +230,11 @@ schedule_notice_changes(Schedule *schedule, bool assume_all)
 	for (int i = 0; i < schedule->count; i++)
 	{
 		ScheduledTable *table = &schedule->tables[i];
+		bool altered = all_touched || has_seen_ddl(table);
 		ListCell *cell;
 
-		table->dirty = table->dirty || assume_all || all_touched || table->polled || is_touched(table);
+		outdated |= altered && table->partitioned;
+		table->dirty = table->dirty || assume_all || altered || table->polled || has_new_rows(table);
 		foreach(cell, table->node->upstream)
 			table->dirty |= schedule->tables[((GraphNode *) lfirst(cell))->position].dirty;
 	}

@@ -13,8 +13,9 @@ typedef struct ScheduledTable
 
 	/* From the catalog. */
 	GraphNode *node;
-	List *sources; /* OIDs whose stamps tell of changes */
-	List *watched; /* OIDs whose invalidation tells of DDL */
+	List *sources;	  /* OIDs whose stamps tell of changes */
+	List *watched;	  /* OIDs whose invalidation tells of DDL */
+	bool partitioned; /* so DDL can add to what must be watched */
 	bool polled;
 	bool loaded;
 	TimestampTz retry_at; /* after its own or an ancestor's failure */
