@@ -73,6 +73,18 @@ SELECT state, state_code, state_message FROM refresh_history('parsed', error_onl
 SET ROLE regress_producer;
 SELECT state, state_code, state_message FROM refresh_history('parsed', error_only => true);
 
+-- Reading a dynamic table through a view still has it refreshed, so that takes the same leave.
+SELECT create_dynamic_table('names', 'SELECT DISTINCT who FROM salaries', '1 hour');
+CREATE VIEW shown AS TABLE names;
+GRANT SELECT ON shown TO regress_analyst;
+SET ROLE regress_analyst;
+SELECT refusal($$SELECT create_dynamic_table('eager', 'TABLE shown', '10 ms', initialize => 'on_schedule')$$);
+SET ROLE regress_producer;
+SELECT allow_tracking('names', 'regress_analyst');
+SET ROLE regress_analyst;
+SELECT create_dynamic_table('patient', 'TABLE shown', 'manual');
+SET ROLE regress_producer;
+
 -- A query's functions run as the owner, restricted, and blind to the caller's temporary tables.
 CREATE FUNCTION peek() RETURNS text STABLE LANGUAGE plpgsql AS $$
 	BEGIN RETURN current_user || ' ' || (SELECT count(*) FROM salaries); END $$;
@@ -93,6 +105,12 @@ SELECT refusal($$SELECT refresh('peeked')$$);
 -- No role can read the log.
 SET ROLE regress_reader;
 SELECT left(refusal('TABLE dynamic_tables._change_log'), 60);
+
+-- Nor its TOAST table, nor the state of another's table.
+SELECT DISTINCT relkind, left(refusal('TABLE ' || oid::regclass), 23) FROM pg_class
+WHERE oid = (SELECT reltoastrelid FROM pg_class WHERE relname = '_change_log')
+	OR (relkind = 'm' AND relname ^@ format('state_%s_', 'names'::regclass::oid))
+ORDER BY 1;
 RESET ROLE;
 
 SET client_min_messages = warning;

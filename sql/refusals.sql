@@ -18,7 +18,8 @@ SELECT refusal($$SELECT create_dynamic_table('t', 'TABLE readings', 'manual', wa
 SELECT refusal($$SELECT create_dynamic_table('t', 'TABLE readings', 'manual', initialize => 'later')$$);
 SELECT refusal($$SELECT create_dynamic_table('t', 'TABLE readings', 'manual', or_replace => true, if_not_exists => true)$$);
 SELECT refusal($$SELECT create_dynamic_table('t', 'TABLE scratch', 'manual')$$);
-SELECT refusal($$CREATE MATERIALIZED VIEW t WITH (dynamic_tables.target_lag = 'manual') AS TABLE scratch$$);
+CREATE MATERIALIZED VIEW t WITH (dynamic_tables.target_lag = 'manual') AS TABLE scratch;
+CREATE MATERIALIZED VIEW t AS TABLE scratch;
 SELECT refusal($$SELECT create_dynamic_table('pg_temp.t', 'TABLE readings', 'manual')$$);
 SELECT query, refusal(format($$SELECT create_dynamic_table('t', %L, 'manual')$$, query))
 FROM unnest(ARRAY['SELECT 1; DROP TABLE readings', 'DELETE FROM readings', 'SELECT 1 INTO u', '']) AS query;

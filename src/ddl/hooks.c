@@ -10,7 +10,9 @@
 #include "catalog/objectaccess.h"
 #include "catalog/pg_class.h"
 #include "executor/executor.h"
+#include "miscadmin.h"
 #include "parser/parsetree.h"
+#include "tcop/tcopprot.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
@@ -18,14 +20,18 @@
 #include "utils/syscache.h"
 
 #include "capture/tracking.h"
+#include "catalog/access.h"
 #include "ddl/hooks.h"
 #include "ddl/utility.h"
+#include "refresh/state.h"
 #include "refresh/table.h"
+#include "runtime/settings.h"
 #include "runtime/shared.h"
 
 static ProcessUtility_hook_type next_utility;
 static ExecutorStart_hook_type next_executor_start;
 static object_access_hook_type next_object_access;
+static emit_log_hook_type next_emit_log;
 
 /* Dynamic tables that the current statement has set about dropping. */
 static List *dropped_tables;
@@ -83,7 +89,34 @@ on_utility(PlannedStmt *statement, const char *text, bool read_only_tree, Proces
 	forget_dropped_tables();
 }
 
-/* PostgreSQL would refuse too, but without saying what to do instead. */
+static Oid
+toast_parent(Oid toast)
+{
+	const char *name = get_rel_name(toast);
+
+	return strncmp(name, "pg_toast_", strlen("pg_toast_")) == 0 ? atooid(name + strlen("pg_toast_")) : InvalidOid;
+}
+
+/*
+ * The log and the stores hold sources' rows without their row security, and
+ * pg_read_all_data needs no grant.  PostgreSQL refuses what is unpopulated.
+ */
+static void
+guard_derived_state(const RangeTblEntry *entry)
+{
+	Oid relid = entry->relkind == RELKIND_TOASTVALUE ? toast_parent(entry->relid) : entry->relid;
+	Oid table = state_table_of(relid);
+
+	if (OidIsValid(table) ? access_is_owner(table, GetUserId()) : relid == entry->relid || !storage_owns_relation(relid))
+		return;
+	if (!superuser())
+		ereport(ERROR,
+				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				 errmsg("permission denied for relation %s", get_rel_name(entry->relid)),
+				 errdetail("It holds the internal state of dynamic_tables.")));
+}
+
+/* PostgreSQL would refuse a write too, but without saying what to do instead. */
 static void
 on_executor_start(QueryDesc *query, int flags)
 {
@@ -95,6 +128,13 @@ on_executor_start(QueryDesc *query, int flags)
 
 		if (target->relkind == RELKIND_MATVIEW)
 			utility_refuse_write(target->relid);
+	}
+	foreach(cell, query->plannedstmt->rtable)
+	{
+		const RangeTblEntry *entry = lfirst(cell);
+
+		if (entry->rtekind == RTE_RELATION && (entry->relkind == RELKIND_MATVIEW || entry->relkind == RELKIND_TOASTVALUE))
+			guard_derived_state(entry);
 	}
 	next_executor_start(query, flags);
 }
@@ -163,6 +203,19 @@ on_object_access(ObjectAccessType access, Oid classid, Oid objectid, int subid, 
 		after_harmless_rewrite(objectid);
 }
 
+/* The parser refuses a temporary source before any other hook sees the statement. */
+static void
+on_report(ErrorData *report)
+{
+	if (report->sqlerrcode == ERRCODE_FEATURE_NOT_SUPPORTED && report->hint == NULL && report->message_id != NULL &&
+		strcmp(report->message_id, "materialized views must not use temporary tables or views") == 0 &&
+		debug_query_string != NULL && strstr(debug_query_string, EXTENSION_NAME ".") != NULL)
+		report->hint = MemoryContextStrdup(report->assoc_context,
+										   "Use a permanent table: background workers cannot see a session's temporary relations.");
+	if (next_emit_log != NULL)
+		next_emit_log(report);
+}
+
 void
 hooks_install(void)
 {
@@ -172,4 +225,6 @@ hooks_install(void)
 	ExecutorStart_hook = on_executor_start;
 	next_object_access = object_access_hook;
 	object_access_hook = on_object_access;
+	next_emit_log = emit_log_hook;
+	emit_log_hook = on_report;
 }

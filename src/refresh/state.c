@@ -80,6 +80,14 @@ store_name(Oid table, int number)
 	return psprintf("state_%u_%d", table, number);
 }
 
+Oid
+state_table_of(Oid relid)
+{
+	const char *name = get_rel_namespace(relid) == store_schema(true) ? get_rel_name(relid) : NULL;
+
+	return name != NULL && strncmp(name, "state_", strlen("state_")) == 0 ? atooid(name + strlen("state_")) : InvalidOid;
+}
+
 static List *
 stores_of(Oid table)
 {

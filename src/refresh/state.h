@@ -28,6 +28,9 @@ extern void state_drop_all(Oid table);
 /* Drop a table's stores if its owner has changed.  Needs no lock if not. */
 extern void state_follow_owner(Oid table);
 
+/* The table that a store belongs to; InvalidOid for any other relation. */
+extern Oid state_table_of(Oid relid);
+
 extern int64 state_bytes(Oid table);
 
 #endif

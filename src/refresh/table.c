@@ -15,6 +15,7 @@
 
 #include "capture/tracking.h"
 #include "catalog/access.h"
+#include "catalog/graph.h"
 #include "catalog/locks.h"
 #include "refresh/output.h"
 #include "refresh/plans.h"
@@ -84,6 +85,16 @@ host_for(Refresh *refresh)
 	};
 }
 
+/* An ancestor is locked and refreshed for its consumer even where its log is not read. */
+static void
+require_leave_of_ancestors(const Refresh *refresh)
+{
+	ListCell *cell;
+
+	foreach(cell, graph_find(graph_load(refresh->entry.relid), refresh->entry.relid)->upstream)
+		access_require_tracking(((GraphNode *) lfirst(cell))->relid, refresh->owner);
+}
+
 void
 refresh_prepare(Refresh *refresh)
 {
@@ -104,6 +115,8 @@ refresh_prepare(Refresh *refresh)
 				 errmsg("dynamic table \"%s\" cannot be refreshed incrementally: %s",
 						RelationGetRelationName(table), refresh->plan->full_reason),
 				 errhint("Change the query, or use refresh_mode 'auto' or 'full'.")));
+	if (refresh->plan->polled)
+		require_leave_of_ancestors(refresh);
 	refresh->inputs = inputs_open(relid, refresh->plan,
 								  refresh->entry.trigger == TRIGGER_SCHEDULED ? LOCK_PAST_COMMIT : 0);
 	owner_leave(caller);
