@@ -18,9 +18,12 @@
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
 #include "storage/lmgr.h"
+#include "storage/proc.h"
+#include "utils/guc.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
+#include "utils/resowner.h"
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
@@ -34,6 +37,9 @@
 
 /* From this size on, a load is too long to make writers wait for a COMMIT. */
 #define LARGE_TABLE_BLOCKS 1024
+
+/* How long writers may queue behind the first request for their table. */
+#define FIRST_PATIENCE_MS 100
 
 enum
 {
@@ -174,18 +180,63 @@ should_commit_apart(Relation table)
 	return !attempt_is_in_transaction_block() || RelationGetNumberOfBlocks(table) >= LARGE_TABLE_BLOCKS;
 }
 
+typedef struct LockAttempt
+{
+	Oid relid;
+	int patience_ms;
+} LockAttempt;
+
+static void
+lock_within_patience(void *arg)
+{
+	const LockAttempt *attempt = arg;
+	int level = NewGUCNestLevel();
+
+	set_config_option("lock_timeout", psprintf("%d", attempt->patience_ms), PGC_USERSET, PGC_S_SESSION,
+					  GUC_ACTION_SAVE, true, ERROR, false);
+	LockRelationOid(attempt->relid, ShareRowExclusiveLock);
+
+	/* The timeout may have struck just as the lock was granted. */
+	CHECK_FOR_INTERRUPTS();
+	AtEOXact_GUC(false, level);
+}
+
+/*
+ * Writers queue behind a request for the lock, so long transactions are sat
+ * out without one.  The patience grows, for those that always overlap.
+ */
+static void
+lock_out_writers(Oid relid)
+{
+	LOCKTAG tag;
+
+	SET_LOCKTAG_RELATION(tag, MyDatabaseId, relid);
+	for (LockAttempt attempt = {relid, FIRST_PATIENCE_MS};; attempt.patience_ms *= 2)
+	{
+		ErrorData *error;
+
+		WaitForLockers(tag, ShareRowExclusiveLock, false);
+		if (attempt.patience_ms >= (LockTimeout > 0 ? LockTimeout : INT_MAX) / 2)
+			break;
+		error = attempt_subtransaction(lock_within_patience, &attempt);
+		if (error == NULL)
+			return;
+		if (error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE)
+			ReThrowError(error);
+	}
+	LockRelationOid(relid, ShareRowExclusiveLock);
+}
+
 static void
 start_on_table(Relation table)
 {
 	Oid relid = RelationGetRelid(table);
 	bool apart = should_commit_apart(table);
-	LOCKTAG tag;
+	ResourceOwner owner = CurrentResourceOwner;
 
-	/* Sit out long transactions first, when no writer queues behind us. */
-	SET_LOCKTAG_RELATION(tag, MyDatabaseId, relid);
-	WaitForLockers(tag, ShareRowExclusiveLock, false);
-
-	LockRelationOid(relid, ShareRowExclusiveLock);
+	/* A subtransaction leaves its locks to this owner, and only that can release them. */
+	CurrentResourceOwner = CurTransactionResourceOwner;
+	lock_out_writers(relid);
 	if (is_ready(table) || (apart && mailbox_send(MAIL_START_TRACKING, &relid, sizeof(relid))))
 	{
 		UnlockRelationOid(relid, ShareRowExclusiveLock);
@@ -199,6 +250,7 @@ start_on_table(Relation table)
 		if (lock_is_held(relid, LOCK_TO_TRIM))
 			UnlockRelationOid(relid, ShareRowExclusiveLock);
 	}
+	CurrentResourceOwner = owner;
 }
 
 void
