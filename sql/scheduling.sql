@@ -17,11 +17,6 @@ SELECT refresh_trigger, refresh_action FROM refresh_history('total');
 
 -- A witness shows when the scheduler has had its chance to see a change.
 SELECT create_dynamic_table('witness', 'SELECT count(*) FROM raw', '50 ms');
-CREATE PROCEDURE let_scheduler_pass() LANGUAGE plpgsql AS $$
-BEGIN
-	CALL wait_until(format($q$(SELECT data_timestamp > %L::timestamptz + interval '300 ms'
-		FROM tables WHERE name = 'witness')$q$, clock_timestamp()));
-END $$;
 
 -- A quiet table stays fresh without a history entry.
 CALL let_scheduler_pass();

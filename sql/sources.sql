@@ -89,20 +89,19 @@ SELECT refreshed('through_view');
 CALL wait_until($$identity_of('base') = 'i'$$);
 SELECT name FROM sources ORDER BY name;
 
+-- A first load by hand, of a table made without data.
+SELECT create_dynamic_table('unloaded', 'SELECT 1', 'manual', initialize => 'on_schedule');
+SELECT refreshed('unloaded');
+
 -- The scheduler notices a partition under one that came empty.
 CREATE TABLE tree (a int, b int) PARTITION BY LIST (a);
 SELECT create_dynamic_table('leaves', 'SELECT count(*) FROM tree', '50 ms');
-CREATE PROCEDURE let_scheduler_pass() LANGUAGE plpgsql AS $$
-BEGIN
-	CALL wait_until(format($q$(SELECT data_timestamp > %L::timestamptz + interval '300 ms'
-		FROM tables WHERE name = 'leaves')$q$, clock_timestamp()));
-END $$;
-CALL let_scheduler_pass();
+CALL let_scheduler_pass('leaves');
 CREATE TABLE branch PARTITION OF tree FOR VALUES IN (1) PARTITION BY LIST (b);
-CALL let_scheduler_pass();
+CALL let_scheduler_pass('leaves');
 CREATE TABLE leaf PARTITION OF branch FOR VALUES IN (1);
 INSERT INTO tree VALUES (1, 1);
-CALL let_scheduler_pass();
+CALL let_scheduler_pass('leaves');
 TABLE leaves;
 
 SET client_min_messages = warning;

@@ -17,6 +17,7 @@
 #include "commands/matview.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
+#include "storage/lmgr.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
@@ -413,7 +414,11 @@ result_replace(Relation table, RowSet *rows, RowSet **changes)
 	result_writer_insert(writer, additions);
 	counts = result_writer_end(writer);
 	if (!RelationIsPopulated(table))
+	{
+		/* Without it, VACUUM or ANALYZE could be writing the same pg_class row in place. */
+		LockRelation(table, ShareUpdateExclusiveLock);
 		SetMatViewPopulatedState(table, true);
+	}
 	end_reading();
 
 	if (changes != NULL)
