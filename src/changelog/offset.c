@@ -191,6 +191,7 @@ offset_list_consumers(Oid source)
 	while (storage_next(scan))
 		consumers = lappend_oid(consumers, DatumGetObjectId(scan->row.values[OFFSET_CONSUMER]));
 	storage_end(scan);
+	list_sort(consumers, list_oid_cmp);
 	return consumers;
 }
 

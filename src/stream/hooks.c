@@ -17,6 +17,7 @@
 #include "catalog/pg_inherits.h"
 #include "commands/prepare.h"
 #include "miscadmin.h"
+#include "optimizer/planner.h"
 #include "storage/lmgr.h"
 #include "tcop/utility.h"
 #include "utils/acl.h"
@@ -37,6 +38,7 @@
 typedef struct Statement
 {
 	MemoryContext context;
+	bool creates_table; /* from a query */
 	bool truncates;
 	List *truncated;			/* OIDs that it has come to */
 	List *triggered;			/* those of them that a trigger may write to after their rows were logged */
@@ -45,6 +47,7 @@ typedef struct Statement
 } Statement;
 
 static ProcessUtility_hook_type next_utility;
+static planner_hook_type next_planner;
 static ExecutorStart_hook_type next_executor_start;
 static object_access_hook_type next_object_access;
 
@@ -62,6 +65,17 @@ has_streams(void)
 	found = storage_next(scan);
 	storage_end(scan);
 	return found;
+}
+
+static PlannedStmt *
+on_plan(Query *query, const char *text, int options, ParamListInfo parameters)
+{
+	bool writes = query->commandType != CMD_SELECT || query->hasModifyingCTE || (current != NULL && current->creates_table);
+	List *streams = writes ? reading_streams_of_query(query) : NIL;
+	PlannedStmt *statement = next_planner(query, text, options, parameters);
+
+	reading_keep_in_plan(statement, streams);
+	return statement;
 }
 
 static bool
@@ -164,6 +178,7 @@ before_statement(Node *node, Statement *statement)
 		const CreateTableAsStmt *create = (CreateTableAsStmt *) node;
 		const Node *inner = IsA(create->query, Query) ? ((Query *) create->query)->utilityStmt : NULL;
 
+		statement->creates_table = true;
 		if (inner != NULL && IsA(inner, ExecuteStmt))
 			statement->prepared_query = pstrdup(FetchPreparedStatement(((ExecuteStmt *) inner)->name, true)->plansource->query_string);
 	}
@@ -290,6 +305,8 @@ stream_hooks_install(void)
 {
 	next_utility = ProcessUtility_hook != NULL ? ProcessUtility_hook : standard_ProcessUtility;
 	ProcessUtility_hook = on_utility;
+	next_planner = planner_hook != NULL ? planner_hook : standard_planner;
+	planner_hook = on_plan;
 	next_executor_start = ExecutorStart_hook != NULL ? ExecutorStart_hook : standard_ExecutorStart;
 	ExecutorStart_hook = on_executor_start;
 	next_object_access = object_access_hook;

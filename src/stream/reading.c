@@ -11,7 +11,10 @@
 #include "access/xact.h"
 #include "catalog/pg_class.h"
 #include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
 #include "storage/lmgr.h"
+#include "utils/acl.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/resowner.h"
@@ -86,6 +89,48 @@ add_reading(const Source *source, Snapshot snapshot)
 	return reading;
 }
 
+static bool
+collect_streams(Node *node, List **relids)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, Query))
+		return query_tree_walker((Query *) node, collect_streams, relids, QTW_EXAMINE_RTES_BEFORE);
+	if (!IsA(node, RangeTblEntry))
+		return expression_tree_walker(node, collect_streams, relids);
+	if (((RangeTblEntry *) node)->relkind == RELKIND_VIEW && declaration_read(((RangeTblEntry *) node)->relid) != NULL)
+		*relids = list_append_unique_oid(*relids, ((RangeTblEntry *) node)->relid);
+	return false;
+}
+
+List *
+reading_streams_of_query(Query *query)
+{
+	List *relids = NIL;
+
+	(void) collect_streams((Node *) query, &relids);
+	return relids;
+}
+
+void
+reading_keep_in_plan(PlannedStmt *statement, List *relids)
+{
+	ListCell *cell;
+
+	foreach(cell, relids)
+	{
+		RangeTblEntry *entry = makeNode(RangeTblEntry);
+
+		entry->rtekind = RTE_RELATION;
+		entry->relid = lfirst_oid(cell);
+		entry->relkind = RELKIND_VIEW;
+		entry->rellockmode = AccessShareLock;
+		entry->eref = makeAlias(get_rel_name(entry->relid), NIL);
+		statement->rtable = lappend(statement->rtable, entry);
+		statement->relationOids = lappend_oid(statement->relationOids, entry->relid);
+	}
+}
+
 List *
 reading_find_streams(const PlannedStmt *statement)
 {
@@ -93,7 +138,6 @@ reading_find_streams(const PlannedStmt *statement)
 	List *streams = NIL;
 	ListCell *cell;
 
-	/* A view stays in the range table even if the planner drops its scan. */
 	foreach(cell, statement->rtable)
 		if (lfirst_node(RangeTblEntry, cell)->relkind == RELKIND_VIEW)
 			views = list_append_unique_oid(views, lfirst_node(RangeTblEntry, cell)->relid);
@@ -134,7 +178,13 @@ reading_lock(List *streams, QueryDesc *query)
 				(errcode(ERRCODE_READ_ONLY_SQL_TRANSACTION),
 				 errmsg("cannot consume a stream in a read-only transaction")));
 	foreach(cell, streams)
-		lock_take(((Stream *) lfirst(cell))->relid, LOCK_TO_REFRESH, 0);
+	{
+		Oid relid = ((Stream *) lfirst(cell))->relid;
+
+		if (pg_class_aclcheck(relid, GetUserId(), ACL_SELECT) != ACLCHECK_OK)
+			aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_VIEW, get_rel_name(relid));
+		lock_take(relid, LOCK_TO_REFRESH, 0);
+	}
 	renew_snapshot(query);
 }
 

@@ -9,6 +9,13 @@
 
 #include "stream/range.h"
 
+/*
+ * The planner leaves no trace of a stream in a join or condition that it finds
+ * to be false.  So note the OIDs before, and put them in the range table after.
+ */
+extern List *reading_streams_of_query(Query *query);
+extern void reading_keep_in_plan(PlannedStmt *statement, List *relids);
+
 /* The Streams that a statement names, in OID order. */
 extern List *reading_find_streams(const PlannedStmt *statement);
 
