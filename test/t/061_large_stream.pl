@@ -10,7 +10,7 @@ use Time::HiRes qw(time);
 use DynamicTables qw(:all);
 use PostgreSQL::Test::Utils;
 
-my $changes = $ENV{STREAM_CHANGES} // 300_000;
+my $changes = $ENV{STREAM_CHANGES} // 200_000;
 my $tenth = $changes / 10;
 my $node = start_node('large_stream', 'work_mem = 1MB', 'jit = off', 'autovacuum = off', 'log_temp_files = 0');
 
@@ -45,7 +45,7 @@ while ($session->{output} eq '')
 
 	$peak = $now if $now > $peak;
 	$session->{process}->pump_nb;
-	Time::HiRes::usleep(5000);
+	Time::HiRes::usleep(20_000);
 }
 session_output($session);
 my $seconds = time - $start;

@@ -62,9 +62,6 @@ system_or_bail('pg_dump', '--file', $dump, $node->connstr('postgres'));
 system_or_bail(qw(psql -Xq -v ON_ERROR_STOP=1 --file), $dump, $node->connstr('restored'));
 is(sql($node, $definition, 'restored'), 's|t|DEFAULT|2 days|t', 'a dump carries the definition');
 is_stale_until_recreated('restored from a dump', 'restored');
-sql($node, 'SET client_min_messages = warning; DROP EXTENSION dynamic_tables CASCADE', 'restored');
-is(sql($node, q{SELECT relreplident, to_regclass('s') FROM pg_class WHERE relname = 't'}, 'restored'),
-	'd|', 'dropping the extension takes the stream, and frees its source');
 sql($node, 'DROP DATABASE restored');
 
 sql($node, "ALTER SYSTEM SET shared_preload_libraries = 'plpgsql'");
@@ -74,6 +71,10 @@ sql(
 	ALTER SYSTEM RESET shared_preload_libraries');
 $node->restart;
 is_stale_until_recreated('lost its replication slot');
+
+sql($node, 'SET client_min_messages = warning; DROP EXTENSION dynamic_tables CASCADE');
+is(sql($node, q{SELECT relreplident, to_regclass('s') FROM pg_class WHERE relname = 't'}),
+	'd|', 'dropping the extension takes the stream, and frees its source');
 
 $node->stop;
 done_testing();
