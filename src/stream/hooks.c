@@ -199,8 +199,13 @@ follow_membership(const RangeVar *name)
 
 	CommandCounterIncrement();
 	relid = has_streams() ? RangeVarGetRelid(name, NoLock, true) : InvalidOid;
-	if (OidIsValid(relid))
-		upkeep_follow_membership(find_all_inheritors(relid, NoLock, NULL));
+	if (!OidIsValid(relid))
+		return;
+
+	/* DETACH CONCURRENTLY leaves no snapshot, and writing the log needs one. */
+	PushActiveSnapshot(GetTransactionSnapshot());
+	upkeep_follow_membership(find_all_inheritors(relid, NoLock, NULL));
+	PopActiveSnapshot();
 }
 
 static void
