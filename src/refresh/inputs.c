@@ -12,6 +12,7 @@
 #include "optimizer/plancat.h"
 #include "storage/lmgr.h"
 #include "utils/hsearch.h"
+#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
@@ -22,6 +23,7 @@
 #include "catalog/locks.h"
 #include "refresh/inputs.h"
 #include "refresh/status.h"
+#include "runtime/process.h"
 
 /* The scheduler trims the rest of a long log, so that DROP stays quick. */
 #define BATCHES_TRIMMED_AT_ONCE 256
@@ -75,8 +77,15 @@ open_input(Input *input, int lock_flags)
 
 	if (input->from == NULL)
 	{
+		int level = NewGUCNestLevel();
+
 		lock_take(input->relid, LOCK_TO_FOLLOW, lock_flags);
+
+		/* A scheduled refresh's usual limit would never pass on a busy table. */
+		if ((lock_flags & LOCK_PAST_COMMIT) != 0)
+			process_allow_writer_waits();
 		tracking_start(input->relid);
+		AtEOXact_GUC(false, level);
 	}
 }
 

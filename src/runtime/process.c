@@ -25,6 +25,9 @@
 /* Well under deadlock_timeout, so that the other party is never the victim. */
 #define LOCK_WAIT "100ms"
 
+/* Long enough to outlast ordinary transactions.  The scheduler breaks a deadlock with a worker. */
+#define WRITER_WAIT "2s"
+
 static const struct
 {
 	const char *name;
@@ -198,4 +201,10 @@ void
 process_limit_lock_waits(void)
 {
 	set_config_option("lock_timeout", LOCK_WAIT, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, ERROR, false);
+}
+
+void
+process_allow_writer_waits(void)
+{
+	set_config_option("lock_timeout", WRITER_WAIT, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, ERROR, false);
 }

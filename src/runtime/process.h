@@ -45,4 +45,7 @@ extern void process_sleep_until(TimestampTz until);
 /* Give up on locks after a moment, until the transaction or nest level ends. */
 extern void process_limit_lock_waits(void);
 
+/* The same with a longer limit, for a worker that must see open writers out. */
+extern void process_allow_writer_waits(void);
+
 #endif

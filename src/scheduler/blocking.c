@@ -37,16 +37,33 @@ is_blocked_by(const LockInstanceData *waiter, const LockData *locks, int pid)
 	return false;
 }
 
+/* What starts tracking waits for writers, and one of them may be after a manual refresh. */
+static bool
+awaits_writers(const LockData *locks, int pid)
+{
+	for (int i = 0; i < locks->nelements; i++)
+	{
+		const LockInstanceData *lock = &locks->locks[i];
+
+		if (lock->pid == pid && lock->waitLockMode != NoLock &&
+			(lock->locktag.locktag_type == LOCKTAG_VIRTUALTRANSACTION || lock->waitLockMode == ShareRowExclusiveLock))
+			return true;
+	}
+	return false;
+}
+
 bool
 blocks_ddl(int pid)
 {
 	const LockData *locks = GetLockStatusData();
+	bool yields_to_all = awaits_writers(locks, pid);
 
 	for (int i = 0; i < locks->nelements; i++)
 	{
 		const LockInstanceData *waiter = &locks->locks[i];
+		bool counts = yields_to_all ? waiter->waitLockMode != NoLock : is_ddl_waiting(waiter);
 
-		if (waiter->leaderPid != pid && is_ddl_waiting(waiter) && is_blocked_by(waiter, locks, pid))
+		if (waiter->leaderPid != pid && counts && is_blocked_by(waiter, locks, pid))
 			return true;
 	}
 	return false;

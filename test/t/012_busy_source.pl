@@ -100,5 +100,30 @@ session_output($creator);
 close_session($_) for $earlier, $later, $creator;
 is_exact($node, 'tally', 'and the table has all their writes');
 
+# The scheduler has to start tracking a new partition.
+sql(
+	$node, q{
+	CREATE TABLE parted (i int) PARTITION BY LIST (i);
+	SELECT dynamic_tables.create_dynamic_table('parts', 'SELECT DISTINCT i FROM parted', '100 ms');
+	SELECT dynamic_tables.suspend('parts');
+	CREATE TABLE part1 PARTITION OF parted FOR VALUES IN (1)});
+$writers = start_writers($node, 'BEGIN; INSERT INTO parted VALUES (1); SELECT pg_sleep(0.3 + random() / 10); COMMIT',
+	qw(--client 4));
+wait_until($node, 'SELECT count(*) > 0 FROM parted');
+sql($node, q{SELECT dynamic_tables.resume('parts')});
+becomes($node, 'TABLE parts', 1, 'the scheduler takes in a partition whose writers always overlap');
+is(stop_writers($writers), '', 'and none of them fails');
+
+my $writer = open_session($node);
+sql($node, q{SELECT dynamic_tables.suspend('parts'); CREATE TABLE part2 PARTITION OF parted FOR VALUES IN (2)});
+session_sql($writer, 'BEGIN; INSERT INTO parted VALUES (2)');
+sql($node, q{SELECT dynamic_tables.resume('parts')});
+wait_until($node, q{SELECT count(*) > 0 FROM pg_locks WHERE locktype = 'virtualxid' AND NOT granted});
+is(session_sql($writer, q{SELECT state FROM dynamic_tables.refresh('parts'); COMMIT}),
+	'SUCCEEDED', 'a writer that it waits for can refresh');
+close_session($writer);
+becomes($node, q{SELECT DISTINCT state FROM dynamic_tables.refresh_history('parts', error_only => true)},
+	'CANCELLED', 'because it gives way');
+
 $node->stop;
 done_testing();
