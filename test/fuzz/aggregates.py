@@ -83,7 +83,7 @@ class Aggregates:
     def sort_key(self, scope: Scope) -> Sql:
         return Sql(self.dice.choice(scope.local).sql, self.expressions.direction())
 
-    def group_by(self, rows: Scope) -> tuple[Sql, list[Value]]:
+    def group_by(self, rows: Scope, sorted_by: bool) -> tuple[Sql, list[Value]]:
         """The clause, and the values that it offers to the select list."""
         dice = self.dice
         has_sets = dice.chance(0.2)
@@ -94,6 +94,11 @@ class Aggregates:
         plain = Series([optional(key.sql) for key in keys], prefix=" GROUP BY ")
         if not has_sets:
             return plain, offered
+
+        # PostgreSQL does not sort by a key that WHERE equates to a constant, though a grouping
+        # set makes it NULL.  It does sort by an expression over that key.
+        if sorted_by:
+            offered = [Value(fill("coalesce($)", [key.sql]), key.type, False) for key in offered]
         arguments = Series([optional(key.sql) for key in dice.some(keys, 1, 3)])
         offered.append(Value(fill("grouping($)", [arguments], [Sql("0")]), INT, False))
         return Sql(" GROUP BY ", self._grouping_sets(keys), simpler=[plain]), offered

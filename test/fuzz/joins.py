@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Callable
 
-from datatypes import ARRAY, BIGINT, INT, JSONB, TEXT, Type
+from datatypes import ARRAY, BIGINT, INT, NUMERIC, JSONB, TEXT, Type
 from fragments import Series, Sql, fill, optional
 from scope import Query, Scope, Value
 from tables import Relation
@@ -151,12 +151,15 @@ class Joins:
             test = Sql(" ON ", self.expressions.link(left.values, right.values))
             return self._joined(left, kind, right, test, 0.3)
         alias = self.queries.new_name("x")
+        merged = {name: NUMERIC if right.names[name] is NUMERIC else left.names[name]
+                  for name in common}  # Of many spellings, if either side is.
         if len(common) <= 2 and self.dice.chance(0.7):
             sql = Sql("(", left.sql, f" NATURAL {kind} ", right.sql, f") {alias}")
-            return aliased(sql, alias, {**left.names, **right.names}, left.rows + right.rows)
+            columns = {**left.names, **right.names, **merged}
+            return aliased(sql, alias, columns, left.rows + right.rows)
         names = self.dice.some(common, 1, self.dice.choice([1, 1, 2]))
         item = self._joined(left, kind, right, Sql(f" USING ({', '.join(names)}) AS {alias}"), 0.3)
-        item.values += [Value(Sql(f"{alias}.{name}"), left.names[name]) for name in names] * 2
+        item.values += [Value(Sql(f"{alias}.{name}"), merged[name]) for name in names] * 2
         return item
 
     def _join_cross(self, left: Item, outer: list[Value]) -> Item:

@@ -137,9 +137,9 @@ class Queries:
         where = Series([optional(test) for test in tests], " AND ", " WHERE ")
         return Block(Sql(" FROM ", item.sql, where), scope, item.rows * 0.7 ** len(tests), item.key)
 
-    def _groups(self, outer: list[Value]) -> Block:
+    def _groups(self, outer: list[Value], sorted_by: bool = False) -> Block:
         rows = self._rows(outer)
-        group_by, keys = self.aggregates.group_by(rows.scope)
+        group_by, keys = self.aggregates.group_by(rows.scope, sorted_by)
         values = keys + [self.aggregates.call(any_type(self.dice), rows.scope)]
         having = self._having(keys, rows.scope) if self.dice.chance(0.3) else Sql()
         return Block(Sql(rows.clauses, group_by, having), Scope(values, outer), min(rows.rows, 6),
@@ -151,7 +151,7 @@ class Queries:
         return optional(" HAVING ", self.expressions.condition(scope, 1))
 
     def _block(self, outer: list[Value]) -> Block:
-        return self._groups(outer) if self.dice.chance(0.2) else self._rows(outer)
+        return self._groups(outer, True) if self.dice.chance(0.2) else self._rows(outer)
 
     def _output(self, type_: Type, block: Block) -> Sql:
         is_key = any(value.type is type_ for value in block.scope.local[:-1])
