@@ -4,7 +4,7 @@ MODULE_big = dynamic_tables
 
 # The layers, lowest first.  Their SQL files are joined in this order, and by
 # name within a layer.
-LAYERS = runtime catalog changelog capture delta refresh stream scheduler monitor ddl
+LAYERS = runtime catalog notify changelog capture delta refresh stream task scheduler monitor ddl
 
 layer_files = $(foreach layer,$(LAYERS),$(sort $(wildcard src/$(layer)/*.$(1) src/$(layer)/*/*.$(1))))
 
@@ -13,6 +13,7 @@ SQL_PARTS = $(wildcard src/*.sql) $(call layer_files,sql)
 DATA_built = $(EXTENSION)--$(EXTVERSION).sql
 
 PG_CPPFLAGS = -Isrc
+SHLIB_LINK = -lcurl
 
 # Track header dependencies whether or not the server was built that way.
 PG_CFLAGS = -MMD -MP

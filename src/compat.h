@@ -12,6 +12,7 @@
 #include "optimizer/optimizer.h"
 #include "parser/parse_relation.h"
 #include "rewrite/rewriteHandler.h"
+#include "tcop/pquery.h"
 
 #if PG_VERSION_NUM >= 170000
 #define COMPAT_JSON_NODES T_JsonValueExpr, T_JsonConstructorExpr, T_JsonIsPredicate, T_JsonExpr, T_JsonBehavior
@@ -40,6 +41,17 @@ compat_executor_run(QueryDesc *query)
 	ExecutorRun(query, ForwardScanDirection, 0);
 #else
 	ExecutorRun(query, ForwardScanDirection, 0, true);
+#endif
+}
+
+/* To its end, dropping any rows. */
+static inline void
+compat_portal_run(Portal portal, bool is_top_level)
+{
+#if PG_VERSION_NUM >= 180000
+	PortalRun(portal, FETCH_ALL, is_top_level, None_Receiver, None_Receiver, NULL);
+#else
+	PortalRun(portal, FETCH_ALL, is_top_level, true, None_Receiver, None_Receiver, NULL);
 #endif
 }
 
@@ -204,6 +216,7 @@ compat_update_tuple(ResultRelInfo *target, EState *estate, ItemPointer old, Tupl
 #define ownercheck_DatabaseRelationId pg_database_ownercheck
 #define ownercheck_ExtensionRelationId pg_extension_ownercheck
 #define object_aclcheck(classid, objectid, role, mode) aclcheck_##classid(objectid, role, mode)
+#define aclcheck_ForeignServerRelationId pg_foreign_server_aclcheck
 #define aclcheck_NamespaceRelationId pg_namespace_aclcheck
 #endif
 

@@ -15,7 +15,9 @@
 #include "runtime/settings.h"
 #include "runtime/shared.h"
 #include "scheduler/launcher.h"
+#include "scheduler/usage.h"
 #include "scheduler/warehouse.h"
+#include "task/task.h"
 #include "stream/hooks.h"
 
 PG_MODULE_MAGIC;
@@ -33,6 +35,7 @@ request_shared_memory(void)
 	shared_request_memory();
 	freshness_request_memory();
 	warehouse_request_memory();
+	usage_request_memory();
 }
 
 static void
@@ -44,6 +47,7 @@ attach_shared_memory(void)
 	shared_attach_memory();
 	freshness_attach_memory();
 	warehouse_attach_memory();
+	usage_attach_memory();
 	LWLockRelease(AddinShmemInitLock);
 }
 
@@ -56,6 +60,7 @@ _PG_init(void)
 
 	settings_define();
 	definition_register_provider();
+	task_register_provider();
 
 	next_shmem_request = shmem_request_hook;
 	shmem_request_hook = request_shared_memory;

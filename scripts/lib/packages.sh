@@ -108,6 +108,7 @@ require_postgres() {
 	require_commands make:make gcc:gcc
 	[[ $(uname) != Linux ]] || gcc -E - <<<'#include <stdio.h>' >/dev/null 2>&1 ||
 		install_packages libc6-dev
+	gcc -E - <<<'#include <curl/curl.h>' >/dev/null 2>&1 || install_packages libcurl4-openssl-dev
 
 	if [[ -n ${PG_CONFIG-} ]]; then
 		is_usable "$PG_CONFIG" ||

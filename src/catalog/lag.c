@@ -22,9 +22,9 @@ refuse_lag(const char *text, const char *cause)
 			 errhint("Use an interval such as '1 minute', or 'downstream' or 'manual'.")));
 }
 
-/* Not interval_in(), whose error would say nothing of lags. */
-static bool
-decode_interval(const char *text, double *microseconds)
+/* Not interval_in(), whose error would say nothing of what the text is for. */
+bool
+duration_decode(const char *text, double *microseconds)
 {
 	char buffer[256];
 	char *fields[MAXDATEFIELDS];
@@ -56,7 +56,7 @@ lag_parse(const char *text)
 	if (pg_strcasecmp(text, "manual") == 0)
 		return (TargetLag){LAG_MANUAL, NO_LAG, "MANUAL"};
 
-	if (!decode_interval(text, &microseconds))
+	if (!duration_decode(text, &microseconds))
 		refuse_lag(text, "It is not an interval.");
 	if (microseconds < MIN_LAG)
 		refuse_lag(text, "The shortest lag is 10 ms.");

@@ -25,6 +25,9 @@ typedef struct TargetLag
 } TargetLag;
 
 extern TargetLag lag_parse(const char *text);
+
+/* False if the text is not an interval. */
+extern bool duration_decode(const char *text, double *microseconds);
 extern Datum duration_datum(int64 microseconds);
 
 #endif

@@ -15,6 +15,7 @@
 #include "catalog/namespace.h"
 #include "catalog/pg_class.h"
 #include "commands/extension.h"
+#include "commands/sequence.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
@@ -247,6 +248,12 @@ storage_keys(const char *name)
 		if (!found)
 			return keys;
 	}
+}
+
+int64
+storage_next_id(void)
+{
+	return nextval_internal(storage_relid("_ids"), false);
 }
 
 void

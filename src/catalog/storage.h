@@ -8,7 +8,7 @@
 #include "access/genam.h"
 #include "utils/relcache.h"
 
-#define STORAGE_MAX_COLUMNS 16
+#define STORAGE_MAX_COLUMNS 24
 
 /* Each has an index, named with the suffix "_key", that begins with an OID. */
 #define STORAGE_CAPTURE "_capture"
@@ -17,6 +17,11 @@
 #define STORAGE_OFFSETS "_offsets"
 #define STORAGE_STATUS "_status"
 #define STORAGE_HISTORY "_history"
+#define STORAGE_MISSED_LAGS "_misses"
+#define STORAGE_WEBHOOKS "_webhooks"
+#define STORAGE_GRAPH_RUNS "_graph_runs"
+#define STORAGE_TASK_RUNS "_task_runs"
+#define STORAGE_TASK_REQUESTS "_task_requests"
 #define STORAGE_STREAMS "_streams"
 #define STORAGE_STREAM_GAPS "_stream_gaps"
 
@@ -82,6 +87,9 @@ extern void storage_delete_all(const char *name, Oid key);
 
 /* The distinct values of the first key, without reading every row. */
 extern List *storage_keys(const char *name);
+
+/* A number that no other call in this installation has returned. */
+extern int64 storage_next_id(void);
 
 extern void storage_set_text(StorageRow *row, int column, const char *text);
 extern char *storage_get_text(const StorageRow *row, int column);

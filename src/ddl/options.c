@@ -6,6 +6,7 @@
 
 #include "catalog/pg_class.h"
 #include "commands/defrem.h"
+#include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "storage/lmgr.h"
 #include "utils/lsyscache.h"
@@ -14,6 +15,7 @@
 #include "catalog/access.h"
 #include "catalog/graph.h"
 #include "catalog/locks.h"
+#include "catalog/warehouses.h"
 #include "ddl/options.h"
 #include "refresh/manual.h"
 #include "refresh/result.h"
@@ -46,6 +48,16 @@ options_append(List *options, const char *name, const char *value)
 												value != NULL ? DEFELEM_SET : DEFELEM_DROP, -1));
 }
 
+static const char *
+option_value(const Definition *definition, DefElem *option)
+{
+	Oid role = OidIsValid(definition->relid) ? access_owner(definition->relid) : GetUserId();
+
+	if (strcmp(option->defname, "warehouse") == 0 || strcmp(option->defname, "initialization_warehouse") == 0)
+		return warehouse_resolve(defGetString(option), role);
+	return defGetString(option);
+}
+
 void
 options_set(Definition *definition, List *options)
 {
@@ -64,7 +76,7 @@ options_set(Definition *definition, List *options)
 					 errmsg("option \"%s\" is given more than once", option->defname)));
 		if (!resets)
 			seen = lappend(seen, makeString(option->defname));
-		definition_set_option(definition, option->defname, resets ? NULL : defGetString(option));
+		definition_set_option(definition, option->defname, resets ? NULL : option_value(definition, option));
 		sets_any |= !resets;
 	}
 	if (sets_any && !definition->is_dynamic)

@@ -98,8 +98,7 @@ history_scan(Oid relid)
 static bool
 has_expired(const StorageRow *row)
 {
-	return DatumGetTimestampTz(row->values[HISTORY_END_TIME]) <
-		   GetCurrentTimestamp() - setting_history_retention * USECS_PER_MINUTE;
+	return settings_history_has_expired(DatumGetTimestampTz(row->values[HISTORY_END_TIME]));
 }
 
 bool

@@ -16,6 +16,7 @@
 #include "utils/timestamp.h"
 
 #include "catalog/locks.h"
+#include "notify/notify.h"
 #include "refresh/pipeline.h"
 #include "refresh/scheduled.h"
 #include "runtime/attempt.h"
@@ -46,6 +47,18 @@ suspend_for_errors(Oid relid, int failures)
 }
 
 static void
+notify_failure(const HistoryEntry *entry)
+{
+	Notification notification = notify_about_table(TOPIC_REFRESH_FAILED, "REFRESH_FAILED", entry->relid);
+
+	notification.error = entry->message;
+	notify_add_time(&notification.details, "refreshStartTime", entry->start_time);
+	notify_add_time(&notification.details, "refreshEndTime", entry->end_time);
+	notify_add_text(&notification.details, "errorCode", unpack_sql_state(entry->error_code));
+	notify_send(&notification);
+}
+
+static void
 record_failure(const HistoryEntry *entry, bool counts)
 {
 	TableStatus status;
@@ -58,6 +71,7 @@ record_failure(const HistoryEntry *entry, bool counts)
 		return;
 
 	ereport(LOG, (errmsg("could not refresh dynamic table \"%s\": %s", get_rel_name(entry->relid), entry->message)));
+	notify_failure(entry);
 	status = status_read(entry->relid, NULL);
 	status.failures += status.failures < INT_MAX;
 	status.failed_at = entry->end_time;
@@ -77,7 +91,7 @@ scheduled_record_abort(Oid target, TimestampTz started, const ErrorData *error, 
 }
 
 static void
-run_members(const Pipeline *pipeline, List *members, const Instant *instant)
+run_members(const Pipeline *pipeline, List *members, const Instant *instant, const ScheduledObserver *observer)
 {
 	ListCell *cell;
 
@@ -85,11 +99,13 @@ run_members(const Pipeline *pipeline, List *members, const Instant *instant)
 	{
 		Member *member = lfirst(cell);
 
+		observer->reached(member->node->relid);
 		pipeline_run(pipeline, member, instant);
 		if (member->blocker != NULL && !member->failure_recorded)
 			record_failure(&member->refresh.entry, member->error != NULL);
 		member->failure_recorded = member->blocker != NULL;
 	}
+	observer->reached(InvalidOid);
 }
 
 static void
@@ -193,7 +209,7 @@ prepare_and_take(const Pipeline *pipeline, List *members, bool even_new)
 
 /* Returns false, having done nothing, if it cannot stand at the first's instant. */
 static bool
-run_second_stage(const Pipeline *pipeline, const Stages *stages, const Instant *first, AncestorsReleased released)
+run_second_stage(const Pipeline *pipeline, const Stages *stages, const Instant *first, const ScheduledObserver *observer)
 {
 	List *inputs_before = NIL;
 	ListCell *cell;
@@ -216,10 +232,10 @@ run_second_stage(const Pipeline *pipeline, const Stages *stages, const Instant *
 
 	foreach(cell, stages->first)
 		lock_release(((Member *) lfirst(cell))->node->relid, LOCK_TO_REFRESH, LOCK_PAST_COMMIT);
-	released(first->timestamp);
+	observer->released(first->timestamp);
 
 	instant.timestamp = first->timestamp;
-	run_members(pipeline, stages->second, &instant);
+	run_members(pipeline, stages->second, &instant, observer);
 	commit_members(stages->second, &instant);
 	return true;
 }
@@ -243,7 +259,7 @@ summarize(const Pipeline *pipeline, const Instant *instant)
 }
 
 ScheduledResult
-scheduled_refresh(Oid target, TimestampTz due, AncestorsReleased released)
+scheduled_refresh(Oid target, TimestampTz due, const ScheduledObserver *observer)
 {
 	Pipeline *pipeline = pipeline_open(target, TRIGGER_SCHEDULED, due);
 	const GraphNode *node = pipeline != NULL ? graph_find(pipeline->graph, target) : NULL;
@@ -258,13 +274,13 @@ scheduled_refresh(Oid target, TimestampTz due, AncestorsReleased released)
 	stages = divide(pipeline);
 	if (should_split(pipeline, &stages))
 	{
-		run_members(pipeline, stages.first, &instant);
+		run_members(pipeline, stages.first, &instant, observer);
 		commit_members(stages.first, &instant);
-		if (run_second_stage(pipeline, &stages, &instant, released))
+		if (run_second_stage(pipeline, &stages, &instant, observer))
 			return summarize(pipeline, &instant);
 		instant = prepare_and_take(pipeline, pipeline->members, false);
 	}
-	run_members(pipeline, pipeline->members, &instant);
+	run_members(pipeline, pipeline->members, &instant, observer);
 	commit_members(pipeline->members, &instant);
 	return summarize(pipeline, &instant);
 }

@@ -22,14 +22,20 @@ typedef struct ScheduledResult
 	bool was_ordinary; /* its duration says something of the next */
 } ScheduledResult;
 
-/* Called when the ancestors are committed and free for other refreshes. */
-typedef void (*AncestorsReleased)(TimestampTz instant);
+typedef struct ScheduledObserver
+{
+	/* The ancestors are committed and free for other refreshes. */
+	void (*released)(TimestampTz instant);
+
+	/* It has come to a table; or, with InvalidOid, is between tables. */
+	void (*reached)(Oid relid);
+} ScheduledObserver;
 
 /*
  * Call it in a transaction from transaction_begin(); it ends in one too.  Its
  * locks outlast that, for the caller to release.
  */
-extern ScheduledResult scheduled_refresh(Oid target, TimestampTz due, AncestorsReleased released);
+extern ScheduledResult scheduled_refresh(Oid target, TimestampTz due, const ScheduledObserver *observer);
 
 /*
  * Record an error that ended a whole scheduled refresh.  If it "counts", it

@@ -72,7 +72,7 @@ bool
 owner_setting_is_fixed(const char *name)
 {
 	for (size_t i = 0; i < lengthof(fixed_settings); i++)
-		if (strcmp(name, fixed_settings[i]) == 0)
+		if (pg_strcasecmp(name, fixed_settings[i]) == 0)
 			return true;
 	return false;
 }

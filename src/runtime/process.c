@@ -28,6 +28,13 @@
 /* Long enough to outlast ordinary transactions.  The scheduler breaks a deadlock with a worker. */
 #define WRITER_WAIT "2s"
 
+/* What a process is told beside its database. */
+typedef struct Extra
+{
+	uint64 argument;
+	Oid user;
+} Extra;
+
 static const struct
 {
 	const char *name;
@@ -36,6 +43,7 @@ static const struct
 	[ROLE_LAUNCHER] = {"dynamic_tables launcher", "dt_launcher_main"},
 	[ROLE_SCHEDULER] = {"dynamic_tables scheduler", "dt_scheduler_main"},
 	[ROLE_CAPTURE] = {"dynamic_tables capture", "dt_capture_main"},
+	[ROLE_TASK_WORKER] = {"dynamic_tables task worker", "dt_task_worker_main"},
 	[ROLE_WORKER] = {"dynamic_tables worker", "dt_worker_main"},
 };
 
@@ -71,15 +79,16 @@ process_describe(BackgroundWorker *worker, ProcessRole role, Oid database)
 }
 
 BackgroundWorkerHandle *
-process_start(ProcessRole role, Oid database, uint64 argument)
+process_start(ProcessRole role, Oid database, Oid user, uint64 argument)
 {
 	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
 	BackgroundWorkerHandle *handle = NULL;
 	BackgroundWorker worker;
+	Extra extra = {argument, user};
 
 	process_describe(&worker, role, database);
 	worker.bgw_notify_pid = MyProcPid;
-	memcpy(worker.bgw_extra, &argument, sizeof(argument));
+	memcpy(worker.bgw_extra, &extra, sizeof(extra));
 	if (!RegisterDynamicBackgroundWorker(&worker, &handle))
 		handle = NULL;
 	MemoryContextSwitchTo(caller);
@@ -139,7 +148,7 @@ process_supervise(Supervised *process, ProcessRole role, Oid database)
 	if (now < process->next_start)
 		return process->next_start;
 
-	process->handle = process_start(role, database, 0);
+	process->handle = process_start(role, database, InvalidOid, 0);
 	process->started = now;
 	if (process->handle != NULL)
 		return DT_NOEND;
@@ -152,24 +161,41 @@ uint64
 process_begin(ProcessRole role)
 {
 	Oid database = DatumGetObjectId(MyBgworkerEntry->bgw_main_arg);
-	uint64 argument;
+	Extra extra;
 
+	memcpy(&extra, MyBgworkerEntry->bgw_extra, sizeof(extra));
 	pqsignal(SIGHUP, SignalHandlerForConfigReload);
 	pqsignal(SIGTERM, die);
 	BackgroundWorkerUnblockSignals();
 
 	/* Before connecting, so that DROP DATABASE cannot overlook the process. */
 	shared_register_process(role, database);
-	BackgroundWorkerInitializeConnectionByOid(database, InvalidOid, BGWORKER_BYPASS_ALLOWCONN);
+	BackgroundWorkerInitializeConnectionByOid(database, extra.user, OidIsValid(extra.user) ? 0 : BGWORKER_BYPASS_ALLOWCONN);
 	pgstat_report_appname(roles[role].name);
 
-	if (OidIsValid(database))
+	/* A task's worker is its owner's session, with the owner's defaults. */
+	if (OidIsValid(extra.user))
+	{
+		SetConfigOption("role", "none", PGC_SUSET, PGC_S_OVERRIDE);
+		SetConfigOption("exit_on_error", "off", PGC_SUSET, PGC_S_OVERRIDE);
+	}
+	else if (OidIsValid(database))
 		for (size_t i = 0; i < lengthof(overrides); i++)
 			if (GetConfigOption(overrides[i][0], true, false) != NULL)
 				SetConfigOption(overrides[i][0], overrides[i][1], PGC_SUSET, PGC_S_OVERRIDE);
+	return extra.argument;
+}
 
-	memcpy(&argument, MyBgworkerEntry->bgw_extra, sizeof(argument));
-	return argument;
+bool
+process_setting_is_reserved(const char *name)
+{
+	static const char *const prefixes[] = {"role", "session_authorization", "exit_on_error", "transaction_",
+										   "default_transaction_"};
+
+	for (size_t i = 0; i < lengthof(prefixes); i++)
+		if (pg_strncasecmp(name, prefixes[i], strlen(prefixes[i])) == 0 && strchr(name, '.') == NULL)
+			return true;
+	return false;
 }
 
 void

@@ -22,9 +22,10 @@ extern void process_describe(BackgroundWorker *worker, ProcessRole role, Oid dat
 
 /*
  * NULL if max_worker_processes leaves no room.  The caller's latch is set when
- * the process stops.  The handle is in TopMemoryContext.
+ * the process stops.  The handle is in TopMemoryContext.  With InvalidOid for a
+ * user, it connects as the bootstrap superuser.
  */
-extern BackgroundWorkerHandle *process_start(ProcessRole role, Oid database, uint64 argument);
+extern BackgroundWorkerHandle *process_start(ProcessRole role, Oid database, Oid user, uint64 argument);
 extern bool process_has_stopped(BackgroundWorkerHandle *handle);
 
 /* Start it if it is time.  Returns when to call again, or DT_NOEND. */
@@ -38,6 +39,9 @@ extern void process_report_no_room(ProcessRole role);
 
 /* The first call of a background worker.  Returns process_start()'s argument. */
 extern uint64 process_begin(ProcessRole role);
+
+/* Is it one that a warehouse must leave to its workers? */
+extern bool process_setting_is_reserved(const char *name);
 
 /* Sleep until the latch is set or until a time, then handle signals. */
 extern void process_sleep_until(TimestampTz until);

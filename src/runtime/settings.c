@@ -9,6 +9,7 @@
 #include "replication/slot.h"
 #include "utils/builtins.h"
 #include "utils/guc.h"
+#include "utils/timestamp.h"
 #include "utils/varlena.h"
 
 #include "runtime/settings.h"
@@ -19,6 +20,7 @@
 int setting_max_workers = 3;
 int setting_suspend_after_failures = 5;
 int setting_history_retention = 7 * 24 * 60;
+int setting_webhook_timeout = 10000;
 
 static bool preloaded;
 
@@ -43,11 +45,21 @@ settings_define(void)
 							&setting_suspend_after_failures, setting_suspend_after_failures, 0, INT_MAX,
 							PGC_SIGHUP, 0, NULL, NULL, NULL);
 	DefineCustomIntVariable("dynamic_tables.history_retention",
-							"How long refresh history is kept.",
+							"How long the history of refreshes, missed lags and tasks is kept.",
 							NULL, &setting_history_retention, setting_history_retention, 0, INT_MAX,
 							PGC_SIGHUP, GUC_UNIT_MIN, NULL, NULL, NULL);
+	DefineCustomIntVariable("dynamic_tables.webhook_timeout",
+							"How long an attempt to deliver a webhook may take.",
+							NULL, &setting_webhook_timeout, setting_webhook_timeout, 1, 600000,
+							PGC_SIGHUP, GUC_UNIT_MS, NULL, NULL, NULL);
 	MarkGUCPrefixReserved(EXTENSION_NAME);
 	preloaded = true;
+}
+
+bool
+settings_history_has_expired(TimestampTz time)
+{
+	return time < GetCurrentTimestamp() - setting_history_retention * USECS_PER_MINUTE;
 }
 
 static void

@@ -5,13 +5,18 @@
 #ifndef DT_RUNTIME_SETTINGS_H
 #define DT_RUNTIME_SETTINGS_H
 
+#include "datatype/timestamp.h"
+
 #define EXTENSION_NAME "dynamic_tables"
 
 extern int setting_max_workers;
 extern int setting_suspend_after_failures;
 extern int setting_history_retention; /* minutes */
+extern int setting_webhook_timeout;	  /* milliseconds */
 
 extern void settings_define(void);
+
+extern bool settings_history_has_expired(TimestampTz time);
 
 /* Each raises an error that gives the ALTER SYSTEM lines to run. */
 extern void settings_require_preload(void);

@@ -19,6 +19,7 @@ typedef enum ProcessRole
 	ROLE_LAUNCHER,
 	ROLE_SCHEDULER,
 	ROLE_CAPTURE,
+	ROLE_TASK_WORKER,
 	ROLE_WORKER
 } ProcessRole;
 

@@ -14,12 +14,12 @@
 #include "capture/status.h"
 #include "runtime/freshness.h"
 #include "scheduler/dispatch.h"
+#include "scheduler/fleet.h"
 #include "scheduler/policy.h"
+#include "scheduler/task_queue.h"
 
 /* Without a slot every refresh is a rebuild, so they start late and stay rare. */
 #define NO_SLOT_INTERVAL_MS 10000
-
-#define NO_WORKER_RETRY_MS 50
 
 typedef struct Round
 {
@@ -38,12 +38,6 @@ own_lag(const ScheduledTable *table)
 
 	/* Nothing would ask for the first load of a table that only follows others. */
 	return !table->loaded && lag->kind != LAG_MANUAL ? 0 : lag->microseconds;
-}
-
-static bool
-is_taken(const ScheduledTable *table)
-{
-	return OidIsValid(table->running_for) && !table->released;
 }
 
 static List *
@@ -82,7 +76,7 @@ check_due(Round *round, ScheduledTable *table)
 	/* Until its job is over, only another job can tell how a released table stands. */
 	bool needs_job = table->dirty || OidIsValid(table->running_for);
 
-	if (lag == NO_LAG || table->node->suspended_by != NULL || is_taken(table))
+	if (lag == NO_LAG || table->node->suspended_by != NULL || schedule_is_taken(table))
 		return false;
 	table->deadline = table->fresh_at + lag;
 	table->due = table->loaded ? policy_due(table->fresh_at, lag, table->duration) : round->now;
@@ -116,7 +110,7 @@ claim_pipeline(Round *round, ScheduledTable *target)
 	{
 		const ScheduledTable *member = lfirst(cell);
 
-		if (is_taken(member))
+		if (schedule_is_taken(member))
 			blocked_since = Min(blocked_since, member->running_since);
 		target->deadline = Min(target->deadline, member->deadline);
 	}
@@ -149,19 +143,22 @@ compare_deadlines(const ListCell *a, const ListCell *b)
 	return timestamptz_cmp_internal(left->deadline, right->deadline);
 }
 
-/* Returns false if there is no worker for it. */
-static bool
-start_job(Round *round, const ScheduledTable *target)
+static void
+start_job(Round *round, ScheduledTable *target)
 {
 	List *members = pipeline_of(round->schedule, target);
 	Job job = {JOB_REFRESH, target->relid, target->due, round->now};
 	ListCell *cell;
 
 	foreach(cell, members)
-		if (is_taken(lfirst(cell)))
-			return true;
-	if (!warehouse_submit(&round->dispatcher->warehouse, &job))
-		return false;
+		if (schedule_is_taken(lfirst(cell)))
+			return;
+	task_queue_submit_until(target->deadline);
+	target->is_queued = !fleet_submit(fleet_find(schedule_warehouse(target)), &job);
+	if (target->is_queued)
+		return;
+	target->time_queued = round->now - target->due;
+	target->wal_end = capture_wal_end();
 
 	foreach(cell, members)
 	{
@@ -173,7 +170,6 @@ start_job(Round *round, const ScheduledTable *target)
 		member->dirty = false;
 		member->seen_stamp = round->schedule->latest_stamp;
 	}
-	return true;
 }
 
 static void
@@ -187,22 +183,24 @@ start_jobs(Round *round)
 	/* Consumers first: a consumer's job does its producers' work as well. */
 	for (int i = schedule->count - 1; i >= 0; i--)
 	{
-		schedule->tables[i].claimed = false;
+		schedule->tables[i].claimed = schedule->tables[i].is_queued = false;
 		schedule->tables[i].deadline = DT_NOEND;
 		if (check_due(round, &schedule->tables[i]))
 			due = lappend(due, &schedule->tables[i]);
 	}
 	foreach(cell, due)
-		if (claim_pipeline(round, lfirst(cell)))
-			ready = lappend(ready, lfirst(cell));
+	{
+		ScheduledTable *table = lfirst(cell);
+
+		/* While it waits for its own warehouse, it must not hold back ancestors on others. */
+		table->is_queued = !table->claimed && !fleet_has_room(fleet_find(schedule_warehouse(table)));
+		if (!table->is_queued && claim_pipeline(round, table))
+			ready = lappend(ready, table);
+	}
 
 	list_sort(ready, compare_deadlines);
 	foreach(cell, ready)
-		if (!start_job(round, lfirst(cell)))
-		{
-			round->next = Min(round->next, TimestampTzPlusMilliseconds(round->now, NO_WORKER_RETRY_MS));
-			break;
-		}
+		start_job(round, lfirst(cell));
 }
 
 static void
@@ -254,6 +252,7 @@ finish_target(ScheduledTable *target, const JobEvent *event, bool succeeded)
 	else if (event->result.was_ordinary)
 		target->duration = policy_expected_duration(target->duration, now - event->job.started);
 	target->loaded |= succeeded;
+	target->was_postponed = event->kind == JOB_FINISHED && event->result.outcome == SCHEDULED_POSTPONED;
 }
 
 void

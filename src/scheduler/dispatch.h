@@ -13,7 +13,6 @@
 typedef struct Dispatcher
 {
 	Schedule schedule;
-	Warehouse warehouse;
 	uint64 epoch;
 
 	/* Tables that are clean once capture is at this position were so at that time. */
@@ -21,7 +20,7 @@ typedef struct Dispatcher
 	TimestampTz probe_time;
 } Dispatcher;
 
-/* Returns when there will next be something to do. */
+/* Within a round of the fleet.  Returns when there will next be something to do. */
 extern TimestampTz dispatch_due_tables(Dispatcher *dispatcher);
 
 extern void dispatch_handle_event(Dispatcher *dispatcher, const JobEvent *event);

@@ -17,6 +17,9 @@
 #include "refresh/table.h"
 #include "runtime/process.h"
 #include "scheduler/janitor.h"
+#include "scheduler/missed_lag.h"
+#include "scheduler/usage.h"
+#include "task/run.h"
 #include "stream/retention.h"
 
 #define SOURCES_INTERVAL_MS 1000
@@ -91,6 +94,23 @@ visit_table(void *arg)
 	else if (lock_take(visit->relid, LOCK_TO_REFRESH, LOCK_NO_WAIT) && !is_dynamic_table(visit->relid))
 		refresh_forget(visit->relid);
 	visit->outcome = TIDY_DONE;
+}
+
+/* Of a graph's root or of a dynamic table, whichever the OID is. */
+static void
+visit_records(void *arg)
+{
+	Visit *visit = arg;
+
+	graph_runs_trim(visit->relid);
+	missed_lag_trim(visit->relid);
+	visit->outcome = TIDY_DONE;
+}
+
+static void
+tidy_usage(void *arg)
+{
+	usage_forget_dropped();
 }
 
 static void
@@ -169,9 +189,15 @@ janitor_work(Janitor *janitor)
 {
 	static const SweepKind sources = {SOURCES_INTERVAL_MS, {STORAGE_SOURCES, STORAGE_LOG}, visit_source};
 	static const SweepKind tables = {TABLES_INTERVAL_MS, {STORAGE_STATUS, STORAGE_HISTORY}, visit_table};
+	static const SweepKind records = {TABLES_INTERVAL_MS, {STORAGE_GRAPH_RUNS, STORAGE_MISSED_LAGS}, visit_records};
+	TimestampTz next_records = continue_sweep(&janitor->records, &records);
 	TimestampTz next_sources = continue_sweep(&janitor->sources, &sources);
 	TimestampTz next_tables = continue_sweep(&janitor->tables, &tables);
 
 	tend_streams(janitor);
+	if (janitor->usage_tidied_at != janitor->records.last_start)
+		(void) janitor_try(tidy_usage, NULL);
+	janitor->usage_tidied_at = janitor->records.last_start;
+	next_tables = Min(next_tables, next_records);
 	return Min(next_sources, next_tables);
 }

@@ -24,6 +24,8 @@ typedef struct Janitor
 {
 	Sweep sources;
 	Sweep tables;
+	Sweep records;
+	TimestampTz usage_tidied_at;
 	Sweep streams;
 	TimestampTz streams_due;
 } Janitor;

@@ -21,6 +21,7 @@
 #include "runtime/freshness.h"
 #include "runtime/process.h"
 #include "scheduler/launcher.h"
+#include "scheduler/usage.h"
 
 #define RESTART_SECONDS 1
 #define RECHECK_MS 50
@@ -75,6 +76,7 @@ withdraw(Oid database)
 		entry->database = InvalidOid;
 	LWLockRelease(shared_lock());
 	freshness_forget_database(database);
+	usage_forget_database(database);
 }
 
 /* "requested" was read first, so whatever it has and "existing" lacks is gone. */

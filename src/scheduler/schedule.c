@@ -78,6 +78,21 @@ schedule_find(const Schedule *schedule, Oid relid)
 	return node != NULL ? &schedule->tables[node->position] : NULL;
 }
 
+const char *
+schedule_warehouse(const ScheduledTable *table)
+{
+	const Definition *definition = table->node->definition;
+
+	return !table->loaded && definition->initialization_warehouse != NULL ? definition->initialization_warehouse
+																		  : definition->warehouse;
+}
+
+bool
+schedule_is_taken(const ScheduledTable *table)
+{
+	return OidIsValid(table->running_for) && !table->released;
+}
+
 static void
 load_inputs(ScheduledTable *table)
 {
@@ -108,6 +123,7 @@ load_table(Schedule *schedule, GraphNode *node, const ScheduledTable *previous)
 	table->node = node;
 	table->polled = status.polled;
 	table->loaded = status.epoch != 0;
+	table->is_failing = status.failures > 0;
 	table->fresh_at = Max(table->fresh_at, status.data_timestamp);
 	table->retry_at = policy_retry(status.failed_at, node->effective_lag == NO_LAG ? 0 : node->effective_lag,
 								   status.failures);

@@ -5,7 +5,19 @@
 #ifndef DT_SCHEDULER_SCHEDULE_H
 #define DT_SCHEDULER_SCHEDULE_H
 
+#include "access/xlogdefs.h"
+
 #include "catalog/graph.h"
+
+/* For missed_lag.c. */
+typedef struct LagWatch
+{
+	int64 lag;
+	TimestampTz since;
+	bool is_recorded; /* its present lateness is */
+	TimestampTz recorded_at;
+	int cause;
+} LagWatch;
 
 typedef struct ScheduledTable
 {
@@ -18,6 +30,7 @@ typedef struct ScheduledTable
 	bool partitioned; /* so DDL can add to what must be watched */
 	bool polled;
 	bool loaded;
+	bool is_failing;
 	TimestampTz retry_at; /* after its own or an ancestor's failure */
 
 	/* Kept from one reading of the catalog to the next. */
@@ -29,8 +42,15 @@ typedef struct ScheduledTable
 	Oid running_for; /* the target of the job that has it; or InvalidOid */
 	TimestampTz running_since;
 	bool released; /* that job may be done with it, so another can take it over */
+	LagWatch watch;
+
+	/* Of the latest job with it as the target. */
+	int64 time_queued;
+	XLogRecPtr wal_end;
+	bool was_postponed;
 
 	/* For one round of dispatching. */
+	bool is_queued;
 	bool claimed;
 	TimestampTz due;
 	TimestampTz deadline;
@@ -53,6 +73,10 @@ extern void schedule_load(Schedule *schedule);
 extern void schedule_clear(Schedule *schedule);
 
 extern ScheduledTable *schedule_find(const Schedule *schedule, Oid relid);
+extern const char *schedule_warehouse(const ScheduledTable *table);
+
+/* Does a job have it, that no other may take it from? */
+extern bool schedule_is_taken(const ScheduledTable *table);
 
 /* Mark as dirty whatever a captured change or DDL may have touched. */
 extern void schedule_notice_changes(Schedule *schedule, bool assume_all);

@@ -2,8 +2,8 @@
  * scheduler.c
  *	  A database's scheduler: its main loop, and its beginning and end.
  *
- * It keeps the capture worker running, hands refreshes to the warehouse, and
- * does small chores between.  It runs no user's code and never waits long.
+ * It keeps the capture worker running, hands refreshes and tasks to warehouses,
+ * and does small chores between.  It runs no user's code and never waits long.
  */
 #include "postgres.h"
 
@@ -16,12 +16,18 @@
 
 #include "capture/slot.h"
 #include "capture/tracking.h"
+#include "catalog/doorbell.h"
 #include "refresh/history.h"
 #include "runtime/freshness.h"
 #include "runtime/process.h"
-#include "runtime/settings.h"
+#include "scheduler/courier.h"
 #include "scheduler/dispatch.h"
+#include "scheduler/fleet.h"
 #include "scheduler/janitor.h"
+#include "scheduler/missed_lag.h"
+#include "scheduler/task_queue.h"
+#include "scheduler/task_roots.h"
+#include "scheduler/usage.h"
 
 #define MAX_SLEEP_MS 1000
 
@@ -69,6 +75,18 @@ record_lost_job(void *arg)
 }
 
 static void
+handle_refresh_event(JobEvent *event)
+{
+	dispatch_handle_event(&scheduler.dispatcher, event);
+	if (event->kind == JOB_LOST)
+		(void) janitor_try(record_lost_job, &event->job);
+
+	/* The back-off must be known before the table is looked at again. */
+	if (event->kind == JOB_LOST || (event->kind == JOB_FINISHED && event->result.outcome == SCHEDULED_FAILED))
+		scheduler.next_reload = DT_NOBEGIN;
+}
+
+static void
 collect_news(void)
 {
 	JobEvent event;
@@ -77,15 +95,14 @@ collect_news(void)
 	if (mailbox_take(&mail))
 		mailbox_answer(janitor_try(handle_mail, &mail));
 
-	while (warehouse_next_event(&scheduler.dispatcher.warehouse, &event))
+	while (fleet_next_event(&event))
 	{
-		dispatch_handle_event(&scheduler.dispatcher, &event);
-		if (event.kind == JOB_LOST)
-			(void) janitor_try(record_lost_job, &event.job);
-
-		/* The back-off must be known before the table is looked at again. */
-		if (event.kind == JOB_LOST || (event.kind == JOB_FINISHED && event.result.outcome == SCHEDULED_FAILED))
-			scheduler.next_reload = DT_NOBEGIN;
+		if (event.job.kind == JOB_REFRESH)
+			handle_refresh_event(&event);
+		else if (event.job.kind == JOB_TASK)
+			task_queue_handle_event(&event);
+		else
+			courier_handle_event(&event);
 	}
 }
 
@@ -120,6 +137,22 @@ earlier(TimestampTz a, TimestampTz b)
 	return Min(a, b);
 }
 
+/* Returns when to call again. */
+static TimestampTz
+dispatch_round(void)
+{
+	Schedule *schedule = &scheduler.dispatcher.schedule;
+	TimestampTz next = task_roots_work();
+
+	fleet_begin_round();
+	next = earlier(next, courier_dispatch());
+	next = earlier(next, dispatch_due_tables(&scheduler.dispatcher));
+	task_queue_submit_until(DT_NOEND);
+	next = earlier(next, task_queue_next_timeout());
+	next = earlier(next, fleet_end_round(schedule->count > 0 || task_roots_exist()));
+	return earlier(next, missed_lag_watch(schedule));
+}
+
 /* Returns once the extension is no longer the one that it began with. */
 static void
 serve(MemoryContext context)
@@ -135,10 +168,8 @@ serve(MemoryContext context)
 		if (scheduler.found_extension != scheduler.extension)
 			return;
 
-		scheduler.dispatcher.warehouse.max_workers = setting_max_workers;
 		next = earlier(next, process_supervise(&scheduler.capture, ROLE_CAPTURE, MyDatabaseId));
-		next = earlier(next, dispatch_due_tables(&scheduler.dispatcher));
-		next = earlier(next, warehouse_tend(&scheduler.dispatcher.warehouse, scheduler.dispatcher.schedule.count > 0));
+		next = earlier(next, dispatch_round());
 		next = earlier(next, janitor_work(&scheduler.janitor));
 		if (schedule_is_outdated())
 			next = earlier(next, scheduler.next_reload);
@@ -151,7 +182,7 @@ serve(MemoryContext context)
 static void
 stop_children(void)
 {
-	warehouse_close(&scheduler.dispatcher.warehouse);
+	fleet_close();
 	if (scheduler.capture.handle != NULL)
 		TerminateBackgroundWorker(scheduler.capture.handle);
 }
@@ -212,6 +243,8 @@ dt_scheduler_main(Datum argument)
 	{
 		uint64 requests = confirm_database(false);
 
+		usage_forget_database(MyDatabaseId);
+
 		/* A predecessor's, or the one of an installation that is gone. */
 		while (shared_process_is_running(ROLE_CAPTURE, MyDatabaseId))
 			process_sleep_until(TimestampTzPlusMilliseconds(GetCurrentTimestamp(), MIN_RELOAD_PAUSE_MS));
@@ -220,6 +253,8 @@ dt_scheduler_main(Datum argument)
 		scheduler.extension = scheduler.found_extension = storage_extension();
 		if (!OidIsValid(scheduler.extension))
 			slot_drop();
+		else
+			doorbell_listen();
 		transaction_commit();
 		if (!OidIsValid(scheduler.extension))
 		{
@@ -235,5 +270,7 @@ dt_scheduler_main(Datum argument)
 		stop_children();
 		process_forget(&scheduler.capture);
 		schedule_clear(&scheduler.dispatcher.schedule);
+		task_roots_clear();
+		courier_clear();
 	}
 }

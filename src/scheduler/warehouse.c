@@ -9,6 +9,7 @@
 #include "postgres.h"
 
 #include <signal.h>
+#include <sys/resource.h>
 
 #include "miscadmin.h"
 #include "storage/ipc.h"
@@ -17,11 +18,18 @@
 #include "utils/timestamp.h"
 
 #include "runtime/process.h"
+#include "runtime/settings.h"
 #include "scheduler/blocking.h"
 #include "scheduler/warehouse.h"
 
-#define IDLE_EXIT_MS 60000
+/* A worker that has refreshed holds plans that are worth keeping. */
+#define REFRESHER_IDLE_EXIT_MS 60000
+#define IDLE_EXIT_MS 5000
+
 #define BLOCKING_CHECK_MS 200
+
+/* A task can catch a cancel and go on. */
+#define CANCEL_GRACE_MS 2000
 
 typedef enum DeskState
 {
@@ -39,7 +47,9 @@ typedef struct Desk
 	Job job;
 	ScheduledResult result;
 	bool released_ancestors; /* and the scheduler has yet to hear */
-	bool give_way;
+	bool interrupted;
+	Oid refreshing;
+	int64 cpu;
 } Desk;
 
 typedef struct Desks
@@ -53,12 +63,15 @@ typedef struct Worker
 {
 	BackgroundWorkerHandle *handle;
 	Desk *desk;
+	Job job; /* its latest */
 	bool busy;
+	TimestampTz terminate_at;
 	TimestampTz since; /* it became idle, or was last checked for blocking */
 } Worker;
 
 static Desks *shared;
 static uint64 my_ticket;
+static int64 cpu_before_job;
 
 static Size
 desks_size(void)
@@ -112,7 +125,7 @@ dismiss(Worker *worker)
 }
 
 static Worker *
-hire(Warehouse *warehouse)
+hire(Warehouse *warehouse, Oid user)
 {
 	BackgroundWorkerHandle *handle;
 	MemoryContext caller;
@@ -127,14 +140,10 @@ hire(Warehouse *warehouse)
 	if (desk == NULL)
 		return NULL;
 
-	handle = process_start(ROLE_WORKER, MyDatabaseId, desk->ticket);
+	handle = process_start(OidIsValid(user) ? ROLE_TASK_WORKER : ROLE_WORKER, MyDatabaseId, user, desk->ticket);
 	if (handle == NULL)
 	{
 		free_desk(desk);
-
-		/* A warehouse that has some workers makes do with them. */
-		if (warehouse->workers == NIL)
-			process_report_no_room(ROLE_WORKER);
 		return NULL;
 	}
 
@@ -146,32 +155,68 @@ hire(Warehouse *warehouse)
 	return worker;
 }
 
-/* The first that is idle, so that its plans are warm and the last can retire. */
-static Worker *
-find_worker(Warehouse *warehouse)
+int
+warehouse_size(const Warehouse *warehouse)
 {
+	return warehouse->declared_size != 0 ? warehouse->declared_size : setting_max_workers;
+}
+
+WarehouseLoad
+warehouse_load(const Warehouse *warehouse)
+{
+	WarehouseLoad load = {.workers = list_length(warehouse->workers), .queued = warehouse->queued};
 	ListCell *cell;
 
 	foreach(cell, warehouse->workers)
-		if (!((Worker *) lfirst(cell))->busy && foreach_current_index(cell) < warehouse->max_workers)
-			return lfirst(cell);
-	return list_length(warehouse->workers) < warehouse->max_workers ? hire(warehouse) : NULL;
+		load.busy += ((Worker *) lfirst(cell))->busy;
+	return load;
+}
+
+/* The first that is idle and fits, so that its plans are warm and the last can retire. */
+static Worker *
+find_worker(Warehouse *warehouse, const Job *job)
+{
+	Worker *misfit = NULL;
+	ListCell *cell;
+
+	foreach(cell, warehouse->workers)
+	{
+		Worker *worker = lfirst(cell);
+
+		if (worker->busy)
+			continue;
+		if (worker->job.user == job->user && worker->job.session_version == job->session_version &&
+			worker->terminate_at == DT_NOEND)
+			return worker;
+		if (misfit == NULL || OidIsValid(worker->job.user))
+			misfit = worker;
+	}
+	if (misfit != NULL && list_length(warehouse->workers) >= warehouse_size(warehouse))
+	{
+		warehouse->workers = list_delete_ptr(warehouse->workers, misfit);
+		dismiss(misfit);
+	}
+	return hire(warehouse, job->user);
 }
 
 bool
 warehouse_submit(Warehouse *warehouse, const Job *job)
 {
-	Worker *worker = find_worker(warehouse);
+	Worker *worker = find_worker(warehouse, job);
 
 	if (worker == NULL)
 		return false;
+	worker->job = *job;
 	worker->busy = true;
+	worker->terminate_at = DT_NOEND;
 	worker->since = job->started;
 
 	LWLockAcquire(shared_lock(), LW_EXCLUSIVE);
 	worker->desk->job = *job;
 	worker->desk->state = DESK_ASSIGNED;
-	worker->desk->give_way = false;
+	worker->desk->interrupted = false;
+	worker->desk->refreshing = InvalidOid;
+	worker->desk->cpu = 0;
 	if (worker->desk->latch != NULL)
 		SetLatch(worker->desk->latch);
 	LWLockRelease(shared_lock());
@@ -186,7 +231,8 @@ read_desk(Worker *worker, JobEvent *event)
 
 	LWLockAcquire(shared_lock(), LW_EXCLUSIVE);
 	has_news = desk->state == DESK_FINISHED || desk->released_ancestors;
-	*event = (JobEvent){desk->released_ancestors ? JOB_RELEASED_ANCESTORS : JOB_FINISHED, desk->job, desk->result};
+	*event = (JobEvent){desk->released_ancestors ? JOB_RELEASED_ANCESTORS : JOB_FINISHED, desk->job, desk->result,
+						desk->cpu, desk->latch == NULL};
 	if (desk->state == DESK_FINISHED)
 	{
 		event->kind = JOB_FINISHED;
@@ -229,20 +275,72 @@ warehouse_next_event(Warehouse *warehouse, JobEvent *event)
 }
 
 static void
-check_blocking(Worker *worker)
+interrupt(Worker *worker)
 {
-	Desk *desk = worker->desk;
 	pid_t pid;
+	bool is_running = GetBackgroundWorkerPid(worker->handle, &pid) == BGWH_STARTED;
 
-	if (GetBackgroundWorkerPid(worker->handle, &pid) != BGWH_STARTED || !blocks_ddl(pid))
-		return;
 	LWLockAcquire(shared_lock(), LW_EXCLUSIVE);
-	if (desk->state == DESK_WORKING)
-	{
-		desk->give_way = true;
+	worker->desk->interrupted = true;
+	if (is_running && worker->desk->state == DESK_WORKING)
 		kill(pid, SIGINT);
+	LWLockRelease(shared_lock());
+}
+
+void
+warehouse_interrupt(Warehouse *warehouse, int64 run)
+{
+	ListCell *cell;
+
+	foreach(cell, warehouse->workers)
+	{
+		Worker *worker = lfirst(cell);
+
+		if (!worker->busy || worker->job.run != run)
+			continue;
+		interrupt(worker);
+		worker->terminate_at = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), CANCEL_GRACE_MS);
+	}
+}
+
+Oid
+warehouse_refreshing(const Warehouse *warehouse, Oid target)
+{
+	Oid relid = InvalidOid;
+	ListCell *cell;
+
+	LWLockAcquire(shared_lock(), LW_SHARED);
+	foreach(cell, warehouse->workers)
+	{
+		const Worker *worker = lfirst(cell);
+
+		if (worker->busy && worker->job.kind == JOB_REFRESH && worker->job.object == target)
+			relid = worker->desk->refreshing;
 	}
 	LWLockRelease(shared_lock());
+	return relid;
+}
+
+/* Returns when to call again. */
+static TimestampTz
+watch_job(Worker *worker, TimestampTz now)
+{
+	pid_t pid;
+
+	if (now >= worker->terminate_at)
+	{
+		TerminateBackgroundWorker(worker->handle);
+		return DT_NOEND;
+	}
+	if (worker->job.kind != JOB_REFRESH)
+		return worker->terminate_at;
+	if (TimestampDifferenceExceeds(worker->since, now, BLOCKING_CHECK_MS))
+	{
+		if (GetBackgroundWorkerPid(worker->handle, &pid) == BGWH_STARTED && blocks_ddl(pid))
+			interrupt(worker);
+		worker->since = now;
+	}
+	return TimestampTzPlusMilliseconds(worker->since, BLOCKING_CHECK_MS);
 }
 
 TimestampTz
@@ -250,23 +348,22 @@ warehouse_tend(Warehouse *warehouse, bool expects_work)
 {
 	TimestampTz now = GetCurrentTimestamp();
 	TimestampTz next = DT_NOEND;
-	bool scarce = shared_workers_are_scarce();
+	bool keeps_idle = expects_work && !shared_workers_are_scarce();
 	ListCell *cell;
 
 	foreach(cell, warehouse->workers)
 	{
 		Worker *worker = lfirst(cell);
+		int patience = worker->job.kind == JOB_REFRESH ? REFRESHER_IDLE_EXIT_MS : IDLE_EXIT_MS;
 
 		if (worker->busy)
 		{
-			if (TimestampDifferenceExceeds(worker->since, now, BLOCKING_CHECK_MS))
-			{
-				check_blocking(worker);
-				worker->since = now;
-			}
-			next = Min(next, TimestampTzPlusMilliseconds(worker->since, BLOCKING_CHECK_MS));
+			TimestampTz watch_at = watch_job(worker, now);
+
+			next = Min(next, watch_at);
 		}
-		else if (scarce || !expects_work || TimestampDifferenceExceeds(worker->since, now, IDLE_EXIT_MS))
+		else if (!keeps_idle || list_length(warehouse->workers) > warehouse_size(warehouse) ||
+				 TimestampDifferenceExceeds(worker->since, now, patience))
 		{
 			dismiss(worker);
 			warehouse->workers = foreach_delete_current(warehouse->workers, cell);
@@ -316,6 +413,15 @@ warehouse_join(uint64 ticket)
 	LWLockRelease(shared_lock());
 }
 
+static int64
+cpu_used(void)
+{
+	struct rusage usage;
+
+	getrusage(RUSAGE_SELF, &usage);
+	return (usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * USECS_PER_SEC + usage.ru_utime.tv_usec + usage.ru_stime.tv_usec;
+}
+
 bool
 warehouse_take_job(Job *job)
 {
@@ -331,15 +437,18 @@ warehouse_take_job(Job *job)
 		QueryCancelPending = false;
 	}
 	LWLockRelease(shared_lock());
+	cpu_before_job = cpu_used();
 	return assigned;
 }
 
 void
 warehouse_report(JobEventKind kind, const ScheduledResult *result)
 {
+	int64 cpu = cpu_used() - cpu_before_job;
 	Desk *desk = lock_my_desk();
 
 	desk->result = *result;
+	desk->cpu = cpu;
 	if (kind == JOB_FINISHED)
 		desk->state = DESK_FINISHED;
 	else
@@ -348,10 +457,17 @@ warehouse_report(JobEventKind kind, const ScheduledResult *result)
 	shared_wake(ROLE_SCHEDULER);
 }
 
-bool
-warehouse_asked_to_give_way(void)
+void
+warehouse_report_table(Oid relid)
 {
-	bool asked = lock_my_desk()->give_way;
+	lock_my_desk()->refreshing = relid;
+	LWLockRelease(shared_lock());
+}
+
+bool
+warehouse_was_interrupted(void)
+{
+	bool asked = lock_my_desk()->interrupted;
 
 	LWLockRelease(shared_lock());
 	return asked;

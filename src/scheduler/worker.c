@@ -4,19 +4,28 @@
  */
 #include "postgres.h"
 
+#include "commands/discard.h"
 #include "miscadmin.h"
 #include "pgstat.h"
+#include "storage/ipc.h"
 #include "storage/lock.h"
+#include "storage/proc.h"
+#include "utils/guc.h"
 #include "utils/memutils.h"
+#include "utils/timeout.h"
 #include "utils/timestamp.h"
 
 #include "catalog/access.h"
 #include "catalog/storage.h"
+#include "catalog/warehouses.h"
+#include "notify/webhook.h"
 #include "runtime/attempt.h"
 #include "runtime/process.h"
 #include "scheduler/warehouse.h"
+#include "task/execute.h"
 
 PGDLLEXPORT void dt_worker_main(Datum argument);
+PGDLLEXPORT void dt_task_worker_main(Datum argument);
 
 typedef struct RefreshJob
 {
@@ -24,6 +33,7 @@ typedef struct RefreshJob
 	ScheduledResult result;
 	ErrorData *error;
 	bool gave_way;
+	List *settings; /* the warehouse's */
 } RefreshJob;
 
 static void
@@ -37,12 +47,19 @@ report_release(TimestampTz instant)
 static void
 refresh(void *arg)
 {
+	static const ScheduledObserver observer = {report_release, warehouse_report_table};
 	RefreshJob *run = arg;
+	Oid owner = access_owner(run->job->object);
 
-	if (!OidIsValid(storage_extension()))
+	if (!OidIsValid(storage_extension()) || !OidIsValid(owner))
 		return;
+	run->settings = warehouse_apply_settings(run->job->warehouse, owner);
+
+	/* A limit that is meant for the server's sessions does not apply. */
+	if (server_option(run->settings, "statement_timeout") != NULL && StatementTimeout > 0)
+		enable_timeout_after(STATEMENT_TIMEOUT, StatementTimeout);
 	pgstat_report_activity(STATE_RUNNING, psprintf("refresh %s", access_qualified_name(run->job->object)));
-	run->result = scheduled_refresh(run->job->object, run->job->due, report_release);
+	run->result = scheduled_refresh(run->job->object, run->job->due, &observer);
 }
 
 static void
@@ -65,13 +82,52 @@ run_refresh(const Job *job)
 	RefreshJob run = {.job = job, .result.outcome = SCHEDULED_POSTPONED};
 
 	run.error = attempt_transaction(refresh, &run);
+	disable_timeout(STATEMENT_TIMEOUT, false);
+	if (run.settings != NIL)
+		ResetAllOptions();
 	if (run.error == NULL)
 		return run.result;
 
-	run.gave_way = error_is_interruption(run.error) && warehouse_asked_to_give_way();
+	run.gave_way = error_is_interruption(run.error) && warehouse_was_interrupted();
 	if (error_is_contention(run.error) || attempt_transaction(record_abort, &run) != NULL || run.gave_way)
 		return (ScheduledResult){.outcome = SCHEDULED_POSTPONED};
 	return (ScheduledResult){.outcome = SCHEDULED_FAILED};
+}
+
+static void
+discard_session(void *arg)
+{
+	DiscardStmt statement = {T_DiscardStmt, DISCARD_ALL};
+
+	DiscardCommand(&statement, true);
+}
+
+static void
+run_task(const Job *job)
+{
+	task_execute(job->object, job->run, job->warehouse, warehouse_was_interrupted);
+
+	/* The next task must find nothing of this one's. */
+	if (attempt_transaction(discard_session, NULL) != NULL)
+		proc_exit(0);
+}
+
+static void
+deliver(void *arg)
+{
+	pgstat_report_activity(STATE_RUNNING, "deliver webhooks");
+	if (OidIsValid(storage_extension()))
+		webhook_deliver(((const Job *) arg)->object);
+}
+
+static ScheduledResult
+run_webhooks(const Job *job)
+{
+	const ErrorData *error = attempt_transaction(deliver, (void *) job);
+
+	if (error != NULL)
+		ereport(LOG, (errcode(error->sqlerrcode), errmsg("could not deliver webhooks: %s", error->message)));
+	return (ScheduledResult){.outcome = error == NULL ? SCHEDULED_DONE : SCHEDULED_FAILED};
 }
 
 static void
@@ -84,6 +140,12 @@ run_job(const Job *job)
 		case JOB_REFRESH:
 			result = run_refresh(job);
 			break;
+		case JOB_TASK:
+			run_task(job);
+			break;
+		case JOB_WEBHOOKS:
+			result = run_webhooks(job);
+			break;
 	}
 
 	/* The job's own, and any advisory locks that users' functions left. */
@@ -95,12 +157,12 @@ run_job(const Job *job)
 	pgstat_report_stat(true);
 }
 
-void
-dt_worker_main(Datum argument)
+static void
+work(ProcessRole role)
 {
 	MemoryContext context = AllocSetContextCreate(TopMemoryContext, "job", ALLOCSET_DEFAULT_SIZES);
 
-	warehouse_join(process_begin(ROLE_WORKER));
+	warehouse_join(process_begin(role));
 	for (;;)
 	{
 		Job job;
@@ -111,4 +173,16 @@ dt_worker_main(Datum argument)
 			run_job(&job);
 		process_sleep_until(DT_NOEND);
 	}
+}
+
+void
+dt_worker_main(Datum argument)
+{
+	work(ROLE_WORKER);
+}
+
+void
+dt_task_worker_main(Datum argument)
+{
+	work(ROLE_TASK_WORKER);
 }

@@ -1,0 +1,94 @@
+/*
+ * label.c
+ *	  Security labels that hold a JSON object of strings.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "catalog/pg_seclabel.h"
+#include "nodes/makefuncs.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/json.h"
+#include "utils/jsonb.h"
+
+#include "catalog/label.h"
+
+void
+label_refuse(const char *cause)
+{
+	ereport(ERROR,
+			(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			 errmsg("invalid security label for dynamic_tables"),
+			 errdetail_internal("%s", cause),
+			 errhint("These labels are set by the extension's functions and by restoring a dump.")));
+}
+
+List *
+label_parse(const char *label)
+{
+	Jsonb *object = DatumGetJsonbP(DirectFunctionCall1(jsonb_in, CStringGetDatum(label)));
+	JsonbIterator *iterator = JsonbIteratorInit(&object->root);
+	List *members = NIL;
+	JsonbValue key;
+	JsonbValue value;
+
+	if (JsonbIteratorNext(&iterator, &key, true) != WJB_BEGIN_OBJECT)
+		label_refuse("It is not a JSON object.");
+	while (JsonbIteratorNext(&iterator, &key, true) == WJB_KEY)
+	{
+		if (JsonbIteratorNext(&iterator, &value, true) != WJB_VALUE || value.type != jbvString)
+			label_refuse("One of its values is not a string.");
+		members = lappend(members, makeDefElem(pnstrdup(key.val.string.val, key.val.string.len),
+											   (Node *) makeString(pnstrdup(value.val.string.val, value.val.string.len)), -1));
+	}
+	return members;
+}
+
+char *
+label_key_after(char *key, const char *prefix)
+{
+	return strncmp(key, prefix, strlen(prefix)) == 0 ? key + strlen(prefix) : NULL;
+}
+
+void
+label_append(StringInfo label, const char *prefix, const char *key, const char *value)
+{
+	if (value == NULL)
+		return;
+	appendStringInfoString(label, label->len == 0 ? "{" : ", ");
+	escape_json(label, psprintf("%s%s", prefix, key));
+	appendStringInfoString(label, ": ");
+	escape_json(label, value);
+}
+
+char *
+label_finish(StringInfo label)
+{
+	if (label->len == 0)
+		return NULL;
+	appendStringInfoChar(label, '}');
+	return label->data;
+}
+
+List *
+label_objects(Oid catalog, const char *provider)
+{
+	Relation labels = table_open(SecLabelRelationId, AccessShareLock);
+	ScanKeyData keys[2];
+	SysScanDesc scan;
+	HeapTuple tuple;
+	List *objects = NIL;
+
+	ScanKeyInit(&keys[0], Anum_pg_seclabel_classoid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(catalog));
+	ScanKeyInit(&keys[1], Anum_pg_seclabel_provider, BTEqualStrategyNumber, F_TEXTEQ, CStringGetTextDatum(provider));
+	scan = systable_beginscan(labels, SecLabelObjectIndexId, true, NULL, lengthof(keys), keys);
+	while ((tuple = systable_getnext(scan)) != NULL)
+		objects = lappend_oid(objects, ((FormData_pg_seclabel *) GETSTRUCT(tuple))->objoid);
+	systable_endscan(scan);
+	table_close(labels, AccessShareLock);
+	list_sort(objects, list_oid_cmp);
+	return objects;
+}

@@ -1,0 +1,164 @@
+/*
+ * warehouses.c
+ *	  What users have declared about warehouses.
+ */
+#include "postgres.h"
+
+#include "access/reloptions.h"
+#include "catalog/pg_foreign_server.h"
+#include "commands/defrem.h"
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "utils/builtins.h"
+#include "utils/guc.h"
+#include "utils/jsonb.h"
+
+#include "catalog/definition.h"
+#include "catalog/warehouses.h"
+#include "runtime/owner.h"
+#include "runtime/process.h"
+
+#define MAX_WAREHOUSE_SIZE 1024
+
+PG_FUNCTION_INFO_V1(dt_validate_warehouse);
+
+const ServerKind warehouse_kind = {"warehouse", "dynamic_tables_warehouse"};
+
+const char *
+warehouse_resolve(const char *text, Oid role)
+{
+	const char *name = server_parse_name(text);
+	const ForeignServer *server = server_find(&warehouse_kind, name, true);
+
+	if (server == NULL && strcmp(name, DEFAULT_WAREHOUSE) != 0)
+		ereport(ERROR,
+				(errcode(ERRCODE_UNDEFINED_OBJECT),
+				 errmsg("warehouse \"%s\" does not exist", name),
+				 errhint("The view dynamic_tables.warehouses lists them.")));
+	if (server != NULL)
+		server_require_usage(&warehouse_kind, server, role);
+	return name;
+}
+
+int
+warehouse_declared_size(const ForeignServer *server)
+{
+	const char *size = server_option(server->options, "max_workers");
+
+	return size != NULL ? pg_strtoint32(size) : 0;
+}
+
+static char *
+setting_value(const char *name, const JsonbValue *value)
+{
+	if (value->type == jbvString)
+		return pnstrdup(value->val.string.val, value->val.string.len);
+	if (value->type == jbvBool)
+		return value->val.boolean ? "on" : "off";
+	if (value->type != jbvNumeric)
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("the value of setting \"%s\" must be a string, a number or a boolean", name)));
+	return DatumGetCString(DirectFunctionCall1(numeric_out, NumericGetDatum(value->val.numeric)));
+}
+
+static List *
+parse_settings(const char *json)
+{
+	Jsonb *object = DatumGetJsonbP(DirectFunctionCall1(jsonb_in, CStringGetDatum(json != NULL ? json : "{}")));
+	JsonbIterator *iterator = JsonbIteratorInit(&object->root);
+	List *settings = NIL;
+	JsonbValue item;
+
+	if (JsonbIteratorNext(&iterator, &item, true) != WJB_BEGIN_OBJECT)
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("the settings of a warehouse must be a JSON object"),
+				 errhint("For example, {\"work_mem\": \"256MB\"}.")));
+	while (JsonbIteratorNext(&iterator, &item, true) == WJB_KEY)
+	{
+		char *name = pnstrdup(item.val.string.val, item.val.string.len);
+
+		(void) JsonbIteratorNext(&iterator, &item, true);
+		settings = lappend(settings, makeDefElem(name, (Node *) makeString(setting_value(name, &item)), -1));
+	}
+	return settings;
+}
+
+static void
+set_as_role(DefElem *setting, Oid role, bool for_real)
+{
+	set_config_option_ext(setting->defname, defGetString(setting), superuser_arg(role) ? PGC_SUSET : PGC_USERSET,
+						  for_real ? PGC_S_SESSION : PGC_S_TEST, role, GUC_ACTION_SET, for_real, ERROR, false);
+}
+
+List *
+warehouse_apply_settings(const char *name, Oid role)
+{
+	const ForeignServer *server = server_find(&warehouse_kind, name, true);
+	List *settings;
+	ListCell *cell;
+
+	if (server == NULL)
+		return NIL;
+	server_require_usage(&warehouse_kind, server, role);
+	settings = parse_settings(server_option(server->options, "settings"));
+	foreach(cell, settings)
+		set_as_role(lfirst(cell), role, true);
+	return settings;
+}
+
+static void
+check_setting(DefElem *setting)
+{
+	const char *name = setting->defname;
+
+	if (owner_setting_is_fixed(name))
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("a warehouse cannot set \"%s\"", name),
+				 errdetail("It can change a result, so each dynamic table and task keeps the value that it was created with.")));
+	if (process_setting_is_reserved(name))
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("a warehouse cannot set \"%s\"", name),
+				 errdetail("Workers manage their own role and transactions.")));
+	set_as_role(setting, GetUserId(), false);
+}
+
+static void
+check_size(const char *text)
+{
+	int size = pg_strtoint32(text);
+
+	if (size < 1 || size > MAX_WAREHOUSE_SIZE)
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("max_workers must be between 1 and %d", MAX_WAREHOUSE_SIZE)));
+}
+
+Datum
+dt_validate_warehouse(PG_FUNCTION_ARGS)
+{
+	bool is_server = PG_GETARG_OID(1) == ForeignServerRelationId;
+	ListCell *cell;
+	ListCell *setting;
+
+	foreach(cell, untransformRelOptions(PG_GETARG_DATUM(0)))
+	{
+		DefElem *option = lfirst(cell);
+
+		if (is_server && strcmp(option->defname, "max_workers") == 0)
+			check_size(defGetString(option));
+		else if (is_server && strcmp(option->defname, "settings") == 0)
+		{
+			foreach(setting, parse_settings(defGetString(option)))
+				check_setting(lfirst(setting));
+		}
+		else
+			ereport(ERROR,
+					(errcode(ERRCODE_FDW_INVALID_OPTION_NAME),
+					 errmsg("invalid option \"%s\" for a warehouse", option->defname)));
+	}
+	PG_RETURN_VOID();
+}

@@ -1,0 +1,179 @@
+/*
+ * integration.c
+ *	  Notification integrations: where notifications go.
+ *
+ * A URL often holds a secret, so it is kept in the server's user mapping for
+ * PUBLIC, which only the server's owner can read or change.
+ */
+#include "postgres.h"
+
+#include "access/reloptions.h"
+#include "catalog/pg_foreign_server.h"
+#include "catalog/pg_user_mapping.h"
+#include "commands/defrem.h"
+#include "miscadmin.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/syscache.h"
+#include "utils/varlena.h"
+
+#include "catalog/access.h"
+#include "notify/integration.h"
+#include "runtime/http.h"
+
+PG_FUNCTION_INFO_V1(dt_validate_integration);
+PG_FUNCTION_INFO_V1(dt_create_notification_integration);
+PG_FUNCTION_INFO_V1(dt_drop_notification_integration);
+
+enum
+{
+	ARG_NAME,
+	ARG_CHANNEL,
+	ARG_URL,
+	ARG_EVENTS,
+	ARG_OR_REPLACE,
+	ARG_IF_NOT_EXISTS,
+	ARG_COMMENT
+};
+
+const ServerKind integration_kind = {"notification integration", "dynamic_tables_notification"};
+
+static const char *const topic_names[] = {"task_failed", "graph_finished", "refresh_failed", "lag_missed"};
+
+const char *
+integration_resolve(const char *text, Oid role)
+{
+	const ForeignServer *server = server_find(&integration_kind, server_parse_name(text), false);
+
+	server_require_usage(&integration_kind, server, role);
+	return server->servername;
+}
+
+const char *
+integration_channel(const ForeignServer *server)
+{
+	return server_option(server->options, "channel");
+}
+
+const char *
+integration_url(const ForeignServer *server)
+{
+	if (!SearchSysCacheExists2(USERMAPPINGUSERSERVER, ObjectIdGetDatum(InvalidOid), ObjectIdGetDatum(server->serverid)))
+		return NULL;
+	return server_option(GetUserMapping(InvalidOid, server->serverid)->options, "url");
+}
+
+static Topic
+parse_topic(const char *name)
+{
+	for (size_t i = 0; i < lengthof(topic_names); i++)
+		if (strcmp(name, topic_names[i]) == 0)
+			return (Topic) i;
+	ereport(ERROR,
+			(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			 errmsg("unrecognized event \"%s\"", name),
+			 errhint("The events are task_failed, graph_finished, refresh_failed and lag_missed.")));
+}
+
+/* A bit for each. */
+static uint32
+parse_topics(const char *list)
+{
+	List *names = NIL;
+	uint32 topics = 0;
+	ListCell *cell;
+
+	if (list != NULL && !SplitIdentifierString(pstrdup(list), ',', &names))
+		names = list_make1(pstrdup(list));
+	foreach(cell, names)
+		topics |= 1U << parse_topic(lfirst(cell));
+	return topics;
+}
+
+bool
+integration_subscribes(const ForeignServer *server, Topic topic)
+{
+	return (parse_topics(server_option(server->options, "events")) & (1U << topic)) != 0;
+}
+
+static void
+check_channel(const char *channel)
+{
+	if (channel[0] == '\0' || strlen(channel) >= NAMEDATALEN)
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("the name of a channel must have 1 to %d bytes", NAMEDATALEN - 1)));
+}
+
+Datum
+dt_validate_integration(PG_FUNCTION_ARGS)
+{
+	Oid catalog = PG_GETARG_OID(1);
+	ListCell *cell;
+
+	foreach(cell, untransformRelOptions(PG_GETARG_DATUM(0)))
+	{
+		DefElem *option = lfirst(cell);
+
+		if (catalog == ForeignServerRelationId && strcmp(option->defname, "channel") == 0)
+			check_channel(defGetString(option));
+		else if (catalog == ForeignServerRelationId && strcmp(option->defname, "events") == 0)
+			(void) parse_topics(defGetString(option));
+		else if (catalog == UserMappingRelationId && strcmp(option->defname, "url") == 0)
+			http_vet_url(defGetString(option));
+		else
+			ereport(ERROR,
+					(errcode(ERRCODE_FDW_INVALID_OPTION_NAME),
+					 errmsg("invalid option \"%s\" for a notification integration", option->defname)));
+	}
+	PG_RETURN_VOID();
+}
+
+static void
+set_url(const char *name, const char *url)
+{
+	const ForeignServer *server = server_find(&integration_kind, name, true);
+
+	if (server != NULL && integration_url(server) != NULL)
+		catalog_execute(psprintf("DROP USER MAPPING FOR PUBLIC SERVER %s", quote_identifier(name)));
+	if (url != NULL)
+		catalog_execute(psprintf("CREATE USER MAPPING FOR PUBLIC SERVER %s OPTIONS (url %s)", quote_identifier(name),
+								 quote_literal_cstr(url)));
+}
+
+Datum
+dt_create_notification_integration(PG_FUNCTION_ARGS)
+{
+	const char *name = server_name_argument(fcinfo, ARG_NAME);
+	const char *events = NULL;
+
+	PreventCommandIfReadOnly("create_notification_integration()");
+	if (PG_ARGISNULL(ARG_CHANNEL) && PG_ARGISNULL(ARG_URL))
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("a notification integration needs a channel, a URL or both")));
+	if (!PG_ARGISNULL(ARG_EVENTS))
+		events = TextDatumGetCString(OidFunctionCall2(F_ARRAY_TO_STRING_ANYARRAY_TEXT, PG_GETARG_DATUM(ARG_EVENTS),
+													  CStringGetTextDatum(",")));
+
+	if (server_create(&integration_kind, name, access_flag(fcinfo, ARG_OR_REPLACE),
+					  access_flag(fcinfo, ARG_IF_NOT_EXISTS)) == SERVER_SKIPPED)
+		PG_RETURN_VOID();
+	server_set_comment(name, access_optional_text(fcinfo, ARG_COMMENT));
+	server_set_option(name, "channel", access_optional_text(fcinfo, ARG_CHANNEL));
+	server_set_option(name, "events", events);
+	set_url(name, access_optional_text(fcinfo, ARG_URL));
+	PG_RETURN_VOID();
+}
+
+Datum
+dt_drop_notification_integration(PG_FUNCTION_ARGS)
+{
+	const char *name = server_name_argument(fcinfo, 0);
+
+	PreventCommandIfReadOnly("drop_notification_integration()");
+	set_url(name, NULL);
+	server_drop(&integration_kind, name, access_flag(fcinfo, 1));
+	PG_RETURN_VOID();
+}

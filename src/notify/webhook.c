@@ -1,0 +1,178 @@
+/*
+ * webhook.c
+ *	  The outbox of webhooks, and their delivery.
+ *
+ * A webhook is stored in the transaction that records its event, and deleted
+ * after it is answered.  So a crash can repeat one, but loses none.
+ */
+#include "postgres.h"
+
+#include "mb/pg_wchar.h"
+#include "utils/timestamp.h"
+
+#include "catalog/doorbell.h"
+#include "catalog/storage.h"
+#include "notify/integration.h"
+#include "notify/webhook.h"
+#include "runtime/attempt.h"
+#include "runtime/http.h"
+#include "runtime/settings.h"
+
+#define MAX_ATTEMPTS 5
+#define FIRST_RETRY_MS 500
+#define TURN_MS 1000
+
+/* This bounds the outbox of an endpoint that is slower than its events. */
+#define MAX_AGE (24 * USECS_PER_HOUR)
+
+enum
+{
+	WEBHOOK_INTEGRATION,
+	WEBHOOK_DUE,
+	WEBHOOK_ID,
+	WEBHOOK_ATTEMPTS,
+	WEBHOOK_PAYLOAD
+};
+
+typedef struct Webhook
+{
+	Oid integration;
+	TimestampTz due;
+	int64 id;
+	int attempts;
+	const char *payload;
+} Webhook;
+
+static void
+store(const Webhook *webhook)
+{
+	StorageRow row = {0};
+
+	row.values[WEBHOOK_INTEGRATION] = ObjectIdGetDatum(webhook->integration);
+	row.values[WEBHOOK_DUE] = Int64GetDatum(webhook->due);
+	row.values[WEBHOOK_ID] = Int64GetDatum(webhook->id);
+	row.values[WEBHOOK_ATTEMPTS] = Int32GetDatum(webhook->attempts);
+	storage_set_text(&row, WEBHOOK_PAYLOAD, webhook->payload);
+	storage_insert(STORAGE_WEBHOOKS, &row);
+}
+
+void
+webhook_enqueue(Oid integration, const char *payload)
+{
+	Webhook webhook = {integration, GetCurrentTimestamp(), storage_next_id(), 0, payload};
+
+	store(&webhook);
+	doorbell_ring(DOORBELL_WEBHOOKS);
+}
+
+static Webhook
+read_first(Oid integration)
+{
+	StorageScan *scan = storage_scan(STORAGE_WEBHOOKS, integration);
+	Webhook webhook = {integration, DT_NOEND};
+
+	if (storage_next(scan))
+	{
+		webhook.due = DatumGetInt64(scan->row.values[WEBHOOK_DUE]);
+		webhook.id = DatumGetInt64(scan->row.values[WEBHOOK_ID]);
+		webhook.attempts = DatumGetInt32(scan->row.values[WEBHOOK_ATTEMPTS]);
+		webhook.payload = storage_get_text(&scan->row, WEBHOOK_PAYLOAD);
+	}
+	storage_end(scan);
+	return webhook;
+}
+
+TimestampTz
+webhook_next_due(Oid integration)
+{
+	return read_first(integration).due;
+}
+
+static void
+discard(const Webhook *webhook)
+{
+	StorageScan *scan = storage_scan(STORAGE_WEBHOOKS, webhook->integration);
+
+	storage_scan_from(scan, webhook->due);
+	while (storage_next(scan))
+		if (DatumGetInt64(scan->row.values[WEBHOOK_ID]) == webhook->id)
+		{
+			storage_delete(scan);
+			break;
+		}
+	storage_end(scan);
+}
+
+static bool
+is_worth_retrying(long status)
+{
+	return status == 0 || status == 408 || status == 429 || status >= 500;
+}
+
+static void
+handle_failure(Webhook *webhook, const char *name, const HttpResponse *response)
+{
+	bool retry = ++webhook->attempts < MAX_ATTEMPTS && is_worth_retrying(response->status);
+
+	ereport(retry ? LOG : WARNING,
+			(errcode(ERRCODE_CONNECTION_FAILURE),
+			 errmsg("could not deliver a webhook of notification integration \"%s\": %s", name,
+					response->status == 0 ? response->failure : psprintf("HTTP status %ld", response->status)),
+			 retry ? errdetail("It will be tried again.")
+				   : errdetail("It is given up after attempt %d.", webhook->attempts)));
+	if (!retry)
+		return;
+	webhook->due = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), FIRST_RETRY_MS << (webhook->attempts - 1));
+	store(webhook);
+}
+
+static bool
+post(Webhook *webhook, const char *name, const char *url)
+{
+	HttpRequest request = {.url = url,
+						   .headers = list_make1("Content-Type: application/json"),
+						   .body = pg_server_to_any(webhook->payload, (int) strlen(webhook->payload), PG_UTF8),
+						   .timeout_ms = setting_webhook_timeout};
+	HttpResponse response;
+	bool delivered;
+
+	/* No snapshot or lock is held while another server takes its time. */
+	transaction_commit();
+	response = http_post(&request);
+	transaction_begin();
+
+	delivered = response.status >= 200 && response.status < 300;
+	discard(webhook);
+	if (!delivered)
+		handle_failure(webhook, name, &response);
+	return delivered;
+}
+
+void
+webhook_deliver(Oid integration)
+{
+	TimestampTz start = GetCurrentTimestamp();
+	const ForeignServer *server = GetForeignServerExtended(integration, FSV_MISSING_OK);
+	const char *url = server != NULL ? integration_url(server) : NULL;
+
+	if (url == NULL)
+	{
+		storage_delete_all(STORAGE_WEBHOOKS, integration);
+		return;
+	}
+	for (TimestampTz now = start; !TimestampDifferenceExceeds(start, now, TURN_MS); now = GetCurrentTimestamp())
+	{
+		Webhook webhook = read_first(integration);
+
+		if (webhook.due > now)
+			return;
+		if (webhook.due < now - MAX_AGE)
+		{
+			ereport(WARNING, (errmsg("a webhook of notification integration \"%s\" is given up after waiting for a day",
+									 server->servername)));
+			discard(&webhook);
+		}
+		else if (!post(&webhook, server->servername, url))
+			return;
+	}
+}

@@ -1,0 +1,15 @@
+/*
+ * courier.h
+ *	  Hand due webhooks to workers, so that no endpoint can hold up the scheduler.
+ */
+#ifndef DT_SCHEDULER_COURIER_H
+#define DT_SCHEDULER_COURIER_H
+
+#include "scheduler/warehouse.h"
+
+/* Within a round of the fleet.  Returns when to call again. */
+extern TimestampTz courier_dispatch(void);
+extern void courier_handle_event(const JobEvent *event);
+extern void courier_clear(void);
+
+#endif

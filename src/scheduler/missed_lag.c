@@ -1,0 +1,237 @@
+/*
+ * missed_lag.c
+ *	  Notice when a dynamic table falls behind its target lag, and say why.
+ *
+ * The cause is whatever the table is waiting for at the moment that it becomes
+ * late, unless it has spent longer in the queue than since.
+ */
+#include "postgres.h"
+
+#include "funcapi.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/timestamp.h"
+
+#include "capture/status.h"
+#include "catalog/access.h"
+#include "catalog/storage.h"
+#include "notify/notify.h"
+#include "runtime/settings.h"
+#include "scheduler/fleet.h"
+#include "scheduler/janitor.h"
+#include "scheduler/missed_lag.h"
+
+/* For a table that the scheduler has just come to know, or to hold to a new lag. */
+#define GRACE USECS_PER_SEC
+
+/* The least time between two records of a table. */
+#define PAUSE_FOR_NEW_CAUSE USECS_PER_SEC
+#define PAUSE_FOR_SAME_CAUSE (10 * USECS_PER_SEC)
+#define PAUSE_WHILE_LATE (10 * USECS_PER_MINUTE)
+
+#define MAX_RECORDS_PER_TABLE 1000
+
+PG_FUNCTION_INFO_V1(dt_missed_lags);
+
+enum
+{
+	MISS_RELID,
+	MISS_TIME,
+	MISS_DATA_TIMESTAMP,
+	MISS_TARGET_LAG,
+	MISS_CAUSE,
+	MISS_WAREHOUSE,
+	MISS_DETAIL
+};
+
+typedef enum Cause
+{
+	CAUSE_QUEUEING,
+	CAUSE_SLOW_REFRESH,
+	CAUSE_UPSTREAM,
+	CAUSE_CAPTURE,
+	CAUSE_FAILED_REFRESH,
+	CAUSE_LOCK
+} Cause;
+
+static const char *const cause_names[] = {"QUEUEING", "SLOW_REFRESH", "UPSTREAM", "CAPTURE", "FAILED_REFRESH", "LOCK"};
+
+typedef struct Miss
+{
+	const ScheduledTable *table;
+	TimestampTz time;
+	Cause cause;
+	const ScheduledTable *culprit; /* the table whose refresh it waits for */
+} Miss;
+
+static const ScheduledTable *
+troubled_ancestor(const Schedule *schedule, const ScheduledTable *table, Oid refreshing)
+{
+	ListCell *cell;
+
+	foreach(cell, graph_pipeline(table->node, true))
+	{
+		const ScheduledTable *member = &schedule->tables[((GraphNode *) lfirst(cell))->position];
+
+		if (member != table && (member->is_failing || member->relid == refreshing ||
+								(schedule_is_taken(member) && member->running_for != table->running_for)))
+			return member;
+	}
+	return NULL;
+}
+
+static Miss
+diagnose(const Schedule *schedule, const ScheduledTable *table, TimestampTz now)
+{
+	CaptureStatus capture = capture_status();
+	const ScheduledTable *target = schedule_is_taken(table) ? schedule_find(schedule, table->running_for) : NULL;
+	Oid refreshing = target != NULL ? fleet_refreshing(target->relid) : InvalidOid;
+	const ScheduledTable *ancestor = troubled_ancestor(schedule, table, refreshing);
+	const ScheduledTable *sharer = schedule_find(schedule, refreshing);
+
+	if (capture.phase != CAPTURE_RUNNING)
+		return (Miss){table, now, CAUSE_CAPTURE, table};
+	if (table->is_queued || (target != NULL && target->time_queued > now - target->running_since))
+		return (Miss){table, now, CAUSE_QUEUEING, target != NULL ? target : table};
+	if (ancestor != NULL)
+		return (Miss){table, now, CAUSE_UPSTREAM, ancestor};
+	if (table->is_failing)
+		return (Miss){table, now, CAUSE_FAILED_REFRESH, table};
+	if (target != NULL ? !OidIsValid(refreshing) && capture.position < target->wal_end : !table->dirty)
+		return (Miss){table, now, CAUSE_CAPTURE, table};
+	if (table->was_postponed && !OidIsValid(refreshing))
+		return (Miss){table, now, CAUSE_LOCK, table};
+	return (Miss){table, now, CAUSE_SLOW_REFRESH, sharer != NULL ? sharer : table};
+}
+
+static const char *
+explain_miss(const Miss *miss, const char *warehouse)
+{
+	const char *culprit = access_qualified_name(miss->culprit->relid);
+
+	switch (miss->cause)
+	{
+		case CAUSE_QUEUEING:
+			return psprintf("queueing for a worker of warehouse \"%s\"", warehouse);
+		case CAUSE_UPSTREAM:
+			return psprintf("upstream table %s is %s", culprit, miss->culprit->is_failing ? "failing" : "slow");
+		case CAUSE_CAPTURE:
+			return "capture of changes is behind";
+		case CAUSE_FAILED_REFRESH:
+			return "its refresh fails";
+		case CAUSE_LOCK:
+			return "another transaction holds a lock that its refresh needs";
+		case CAUSE_SLOW_REFRESH:
+			break;
+	}
+	return psprintf("slow refresh of %s", culprit);
+}
+
+static void
+record(void *arg)
+{
+	const Miss *miss = arg;
+	const ScheduledTable *table = miss->table;
+	const char *lag = table->node->definition->lag.text;
+	const char *warehouse = fleet_find(schedule_warehouse(miss->culprit))->name;
+	const char *detail = explain_miss(miss, warehouse);
+	Notification notification = notify_about_table(TOPIC_LAG_MISSED, "LAG_MISSED", table->relid);
+	StorageRow row = {0};
+
+	if (!is_dynamic_table(table->relid))
+		return;
+	row.values[MISS_RELID] = ObjectIdGetDatum(table->relid);
+	row.values[MISS_TIME] = TimestampTzGetDatum(miss->time);
+	row.values[MISS_DATA_TIMESTAMP] = TimestampTzGetDatum(table->fresh_at);
+	storage_set_text(&row, MISS_TARGET_LAG, lag);
+	storage_set_text(&row, MISS_CAUSE, cause_names[miss->cause]);
+	storage_set_text(&row, MISS_WAREHOUSE, warehouse);
+	storage_set_text(&row, MISS_DETAIL, detail);
+	storage_insert(STORAGE_MISSED_LAGS, &row);
+
+	ereport(LOG, (errmsg("dynamic table \"%s\" missed its target lag of %s: %s", get_rel_name(table->relid), lag, detail)));
+	notify_add_text(&notification.details, "targetLag", lag);
+	notify_add_time(&notification.details, "dataTimestamp", table->fresh_at);
+	notify_add_text(&notification.details, "cause", cause_names[miss->cause]);
+	notify_add_text(&notification.details, "warehouse", warehouse);
+	notify_add_text(&notification.details, "detail", detail);
+	notify_send(&notification);
+}
+
+static void
+handle_lateness(const Schedule *schedule, ScheduledTable *table, TimestampTz now)
+{
+	LagWatch *watch = &table->watch;
+	int64 quiet_for = now - watch->recorded_at;
+	Miss miss;
+
+	if (quiet_for < (watch->is_recorded ? PAUSE_WHILE_LATE : PAUSE_FOR_NEW_CAUSE))
+		return;
+	miss = diagnose(schedule, table, now);
+	if (((int) miss.cause == watch->cause && quiet_for < PAUSE_FOR_SAME_CAUSE) || !janitor_try(record, &miss))
+		return;
+	watch->is_recorded = true;
+	watch->recorded_at = now;
+	watch->cause = (int) miss.cause;
+}
+
+TimestampTz
+missed_lag_watch(Schedule *schedule)
+{
+	TimestampTz now = GetCurrentTimestamp();
+	TimestampTz next = DT_NOEND;
+
+	for (int i = 0; i < schedule->count; i++)
+	{
+		ScheduledTable *table = &schedule->tables[i];
+		int64 lag = table->loaded && table->node->suspended_by == NULL ? table->node->definition->lag.microseconds : NO_LAG;
+		TimestampTz late_at;
+
+		if (table->watch.lag != lag)
+			table->watch = (LagWatch){.lag = lag, .since = now};
+		if (lag == NO_LAG)
+			continue;
+		late_at = Max(table->fresh_at + lag, table->watch.since + Max(lag, GRACE));
+		if (late_at <= now)
+			handle_lateness(schedule, table, now);
+		else
+		{
+			table->watch.is_recorded = false;
+			next = Min(next, late_at);
+		}
+	}
+	return next;
+}
+
+static bool
+has_expired(const StorageRow *row)
+{
+	return settings_history_has_expired(DatumGetTimestampTz(row->values[MISS_TIME]));
+}
+
+void
+missed_lag_trim(Oid relid)
+{
+	int to_keep = is_dynamic_table(relid) ? MAX_RECORDS_PER_TABLE : 0;
+	StorageScan *scan = storage_scan(STORAGE_MISSED_LAGS, relid);
+
+	scan->direction = BackwardScanDirection;
+	while (storage_next(scan))
+		if (to_keep-- <= 0 || has_expired(&scan->row))
+			storage_delete(scan);
+	storage_end(scan);
+}
+
+Datum
+dt_missed_lags(PG_FUNCTION_ARGS)
+{
+	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+	StorageScan *scan = storage_scan(STORAGE_MISSED_LAGS, InvalidOid);
+
+	InitMaterializedSRF(fcinfo, 0);
+	while (storage_next(scan))
+		if (!has_expired(&scan->row) && access_may_monitor(DatumGetObjectId(scan->row.values[MISS_RELID])))
+			tuplestore_putvalues(result->setResult, result->setDesc, scan->row.values, scan->row.nulls);
+	storage_end(scan);
+	return (Datum) 0;
+}

@@ -1,0 +1,263 @@
+/*
+ * body.c
+ *	  The SQL in a task: its body and its condition.
+ *
+ * Statements run in portals, as a client's do, so that a CALL can commit and
+ * every hook sees what it would see in a session.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/pg_type.h"
+#include "common/keywords.h"
+#include "executor/spi.h"
+#include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
+#include "parser/analyze.h"
+#include "parser/parser.h"
+#include "parser/scanner.h"
+#include "storage/proc.h"
+#include "tcop/pquery.h"
+#include "tcop/tcopprot.h"
+#include "tcop/utility.h"
+#include "utils/builtins.h"
+#include "utils/guc.h"
+#include "utils/snapmgr.h"
+#include "utils/timeout.h"
+
+#include "catalog/server.h"
+#include "compat.h"
+#include "task/body.h"
+
+/* Where its first two tokens and its last one begin. */
+typedef struct Outline
+{
+	const char *first;
+	const char *second;
+	const char *last;
+} Outline;
+
+static Outline
+outline_of(const char *body)
+{
+	Outline outline = {"", "", ""};
+	core_yy_extra_type extra;
+	core_yyscan_t scanner = scanner_init(body, &extra, &ScanKeywords, ScanKeywordTokens);
+	core_YYSTYPE value;
+	YYLTYPE location;
+
+	for (int count = 0; core_yylex(&value, &location, scanner) != 0; count++)
+	{
+		outline.last = body + location;
+		if (count == 0)
+			outline.first = outline.last;
+		else if (count == 1)
+			outline.second = outline.last;
+	}
+	scanner_finish(scanner);
+	return outline;
+}
+
+static bool
+is_word(const char *token, const char *word)
+{
+	size_t length = strlen(word);
+
+	return pg_strncasecmp(token, word, length) == 0 && !isalnum((unsigned char) token[length]) && token[length] != '_';
+}
+
+static bool
+is_block(const Outline *outline)
+{
+	if (is_word(outline->first, "begin"))
+		return *outline->second != ';' && !is_word(outline->second, "transaction") && !is_word(outline->second, "isolation");
+	return is_word(outline->first, "declare") || strncmp(outline->first, "<<", 2) == 0;
+}
+
+static List *
+parse_statements(const char *text)
+{
+	List *statements = raw_parser(text, RAW_PARSE_DEFAULT);
+	ListCell *cell;
+
+	if (statements == NIL)
+		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("the body of a task must not be empty")));
+	foreach(cell, statements)
+	{
+		const Node *statement = lfirst_node(RawStmt, cell)->stmt;
+
+		if (IsA(statement, TransactionStmt))
+			ereport(ERROR,
+					(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+					 errmsg("the statements of a task cannot control transactions"),
+					 errhint("They run in one transaction.  To commit on the way, use a CALL or a PL/pgSQL block.")));
+		if (IsA(statement, CopyStmt) && ((const CopyStmt *) statement)->filename == NULL)
+			ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED), errmsg("a task has no client to COPY to or from")));
+	}
+	return statements;
+}
+
+/* A position would point into the caller's statement, which is not the text at fault. */
+static void
+locate_error(void *text)
+{
+	int position = geterrposition();
+
+	if (position > 0)
+	{
+		errposition(0);
+		internalerrposition(position);
+		internalerrquery(text);
+	}
+}
+
+static void
+check_body(const char *body)
+{
+	Outline outline = outline_of(body);
+
+	if (!is_block(&outline))
+		(void) parse_statements(body);
+	else if (check_function_bodies)
+	{
+		/* PL/pgSQL compiles all of a block before it runs any. */
+		catalog_execute(psprintf("DO %s", quote_literal_cstr(psprintf("BEGIN RETURN; %s\n%s END", body,
+																	  *outline.last == ';' ? "" : ";"))));
+	}
+}
+
+static Node *
+parse_condition(const char *condition)
+{
+	const SelectStmt *select = castNode(SelectStmt, linitial_node(RawStmt, raw_parser(condition, RAW_PARSE_PLPGSQL_EXPR))->stmt);
+
+	if (list_length(select->targetList) != 1 || select->fromClause != NIL || select->whereClause != NULL)
+		ereport(ERROR, (errcode(ERRCODE_SYNTAX_ERROR), errmsg("the condition of a task must be one expression")));
+	return linitial_node(ResTarget, select->targetList)->val;
+}
+
+static void
+check_condition(const char *condition)
+{
+	(void) parse_condition(condition);
+}
+
+static void
+check_text(void (*check)(const char *), const char *text)
+{
+	ErrorContextCallback context = {error_context_stack, locate_error, (void *) text};
+
+	error_context_stack = &context;
+	check(text);
+	error_context_stack = context.previous;
+}
+
+void
+body_check(const char *body)
+{
+	check_text(check_body, body);
+}
+
+void
+condition_check(const char *condition)
+{
+	check_text(check_condition, condition);
+}
+
+static List *
+plan_statement(RawStmt *statement, const char *text)
+{
+	bool needs_snapshot = analyze_requires_snapshot(statement);
+	List *plans;
+
+	if (needs_snapshot)
+		PushActiveSnapshot(GetTransactionSnapshot());
+	plans = pg_plan_queries(pg_analyze_and_rewrite_fixedparams(statement, text, NULL, 0, NULL), text,
+							CURSOR_OPT_PARALLEL_OK, NULL);
+	if (needs_snapshot)
+		PopActiveSnapshot();
+	return plans;
+}
+
+static void
+run_statement(RawStmt *statement, const char *text, bool is_alone)
+{
+	List *plans;
+	Portal portal;
+
+	SetCurrentStatementStartTimestamp();
+	if (StatementTimeout > 0)
+		enable_timeout_after(STATEMENT_TIMEOUT, StatementTimeout);
+	plans = plan_statement(statement, text);
+
+	portal = CreatePortal("", true, true);
+	portal->visible = false;
+	PortalDefineQuery(portal, NULL, text, CreateCommandTag(statement->stmt), plans, NULL);
+	PortalStart(portal, NULL, 0, InvalidSnapshot);
+	compat_portal_run(portal, is_alone);
+	PortalDrop(portal, false);
+
+	disable_timeout(STATEMENT_TIMEOUT, false);
+	CommandCounterIncrement();
+}
+
+void
+body_run(const char *body)
+{
+	Outline outline = outline_of(body);
+	const char *text = is_block(&outline) ? psprintf("DO %s", quote_literal_cstr(body)) : body;
+	List *statements = parse_statements(text);
+	ListCell *cell;
+
+	foreach(cell, statements)
+		run_statement(lfirst(cell), text, list_length(statements) == 1);
+}
+
+bool
+condition_holds(const char *condition)
+{
+	bool holds;
+
+	(void) parse_condition(condition);
+	SPI_connect();
+	holds = SPI_execute(psprintf("SELECT WHERE (%s\n)", condition), false, 0) == SPI_OK_SELECT && SPI_processed > 0;
+	SPI_finish();
+	return holds;
+}
+
+static const char *
+literal_text(const Node *node)
+{
+	if (IsA(node, NamedArgExpr))
+		return literal_text((const Node *) ((const NamedArgExpr *) node)->arg);
+	if (IsA(node, TypeCast))
+		return literal_text(((const TypeCast *) node)->arg);
+	if (IsA(node, A_Const) && !((const A_Const *) node)->isnull && IsA(&((const A_Const *) node)->val, String))
+		return ((const A_Const *) node)->val.sval.sval;
+	return NULL;
+}
+
+static bool
+collect_streams(Node *node, void *arg)
+{
+	List **names = arg;
+
+	if (node != NULL && IsA(node, FuncCall) && list_length(((FuncCall *) node)->args) == 1)
+	{
+		const char *function = strVal(llast(((FuncCall *) node)->funcname));
+		const char *name = literal_text(linitial(((FuncCall *) node)->args));
+
+		if (name != NULL && (strcmp(function, "system$stream_has_data") == 0 || strcmp(function, "stream_has_data") == 0))
+			*names = lappend(*names, pstrdup(name));
+	}
+	return node != NULL && raw_expression_tree_walker(node, collect_streams, arg);
+}
+
+List *
+condition_streams(const char *condition)
+{
+	List *names = NIL;
+
+	(void) collect_streams(parse_condition(condition), &names);
+	return names;
+}

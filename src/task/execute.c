@@ -1,0 +1,166 @@
+/*
+ * execute.c
+ *	  Run a task in a worker that has connected as its owner.
+ *
+ * The start is committed first, so that a crash leaves a trace.  Success is
+ * committed with the body's last transaction, so neither exists without the other.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/xact.h"
+#include "catalog/pg_authid.h"
+#include "commands/defrem.h"
+#include "miscadmin.h"
+#include "pgstat.h"
+#include "tcop/tcopprot.h"
+#include "utils/builtins.h"
+#include "utils/guc.h"
+#include "utils/snapmgr.h"
+#include "utils/syscache.h"
+#include "utils/timeout.h"
+#include "utils/timestamp.h"
+
+#include "catalog/warehouses.h"
+#include "runtime/attempt.h"
+#include "task/body.h"
+#include "task/execute.h"
+#include "task/outcome.h"
+
+typedef struct Execution
+{
+	Oid task;
+	int64 id;
+	const char *warehouse;
+	MemoryContext context;
+	TaskRun *run;
+	const char *return_value;
+	ErrorData *error;
+} Execution;
+
+static Execution *current;
+
+void
+task_require_login(Oid owner)
+{
+	HeapTuple tuple = SearchSysCacheCopy1(AUTHOID, ObjectIdGetDatum(owner));
+	const char *name = GetUserNameFromId(owner, false);
+
+	if (!HeapTupleIsValid(tuple) || !((Form_pg_authid) GETSTRUCT(tuple))->rolcanlogin)
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_AUTHORIZATION_SPECIFICATION),
+				 errmsg("role \"%s\" cannot run tasks, because it is not permitted to log in", name),
+				 errdetail("A task runs in a worker that connects as its owner."),
+				 errhint("Run ALTER ROLE %s LOGIN; it needs no password.", quote_identifier(name))));
+}
+
+TaskRun *
+task_current_run(const char *function)
+{
+	if (current == NULL || current->run == NULL)
+		ereport(ERROR,
+				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE), errmsg("%s can only be called from a task", function)));
+	return current->run;
+}
+
+void
+task_set_return_value(const char *value)
+{
+	if (current->return_value != NULL)
+		pfree((char *) current->return_value);
+	current->return_value = value != NULL ? MemoryContextStrdup(current->context, value) : NULL;
+}
+
+static void
+record_start(void *arg)
+{
+	Execution *execution = arg;
+	TaskRun *run = task_run_read(execution->task, execution->id);
+
+	if (run == NULL || run->state != RUN_SCHEDULED || run->owner != GetAuthenticatedUserId())
+		return;
+	run->state = RUN_EXECUTING;
+	run->start_time = GetCurrentTimestamp();
+	task_run_write(run);
+	execution->run = run;
+}
+
+static void
+apply_settings(const Execution *execution, const Task *task)
+{
+	ListCell *cell;
+
+	(void) warehouse_apply_settings(execution->warehouse, execution->run->owner);
+	foreach(cell, task->settings)
+	{
+		const char *name = lfirst_node(DefElem, cell)->defname;
+
+		if (strcmp(GetConfigOption(name, false, false), defGetString(lfirst(cell))) != 0)
+			SetConfigOption(name, defGetString(lfirst(cell)), PGC_USERSET, PGC_S_SESSION);
+	}
+}
+
+/* The body gets a transaction of its own, in which it can still SET TRANSACTION. */
+static void
+run_body(const Execution *execution, const char *body)
+{
+	transaction_commit();
+	SetCurrentStatementStartTimestamp();
+	StartTransactionCommand();
+	MemoryContextSwitchTo(execution->context);
+	body_run(body);
+	MemoryContextSwitchTo(execution->context);
+	PushActiveSnapshot(GetTransactionSnapshot());
+}
+
+static void
+run_task(void *arg)
+{
+	const Execution *execution = arg;
+	const Task *task = task_parse(execution->run->label);
+	const char *condition = task->options[TASK_CONDITION];
+	TaskRun finished = *execution->run;
+	bool is_wanted;
+
+	task_require_login(finished.owner);
+	apply_settings(execution, task);
+	debug_query_string = task->options[TASK_BODY];
+	pgstat_report_activity(STATE_RUNNING, debug_query_string);
+
+	is_wanted = condition == NULL || condition_holds(condition);
+	if (is_wanted)
+		run_body(execution, task->options[TASK_BODY]);
+	finished.return_value = execution->return_value;
+	outcome_finish_task(&finished, is_wanted ? RUN_SUCCEEDED : RUN_SKIPPED, NULL);
+}
+
+static void
+record_failure(void *arg)
+{
+	const Execution *execution = arg;
+
+	outcome_finish_task(execution->run, RUN_FAILED, execution->error);
+}
+
+void
+task_execute(Oid task, int64 run, const char *warehouse, bool (*interrupted)(void))
+{
+	Execution execution = {task, run, warehouse, CurrentMemoryContext};
+	ErrorData *unrecorded;
+
+	if (interrupted())
+		return;
+	unrecorded = attempt_transaction(record_start, &execution);
+	if (unrecorded == NULL && execution.run != NULL)
+	{
+		current = &execution;
+		execution.error = attempt_transaction(run_task, &execution);
+		current = NULL;
+		debug_query_string = NULL;
+		disable_timeout(STATEMENT_TIMEOUT, false);
+		if (execution.error != NULL && !interrupted())
+			unrecorded = attempt_transaction(record_failure, &execution);
+	}
+	if (unrecorded != NULL && !interrupted())
+		ereport(LOG, (errcode(unrecorded->sqlerrcode), errmsg("could not record the run of a task: %s", unrecorded->message)));
+}

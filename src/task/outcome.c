@@ -1,0 +1,173 @@
+/*
+ * outcome.c
+ *	  End the run of a task or a graph, with all that follows from it.
+ */
+#include "postgres.h"
+
+#include "mb/pg_wchar.h"
+#include "utils/builtins.h"
+#include "utils/timestamp.h"
+
+#include "catalog/definition.h"
+#include "notify/notify.h"
+#include "runtime/attempt.h"
+#include "task/outcome.h"
+
+#define MAX_MESSAGE_BYTES 4000
+
+static Notification
+notification_about(Topic topic, const char *type, const TaskRun *run, const Task *definition, TaskOption integration)
+{
+	Notification notification = {topic, type, run->owner, definition->options[integration], run->message};
+
+	notify_add_text(&notification.subject, "rootTaskName",
+					quote_qualified_identifier(run->schema_name, run->root_name));
+	notify_add_number(&notification.details, "graphRunId", run->graph_run);
+	return notification;
+}
+
+static void
+report_failure(const TaskRun *run)
+{
+	const char *name = quote_qualified_identifier(run->schema_name, run->name);
+	Notification notification = notification_about(TOPIC_TASK_FAILED, "USER_TASK_FAILED", run, task_parse(run->label),
+												   TASK_ERROR_INTEGRATION);
+
+	ereport(LOG, (errcode(run->error_code), errmsg("task %s failed: %s", name, run->message)));
+	notify_add_text(&notification.subject, "taskName", name);
+	notify_add_number(&notification.details, "runId", run->id);
+	notify_add_number(&notification.details, "attemptNumber", run->attempt);
+	notify_add_time(&notification.details, "scheduledTime", run->scheduled_time);
+	notify_add_time(&notification.details, "queryStartTime", run->start_time);
+	notify_add_time(&notification.details, "completedTime", run->end_time);
+	notify_add_text(&notification.details, "errorCode", unpack_sql_state(run->error_code));
+	notify_send(&notification);
+}
+
+void
+outcome_finish_task(TaskRun *run, RunState state, const ErrorData *error)
+{
+	run->state = state;
+	run->end_time = GetCurrentTimestamp();
+	if (run->scheduled_time == 0)
+		run->scheduled_time = run->end_time;
+	if (error != NULL)
+	{
+		const char *text = error->detail == NULL ? error->message : psprintf("%s: %s", error->message, error->detail);
+
+		run->error_code = error->sqlerrcode;
+		run->message = pnstrdup(text, pg_mbcliplen(text, (int) strlen(text), MAX_MESSAGE_BYTES));
+	}
+	task_run_write(run);
+	if (state == RUN_FAILED)
+		report_failure(run);
+}
+
+void
+outcome_cut_short(TaskRun *run, RunEnding ending)
+{
+	static const ErrorData errors[] = {
+		[ENDED_BY_TIMEOUT] = {.sqlerrcode = ERRCODE_QUERY_CANCELED, .message = "the task timed out: it reached its timeout"},
+		[ENDED_BY_CANCEL] = {.sqlerrcode = ERRCODE_QUERY_CANCELED, .message = "the run was cancelled"},
+		[ENDED_BY_EXIT] = {.sqlerrcode = ERRCODE_ADMIN_SHUTDOWN, .message = "the worker or the server stopped during the run"},
+		[ENDED_BY_NO_SESSION] = {.sqlerrcode = ERRCODE_INVALID_AUTHORIZATION_SPECIFICATION,
+								 .message = "a worker could not log in as the task's owner; the server's log says why"},
+	};
+
+	outcome_finish_task(run, ending == ENDED_BY_CANCEL ? RUN_CANCELLED : RUN_FAILED, &errors[ending]);
+}
+
+RunState
+outcome_of_graph(List *tasks)
+{
+	RunState state = ((TaskRun *) linitial(tasks))->state == RUN_SKIPPED ? RUN_SKIPPED : RUN_SUCCEEDED;
+	ListCell *cell;
+
+	foreach(cell, tasks)
+	{
+		const TaskRun *run = lfirst(cell);
+
+		if (run_has_failed(run->state))
+			return RUN_FAILED;
+		if (run->state == RUN_CANCELLED)
+			state = RUN_CANCELLED;
+	}
+	return state;
+}
+
+static void
+report_end(const GraphRun *graph, const TaskRun *root)
+{
+	Notification notification = notification_about(TOPIC_GRAPH_FINISHED, psprintf("GRAPH_%s", run_state_name(graph->state)),
+												   root, task_parse(root->label), TASK_SUCCESS_INTEGRATION);
+
+	if (graph->state != RUN_SUCCEEDED)
+		notification.integration = notification.error = NULL;
+	notify_add_number(&notification.details, "runId", root->id);
+	notify_add_number(&notification.details, "attemptNumber", graph->attempt);
+	notify_add_time(&notification.details, "scheduledTime", graph->scheduled_time);
+	notify_add_time(&notification.details, "queryStartTime", root->start_time);
+	notify_add_time(&notification.details, "graphCompletionTime", graph->end_time);
+	notify_send(&notification);
+}
+
+static bool
+has_failed_too_often(const Task *root)
+{
+	int64 limit = task_number(root, TASK_SUSPEND_AFTER_FAILURES);
+	StorageScan *scan = graph_run_scan(root->oid);
+	int failures = 0;
+
+	for (const GraphRun *run; failures < limit && (run = graph_run_next(scan)) != NULL;)
+	{
+		if (run->state == RUN_SUCCEEDED || run->scheduled_time < root->resumed_at)
+			break;
+		failures += run->counts;
+	}
+	storage_end(scan);
+	return root->resumed_at != 0 && limit > 0 && failures >= limit;
+}
+
+static void
+suspend_if_due(void *arg)
+{
+	TaskRun *culprit = arg;
+	Task *root = task_read(culprit->root);
+
+	if (root == NULL || !has_failed_too_often(root) || (root = task_lock(root->oid)) == NULL || !has_failed_too_often(root))
+		return;
+	root->resumed_at = 0;
+	root->suspension = suspension_name(SUSPENDED_BY_ERRORS);
+	task_write(root);
+	culprit->state = RUN_FAILED_AND_SUSPENDED;
+	task_run_write(culprit);
+	ereport(WARNING,
+			(errmsg("task \"%s\" is suspended after " INT64_FORMAT " failed runs", root->name,
+					task_number(root, TASK_SUSPEND_AFTER_FAILURES)),
+			 errhint("Mend the cause, and then call dynamic_tables.resume_task().")));
+}
+
+void
+outcome_finish_graph(GraphRun *graph, List *tasks)
+{
+	TaskRun *culprit = NULL;
+	ListCell *cell;
+
+	foreach(cell, tasks)
+	{
+		TaskRun *run = lfirst(cell);
+
+		if (culprit == NULL && run_has_failed(run->state) && run->error_code != ERRCODE_ADMIN_SHUTDOWN)
+			culprit = run;
+	}
+	graph->state = outcome_of_graph(tasks);
+	graph->end_time = GetCurrentTimestamp();
+	graph->counts = culprit != NULL;
+	graph_run_write(graph);
+	if (graph->state != RUN_SKIPPED)
+		report_end(graph, linitial(tasks));
+
+	/* If someone is editing the root just now, its next failure will do. */
+	if (culprit != NULL)
+		(void) attempt_subtransaction(suspend_if_due, culprit);
+}

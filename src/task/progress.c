@@ -1,0 +1,374 @@
+/*
+ * progress.c
+ *	  Start runs of a graph, and move them on.
+ *
+ * A run begins by storing a row for every task, with its definition.  All that
+ * follows is decided from those rows alone, so a run is not disturbed by edits
+ * of its graph, and goes on after a crash.
+ */
+#include "postgres.h"
+
+#include "storage/lmgr.h"
+#include "utils/inval.h"
+#include "utils/lsyscache.h"
+#include "utils/timestamp.h"
+
+#include "task/outcome.h"
+#include "task/progress.h"
+#include "task/task_graph.h"
+
+static void
+add_task_run(const GraphRun *graph, const Task *root, const Task *task)
+{
+	const char *schema = get_namespace_name(task->schema);
+	Task definition = *task;
+	TaskRun run = {.root = graph->root, .graph_run = graph->id, .task = task->oid, .id = storage_next_id(), .attempt = 1};
+	ListCell *cell;
+
+	if (definition.options[TASK_ERROR_INTEGRATION] == NULL)
+		definition.options[TASK_ERROR_INTEGRATION] = root->options[TASK_ERROR_INTEGRATION];
+	run.state = task == root ? RUN_SCHEDULED : RUN_WAITING;
+	run.scheduled_time = task == root ? graph->scheduled_time : 0;
+	run.source = graph->source;
+	run.owner = task->owner;
+	run.name = task->name;
+	run.schema_name = schema != NULL ? schema : "";
+	run.root_name = root->name;
+	run.label = task_format(&definition, false);
+	run.is_finalizer = task == root->finalizer;
+	run.is_suspended = task != root && task->resumed_at == 0;
+	foreach(cell, task->parents)
+		run.parents = lappend_oid(run.parents, ((Task *) lfirst(cell))->oid);
+	task_run_write(&run);
+}
+
+static GraphRun *
+start_graph(Task *root, int64 id, RunSource source, TimestampTz time)
+{
+	GraphRun *graph = palloc(sizeof(GraphRun));
+	ListCell *cell;
+
+	*graph = (GraphRun){root->oid, id, RUN_EXECUTING, source, 1, time, 0, task_graph_version(root)};
+	graph_run_write(graph);
+	foreach(cell, task_graph_members(root))
+		add_task_run(graph, root, lfirst(cell));
+	return graph;
+}
+
+/* What succeeded stays, and so do its return values. */
+static void
+start_attempt(GraphRun *graph, List *tasks, RunSource source)
+{
+	ListCell *cell;
+
+	graph->state = RUN_EXECUTING;
+	graph->source = source;
+	graph->attempt++;
+	graph->end_time = 0;
+	graph->counts = false;
+	graph_run_write(graph);
+	foreach(cell, tasks)
+	{
+		TaskRun *run = lfirst(cell);
+
+		if (!run->is_finalizer && !run_has_failed(run->state) && run->state != RUN_CANCELLED && run->state != RUN_BLOCKED)
+			continue;
+		if (run->state > RUN_PASSED_OVER)
+			run->id = storage_next_id();
+		run->state = RUN_WAITING;
+		run->scheduled_time = run->start_time = run->end_time = 0;
+		run->error_code = 0;
+		run->message = run->return_value = NULL;
+		task_run_write(run);
+	}
+}
+
+static int
+compare_with_task(const void *key, const void *cell)
+{
+	Oid task = ((const TaskRun *) lfirst((const ListCell *) cell))->task;
+
+	return *(const Oid *) key < task ? -1 : *(const Oid *) key > task;
+}
+
+/* After the root, they are in OID order.  A parent from outside the run is passed over. */
+static RunState
+state_of_task(List *tasks, Oid task)
+{
+	const ListCell *found = compare_with_task(&task, list_head(tasks)) == 0
+								? list_head(tasks)
+								: bsearch(&task, tasks->elements + 1, tasks->length - 1, sizeof(ListCell), compare_with_task);
+
+	return found != NULL ? ((const TaskRun *) lfirst(found))->state : RUN_PASSED_OVER;
+}
+
+/* It needs the success of every parent that is resumed, and of at least one. */
+static RunState
+state_by_parents(const TaskRun *run, List *tasks)
+{
+	bool any_succeeded = run->task == run->root;
+	bool any_pending = false;
+	ListCell *cell;
+
+	foreach(cell, run->parents)
+	{
+		RunState parent = state_of_task(tasks, lfirst_oid(cell));
+
+		if (parent == RUN_WAITING || run_is_active(parent))
+			any_pending = true;
+		else if (parent == RUN_SUCCEEDED)
+			any_succeeded = true;
+		else if (parent != RUN_PASSED_OVER)
+			return RUN_BLOCKED;
+	}
+	if (any_pending)
+		return RUN_WAITING;
+	return any_succeeded && !run->is_suspended ? RUN_SCHEDULED : RUN_PASSED_OVER;
+}
+
+static void
+stop_waiting(TaskRun *run, const GraphRun *graph, RunState state)
+{
+	run->state = state;
+	run->attempt = graph->attempt;
+	run->source = graph->source;
+	if (state == RUN_SCHEDULED)
+		run->scheduled_time = GetCurrentTimestamp();
+	task_run_write(run);
+}
+
+/* Returns whether any task is scheduled or executing. */
+static bool
+release_waiting(const GraphRun *graph, List *tasks)
+{
+	bool changed = true;
+	bool any_active = false;
+	ListCell *cell;
+
+	while (changed)
+	{
+		changed = false;
+		foreach(cell, tasks)
+		{
+			TaskRun *run = lfirst(cell);
+			RunState state = run->state == RUN_WAITING && !run->is_finalizer ? state_by_parents(run, tasks) : run->state;
+
+			changed |= state != run->state;
+			any_active |= run_is_active(state);
+			if (state != run->state)
+				stop_waiting(run, graph, state);
+		}
+	}
+	return any_active;
+}
+
+static TaskRun *
+waiting_finalizer(List *tasks)
+{
+	ListCell *cell;
+
+	foreach(cell, tasks)
+		if (((TaskRun *) lfirst(cell))->is_finalizer && ((TaskRun *) lfirst(cell))->state == RUN_WAITING)
+			return lfirst(cell);
+	return NULL;
+}
+
+static bool
+was_cancelled(List *tasks)
+{
+	ListCell *cell;
+
+	foreach(cell, tasks)
+		if (((TaskRun *) lfirst(cell))->state == RUN_CANCELLED)
+			return true;
+	return false;
+}
+
+/* Returns false once the run is over. */
+static bool
+move_on(GraphRun *graph, List *tasks, const Task *root)
+{
+	while (!release_waiting(graph, tasks))
+	{
+		RunState outcome = outcome_of_graph(tasks);
+		TaskRun *finalizer = waiting_finalizer(tasks);
+
+		if (outcome == RUN_FAILED && graph->attempt <= task_number(root, TASK_RETRY_ATTEMPTS) && !was_cancelled(tasks))
+			start_attempt(graph, tasks, FROM_AUTOMATIC_RETRY);
+		else if (finalizer != NULL && outcome == RUN_SKIPPED)
+			stop_waiting(finalizer, graph, RUN_BLOCKED);
+		else if (finalizer != NULL)
+			stop_waiting(finalizer, graph, finalizer->is_suspended ? RUN_PASSED_OVER : RUN_SCHEDULED);
+		else
+		{
+			outcome_finish_graph(graph, tasks);
+			return false;
+		}
+	}
+	return true;
+}
+
+/* When the first task of this attempt began; DT_NOEND if none has. */
+static TimestampTz
+attempt_start(const GraphRun *graph, List *tasks)
+{
+	TimestampTz start = DT_NOEND;
+	ListCell *cell;
+
+	foreach(cell, tasks)
+	{
+		const TaskRun *run = lfirst(cell);
+
+		if (run->attempt == graph->attempt && run->start_time != 0)
+			start = Min(start, run->start_time);
+	}
+	return start;
+}
+
+/* The root's timeout covers the graph, except for a finalizer and for tasks with their own. */
+static ReadyRun *
+make_ready(const TaskRun *run, const Task *root, TimestampTz graph_start)
+{
+	const Task *task = run->task == run->root ? root : task_parse(run->label);
+	bool has_own = task->options[TASK_TIMEOUT] != NULL;
+	ReadyRun *ready = palloc(sizeof(ReadyRun));
+
+	*ready = (ReadyRun){run, task_warehouse(task), task_number(has_own ? task : root, TASK_TIMEOUT), DT_NOEND};
+	if (!has_own && !run->is_finalizer && graph_start != DT_NOEND)
+		ready->graph_end = graph_start + ready->timeout;
+	return ready;
+}
+
+static void
+advance(GraphVisit *visit, GraphRun *graph)
+{
+	List *tasks = graph_run_tasks(graph->root, graph->id, NULL);
+	const TaskRun *root_run = linitial(tasks);
+	const Task *root = task_parse(root_run->label);
+	TimestampTz start;
+	ListCell *cell;
+
+	foreach(cell, tasks)
+	{
+		TaskRun *run = lfirst(cell);
+
+		if (run->state == RUN_EXECUTING && !visit->worker_has(run->id))
+			outcome_cut_short(run, ENDED_BY_EXIT);
+	}
+	if (!move_on(graph, tasks, root))
+	{
+		visit->came_to_naught = graph->state != RUN_SUCCEEDED;
+		return;
+	}
+
+	/* A root never overlaps itself. */
+	visit->is_open = true;
+	visit->is_full |= run_is_active(root_run->state) || !task_number(visit->root != NULL ? visit->root : root, TASK_OVERLAP);
+	start = attempt_start(graph, tasks);
+	foreach(cell, tasks)
+		if (((TaskRun *) lfirst(cell))->state == RUN_SCHEDULED && !visit->worker_has(((TaskRun *) lfirst(cell))->id))
+			visit->ready = lappend(visit->ready, make_ready(lfirst(cell), root, start));
+}
+
+/* Cancelling a root cancels its whole graph, but for a finalizer that is yet to come. */
+static void
+cancel_tasks(const GraphVisit *visit, const GraphRun *graph, Oid task)
+{
+	ListCell *cell;
+
+	foreach(cell, graph_run_tasks(graph->root, graph->id, NULL))
+	{
+		TaskRun *run = lfirst(cell);
+		bool is_to_come = run->state == RUN_WAITING && !run->is_suspended && (!run->is_finalizer || run->task == task);
+
+		if ((task != graph->root && task != run->task) || !(run_is_active(run->state) || is_to_come))
+			continue;
+		if (visit->worker_has(run->id))
+			visit->cancel_in_worker(run->id);
+		else
+			outcome_cut_short(run, ENDED_BY_CANCEL);
+	}
+}
+
+/* Carries out the requests to cancel, and returns the others. */
+static List *
+take_cancellations(const GraphVisit *visit, List *open)
+{
+	List *others = NIL;
+	ListCell *cell;
+	ListCell *inner;
+
+	foreach(cell, request_list(visit->oid, NULL))
+	{
+		Request *request = lfirst(cell);
+
+		if (request->kind != REQUEST_CANCEL)
+		{
+			others = lappend(others, request);
+			continue;
+		}
+		foreach(inner, open)
+			cancel_tasks(visit, lfirst(inner), request->task);
+		if (request->task == visit->oid)
+		{
+			foreach(inner, others)
+				request_delete(lfirst(inner));
+			others = NIL;
+		}
+		request_delete(request);
+	}
+	return others;
+}
+
+/* NULL if the request has become pointless. */
+static GraphRun *
+grant_request(Task *root, const Request *request)
+{
+	GraphRun *graph;
+
+	request_delete(request);
+	if (root == NULL)
+		return NULL;
+	if (request->kind == REQUEST_EXECUTE)
+		return start_graph(root, request->graph_run, FROM_EXECUTE_TASK, request->time);
+
+	graph = graph_run_read(request->root, request->graph_run);
+	if (graph == NULL || (graph->state != RUN_FAILED && graph->state != RUN_CANCELLED))
+		return NULL;
+	start_attempt(graph, graph_run_tasks(graph->root, graph->id, NULL), FROM_MANUAL_RETRY);
+	return graph;
+}
+
+/* A commit is visible a moment before it has announced the edits that it made. */
+static bool
+may_start(GraphVisit *visit, const Request *request)
+{
+	if (visit->is_full)
+		return false;
+	if (request != NULL)
+		XactLockTableWait(request->xid, NULL, NULL, XLTW_None);
+	AcceptInvalidationMessages();
+	visit->postponed = !visit->root_is_current();
+	return !visit->postponed;
+}
+
+void
+progress_visit(GraphVisit *visit)
+{
+	List *open = graph_runs_open(visit->oid);
+	List *requests = take_cancellations(visit, open);
+	GraphRun *started = NULL;
+	ListCell *cell;
+
+	foreach(cell, open)
+		advance(visit, lfirst(cell));
+	foreach(cell, requests)
+		if (started == NULL && may_start(visit, lfirst(cell)))
+			started = grant_request(visit->root, lfirst(cell));
+	if (started == NULL && visit->tick != 0 && visit->root != NULL && may_start(visit, NULL))
+		started = start_graph(visit->root, storage_next_id(), visit->tick_source, visit->tick);
+
+	visit->started = started != NULL;
+	if (started != NULL)
+		advance(visit, started);
+}

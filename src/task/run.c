@@ -1,0 +1,400 @@
+/*
+ * run.c
+ *	  The stored runs of graphs and of their tasks, and requests for them.
+ *
+ * No locks are needed.  Sessions only add requests.  A task's run is written by
+ * the worker that has it, and all else by the scheduler.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "utils/builtins.h"
+#include "utils/timestamp.h"
+
+#include "catalog/doorbell.h"
+#include "runtime/settings.h"
+#include "task/run.h"
+
+#define MAX_RUNS_PER_GRAPH 10000
+
+enum
+{
+	GRAPH_ROOT,
+	GRAPH_ID,
+	GRAPH_OPEN_ROOT,
+	GRAPH_STATE,
+	GRAPH_SOURCE,
+	GRAPH_ATTEMPT,
+	GRAPH_SCHEDULED_TIME,
+	GRAPH_END_TIME,
+	GRAPH_VERSION,
+	GRAPH_COUNTS
+};
+
+enum
+{
+	COLUMN_ROOT,
+	COLUMN_GRAPH_RUN,
+	COLUMN_TASK,
+	COLUMN_ID,
+	COLUMN_ATTEMPT,
+	COLUMN_STATE,
+	COLUMN_SOURCE,
+	COLUMN_SCHEDULED_TIME,
+	COLUMN_START_TIME,
+	COLUMN_END_TIME,
+	COLUMN_ERROR_CODE,
+	COLUMN_OWNER,
+	COLUMN_IS_FINALIZER,
+	COLUMN_IS_SUSPENDED,
+	COLUMN_PARENTS,
+	COLUMN_NAME,
+	COLUMN_SCHEMA_NAME,
+	COLUMN_ROOT_NAME,
+	COLUMN_MESSAGE,
+	COLUMN_RETURN_VALUE,
+	COLUMN_LABEL
+};
+
+enum
+{
+	REQUEST_ROOT,
+	REQUEST_ID,
+	REQUEST_KIND,
+	REQUEST_TASK,
+	REQUEST_GRAPH_RUN,
+	REQUEST_TIME,
+	REQUEST_XID
+};
+
+const char *
+run_state_name(RunState state)
+{
+	static const char *const names[] = {"WAITING", "BLOCKED", "SUSPENDED", "SCHEDULED", "EXECUTING", "SUCCEEDED",
+										"FAILED", "FAILED_AND_AUTO_SUSPENDED", "CANCELLED", "SKIPPED"};
+
+	return names[state];
+}
+
+const char *
+run_source_name(RunSource source)
+{
+	static const char *const names[] = {"SCHEDULE", "TRIGGER", "EXECUTE_TASK", "MANUAL RETRY", "AUTOMATIC RETRY"};
+
+	return names[source];
+}
+
+bool
+run_is_active(RunState state)
+{
+	return state == RUN_SCHEDULED || state == RUN_EXECUTING;
+}
+
+bool
+run_has_failed(RunState state)
+{
+	return state == RUN_FAILED || state == RUN_FAILED_AND_SUSPENDED;
+}
+
+static StorageScan *
+scan_from(const char *storage, const char *index, Oid key, int64 id)
+{
+	StorageScan *scan = storage_scan(storage, key);
+
+	scan->index_suffix = index;
+	storage_scan_from(scan, id);
+	return scan;
+}
+
+static bool
+next_has(StorageScan *scan, int column, int64 id)
+{
+	return storage_next(scan) && DatumGetInt64(scan->row.values[column]) == id;
+}
+
+static void
+put_row(const char *storage, const char *index, int key_column, int id_column, StorageRow *row)
+{
+	int64 id = DatumGetInt64(row->values[id_column]);
+	StorageScan *scan = scan_from(storage, index, DatumGetObjectId(row->values[key_column]), id);
+
+	if (next_has(scan, id_column, id))
+		storage_update(scan, row);
+	else
+		storage_insert(storage, row);
+	storage_end(scan);
+}
+
+void
+graph_run_write(const GraphRun *run)
+{
+	StorageRow row = {0};
+
+	row.values[GRAPH_ROOT] = ObjectIdGetDatum(run->root);
+	row.values[GRAPH_ID] = Int64GetDatum(run->id);
+	row.values[GRAPH_OPEN_ROOT] = ObjectIdGetDatum(run_is_active(run->state) ? run->root : InvalidOid);
+	row.values[GRAPH_STATE] = Int16GetDatum(run->state);
+	row.values[GRAPH_SOURCE] = Int16GetDatum(run->source);
+	row.values[GRAPH_ATTEMPT] = Int32GetDatum(run->attempt);
+	row.values[GRAPH_SCHEDULED_TIME] = TimestampTzGetDatum(run->scheduled_time);
+	row.values[GRAPH_END_TIME] = TimestampTzGetDatum(run->end_time);
+	row.values[GRAPH_VERSION] = Int64GetDatum(run->version);
+	row.values[GRAPH_COUNTS] = BoolGetDatum(run->counts);
+	put_row(STORAGE_GRAPH_RUNS, "_key", GRAPH_ROOT, GRAPH_ID, &row);
+}
+
+GraphRun *
+graph_run_next(StorageScan *scan)
+{
+	const Datum *values = scan->row.values;
+	GraphRun *run;
+
+	if (!storage_next(scan))
+		return NULL;
+	run = palloc(sizeof(GraphRun));
+	run->root = DatumGetObjectId(values[GRAPH_ROOT]);
+	run->id = DatumGetInt64(values[GRAPH_ID]);
+	run->state = DatumGetInt16(values[GRAPH_STATE]);
+	run->source = DatumGetInt16(values[GRAPH_SOURCE]);
+	run->attempt = DatumGetInt32(values[GRAPH_ATTEMPT]);
+	run->scheduled_time = DatumGetTimestampTz(values[GRAPH_SCHEDULED_TIME]);
+	run->end_time = DatumGetTimestampTz(values[GRAPH_END_TIME]);
+	run->version = DatumGetInt64(values[GRAPH_VERSION]);
+	run->counts = DatumGetBool(values[GRAPH_COUNTS]);
+	return run;
+}
+
+GraphRun *
+graph_run_read(Oid root, int64 id)
+{
+	StorageScan *scan = scan_from(STORAGE_GRAPH_RUNS, "_key", root, id);
+	GraphRun *run = graph_run_next(scan);
+
+	storage_end(scan);
+	return run != NULL && run->id == id ? run : NULL;
+}
+
+StorageScan *
+graph_run_scan(Oid root)
+{
+	StorageScan *scan = storage_scan(STORAGE_GRAPH_RUNS, root);
+
+	scan->direction = BackwardScanDirection;
+	return scan;
+}
+
+List *
+graph_runs_open(Oid root)
+{
+	StorageScan *scan = scan_from(STORAGE_GRAPH_RUNS, "_open", root, 0);
+	List *runs = NIL;
+
+	for (GraphRun *run; (run = graph_run_next(scan)) != NULL;)
+		runs = lappend(runs, run);
+	storage_end(scan);
+	return runs;
+}
+
+static Datum
+pack_oids(List *oids)
+{
+	Oid *array = palloc(list_length(oids) * sizeof(Oid));
+	ListCell *cell;
+
+	foreach(cell, oids)
+		array[foreach_current_index(cell)] = lfirst_oid(cell);
+	return PointerGetDatum(buildoidvector(array, list_length(oids)));
+}
+
+static List *
+unpack_oids(Datum datum)
+{
+	const oidvector *vector = (const oidvector *) DatumGetPointer(datum);
+	List *oids = NIL;
+
+	for (int i = 0; i < vector->dim1; i++)
+		oids = lappend_oid(oids, vector->values[i]);
+	return oids;
+}
+
+void
+task_run_write(const TaskRun *run)
+{
+	StorageRow row = {0};
+
+	row.values[COLUMN_ROOT] = ObjectIdGetDatum(run->root);
+	row.values[COLUMN_GRAPH_RUN] = Int64GetDatum(run->graph_run);
+	row.values[COLUMN_TASK] = ObjectIdGetDatum(run->task);
+	row.values[COLUMN_ID] = Int64GetDatum(run->id);
+	row.values[COLUMN_ATTEMPT] = Int32GetDatum(run->attempt);
+	row.values[COLUMN_STATE] = Int16GetDatum(run->state);
+	row.values[COLUMN_SOURCE] = Int16GetDatum(run->source);
+	row.values[COLUMN_SCHEDULED_TIME] = TimestampTzGetDatum(run->scheduled_time);
+	row.values[COLUMN_START_TIME] = TimestampTzGetDatum(run->start_time);
+	row.values[COLUMN_END_TIME] = TimestampTzGetDatum(run->end_time);
+	row.values[COLUMN_ERROR_CODE] = Int32GetDatum(run->error_code);
+	row.values[COLUMN_OWNER] = ObjectIdGetDatum(run->owner);
+	row.values[COLUMN_IS_FINALIZER] = BoolGetDatum(run->is_finalizer);
+	row.values[COLUMN_IS_SUSPENDED] = BoolGetDatum(run->is_suspended);
+	row.values[COLUMN_PARENTS] = pack_oids(run->parents);
+	storage_set_text(&row, COLUMN_NAME, run->name);
+	storage_set_text(&row, COLUMN_SCHEMA_NAME, run->schema_name);
+	storage_set_text(&row, COLUMN_ROOT_NAME, run->root_name);
+	storage_set_text(&row, COLUMN_MESSAGE, run->message);
+	storage_set_text(&row, COLUMN_RETURN_VALUE, run->return_value);
+	storage_set_text(&row, COLUMN_LABEL, run->label);
+	put_row(STORAGE_TASK_RUNS, "_task", COLUMN_TASK, COLUMN_ID, &row);
+}
+
+TaskRun *
+task_run_of(const StorageRow *row)
+{
+	TaskRun *run = palloc(sizeof(TaskRun));
+
+	run->root = DatumGetObjectId(row->values[COLUMN_ROOT]);
+	run->graph_run = DatumGetInt64(row->values[COLUMN_GRAPH_RUN]);
+	run->task = DatumGetObjectId(row->values[COLUMN_TASK]);
+	run->id = DatumGetInt64(row->values[COLUMN_ID]);
+	run->attempt = DatumGetInt32(row->values[COLUMN_ATTEMPT]);
+	run->state = DatumGetInt16(row->values[COLUMN_STATE]);
+	run->source = DatumGetInt16(row->values[COLUMN_SOURCE]);
+	run->scheduled_time = DatumGetTimestampTz(row->values[COLUMN_SCHEDULED_TIME]);
+	run->start_time = DatumGetTimestampTz(row->values[COLUMN_START_TIME]);
+	run->end_time = DatumGetTimestampTz(row->values[COLUMN_END_TIME]);
+	run->error_code = DatumGetInt32(row->values[COLUMN_ERROR_CODE]);
+	run->owner = DatumGetObjectId(row->values[COLUMN_OWNER]);
+	run->is_finalizer = DatumGetBool(row->values[COLUMN_IS_FINALIZER]);
+	run->is_suspended = DatumGetBool(row->values[COLUMN_IS_SUSPENDED]);
+	run->parents = unpack_oids(row->values[COLUMN_PARENTS]);
+	run->name = storage_get_text(row, COLUMN_NAME);
+	run->schema_name = storage_get_text(row, COLUMN_SCHEMA_NAME);
+	run->root_name = storage_get_text(row, COLUMN_ROOT_NAME);
+	run->message = storage_get_text(row, COLUMN_MESSAGE);
+	run->return_value = storage_get_text(row, COLUMN_RETURN_VALUE);
+	run->label = storage_get_text(row, COLUMN_LABEL);
+	return run;
+}
+
+TaskRun *
+task_run_read(Oid task, int64 id)
+{
+	StorageScan *scan = scan_from(STORAGE_TASK_RUNS, "_task", task, id);
+	TaskRun *run = next_has(scan, COLUMN_ID, id) ? task_run_of(&scan->row) : NULL;
+
+	storage_end(scan);
+	return run;
+}
+
+StorageScan *
+task_run_scan(Oid task)
+{
+	StorageScan *scan = storage_scan(STORAGE_TASK_RUNS, task);
+
+	scan->index_suffix = "_task";
+	scan->direction = BackwardScanDirection;
+	return scan;
+}
+
+List *
+graph_run_tasks(Oid root, int64 id, Snapshot snapshot)
+{
+	StorageScan *scan = scan_from(STORAGE_TASK_RUNS, "_key", root, id);
+	List *runs = NIL;
+
+	/* The index puts each task's attempts together, in order. */
+	scan->snapshot = snapshot;
+	while (next_has(scan, COLUMN_GRAPH_RUN, id))
+	{
+		TaskRun *run = task_run_of(&scan->row);
+
+		if (runs != NIL && run->task == root && ((TaskRun *) linitial(runs))->task == root)
+			linitial(runs) = run;
+		else if (runs != NIL && run->task == ((TaskRun *) llast(runs))->task)
+			llast(runs) = run;
+		else
+			runs = run->task == root ? lcons(run, runs) : lappend(runs, run);
+	}
+	storage_end(scan);
+	return runs;
+}
+
+bool
+run_has_expired(TimestampTz end_time)
+{
+	return end_time != 0 && settings_history_has_expired(end_time);
+}
+
+static void
+delete_rows(const char *storage, Oid key, int id_column, int64 id)
+{
+	StorageScan *scan = scan_from(storage, "_key", key, id);
+
+	while (next_has(scan, id_column, id))
+		storage_delete(scan);
+	storage_end(scan);
+}
+
+void
+graph_runs_trim(Oid root)
+{
+	StorageScan *scan = graph_run_scan(root);
+	int newer = 0;
+
+	for (GraphRun *run; (run = graph_run_next(scan)) != NULL; pfree(run))
+		if (!run_is_active(run->state) && (++newer > MAX_RUNS_PER_GRAPH || run_has_expired(run->end_time)))
+		{
+			delete_rows(STORAGE_TASK_RUNS, root, COLUMN_GRAPH_RUN, run->id);
+			storage_delete(scan);
+		}
+	storage_end(scan);
+}
+
+void
+request_add(Request *request)
+{
+	StorageRow row = {0};
+
+	request->id = storage_next_id();
+	if (request->kind == REQUEST_EXECUTE)
+		request->graph_run = request->id;
+	row.values[REQUEST_ROOT] = ObjectIdGetDatum(request->root);
+	row.values[REQUEST_ID] = Int64GetDatum(request->id);
+	row.values[REQUEST_KIND] = Int16GetDatum(request->kind);
+	row.values[REQUEST_TASK] = ObjectIdGetDatum(request->task);
+	row.values[REQUEST_GRAPH_RUN] = Int64GetDatum(request->graph_run);
+	row.values[REQUEST_TIME] = TimestampTzGetDatum(GetCurrentTimestamp());
+	row.values[REQUEST_XID] = TransactionIdGetDatum(GetTopTransactionId());
+	storage_insert(STORAGE_TASK_REQUESTS, &row);
+	doorbell_ring(DOORBELL_TASK_REQUESTS);
+}
+
+List *
+request_list(Oid root, Snapshot snapshot)
+{
+	StorageScan *scan = storage_scan(STORAGE_TASK_REQUESTS, root);
+	const Datum *values = scan->row.values;
+	List *requests = NIL;
+
+	scan->snapshot = snapshot;
+	while (storage_next(scan))
+	{
+		Request *request = palloc(sizeof(Request));
+
+		request->root = DatumGetObjectId(values[REQUEST_ROOT]);
+		request->id = DatumGetInt64(values[REQUEST_ID]);
+		request->kind = DatumGetInt16(values[REQUEST_KIND]);
+		request->task = DatumGetObjectId(values[REQUEST_TASK]);
+		request->graph_run = DatumGetInt64(values[REQUEST_GRAPH_RUN]);
+		request->time = DatumGetTimestampTz(values[REQUEST_TIME]);
+		request->xid = DatumGetTransactionId(values[REQUEST_XID]);
+		requests = lappend(requests, request);
+	}
+	storage_end(scan);
+	return requests;
+}
+
+void
+request_delete(const Request *request)
+{
+	delete_rows(STORAGE_TASK_REQUESTS, request->root, REQUEST_ID, request->id);
+}

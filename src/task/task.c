@@ -1,0 +1,365 @@
+/*
+ * task.c
+ *	  What users have declared about a task.
+ *
+ * A task is a function named "task:NAME" that does nothing, with the definition
+ * as a flat JSON object in its security label.  So it has a schema, an owner and
+ * a comment, and PostgreSQL dumps, reassigns and drops it like any other object.
+ * Its result type makes it depend on the extension.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/xact.h"
+#include "access/xlog.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_authid.h"
+#include "catalog/pg_proc.h"
+#include "commands/defrem.h"
+#include "commands/seclabel.h"
+#include "common/hashfn.h"
+#include "mb/pg_wchar.h"
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "storage/lmgr.h"
+#include "utils/acl.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+
+#include "catalog/definition.h"
+#include "catalog/doorbell.h"
+#include "catalog/label.h"
+#include "catalog/server.h"
+#include "runtime/owner.h"
+#include "task/task.h"
+
+#define PROVIDER "dynamic_tables_task"
+#define NAME_PREFIX "task:"
+#define AFTER_PREFIX "after."
+#define SETTING_PREFIX "setting."
+
+#define WEEK (7 * USECS_PER_DAY)
+
+static const struct
+{
+	const char *name;
+	bool for_roots;
+	int64 most; /* 0 unless it is a number */
+	int64 fallback;
+	const char *range;
+} options[TASK_OPTIONS] = {
+	[TASK_BODY] = {"body"},
+	[TASK_SCHEDULE] = {"schedule", true},
+	[TASK_CONDITION] = {"condition"},
+	[TASK_AFTER] = {"after"},
+	[TASK_FINALIZE] = {"finalize"},
+	[TASK_WAREHOUSE] = {"warehouse"},
+	[TASK_OVERLAP] = {"allow_overlapping_execution", true, 1, 0, "true or false"},
+	[TASK_TIMEOUT] = {"timeout", false, WEEK, USECS_PER_HOUR, "between 0 and 7 days"},
+	[TASK_RETRY_ATTEMPTS] = {"retry_attempts", true, 30, 0, "between 0 and 30"},
+	[TASK_SUSPEND_AFTER_FAILURES] = {"suspend_after_failures", true, 10000, 10, "between 0 and 10000"},
+	[TASK_ERROR_INTEGRATION] = {"error_integration"},
+	[TASK_SUCCESS_INTEGRATION] = {"success_integration", true},
+	[TASK_CONFIG] = {"config", true},
+	[TASK_TRIGGER_INTERVAL] = {"minimum_trigger_interval", true, WEEK, 0, "between 0 and 7 days"},
+};
+
+const char *
+task_option_name(TaskOption option)
+{
+	return options[option].name;
+}
+
+static int64
+parse_number(const char *text)
+{
+	return DatumGetInt64(DirectFunctionCall1(int8in, CStringGetDatum(text)));
+}
+
+int64
+task_number(const Task *task, TaskOption option)
+{
+	int64 value = task->options[option] != NULL ? parse_number(task->options[option]) : options[option].fallback;
+
+	return option == TASK_TIMEOUT && value == 0 ? WEEK : value;
+}
+
+const char *
+task_warehouse(const Task *task)
+{
+	return task->options[TASK_WAREHOUSE] != NULL ? task->options[TASK_WAREHOUSE] : DEFAULT_WAREHOUSE;
+}
+
+bool
+task_is_root(const Task *task)
+{
+	return task->after == NIL && task->options[TASK_FINALIZE] == NULL;
+}
+
+void
+task_check_options(const Task *task)
+{
+	if (task->name == NULL || task->options[TASK_BODY] == NULL)
+		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("a task needs a name and a body")));
+	for (int i = 0; i < TASK_OPTIONS; i++)
+	{
+		bool is_number = options[i].most != 0;
+
+		if (is_number && (task_number(task, i) < 0 || task_number(task, i) > options[i].most))
+			ereport(ERROR,
+					(errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("%s must be %s", options[i].name, options[i].range)));
+		if (options[i].for_roots && !task_is_root(task) &&
+			(is_number ? task_number(task, i) != options[i].fallback : task->options[i] != NULL))
+			ereport(ERROR,
+					(errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
+					 errmsg("task \"%s\" cannot have both %s and %s", task->name, options[i].name,
+							task->after != NIL ? "after" : "finalize"),
+					 errhint("Set %s on the root of its graph.", options[i].name)));
+	}
+}
+
+/* Tells a restored or copied database from the original. */
+static char *
+this_database(void)
+{
+	return psprintf(UINT64_FORMAT "/%u", GetSystemIdentifier(), MyDatabaseId);
+}
+
+char *
+task_format(const Task *task, bool with_state)
+{
+	StringInfoData label;
+	ListCell *cell;
+
+	initStringInfo(&label);
+	label_append(&label, "", "name", task->name);
+	for (int i = 0; i < TASK_OPTIONS; i++)
+		label_append(&label, "", options[i].name, task->options[i]);
+	foreach(cell, task->after)
+		label_append(&label, AFTER_PREFIX, strVal(lfirst(cell)), "");
+	foreach(cell, task->settings)
+		label_append(&label, SETTING_PREFIX, lfirst_node(DefElem, cell)->defname, defGetString(lfirst(cell)));
+	if (with_state && task->resumed_at != 0)
+	{
+		label_append(&label, "", "resumed_at", psprintf(INT64_FORMAT, task->resumed_at));
+		label_append(&label, "", "resumed_in", this_database());
+	}
+	else if (with_state)
+		label_append(&label, "", "suspended", task->suspension);
+	return label_finish(&label);
+}
+
+static void
+parse_member(Task *task, char *key, char *value, bool *is_copy)
+{
+	char *parent = label_key_after(key, AFTER_PREFIX);
+	char *setting = label_key_after(key, SETTING_PREFIX);
+
+	for (int i = 0; i < TASK_OPTIONS; i++)
+		if (strcmp(key, options[i].name) == 0)
+		{
+			task->options[i] = value;
+			return;
+		}
+	if (parent != NULL)
+		task->after = lappend(task->after, makeString(parent));
+	else if (setting != NULL && owner_setting_is_fixed(setting))
+		task->settings = lappend(task->settings, makeDefElem(setting, (Node *) makeString(value), -1));
+	else if (strcmp(key, "name") == 0)
+		task->name = value;
+	else if (strcmp(key, "resumed_at") == 0 && parse_number(value) >= 0 && IS_VALID_TIMESTAMP(parse_number(value)))
+		task->resumed_at = parse_number(value);
+	else if (strcmp(key, "resumed_in") == 0)
+		*is_copy = strcmp(value, this_database()) != 0;
+	else if (strcmp(key, "suspended") == 0)
+		task->suspension = value;
+	else
+		label_refuse(psprintf("\"%s\" is unexpected.", key));
+}
+
+Task *
+task_parse(const char *label)
+{
+	Task *task = palloc0(sizeof(Task));
+	bool is_copy = false;
+	ListCell *cell;
+
+	foreach(cell, label_parse(label))
+		parse_member(task, lfirst_node(DefElem, cell)->defname, defGetString(lfirst(cell)), &is_copy);
+
+	/* A restore makes tasks before it loads the tables that they would write. */
+	if (is_copy && task_is_root(task))
+	{
+		task->resumed_at = 0;
+		task->suspension = "RESTORED";
+	}
+	return task;
+}
+
+/* The end of a long name gives way to its hash. */
+static char *
+function_name(const char *name)
+{
+	int length = (int) strlen(name);
+	int room = NAMEDATALEN - (int) sizeof(NAME_PREFIX);
+	uint32 hash = 0;
+
+	if (length <= room)
+		return psprintf(NAME_PREFIX "%s", name);
+	for (int i = 0; i < length; i++)
+		hash = murmurhash32(hash ^ (unsigned char) name[i]);
+	return psprintf(NAME_PREFIX "%.*s~%08x", pg_mbcliplen(name, length, room - 9), name, hash);
+}
+
+static Task *
+read_within(Oid oid, Oid schema)
+{
+	HeapTuple tuple = SearchSysCacheCopy1(PROCOID, ObjectIdGetDatum(oid));
+	Form_pg_proc function = HeapTupleIsValid(tuple) ? (Form_pg_proc) GETSTRUCT(tuple) : NULL;
+	ObjectAddress address = {ProcedureRelationId, oid, 0};
+	const char *label;
+	Task *task;
+
+	if (function == NULL || function->pronargs != 0 || (OidIsValid(schema) && function->pronamespace != schema) ||
+		(label = GetSecurityLabel(&address, PROVIDER)) == NULL)
+		return NULL;
+	task = task_parse(label);
+	task->oid = oid;
+	task->owner = function->proowner;
+	task->schema = function->pronamespace;
+	return strcmp(NameStr(function->proname), function_name(task->name)) == 0 ? task : NULL;
+}
+
+Task *
+task_read(Oid oid)
+{
+	return read_within(oid, InvalidOid);
+}
+
+static Oid
+find_function(Oid schema, const char *name)
+{
+	return GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum(function_name(name)),
+						   PointerGetDatum(buildoidvector(NULL, 0)), ObjectIdGetDatum(schema));
+}
+
+Task *
+task_read_in(Oid schema, const char *name)
+{
+	return task_read(find_function(schema, name));
+}
+
+Task *
+task_find(const RangeVar *name, bool missing_ok)
+{
+	List *schemas = name->schemaname != NULL ? list_make1_oid(LookupExplicitNamespace(name->schemaname, missing_ok))
+											 : fetch_search_path(false);
+	ListCell *cell;
+
+	foreach(cell, schemas)
+	{
+		Task *task = task_read_in(lfirst_oid(cell), name->relname);
+
+		if (task != NULL)
+			return task;
+	}
+	if (!missing_ok)
+		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_OBJECT), errmsg("task \"%s\" does not exist", name->relname)));
+	return NULL;
+}
+
+List *
+task_list(Oid schema)
+{
+	List *tasks = NIL;
+	ListCell *cell;
+
+	foreach(cell, label_objects(ProcedureRelationId, PROVIDER))
+	{
+		Task *task = read_within(lfirst_oid(cell), schema);
+
+		CHECK_FOR_INTERRUPTS();
+		if (task != NULL)
+			tasks = lappend(tasks, task);
+	}
+	return tasks;
+}
+
+Task *
+task_lock(Oid oid)
+{
+	LockDatabaseObject(ProcedureRelationId, oid, 0, ExclusiveLock);
+	return task_read(oid);
+}
+
+void
+task_require_owner(const Task *task)
+{
+	if (!has_privs_of_role(GetUserId(), task->owner))
+		ereport(ERROR, (errcode(ERRCODE_INSUFFICIENT_PRIVILEGE), errmsg("must be owner of task %s", task->name)));
+}
+
+bool
+task_may_monitor(Oid owner)
+{
+	return has_privs_of_role(GetUserId(), owner) || has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_STATS);
+}
+
+static char *
+function_signature(const Task *task)
+{
+	return psprintf("%s()", quote_qualified_identifier(get_namespace_name(task->schema), function_name(task->name)));
+}
+
+void
+task_create(Task *task)
+{
+	catalog_execute(psprintf("CREATE FUNCTION %s RETURNS dynamic_tables.task RETURN NULL::dynamic_tables.task",
+							 function_signature(task)));
+	task->oid = find_function(task->schema, task->name);
+}
+
+void
+task_write(const Task *task)
+{
+	ObjectAddress address = {ProcedureRelationId, task->oid, 0};
+
+	SetSecurityLabel(&address, PROVIDER, task_format(task, true));
+	doorbell_ring(DOORBELL_TASKS);
+	CommandCounterIncrement();
+}
+
+void
+task_set_comment(const Task *task, const char *comment)
+{
+	catalog_execute(psprintf("COMMENT ON FUNCTION %s IS %s", function_signature(task),
+							 comment != NULL ? quote_literal_cstr(comment) : "NULL"));
+}
+
+void
+task_drop(const Task *task)
+{
+	catalog_execute(psprintf("DROP FUNCTION %s", function_signature(task)));
+	doorbell_ring(DOORBELL_TASKS);
+}
+
+/*
+ * PostgreSQL has checked that the user owns the object.  What a label names may
+ * not be restored yet, so the right to use it is checked when it is used.
+ */
+static void
+check_label(const ObjectAddress *object, const char *label)
+{
+	if (object->classId != ProcedureRelationId)
+		label_refuse("Only a function can stand for a task.");
+	if (label != NULL)
+		task_check_options(task_parse(label));
+	doorbell_ring(DOORBELL_TASKS);
+}
+
+void
+task_register_provider(void)
+{
+	register_label_provider(PROVIDER, check_label);
+}

@@ -1,0 +1,335 @@
+/*
+ * views.c
+ *	  The rows behind tasks, task_history() and task_graph_runs.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "funcapi.h"
+#include "miscadmin.h"
+#include "utils/acl.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#include "catalog/access.h"
+#include "catalog/label.h"
+#include "catalog/lag.h"
+#include "task/run.h"
+#include "task/timetable.h"
+
+PG_FUNCTION_INFO_V1(dt_tasks);
+PG_FUNCTION_INFO_V1(dt_task_history);
+PG_FUNCTION_INFO_V1(dt_task_graph_runs);
+
+typedef struct Output
+{
+	StorageRow row;
+	int column;
+} Output;
+
+typedef struct HistoryFilter
+{
+	const RangeVar *dropped_name; /* or NULL */
+	TimestampTz start;
+	TimestampTz end;
+	bool errors_only;
+	int limit;
+} HistoryFilter;
+
+static void
+add(Output *output, Datum value, bool is_null)
+{
+	output->row.values[output->column] = value;
+	output->row.nulls[output->column++] = is_null;
+}
+
+static void
+add_text(Output *output, const char *text)
+{
+	storage_set_text(&output->row, output->column++, text);
+}
+
+static void
+add_time(Output *output, TimestampTz time)
+{
+	add(output, TimestampTzGetDatum(time), time == 0 || time == DT_NOEND);
+}
+
+/* A message or a return value can quote a row. */
+static void
+add_private_text(Output *output, const char *text, Oid owner)
+{
+	add_text(output, has_privs_of_role(GetUserId(), owner) ? text : NULL);
+}
+
+static void
+add_error(Output *output, const TaskRun *run)
+{
+	add_text(output, run->error_code != 0 ? unpack_sql_state(run->error_code) : NULL);
+	add_private_text(output, run->message, run->owner);
+}
+
+static void
+emit(FunctionCallInfo fcinfo, Output *output)
+{
+	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+
+	if (output->column != result->setDesc->natts)
+		elog(ERROR, "the result has %d columns, not %d", result->setDesc->natts, output->column);
+	tuplestore_putvalues(result->setResult, result->setDesc, output->row.values, output->row.nulls);
+}
+
+static TimestampTz
+next_run(const Task *task)
+{
+	Timetable timetable;
+
+	if (task->resumed_at == 0 || task->options[TASK_SCHEDULE] == NULL)
+		return DT_NOEND;
+	timetable = timetable_parse(task->options[TASK_SCHEDULE]);
+	return timetable_next(&timetable, task->resumed_at, GetCurrentTimestamp());
+}
+
+static void
+add_parents(Output *output, const Task *task)
+{
+	ArrayBuildState *names = initArrayResult(TEXTOID, CurrentMemoryContext, false);
+	ListCell *cell;
+
+	foreach(cell, task->after)
+		accumArrayResult(names, CStringGetTextDatum(strVal(lfirst(cell))), false, TEXTOID, CurrentMemoryContext);
+	add(output, makeArrayResult(names, CurrentMemoryContext), false);
+}
+
+static void
+add_option(Output *output, const Task *task, TaskOption option)
+{
+	bool is_inherited = !task_is_root(task) && task->options[option] == NULL;
+
+	if (option == TASK_AFTER)
+		add_parents(output, task);
+	else if (option == TASK_WAREHOUSE)
+		add_text(output, task_warehouse(task));
+	else if (option == TASK_OVERLAP)
+		add(output, BoolGetDatum(task_number(task, option) != 0), is_inherited);
+	else if (option == TASK_RETRY_ATTEMPTS || option == TASK_SUSPEND_AFTER_FAILURES)
+		add(output, Int32GetDatum((int32) task_number(task, option)), is_inherited);
+	else if (option == TASK_TIMEOUT || option == TASK_TRIGGER_INTERVAL)
+		add(output, duration_datum(task_number(task, option)), is_inherited);
+	else
+		add_text(output, task->options[option]);
+}
+
+Datum
+dt_tasks(PG_FUNCTION_ARGS)
+{
+	ListCell *cell;
+
+	InitMaterializedSRF(fcinfo, 0);
+	foreach(cell, task_list(InvalidOid))
+	{
+		const Task *task = lfirst(cell);
+		Output output = {0};
+
+		if (!task_may_monitor(task->owner))
+			continue;
+		add(&output, ObjectIdGetDatum(task->oid), false);
+		add_text(&output, task->name);
+		add_text(&output, get_namespace_name(task->schema));
+		add_text(&output, GetUserNameFromId(task->owner, true));
+		add_text(&output, task->resumed_at != 0 ? "STARTED" : "SUSPENDED");
+		add_text(&output, task->suspension);
+		add_time(&output, next_run(task));
+		for (int option = 0; option < TASK_OPTIONS; option++)
+			add_option(&output, task, option);
+		emit(fcinfo, &output);
+	}
+	return (Datum) 0;
+}
+
+static bool
+is_wanted(const HistoryFilter *filter, const TaskRun *run)
+{
+	const RangeVar *name = filter->dropped_name;
+
+	if (name != NULL && (strcmp(run->name, name->relname) != 0 ||
+						 (name->schemaname != NULL && strcmp(run->schema_name, name->schemaname) != 0)))
+		return false;
+	return run->state > RUN_PASSED_OVER && task_may_monitor(run->owner) && !run_has_expired(run->end_time) &&
+		   run->scheduled_time >= filter->start && run->scheduled_time <= filter->end &&
+		   (!filter->errors_only || run_has_failed(run->state) || run->state == RUN_CANCELLED);
+}
+
+/* Returns whether the filter let it through. */
+static bool
+emit_run(FunctionCallInfo fcinfo, const HistoryFilter *filter, const TaskRun *run)
+{
+	Output output = {0};
+	const Task *task;
+
+	if (!is_wanted(filter, run))
+		return false;
+	task = task_parse(run->label);
+	add_text(&output, run->name);
+	add_text(&output, run->schema_name);
+	add_text(&output, run_state_name(run->state));
+	add_time(&output, run->scheduled_time);
+	add_time(&output, run->start_time);
+	add_time(&output, run->end_time);
+	add_error(&output, run);
+	add_private_text(&output, run->return_value, run->owner);
+	add(&output, Int32GetDatum(run->attempt), run->attempt == 0);
+	add(&output, Int64GetDatum(run->id), run->id == 0);
+	add(&output, Int64GetDatum(run->graph_run), run->graph_run == 0);
+	add_text(&output, run_source_name(run->source));
+	add_text(&output, run->root_name);
+	add_text(&output, task->options[TASK_BODY]);
+	add_text(&output, task->options[TASK_CONDITION]);
+	emit(fcinfo, &output);
+	return true;
+}
+
+static void
+emit_upcoming_runs(FunctionCallInfo fcinfo, const HistoryFilter *filter, const Task *task)
+{
+	TaskRun run = {.state = RUN_SCHEDULED, .attempt = 1, .owner = task->owner, .name = task->name, .root_name = task->name};
+	ListCell *cell;
+
+	run.schema_name = get_namespace_name(task->schema);
+	run.label = task_format(task, false);
+	run.scheduled_time = next_run(task);
+	if (run.scheduled_time != DT_NOEND)
+		(void) emit_run(fcinfo, filter, &run);
+
+	run.source = FROM_EXECUTE_TASK;
+	foreach(cell, request_list(task->oid, GetActiveSnapshot()))
+	{
+		const Request *request = lfirst(cell);
+
+		run.scheduled_time = request->time;
+		run.graph_run = request->graph_run;
+		if (request->kind == REQUEST_EXECUTE)
+			(void) emit_run(fcinfo, filter, &run);
+	}
+}
+
+/* The newest of one task, or for InvalidOid those of each. */
+static void
+emit_stored_runs(FunctionCallInfo fcinfo, const HistoryFilter *filter, Oid task)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	MemoryContext row_context = AllocSetContextCreate(caller, "task history", ALLOCSET_DEFAULT_SIZES);
+	StorageScan *scan = task_run_scan(task);
+	Oid counted = task;
+	int count = 0;
+
+	scan->snapshot = GetActiveSnapshot();
+	while ((count < filter->limit || !OidIsValid(task)) && storage_next(scan))
+	{
+		const TaskRun *run;
+
+		MemoryContextSwitchTo(row_context);
+		run = task_run_of(&scan->row);
+		if (run->task != counted)
+			count = 0;
+		counted = run->task;
+		if (count < filter->limit)
+			count += emit_run(fcinfo, filter, run);
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(row_context);
+	}
+	storage_end(scan);
+}
+
+Datum
+dt_task_history(PG_FUNCTION_ARGS)
+{
+	const RangeVar *name = PG_ARGISNULL(0) ? NULL : access_name_argument(fcinfo, 0);
+	Task *task = name != NULL ? task_find(name, true) : NULL;
+	HistoryFilter filter = {
+		.dropped_name = task == NULL ? name : NULL,
+		.start = PG_ARGISNULL(1) ? DT_NOBEGIN : PG_GETARG_TIMESTAMPTZ(1),
+		.end = PG_ARGISNULL(2) ? DT_NOEND : PG_GETARG_TIMESTAMPTZ(2),
+		.errors_only = access_flag(fcinfo, 3),
+		.limit = PG_ARGISNULL(4) ? INT_MAX : PG_GETARG_INT32(4),
+	};
+	List *tasks = task != NULL ? list_make1(task) : NIL;
+	ListCell *cell;
+
+	InitMaterializedSRF(fcinfo, 0);
+	foreach(cell, name == NULL ? task_list(InvalidOid) : tasks)
+		emit_upcoming_runs(fcinfo, &filter, lfirst(cell));
+	emit_stored_runs(fcinfo, &filter, task != NULL ? task->oid : InvalidOid);
+	return (Datum) 0;
+}
+
+static void
+add_progress(Output *output, List *tasks)
+{
+	const TaskRun *first_error = NULL;
+	StringInfoData states;
+	int completed = 0;
+	ListCell *cell;
+
+	initStringInfo(&states);
+	foreach(cell, tasks)
+	{
+		const TaskRun *run = lfirst(cell);
+
+		label_append(&states, "", run->name, run_state_name(run->state));
+		completed += run->state != RUN_WAITING && !run_is_active(run->state);
+		if (run_has_failed(run->state) && (first_error == NULL || run->end_time < first_error->end_time))
+			first_error = run;
+	}
+	add(output, Int32GetDatum(list_length(tasks)), false);
+	add(output, Int32GetDatum(completed), false);
+	add(output, DirectFunctionCall1(jsonb_in, CStringGetDatum(label_finish(&states))), false);
+	add_text(output, first_error != NULL ? first_error->name : NULL);
+	add_error(output, first_error != NULL ? first_error : &(TaskRun){0});
+}
+
+static void
+emit_graph_run(FunctionCallInfo fcinfo, const GraphRun *graph)
+{
+	List *tasks = graph_run_tasks(graph->root, graph->id, GetActiveSnapshot());
+	const TaskRun *root = tasks != NIL ? linitial(tasks) : NULL;
+	Output output = {0};
+
+	if (root == NULL || !task_may_monitor(root->owner) || run_has_expired(graph->end_time))
+		return;
+	add(&output, Int64GetDatum(graph->id), false);
+	add_text(&output, root->name);
+	add_text(&output, root->schema_name);
+	add_text(&output, run_state_name(root->state == RUN_SCHEDULED ? RUN_SCHEDULED : graph->state));
+	add_text(&output, run_source_name(graph->source));
+	add(&output, Int32GetDatum(graph->attempt), false);
+	add_time(&output, graph->scheduled_time);
+	add_time(&output, root->start_time);
+	add_time(&output, graph->end_time);
+	add_progress(&output, tasks);
+	emit(fcinfo, &output);
+}
+
+Datum
+dt_task_graph_runs(PG_FUNCTION_ARGS)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	MemoryContext row_context = AllocSetContextCreate(caller, "graph run", ALLOCSET_DEFAULT_SIZES);
+	StorageScan *scan = graph_run_scan(InvalidOid);
+
+	InitMaterializedSRF(fcinfo, 0);
+	scan->snapshot = GetActiveSnapshot();
+	for (GraphRun *graph; (graph = graph_run_next(scan)) != NULL; pfree(graph))
+	{
+		MemoryContextSwitchTo(row_context);
+		emit_graph_run(fcinfo, graph);
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(row_context);
+	}
+	storage_end(scan);
+	return (Datum) 0;
+}
