@@ -23,6 +23,7 @@
 #include "ddl/replace.h"
 #include "ddl/utility.h"
 #include "refresh/manual.h"
+#include "runtime/attempt.h"
 #include "runtime/owner.h"
 
 PG_FUNCTION_INFO_V1(dt_create_dynamic_table);
@@ -63,20 +64,6 @@ loads_on_creation(const char *initialize)
 	return false;
 }
 
-/* Point an error's cursor into the query, not into the call. */
-static void
-locate_error(void *text)
-{
-	int position = geterrposition();
-
-	if (position > 0)
-	{
-		errposition(0);
-		internalerrposition(position);
-		internalerrquery(text);
-	}
-}
-
 static RawStmt *
 parse_select(const char *text)
 {
@@ -101,7 +88,7 @@ parse_select(const char *text)
 static void
 analyze_creation(Creation *creation)
 {
-	ErrorContextCallback context = {error_context_stack, locate_error, creation->text};
+	ErrorContextCallback context = {error_context_stack, error_locate_in, creation->text};
 	CreateTableAsStmt *statement = makeNode(CreateTableAsStmt);
 	RawStmt *raw;
 

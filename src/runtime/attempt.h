@@ -29,4 +29,7 @@ extern bool error_is_contention(const ErrorData *error);
 /* A lack of memory or disk, or a failure of the system. */
 extern bool error_is_shortage(const ErrorData *error);
 
+/* An error context callback: the cursor points into the text, not into the call. */
+extern void error_locate_in(void *text);
+
 #endif

@@ -27,6 +27,7 @@
 
 #include "catalog/server.h"
 #include "compat.h"
+#include "runtime/attempt.h"
 #include "task/body.h"
 
 /* Where its first two tokens and its last one begin. */
@@ -97,20 +98,6 @@ parse_statements(const char *text)
 	return statements;
 }
 
-/* A position would point into the caller's statement, which is not the text at fault. */
-static void
-locate_error(void *text)
-{
-	int position = geterrposition();
-
-	if (position > 0)
-	{
-		errposition(0);
-		internalerrposition(position);
-		internalerrquery(text);
-	}
-}
-
 static void
 check_body(const char *body)
 {
@@ -145,7 +132,7 @@ check_condition(const char *condition)
 static void
 check_text(void (*check)(const char *), const char *text)
 {
-	ErrorContextCallback context = {error_context_stack, locate_error, (void *) text};
+	ErrorContextCallback context = {error_context_stack, error_locate_in, (void *) text};
 
 	error_context_stack = &context;
 	check(text);

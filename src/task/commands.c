@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_namespace.h"
 #include "catalog/pg_type.h"
@@ -364,7 +365,7 @@ dt_resume_task(PG_FUNCTION_ARGS)
 
 		if (task->resumed_at != 0)
 			continue;
-		task->resumed_at = GetCurrentTimestamp();
+		task->resumed_at = GetCurrentStatementStartTimestamp();
 		task_write(task);
 	}
 	PG_RETURN_VOID();

@@ -67,7 +67,7 @@ void
 outcome_cut_short(TaskRun *run, RunEnding ending)
 {
 	static const ErrorData errors[] = {
-		[ENDED_BY_TIMEOUT] = {.sqlerrcode = ERRCODE_QUERY_CANCELED, .message = "the task timed out: it reached its timeout"},
+		[ENDED_BY_TIMEOUT] = {.sqlerrcode = ERRCODE_QUERY_CANCELED, .message = "the task reached its timeout"},
 		[ENDED_BY_CANCEL] = {.sqlerrcode = ERRCODE_QUERY_CANCELED, .message = "the run was cancelled"},
 		[ENDED_BY_EXIT] = {.sqlerrcode = ERRCODE_ADMIN_SHUTDOWN, .message = "the worker or the server stopped during the run"},
 		[ENDED_BY_NO_SESSION] = {.sqlerrcode = ERRCODE_INVALID_AUTHORIZATION_SPECIFICATION,
