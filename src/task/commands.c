@@ -194,7 +194,6 @@ set_options(Task *task, FunctionCallInfo fcinfo)
 	for (int option = 0; option < TASK_OPTIONS; option++)
 		if (!PG_ARGISNULL(option + 1))
 			set_option(task, option, fcinfo);
-	task_check_options(task);
 }
 
 static bool
@@ -254,6 +253,7 @@ dt_create_task(PG_FUNCTION_ARGS)
 	task_set_comment(&task, access_optional_text(fcinfo, CREATE_COMMENT));
 	if (!task_is_root(&task) || (existing != NULL && !task_is_root(existing)))
 		task_graph_check(&task);
+	task_check_options(&task);
 	PG_RETURN_VOID();
 }
 
@@ -304,6 +304,7 @@ dt_alter_task(PG_FUNCTION_ARGS)
 		task_set_comment(task, access_optional_text(fcinfo, ALTER_COMMENT));
 	if (may_relink && !(was_root && task_is_root(task)))
 		task_graph_check(task);
+	task_check_options(task);
 	PG_RETURN_VOID();
 }
 

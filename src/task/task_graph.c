@@ -216,6 +216,7 @@ task_graph_check(const Task *written)
 	ListCell *cell;
 
 	Assert(task != NULL);
+	check_no_cycle(task);
 	foreach(cell, tasks)
 	{
 		const Task *other = lfirst(cell);
@@ -225,7 +226,6 @@ task_graph_check(const Task *written)
 			 list_member_ptr(task->parents, other)))
 			check_finalizer(other);
 	}
-	check_no_cycle(task);
 
 	affected = walk(task, false);
 	root = task_graph_root(task);
