@@ -37,6 +37,7 @@ SELECT consumed('s');
 -- What cannot be followed makes the stream stale, and does not fail.
 CREATE UNLOGGED TABLE fourth PARTITION OF events FOR VALUES FROM (30) TO (40);
 SELECT name, stale, stale_reason, pending_changes, stream_has_data(name) FROM streams ORDER BY name;
+SELECT refusal('TABLE s') LIKE '%is stale%' AS says_so;
 DROP TABLE fourth;
 
 -- Replacing mends it, and keeps its grants and the views on it.

@@ -199,6 +199,9 @@ open_for_current_user(const Stream *stream)
 				 errhint("A materialized view or dynamic table can read the stream's source instead.")));
 	LockRelationOid(stream->source, AccessShareLock);
 	source_check_reader(stream);
+
+	/* Whatever made it stale may also be refused below, with no word of how to recover. */
+	range_report_stale(stream, progress_find_gap(stream->relid));
 	return source_open(stream);
 }
 
