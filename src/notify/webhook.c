@@ -164,7 +164,7 @@ webhook_deliver(Oid integration)
 	{
 		Webhook webhook = read_first(integration);
 
-		if (webhook.due > now)
+		if (webhook.payload == NULL || webhook.due > now)
 			return;
 		if (webhook.due < now - MAX_AGE)
 		{

@@ -97,10 +97,10 @@ diagnose(const Schedule *schedule, const ScheduledTable *table, TimestampTz now)
 		return (Miss){table, now, CAUSE_UPSTREAM, ancestor};
 	if (table->is_failing)
 		return (Miss){table, now, CAUSE_FAILED_REFRESH, table};
-	if (target != NULL ? !OidIsValid(refreshing) && capture.position < target->wal_end : !table->dirty)
-		return (Miss){table, now, CAUSE_CAPTURE, table};
 	if (table->was_postponed && !OidIsValid(refreshing))
 		return (Miss){table, now, CAUSE_LOCK, table};
+	if (target != NULL ? !OidIsValid(refreshing) && capture.position < target->wal_end : !table->dirty)
+		return (Miss){table, now, CAUSE_CAPTURE, table};
 	return (Miss){table, now, CAUSE_SLOW_REFRESH, sharer != NULL ? sharer : table};
 }
 

@@ -61,7 +61,7 @@ refuse_field(const FieldParser *parser, const char *cause)
 }
 
 static bool
-take(FieldParser *parser, char wanted)
+take(FieldParser *parser, unsigned char wanted)
 {
 	bool found = pg_ascii_toupper(*parser->next) == wanted;
 
@@ -104,6 +104,7 @@ take_value(FieldParser *parser)
 	if (value < least || value > most)
 		refuse_field(parser, psprintf("A value must be a number from %d to %d%s.", least, most,
 									  words != NULL ? " or a name" : ""));
+	Assert(value >= 0);
 	return value;
 }
 

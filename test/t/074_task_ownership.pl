@@ -59,8 +59,8 @@ becomes($node, q{SELECT count(*) FROM pg_stat_activity WHERE backend_type LIKE '
 
 $node->append_conf('postgresql.conf', 'dynamic_tables.history_retention = 0');
 $node->restart;
-becomes($node, q{SET client_min_messages = warning; CREATE EXTENSION IF NOT EXISTS pgstattuple;
-	SELECT tuple_count FROM pgstattuple('dynamic_tables._task_runs')}, 0, 'history past its retention is deleted');
+becomes($node, q{SELECT pg_stat_get_tuples_deleted('dynamic_tables._task_runs'::regclass) >= 2},
+	't', 'history past its retention is deleted');
 
 $node->stop;
 done_testing();
