@@ -38,6 +38,15 @@ GRANT SELECT ON t TO regress_user;
 SET ROLE regress_user;
 SELECT shown('s'), shown('of_as_reader');
 
+-- A grant on the source is not enough either, even after another role has begun to read in the transaction.
+BEGIN;
+SET ROLE regress_owner;
+REVOKE SELECT ON s FROM regress_user;
+SELECT shown('s');
+SET ROLE regress_user;
+SELECT refusal(pg_get_viewdef('s')) AS by_its_query, refusal('TABLE over_s') AS by_view;
+ROLLBACK;
+
 -- SELECT is not enough to start tracking.
 SELECT refusal($$SELECT create_stream('mine', 't')$$), refusal($$SELECT create_stream('mine', 'public_part')$$) LIKE '42501%' AS by_view;
 SET ROLE regress_owner;

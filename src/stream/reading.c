@@ -168,6 +168,14 @@ renew_snapshot(QueryDesc *query)
 	query->snapshot = RegisterSnapshot(GetActiveSnapshot());
 }
 
+/* The executor's check is not enough: the role may call the stream's function after another has begun the reading. */
+static void
+require_select(Oid relid)
+{
+	if (pg_class_aclcheck(relid, GetUserId(), ACL_SELECT) != ACLCHECK_OK)
+		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_VIEW, get_rel_name(relid));
+}
+
 void
 reading_lock(List *streams, QueryDesc *query)
 {
@@ -181,8 +189,7 @@ reading_lock(List *streams, QueryDesc *query)
 	{
 		Oid relid = ((Stream *) lfirst(cell))->relid;
 
-		if (pg_class_aclcheck(relid, GetUserId(), ACL_SELECT) != ACLCHECK_OK)
-			aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_VIEW, get_rel_name(relid));
+		require_select(relid);
 		lock_take(relid, LOCK_TO_REFRESH, 0);
 	}
 	renew_snapshot(query);
@@ -197,6 +204,7 @@ open_for_current_user(const Stream *stream)
 				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				 errmsg("cannot read stream \"%s\" within security-restricted operation", get_rel_name(stream->relid)),
 				 errhint("A materialized view or dynamic table can read the stream's source instead.")));
+	require_select(stream->relid);
 	LockRelationOid(stream->source, AccessShareLock);
 	source_check_reader(stream);
 
