@@ -9,6 +9,7 @@
 
 #include "miscadmin.h"
 #include "utils/inval.h"
+#include "utils/memutils.h"
 #include "utils/syscache.h"
 
 #include "catalog/doorbell.h"
@@ -23,6 +24,7 @@ static const char *const relation_names[DOORBELL_COUNT] = {
 
 static Oid relids[DOORBELL_COUNT];
 static uint64 rings[DOORBELL_COUNT];
+static List *watched_functions; /* their hashes in the PROCOID cache */
 
 void
 doorbell_ring(Doorbell bell)
@@ -47,6 +49,29 @@ on_catalog_change(Datum bell, int cache, uint32 hash)
 	rings[DatumGetInt32(bell)]++;
 }
 
+static void
+on_function_change(Datum arg, int cache, uint32 hash)
+{
+	if (hash == 0 || list_member_int(watched_functions, (int) hash))
+		rings[DOORBELL_TASKS]++;
+}
+
+void
+doorbell_watch_functions(List *oids)
+{
+	List *hashes = NIL;
+	List *former = watched_functions;
+	MemoryContext caller;
+	ListCell *cell;
+
+	foreach(cell, oids)
+		hashes = lappend_int(hashes, (int) GetSysCacheHashValue1(PROCOID, ObjectIdGetDatum(lfirst_oid(cell))));
+	caller = MemoryContextSwitchTo(TopMemoryContext);
+	watched_functions = list_copy(hashes);
+	MemoryContextSwitchTo(caller);
+	list_free(former);
+}
+
 void
 doorbell_listen(void)
 {
@@ -55,7 +80,7 @@ doorbell_listen(void)
 	if (!listening)
 	{
 		CacheRegisterRelcacheCallback(on_relation_change, (Datum) 0);
-		CacheRegisterSyscacheCallback(PROCOID, on_catalog_change, Int32GetDatum(DOORBELL_TASKS));
+		CacheRegisterSyscacheCallback(PROCOID, on_function_change, (Datum) 0);
 		CacheRegisterSyscacheCallback(FOREIGNSERVEROID, on_catalog_change, Int32GetDatum(DOORBELL_WAREHOUSES));
 		CacheRegisterSyscacheCallback(AUTHOID, on_catalog_change, Int32GetDatum(DOORBELL_ROLES));
 	}

@@ -5,9 +5,11 @@
 #ifndef DT_CATALOG_DOORBELL_H
 #define DT_CATALOG_DOORBELL_H
 
+#include "nodes/pg_list.h"
+
 typedef enum Doorbell
 {
-	DOORBELL_TASKS, /* also rung by any change to a function */
+	DOORBELL_TASKS, /* also rung by a change to a watched function */
 	DOORBELL_TASK_REQUESTS,
 	DOORBELL_WEBHOOKS,
 	DOORBELL_WAREHOUSES, /* rung only by changes to foreign servers */
@@ -22,5 +24,8 @@ extern void doorbell_listen(void);
 
 /* Rises with each ring.  Note it before reading what the bell is about. */
 extern uint64 doorbell_rings(Doorbell bell);
+
+/* A change to one of these functions, and to no other, rings DOORBELL_TASKS. */
+extern void doorbell_watch_functions(List *oids);
 
 #endif

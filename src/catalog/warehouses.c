@@ -86,10 +86,10 @@ parse_settings(const char *json)
 }
 
 static void
-set_as_role(DefElem *setting, Oid role, bool for_real)
+set_as_role(DefElem *setting, Oid role)
 {
 	set_config_option_ext(setting->defname, defGetString(setting), superuser_arg(role) ? PGC_SUSET : PGC_USERSET,
-						  for_real ? PGC_S_SESSION : PGC_S_TEST, role, GUC_ACTION_SET, for_real, ERROR, false);
+						  PGC_S_SESSION, role, GUC_ACTION_SET, true, ERROR, false);
 }
 
 List *
@@ -104,7 +104,7 @@ warehouse_apply_settings(const char *name, Oid role)
 	server_require_usage(&warehouse_kind, server, role);
 	settings = parse_settings(server_option(server->options, "settings"));
 	foreach(cell, settings)
-		set_as_role(lfirst(cell), role, true);
+		set_as_role(lfirst(cell), role);
 	return settings;
 }
 
@@ -123,7 +123,9 @@ check_setting(DefElem *setting)
 				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				 errmsg("a warehouse cannot set \"%s\"", name),
 				 errdetail("Workers manage their own role and transactions.")));
-	set_as_role(setting, GetUserId(), false);
+
+	/* The check of ALTER ROLE ... SET: a setting of a library that is not loaded may be for superusers only. */
+	(void) GUCArrayAdd(NULL, name, defGetString(setting));
 }
 
 static void

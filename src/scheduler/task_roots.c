@@ -188,6 +188,8 @@ reload(void *arg)
 	List *read = NIL;
 	ListCell *cell;
 
+	/* Nothing starts while the definitions are out of date, so other functions must not count. */
+	doorbell_watch_functions(task_functions());
 	foreach(cell, task_graph_load(InvalidOid))
 		if (task_is_root(lfirst(cell)))
 			read = lappend(read, read_root(lfirst(cell)));

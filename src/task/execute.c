@@ -13,6 +13,7 @@
 #include "commands/defrem.h"
 #include "miscadmin.h"
 #include "pgstat.h"
+#include "replication/slot.h"
 #include "tcop/tcopprot.h"
 #include "utils/builtins.h"
 #include "utils/guc.h"
@@ -158,6 +159,10 @@ task_execute(Oid task, int64 run, const char *warehouse, bool (*interrupted)(voi
 		current = NULL;
 		debug_query_string = NULL;
 		disable_timeout(STATEMENT_TIMEOUT, false);
+
+		/* A slot that an error left acquired would be taken for a temporary one, and dropped. */
+		if (MyReplicationSlot != NULL)
+			ReplicationSlotRelease();
 		if (execution.error != NULL && !interrupted())
 			unrecorded = attempt_transaction(record_failure, &execution);
 	}

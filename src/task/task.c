@@ -41,6 +41,9 @@
 
 #define WEEK (7 * USECS_PER_DAY)
 
+/* It leaves room to add any schedule's interval. */
+#define LATEST_RESUMPTION (END_TIMESTAMP / 2)
+
 static const struct
 {
 	const char *name;
@@ -168,7 +171,7 @@ parse_member(Task *task, char *key, char *value, bool *is_copy)
 		task->settings = lappend(task->settings, makeDefElem(setting, (Node *) makeString(value), -1));
 	else if (strcmp(key, "name") == 0)
 		task->name = value;
-	else if (strcmp(key, "resumed_at") == 0 && parse_number(value) >= 0 && IS_VALID_TIMESTAMP(parse_number(value)))
+	else if (strcmp(key, "resumed_at") == 0 && parse_number(value) >= 0 && parse_number(value) < LATEST_RESUMPTION)
 		task->resumed_at = parse_number(value);
 	else if (strcmp(key, "resumed_in") == 0)
 		*is_copy = strcmp(value, this_database()) != 0;
@@ -270,12 +273,18 @@ task_find(const RangeVar *name, bool missing_ok)
 }
 
 List *
+task_functions(void)
+{
+	return label_objects(ProcedureRelationId, PROVIDER);
+}
+
+List *
 task_list(Oid schema)
 {
 	List *tasks = NIL;
 	ListCell *cell;
 
-	foreach(cell, label_objects(ProcedureRelationId, PROVIDER))
+	foreach(cell, task_functions())
 	{
 		Task *task = read_within(lfirst_oid(cell), schema);
 
@@ -344,6 +353,19 @@ task_drop(const Task *task)
 	doorbell_ring(DOORBELL_TASKS);
 }
 
+/* Any role can write a label by hand, and what create_task() never writes could trouble others. */
+static void
+check_handwritten(const Task *task)
+{
+	task_check_options(task);
+	if (strlen(task->name) >= NAMEDATALEN)
+		label_refuse("The task's name is too long.");
+	if (task_warehouse(task)[0] == '\0')
+		label_refuse("The warehouse's name is empty.");
+	if (task->options[TASK_CONFIG] != NULL)
+		(void) DirectFunctionCall1(jsonb_in, CStringGetDatum(task->options[TASK_CONFIG]));
+}
+
 /*
  * PostgreSQL has checked that the user owns the object.  What a label names may
  * not be restored yet, so the right to use it is checked when it is used.
@@ -354,7 +376,7 @@ check_label(const ObjectAddress *object, const char *label)
 	if (object->classId != ProcedureRelationId)
 		label_refuse("Only a function can stand for a task.");
 	if (label != NULL)
-		task_check_options(task_parse(label));
+		check_handwritten(task_parse(label));
 	doorbell_ring(DOORBELL_TASKS);
 }
 

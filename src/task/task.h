@@ -75,6 +75,9 @@ extern Task *task_find(const RangeVar *name, bool missing_ok);
 /* Those of a schema, or all for InvalidOid. */
 extern List *task_list(Oid schema);
 
+/* The OIDs of all functions that have a task's label. */
+extern List *task_functions(void);
+
 /* Lock it against other edits and read it again; NULL if it is gone. */
 extern Task *task_lock(Oid oid);
 extern void task_require_owner(const Task *task);

@@ -18,6 +18,7 @@
 #include "catalog/access.h"
 #include "catalog/label.h"
 #include "catalog/lag.h"
+#include "runtime/attempt.h"
 #include "task/run.h"
 #include "task/timetable.h"
 
@@ -39,6 +40,12 @@ typedef struct HistoryFilter
 	bool errors_only;
 	int limit;
 } HistoryFilter;
+
+typedef struct NextRun
+{
+	const Task *task;
+	TimestampTz time;
+} NextRun;
 
 static void
 add(Output *output, Datum value, bool is_null)
@@ -83,15 +90,28 @@ emit(FunctionCallInfo fcinfo, Output *output)
 	tuplestore_putvalues(result->setResult, result->setDesc, output->row.values, output->row.nulls);
 }
 
+static void
+find_next_run(void *arg)
+{
+	NextRun *next = arg;
+	Timetable timetable = timetable_parse(next->task->options[TASK_SCHEDULE]);
+
+	next->time = timetable_next(&timetable, next->task->resumed_at, GetCurrentTimestamp());
+}
+
+/* A schedule that cannot be read, as when its time zone is gone, must not hide the other tasks. */
 static TimestampTz
 next_run(const Task *task)
 {
-	Timetable timetable;
+	NextRun next = {task, DT_NOEND};
+	ErrorData *error;
 
 	if (task->resumed_at == 0 || task->options[TASK_SCHEDULE] == NULL)
 		return DT_NOEND;
-	timetable = timetable_parse(task->options[TASK_SCHEDULE]);
-	return timetable_next(&timetable, task->resumed_at, GetCurrentTimestamp());
+	error = attempt_subtransaction(find_next_run, &next);
+	if (error != NULL && ERRCODE_TO_CATEGORY(error->sqlerrcode) != ERRCODE_DATA_EXCEPTION)
+		ReThrowError(error);
+	return next.time;
 }
 
 static void
