@@ -47,6 +47,14 @@ CREATE OR REPLACE VIEW big AS SELECT id, total * 3 AS doubled FROM orders;
 SELECT stale, stale_reason FROM streams WHERE name = 'of_large';
 SELECT refusal('TABLE of_large');
 
+-- It says so to a consumer that asks first, even with no change pending.
+CREATE VIEW replaced AS SELECT id FROM orders;
+SELECT FROM create_stream('of_replaced', 'replaced');
+SELECT stream_has_data('of_replaced');
+CREATE OR REPLACE VIEW replaced AS SELECT id FROM orders WHERE id > 1;
+SELECT stream_has_data('of_replaced');
+DROP VIEW of_replaced, replaced;
+
 -- What would need state is refused by name.
 CREATE UNLOGGED TABLE unlogged (id int);
 CREATE FUNCTION stream_on(query text, append_only boolean = false) RETURNS text LANGUAGE sql

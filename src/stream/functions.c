@@ -43,19 +43,6 @@ typedef struct Inspection
 	uint64 fingerprint;
 } Inspection;
 
-Datum
-dt_stream_has_data(PG_FUNCTION_ARGS)
-{
-	Oid relid;
-
-	settings_require_preload();
-	access_require_argument(fcinfo, 0, "name");
-	relid = stream_lookup(access_optional_text(fcinfo, 0), false);
-	if (!access_may_monitor(relid))
-		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_VIEW, get_rel_name(relid));
-	PG_RETURN_BOOL(stream_has_data(relid));
-}
-
 static void
 inspect_view(void *arg)
 {
@@ -78,6 +65,27 @@ view_was_redefined(const Stream *stream, const Progress *progress)
 		ReThrowError(error);
 	return error != NULL ? error->sqlerrcode == ERRCODE_FEATURE_NOT_SUPPORTED
 						 : inspection.fingerprint != progress->fingerprint;
+}
+
+Datum
+dt_stream_has_data(PG_FUNCTION_ARGS)
+{
+	Oid relid;
+	const Stream *stream;
+	const Progress *progress;
+
+	settings_require_preload();
+	access_require_argument(fcinfo, 0, "name");
+	relid = stream_lookup(access_optional_text(fcinfo, 0), false);
+	if (!access_may_monitor(relid))
+		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_VIEW, get_rel_name(relid));
+	if (stream_has_data(relid))
+		PG_RETURN_BOOL(true);
+
+	/* A replaced view may read tables whose changes the stream never followed. */
+	stream = declaration_read(relid);
+	progress = progress_read(relid);
+	PG_RETURN_BOOL(stream != NULL && progress != NULL && view_was_redefined(stream, progress));
 }
 
 static StorageRow
