@@ -103,17 +103,6 @@ followers(Oid member)
 	return found;
 }
 
-bool
-upkeep_is_followed(Oid relid)
-{
-	ListCell *cell;
-
-	foreach(cell, offset_list_consumers(relid))
-		if (progress_read(lfirst_oid(cell)) != NULL)
-			return true;
-	return false;
-}
-
 void
 upkeep_lose(Oid relid, const char *phrase)
 {

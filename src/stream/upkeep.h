@@ -22,10 +22,7 @@ extern void upkeep_before_drop(Oid relid);
 /* After a table has gained or lost a parent; "relids" are it and its descendants. */
 extern void upkeep_follow_membership(List *relids);
 
-/* Does any stream read the table's own rows? */
-extern bool upkeep_is_followed(Oid relid);
-
-/* Make those streams stale.  The phrase completes a sentence about the table. */
+/* Make a table's streams stale.  The phrase completes a sentence about it. */
 extern void upkeep_lose(Oid relid, const char *phrase);
 
 #endif
