@@ -1,5 +1,5 @@
 EXTENSION = dynamic_tables
-EXTVERSION = 0.1.0
+EXTVERSION = 0.2.0
 MODULE_big = dynamic_tables
 
 # The layers, lowest first.  Their SQL files are joined in this order, and by

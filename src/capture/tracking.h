@@ -8,9 +8,6 @@
 #include "nodes/pg_list.h"
 #include "utils/relcache.h"
 
-/* Why a relation's own rows cannot be captured, as a phrase; or NULL. */
-extern const char *tracking_obstacle(Relation relation);
-
 extern bool tracking_is_on(Oid relid);
 
 /* The replica identity that a table will get back; 0 if it is not tracked. */

@@ -21,6 +21,7 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
+#include "capture/obstacle.h"
 #include "capture/tracking.h"
 #include "catalog/access.h"
 #include "catalog/definition.h"

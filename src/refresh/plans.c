@@ -21,7 +21,7 @@
 #include "utils/rls.h"
 #include "utils/syscache.h"
 
-#include "capture/tracking.h"
+#include "capture/obstacle.h"
 #include "catalog/access.h"
 #include "compat.h"
 #include "refresh/plans.h"

@@ -13,6 +13,7 @@
 #include "utils/snapmgr.h"
 
 #include "capture/status.h"
+#include "capture/obstacle.h"
 #include "capture/tracking.h"
 #include "catalog/locks.h"
 #include "refresh/members.h"

@@ -1,0 +1,1 @@
+\echo Use "ALTER EXTENSION dynamic_tables UPDATE" to load this file. \quit
