@@ -10,7 +10,6 @@
 
 #include "access/htup_details.h"
 #include "replication/logical.h"
-#include "replication/origin.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
@@ -19,6 +18,7 @@
 #include "capture/status.h"
 #include "changelog/offset.h"
 #include "compat.h"
+#include "undecoded.h"
 
 #define CHANGES_PER_HEARTBEAT 4096
 
@@ -72,7 +72,7 @@ on_startup(LogicalDecodingContext *context, OutputPluginOptions *options, bool i
 static bool
 on_filter_origin(LogicalDecodingContext *context, RepOriginId origin)
 {
-	return origin == DoNotReplicateId;
+	return undecoded_has_origin(origin);
 }
 
 static void

@@ -14,7 +14,6 @@
 #include "pgstat.h"
 #include "replication/decode.h"
 #include "replication/logical.h"
-#include "replication/origin.h"
 #include "replication/slot.h"
 #include "storage/ipc.h"
 #include "storage/lmgr.h"
@@ -34,6 +33,7 @@
 #include "catalog/storage.h"
 #include "runtime/attempt.h"
 #include "runtime/process.h"
+#include "undecoded.h"
 
 #define POLL_MS 100
 #define CONFIRM_MS 1000
@@ -51,6 +51,7 @@ typedef struct Capture
 	CaptureState stored;
 	XLogRecPtr flushed;	   /* how far the last finished round could see */
 	bool others_committed; /* since the stored position */
+	List *own_commits;	   /* the XIDs of our rounds, until their commits are decoded */
 	TimestampTz confirmed_at;
 	List *tracked;
 	uint64 tracking_version;
@@ -123,6 +124,27 @@ update_tracked(Capture *capture)
 	MemoryContextSwitchTo(caller);
 }
 
+/*
+ * A commit is a reason to store the position, unless it is our own or belongs
+ * to another database.  There it may be that of another capture worker, and
+ * the two would answer each other's commits for ever.
+ */
+static void
+note_transaction_record(Capture *capture, XLogReaderState *reader)
+{
+	xl_xact_parsed_commit commit;
+
+	if ((XLogRecGetInfo(reader) & XLOG_XACT_OPMASK) != XLOG_XACT_COMMIT)
+		capture->others_committed = true;
+	else if (capture->own_commits != NIL && linitial_int(capture->own_commits) == (int) XLogRecGetXid(reader))
+		capture->own_commits = list_delete_first(capture->own_commits);
+	else
+	{
+		ParseCommitRecord(XLogRecGetInfo(reader), (xl_xact_commit *) XLogRecGetData(reader), &commit);
+		capture->others_committed |= commit.dbId == MyDatabaseId;
+	}
+}
+
 /* Returns false if it stopped early, to let readers have what there is. */
 static bool
 decode_until(Capture *capture, XLogRecPtr flushed)
@@ -145,8 +167,8 @@ decode_until(Capture *capture, XLogRecPtr flushed)
 				ereport(ERROR, (errcode(ERRCODE_DATA_CORRUPTED), errmsg("could not read WAL: %s", error)));
 			break;
 		}
-		if (XLogRecGetRmid(reader) == RM_XACT_ID && XLogRecGetOrigin(reader) != DoNotReplicateId)
-			capture->others_committed = true;
+		if (XLogRecGetRmid(reader) == RM_XACT_ID)
+			note_transaction_record(capture, reader);
 		moves_mark_record(reader);
 		LogicalDecodingProcessRecord(capture->decoding, reader);
 
@@ -202,6 +224,33 @@ caches_may_be_outdated(Capture *capture, XLogRecPtr round_start)
 	return round_start < capture->invalidations_end;
 }
 
+/* Append the spool to the log and store the position, if need be.  Returns the relations that changed. */
+static List *
+write_round(Capture *capture, Spool *spool)
+{
+	ErrorContextCallback scope;
+	List *changed;
+
+	undecoded_begin(&scope);
+	changed = spool_write(spool, &capture->stored.next_batch);
+	if (changed != NIL || slot_should_advance(capture))
+	{
+		capture->stored.position = decoded_position(capture);
+		capture->others_committed = false;
+		slot_store_state(&capture->stored);
+	}
+	undecoded_end(&scope);
+
+	if (TransactionIdIsValid(GetTopTransactionIdIfAny()))
+	{
+		MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
+
+		capture->own_commits = lappend_int(capture->own_commits, (int) GetTopTransactionId());
+		MemoryContextSwitchTo(caller);
+	}
+	return changed;
+}
+
 /* Returns false if the next round should follow at once. */
 static bool
 run_round(Capture *capture, XLogRecPtr flushed)
@@ -226,13 +275,7 @@ run_round(Capture *capture, XLogRecPtr flushed)
 	if (plugin_detach() && caches_may_be_outdated(capture, start))
 		InvalidateSystemCaches();
 
-	changed = spool_write(spool, &capture->stored.next_batch);
-	if (changed != NIL || slot_should_advance(capture))
-	{
-		capture->stored.position = decoded_position(capture);
-		capture->others_committed = false;
-		slot_store_state(&capture->stored);
-	}
+	changed = write_round(capture, spool);
 	transaction_commit();
 
 	foreach(cell, changed)
@@ -313,9 +356,6 @@ dt_capture_main(Datum argument)
 
 	/* A transaction that did not fit a limit meant for queries would stop capture for good. */
 	SetConfigOption("temp_file_limit", "-1", PGC_SUSET, PGC_S_OVERRIDE);
-
-	/* The plugin skips this origin, so the log's own writes are not decoded. */
-	replorigin_session_origin = DoNotReplicateId;
 
 	PG_TRY();
 	{

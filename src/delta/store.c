@@ -14,7 +14,6 @@
 #include "access/tableam.h"
 #include "access/xact.h"
 #include "catalog/pg_type.h"
-#include "replication/origin.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
@@ -25,6 +24,7 @@
 #include "delta/groupkey.h"
 #include "delta/roomy.h"
 #include "delta/store.h"
+#include "undecoded.h"
 
 /* Safely below what fits in a B-tree entry. */
 #define MAX_BTREE_VALUE 2000
@@ -287,30 +287,20 @@ form_row(OpenStore *open, int64 hash, const Datum *values, const bool *nulls)
 	return heap_form_tuple(desc, all_values, all_nulls);
 }
 
-/*
- * Insert "row", put it in the place of "tid", or with no row delete that.
- * Logical decoding is spared writes that have this origin.
- */
+/* Insert "row", put it in the place of "tid", or with no row delete that. */
 static void
 write_row(OpenStore *open, ItemPointer tid, HeapTuple row)
 {
-	RepOriginId origin = replorigin_session_origin;
+	ErrorContextCallback scope;
 
-	replorigin_session_origin = DoNotReplicateId;
-	PG_TRY();
-	{
-		if (tid == NULL)
-			CatalogTupleInsertWithInfo(open->heap, row, open->indexes);
-		else if (row == NULL)
-			CatalogTupleDelete(open->heap, tid);
-		else
-			CatalogTupleUpdateWithInfo(open->heap, tid, row, open->indexes);
-	}
-	PG_FINALLY();
-	{
-		replorigin_session_origin = origin;
-	}
-	PG_END_TRY();
+	undecoded_begin(&scope);
+	if (tid == NULL)
+		CatalogTupleInsertWithInfo(open->heap, row, open->indexes);
+	else if (row == NULL)
+		CatalogTupleDelete(open->heap, tid);
+	else
+		CatalogTupleUpdateWithInfo(open->heap, tid, row, open->indexes);
+	undecoded_end(&scope);
 	if (row != NULL)
 		heap_freetuple(row);
 }

@@ -7,7 +7,6 @@
 #include "access/tableam.h"
 #include "access/xact.h"
 #include "miscadmin.h"
-#include "replication/origin.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
@@ -15,6 +14,7 @@
 #include "capture/tracking.h"
 #include "changelog/log.h"
 #include "refresh/output.h"
+#include "undecoded.h"
 
 typedef struct Write
 {
@@ -125,22 +125,14 @@ write_rows(Write *write)
 		rowset_free(changes);
 }
 
-/* Capture skips this origin, and so is not held up by a large refresh. */
 static ResultCounts
 write_undecoded(Write *write)
 {
-	RepOriginId origin = replorigin_session_origin;
+	ErrorContextCallback scope;
 
-	replorigin_session_origin = DoNotReplicateId;
-	PG_TRY();
-	{
-		write_rows(write);
-	}
-	PG_FINALLY();
-	{
-		replorigin_session_origin = origin;
-	}
-	PG_END_TRY();
+	undecoded_begin(&scope);
+	write_rows(write);
+	undecoded_end(&scope);
 	return write->counts;
 }
 

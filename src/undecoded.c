@@ -1,0 +1,71 @@
+/*
+ * undecoded.c
+ *	  Mark heap writes that capture need not decode.
+ *
+ * Their WAL records get the replication origin DoNotReplicateId, which capture
+ * drops before it queues a change.  So a large refresh does not hold it up.
+ *
+ * No record that ends a transaction may have that origin.  Other output plugins
+ * look up the name of a commit's origin, and this one has none: pglogical then
+ * sends a message that stops its subscriber for good.  PG_TRY would not ensure
+ * that, because after FATAL the process still aborts its transaction and may
+ * commit another to drop its temporary tables.  So the session gets its own
+ * origin back when any message is raised, and at the latest before a commit.
+ *
+ * The file is in no layer, because both capture and the delta engine use it.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "replication/origin.h"
+
+#include "undecoded.h"
+
+static bool is_switched;
+static RepOriginId session_origin;
+
+static void
+restore_origin(void *unused)
+{
+	if (is_switched)
+		replorigin_session_origin = session_origin;
+	is_switched = false;
+}
+
+/* A process exits without a message when the postmaster dies. */
+static void
+on_transaction_event(XactEvent event, void *unused)
+{
+	restore_origin(NULL);
+}
+
+void
+undecoded_begin(ErrorContextCallback *scope)
+{
+	static bool is_registered;
+
+	if (!is_registered)
+		RegisterXactCallback(on_transaction_event, NULL);
+	is_registered = true;
+
+	*scope = (ErrorContextCallback){.previous = error_context_stack, .callback = restore_origin};
+	error_context_stack = scope;
+	if (!is_switched)
+		session_origin = replorigin_session_origin;
+	is_switched = true;
+	replorigin_session_origin = DoNotReplicateId;
+}
+
+void
+undecoded_end(const ErrorContextCallback *scope)
+{
+	Assert(error_context_stack == scope);
+	error_context_stack = scope->previous;
+	restore_origin(NULL);
+}
+
+bool
+undecoded_has_origin(RepOriginId origin)
+{
+	return origin == DoNotReplicateId;
+}
