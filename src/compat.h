@@ -222,6 +222,19 @@ compat_update_tuple(ResultRelInfo *target, EState *estate, ItemPointer old, Tupl
 #define aclcheck_TypeRelationId pg_type_aclcheck
 #endif
 
+#if PG_VERSION_NUM >= 170000
+#define compat_may_maintain(relid, role) (pg_class_aclcheck(relid, role, ACL_MAINTAIN) == ACLCHECK_OK)
+#else
+#define compat_may_maintain(relid, role) false
+#endif
+
+/* DecodeDateTime() or DecodeTimeOnly(), which from 16 on need somewhere to describe an error. */
+#if PG_VERSION_NUM >= 160000
+#define compat_decode_time(decoder, ...) decoder(__VA_ARGS__, &(DateTimeErrorExtra){0})
+#else
+#define compat_decode_time(decoder, ...) decoder(__VA_ARGS__)
+#endif
+
 /* Locks. */
 #if PG_VERSION_NUM >= 170000
 #define lock_held_by_me(tag, mode) LockHeldByMe(tag, mode, false)

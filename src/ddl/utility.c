@@ -28,6 +28,7 @@
 #include "ddl/expectations.h"
 #include "ddl/handover.h"
 #include "ddl/options.h"
+#include "ddl/refresh_statement.h"
 #include "ddl/trackers.h"
 #include "ddl/utility.h"
 #include "refresh/manual.h"
@@ -327,7 +328,7 @@ make_way_for_index(const IndexStmt *statement)
 }
 
 static void
-refresh_view(UtilityCall *call, const RefreshMatViewStmt *statement)
+refresh_view(UtilityCall *call, RefreshMatViewStmt *statement)
 {
 	Oid relid = find_relation(statement->relation);
 
@@ -342,14 +343,7 @@ refresh_view(UtilityCall *call, const RefreshMatViewStmt *statement)
 		return;
 	}
 
-	access_require_owner(relid);
-	if (statement->skipData)
-		ereport(ERROR,
-				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				 errmsg("cannot empty dynamic table \"%s\"", get_rel_name(relid)),
-				 errhint("To stop its refreshes, use dynamic_tables.suspend().")));
-	manual_require_writable("REFRESH MATERIALIZED VIEW");
-	manual_refresh(relid, TRIGGER_MANUAL);
+	refresh_statement_execute(statement, relid);
 }
 
 static void

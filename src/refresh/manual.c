@@ -4,17 +4,26 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_proc.h"
+#include "catalog/pg_type.h"
 #include "funcapi.h"
 #include "miscadmin.h"
+#include "parser/parse_func.h"
 #include "tcop/utility.h"
+#include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
+#include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
+#include "utils/plancache.h"
 #include "utils/timestamp.h"
 #include "utils/typcache.h"
 
 #include "catalog/access.h"
+#include "compat.h"
 #include "refresh/manual.h"
 #include "refresh/pipeline.h"
 #include "refresh/plans.h"
@@ -28,6 +37,13 @@ manual_require_writable(const char *command)
 	PreventCommandIfReadOnly(command);
 	PreventCommandIfParallelMode(command);
 	access_require_unrestricted(command);
+}
+
+void
+manual_require_privilege(Oid relid)
+{
+	if (!compat_may_maintain(relid, GetUserId()))
+		access_require_owner(relid);
 }
 
 static void
@@ -46,11 +62,12 @@ report_failure(const Pipeline *pipeline, const Instant *instant, Member *failed)
 		history_add_apart(&target->refresh.entry);
 	}
 
-	/* The error can quote rows that only the ancestor's owner may see. */
+	/* The error can quote rows that only the failed table's owner may see. */
 	if (!access_is_owner(failed->node->relid, GetUserId()))
 		ereport(ERROR,
 				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				 errmsg("the refresh of upstream dynamic table \"%s\" failed", name),
+				 failed == target ? errmsg("the refresh of dynamic table \"%s\" failed", name)
+								  : errmsg("the refresh of upstream dynamic table \"%s\" failed", name),
 				 errhint("Its owner can see why in dynamic_tables.refresh_history().")));
 	if (failed != target)
 		error->context = psprintf("refresh of upstream dynamic table \"%s\"%s%s", name,
@@ -58,18 +75,38 @@ report_failure(const Pipeline *pipeline, const Instant *instant, Member *failed)
 	ReThrowError(error);
 }
 
-/* The caller releases the instant. */
+/*
+ * A cached plan can hold the result of a function that is wrongly declared
+ * immutable.  Every process plans the table again, so that a worker does not
+ * undo the repair, and this one also plans the statements of functions again.
+ */
+static void
+discard_cached_plans(Oid relid)
+{
+	CacheInvalidateRelcacheByRelid(relid);
+	CommandCounterIncrement();
+	ResetPlanCache();
+}
+
+/*
+ * "recompute" applies to the target alone, as REFRESH of a plain materialized
+ * view does: an ancestor may be far larger, and have another owner.  The caller
+ * releases the instant.
+ */
 static Refresh *
-refresh_pipeline(Oid relid, RefreshTrigger trigger, Instant *instant)
+refresh_pipeline(Oid relid, RefreshTrigger trigger, RecomputePolicy recompute, Instant *instant)
 {
 	Pipeline *pipeline = pipeline_open(relid, trigger, GetCurrentTimestamp());
 	Member *target;
 	ListCell *cell;
 
 	access_require_dynamic(relid);
-	access_require_owner(relid);
-	*instant = pipeline_take_instant(pipeline, pipeline->members, false);
+	manual_require_privilege(relid);
 	target = llast(pipeline->members);
+	target->refresh.recompute = recompute;
+	if (recompute == RECOMPUTE_ALWAYS)
+		discard_cached_plans(relid);
+	*instant = pipeline_take_instant(pipeline, pipeline->members, false);
 	if (pipeline_is_denied(pipeline))
 		report_failure(pipeline, instant, target);
 	pipeline_run(pipeline, pipeline->members, instant, NULL);
@@ -83,18 +120,30 @@ refresh_pipeline(Oid relid, RefreshTrigger trigger, Instant *instant)
 	return &target->refresh;
 }
 
-HistoryEntry
-manual_refresh(Oid relid, RefreshTrigger trigger)
+static HistoryEntry
+refresh_and_release(Oid relid, RefreshTrigger trigger, RecomputePolicy recompute)
 {
 	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "refresh", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
 	Instant instant;
-	HistoryEntry entry = refresh_pipeline(relid, trigger, &instant)->entry;
+	HistoryEntry entry = refresh_pipeline(relid, trigger, recompute, &instant)->entry;
 
 	instant_release(&instant);
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(context);
 	return entry;
+}
+
+HistoryEntry
+manual_refresh(Oid relid, RefreshTrigger trigger)
+{
+	return refresh_and_release(relid, trigger, RECOMPUTE_NEVER);
+}
+
+void
+manual_refresh_view(Oid relid)
+{
+	(void) refresh_and_release(relid, TRIGGER_MANUAL, RECOMPUTE_IF_FULL);
 }
 
 void
@@ -108,17 +157,41 @@ manual_validate(Oid relid)
 	refresh_record_plan(&refresh);
 }
 
+/*
+ * The second argument of refresh() or verify(), or false if there is none.
+ * The overload that has one also takes the privilege on the overload that has
+ * none, so that one REVOKE closes both.
+ */
+static bool
+optional_flag(FunctionCallInfo fcinfo)
+{
+	const Oid argument_type = TEXTOID;
+	char *name;
+	Oid plain;
+
+	if (PG_NARGS() < 2)
+		return false;
+	name = get_func_name(fcinfo->flinfo->fn_oid);
+	plain = LookupFuncName(list_make2(makeString("dynamic_tables"), makeString(name)), 1, &argument_type, false);
+	if (object_aclcheck(ProcedureRelationId, plain, GetUserId(), ACL_EXECUTE) != ACLCHECK_OK)
+		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_FUNCTION, name);
+	return access_flag(fcinfo, 1);
+}
+
 Datum
 dt_refresh(PG_FUNCTION_ARGS)
 {
-	Oid relid = access_find_table(access_name_argument(fcinfo, 0), false);
+	bool recompute = optional_flag(fcinfo);
+	Oid relid = RangeVarGetRelid(access_name_argument(fcinfo, 0), NoLock, false);
 	HistoryEntry entry;
 	TupleDesc desc;
 
+	access_require_dynamic(relid);
+	manual_require_privilege(relid);
 	manual_require_writable("refresh()");
 	if (get_call_result_type(fcinfo, NULL, &desc) != TYPEFUNC_COMPOSITE)
 		elog(ERROR, "return type must be a row type");
-	entry = manual_refresh(relid, TRIGGER_MANUAL);
+	entry = refresh_and_release(relid, TRIGGER_MANUAL, recompute ? RECOMPUTE_ALWAYS : RECOMPUTE_NEVER);
 	PG_RETURN_DATUM(HeapTupleGetDatum(history_record(&entry, desc)));
 }
 
@@ -143,9 +216,11 @@ return_differences(ReturnSetInfo *result, Oid relid, RowSet *rows)
 	MemoryContextDelete(context);
 }
 
+/* MAINTAIN is not enough for this: the rows and the errors come from the owner's sources. */
 Datum
 dt_verify(PG_FUNCTION_ARGS)
 {
+	bool repair = optional_flag(fcinfo);
 	Oid relid = access_find_table(access_name_argument(fcinfo, 0), false);
 	Instant instant;
 	Refresh *refresh;
@@ -153,10 +228,16 @@ dt_verify(PG_FUNCTION_ARGS)
 
 	manual_require_writable("verify()");
 	InitMaterializedSRF(fcinfo, 0);
-	refresh = refresh_pipeline(relid, TRIGGER_MANUAL, &instant);
+	refresh = refresh_pipeline(relid, TRIGGER_MANUAL, RECOMPUTE_NEVER, &instant);
+	access_require_owner(relid);
+	ResetPlanCache();
 	rows = refresh_difference(refresh, &instant);
 	return_differences((ReturnSetInfo *) fcinfo->resultinfo, relid, rows);
 	rowset_free(rows);
 	instant_release(&instant);
+
+	/* Operator state can be wrong while no row is, so this does not depend on a difference. */
+	if (repair)
+		(void) refresh_and_release(relid, TRIGGER_MANUAL, RECOMPUTE_ALWAYS);
 	return (Datum) 0;
 }

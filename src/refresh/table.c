@@ -173,6 +173,8 @@ why_reinitialize(const Run *run, const InputsSurvey *survey)
 
 	if (contents_are_foreign(run))
 		return refresh->status.epoch == 0 ? "first load" : "the table was rewritten";
+	if (refresh->recompute == RECOMPUTE_ALWAYS)
+		return "a recomputation was asked for";
 	if (refresh->status.fingerprint == REBUILD_FOR_NEW_DATABASE)
 		return "its database was copied or upgraded";
 	if (refresh->status.fingerprint == REBUILD_FOR_NEW_ANSWERS)
@@ -196,6 +198,8 @@ may_have_changed(Refresh *refresh)
 {
 	DeltaHost host = host_for(refresh);
 
+	if (refresh->recompute == RECOMPUTE_IF_FULL && !refresh->plan->incremental)
+		return true;
 	if (inputs_have_changes(refresh->inputs))
 		return true;
 	if (!refresh->plan->polled)

@@ -12,10 +12,19 @@
 #include "refresh/inputs.h"
 #include "refresh/status.h"
 
+/* When a refresh runs the whole query although nothing that it follows has changed. */
+typedef enum RecomputePolicy
+{
+	RECOMPUTE_NEVER,
+	RECOMPUTE_IF_FULL, /* if the table is not maintained incrementally */
+	RECOMPUTE_ALWAYS
+} RecomputePolicy;
+
 typedef struct Refresh
 {
 	/* The caller sets the table, the trigger and the time queued. */
 	HistoryEntry entry;
+	RecomputePolicy recompute;
 
 	/* From refresh_prepare(). */
 	Oid owner;
