@@ -242,6 +242,13 @@ compat_update_tuple(ResultRelInfo *target, EState *estate, ItemPointer old, Tupl
 #define lock_held_by_me(tag, mode) LockHeldByMe(tag, mode)
 #endif
 
+/* The VirtualTransactionId of a LockInstanceData. */
+#if PG_VERSION_NUM >= 170000
+#define compat_lock_holder(lock) ((lock)->vxid)
+#else
+#define compat_lock_holder(lock) ((VirtualTransactionId){(lock)->backend, (lock)->lxid})
+#endif
+
 /* Logical decoding. */
 #if PG_VERSION_NUM >= 170000
 #define decoded_tuple(buffer) (buffer)

@@ -1,6 +1,6 @@
 /*
  * tracking.c
- *	  Start and stop logging a relation's changes.
+ *	  Record which relations have their changes logged, and stop logging them.
  *
  * A tracked table has a row in _sources and REPLICA IDENTITY FULL.  That is set
  * in pg_class directly: only writers look at it, so unlike ALTER TABLE this
@@ -17,33 +17,28 @@
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_publication.h"
 #include "miscadmin.h"
-#include "storage/bufmgr.h"
 #include "storage/lmgr.h"
-#include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
-#include "utils/resowner.h"
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
 #include "capture/subscriber.h"
 #include "capture/tracking.h"
-#include "capture/writers.h"
 #include "catalog/locks.h"
 #include "catalog/storage.h"
 #include "changelog/log.h"
 #include "compat.h"
-#include "runtime/attempt.h"
 #include "runtime/shared.h"
-
-/* From this size on, a load is too long to make writers wait for a COMMIT. */
-#define LARGE_TABLE_BLOCKS 1024
 
 enum
 {
 	SOURCE_RELID,
 	SOURCE_FORMER_IDENTITY
 };
+
+/* The last transaction of this session that made or altered a publication. */
+static FullTransactionId publication_changer;
 
 bool
 tracking_is_on(Oid relid)
@@ -129,8 +124,16 @@ tracking_check_publications(void)
 {
 	ListCell *cell;
 
+	publication_changer = GetTopFullTransactionIdIfAny();
 	foreach(cell, storage_keys(STORAGE_SOURCES))
 		check_publications(lfirst_oid(cell));
+}
+
+bool
+tracking_publications_are_uncommitted(void)
+{
+	return FullTransactionIdIsValid(publication_changer) &&
+		   FullTransactionIdEquals(publication_changer, GetTopFullTransactionIdIfAny());
 }
 
 void
@@ -156,129 +159,6 @@ tracking_record(Oid relid)
 	}
 	remember_source(relid, former);
 	shared_advance_tracking_version();
-}
-
-static bool
-is_ready(Relation table)
-{
-	return (table->rd_rel->relkind == RELKIND_MATVIEW || table->rd_rel->relreplident == REPLICA_IDENTITY_FULL) &&
-		   tracking_is_on(RelationGetRelid(table));
-}
-
-static bool
-can_commit_apart(Relation table)
-{
-	return !CheckRelationLockedByMe(table, RowExclusiveLock, true) &&
-		   !storage_relation_is_uncommitted(RelationGetRelid(table)) && !storage_extension_is_uncommitted();
-}
-
-/*
- * Done in this transaction, the step keeps writers out until the commit.  Done
- * by the scheduler it does not, but a rollback undoes it only a moment later.
- * A lock that is kept while others write invites a deadlock over the next table.
- */
-static bool
-should_commit_apart(Relation table)
-{
-	return can_commit_apart(table) &&
-		   (!attempt_is_in_transaction_block() || RelationGetNumberOfBlocks(table) >= LARGE_TABLE_BLOCKS ||
-			writers_are_at_work());
-}
-
-static void
-start_on_table(Relation table, bool apart)
-{
-	Oid relid = RelationGetRelid(table);
-	ResourceOwner owner = CurrentResourceOwner;
-
-	/* A subtransaction leaves its locks to this owner, and only that can release them. */
-	CurrentResourceOwner = CurTransactionResourceOwner;
-	writers_lock_out(relid);
-	if (is_ready(table) || (apart && mailbox_send(MAIL_START_TRACKING, &relid, sizeof(relid))))
-	{
-		UnlockRelationOid(relid, ShareRowExclusiveLock);
-		AcceptInvalidationMessages();
-	}
-	else
-	{
-		tracking_record(relid);
-
-		/* If it is this transaction that stopped the tracking, writers never saw it stop. */
-		if (lock_is_held(relid, LOCK_TO_TRIM))
-			UnlockRelationOid(relid, ShareRowExclusiveLock);
-	}
-	CurrentResourceOwner = owner;
-}
-
-static void
-unlock_tables(List *tables, int count)
-{
-	for (int i = 0; i < count; i++)
-		UnlockRelation(list_nth(tables, i), ShareRowExclusiveLock);
-}
-
-static bool
-lock_all_at_once(List *tables)
-{
-	ListCell *cell;
-
-	foreach(cell, tables)
-		if (!ConditionalLockRelation(lfirst(cell), ShareRowExclusiveLock))
-		{
-			unlock_tables(tables, foreach_current_index(cell));
-			return false;
-		}
-	return true;
-}
-
-/*
- * Waiting for one table's writers while keeping them out of another could
- * deadlock with one that writes both.  So unless all are free now, each is
- * committed apart if it can be, and its lock let go before the next.
- */
-static void
-start_keeping_locks(List *tables)
-{
-	bool are_locked = list_length(tables) > 1 && lock_all_at_once(tables);
-	ListCell *cell;
-
-	foreach(cell, list_length(tables) > 1 && !are_locked ? tables : NIL)
-		if (can_commit_apart(lfirst(cell)))
-			start_on_table(lfirst(cell), true);
-	foreach(cell, tables)
-		if (!is_ready(lfirst(cell)))
-			start_on_table(lfirst(cell), false);
-	if (are_locked)
-		unlock_tables(tables, list_length(tables));
-}
-
-void
-tracking_start(List *relids)
-{
-	List *remaining = NIL;
-	ListCell *cell;
-
-	foreach(cell, relids)
-	{
-		Relation table = table_open(lfirst_oid(cell), AccessShareLock);
-
-		if (is_ready(table))
-			table_close(table, NoLock);
-		else if (table->rd_rel->relkind != RELKIND_MATVIEW && !should_commit_apart(table))
-			remaining = lappend(remaining, table);
-		else
-		{
-			/* Only its refreshes write a dynamic table, and they log for themselves. */
-			if (table->rd_rel->relkind == RELKIND_MATVIEW)
-				tracking_record(lfirst_oid(cell));
-			else
-				start_on_table(table, true);
-			table_close(table, NoLock);
-		}
-	}
-	start_keeping_locks(remaining);
-	foreach(cell, remaining)
-		table_close(lfirst(cell), NoLock);
 }
 
 /* Would PostgreSQL refuse its updates or deletes, for the sake of a publication? */

@@ -1,6 +1,6 @@
 /*
  * tracking.h
- *	  Start and stop logging a relation's changes.
+ *	  Record which relations have their changes logged, and stop logging them.
  */
 #ifndef DT_CAPTURE_TRACKING_H
 #define DT_CAPTURE_TRACKING_H
@@ -13,13 +13,9 @@ extern bool tracking_is_on(Oid relid);
 /* The replica identity that a table will get back; 0 if it is not tracked. */
 extern char tracking_former_identity(Oid relid);
 
-/*
- * See that every change that a later snapshot misses will be logged.  The
- * caller has checked privileges, and holds LOCK_TO_FOLLOW on each.
- */
 extern void tracking_start(List *relids);
 
-/* The scheduler's part of that, while the caller keeps writers out. */
+/* Set the replica identity and add the relation to _sources.  tracking_start.c holds the locks for it. */
 extern void tracking_record(Oid relid);
 
 typedef enum TidyOutcome
@@ -44,6 +40,9 @@ extern void tracking_keep_identity(Oid relid);
 /* Raises an error if a publication would now break a tracked table's updates. */
 extern void tracking_check_publications(void);
 extern void tracking_check_publications_under(Oid relid);
+
+/* Has this transaction made or altered a publication? */
+extern bool tracking_publications_are_uncommitted(void);
 
 /* Those that are tracked, and those that an open transaction is starting to. */
 extern List *tracking_candidates(void);

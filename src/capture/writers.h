@@ -1,14 +1,16 @@
 /*
  * writers.h
- *	  Get a table's writers out of it, at the least cost to them.
+ *	  Wait for a table's writers, or keep them out, at the least cost to them.
  */
 #ifndef DT_CAPTURE_WRITERS_H
 #define DT_CAPTURE_WRITERS_H
 
-/* Has another open transaction written to any table of this database? */
-extern bool writers_are_at_work(void);
+#include "nodes/pg_list.h"
 
-/* Take ShareRowExclusiveLock.  Should the wait be part of a deadlock, the caller is its victim. */
+/* Wait for the end of the other transactions that are now writing these tables.  No writer waits meanwhile. */
+extern void writers_await(List *relids);
+
+/* Take ShareRowExclusiveLock. */
 extern void writers_lock_out(Oid relid);
 
 #endif

@@ -20,6 +20,7 @@
 #include "refresh/manual.h"
 #include "refresh/result.h"
 #include "refresh/table.h"
+#include "runtime/deadlock.h"
 #include "runtime/owner.h"
 #include "runtime/settings.h"
 
@@ -110,6 +111,7 @@ void
 options_lock(Oid relid)
 {
 	access_require_owner(relid);
+	deadlock_become_victim();
 	lock_take(relid, LOCK_TO_REDEFINE, 0);
 	LockRelationOid(relid, AccessShareLock);
 

@@ -29,6 +29,7 @@
 #include "ddl/utility.h"
 #include "refresh/inputs.h"
 #include "refresh/members.h"
+#include "runtime/deadlock.h"
 #include "stream/upkeep.h"
 
 static Oid
@@ -44,6 +45,7 @@ note_departure(Oid member, List *ancestors, List *doomed)
 		return;
 
 	/* NO INHERIT does not lock the child's own children. */
+	deadlock_become_victim();
 	LockRelationOid(member, AccessExclusiveLock);
 	inputs_note_departure(member, ancestors);
 	upkeep_note_departure(member, ancestors, doomed);

@@ -23,6 +23,7 @@
 
 #include "capture/obstacle.h"
 #include "capture/tracking.h"
+#include "capture/tracking_start.h"
 #include "catalog/access.h"
 #include "catalog/definition.h"
 #include "catalog/locks.h"
@@ -87,15 +88,16 @@ open_input(Input *input)
 		input->to.filenode = table->rd_rel->relfilenode;
 		input->written = TransactionIdIsValid(GetTopTransactionIdIfAny()) &&
 						 CheckRelationLockedByMe(table, RowExclusiveLock, true);
-		if (table->rd_rel->relreplident != REPLICA_IDENTITY_FULL)
+		if (table->rd_rel->relreplident != REPLICA_IDENTITY_FULL || (input->from != NULL && tracking_is_untracked(input->from)))
 			input->from = NULL;
 	}
 	table_close(table, NoLock);
 }
 
 static void
-start_following(const Inputs *inputs, int lock_flags)
+start_following(Inputs *inputs, int lock_flags)
 {
+	bool is_scheduled = (lock_flags & LOCK_PAST_COMMIT) != 0;
 	List *relids = NIL;
 	ListCell *cell;
 	int level;
@@ -114,9 +116,11 @@ start_following(const Inputs *inputs, int lock_flags)
 
 	/* A scheduled refresh's usual limit would never pass on a busy table. */
 	level = NewGUCNestLevel();
-	if ((lock_flags & LOCK_PAST_COMMIT) != 0)
+	if (is_scheduled)
 		process_allow_writer_waits();
-	tracking_start(relids);
+
+	/* A scheduled refresh can simply try again, which is cheaper than a rebuild. */
+	inputs->untracked = tracking_start_for_table(relids, !is_scheduled);
 	AtEOXact_GUC(false, level);
 }
 
@@ -589,6 +593,9 @@ inputs_advance(const Inputs *inputs, bool all)
 	foreach(cell, inputs->all)
 	{
 		Input *input = lfirst(cell);
+
+		if (list_member_oid(inputs->untracked, input->relid))
+			tracking_mark_untracked(&input->to);
 
 		/* With no change in between, an older offset means the same. */
 		if (all || input->from == NULL || input->survey.changes > 0 || input->to.batch != input->from->batch)

@@ -36,6 +36,7 @@ typedef struct Inputs
 	List *left;		 /* Input: members no more, whose rows are to be taken back */
 	List *by_source; /* a List of both kinds of Input for each of plan->sources */
 	List *abandoned; /* LogOffsets that are of no use after this refresh */
+	List *untracked; /* OIDs of inputs whose changes the log may lack until the next refresh */
 	uint64 membership;
 	bool regrouped; /* members came or went in a way that the inputs do not tell */
 } Inputs;

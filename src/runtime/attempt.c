@@ -12,15 +12,6 @@
 
 #include "runtime/attempt.h"
 
-/* How many of the open subtransactions are attempts begun outside any block. */
-static int unblocked_attempts;
-
-bool
-attempt_is_in_transaction_block(void)
-{
-	return unblocked_attempts == 0 ? IsTransactionBlock() : GetCurrentTransactionNestLevel() > unblocked_attempts + 1;
-}
-
 static ErrorData *
 take_error(MemoryContext context)
 {
@@ -38,11 +29,8 @@ attempt_subtransaction(AttemptBody body, void *arg)
 	MemoryContext context = CurrentMemoryContext;
 	ResourceOwner owner = CurrentResourceOwner;
 	ErrorData *volatile error = NULL;
-	int outer_attempts = unblocked_attempts;
-	bool in_block = attempt_is_in_transaction_block();
 
 	BeginInternalSubTransaction(NULL);
-	unblocked_attempts += !in_block;
 	MemoryContextSwitchTo(context);
 	PG_TRY();
 	{
@@ -57,7 +45,6 @@ attempt_subtransaction(AttemptBody body, void *arg)
 	PG_END_TRY();
 	MemoryContextSwitchTo(context);
 	CurrentResourceOwner = owner;
-	unblocked_attempts = outer_attempts;
 	return error;
 }
 

@@ -10,9 +10,6 @@ typedef void (*AttemptBody)(void *arg);
 /* Both run it in the caller's memory context, and return NULL on success. */
 extern ErrorData *attempt_subtransaction(AttemptBody body, void *arg);
 
-/* IsTransactionBlock(), but not made true by the subtransaction of an attempt. */
-extern bool attempt_is_in_transaction_block(void);
-
 /* For background workers.  The function may commit and begin anew. */
 extern ErrorData *attempt_transaction(AttemptBody body, void *arg);
 

@@ -26,6 +26,7 @@
 #include "refresh/inputs.h"
 #include "refresh/manual.h"
 #include "refresh/status.h"
+#include "runtime/deadlock.h"
 #include "runtime/owner.h"
 #include "stream/source.h"
 #include "stream/stream.h"
@@ -217,20 +218,20 @@ require_ready(Progress *progress, Oid root, uint64 epoch)
 }
 
 /*
- * Whoever adds a partition has to see the stream.  The leaves are left out:
- * with this lock on one, its tracking could not be committed apart.
+ * Whoever adds a partition or child has to see the stream.  Tables that have no
+ * children are left out, so that a stream need not wait for their vacuums.
  */
 static void
-lock_partitioned(Oid relid)
+lock_parents(Oid relid)
 {
 	ListCell *cell;
 
 	check_stack_depth();
-	if (get_rel_relkind(relid) != RELKIND_PARTITIONED_TABLE)
+	if (get_rel_relkind(relid) != RELKIND_PARTITIONED_TABLE && !has_subclass(relid))
 		return;
 	LockRelationOid(relid, ShareUpdateExclusiveLock);
-	foreach(cell, find_inheritance_children(relid, NoLock))
-		lock_partitioned(lfirst_oid(cell));
+	foreach(cell, find_inheritance_children(relid, AccessShareLock))
+		lock_parents(lfirst_oid(cell));
 }
 
 static void
@@ -245,7 +246,7 @@ start_following(const Source *source, uint64 epoch)
 		require_ready(&progress, ((Root *) lfirst(cell))->relid, epoch);
 
 	foreach(cell, progress.roots)
-		lock_partitioned(lfirst_oid(cell));
+		lock_parents(lfirst_oid(cell));
 	members = progress_members(&progress, AccessShareLock);
 	upkeep_track(members);
 
@@ -307,6 +308,7 @@ dt_create_stream(PG_FUNCTION_ARGS)
 		PG_RETURN_VOID();
 	}
 
+	deadlock_become_victim();
 	find_source(&stream, access_name_argument(fcinfo, ARG_SOURCE));
 	if (access_flag(fcinfo, ARG_OR_REPLACE) && OidIsValid(get_relname_relid(name->relname, schema)))
 		in_place = make_way(qualified, &stream);

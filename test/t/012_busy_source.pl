@@ -87,7 +87,6 @@ is( sql(
 # A second long writer begins while the creation waits for the first.
 my ($earlier, $later, $creator) = map { open_session($node) } 1 .. 3;
 my $write = 'INSERT INTO commits VALUES (1)';
-my $later_pid = session_sql($later, 'SELECT pg_backend_pid()');
 my $creator_pid = session_sql($creator, 'SELECT pg_backend_pid()');
 
 session_sql($earlier, "BEGIN; $write");
@@ -95,11 +94,10 @@ session_send($creator, q{SELECT dynamic_tables.create_dynamic_table('tally', 'SE
 wait_until($node, "SELECT pg_blocking_pids($creator_pid) <> '{}'");
 session_sql($later, "BEGIN; $write");
 session_sql($earlier, 'COMMIT');
-wait_until($node, "SELECT pg_blocking_pids($creator_pid) = '{$later_pid}'");
-is($node->psql('postgres', "SET lock_timeout = '5 s'; $write"), 0, 'other writers do not queue until it ends');
+is(session_output($creator), '', 'the creation does not wait for it');
 session_sql($later, 'COMMIT');
-session_output($creator);
 close_session($_) for $earlier, $later, $creator;
+sql($node, q{SELECT dynamic_tables.refresh('tally')});
 is_exact($node, 'tally', 'and the table has all their writes');
 
 # The scheduler has to start tracking a new partition.
