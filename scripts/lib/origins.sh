@@ -4,7 +4,7 @@
 #	Install the extension from somewhere other than the checkout's files: the
 #	ways in which users get it, and an earlier commit.
 
-: "${checkout:?source sandbox.sh first}" "${cache-}" "${run-}" "${bindir-}"
+: "${checkout:?source sandbox.sh first}" "${shared_cache-}" "${cache-}" "${run-}" "${bindir-}"
 
 # The directory of an archive may lie inside some other repository.
 has_history() {
@@ -56,38 +56,41 @@ install_from_deb() {
 	close_scratch
 }
 
-# build_commit COMMIT TREE ROOT
-# Files that have not changed since keep today's object files.
-build_commit() {
-	local file
+# Set "release" to a directory with the installed files of a commit, which are
+# kept for later runs from any checkout.
+build_release() {
+	release=$shared_cache/release-$({
+		echo "$1"
+		"$PG_CONFIG"
+	} | cksum | cut -d ' ' -f 1)
 
-	mkdir -p "$2"
-	git -C "$checkout" archive "$1" | tar -C "$2" -x --no-same-owner --touch
-	if cmp -s "$2/Makefile" "$cache/build/Makefile"; then
-		while IFS= read -r -d '' file; do
-			case $file in
-			*.[od]) cp -p "$cache/build/$file" "$2/$file" 2>/dev/null || true ;;
-			*) ! cmp -s "$cache/build/$file" "$2/$file" || touch -r "$cache/build/$file" "$2/$file" ;;
-			esac
-		done < <(cd "$cache/build" && find src -type f -name '*.[chod]' -print0)
-	fi
-	COPT="${COPT-} -O0 -w" make_install "$2" "$3"
+	{
+		! have flock || flock 9
+		[[ ! -d $release ]] || return 0
+		rm -rf "$release.build"
+		mkdir "$release.build"
+		git -C "$checkout" archive "$1" | tar -C "$release.build" -x --no-same-owner --touch
+		COPT='-O0 -g0 -w' make_install "$release.build" "$release.build/installed"
+		mv "$release.build/installed" "$release"
+		rm -rf "$release.build"
+	} 9>"$release.lock"
 }
 
-# For test/t/150_extension_update.pl: put the commit that upgrades/tested_from
-# names into a PostgreSQL of its own, and today's files beside it.
+# For test/t/150_extension_update.pl: put the commit that upgrades/tested_from names into
+# a PostgreSQL of its own, and today's files beside it.  Where git lacks that
+# commit, this sets no variable.
 stage_earlier_commit() {
-	local stage=$run/update
+	local stage=$run/update commit release
 
-	UPDATE_FROM=$(sed '/^#/d' "$checkout/upgrades/tested_from")
-	export UPDATE_FROM
-	if ! has_history || ! git -C "$checkout" cat-file -e "$UPDATE_FROM^{commit}" 2>/dev/null; then
+	has_history || return 0
+	commit=$(git -C "$checkout" rev-parse --quiet --verify "$(sed '/^#/d' "$checkout/upgrades/tested_from")^{commit}") ||
 		return 0
-	fi
+	build_release "$commit"
+
 	export UPDATE_ROOT=$stage/postgres UPDATE_FILES=$stage/today.tar
 	copy_postgres "$UPDATE_ROOT"
-	build_commit "$UPDATE_FROM" "$stage/build" "$UPDATE_ROOT"
-	(cd "$cache/postgres" && find . -name templates -prune -o -type f -name 'dynamic_tables*' -print) |
+	cp -R "$release/." "$UPDATE_ROOT"
+	(cd "$cache/postgres" && find . -name templates -prune -o -type f \( -name 'dynamic_tables*' -o -name dtctl \) -print) |
 		tar -C "$cache/postgres" -c -T - -f "$UPDATE_FILES"
 	UPDATE_BINDIR=$UPDATE_ROOT$("$PG_CONFIG" --bindir)
 	export UPDATE_BINDIR
