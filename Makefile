@@ -47,6 +47,9 @@ include $(PGXS)
 $(DATA_built): $(SQL_PARTS)
 	cat $^ > $@
 
+src/catalog/version.o: override CPPFLAGS += -DDT_VERSION='"$(EXTVERSION)"'
+src/catalog/version.o $(CLI_OBJS): $(EXTENSION).control
+
 # PGXS builds a library or a program, not both, so the client has its own rules.
 all: dtctl
 install: install-dtctl

@@ -15,6 +15,7 @@
 #include "ai/tally.h"
 #include "ai/usage.h"
 #include "catalog/definition.h"
+#include "catalog/version.h"
 #include "ddl/hooks.h"
 #include "ingest/pipe.h"
 #include "ingest/unpublished.h"
@@ -76,6 +77,7 @@ _PG_init(void)
 	if (!process_shared_preload_libraries_in_progress)
 		return;
 
+	version_define_setting();
 	settings_define();
 	definition_register_provider();
 	identities_register_provider();

@@ -166,7 +166,7 @@ void
 answers_add_new(const Asker *asker, const Model *model, const Call *call, const Answer *answer)
 {
 	StorageRow row = row_for(asker->role, call_digest(call), model_stamp(model), answer);
-	Relation spares = table_open(storage_relid(STORAGE_SPARES), RowExclusiveLock);
+	Relation spares = storage_open(STORAGE_SPARES, RowExclusiveLock);
 	ItemPointerData tid = insert_with_options(spares, &row, HEAP_INSERT_FROZEN);
 
 	/* The commit may be hours away, so have the WAL writer make it durable. */

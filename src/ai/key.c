@@ -61,7 +61,7 @@ key_store(const char *key)
 	storage_set_text(&row, KEY_SECRET, key);
 
 	/* An output plugin that needs no publication would pass it to its consumer. */
-	keys = table_open(storage_relid(STORAGE_KEYS), RowExclusiveLock);
+	keys = storage_open(STORAGE_KEYS, RowExclusiveLock);
 	(void) insert_with_options(keys, &row, HEAP_INSERT_NO_LOGICAL);
 	table_close(keys, NoLock);
 	CommandCounterIncrement();

@@ -1,6 +1,9 @@
 /*
  * label.c
  *	  Security labels that hold a JSON object of strings.
+ *
+ * The member "format_version" is reserved for the version of a label's format.
+ * A label without it has version 1, which is the only one so far.
  */
 #include "postgres.h"
 
@@ -20,6 +23,9 @@
 
 #include "catalog/label.h"
 
+#define VERSION_KEY "format_version"
+#define LABEL_VERSION "1"
+
 void
 label_refuse(const char *cause)
 {
@@ -28,6 +34,28 @@ label_refuse(const char *cause)
 			 errmsg("invalid security label for dynamic_tables"),
 			 errdetail_internal("%s", cause),
 			 errhint("These labels are set by the extension's functions and by restoring a dump.")));
+}
+
+/* This comes first, because nothing else can be assumed of a later format. */
+static void
+require_known_version(Jsonb *object)
+{
+	JsonbValue *member = JB_ROOT_IS_OBJECT(object)
+							 ? getKeyJsonValueFromContainer(&object->root, VERSION_KEY, strlen(VERSION_KEY), NULL)
+							 : NULL;
+	const char *version;
+
+	if (member == NULL)
+		return;
+	if (member->type != jbvString)
+		label_refuse("Its format version is not a string.");
+	version = pnstrdup(member->val.string.val, member->val.string.len);
+	if (strcmp(version, LABEL_VERSION) != 0)
+		ereport(ERROR,
+				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				 errmsg("security label was written by a later version of dynamic_tables"),
+				 errdetail("The label has format version %s, and this library reads version %s.", version, LABEL_VERSION),
+				 errhint("Install the version of the extension that wrote it, and restart the server.")));
 }
 
 List *
@@ -39,14 +67,17 @@ label_parse(const char *label)
 	JsonbValue key;
 	JsonbValue value;
 
+	require_known_version(object);
 	if (JsonbIteratorNext(&iterator, &key, true) != WJB_BEGIN_OBJECT)
 		label_refuse("It is not a JSON object.");
 	while (JsonbIteratorNext(&iterator, &key, true) == WJB_KEY)
 	{
+		char *name = pnstrdup(key.val.string.val, key.val.string.len);
+
 		if (JsonbIteratorNext(&iterator, &value, true) != WJB_VALUE || value.type != jbvString)
 			label_refuse("One of its values is not a string.");
-		members = lappend(members, makeDefElem(pnstrdup(key.val.string.val, key.val.string.len),
-											   (Node *) makeString(pnstrdup(value.val.string.val, value.val.string.len)), -1));
+		if (strcmp(name, VERSION_KEY) != 0)
+			members = lappend(members, makeDefElem(name, (Node *) makeString(pnstrdup(value.val.string.val, value.val.string.len)), -1));
 	}
 	return members;
 }

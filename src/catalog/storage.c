@@ -9,6 +9,7 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "access/relation.h"
 #include "access/table.h"
 #include "access/tableam.h"
 #include "access/xact.h"
@@ -26,7 +27,9 @@
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
+#include "catalog/layout.h"
 #include "catalog/storage.h"
+#include "catalog/version.h"
 #include "runtime/settings.h"
 
 Oid
@@ -80,12 +83,22 @@ storage_relid(const char *name)
 {
 	Oid relid = get_relname_relid(name, get_namespace_oid(EXTENSION_NAME, false));
 
-	if (!OidIsValid(relid))
-		ereport(ERROR,
-				(errcode(ERRCODE_UNDEFINED_TABLE),
-				 errmsg("relation \"%s.%s\" does not exist", EXTENSION_NAME, name),
-				 errhint("Drop the extension and create it again.")));
-	return relid;
+	if (OidIsValid(relid))
+		return relid;
+	version_report_mismatch(ERROR);
+	ereport(ERROR,
+			(errcode(ERRCODE_UNDEFINED_TABLE),
+			 errmsg("relation \"%s.%s\" does not exist", EXTENSION_NAME, name),
+			 errhint("Drop the extension and create it again.")));
+}
+
+Relation
+storage_open(const char *name, LOCKMODE mode)
+{
+	Relation relation = relation_open(storage_relid(name), mode);
+
+	layout_check(relation);
+	return relation;
 }
 
 bool
@@ -132,8 +145,8 @@ open_scan(StorageScan *scan)
 	char index_name[NAMEDATALEN];
 
 	snprintf(index_name, sizeof(index_name), "%s%s", scan->name, scan->index_suffix);
-	scan->table = table_open(storage_relid(scan->name), AccessShareLock);
-	scan->index = index_open(storage_relid(index_name), AccessShareLock);
+	scan->table = storage_open(scan->name, AccessShareLock);
+	scan->index = storage_open(index_name, AccessShareLock);
 	if (scan->snapshot == NULL)
 		scan->snapshot = scan->own_snapshot = RegisterSnapshot(GetLatestSnapshot());
 
@@ -213,7 +226,7 @@ storage_end(StorageScan *scan)
 void
 storage_insert(const char *name, StorageRow *row)
 {
-	Relation table = table_open(storage_relid(name), RowExclusiveLock);
+	Relation table = storage_open(name, RowExclusiveLock);
 	HeapTuple tuple = heap_form_tuple(RelationGetDescr(table), row->values, row->nulls);
 
 	CatalogTupleInsert(table, tuple);

@@ -65,6 +65,9 @@ extern Oid storage_filenode_under(Oid relid, Snapshot snapshot);
 extern Oid storage_relid(const char *name);
 extern bool storage_owns_relation(Oid relid);
 
+/* One of these relations or their indexes, once it is known to have the columns that layout.c lists. */
+extern Relation storage_open(const char *name, LOCKMODE mode);
+
 /* Rows in index order: those whose first key is "key", or all for InvalidOid. */
 extern StorageScan *storage_scan(const char *name, Oid key);
 

@@ -19,6 +19,10 @@
 #include "changelog/offset.h"
 #include "compat.h"
 
+/* A snapshot lists at most one transaction for each process, which leaves the top byte of the count free. */
+#define CUT_VERSION 1
+#define CUT_VERSION_SHIFT 24
+
 enum
 {
 	OFFSET_CONSUMER,
@@ -69,6 +73,7 @@ cut_from_snapshot(Snapshot snapshot, XLogRecPtr own_lsn)
 	Cut *cut = palloc0(size);
 
 	Assert(!snapshot->takenDuringRecovery);
+	Assert(snapshot->xcnt >> CUT_VERSION_SHIFT == 0);
 	SET_VARSIZE(cut, size);
 	cut->nrunning = snapshot->xcnt;
 	cut->xmin = widen_xid(snapshot->xmin, next);
@@ -88,6 +93,25 @@ cut_covers(const Cut *cut, uint64 xid, XLogRecPtr lsn)
 	if (xid < cut->xmin || xid >= cut->xmax)
 		return xid < cut->xmin;
 	return bsearch(&xid, cut->running, cut->nrunning, sizeof(uint64), compare_xids) == NULL;
+}
+
+static Cut *
+unpack_cut(Datum stored)
+{
+	Cut *cut = (Cut *) PG_DETOAST_DATUM_COPY(stored);
+	uint32 version = VARSIZE(cut) >= offsetof(Cut, xmin) ? 1 + (cut->nrunning >> CUT_VERSION_SHIFT) : CUT_VERSION;
+
+	if (version != CUT_VERSION)
+		ereport(ERROR,
+				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				 errmsg("offset into the change log was written by a later version of dynamic_tables"),
+				 errdetail("The offset has format version %u, and this library reads version %d.", version, CUT_VERSION),
+				 errhint("Install the version of the extension that wrote it, and restart the server.")));
+	if (VARSIZE(cut) < offsetof(Cut, running) || VARSIZE(cut) != offsetof(Cut, running) + cut->nrunning * sizeof(uint64))
+		ereport(ERROR,
+				(errcode(ERRCODE_DATA_CORRUPTED),
+				 errmsg("offset into the change log has an invalid size of %u bytes", (uint32) VARSIZE(cut))));
+	return cut;
 }
 
 static Departure *
@@ -114,7 +138,7 @@ unpack_offset(const StorageRow *row)
 	offset->filenode = DatumGetObjectId(row->values[OFFSET_FILENODE]);
 	offset->dropped = DatumGetInt16(row->values[OFFSET_DROPPED]);
 	if (!row->nulls[OFFSET_CUT])
-		offset->cut = (Cut *) PG_DETOAST_DATUM_COPY(row->values[OFFSET_CUT]);
+		offset->cut = unpack_cut(row->values[OFFSET_CUT]);
 	if (DatumGetLSN(row->values[OFFSET_LEFT_AT]) != InvalidXLogRecPtr)
 		offset->departure = unpack_departure(row);
 	return offset;

@@ -16,7 +16,7 @@
 typedef struct Cut
 {
 	int32 vl_len_;
-	uint32 nrunning;
+	uint32 nrunning; /* its top byte is the format's version less one, which so far is 0 */
 	uint64 xmin;
 	uint64 xmax;
 

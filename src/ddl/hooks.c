@@ -23,6 +23,7 @@
 #include "capture/tracking.h"
 #include "catalog/access.h"
 #include "catalog/restore.h"
+#include "catalog/version.h"
 #include "ddl/hooks.h"
 #include "ddl/sources.h"
 #include "ddl/utility.h"
@@ -207,6 +208,8 @@ on_object_access(ObjectAccessType access, Oid classid, Oid objectid, int subid, 
 {
 	if (next_object_access != NULL)
 		next_object_access(access, classid, objectid, subid, arg);
+	if (access == OAT_FUNCTION_EXECUTE)
+		version_check_function(objectid);
 	if (classid != RelationRelationId || subid != 0)
 		return;
 	if (access == OAT_DROP)

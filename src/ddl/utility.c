@@ -22,6 +22,7 @@
 #include "catalog/access.h"
 #include "catalog/graph.h"
 #include "catalog/locks.h"
+#include "catalog/version.h"
 #include "catalog/warehouses.h"
 #include "compat.h"
 #include "ddl/database.h"
@@ -30,6 +31,7 @@
 #include "ddl/options.h"
 #include "ddl/refresh_statement.h"
 #include "ddl/trackers.h"
+#include "ddl/update.h"
 #include "ddl/utility.h"
 #include "refresh/manual.h"
 #include "refresh/result.h"
@@ -57,6 +59,14 @@ static bool
 is_installed(void)
 {
 	return OidIsValid(storage_extension());
+}
+
+/* For a statement that defines or refreshes a dynamic table. */
+static void
+require_runnable(const char *command)
+{
+	manual_require_writable(command);
+	version_report_mismatch(ERROR);
 }
 
 void
@@ -122,7 +132,7 @@ create_view(UtilityCall *call)
 	options_extract(&into->options, &options);
 	if (options != NIL)
 	{
-		manual_require_writable("CREATE MATERIALIZED VIEW");
+		require_runnable("CREATE MATERIALIZED VIEW");
 		options_validate(options);
 		if (isAnyTempNamespace(RangeVarGetCreationNamespace(into->rel)))
 			ereport(ERROR,
@@ -198,7 +208,7 @@ alter_options(UtilityCall *call, const AlterTableStmt *statement, List *options)
 		pass_on(call);
 		return;
 	}
-	manual_require_writable("ALTER MATERIALIZED VIEW");
+	require_runnable("ALTER MATERIALIZED VIEW");
 	if (!is_dynamic_table(relid) || !is_installed())
 		options_await_capture();
 	options_lock(relid);
@@ -452,6 +462,12 @@ utility_process(UtilityCall *call)
 			return;
 		case T_DropRoleStmt:
 			retire_roles(call, ((DropRoleStmt *) statement)->roles);
+			return;
+		case T_AlterExtensionStmt:
+			if (!update_is_pending((AlterExtensionStmt *) statement))
+				break;
+			pass_on(call);
+			update_finish();
 			return;
 		case T_CreateForeignServerStmt:
 			if (strcmp(((CreateForeignServerStmt *) statement)->fdwname, warehouse_kind.wrapper) == 0)

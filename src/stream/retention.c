@@ -113,6 +113,25 @@ release_former_members(Oid relid)
 }
 
 void
+retention_renew_all(void)
+{
+	ListCell *cell;
+
+	foreach(cell, storage_keys(STORAGE_STREAMS))
+	{
+		Progress *progress;
+
+		LockRelationOid(lfirst_oid(cell), AccessShareLock);
+		lock_take(lfirst_oid(cell), LOCK_TO_REFRESH, 0);
+		progress = progress_read(lfirst_oid(cell));
+		if (progress == NULL)
+			continue;
+		progress->renewed_at = GetCurrentTimestamp();
+		progress_write(progress);
+	}
+}
+
+void
 retention_forget_dropped(void)
 {
 	ListCell *cell;

@@ -1,0 +1,149 @@
+/*
+ * layout.c
+ *	  The columns that the library expects of each private relation.
+ *
+ * These relations are read and written by position, so one that another version
+ * of the extension made could be misread.  A change of a relation or an index in
+ * the extension's SQL needs the same change here.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "catalog/pg_type.h"
+#include "lib/stringinfo.h"
+#include "utils/rel.h"
+#include "utils/syscache.h"
+
+#include "catalog/layout.h"
+#include "catalog/version.h"
+#include "runtime/settings.h"
+
+typedef struct Layout
+{
+	const char *name;
+	const char *columns; /* each with the name that its type has in pg_type */
+} Layout;
+
+/* In the order of their names. */
+static const Layout layouts[] = {
+	{"_answers",
+	 "relid oid, prefix int8, digest bytea, stamp int8, added timestamptz, value bytea, error text, "
+	 "role oid, uses int8, model text, function text, input text"},
+	{"_answers_key", "relid oid, prefix int8"},
+	{"_capture", "database oid, system_identifier int8, epoch int8, position pg_lsn, next_batch int8, tablespace oid"},
+	{"_capture_key", "database oid"},
+	{"_change_log", "source oid, batch int8, transactions bytea, changes bytea, logged_at timestamptz"},
+	{"_change_log_key", "source oid, batch int8"},
+	{"_graph_runs",
+	 "root oid, id int8, open_root oid, state int2, source int2, attempt int4, scheduled_time timestamptz, "
+	 "end_time timestamptz, version int8, counts bool"},
+	{"_graph_runs_key", "root oid, id int8"},
+	{"_graph_runs_open", "open_root oid, id int8"},
+	{"_history",
+	 "relid oid, start_time timestamptz, end_time timestamptz, data_timestamp timestamptz, queued int8, "
+	 "rows_inserted int8, rows_deleted int8, error_code int4, state int2, trigger int2, action int2, "
+	 "message text"},
+	{"_history_key", "relid oid, start_time timestamptz"},
+	{"_misses",
+	 "relid oid, missed_at timestamptz, data_timestamp timestamptz, target_lag text, cause text, "
+	 "warehouse text, detail text"},
+	{"_misses_key", "relid oid, missed_at timestamptz"},
+	{"_model_keys", "id oid, secret text"},
+	{"_model_keys_key", "id oid"},
+	{"_offsets",
+	 "consumer oid, source oid, epoch int8, batch int8, filenode oid, cut bytea, dropped int2, "
+	 "left_at pg_lsn, left_by int8, left_layouts text, left_rows bytea"},
+	{"_offsets_key", "consumer oid, source oid, left_at pg_lsn"},
+	{"_offsets_source", "source oid"},
+	{"_sources", "source oid, former_identity char"},
+	{"_sources_key", "source oid"},
+	{"_spare_answers", "role oid, prefix int8, digest bytea, stamp int8, added timestamptz, value bytea, error text"},
+	{"_spare_answers_age", "role oid, added timestamptz"},
+	{"_spare_answers_key", "role oid, prefix int8"},
+	{"_status",
+	 "relid oid, epoch int8, next_batch int8, filenode oid, fingerprint int8, membership int8, "
+	 "stores_valid bool, polled bool, full_reason text, data_timestamp timestamptz, row_count int8, "
+	 "duration int8, failures int4, failed_at timestamptz, row_cost float8, change_cost float8, "
+	 "earlier_change_cost float8"},
+	{"_status_key", "relid oid"},
+	{"_stream_gaps", "relid oid, reason text"},
+	{"_stream_gaps_key", "relid oid"},
+	{"_streams",
+	 "relid oid, epoch int8, fingerprint int8, roots _oid, only_roots _oid, columns text, "
+	 "inserts_only bool, retention int8, creator int8, creator_command cid, consumer int8, initial bool, "
+	 "renewed_at timestamptz"},
+	{"_streams_key", "relid oid"},
+	{"_task_requests", "root oid, id int8, kind int2, task oid, graph_run int8, time timestamptz, xid xid, owner oid"},
+	{"_task_requests_key", "root oid, id int8"},
+	{"_task_runs",
+	 "root oid, graph_run int8, task oid, id int8, attempt int4, state int2, source int2, "
+	 "scheduled_time timestamptz, start_time timestamptz, end_time timestamptz, error_code int4, "
+	 "owner oid, is_finalizer bool, is_suspended bool, parents oidvector, name text, schema_name text, "
+	 "root_name text, message text, return_value text, label text"},
+	{"_task_runs_key", "root oid, graph_run int8, task oid, id int8"},
+	{"_task_runs_task", "task oid, id int8"},
+	{"_violations", "relid oid, name text, basis int8, violations int8, error text"},
+	{"_violations_key", "relid oid"},
+	{"_webhooks", "integration oid, due int8, id int8, attempts int4, payload text"},
+	{"_webhooks_key", "integration oid, due int8, id int8"},
+};
+
+/* The relation that last had each layout.  A materialized view or an index keeps its columns for life. */
+static Oid checked_relids[lengthof(layouts)];
+
+static void
+append_type_name(StringInfo text, Oid type)
+{
+	HeapTuple tuple = SearchSysCache1(TYPEOID, ObjectIdGetDatum(type));
+
+	if (!HeapTupleIsValid(tuple))
+		return;
+	appendStringInfo(text, " %s", NameStr(((Form_pg_type) GETSTRUCT(tuple))->typname));
+	ReleaseSysCache(tuple);
+}
+
+static char *
+describe_columns(TupleDesc desc)
+{
+	StringInfoData text;
+
+	initStringInfo(&text);
+	for (int i = 0; i < desc->natts; i++)
+	{
+		appendStringInfo(&text, "%s%s", i > 0 ? ", " : "", NameStr(TupleDescAttr(desc, i)->attname));
+		append_type_name(&text, TupleDescAttr(desc, i)->atttypid);
+	}
+	return text.data;
+}
+
+static size_t
+find_layout(Relation relation)
+{
+	for (size_t i = 0; i < lengthof(layouts); i++)
+		if (strcmp(layouts[i].name, RelationGetRelationName(relation)) == 0)
+			return i;
+	elog(ERROR, "catalog/layout.c lacks the entry {\"%s\", \"%s\"}",
+		 RelationGetRelationName(relation), describe_columns(RelationGetDescr(relation)));
+}
+
+void
+layout_check(Relation relation)
+{
+	size_t number = find_layout(relation);
+	const char *columns;
+
+	if (checked_relids[number] == RelationGetRelid(relation))
+		return;
+	columns = describe_columns(RelationGetDescr(relation));
+	if (strcmp(columns, layouts[number].columns) != 0)
+	{
+		version_report_mismatch(ERROR);
+		ereport(ERROR,
+				(errcode(ERRCODE_DATA_CORRUPTED),
+				 errmsg("relation \"%s.%s\" does not have the columns that the library expects",
+						EXTENSION_NAME, layouts[number].name),
+				 errdetail("It has (%s) instead of (%s).", columns, layouts[number].columns),
+				 errhint("Undo any change to the relation, or install the build that created it.")));
+	}
+	checked_relids[number] = RelationGetRelid(relation);
+}
