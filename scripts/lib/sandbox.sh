@@ -163,6 +163,15 @@ prepare_cluster_templates() {
 		install -m 755 "$checkout/scripts/lib/shim/initdb" "$INITDB_SHIM"
 }
 
+# Each commit has the fuzzer try other rounds, and every run of it the same.
+choose_fuzz_seed() {
+	local commit
+
+	if [[ -e $checkout/.git ]] && commit=$(git -C "$checkout" rev-parse HEAD 2>/dev/null); then
+		export FUZZ_SEED=${FUZZ_SEED:-$((16#${commit:0:7}))}
+	fi
+}
+
 # Build and install, put the private programs first on PATH, and set "run" to
 # a directory that sandbox_close removes.  "origin" may name a way to install
 # from origins.sh.
@@ -187,6 +196,7 @@ sandbox_open() {
 		[[ $name == PG_* ]] || unset "$name"
 	done
 	export PATH=$bindir:$PATH
+	choose_fuzz_seed
 
 	run=$(mktemp -d "${TMPDIR:-/tmp}/dt.XXXXXX")
 	give_to_server_user "$run"

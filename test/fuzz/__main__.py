@@ -1,7 +1,8 @@
 """Compare dynamic tables of random queries with those queries, under random changes.
 
 Connects as psql does.  Use a throw-away server: the fuzzer makes and drops
-schemas named fuzz_*, and may crash it.  Exits with 1 if anything failed.
+schemas and databases named fuzz_*, and may crash it.  Exits with 1 if anything
+failed.
 """
 
 from __future__ import annotations
@@ -10,6 +11,7 @@ import argparse
 import functools
 import itertools
 import multiprocessing
+import os
 import random
 import signal
 import sys
@@ -19,6 +21,7 @@ from pathlib import Path
 
 from report import Report
 from rounds import Outcome, play
+from scheduled.campaign import Campaign
 from session import Session
 from trial import start_capture
 
@@ -38,10 +41,20 @@ def parse_options() -> argparse.Namespace:
     add("--keep-going", action="store_true", help="do not stop at the first failing round")
     add("--examples", type=int, default=8, help="most scripts for wrong rows, and for crashes")
     add("--shrink-seconds", type=float, default=20, help="time for shrinking each; 0 for none")
-    add("--save", type=Path, metavar="FOLDER", help="also write the scripts there")
+    add("--save", type=Path, metavar="FOLDER", help="also write the scripts there, or the journals")
     add("--dry-run", action="store_true",
         help="test the generator, without the extension: has each query one answer?")
+    add("--scheduler", action="store_true",
+        help="leave refreshes to the scheduler, beside writers and DDL, for --seconds")
+    add("--databases", type=int, default=1, help="with --scheduler: how many to use at once")
+    add("--server-log", type=Path, default=os.environ.get("SERVER_LOG"), metavar="FILE",
+        help="with --scheduler: the server's log (default: $SERVER_LOG)")
     options = parser.parse_args()
+    if options.scheduler:
+        if options.server_log is None:
+            parser.error("--scheduler needs --server-log")
+        options.seconds = 60 if options.seconds is None else options.seconds
+        options.save = options.save or options.server_log.parent
     if options.replay is not None:
         options.seed, options.queries, options.jobs = options.replay, 0, 1
     if options.queries is None and options.seconds is None:
@@ -92,6 +105,8 @@ def fuzz(options: argparse.Namespace, report: Report) -> float:
 def main() -> int:
     options = parse_options()
     print(f"seed {options.seed}", flush=True)
+    if options.scheduler:
+        return 1 if Campaign(options).run() else 0
     if not options.dry_run:
         session = Session(options.dsn)
         start_capture(session)

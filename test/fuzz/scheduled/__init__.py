@@ -1,0 +1,1 @@
+"""The fuzzer's second mode: the scheduler refreshes, while other sessions write and run DDL."""
