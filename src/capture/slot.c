@@ -17,12 +17,11 @@
 #include "replication/logical.h"
 #include "replication/slot.h"
 #include "storage/fd.h"
-#include "storage/lmgr.h"
-#include "storage/proc.h"
-#include "storage/procarray.h"
+#include "storage/standby.h"
 #include "utils/pg_lsn.h"
 #include "utils/snapmgr.h"
 
+#include "capture/missed_writes.h"
 #include "capture/slot.h"
 #include "capture/status.h"
 #include "catalog/storage.h"
@@ -30,6 +29,7 @@
 #include "compat.h"
 #include "runtime/attempt.h"
 #include "runtime/settings.h"
+#include "undecoded.h"
 
 enum
 {
@@ -173,6 +173,9 @@ acquire_existing(const CaptureState *state)
 		problem = "The slot was invalidated.";
 	else if (MyReplicationSlot->data.confirmed_flush > state->position)
 		problem = "The slot was advanced past the change log.";
+	else if (XLogRecPtrIsInvalid(MyReplicationSlot->data.confirmed_flush) &&
+			 MyReplicationSlot->data.restart_lsn >= state->position)
+		problem = "The slot was made after the change log ended.";
 	else if (!wal_is_kept_from(MyReplicationSlot->data.restart_lsn))
 		problem = "The WAL that the slot needs is gone.";
 	if (problem != NULL)
@@ -181,54 +184,43 @@ acquire_existing(const CaptureState *state)
 }
 
 /*
- * A transaction whose commit record lies before the slot's start will not be
- * decoded, so it has to be visible to every snapshot of the new epoch.
+ * Make the slot, and return the position from which it decodes.  This waits for
+ * no transaction.  The slot stays unconfirmed for now: see startup.c.
  */
-static void
-wait_for_commits_under_way(void)
-{
-	int count;
-	VirtualTransactionId *committing = GetVirtualXIDsDelayingChkpt(&count, DELAY_CHKPT_START);
-	RunningTransactions running;
-	TransactionId *xids;
-
-	while (count > 0 && HaveVirtualXIDsDelayingChkpt(committing, count, DELAY_CHKPT_START))
-	{
-		CHECK_FOR_INTERRUPTS();
-		pg_usleep(1000);
-	}
-
-	/* A snapshot would leave out those past the latest one to have finished. */
-	running = GetRunningTransactionData();
-	count = running->xcnt;
-	xids = running->xids;
-	LWLockRelease(XidGenLock);
-	LWLockRelease(ProcArrayLock);
-	for (int i = 0; i < count; i++)
-		if (TransactionIdDidCommit(xids[i]))
-			XactLockTableWait(xids[i], NULL, NULL, XLTW_None);
-}
-
 static XLogRecPtr
 create_slot(void)
 {
-	LogicalDecodingContext *context;
+	XLogRecPtr start;
 
 	CheckLogicalDecodingRequirements();
 	create_logical_slot(slot_name());
-	context = CreateInitDecodingContext(EXTENSION_NAME, NIL, false, InvalidXLogRecPtr,
-										XL_ROUTINE(.page_read = read_local_xlog_page,
-												   .segment_open = wal_segment_open,
-												   .segment_close = wal_segment_close),
-										NULL, NULL, NULL);
+	FreeDecodingContext(CreateInitDecodingContext(EXTENSION_NAME, NIL, false, InvalidXLogRecPtr,
+												  XL_ROUTINE(.page_read = read_local_xlog_page,
+															 .segment_open = wal_segment_open,
+															 .segment_close = wal_segment_close),
+												  NULL, NULL, NULL));
 
-	/* The record to start from is written, but not always flushed. */
-	XLogFlush(capture_wal_end());
-	DecodingContextFindStartpoint(context);
-	FreeDecodingContext(context);
+	/* The record that PostgreSQL has just written may list transactions that are older than catalog_xmin. */
+	start = LogStandbySnapshot();
+	XLogFlush(start);
 	ReplicationSlotPersist();
-	wait_for_commits_under_way();
-	return MyReplicationSlot->data.confirmed_flush;
+	return start;
+}
+
+static void
+begin_epoch(CaptureState *state)
+{
+	ErrorContextCallback scope;
+
+	slot_drop();
+	state->position = create_slot();
+	state->epoch = offset_new_epoch();
+
+	undecoded_begin(&scope);
+	missed_writes_log(MyReplicationSlot->data.restart_lsn, &state->next_batch);
+	storage_delete_all(STORAGE_CAPTURE, InvalidOid);
+	slot_store_state(state);
+	undecoded_end(&scope);
 }
 
 CaptureState
@@ -247,11 +239,7 @@ slot_acquire(Oid extension)
 			ereport(WARNING,
 					(errmsg("dynamic_tables cannot carry on from replication slot \"%s\"", slot_name()),
 					 errdetail("%s Every dynamic table will be rebuilt.", problem)));
-		slot_drop();
-		state.position = create_slot();
-		state.epoch = offset_new_epoch();
-		storage_delete_all(STORAGE_CAPTURE, InvalidOid);
-		slot_store_state(&state);
+		begin_epoch(&state);
 	}
 	transaction_commit();
 	return state;

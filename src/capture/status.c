@@ -19,8 +19,6 @@
 #include "catalog/storage.h"
 #include "runtime/settings.h"
 
-/* Making a slot takes longer only if it is waiting for an open transaction. */
-#define SLOT_PATIENCE_MS 3000
 #define STALL_TIMEOUT_MS 30000
 #define RECHECK_MS 100
 
@@ -105,14 +103,6 @@ wait_for_news(Waiter *waiter)
 		report_stall(&waiter->status);
 }
 
-/* Making a slot waits for every transaction that has an ID, ours included. */
-static bool
-slot_is_worth_waiting_for(const CaptureStatus *status)
-{
-	return !TransactionIdIsValid(GetTopTransactionIdIfAny()) &&
-		   !TimestampDifferenceExceeds(status->since, GetCurrentTimestamp(), SLOT_PATIENCE_MS);
-}
-
 uint64
 capture_await_epoch(void)
 {
@@ -127,11 +117,10 @@ capture_await_epoch(void)
 	if (storage_extension_is_uncommitted())
 		return 0;
 
-	while (status->extension != extension || status->phase == CAPTURE_DOWN ||
-		   (status->phase == CAPTURE_CREATING_SLOT && slot_is_worth_waiting_for(status)))
+	while (status->extension != extension || status->phase != CAPTURE_RUNNING)
 		wait_for_news(&waiter);
 	ConditionVariableCancelSleep();
-	return status->phase == CAPTURE_RUNNING ? status->epoch : 0;
+	return status->epoch;
 }
 
 XLogRecPtr

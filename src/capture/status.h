@@ -11,7 +11,7 @@ extern CaptureStatus capture_status(void);
 
 /*
  * The epoch of the log, waiting for capture to start if need be.  It covers
- * whatever a later snapshot misses.  0 if the slot is still to be made.
+ * whatever a later snapshot misses.  0 until CREATE EXTENSION has committed.
  */
 extern uint64 capture_await_epoch(void);
 

@@ -28,6 +28,7 @@
 #include "capture/moves.h"
 #include "capture/plugin.h"
 #include "capture/slot.h"
+#include "capture/startup.h"
 #include "capture/status.h"
 #include "capture/tracking.h"
 #include "catalog/storage.h"
@@ -48,6 +49,7 @@ typedef struct Capture
 {
 	Oid extension;
 	LogicalDecodingContext *decoding;
+	Startup *startup; /* NULL once the slot has been confirmed */
 	CaptureState stored;
 	XLogRecPtr flushed;	   /* how far the last finished round could see */
 	bool others_committed; /* since the stored position */
@@ -85,6 +87,10 @@ open_decoding(Capture *capture)
 											  NULL, NULL, NULL);
 	capture->invalidations_end = capture_wal_end();
 	XLogBeginRead(capture->decoding->reader, MyReplicationSlot->data.restart_lsn);
+	if (XLogRecPtrIsInvalid(MyReplicationSlot->data.confirmed_flush))
+		capture->startup = startup_begin(capture->decoding);
+	else
+		failover_enable();
 	transaction_commit();
 	InvalidateSystemCaches();
 	MemoryContextSwitchTo(caller);
@@ -170,7 +176,10 @@ decode_until(Capture *capture, XLogRecPtr flushed)
 		if (XLogRecGetRmid(reader) == RM_XACT_ID)
 			note_transaction_record(capture, reader);
 		moves_mark_record(reader);
-		LogicalDecodingProcessRecord(capture->decoding, reader);
+		if (capture->startup != NULL)
+			startup_process_record(capture->startup);
+		else
+			LogicalDecodingProcessRecord(capture->decoding, reader);
 
 		/* Each commit is decoded in a subtransaction, which leaves these changed. */
 		CurrentResourceOwner = owner;
@@ -201,6 +210,9 @@ slot_should_advance(const Capture *capture)
 {
 	const ReplicationSlot *slot = MyReplicationSlot;
 
+	if (capture->startup != NULL)
+		return startup_end_position(capture->startup) > capture->stored.position &&
+			   startup_end_position(capture->startup) < decoded_position(capture);
 	return may_confirm(capture) &&
 		   (capture->others_committed || failover_is_awaited(capture->stored.position) ||
 			decoded_position(capture) >= capture->stored.position + NOTABLE_WAL ||
@@ -286,6 +298,25 @@ run_round(Capture *capture, XLogRecPtr flushed)
 	return finished;
 }
 
+/* Confirm the slot for the first time, as soon as start-up allows it. */
+static void
+try_to_end_startup(Capture *capture)
+{
+	XLogRecPtr end = startup_end_position(capture->startup);
+
+	startup_advance(capture->startup);
+	if (XLogRecPtrIsInvalid(end) || end > capture->stored.position)
+		return;
+
+	/* A crash must not take back the commit that stored the position. */
+	XLogFlush(capture_wal_end());
+	LogicalConfirmReceivedLocation(capture->stored.position);
+	ReplicationSlotMarkDirty();
+	ReplicationSlotSave();
+	failover_enable();
+	capture->startup = NULL;
+}
+
 static void
 confirm_slot(Capture *capture)
 {
@@ -318,7 +349,6 @@ run_capture(void)
 		return;
 
 	capture.stored = slot_acquire(capture.extension);
-	failover_enable();
 	open_decoding(&capture);
 	capture_publish_phase(CAPTURE_RUNNING, capture.extension, capture.stored.epoch);
 
@@ -327,7 +357,10 @@ run_capture(void)
 		XLogRecPtr flushed = GetFlushRecPtr(NULL);
 		bool idle = (flushed == capture.flushed && !slot_should_advance(&capture)) || run_round(&capture, flushed);
 
-		confirm_slot(&capture);
+		if (capture.startup != NULL)
+			try_to_end_startup(&capture);
+		else
+			confirm_slot(&capture);
 		MemoryContextReset(round_context);
 		pgstat_report_stat(false);
 		process_sleep_until(TimestampTzPlusMilliseconds(GetCurrentTimestamp(), idle ? POLL_MS : 0));

@@ -78,7 +78,7 @@ is(sql($node, "SELECT relreplident FROM pg_class WHERE oid = 'kept.t'::regclass"
 	'd', 'a cascade that takes the extension gives a source its identity back');
 becomes($node, 'SELECT database FROM pg_replication_slots', 'postgres', 'and drops the slot');
 
-# An open transaction, in any database, holds up the making of a slot.
+# An open transaction, in any database, does not hold up the making of a slot.
 my $blocker = open_session($node);
 session_sql($blocker, 'BEGIN; SELECT pg_current_xact_id()');
 sql(
@@ -88,10 +88,8 @@ sql(
 	CREATE TABLE t (v int);
 	SELECT dynamic_tables.create_dynamic_table('total', 'SELECT sum(v) FROM t', 'manual');
 	INSERT INTO t VALUES (1)}, 'renamed');
-like(sql($node, $refresh, 'renamed'), qr/^REINITIALIZE.*before change capture was ready/, 'without a slot it recomputes');
+is(sql($node, $refresh, 'renamed'), 'INCREMENTAL|', 'a table is incremental beside an older transaction');
 is_exact($node, 'total', 'and is exact', 'renamed');
 close_session($blocker);
-becomes($node, "SELECT refresh_action FROM dynamic_tables.refresh('total')", 'NO_DATA', 'until there is one', 'renamed');
-is_incremental('and is incremental from then on', 'renamed');
 
 done_testing();

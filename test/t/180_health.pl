@@ -252,14 +252,7 @@ my $writer = open_session($node);
 my $writer_pid = session_sql($writer, 'BEGIN; INSERT INTO events VALUES (5); SELECT pg_backend_pid()');
 session_sql($session, 'INSERT INTO events VALUES (6); SELECT pg_switch_wal();' x 3);
 $hint = finds('WAL_RETAINED', 'slot dynamic_tables_%', qr/holds \d+ MB of WAL.* process $writer_pid\b/);
-
-sql($node, 'CREATE DATABASE young');
-sql($node, 'CREATE EXTENSION dynamic_tables', 'young');
-becomes($node, qq{SELECT hint ~ 'process $writer_pid' FROM health() WHERE code = 'CAPTURE_CREATING_SLOT'},
-	't', 'CAPTURE_CREATING_SLOT names the same transaction', 'young');
 close_session($writer);
-becomes($node, 'SELECT message FROM health()', '', 'with its end the slot is made', 'young');
-sql($node, 'DROP DATABASE young');
 is_healthy('and the WAL is let go', $hint =~ /Run (.*;)/);
 
 # PostgreSQL's own launcher, ours and the scheduler take three slots, and capture the fourth.

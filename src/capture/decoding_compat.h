@@ -1,0 +1,36 @@
+/*
+ * decoding_compat.h
+ *	  Differences between PostgreSQL's versions in the structures that starting to decode uses.
+ */
+#ifndef DT_CAPTURE_DECODING_COMPAT_H
+#define DT_CAPTURE_DECODING_COMPAT_H
+
+#if PG_VERSION_NUM >= 160000
+#include "utils/relfilenumbermap.h"
+
+#define relation_locator(relation) ((relation)->rd_locator)
+#define new_cid_locator(record) ((record)->target_locator)
+#define locator_database(locator) ((locator).dbOid)
+#define locator_relid(locator) RelidByRelfilenumber((locator).spcOid, (locator).relNumber)
+#define snapbuild_commit(builder, lsn, xid, nsubxacts, subxacts) \
+	SnapBuildCommitTxn(builder, lsn, xid, nsubxacts, subxacts, 0)
+#else
+#include "utils/relfilenodemap.h"
+
+#define RelFileLocator RelFileNode
+#define relation_locator(relation) ((relation)->rd_node)
+#define new_cid_locator(record) ((record)->target_node)
+#define locator_database(locator) ((locator).dbNode)
+#define locator_relid(locator) RelidByRelfilenode((locator).spcNode, (locator).relNode)
+#define snapbuild_commit(builder, lsn, xid, nsubxacts, subxacts) \
+	SnapBuildCommitTxn(builder, lsn, xid, nsubxacts, subxacts)
+#endif
+
+/* Of two LockInstanceData. */
+#if PG_VERSION_NUM >= 170000
+#define locks_have_same_vxid(a, b) VirtualTransactionIdEquals((a)->vxid, (b)->vxid)
+#else
+#define locks_have_same_vxid(a, b) ((a)->backend == (b)->backend && (a)->lxid == (b)->lxid)
+#endif
+
+#endif

@@ -1,0 +1,117 @@
+/*
+ * missed_writes.c
+ *	  Writes to tracked tables that a new slot came too late for.
+ *
+ * What a transaction wrote before the slot was made is never decoded.  For a
+ * table whose tracking starts later, that does no harm: tracking waits for the
+ * table's writers, so every consumer's first snapshot sees their writes.  But a
+ * table can be tracked already, as when the last slot was lost.  Each of its open
+ * writers then gets a lost change in the log.  A dynamic table that did not see
+ * that writer rebuilds when it ends.  A stream cannot, so it waits before it starts.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/pg_class.h"
+#include "miscadmin.h"
+#include "storage/lmgr.h"
+#include "storage/procarray.h"
+#include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
+
+#include "capture/decoding_compat.h"
+#include "capture/missed_writes.h"
+#include "capture/status.h"
+#include "capture/tracking.h"
+#include "changelog/log.h"
+
+/* The top-level transactions that are running, as OIDs. */
+static List *
+list_running_xids(void)
+{
+	RunningTransactions running = GetRunningTransactionData();
+	List *xids = NIL;
+
+	LWLockRelease(XidGenLock);
+	LWLockRelease(ProcArrayLock);
+	for (int i = 0; i < running->xcnt; i++)
+		xids = lappend_oid(xids, running->xids[i]);
+	return xids;
+}
+
+/* The table in this database whose rows a lock's holder may have changed; or InvalidOid. */
+static Oid
+written_table(const LockInstanceData *lock)
+{
+	if (lock->locktag.locktag_type != LOCKTAG_RELATION || lock->locktag.locktag_field1 != MyDatabaseId ||
+		(lock->holdMask & (LOCKBIT_ON(RowExclusiveLock) | LOCKBIT_ON(AccessExclusiveLock))) == 0)
+		return InvalidOid;
+	return lock->locktag.locktag_field2;
+}
+
+/* Which of some transactions holds a lock?  Each holds one on its own ID.  A prepared one has no process. */
+static TransactionId
+find_holder(const LockData *all, const LockInstanceData *lock, List *xids)
+{
+	for (int i = 0; i < all->nelements; i++)
+	{
+		const LockInstanceData *other = &all->locks[i];
+
+		if (other->locktag.locktag_type == LOCKTAG_TRANSACTION && (other->holdMask & LOCKBIT_ON(ExclusiveLock)) != 0 &&
+			((lock->pid != 0 && lock->pid == other->pid) || locks_have_same_vxid(lock, other)) &&
+			list_member_oid(xids, other->locktag.locktag_field1))
+			return other->locktag.locktag_field1;
+	}
+	return InvalidTransactionId;
+}
+
+static void
+log_loss(Oid relid, TransactionId xid, XLogRecPtr position, int64 batch_number)
+{
+	BatchBuilder batch;
+
+	batch_begin(&batch, CreateTemplateTupleDesc(0));
+	batch_add(&batch, CHANGE_LOST, xid_with_epoch(xid), position, NULL, NULL);
+	changelog_append(relid, batch_number, PointerGetDatum(batch.runs.data), PointerGetDatum(batch.changes.data));
+	batch_free(&batch);
+}
+
+/* Is it a table whose changes are decoded?  A dynamic table logs its own, and numbers their batches itself. */
+static bool
+is_decoded(Oid relid, List *tracked)
+{
+	return list_member_oid(tracked, relid) && get_rel_relkind(relid) == RELKIND_RELATION;
+}
+
+void
+missed_writes_log(XLogRecPtr position, int64 *next_batch)
+{
+	List *xids = list_running_xids();
+	List *tracked = tracking_candidates();
+	const LockData *all = GetLockStatusData();
+
+	for (int i = 0; i < all->nelements; i++)
+	{
+		Oid relid = written_table(&all->locks[i]);
+		TransactionId xid = is_decoded(relid, tracked) ? find_holder(all, &all->locks[i], xids) : InvalidTransactionId;
+
+		if (TransactionIdIsValid(xid))
+			log_loss(relid, xid, position, (*next_batch)++);
+	}
+}
+
+void
+missed_writes_await(Oid relid)
+{
+	LogOffset now = {.source = relid};
+	LOCKTAG tag;
+
+	if (get_rel_relkind(relid) != RELKIND_RELATION)
+		return;
+	now.cut = cut_from_snapshot(GetLatestSnapshot(), capture_wal_end());
+	now.cut->own_xid = U64FromFullTransactionId(GetTopFullTransactionIdIfAny());
+	if (!changelog_backlog(&now, PG_INT64_MAX).lost)
+		return;
+	SET_LOCKTAG_RELATION(tag, MyDatabaseId, relid);
+	WaitForLockers(tag, ShareLock, false);
+}

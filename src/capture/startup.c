@@ -1,0 +1,292 @@
+/*
+ * startup.c
+ *	  Decode from the moment that the slot was made, whatever was running then.
+ *
+ * PostgreSQL begins to decode only once every transaction that was running when
+ * a slot was made has ended, in any database.  But the slot is made on demand,
+ * often for a transaction that has written and is waiting for it.  So we give
+ * the snapshot builder what it would wait to learn from the WAL: which of the
+ * transactions since the oldest running one had changed the catalog and committed.
+ * The catalogs tell us that.  Decoding is then PostgreSQL's own, with its
+ * historic snapshots.  old_xacts.c sees to the transactions that were running.
+ *
+ * The "start" is the first running-xacts record that the slot's catalog_xmin
+ * covers.  From there:
+ *
+ * 1. Old transactions are running.  The builder is right for our database only,
+ *    so it gets none of the records at which it would save its state for all slots.
+ * 2. They have ended.  The builder gets every record, and saves its state.
+ * 3. PostgreSQL proposes a saved state as the slot's restart_lsn.  The slot is
+ *    confirmed for the first time, and is an ordinary slot from then on.
+ *
+ * Until step 3 the slot does not move, so after a restart or a crash the same
+ * steps are taken again from the same record.
+ *
+ * This drives the snapshot builder through functions that PostgreSQL exports for
+ * its own decoding, and does not document for extensions.
+ */
+#include "postgres.h"
+
+#include "access/transam.h"
+#include "access/xlog.h"
+#include "catalog/pg_control.h"
+#include "miscadmin.h"
+#include "replication/decode.h"
+#include "replication/snapbuild.h"
+#include "storage/proc.h"
+#include "storage/procarray.h"
+#include "utils/inval.h"
+
+#include "capture/catalog_versions.h"
+#include "capture/decoding_compat.h"
+#include "capture/old_xacts.h"
+#include "capture/startup.h"
+#include "capture/status.h"
+
+#define RECORDS_PER_HEARTBEAT 65536
+
+struct Startup
+{
+	LogicalDecodingContext *decoding;
+	OldXacts *old;			 /* NULL after step 1 */
+	XLogRecPtr quiet_start;	 /* the end of the start record, if nothing was running there */
+	TransactionId awaited;	 /* the next step needs a record in which all before this have ended */
+	TransactionId requested; /* the value of "awaited" for which we last wrote such a record */
+};
+
+/* Returns false at the end of the flushed WAL. */
+static bool
+read_record(XLogReaderState *reader)
+{
+	char *error = NULL;
+
+	CHECK_FOR_INTERRUPTS();
+	if (XLogReadRecord(reader, &error) != NULL)
+		return true;
+	if (error != NULL)
+		ereport(ERROR, (errcode(ERRCODE_DATA_CORRUPTED), errmsg("could not read WAL: %s", error)));
+	return false;
+}
+
+/* NULL if the reader is at a record of another kind. */
+static xl_running_xacts *
+running_xacts_at(XLogReaderState *reader)
+{
+	if (XLogRecGetRmid(reader) != RM_STANDBY_ID || (XLogRecGetInfo(reader) & ~XLR_INFO_MASK) != XLOG_RUNNING_XACTS)
+		return NULL;
+	return (xl_running_xacts *) XLogRecGetData(reader);
+}
+
+/* Whoever made the slot wrote and flushed such a record. */
+static xl_running_xacts *
+read_to_start(XLogReaderState *reader)
+{
+	while (read_record(reader))
+	{
+		xl_running_xacts *running = running_xacts_at(reader);
+
+		if (running != NULL && TransactionIdFollowsOrEquals(running->oldestRunningXid, MyReplicationSlot->data.catalog_xmin))
+			return running;
+	}
+	elog(ERROR, "could not find the WAL record at which the replication slot starts");
+}
+
+/* A transaction delays checkpoints from before it writes its commit record until pg_xact shows it. */
+static void
+wait_for_commits_under_way(void)
+{
+	int count;
+	VirtualTransactionId *committing = GetVirtualXIDsDelayingChkpt(&count, DELAY_CHKPT_START);
+
+	while (count > 0 && HaveVirtualXIDsDelayingChkpt(committing, count, DELAY_CHKPT_START))
+	{
+		CHECK_FOR_INTERRUPTS();
+		pg_usleep(1000);
+	}
+	pfree(committing);
+}
+
+static void
+note_committed_writers(const CatalogVersion *version, void *xids)
+{
+	if (TransactionIdIsValid(version->inserter) && TransactionIdDidCommit(version->inserter))
+		hash_search(xids, &version->inserter, HASH_ENTER, NULL);
+	if (TransactionIdIsValid(version->deleter) && TransactionIdDidCommit(version->deleter))
+		hash_search(xids, &version->deleter, HASH_ENTER, NULL);
+}
+
+/* Take out of a set those whose commits lie past the reader's record, and return to that record. */
+static void
+remove_later_commits(XLogReaderState *reader, HTAB *xids)
+{
+	XLogRecPtr start = reader->ReadRecPtr;
+	XLogRecPtr end = capture_wal_end();
+
+	XLogFlush(end);
+	for (uint64 records = 1; hash_get_num_entries(xids) > 0 && reader->EndRecPtr < end && read_record(reader); records++)
+	{
+		xl_xact_parsed_commit commit;
+		TransactionId xid = parse_if_commit(reader, &commit);
+
+		if (records % RECORDS_PER_HEARTBEAT == 0)
+			capture_heartbeat();
+		if (!TransactionIdIsValid(xid))
+			continue;
+		hash_search(xids, &xid, HASH_REMOVE, NULL);
+		for (int i = 0; i < commit.nsubxacts; i++)
+			hash_search(xids, &commit.subxacts[i], HASH_REMOVE, NULL);
+	}
+	XLogBeginRead(reader, start);
+	(void) read_to_start(reader);
+	Assert(reader->ReadRecPtr == start);
+}
+
+/* Tell the builder that a set of transactions committed changes of the catalog.  As one commit, that builds one snapshot. */
+static void
+commit_together(LogicalDecodingContext *decoding, HTAB *set)
+{
+	XLogRecPtr lsn = decoding->reader->ReadRecPtr;
+	TransactionId *xids = palloc(hash_get_num_entries(set) * sizeof(TransactionId));
+	const TransactionId *xid;
+	HASH_SEQ_STATUS scan;
+	int count = 0;
+
+	hash_seq_init(&scan, set);
+	while ((xid = hash_seq_search(&scan)) != NULL)
+	{
+		xids[count++] = *xid;
+		if (count > 1)
+			ReorderBufferAssignChild(decoding->reorder, xids[0], *xid, lsn);
+		ReorderBufferXidSetCatalogChanges(decoding->reorder, *xid, lsn);
+	}
+	if (count > 0)
+	{
+		snapbuild_commit(decoding->snapshot_builder, lsn, xids[0], count - 1, xids + 1);
+		ReorderBufferForget(decoding->reorder, xids[0], lsn);
+	}
+	pfree(xids);
+}
+
+/* Bring the builder to the catalog as it was at the start record, where the reader is. */
+static void
+make_builder_consistent(LogicalDecodingContext *decoding, TransactionId oldest_xid, TransactionId next_xid)
+{
+	HASHCTL control = {.keysize = sizeof(TransactionId), .entrysize = sizeof(TransactionId), .hcxt = CurrentMemoryContext};
+	HTAB *committed = hash_create("catalog writers", 64, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+
+	/* The builder takes this to mean that all before the oldest have ended, and that no other has committed. */
+	xl_running_xacts before_oldest = {.nextXid = oldest_xid, .oldestRunningXid = oldest_xid};
+
+	SnapBuildProcessRunningXacts(decoding->snapshot_builder, decoding->reader->ReadRecPtr, &before_oldest);
+	if (!DecodingContextReady(decoding))
+		elog(ERROR, "could not make the snapshot builder consistent");
+
+	wait_for_commits_under_way();
+	catalog_versions_scan(oldest_xid, next_xid, note_committed_writers, committed);
+	remove_later_commits(decoding->reader, committed);
+	commit_together(decoding, committed);
+	hash_destroy(committed);
+}
+
+Startup *
+startup_begin(LogicalDecodingContext *decoding)
+{
+	MemoryContext caller = MemoryContextSwitchTo(decoding->context);
+	Startup *startup = palloc0(sizeof(Startup));
+	const xl_running_xacts *running = read_to_start(decoding->reader);
+
+	Assert(IsTransactionState() && XLogRecPtrIsInvalid(MyReplicationSlot->data.confirmed_flush));
+	startup->decoding = decoding;
+	startup->awaited = running->nextXid;
+	if (running->oldestRunningXid == running->nextXid)
+	{
+		LogicalDecodingProcessRecord(decoding, decoding->reader);
+		startup->quiet_start = decoding->reader->EndRecPtr;
+	}
+	else
+	{
+		make_builder_consistent(decoding, running->oldestRunningXid, running->nextXid);
+		startup->old = old_xacts_begin(decoding, running_xacts_at(decoding->reader));
+	}
+	MemoryContextSwitchTo(caller);
+	return startup;
+}
+
+/*
+ * Go on to step 2, at a record that shows no old transaction.  The builder has to
+ * raise its xmin past them before it saves its state at that record, yet it saves
+ * first and raises after.  So it gets the record an extra time, with a position
+ * at which no record begins, and at which no slot will therefore look for a state.
+ * While a transaction is in the reorder buffer, it is not proposed as restart_lsn.
+ */
+static void
+end_old_xacts(Startup *startup, xl_running_xacts *running)
+{
+	LogicalDecodingContext *decoding = startup->decoding;
+	XLogRecPtr nowhere = decoding->reader->ReadRecPtr - 1;
+	TransactionId ended = running->oldestRunningXid;
+
+	TransactionIdRetreat(ended);
+	ReorderBufferProcessXid(decoding->reorder, ended, nowhere);
+	SnapBuildProcessRunningXacts(decoding->snapshot_builder, nowhere, running);
+	ReorderBufferForget(decoding->reorder, ended, nowhere);
+	Assert(MyReplicationSlot->candidate_restart_lsn != nowhere);
+
+	old_xacts_end(startup->old);
+	startup->old = NULL;
+}
+
+/* The builder would save its state at these, too. */
+static bool
+is_serialization_point(XLogReaderState *reader)
+{
+	uint8 info = XLogRecGetInfo(reader) & ~XLR_INFO_MASK;
+
+	return XLogRecGetRmid(reader) == RM_XLOG_ID && (info == XLOG_CHECKPOINT_SHUTDOWN || info == XLOG_END_OF_RECOVERY);
+}
+
+void
+startup_process_record(Startup *startup)
+{
+	LogicalDecodingContext *decoding = startup->decoding;
+	xl_running_xacts *running = running_xacts_at(decoding->reader);
+
+	if (running != NULL && TransactionIdFollowsOrEquals(running->oldestRunningXid, startup->awaited))
+	{
+		/* One that ended without a record, as in a crash, would keep restart_lsn from being proposed. */
+		ReorderBufferAbortOld(decoding->reorder, running->oldestRunningXid);
+		if (startup->old != NULL)
+			end_old_xacts(startup, running);
+		startup->awaited = running->nextXid;
+	}
+
+	if (startup->old == NULL)
+		LogicalDecodingProcessRecord(decoding, decoding->reader);
+	else if (running == NULL && !is_serialization_point(decoding->reader))
+		old_xacts_process_record(startup->old);
+}
+
+XLogRecPtr
+startup_end_position(const Startup *startup)
+{
+	if (!XLogRecPtrIsInvalid(startup->quiet_start))
+		return startup->quiet_start;
+	return startup->old == NULL ? MyReplicationSlot->candidate_restart_valid : InvalidXLogRecPtr;
+}
+
+/* PostgreSQL itself writes a running-xacts record only every 15 seconds. */
+void
+startup_advance(Startup *startup)
+{
+	TransactionId oldest;
+
+	if (startup->requested == startup->awaited || !XLogRecPtrIsInvalid(startup_end_position(startup)))
+		return;
+	oldest = GetRunningTransactionData()->oldestRunningXid;
+	LWLockRelease(XidGenLock);
+	LWLockRelease(ProcArrayLock);
+	if (TransactionIdPrecedes(oldest, startup->awaited))
+		return;
+	XLogFlush(LogStandbySnapshot());
+	startup->requested = startup->awaited;
+}
