@@ -17,10 +17,14 @@
 /* Longer than statement_timeout, so that a server that works says so itself. */
 #define ANSWER_SECONDS 25
 
-/* A wait for a lock ends before the search for deadlocks, which might pick a user's statement. */
-static const char *const session_setup =
-	"SET default_transaction_read_only = on; SET statement_timeout = '20s'; SET lock_timeout = '500ms'; "
-	"SET search_path = pg_catalog, pg_temp; SET jit = off; SET standard_conforming_strings = on; "
+/*
+ * Each query has a transaction of its own with these settings, so that none
+ * stays on a connection that a pooler shares.  A wait for a lock ends before
+ * the search for deadlocks, which might pick a user's statement.
+ */
+static const char *const transaction_setup =
+	"BEGIN READ ONLY; SET LOCAL statement_timeout = '20s'; SET LOCAL lock_timeout = '500ms'; "
+	"SET LOCAL search_path = pg_catalog, pg_temp; SET LOCAL jit = off; SET LOCAL standard_conforming_strings = on; "
 	"SELECT 'dynamic_tables'::regnamespace";
 
 static PGconn *connection;
@@ -92,24 +96,14 @@ collect(bool was_sent)
 	return disconnect(in_time ? PQerrorMessage(connection) : "the server does not answer");
 }
 
-static Observation
-open_session(void)
+static bool
+open_connection(void)
 {
-	Observation setup;
-
 	setenv("PGCONNECT_TIMEOUT", CONNECT_SECONDS, false);
 	connection = try_to_connect();
 	connection_option('w', NULL);
-	if (PQstatus(connection) != CONNECTION_OK)
-		return disconnect(PQerrorMessage(connection));
 	PQsetNoticeProcessor(connection, ignore_notice, NULL);
-	setup = collect(PQsendQuery(connection, session_setup));
-	if (setup.result == NULL)
-	{
-		PQfinish(connection);
-		connection = NULL;
-	}
-	return setup;
+	return PQstatus(connection) == CONNECTION_OK;
 }
 
 /* A server that was restarted since the last call has hung up on us. */
@@ -128,16 +122,26 @@ notice_hangup(void)
 Observation
 observe(const char *sql, const char *parameter)
 {
-	notice_hangup();
-	if (connection == NULL)
-	{
-		Observation setup = open_session();
+	Observation observation;
 
-		if (setup.result == NULL)
-			return setup;
-		observation_free(&setup);
+	notice_hangup();
+	if (connection == NULL && !open_connection())
+		return disconnect(PQerrorMessage(connection));
+	observation = collect(PQsendQuery(connection, transaction_setup));
+	if (observation.result != NULL)
+	{
+		observation_free(&observation);
+		observation = collect(PQsendQueryParams(connection, sql, parameter != NULL, NULL, &parameter, NULL, NULL, 0));
 	}
-	return collect(PQsendQueryParams(connection, sql, parameter != NULL, NULL, &parameter, NULL, NULL, 0));
+
+	/* A rollback also undoes whatever a function that the query called has set. */
+	if (connection != NULL)
+	{
+		Observation ending = collect(PQsendQuery(connection, "ROLLBACK"));
+
+		observation_free(&ending);
+	}
+	return observation;
 }
 
 void

@@ -4,6 +4,12 @@
  *
  * The server translates a statement at a time, and this program sends it back
  * as a statement of its own, so that transactions are as they are in Snowflake.
+ *
+ * A script needs one session from start to end, but a pooler may give the
+ * session to another client whenever no transaction is open.  So behind a pooler
+ * one is always open: we begin the first, and the server follows each commit with
+ * the next.  We hang up inside the last, at which the pooler ends the session, and
+ * with it all that the script has set.
  */
 #include "postgres_fe.h"
 
@@ -11,6 +17,8 @@
 
 #include "cli/connection.h"
 #include "cli/dtctl.h"
+
+static bool is_pooled;
 
 static char *
 read_script(const char *path)
@@ -65,7 +73,7 @@ place_of_error(PGconn *connection, const PGresult *failure)
 	PGresult *place;
 
 	if (PQtransactionStatus(connection) != PQTRANS_IDLE)
-		PQclear(PQexec(connection, "ROLLBACK"));
+		PQclear(PQexec(connection, is_pooled ? "ROLLBACK; BEGIN" : "ROLLBACK"));
 	place = PQexecParams(connection, "SELECT dynamic_tables._locate_error($1, $2, $3)", lengthof(fields), NULL, fields, NULL, NULL, 0);
 	return result_is_good(place) ? PQgetvalue(place, 0, 0) : "";
 }
@@ -76,6 +84,7 @@ fail(PGconn *connection, const PGresult *failure, bool needs_place)
 	const char *message = PQresultErrorField(failure, PG_DIAG_MESSAGE_PRIMARY);
 	const char *detail = PQresultErrorField(failure, PG_DIAG_MESSAGE_DETAIL);
 	const char *hint = PQresultErrorField(failure, PG_DIAG_MESSAGE_HINT);
+	const char *sqlstate = PQresultErrorField(failure, PG_DIAG_SQLSTATE);
 
 	if (PQstatus(connection) != CONNECTION_OK || message == NULL)
 	{
@@ -87,6 +96,8 @@ fail(PGconn *connection, const PGresult *failure, bool needs_place)
 		pg_log_error_detail("%s", detail);
 	if (hint != NULL)
 		pg_log_error_hint("%s", hint);
+	else if (is_pooled && sqlstate != NULL && (strcmp(sqlstate, "25001") == 0 || strcmp(sqlstate, "2D000") == 0))
+		pg_log_error_hint("Behind a pooler, each statement runs in a transaction block. Connect directly for this one.");
 	exit(EXIT_BAD_INPUT);
 }
 
@@ -115,6 +126,31 @@ run_next_statement(PGconn *connection)
 	return true;
 }
 
+/* A pooler makes up the process ID that it gives a client as it connects. */
+static bool
+is_behind_pooler(PGconn *connection)
+{
+	PGresult *result = query_or_exit(connection, "SELECT pg_catalog.pg_backend_pid()", 0, NULL);
+	bool differs = strtol(PQgetvalue(result, 0, 0), NULL, 10) != PQbackendPID(connection);
+
+	PQclear(result);
+	return differs;
+}
+
+/*
+ * The server's first answer is a commit, which need not be sent.  An older one
+ * would run the whole script in our open transaction, and commit nothing.
+ */
+static void
+require_server_commits(PGconn *connection)
+{
+	PGresult *first = query_or_exit(connection, "SELECT sql LIKE '%COMMIT; BEGIN' FROM dynamic_tables._next_statement()", 0, NULL);
+
+	if (*PQgetvalue(first, 0, 0) != 't')
+		pg_fatal("the server's dynamic_tables is too old to run a script through a connection pooler");
+	PQclear(first);
+}
+
 int
 run_main(int argc, char **argv)
 {
@@ -128,10 +164,15 @@ run_main(int argc, char **argv)
 
 	connection = connect_or_exit();
 	PQsetNoticeReceiver(connection, print_notice, NULL);
+	is_pooled = is_behind_pooler(connection);
+	if (is_pooled)
+		PQclear(query_or_exit(connection, "BEGIN", 0, NULL));
 	PQclear(query_or_exit(connection, "SELECT dynamic_tables._open_script($1)", 1, &script));
+	if (is_pooled)
+		require_server_commits(connection);
 	while (run_next_statement(connection))
 		continue;
-	if (PQtransactionStatus(connection) != PQTRANS_IDLE)
+	if (!is_pooled && PQtransactionStatus(connection) != PQTRANS_IDLE)
 		pg_log_warning("the script ends inside a transaction, which is rolled back");
 	PQfinish(connection);
 	return EXIT_SUCCESS;

@@ -16,10 +16,13 @@
 #define FIRST_PAUSE_US 20000L
 #define LONGEST_PAUSE_US 1000000L
 
-/* A batch that we were told is in must not be lost in a crash, for a pipe cannot be read again. */
-#define DURABILITY_SQL                                                    \
-	"SELECT pg_catalog.set_config('synchronous_commit', 'local', false) " \
-	"WHERE pg_catalog.current_setting('synchronous_commit') = 'off'"
+/*
+ * A batch that we were told is in must not be lost in a crash, for a pipe cannot be read again.
+ * This condition is always true.  It sets nothing beyond the transaction, as a pooler may share the session.
+ */
+#define IS_DURABLE                                                              \
+	"(SELECT CASE pg_catalog.current_setting('synchronous_commit') WHEN 'off' " \
+	"THEN pg_catalog.set_config('synchronous_commit', 'local', true) IS NOT NULL ELSE true END)"
 
 /* Channels share a table, so at a stricter level the loaders of one pipe would fail each other. */
 #define BEGIN_SQL "BEGIN ISOLATION LEVEL READ COMMITTED"
@@ -32,7 +35,7 @@
 	"SELECT rows_inserted, rows_rejected, pg_catalog.unnest(ignored_fields), pg_catalog.unnest(first_errors || NULL::text) " \
 	"FROM dynamic_tables.append_bytes($9, $10, $11, $12, $13, pg_catalog.jsonb_object("                                      \
 	"'{format, delimiter, header, \"null\", date_order, decimal, encoding, unknown_fields}', "                               \
-	"ARRAY[$1, $2, $3, $4, $5, $6, $7, $8]), $14, $15)"
+	"ARRAY[$1, $2, $3, $4, $5, $6, $7, $8]), $14, $15) WHERE " IS_DURABLE
 
 static bool
 has_sqlstate(const PGresult *result, const char *prefix)
@@ -124,9 +127,8 @@ open_channel(Sender *sender, char **token)
 {
 	PGresult *result = NULL;
 
-	(void) then_run(sender, &result, DURABILITY_SQL, 0);
 	(void) then_run(sender, &result, BEGIN_SQL, 0);
-	if (then_run(sender, &result, "SELECT epoch, offset_token FROM dynamic_tables.open_channel($1, $2)", 2))
+	if (then_run(sender, &result, "SELECT epoch, offset_token FROM dynamic_tables.open_channel($1, $2) WHERE " IS_DURABLE, 2))
 	{
 		pg_free(sender->epoch);
 		sender->epoch = pg_strdup(PQgetvalue(result, 0, 0));
@@ -143,7 +145,7 @@ drop_channel(Sender *sender)
 
 	(void) then_run(sender, &result, BEGIN_SQL, 0);
 	(void) then_run(sender, &result, "SET LOCAL client_min_messages = warning", 0);
-	(void) then_run(sender, &result, "SELECT dynamic_tables.drop_channel($1, $2, if_exists => true)", 2);
+	(void) then_run(sender, &result, "SELECT dynamic_tables.drop_channel($1, $2, if_exists => true) WHERE " IS_DURABLE, 2);
 	return commit(sender, result);
 }
 

@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "access/xact.h"
 #include "catalog/namespace.h"
 #include "executor/spi.h"
 #include "funcapi.h"
@@ -18,6 +19,7 @@
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
+#include "snowflake/pooled.h"
 #include "snowflake/statements/command.h"
 
 PG_FUNCTION_INFO_V1(dt_execute);
@@ -35,6 +37,7 @@ typedef struct Script
 	Span source;
 	Statement statement;
 	const char *sql;
+	PooledRun *pooled; /* if dtctl runs it behind a pooler */
 } Script;
 
 /* Makes a JSON object of each row. */
@@ -251,14 +254,27 @@ dt_open_script(PG_FUNCTION_ARGS)
 	MemoryContextReset(memory);
 	caller = MemoryContextSwitchTo(memory);
 	open_script = script_open(fcinfo, SCRIPT_AUTOCOMMIT);
+	open_script->pooled = IsTransactionBlock() ? pooled_run_begin() : NULL;
 	MemoryContextSwitchTo(caller);
 	PG_RETURN_VOID();
+}
+
+/* What dtctl must send next, or NULL at the end. */
+static const char *
+next_query(Script *script)
+{
+	const char *sql = script->pooled != NULL ? pooled_run_commit(script->pooled) : NULL;
+
+	if (sql != NULL)
+		return sql;
+	sql = script_next(script) ? sql_unmarked(script->sql) : NULL;
+	return script->pooled != NULL ? pooled_run_statement(script->pooled, script->source, sql) : sql;
 }
 
 Datum
 dt_next_statement(PG_FUNCTION_ARGS)
 {
-	volatile bool found = false;
+	const char *volatile sql = NULL;
 	Script *script = open_script;
 	Datum values[2];
 	bool nulls[2] = {false, false};
@@ -269,17 +285,17 @@ dt_next_statement(PG_FUNCTION_ARGS)
 	is_translating = true;
 	PG_TRY();
 	{
-		found = script_next(script);
+		sql = next_query(script);
 	}
 	PG_FINALLY();
 	{
 		is_translating = false;
 	}
 	PG_END_TRY();
-	if (!found)
+	if (sql == NULL)
 		PG_RETURN_NULL();
 	(void) get_call_result_type(fcinfo, NULL, &type);
-	values[0] = CStringGetTextDatum(sql_unmarked(script->sql));
+	values[0] = CStringGetTextDatum(sql);
 	values[1] = BoolGetDatum(script->statement.shows_rows);
 	PG_RETURN_DATUM(HeapTupleGetDatum(heap_form_tuple(BlessTupleDesc(type), values, nulls)));
 }

@@ -7,6 +7,7 @@ use warnings;
 
 use Test::More;
 
+use Console qw(start_program await_output stop_program request);
 use DynamicTables qw(:all);
 use IPC::Run;
 use Moving qw(:all);
@@ -23,6 +24,7 @@ create_pipeline($node);
 append_to_file("$directory/pgbouncer.ini", <<~"END");
 	[databases]
 	postgres = @{[ $node->connstr ]} user=@{[ sql($node, 'SELECT current_user') ]}
+	single = @{[ $node->connstr ]} user=@{[ sql($node, 'SELECT current_user') ]} dbname=postgres pool_size=1
 	[pgbouncer]
 	listen_addr =
 	unix_socket_dir = $directory
@@ -42,10 +44,10 @@ END
 
 sub pooled_sql
 {
-	my ($statements) = @_;
+	my ($statements, $pool) = @_;
 	my ($output, $errors) = ('', '');
 
-	IPC::Run::run([ qw(psql -XAtq -v ON_ERROR_STOP=1), $pooled ], '<', \$statements, '>', \$output, '2>', \$errors);
+	IPC::Run::run([ qw(psql -XAtq -v ON_ERROR_STOP=1), $pool // $pooled ], '<', \$statements, '>', \$output, '2>', \$errors);
 	return "$output$errors" =~ s/\n\z//r;
 }
 
@@ -80,6 +82,83 @@ is( sql($node, q{
 becomes_exact($node, $_, "$_ is exact") for qw(total shop.spending);
 becomes($node, q{SELECT state FROM dynamic_tables.task_history('once')}, 'SUCCEEDED', 'the task has run');
 derived_stream_continues($node, 'pooled');
+
+# This pool has one session, so the application gets whatever dtctl has left.
+my $single = "$pooled dbname=single";
+my $session_state = q{
+	SELECT string_agg(name || '=' || setting, ' ') FROM pg_settings WHERE source = 'session' AND name <> 'application_name'
+		AND setting IS DISTINCT FROM reset_val AND name <> 'client_encoding' AND name NOT LIKE 'transaction\_%';
+	SELECT count(*) FROM pg_prepared_statements;
+	SELECT count(*) FROM pg_listening_channels();
+	SELECT count(*) FROM pg_locks WHERE locktype = 'advisory';
+	SELECT count(*) FROM pg_class WHERE relpersistence = 't' AND relnamespace = pg_my_temp_schema();
+	SELECT count(*) FROM dynamic_tables.execute('SELECT 1');
+	SELECT dynamic_tables._locate_error(1, NULL, NULL)};
+
+sql($node, q{ALTER DATABASE postgres SET synchronous_commit = off; CREATE TABLE steps (n int UNIQUE DEFERRABLE INITIALLY DEFERRED)});
+my $clean = pooled_sql($session_state, $single);
+
+sub dtctl
+{
+	my ($pool, $input, $command, @arguments) = @_;
+	my $output = '';
+
+	IPC::Run::run([ 'dtctl', $command, '-d', $pool, @arguments ], '<', \$input, '>', \$output, '2>&1');
+	return $output;
+}
+
+sub leaves_nothing
+{
+	my ($what) = @_;
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+
+	return is(pooled_sql($session_state, $single), $clean, "$what leaves nothing in the session");
+}
+
+like(dtctl($single, '', 'status'), qr/spending/, 'dtctl status works');
+leaves_nothing('it');
+
+my $console = start_program(qw(dtctl serve --listen 0 -d), $single);
+$console->{port} = await_output($console, qr{is at http://127[.]0[.]0[.]1:(\d+)/});
+like((request($console, '/metrics'))[1], qr/spending/, 'dtctl serve works');
+leaves_nothing('between requests, it');
+stop_program($console);
+
+sql(
+	$node, q{
+	CREATE TABLE arrivals (id int);
+	CREATE FUNCTION require_durable() RETURNS trigger LANGUAGE plpgsql AS
+		$$ BEGIN ASSERT current_setting('synchronous_commit') = 'local'; RETURN NULL; END $$;
+	CREATE TRIGGER require_durable AFTER INSERT ON arrivals FOR EACH ROW EXECUTE FUNCTION require_durable();
+	SELECT dynamic_tables.create_pipe('arriving', 'arrivals')});
+note(dtctl($single, qq({"id": 1}\n{"id": 2}\n), qw(ingest arriving)));
+is(sql($node, 'SELECT sum(id) FROM arrivals'), 3, 'dtctl ingest works, and commits durably');
+leaves_nothing('it');
+
+my $script = <<~'END';
+	CREATE SCHEMA IF NOT EXISTS staging;
+	USE SCHEMA staging;
+	ALTER SESSION SET TIMEZONE = 'Asia/Tokyo';
+	SET step = 10;
+	CREATE TEMPORARY TABLE scratch AS SELECT $step AS n;
+	DELETE FROM steps;
+	INSERT INTO steps SELECT n FROM scratch;
+	BEGIN; INSERT INTO steps VALUES (1); ROLLBACK;
+	BEGIN; INSERT INTO steps VALUES (2); COMMIT;
+	COMMIT;
+	SELECT current_schema() || ':' || sum(n) AS outcome FROM steps;
+	END
+my $steps = q{SELECT string_agg(n::text, ' ' ORDER BY n) FROM steps};
+
+like(dtctl($pooled, $script, qw(run -)), qr/staging:12/, 'dtctl run keeps its session in a pool that has several');
+like(dtctl($single, "$script BEGIN; INSERT INTO steps VALUES (3);", qw(run -)) . sql($node, $steps),
+	qr/staging:12.*2 10\z/s, 'and rolls back a transaction that the script leaves open');
+leaves_nothing('it');
+like(dtctl($single, "$script INSERT INTO steps VALUES (4);\nSELECT missing;", qw(run -)) . sql($node, $steps),
+	qr/"missing" does not exist \(line 13, column 8\).*2 4 10\z/s, 'a script that fails keeps what it has committed');
+leaves_nothing('that');
+like(dtctl($single, "$script INSERT INTO steps VALUES (2);", qw(run -)), qr/duplicate key.*line 12/, 'a deferred constraint stops a script');
+leaves_nothing('that');
 
 $node->stop;
 done_testing();
