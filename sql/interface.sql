@@ -48,11 +48,11 @@ SELECT refreshed('"Totals"');
 SELECT * FROM verify('"Totals"');
 
 -- verify() finds what a function that lies about being immutable hides.
+CREATE TABLE rates AS SELECT 2 AS rate;
 CREATE FUNCTION rate() RETURNS int IMMUTABLE LANGUAGE plpgsql AS $$
-	BEGIN RETURN current_setting('test.rate'); END $$;
-SET test.rate = 2;
+	BEGIN RETURN (TABLE rates); END $$;
 SELECT create_dynamic_table('scaled', 'SELECT id * rate() AS n FROM orders WHERE id = 1', 'manual');
-SET test.rate = 3;
+UPDATE rates SET rate = 3;
 SELECT * FROM verify('scaled') ORDER BY 1;
 SELECT drop_dynamic_table('scaled');
 

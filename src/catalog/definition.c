@@ -28,6 +28,7 @@
 /* The label is flat: "setting.TimeZone" and "tracker.alice" are keys. */
 #define SETTING_PREFIX "setting."
 #define TRACKER_PREFIX "tracker."
+#define POLICY_PREFIX "policy_on."
 #define STREAM_PREFIX "stream."
 #define WARN_PREFIX "warn_unless."
 #define FAIL_PREFIX "fail_unless."
@@ -104,9 +105,12 @@ parse_member(Definition *definition, char *key, char *value)
 	char *setting = label_key_after(key, SETTING_PREFIX);
 	char *tracker = label_key_after(key, TRACKER_PREFIX);
 	char *stream_option = label_key_after(key, STREAM_PREFIX);
+	char *filtered_source = label_key_after(key, POLICY_PREFIX);
 
-	if (setting != NULL && owner_setting_is_fixed(setting))
+	if (setting != NULL && owner_setting_is_storable(setting))
 		definition->settings = lappend(definition->settings, makeDefElem(setting, (Node *) makeString(value), -1));
+	else if (filtered_source != NULL)
+		definition->accepted_policies = lappend(definition->accepted_policies, makeString(filtered_source));
 	else if (tracker != NULL)
 		definition->trackers = lappend(definition->trackers, makeString(tracker));
 	else if (stream_option != NULL)
@@ -158,6 +162,8 @@ format_label(const Definition *definition)
 		label_append(&label, STREAM_PREFIX, lfirst_node(DefElem, cell)->defname, defGetString(lfirst(cell)));
 	foreach(cell, definition->is_dynamic || definition->stream_options != NIL ? definition->settings : NIL)
 		label_append(&label, SETTING_PREFIX, lfirst_node(DefElem, cell)->defname, defGetString(lfirst(cell)));
+	foreach(cell, definition->is_dynamic ? definition->accepted_policies : NIL)
+		label_append(&label, POLICY_PREFIX, strVal(lfirst(cell)), "accepted");
 	foreach(cell, definition->trackers)
 		label_append(&label, TRACKER_PREFIX, strVal(lfirst(cell)), "allowed");
 	return label_finish(&label);

@@ -50,6 +50,9 @@ typedef struct Definition
 	Suspension suspension;
 	List *expectations;
 	List *settings; /* DefElem, for owner_enter() */
+
+	/* String: the qualified names of the sources whose row policies the owner has reckoned with. */
+	List *accepted_policies;
 } Definition;
 
 extern void definition_register_provider(void);

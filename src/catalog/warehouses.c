@@ -99,6 +99,14 @@ parse_settings(const char *json)
 	return settings;
 }
 
+List *
+warehouse_settings(const char *name)
+{
+	const ForeignServer *server = server_find(&warehouse_kind, name, true);
+
+	return server != NULL ? parse_settings(server_option(server->options, "settings")) : NIL;
+}
+
 static void
 set_as_role(DefElem *setting, Oid role)
 {

@@ -19,6 +19,9 @@ extern void warehouse_check_new_name(const char *name);
 /* 0 if it follows dynamic_tables.max_workers. */
 extern int warehouse_declared_size(const ForeignServer *server);
 
+/* As DefElems: none if the warehouse is gone. */
+extern List *warehouse_settings(const char *name);
+
 /*
  * Set a warehouse's settings for the session, with the rights of a role, which
  * needs USAGE on it.  Returns their DefElems: none if the warehouse is gone.

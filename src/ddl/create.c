@@ -21,10 +21,10 @@
 #include "catalog/graph.h"
 #include "ddl/options.h"
 #include "ddl/replace.h"
+#include "ddl/stored_settings.h"
 #include "ddl/utility.h"
 #include "refresh/manual.h"
 #include "runtime/attempt.h"
-#include "runtime/owner.h"
 
 PG_FUNCTION_INFO_V1(dt_create_dynamic_table);
 
@@ -122,7 +122,7 @@ replace_in_place(Oid relid, const Creation *creation, Query *query)
 
 	replace_query(relid, query);
 	options_set(definition, creation->options);
-	definition->settings = owner_capture_settings();
+	stored_settings_capture(definition);
 	definition_write(definition);
 
 	/* Left as they are, the rows would not be those of any query. */
@@ -131,6 +131,18 @@ replace_in_place(Oid relid, const Creation *creation, Query *query)
 	else
 		manual_validate(relid);
 	options_notice_pulled_ancestors(relid);
+}
+
+static void
+replace_settings(Oid relid)
+{
+	Definition *definition = definition_read(relid);
+
+	if (!stored_settings_update(definition))
+		return;
+	definition_write(definition);
+	if (graph_is_populated(relid))
+		manual_refresh(relid, TRIGGER_CREATION);
 }
 
 /* Returns false if the table had to be dropped, to be created anew. */
@@ -148,6 +160,7 @@ replace_table(Oid relid, const Creation *creation)
 	{
 		if (!has_options(relid, creation->options))
 			options_apply(relid, creation->options, false);
+		replace_settings(relid);
 		return true;
 	}
 

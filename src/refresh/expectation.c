@@ -27,7 +27,9 @@
 #include "catalog/storage.h"
 #include "refresh/expectation.h"
 #include "refresh/expectation_condition.h"
+#include "refresh/query_settings.h"
 #include "runtime/attempt.h"
+#include "runtime/owner.h"
 
 #define STORAGE_VIOLATIONS "_violations"
 
@@ -124,9 +126,12 @@ prepare_condition(void *arg)
 {
 	Judge *judge = arg;
 	EState *state = CreateExecutorState();
+	List *missing = owner_missing_settings(judge->definition->settings);
 	ListCell *cell;
 
 	judge->condition = expectation_from_stored(judge->table, judge->expectation->condition);
+	if (missing != NIL)
+		query_settings_refuse_missing(session_reads_of_tree(judge->condition), missing);
 
 	/* This checks the privileges on its functions, and computes its constants. */
 	(void) ExecPrepareExpr((Expr *) judge->condition, state);

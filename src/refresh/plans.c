@@ -23,8 +23,12 @@
 
 #include "capture/obstacle.h"
 #include "catalog/access.h"
+#include "catalog/warehouses.h"
 #include "compat.h"
 #include "refresh/plans.h"
+#include "refresh/query_settings.h"
+#include "refresh/status.h"
+#include "runtime/owner.h"
 
 #define MAX_KEPT_PLANS 256
 
@@ -48,6 +52,8 @@ typedef struct KeptPlan
 	List *relations; /* OIDs of all that they name, views too */
 	List *filtered;	 /* OIDs of those under a row security policy */
 	List *answers;
+	SessionReads *reads;
+	uint64 defaults; /* what query_settings_apply() returned as it was planned */
 	DeltaPlan *plan;
 } KeptPlan;
 
@@ -62,7 +68,8 @@ on_relation_change(Datum arg, Oid relid)
 	{
 		KeptPlan *kept = dlist_container(KeptPlan, link, iterator.cur);
 
-		if (!OidIsValid(relid) || relid == kept->relid || list_member_oid(kept->relations, relid))
+		if (!OidIsValid(relid) || relid == kept->relid || list_member_oid(kept->relations, relid) ||
+			(kept->reads != NULL && list_member_oid(kept->reads->relations, relid)))
 			kept->stale = true;
 	}
 }
@@ -179,8 +186,8 @@ survey_query(Node *node, KeptPlan *kept)
 	return expression_tree_walker(node, survey_query, kept);
 }
 
-static Query *
-rewritten_query(Relation table)
+Query *
+plans_rewritten_query(Relation table)
 {
 	Query *query;
 
@@ -189,6 +196,35 @@ rewritten_query(Relation table)
 	query = copyObject(linitial_node(Query, table->rd_rules->rules[0]->actions));
 	AcquireRewriteLocks(query, true, false);
 	return linitial_node(Query, QueryRewrite(query));
+}
+
+List *
+plans_sources_under_policy(Oid relid)
+{
+	Relation table = table_open(relid, AccessShareLock);
+	SavedIdentity caller = owner_enter(table->rd_rel->relowner, NIL);
+	KeptPlan survey = {0};
+	List *names = NIL;
+	ListCell *cell;
+
+	survey_query((Node *) plans_rewritten_query(table), &survey);
+	owner_leave(caller);
+	table_close(table, NoLock);
+	foreach(cell, survey.filtered)
+		names = lappend(names, makeString(access_qualified_name(lfirst_oid(cell))));
+	return names;
+}
+
+/* A query that asks for work_mem or the like gets its own warehouse's, wherever it runs. */
+static uint64
+apply_settings(const KeptPlan *kept, const Definition *definition)
+{
+	const char *first = definition->initialization_warehouse;
+	List *of_warehouse = NIL;
+
+	if (kept->reads->names != NIL || kept->reads->computes_names)
+		of_warehouse = warehouse_settings(first != NULL && status_read(kept->relid, NULL).epoch == 0 ? first : definition->warehouse);
+	return query_settings_apply(kept->relid, kept->reads, definition->settings, of_warehouse);
 }
 
 static void
@@ -203,10 +239,11 @@ check_privileges(const KeptPlan *kept)
 static KeptPlan *
 make_plan(Relation table, const Definition *definition, uint64 circumstances)
 {
-	Query *query = rewritten_query(table);
+	Query *query = plans_rewritten_query(table);
 	MemoryContext context = AllocSetContextCreate(CacheMemoryContext, "dynamic table plan", ALLOCSET_SMALL_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
 	KeptPlan *kept = palloc0(sizeof(KeptPlan));
+	const SessionReads *reads;
 	DeltaPlan *plan;
 
 	/* Listed from the start, it sees invalidations, and is swept after an error. */
@@ -218,6 +255,12 @@ make_plan(Relation table, const Definition *definition, uint64 circumstances)
 	MemoryContextSwitchTo(caller);
 
 	check_privileges(kept);
+	reads = session_reads_of_tree((Node *) query);
+	MemoryContextSwitchTo(context);
+	kept->reads = session_reads_copy(reads);
+	MemoryContextSwitchTo(caller);
+	kept->defaults = apply_settings(kept, definition);
+
 	plan = delta_plan_create(query, definition->mode != REFRESH_FULL, answer_engine, kept);
 	delta_plan_keep(plan);
 	kept->plan = plan;
@@ -283,7 +326,7 @@ plans_get(Relation table, const Definition *definition, uint64 *fingerprint)
 	KeptPlan *kept = find_plan(RelationGetRelid(table));
 
 	watch_catalogs();
-	if (kept != NULL && is_usable(kept, circumstances))
+	if (kept != NULL && is_usable(kept, circumstances) && apply_settings(kept, definition) == kept->defaults)
 	{
 		dlist_move_head(&kept_plans, &kept->link);
 		check_privileges(kept);
@@ -294,6 +337,18 @@ plans_get(Relation table, const Definition *definition, uint64 *fingerprint)
 			discard(kept);
 		kept = make_plan(table, definition, circumstances);
 	}
-	*fingerprint = kept->plan->fingerprint + hash_combine64(kept->plan->incremental, circumstances);
+	*fingerprint = kept->plan->fingerprint + hash_combine64(kept->plan->incremental, circumstances) + kept->defaults;
 	return kept->plan;
+}
+
+SavedIdentity
+plans_enter_owner(Oid owner, const Definition *definition)
+{
+	SavedIdentity caller = owner_enter(owner, definition->settings);
+	const KeptPlan *kept = find_plan(definition->relid);
+
+	if (kept == NULL || kept->plan == NULL)
+		elog(ERROR, "dynamic table %u has no plan", definition->relid);
+	(void) apply_settings(kept, definition);
+	return caller;
 }

@@ -9,6 +9,7 @@
 
 #include "catalog/definition.h"
 #include "delta/delta.h"
+#include "runtime/owner.h"
 
 /*
  * Locks what the query reads, and checks the owner's privileges on it.  The
@@ -16,6 +17,15 @@
  * table, or the next sweep.  "fingerprint" covers the plan and all around it.
  */
 extern DeltaPlan *plans_get(Relation table, const Definition *definition, uint64 *fingerprint);
+
+/* Become the owner, with the settings under which to run the plan that plans_get() gave. */
+extern SavedIdentity plans_enter_owner(Oid owner, const Definition *definition);
+
+/* A materialized view's query, with its views and the current user's policies put in. */
+extern Query *plans_rewritten_query(Relation table);
+
+/* The qualified names, as Strings, of the sources whose row policies filter a materialized view's query. */
+extern List *plans_sources_under_policy(Oid relid);
 
 /* Free those that are out of date, and the least used of too many. */
 extern void plans_sweep(void);

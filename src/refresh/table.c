@@ -334,7 +334,7 @@ attempt_refresh(void *arg)
 {
 	Run *run = arg;
 	Refresh *refresh = run->refresh;
-	SavedIdentity caller = owner_enter(refresh->owner, refresh->definition->settings);
+	SavedIdentity caller = plans_enter_owner(refresh->owner, refresh->definition);
 	ResultCounts counts = {0};
 	InputsSurvey survey;
 
@@ -443,7 +443,7 @@ refresh_run(Refresh *refresh, const Instant *instant)
 RowSet *
 refresh_difference(const Refresh *refresh, const Instant *instant)
 {
-	SavedIdentity caller = owner_enter(refresh->owner, refresh->definition->settings);
+	SavedIdentity caller = plans_enter_owner(refresh->owner, refresh->definition);
 	Relation table = table_open(refresh->entry.relid, AccessShareLock);
 	RowSet *difference;
 

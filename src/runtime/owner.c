@@ -13,7 +13,9 @@
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 
+#include "runtime/defaults.h"
 #include "runtime/owner.h"
+#include "runtime/process.h"
 
 /* What built-in functions and the parser of function bodies read. */
 static const char *const fixed_settings[] = {
@@ -34,6 +36,16 @@ static const char *const fixed_settings[] = {
 	"quote_all_identifiers",
 	"standard_conforming_strings",
 	"transform_null_equals",
+};
+
+/* These name something that another machine may lack.  Each has a value that exists everywhere. */
+static const char *const substitutes[][2] = {
+	{"TimeZone", "GMT"},
+	{"timezone_abbreviations", "Default"},
+	{"lc_monetary", "C"},
+	{"lc_numeric", "C"},
+	{"lc_time", "C"},
+	{"default_text_search_config", "pg_catalog.simple"},
 };
 
 /* With "$user" resolved, so that it means the same to any later owner. */
@@ -78,12 +90,79 @@ owner_setting_is_fixed(const char *name)
 	return false;
 }
 
+bool
+owner_setting_is_storable(const char *name)
+{
+	static const char *const managed[] = {"client_encoding", "client_min_messages", "gin_fuzzy_search_limit",
+										  "lock_timeout", "row_security", "seed"};
+
+	for (size_t i = 0; i < lengthof(managed); i++)
+		if (pg_strcasecmp(name, managed[i]) == 0)
+			return false;
+	return !process_setting_is_reserved(name);
+}
+
+static const char *
+substitute_for(const char *name)
+{
+	for (size_t i = 0; i < lengthof(substitutes); i++)
+		if (pg_strcasecmp(name, substitutes[i][0]) == 0)
+			return substitutes[i][1];
+	return NULL;
+}
+
+static bool
+has_value(const char *name, const char *value)
+{
+	const char *present = GetConfigOption(name, true, false);
+
+	return present != NULL && strcmp(present, value) == 0;
+}
+
+/* With the current user's rights, so a forged label sets nothing that SET would refuse. */
+static void
+set_setting(const char *name, const char *value, GucAction action)
+{
+	const char *substitute = substitute_for(name);
+
+	/* Setting some of these reads files or flushes caches. */
+	if (has_value(name, value))
+		return;
+	if (set_config_option(name, value, PGC_USERSET, PGC_S_SESSION, action, true, substitute != NULL ? DEBUG1 : ERROR, false) == 0)
+		set_config_option(name, substitute, PGC_USERSET, PGC_S_SESSION, action, true, ERROR, false);
+}
+
 static void
 apply_setting(const char *name, const char *value)
 {
-	/* Setting some of these reads files or flushes caches. */
-	if (strcmp(GetConfigOption(name, false, false), value) != 0)
-		set_config_option(name, value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, ERROR, false);
+	set_setting(name, value, GUC_ACTION_SAVE);
+}
+
+void
+owner_set_for_session(List *settings)
+{
+	ListCell *cell;
+
+	foreach(cell, settings)
+		set_setting(lfirst_node(DefElem, cell)->defname, defGetString(lfirst(cell)), GUC_ACTION_SET);
+}
+
+List *
+owner_missing_settings(List *settings)
+{
+	List *missing = NIL;
+	ListCell *cell;
+
+	foreach(cell, settings)
+	{
+		const char *name = lfirst_node(DefElem, cell)->defname;
+		const char *value = defGetString(lfirst(cell));
+
+		if (substitute_for(name) != NULL && !has_value(name, value) &&
+			set_config_option(name, value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, false, DEBUG1, false) == 0)
+			missing = lappend(missing, lfirst(cell));
+	}
+	return missing;
 }
 
 SavedIdentity
@@ -96,6 +175,7 @@ owner_enter(Oid owner, List *settings)
 	SetUserIdAndSecContext(owner, saved.security_context | SECURITY_RESTRICTED_OPERATION |
 									  SECURITY_LOCAL_USERID_CHANGE);
 	saved.settings_level = NewGUCNestLevel();
+	saved.hidden_settings = guc_table_hidden_count();
 
 	/* A notice can quote rows that the caller may not read. */
 	if (!has_privs_of_role(saved.user, owner))
@@ -105,6 +185,7 @@ owner_enter(Oid owner, List *settings)
 	/* With this, a caller could make another's table lose rows. */
 	apply_setting("gin_fuzzy_search_limit", "0");
 	apply_setting("search_path", "pg_catalog, pg_temp");
+	defaults_apply_custom(settings);
 	foreach(cell, settings)
 		apply_setting(lfirst_node(DefElem, cell)->defname, defGetString(lfirst(cell)));
 	return saved;
@@ -115,4 +196,5 @@ owner_leave(SavedIdentity saved)
 {
 	AtEOXact_GUC(false, saved.settings_level);
 	SetUserIdAndSecContext(saved.user, saved.security_context);
+	guc_table_reveal(saved.hidden_settings);
 }

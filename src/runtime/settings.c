@@ -12,6 +12,7 @@
 #include "utils/timestamp.h"
 #include "utils/varlena.h"
 
+#include "runtime/defaults.h"
 #include "runtime/settings.h"
 
 /* PostgreSQL's replication launcher, ours, a scheduler, capture and a worker. */
@@ -40,6 +41,7 @@ typedef struct Shortfalls
 void
 settings_define(void)
 {
+	defaults_note_command_line();
 	DefineCustomIntVariable("dynamic_tables.max_workers",
 							"Workers of the default warehouse, in each database.",
 							NULL, &setting_max_workers, setting_max_workers, 1, 1024,

@@ -99,7 +99,7 @@ compute_rows(const Source *source, const Range *range, Identities *identities)
 {
 	const Progress *progress = range->progress;
 	Collection collection = {source, range, progress->inserts_only, source->plan == NULL ? identities : NULL};
-	SavedIdentity caller = owner_enter(source->stream->owner, source->stream->settings);
+	SavedIdentity caller = source_enter_owner(source);
 	RowSet *rows;
 
 	range_push_snapshot(range);

@@ -27,6 +27,7 @@
 #include "compat.h"
 #include "delta/calls.h"
 #include "refresh/plans.h"
+#include "refresh/query_settings.h"
 #include "runtime/owner.h"
 #include "stream/progress.h"
 #include "stream/source.h"
@@ -174,6 +175,41 @@ add_root(Source *source, Oid relid, bool inherit, List *columns)
 	source->roots = lappend(source->roots, root);
 }
 
+/* The caller has become the owner. */
+static SessionReads *
+reads_of_view(const Stream *stream)
+{
+	Query *query = copyObject(stream->select);
+
+	AcquireRewriteLocks(query, true, false);
+	return session_reads_of_tree(linitial(QueryRewrite(query)));
+}
+
+List *
+source_capture_settings(const Stream *stream)
+{
+	SavedIdentity caller;
+	const SessionReads *reads;
+
+	if (get_rel_relkind(stream->source) != RELKIND_VIEW)
+		return NIL;
+	caller = owner_enter(stream->owner, stream->settings);
+	reads = reads_of_view(stream);
+	owner_leave(caller);
+	return query_settings_capture(stream->relid, reads);
+}
+
+SavedIdentity
+source_enter_owner(const Source *source)
+{
+	const Stream *stream = source->stream;
+	SavedIdentity caller = owner_enter(stream->owner, stream->settings);
+
+	if (source->reads != NULL)
+		(void) query_settings_apply(stream->relid, source->reads, stream->settings, NIL);
+	return caller;
+}
+
 static void
 open_view(Source *source)
 {
@@ -183,6 +219,8 @@ open_view(Source *source)
 
 	access_require_consent(stream->relid);
 	caller = owner_enter(stream->owner, stream->settings);
+	source->reads = reads_of_view(stream);
+	(void) query_settings_apply(stream->relid, source->reads, stream->settings, NIL);
 	source->plan = make_plan(source, true);
 	check_operators(source);
 	owner_leave(caller);

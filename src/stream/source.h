@@ -6,6 +6,8 @@
 #define DT_STREAM_SOURCE_H
 
 #include "delta/delta.h"
+#include "refresh/session_reads.h"
+#include "runtime/owner.h"
 #include "stream/declaration.h"
 
 /* A table whose changes a stream needs. */
@@ -22,6 +24,7 @@ typedef struct Source
 	TupleDesc desc;		   /* the stream's columns, without the metadata */
 	List *roots;		   /* Root; for a view, one for each of plan->sources */
 	DeltaPlan *plan;	   /* NULL unless it is a view */
+	SessionReads *reads;   /* of a view; otherwise NULL */
 	bool joins;			   /* its changes depend on rows that did not change */
 	List *virtual_columns; /* of a table, whose rows and changes have NULL for them */
 	uint64 fingerprint;
@@ -35,6 +38,12 @@ extern void source_check_reader(const Stream *stream);
  * error that names whatever a stream cannot follow.
  */
 extern Source *source_open(const Stream *stream);
+
+/* Become the stream's owner, with the settings under which to compute its rows. */
+extern SavedIdentity source_enter_owner(const Source *source);
+
+/* The session's values of the settings that a new stream's view reads, as DefElems. */
+extern List *source_capture_settings(const Stream *stream);
 
 /* Does it mean what it did when it had this fingerprint? */
 extern bool source_is_as_before(const Source *source, uint64 fingerprint);

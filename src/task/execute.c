@@ -10,20 +10,20 @@
 #include "access/htup_details.h"
 #include "access/xact.h"
 #include "catalog/pg_authid.h"
-#include "commands/defrem.h"
 #include "miscadmin.h"
 #include "pgstat.h"
 #include "replication/slot.h"
 #include "tcop/tcopprot.h"
 #include "utils/builtins.h"
-#include "utils/guc.h"
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 #include "utils/timeout.h"
 #include "utils/timestamp.h"
 
 #include "catalog/warehouses.h"
+#include "refresh/query_settings.h"
 #include "runtime/attempt.h"
+#include "runtime/owner.h"
 #include "task/body.h"
 #include "task/execute.h"
 #include "task/outcome.h"
@@ -89,16 +89,17 @@ record_start(void *arg)
 static void
 apply_settings(const Execution *execution, const Task *task)
 {
-	ListCell *cell;
+	const char *condition = task->options[TASK_CONDITION];
+	List *missing;
 
 	(void) warehouse_apply_settings(execution->warehouse, execution->run->owner);
-	foreach(cell, task->settings)
-	{
-		const char *name = lfirst_node(DefElem, cell)->defname;
+	owner_set_for_session(task->settings);
 
-		if (strcmp(GetConfigOption(name, false, false), defGetString(lfirst(cell))) != 0)
-			SetConfigOption(name, defGetString(lfirst(cell)), PGC_USERSET, PGC_S_SESSION);
-	}
+	missing = owner_missing_settings(task->settings);
+	if (missing != NIL)
+		query_settings_refuse_missing(session_reads_of_text(task->options[TASK_BODY]), missing);
+	if (missing != NIL && condition != NULL)
+		query_settings_refuse_missing(session_reads_of_text(condition), missing);
 }
 
 /* The body gets a transaction of its own, in which it can still SET TRANSACTION. */

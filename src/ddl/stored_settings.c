@@ -1,0 +1,54 @@
+/*
+ * stored_settings.c
+ *	  Choose what a dynamic table keeps of the session that defines it.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "commands/defrem.h"
+#include "utils/rel.h"
+
+#include "ddl/stored_settings.h"
+#include "refresh/plans.h"
+#include "refresh/query_settings.h"
+#include "runtime/defaults.h"
+#include "runtime/owner.h"
+
+/* The owner decides which policies are part of the query, and the session gives the values. */
+static List *
+settings_of_query(const Definition *definition)
+{
+	Relation table = table_open(definition->relid, AccessShareLock);
+	SavedIdentity caller = owner_enter(table->rd_rel->relowner, definition->settings);
+	const SessionReads *reads = session_reads_of_tree((Node *) plans_rewritten_query(table));
+
+	owner_leave(caller);
+	table_close(table, NoLock);
+	return query_settings_capture(definition->relid, reads);
+}
+
+void
+stored_settings_capture(Definition *definition)
+{
+	definition->settings = owner_capture_settings();
+	definition->settings = list_concat(definition->settings, settings_of_query(definition));
+	definition->accepted_policies = plans_sources_under_policy(definition->relid);
+}
+
+bool
+stored_settings_update(Definition *definition)
+{
+	bool changed = false;
+	ListCell *cell;
+
+	foreach(cell, settings_of_query(definition))
+	{
+		DefElem *old = defaults_find(definition->settings, lfirst_node(DefElem, cell)->defname);
+
+		if (old != NULL && strcmp(defGetString(old), defGetString(lfirst(cell))) == 0)
+			continue;
+		definition->settings = lappend(list_delete_ptr(definition->settings, old), lfirst(cell));
+		changed = true;
+	}
+	return changed;
+}
