@@ -14,7 +14,7 @@
 #include "access/xact.h"
 #include "catalog/pg_class.h"
 #include "miscadmin.h"
-#include "storage/lmgr.h"
+#include "storage/lock.h"
 #include "storage/procarray.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
@@ -23,6 +23,7 @@
 #include "capture/missed_writes.h"
 #include "capture/status.h"
 #include "capture/tracking.h"
+#include "capture/writers.h"
 #include "changelog/log.h"
 
 /* The top-level transactions that are running, as OIDs. */
@@ -104,14 +105,11 @@ void
 missed_writes_await(Oid relid)
 {
 	LogOffset now = {.source = relid};
-	LOCKTAG tag;
 
 	if (get_rel_relkind(relid) != RELKIND_RELATION)
 		return;
 	now.cut = cut_from_snapshot(GetLatestSnapshot(), capture_wal_end());
 	now.cut->own_xid = U64FromFullTransactionId(GetTopFullTransactionIdIfAny());
-	if (!changelog_backlog(&now, PG_INT64_MAX).lost)
-		return;
-	SET_LOCKTAG_RELATION(tag, MyDatabaseId, relid);
-	WaitForLockers(tag, ShareLock, false);
+	if (changelog_backlog(&now, PG_INT64_MAX).lost)
+		writers_await(list_make1_oid(relid));
 }

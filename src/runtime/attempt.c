@@ -7,6 +7,7 @@
 #include "access/xact.h"
 #include "miscadmin.h"
 #include "storage/proc.h"
+#include "utils/memutils.h"
 #include "utils/resowner.h"
 #include "utils/snapmgr.h"
 
@@ -48,11 +49,23 @@ attempt_subtransaction(AttemptBody body, void *arg)
 	return error;
 }
 
+#ifdef USE_ASSERT_CHECKING
+/* Does the end of the current transaction, or of the last one, free this context? */
+static bool
+is_transaction_memory(MemoryContext context)
+{
+	while (context != NULL && context != TopTransactionContext && context != ErrorContext)
+		context = MemoryContextGetParent(context);
+	return context != NULL;
+}
+#endif
+
 void
 transaction_begin(void)
 {
 	MemoryContext context = CurrentMemoryContext;
 
+	Assert(!is_transaction_memory(context) && CurrentResourceOwner == NULL);
 	SetCurrentStatementStartTimestamp();
 	StartTransactionCommand();
 	PushActiveSnapshot(GetTransactionSnapshot());
@@ -64,6 +77,9 @@ transaction_commit(void)
 {
 	MemoryContext context = CurrentMemoryContext;
 
+	/* The end of a subtransaction, also of one inside PostgreSQL, leaves the transaction's context current. */
+	Assert(!is_transaction_memory(context));
+	Assert(CurrentResourceOwner == TopTransactionResourceOwner);
 	PopActiveSnapshot();
 	CommitTransactionCommand();
 	MemoryContextSwitchTo(context);

@@ -20,6 +20,7 @@
 #include "utils/timestamp.h"
 
 #include "capture/identities.h"
+#include "capture/missed_writes.h"
 #include "capture/status.h"
 #include "catalog/access.h"
 #include "catalog/storage.h"
@@ -211,9 +212,8 @@ require_ready(Progress *progress, Oid root, uint64 epoch)
 		ereport(ERROR,
 				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				 errmsg("cannot create a stream before change capture is ready"),
-				 errdetail("Its replication slot is made after CREATE EXTENSION commits, "
-						   "once every transaction that was writing then has ended."),
-				 errhint("End those transactions, this one included, and try again.")));
+				 errdetail("Capture starts once CREATE EXTENSION has committed."),
+				 errhint("Commit this transaction, and try again.")));
 	progress->epoch = epoch;
 }
 
@@ -249,6 +249,8 @@ start_following(const Source *source, uint64 epoch)
 		lock_parents(lfirst_oid(cell));
 	members = progress_members(&progress, AccessShareLock);
 	upkeep_track(members);
+	foreach(cell, members)
+		missed_writes_await(lfirst_oid(cell));
 
 	members = lappend_oid(members, progress.relid);
 	foreach(cell, offset_read_all(progress.relid))
@@ -296,7 +298,6 @@ dt_create_stream(PG_FUNCTION_ARGS)
 
 	manual_require_writable("create_stream()");
 
-	/* The slot cannot be made while this transaction has an ID. */
 	epoch = capture_await_epoch();
 	schema = RangeVarGetCreationNamespace(name);
 	if (isAnyTempNamespace(schema))

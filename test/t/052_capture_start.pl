@@ -172,4 +172,35 @@ sql($node, 'INSERT INTO orders VALUES (8)');
 is(sql($node, $orders), '2006|2|32000|7', 'which has neither lost nor repeated a row');
 is(refresh_outcome($node, 'amounts'), 'INCREMENTAL', 'for any consumer');
 
+# What was written to a tracked table before the slot is gone, and must not be missed silently.
+my $writer = open_session($node);
+my $creator = open_session($node);
+session_sql($writer, 'BEGIN; SAVEPOINT s; INSERT INTO tracked VALUES (1)');
+sql($node, q{BEGIN; INSERT INTO tracked VALUES (10); PREPARE TRANSACTION 'writer'});
+session_sql($creator, 'BEGIN; INSERT INTO tracked VALUES (100)');
+renew_slot();
+my $lost = 'REINITIALIZE: "tracked" has changes that are missing from the log';
+is(refresh_outcome($node, 'total'), $lost, 'a table of the lost slot rebuilds');
+is(refresh_outcome($node, 'total'), 'NO_DATA', 'once');
+session_send($creator, stream_statement('tracked_stream', 'tracked') . 'INSERT INTO tracked VALUES (1000)');
+wait_until($node, q{SELECT count(*) = 1 FROM pg_stat_activity WHERE wait_event_type = 'Lock'});
+session_sql($writer, 'COMMIT');
+is(refresh_outcome($node, 'total'), $lost, 'and again when a writer from before the slot commits');
+sql($node, q{COMMIT PREPARED 'writer'});
+is(refresh_outcome($node, 'total'), $lost, 'even a prepared one');
+session_output($creator);
+session_sql($creator, 'COMMIT');
+is(sql($node, 'SELECT v FROM tracked_stream'), '1000', 'a new stream waits for those writers, and is whole');
+
+# Here a migration's catalog rows from before and after the slot cannot be told apart.
+session_sql($creator, 'BEGIN; CREATE TABLE moved (i int)');
+renew_slot();
+session_sql($creator, 'ALTER TABLE moved ADD j int;' . stream_statement('moved_stream', 'moved') . 'INSERT INTO moved VALUES (1)');
+sql($node, 'VACUUM FULL pg_attribute');
+session_sql($creator, 'COMMIT');
+like(error_of($node, 'TABLE moved_stream'), qr/is stale/, 'a catalog that is rewritten under a migration makes its stream stale');
+sql($node, q{SELECT dynamic_tables.refresh('total'); INSERT INTO tracked VALUES (2)});
+is(refresh_outcome($node, 'total'), 'INCREMENTAL', 'and capture starts afresh');
+close_session($_) for $writer, $creator;
+
 done_testing();
