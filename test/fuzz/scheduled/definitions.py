@@ -13,9 +13,14 @@ from tables import Relation
 
 MOST_ROWS = 100
 
+# Refreshes of small tables end too soon for DDL to meet them, or for a worker to go in stages.
+SLOW_FUNCTION = ("CREATE FUNCTION slowly(x bigint) RETURNS bigint LANGUAGE plpgsql IMMUTABLE "
+                 "AS 'BEGIN PERFORM pg_sleep(0.004); RETURN x; END'")
+
 # Each keeps the sum of "amount" for each account.
 SIDES = [
     "SELECT account, amount::bigint AS amount FROM {0}",
+    "SELECT account, slowly(amount) AS amount FROM {0}",
     "SELECT account, sum(amount)::bigint AS amount FROM {0} GROUP BY account",
     "SELECT DISTINCT account, (sum(amount) OVER (PARTITION BY account))::bigint AS amount FROM {0}",
     "SELECT account, amount::bigint AS amount FROM {0} WHERE amount % 2 = 0 UNION ALL "
@@ -24,6 +29,8 @@ SIDES = [
 
 # Each compares two sides.
 BALANCES = [
+    "SELECT account, sum(amount) AS amount FROM (SELECT account, slowly(amount) AS amount "
+    "FROM {0} UNION ALL SELECT account, -amount FROM {1}) sides GROUP BY account",
     "SELECT account, sum(amount) AS amount FROM (SELECT account, amount FROM {0} UNION ALL "
     "SELECT account, -amount FROM {1}) sides GROUP BY account",
     "SELECT account, coalesce(a.amount, 0) - coalesce(b.amount, 0) AS amount "

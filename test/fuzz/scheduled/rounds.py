@@ -11,6 +11,7 @@ from typing import Callable, Iterator
 
 from dice import Dice
 from scheduled.client import Client, Fault
+from scheduled.definitions import SLOW_FUNCTION
 from scheduled.graph import Graph
 from scheduled.oracles import Inspector
 from scheduled.pipeline_ddl import PipelineDdl
@@ -84,7 +85,8 @@ class Round:
 
     def _set_up(self) -> None:
         self.client.do("CREATE EXTENSION IF NOT EXISTS dynamic_tables SCHEMA public")
-        for sql in [f"CREATE SCHEMA {self.client.schema}", *ROUTINES, *self.sources.create()]:
+        for sql in [f"CREATE SCHEMA {self.client.schema}", *ROUTINES, SLOW_FUNCTION,
+                    *self.sources.create()]:
             self.client.do(sql)
         with self._beside(self._writing()):
             self.pipeline_ddl.populate()
