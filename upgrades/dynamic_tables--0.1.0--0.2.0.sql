@@ -19,3 +19,35 @@ CREATE FUNCTION dynamic_tables.verify(name text, repair boolean)
 	RETURNS TABLE (difference text, copies bigint, row_text text)
 	LANGUAGE c AS 'MODULE_PATHNAME', 'dt_verify';
 COMMENT ON FUNCTION dynamic_tables.verify(text, boolean) IS 'list the rows in which a dynamic table differs from its query, and if asked, mend them';
+
+CREATE FUNCTION dynamic_tables.accept_policies(name text) RETURNS void
+	LANGUAGE c AS 'MODULE_PATHNAME', 'dt_accept_policies';
+COMMENT ON FUNCTION dynamic_tables.accept_policies IS 'declare that row security is meant to filter the sources of a dynamic table';
+
+CREATE FUNCTION dynamic_tables._new_policies() RETURNS TABLE (relid oid, source text)
+	LANGUAGE c ROWS 10 AS 'MODULE_PATHNAME', 'dt_new_policies';
+
+CREATE FUNCTION dynamic_tables._policy_problems() RETURNS SETOF dynamic_tables.problem
+	LANGUAGE sql
+BEGIN ATOMIC
+	SELECT 'WARNING', object, format('row security on %s now filters its rows', source),
+		format('It holds only the rows that the policies allow its owner. Exempt the owner, or declare that this is meant. '
+			'Run SELECT dynamic_tables.accept_policies(%L);', object),
+		'NEW_POLICY', id
+	FROM dynamic_tables._new_policies() JOIN dynamic_tables._relations USING (relid);
+END;
+
+CREATE OR REPLACE FUNCTION dynamic_tables.health(unread_after interval DEFAULT '1 day') RETURNS SETOF dynamic_tables.problem
+	LANGUAGE sql SET jit = off ROWS 10
+BEGIN ATOMIC
+	SELECT * FROM (
+		SELECT * FROM dynamic_tables._capture_problems()
+		UNION ALL SELECT * FROM dynamic_tables._table_problems(unread_after)
+		UNION ALL SELECT * FROM dynamic_tables._index_problems()
+		UNION ALL SELECT * FROM dynamic_tables._policy_problems()
+		UNION ALL SELECT * FROM dynamic_tables._expectation_problems()
+		UNION ALL SELECT * FROM dynamic_tables._stream_problems()
+		UNION ALL SELECT * FROM dynamic_tables._task_problems()
+		UNION ALL SELECT * FROM dynamic_tables._pipe_problems()) AS problems
+	ORDER BY array_position(ARRAY['ERROR', 'WARNING', 'INFO'], severity), object, code, message;
+END;

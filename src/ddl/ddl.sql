@@ -36,6 +36,10 @@ CREATE FUNCTION dynamic_tables.resume(name text) RETURNS void
 	LANGUAGE c AS 'MODULE_PATHNAME', 'dt_resume';
 COMMENT ON FUNCTION dynamic_tables.resume IS 'let scheduled refreshes of a dynamic table run again';
 
+CREATE FUNCTION dynamic_tables.accept_policies(name text) RETURNS void
+	LANGUAGE c AS 'MODULE_PATHNAME', 'dt_accept_policies';
+COMMENT ON FUNCTION dynamic_tables.accept_policies IS 'declare that row security is meant to filter the sources of a dynamic table';
+
 CREATE FUNCTION dynamic_tables.allow_tracking(table_name text, role text) RETURNS void
 	LANGUAGE c AS 'MODULE_PATHNAME', 'dt_allow_tracking';
 COMMENT ON FUNCTION dynamic_tables.allow_tracking IS 'let a role build dynamic tables on a table that it does not own';

@@ -17,11 +17,11 @@
 #include "catalog/locks.h"
 #include "catalog/warehouses.h"
 #include "ddl/options.h"
+#include "ddl/stored_settings.h"
 #include "refresh/manual.h"
 #include "refresh/result.h"
 #include "refresh/table.h"
 #include "runtime/deadlock.h"
-#include "runtime/owner.h"
 #include "runtime/settings.h"
 
 void
@@ -181,7 +181,7 @@ options_apply(Oid relid, List *options, bool load)
 	if (!before.is_dynamic)
 	{
 		require_adoptable(relid);
-		definition->settings = owner_capture_settings();
+		stored_settings_capture(definition);
 	}
 	definition_write(definition);
 	if (!before.is_dynamic && load)

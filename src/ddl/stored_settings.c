@@ -8,11 +8,16 @@
 #include "commands/defrem.h"
 #include "utils/rel.h"
 
+#include "catalog/access.h"
+#include "ddl/options.h"
 #include "ddl/stored_settings.h"
+#include "refresh/manual.h"
 #include "refresh/plans.h"
 #include "refresh/query_settings.h"
 #include "runtime/defaults.h"
 #include "runtime/owner.h"
+
+PG_FUNCTION_INFO_V1(dt_accept_policies);
 
 /* The owner decides which policies are part of the query, and the session gives the values. */
 static List *
@@ -51,4 +56,19 @@ stored_settings_update(Definition *definition)
 		changed = true;
 	}
 	return changed;
+}
+
+Datum
+dt_accept_policies(PG_FUNCTION_ARGS)
+{
+	Oid relid = access_find_table(access_name_argument(fcinfo, 0), false);
+	Definition *definition;
+
+	manual_require_writable("accept_policies()");
+	options_lock(relid);
+	access_require_dynamic(relid);
+	definition = definition_read(relid);
+	definition->accepted_policies = plans_sources_under_policy(relid);
+	definition_write(definition);
+	PG_RETURN_VOID();
 }

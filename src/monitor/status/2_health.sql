@@ -105,6 +105,19 @@ BEGIN ATOMIC
 	FROM dynamic_tables._missing_indexes() JOIN dynamic_tables._relations USING (relid);
 END;
 
+CREATE FUNCTION dynamic_tables._new_policies() RETURNS TABLE (relid oid, source text)
+	LANGUAGE c ROWS 10 AS 'MODULE_PATHNAME', 'dt_new_policies';
+
+CREATE FUNCTION dynamic_tables._policy_problems() RETURNS SETOF dynamic_tables.problem
+	LANGUAGE sql
+BEGIN ATOMIC
+	SELECT 'WARNING', object, format('row security on %s now filters its rows', source),
+		format('It holds only the rows that the policies allow its owner. Exempt the owner, or declare that this is meant. '
+			'Run SELECT dynamic_tables.accept_policies(%L);', object),
+		'NEW_POLICY', id
+	FROM dynamic_tables._new_policies() JOIN dynamic_tables._relations USING (relid);
+END;
+
 CREATE FUNCTION dynamic_tables._expectation_problems() RETURNS SETOF dynamic_tables.problem
 	LANGUAGE sql
 BEGIN ATOMIC
@@ -212,6 +225,7 @@ BEGIN ATOMIC
 		SELECT * FROM dynamic_tables._capture_problems()
 		UNION ALL SELECT * FROM dynamic_tables._table_problems(unread_after)
 		UNION ALL SELECT * FROM dynamic_tables._index_problems()
+		UNION ALL SELECT * FROM dynamic_tables._policy_problems()
 		UNION ALL SELECT * FROM dynamic_tables._expectation_problems()
 		UNION ALL SELECT * FROM dynamic_tables._stream_problems()
 		UNION ALL SELECT * FROM dynamic_tables._task_problems()
