@@ -215,7 +215,7 @@ read_settled_offsets(Oid consumer, HTAB *by_relid)
 
 		/* One that is long detached may be locked for a long time, as by VACUUM FULL. */
 		if (members_ancestors(offset->source) != NIL)
-			LockRelationOid(offset->source, AccessShareLock);
+			members_lock_leaving(offset->source);
 		has_former = true;
 	}
 	return has_former ? offset_read_all(consumer) : offsets;

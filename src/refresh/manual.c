@@ -28,6 +28,9 @@
 #include "refresh/pipeline.h"
 #include "refresh/plans.h"
 
+/* How often a pipeline is refreshed while partitions keep being attached to its sources. */
+#define MAX_ROUNDS 3
+
 PG_FUNCTION_INFO_V1(dt_refresh);
 PG_FUNCTION_INFO_V1(dt_verify);
 
@@ -88,6 +91,25 @@ discard_cached_plans(Oid relid)
 	ResetPlanCache();
 }
 
+static Instant
+run_at_new_instant(const Pipeline *pipeline)
+{
+	Instant instant = pipeline_take_instant(pipeline, pipeline->members, false);
+	ListCell *cell;
+
+	if (pipeline_is_denied(pipeline))
+		report_failure(pipeline, &instant, llast(pipeline->members));
+	pipeline_run(pipeline, pipeline->members, &instant, NULL);
+	foreach(cell, pipeline->members)
+	{
+		Member *member = lfirst(cell);
+
+		if (member->error != NULL)
+			report_failure(pipeline, &instant, member);
+	}
+	return instant;
+}
+
 /*
  * "recompute" applies to the target alone, as REFRESH of a plain materialized
  * view does: an ancestor may be far larger, and have another owner.  The caller
@@ -98,7 +120,6 @@ refresh_pipeline(Oid relid, RefreshTrigger trigger, RecomputePolicy recompute, I
 {
 	Pipeline *pipeline = pipeline_open(relid, trigger, GetCurrentTimestamp());
 	Member *target;
-	ListCell *cell;
 
 	access_require_dynamic(relid);
 	manual_require_privilege(relid);
@@ -106,17 +127,13 @@ refresh_pipeline(Oid relid, RefreshTrigger trigger, RecomputePolicy recompute, I
 	target->refresh.recompute = recompute;
 	if (recompute == RECOMPUTE_ALWAYS)
 		discard_cached_plans(relid);
-	*instant = pipeline_take_instant(pipeline, pipeline->members, false);
-	if (pipeline_is_denied(pipeline))
-		report_failure(pipeline, instant, target);
-	pipeline_run(pipeline, pipeline->members, instant, NULL);
-	foreach(cell, pipeline->members)
+	*instant = run_at_new_instant(pipeline);
+	for (int round = 1; round < MAX_ROUNDS && pipeline_passed_instant(pipeline, pipeline->members); round++)
 	{
-		Member *member = lfirst(cell);
-
-		if (member->error != NULL)
-			report_failure(pipeline, instant, member);
+		instant_release(instant);
+		*instant = run_at_new_instant(pipeline);
 	}
+	pipeline_require_one_instant(pipeline, pipeline->members);
 	return &target->refresh;
 }
 

@@ -26,6 +26,7 @@
 #include "capture/status.h"
 #include "changelog/batch.h"
 #include "refresh/members.h"
+#include "runtime/deadlock.h"
 
 /* The statement that makes a departure keeps everyone out of the parent while the rows are copied. */
 #define MAX_KEPT_BYTES (1024 * 1024)
@@ -86,6 +87,15 @@ members_ancestors(Oid relid)
 	}
 	table_close(pg_inherits, AccessShareLock);
 	return list_delete_first(found);
+}
+
+void
+members_lock_leaving(Oid member)
+{
+	if (ConditionalLockRelationOid(member, AccessShareLock))
+		return;
+	deadlock_become_victim();
+	LockRelationOid(member, AccessShareLock);
 }
 
 static List *

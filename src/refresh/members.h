@@ -18,6 +18,13 @@ extern List *members_whole_tree(Oid root, LOCKMODE lock);
 /* OIDs of all the tables above one, nearest first, even while it is being detached concurrently. */
 extern List *members_ancestors(Oid relid);
 
+/*
+ * Take AccessShareLock on a member that may be half detached.  DETACH PARTITION
+ * ... FINALIZE waits for older snapshots with the member locked, and the caller
+ * is the victim of that deadlock.
+ */
+extern void members_lock_leaving(Oid member);
+
 /* A member's number for a column of a table above it, or one that it has left.  0 if it has none. */
 extern AttrNumber members_column(Oid member, const Departure *departure, Oid root, int column);
 

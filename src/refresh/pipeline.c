@@ -392,3 +392,31 @@ pipeline_run(const Pipeline *pipeline, List *members, const Instant *instant, vo
 		}
 	}
 }
+
+/* Only a recomputation can read such rows and succeed, and it then stores no sum of partitions. */
+bool
+pipeline_passed_instant(const Pipeline *pipeline, List *members)
+{
+	ListCell *cell;
+
+	foreach(cell, list_length(pipeline->members) > 1 ? members : NIL)
+	{
+		const Member *member = lfirst(cell);
+		RefreshAction action = member->refresh.entry.action;
+
+		if (member->blocker == NULL && (action == ACTION_FULL || action == ACTION_REINITIALIZE) &&
+			status_read(member->node->relid, NULL).membership == 0)
+			return true;
+	}
+	return false;
+}
+
+void
+pipeline_require_one_instant(const Pipeline *pipeline, List *members)
+{
+	if (pipeline_passed_instant(pipeline, members))
+		ereport(ERROR,
+				(errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+				 errmsg("a source gained or lost a partition or child during the refresh"),
+				 errhint("Refresh the table again.")));
+}

@@ -38,6 +38,15 @@ extern Instant pipeline_take_instant(const Pipeline *pipeline, List *members, bo
 /* "reached", unless it is NULL, is told of each.  Only a scheduled refresh goes on after a failure. */
 extern void pipeline_run(const Pipeline *pipeline, List *members, const Instant *instant, void (*reached)(Oid relid));
 
+/*
+ * After pipeline_run(): has a member taken in the rows of a partition that was
+ * attached after the instant, which the pipeline's other tables may lack?
+ */
+extern bool pipeline_passed_instant(const Pipeline *pipeline, List *members);
+
+/* Raises a serialization failure if so. */
+extern void pipeline_require_one_instant(const Pipeline *pipeline, List *members);
+
 /* Mark a member as held back by a failed ancestor. */
 extern void pipeline_block(Member *member, Member *failed, const Instant *instant);
 

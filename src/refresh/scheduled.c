@@ -97,6 +97,7 @@ run_members(const Pipeline *pipeline, List *members, const Instant *instant, con
 	ListCell *cell;
 
 	pipeline_run(pipeline, members, instant, observer->reached);
+	pipeline_require_one_instant(pipeline, members);
 	foreach(cell, members)
 	{
 		Member *member = lfirst(cell);

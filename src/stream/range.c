@@ -134,7 +134,7 @@ add_spans(Range *range, const Stream *stream, List *members)
 
 		if (from->departure == NULL && from->source != stream->relid)
 		{
-			LockRelationOid(from->source, AccessShareLock);
+			members_lock_leaving(from->source);
 			if (!list_member_oid(members, from->source) && backlog_left_unseen(range->progress, from->source))
 				range_report_stale(stream, stale_by_loss(from->source));
 			members = list_delete_oid(members, from->source);

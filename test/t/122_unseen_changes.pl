@@ -107,6 +107,27 @@ for my $case (
 	sql($node, 'SET client_min_messages = warning; DROP TABLE IF EXISTS tree, branch CASCADE');
 }
 
+# FINALIZE waits for older snapshots with the partition locked.  Whoever has one and reads the partition gives way.
+for my $reading (q{SELECT FROM dynamic_tables.refresh('halved')}, 'TABLE of_halves')
+{
+	my ($reader, $detacher) = (open_session($node), open_session($node));
+
+	sql(
+		$node, q{
+		CREATE TABLE halves (id int) PARTITION BY LIST (id);
+		CREATE TABLE half PARTITION OF halves FOR VALUES IN (1);
+		SELECT dynamic_tables.create_stream('of_halves', 'halves');}
+		  . create_statement('halved', 'TABLE halves'));
+	interrupt_detachment('halves', 'half');
+	session_sql($reader, q{BEGIN ISOLATION LEVEL REPEATABLE READ; SET LOCAL deadlock_timeout = '1h'; SELECT});
+	session_send($detacher, q{SET deadlock_timeout = '20s'; ALTER TABLE halves DETACH PARTITION half FINALIZE});
+	wait_until($node, q{SELECT count(*) > 0 FROM pg_locks WHERE locktype = 'virtualxid' AND NOT granted});
+	like(session_sql($reader, "\\set ON_ERROR_STOP off\n$reading; ROLLBACK"), qr/deadlock detected/, "$reading gives way");
+	is(session_output($detacher), '', 'and FINALIZE succeeds');
+	close_session($_) for $reader, $detacher;
+	sql($node, 'SET client_min_messages = warning; DROP TABLE halves, half CASCADE');
+}
+
 # ATTACH PARTITION does not wait for a refresh.
 create_gate($node);
 sql($node, create_statement('gated', 'SELECT a.id FROM events AS a JOIN events AS b ON b.id >= a.id WHERE gate(a.id)'));
@@ -125,6 +146,33 @@ for my $case ([ 4, 0, qr/\AINCREMENTAL\|\z/ ], [ 5, 1, qr/\AFULL\|.*gained or lo
 	sql($node, "INSERT INTO events VALUES ($id)");
 	is(sql($node, q{SELECT count(*) FROM dynamic_tables.verify('gated')}), 0, 'and the next takes it in');
 }
+
+# The first table of a pipeline is done when the rows are attached, and the second has yet to read them.
+sql($node,
+		create_statement('counted', 'SELECT count(*) FROM events')
+	  . create_statement('waiting', 'SELECT count FROM counted WHERE gate(count)')
+	  . create_statement('surplus', 'SELECT (SELECT count(*) FROM events) - count AS n FROM waiting'));
+for my $case ([ 7, 'refresh()', q{SELECT FROM dynamic_tables.refresh('surplus')} ],
+	[ 8, 'the scheduler', q{SELECT FROM dynamic_tables.alter_dynamic_table('surplus', target_lag => '100 ms')} ])
+{
+	my ($id, $refresher, $statement) = @{$case};
+	my ($gate, $session) = (close_gate($node), open_session($node));
+
+	# The TRUNCATE makes the tables recompute.
+	sql($node, "INSERT INTO events VALUES (3), (3); CREATE TABLE late$id AS SELECT $id AS id; TRUNCATE late4");
+	session_send($session, $statement);
+	await_gate($node);
+	sql($node, "ALTER TABLE events ATTACH PARTITION late$id FOR VALUES IN ($id)");
+	my $version = sql($node, 'SELECT xmin FROM surplus');
+	open_gate($gate);
+	session_output($session);
+	close_session($session);
+	becomes_exact($node, 'waiting', "$refresher refreshes the pipeline");
+	becomes_exact($node, 'counted', 'with the attached rows');
+	is(sql($node, 'SELECT n FROM surplus'), 0, 'in all of its tables');
+	is(sql($node, 'SELECT xmin FROM surplus'), $version, 'at every commit') if $refresher eq 'the scheduler';
+}
+sql($node, 'SET client_min_messages = warning; DROP MATERIALIZED VIEW counted CASCADE');
 
 # Rows that come between the refresh and the comparison are no fault of the table.
 sql($node,
