@@ -278,6 +278,8 @@ start_stream(Stream *declared, uint64 epoch)
 	const Source *source;
 
 	declaration_write_options(declared);
+	declared->settings = list_concat(declared->settings, source_capture_settings(declaration_read(declared->relid)));
+	declaration_write_options(declared);
 	source = source_open(declaration_read(declared->relid));
 	source_check_reader(source->stream);
 	declared->key = source_find_key(source);
