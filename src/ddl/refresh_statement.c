@@ -13,6 +13,7 @@
 #include "utils/lsyscache.h"
 
 #include "catalog/access.h"
+#include "catalog/version.h"
 #include "ddl/refresh_statement.h"
 #include "refresh/manual.h"
 
@@ -45,6 +46,7 @@ refresh_statement_execute(RefreshMatViewStmt *statement, Oid relid)
 	bool needs_cleanup;
 
 	manual_require_writable("REFRESH MATERIALIZED VIEW");
+	version_report_mismatch(ERROR);
 	needs_cleanup = EventTriggerBeginCompleteQuery();
 	PG_TRY();
 	{
