@@ -1,168 +1,334 @@
-# A pipeline that an earlier commit built, with changes pending, is whole after
-# today's files are installed and the extension is updated.
+# All that the last release stored, with work pending, is whole after today's
+# files are installed and the extension is updated.  Between the restart and the
+# update, each entry point works or says to update, and no change is lost.
 #
-# upgrades/tested_from names the commit.  After any real upgrade scripts comes
-# one made here, which declares every function and view anew as theirs would.
+# upgrades/tested_from names the release's commit.
+#
+# Tags: slow
+# Needs: git:git
 
 use strict;
 use warnings;
 
+use IO::Select;
+use IO::Socket::INET;
 use PostgreSQL::Test::Utils;
 use Test::More;
 
 use DynamicTables qw(:all);
+use ModelStub;
 use Refreshes qw(start_capture);
-use Tasks qw(start_task_node outcome_of);
-use Workload qw(start_writers stop_writers);
+use Tasks qw(start_task_node await_graph outcome_of);
+use Workload qw(start_writers stop_writers close_gate await_gate);
 
-plan skip_all => 'there is no git history with the earlier commit' if !$ENV{UPDATE_ROOT};
-
-local $ENV{PATH} = "$ENV{UPDATE_BINDIR}:$ENV{PATH}";
-my $extensions = (run_command([qw(pg_config --sharedir)]))[0] . '/extension';
-my ($version) = slurp_file('dynamic_tables.control') =~ /^default_version = '(.*)'/m;
-
-# Installations of one version must not differ, as no script leads between them.
-my $script = "$extensions/dynamic_tables--$version.sql";
-my ($todays_script) = run_command([ qw(tar -xO --wildcards -f), $ENV{UPDATE_FILES}, "*/dynamic_tables--$version.sql" ]);
-my $edited_in_place = -e $script && slurp_file($script) =~ s/\n\z//r ne $todays_script;
-
-plan skip_all => "the SQL of unreleased version $version has uncommitted changes"
-  if $edited_in_place && $ENV{UPDATE_FROM} eq 'HEAD';
-ok(!$edited_in_place, 'changes to the SQL come with a new version');
-
-# The stores of operator state are members too, but differ between databases.
-my $members = q{
-	SELECT classid, objid FROM pg_depend
-	WHERE deptype = 'e' AND refobjid = (SELECT oid FROM pg_extension WHERE extname = 'dynamic_tables')
-	  AND (pg_identify_object(classid, objid, 0)).schema IS DISTINCT FROM 'dynamic_tables_state'};
-my $functions = "pg_proc WHERE (tableoid, oid) IN ($members) AND prokind IN ('f', 'p')";
-my $relations = "pg_class AS c WHERE (tableoid, oid) IN ($members)";
-
-my $extension_objects = qq{
-	SELECT concat_ws(' ', pg_describe_object(classid, objid, 0), obj_description(objid, classid::regclass::text))
-	FROM ($members) AS members
-	UNION ALL
-	SELECT concat_ws(' ', pg_get_functiondef(oid), proacl) FROM $functions
-	UNION ALL
-	SELECT concat_ws(' ', relname, relacl, reloptions, pg_get_viewdef(oid),
-		array(SELECT (attname, atttypid::regtype, attstorage)::text FROM pg_attribute
-			  WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped ORDER BY attnum),
-		array(SELECT pg_get_indexdef(indexrelid) FROM pg_index WHERE indrelid = c.oid ORDER BY 1))
-	FROM $relations
-	ORDER BY 1};
-
-my $users_objects = q{
-	SELECT name, owner, target_lag, refresh_mode, warehouse, scheduling_state, query FROM tables ORDER BY name;
-	SELECT name, source, mode, retention, stale FROM streams ORDER BY name;
-	SELECT name, state FROM tasks ORDER BY name;
-	SELECT name, max_workers FROM warehouses ORDER BY name};
-
-my $node = start_task_node('update');
-start_capture($node);
-sql(
-	$node, q{
-	CREATE TABLE orders AS SELECT i AS id, i % 20 AS customer, i AS amount FROM generate_series(1, 5000) AS i;
-	ALTER TABLE orders ADD PRIMARY KEY (id);
-	SELECT create_warehouse('small', 1);
-	SELECT create_dynamic_table('large', 'SELECT * FROM orders WHERE amount > 100', 'downstream',
-		refresh_mode => 'incremental');
-	SELECT create_dynamic_table('spending', 'SELECT customer, sum(amount), max(amount) FROM large GROUP BY 1', '100 ms',
-		refresh_mode => 'incremental', warehouse => 'small');
-	SELECT create_dynamic_table('behind', 'SELECT customer, count(DISTINCT amount) FROM orders GROUP BY 1', 'manual',
-		refresh_mode => 'incremental');
-
-	CREATE TABLE mirror AS TABLE orders;
-	CREATE TABLE large_mirror AS TABLE large;
-	SELECT create_stream('order_changes', 'orders'), create_stream('large_changes', 'large');
-	CREATE PROCEDURE follow(mirror regclass, stream regclass) LANGUAGE plpgsql AS $$
-	BEGIN
-		EXECUTE format($q$DELETE FROM %s AS m USING %s AS s
-			WHERE (m.id, m.amount) = (s.id, s.amount) AND s.metadata$action = 'DELETE'$q$, mirror, stream);
-		EXECUTE format($q$INSERT INTO %s SELECT id, customer, amount FROM %s
-			WHERE metadata$action = 'INSERT'$q$, mirror, stream);
-	END $$;
-	SELECT create_task('sync', $$CALL follow('mirror', 'order_changes'); CALL follow('large_mirror', 'large_changes')$$);
-	UPDATE orders SET amount = amount + 1 WHERE id % 100 = 0;
-	SELECT refresh('spending')});
-is(outcome_of($node, 'sync'), 'SUCCEEDED', 'the earlier commit consumes some changes');
-
-my $start = sql(
-	$node, q{
-	UPDATE orders SET amount = amount + 1 WHERE id % 100 = 1;
-	DELETE FROM orders WHERE id % 100 = 2;
-	INSERT INTO orders VALUES (0, 0, 500);
-	SELECT state FROM refresh('spending') \gset
-	SELECT now()});
-
-my $pending = 'TABLE order_changes ORDER BY id, metadata$action; TABLE large_changes ORDER BY id, metadata$action';
-my $history = "SELECT * FROM (SELECT name, state, refresh_start_time FROM refresh_history(result_limit => NULL)
-	WHERE refresh_start_time < '$start' AND refresh_action <> 'NO_DATA' AND name = 'behind'
-	UNION ALL SELECT name, state, query_start_time FROM task_history()) AS runs ORDER BY 3";
-my %kept = (definitions => $users_objects, 'pending stream rows' => $pending, history => $history);
-my %before = map { $_ => sql($node, $kept{$_}) } keys %kept;
-is(sql($node, 'SELECT count(*) FROM order_changes'), 151, 'and leaves others pending');
-
-sub is_kept
+if (!$ENV{UPDATE_ROOT})
 {
-	my ($step, @what) = @_;
+	my $reason = 'git does not have the commit that upgrades/tested_from names';
 
-	is(sql($node, $kept{$_}), $before{$_}, "$step keeps the $_") for @what;
-	return;
+	plan skip_all => $reason if !$ENV{CI};
+	fail($reason);
+	done_testing();
+	exit 1;
 }
 
-$node->stop;
+local $ENV{PATH} = "$ENV{UPDATE_BINDIR}:$ENV{PATH}";
+my ($version) = slurp_file('dynamic_tables.control') =~ /^default_version = '(.*)'/m;
+my $installed_version = q{SELECT extversion FROM pg_extension WHERE extname = 'dynamic_tables'};
+my $update = 'ALTER EXTENSION dynamic_tables UPDATE';
+my $says_to_update = qr/must be updated from version \S+ to \Q$version\E/;
+
+my $model = ModelStub->start;
+my $webhook = IO::Socket::INET->new(LocalAddr => '127.0.0.1', Listen => 5, Timeout => $PostgreSQL::Test::Utils::timeout_default)
+  or BAIL_OUT("cannot listen: $@");
+my $node = start_task_node('update', 'max_worker_processes = 32', 'dynamic_tables.webhook_timeout = 10min');
+
+sub error_of
+{
+	my ($statements, $database) = @_;
+
+	return ($node->psql($database // 'postgres', $statements))[2];
+}
+
+# Statements that change some rows of each source, and others for each number.
+sub writes
+{
+	my ($round) = @_;
+
+	return qq{
+		UPDATE orders SET amount = amount + 7, note = 'round $round' WHERE id % 100 = $round;
+		DELETE FROM orders WHERE id % 100 = 10 + $round;
+		INSERT INTO orders VALUES (-$round, 24 + $round, 600 + $round, 'new', now());
+		UPDATE customers SET name = name || '!', tags = tags || '{new}', balance = balance + 1 WHERE id = 3 * $round;
+		UPDATE readings SET value = value + 1 WHERE id % 10 = $round;
+		INSERT INTO staging VALUES (10 * $round);
+		INSERT INTO reviews VALUES ('round $round');};
+}
+
+# The names of the dynamic tables that differ from their queries.  The model never repeats an answer.
+sub inexact_tables
+{
+	my ($database) = @_;
+
+	return sql(
+		$node, q{
+		SELECT format($$SELECT %1$L WHERE ARRAY(SELECT ROW(t.*)::text FROM %1$s AS t ORDER BY 1) <>
+									   ARRAY(SELECT ROW(t.*)::text FROM (%2$s) AS t ORDER BY 1)$$,
+					  relid::regclass, rtrim(pg_get_viewdef(relid), ';'))
+		FROM tables WHERE name <> 'replies' \gexec}, $database);
+}
+
+sub refresh_all
+{
+	my ($database) = @_;
+
+	return sql($node, q{SELECT format('SELECT FROM refresh(%L)', relid::regclass) FROM tables \gexec}, $database);
+}
+
+# The last release does some work, and leaves more pending.
+
+start_capture($node);
+my $old_version = sql($node, $installed_version);
+isnt($old_version, $version, 'the earlier commit has another version');
+sql($node,
+	    "\\set model_url @{[ $model->url ]}\n\\set webhook_url http://127.0.0.1:@{[ $webhook->sockport ]}\n"
+	  . slurp_file('test/update/build.sql'));
+sql($node, writes(1));
+refresh_all();
+is($model->inputs, 'first, round 1', 'the last release pays for two answers');
+sql($node, writes(2) . q{ALTER TABLE readings DETACH PARTITION readings_1; SELECT FROM refresh('analyst.spending')});
+
+like(outcome_of($node, 'broken'), qr/\AFAILED/, 'and has a failed task in its history');
+is(outcome_of($node, 'ping'), 'SUCCEEDED', 'and a webhook to deliver');
+my $unanswered = $webhook->accept;
+my $gate = close_gate($node);
+my $open_run = sql($node, q{SELECT execute_task('first')});
+await_gate($node);
+
+sql($node, "CREATE DATABASE $_") for qw(leaving guarded);
+sql($node, 'CREATE EXTENSION dynamic_tables', $_) for qw(leaving guarded);
+sql($node, q{CREATE TABLE t AS SELECT 1 AS i; SELECT create_dynamic_table('v', 'TABLE t', '1 s'), create_stream('s', 't')}, 'leaving');
+sql($node, 'REVOKE EXECUTE ON FUNCTION refresh, verify, execute_task FROM PUBLIC; GRANT EXECUTE ON FUNCTION verify TO analyst', 'guarded');
+
+my $start = sql($node, 'SELECT now()');
+my $definitions = q{
+	SELECT name, owner, target_lag, configured_refresh_mode, warehouse, scheduling_state, comment FROM reports.tables ORDER BY name;
+	SELECT name, condition, on_violation FROM reports.expectations ORDER BY name;
+	SELECT name, source, mode, retention, show_initial_rows, collapse_updates FROM reports.streams ORDER BY name;
+	SELECT name, body, schedule, condition, after, finalize, warehouse FROM reports.tasks ORDER BY name;
+	SELECT name, max_workers, settings FROM reports.warehouses WHERE name = 'small';
+	SELECT name, url, events FROM reports.notification_integrations;
+	SELECT name, url, model FROM reports.models;
+	SELECT name, target, on_error FROM reports.pipes;
+	SELECT pipe, channel, offset_token FROM reports.channels;
+	SELECT row_text FROM reports.dead_letters;
+	SELECT relname, relacl FROM pg_class WHERE relname IN ('orders', 'summed') ORDER BY 1;
+	SELECT srvname, srvacl FROM pg_foreign_server ORDER BY 1;
+	SELECT count(*) FROM pg_views WHERE schemaname = 'reports'};
+my %kept = (
+	definitions => $definitions,
+	'states of tasks' => 'SELECT name, state FROM tasks ORDER BY name',
+	'modes in use' => 'SELECT name, refresh_mode FROM tables ORDER BY name',
+	'counts of violations' => 'SELECT name, violations FROM expectations ORDER BY name',
+	history => qq{
+		SELECT name, state, refresh_action, refresh_start_time FROM refresh_history(result_limit => NULL)
+		WHERE refresh_start_time < '$start' AND schema_name = 'public' AND refresh_action <> 'NO_DATA' ORDER BY 4, 1;
+		SELECT name, state, error_message, return_value, query_start_time FROM task_history(result_limit => NULL)
+		WHERE name IN ('broken', 'ping', 'first') ORDER BY 5},
+	'initial rows of a stream' => 'TABLE initial ORDER BY id');
+my %before = map { $_ => sql($node, $kept{$_}) } keys %kept;
+my $row_ids = q{SELECT id, metadata$action, metadata$row_id FROM order_changes WHERE id % 100 IN (1, 2) ORDER BY 1, 2};
+my $row_ids_before = sql($node, $row_ids);
+
+my $dump = $node->basedir . '/old.dump';
+system_or_bail(qw(pg_dump --format custom --file), $dump, $node->connstr('postgres'));
+
+# The new files are installed.
+
 system_or_bail(qw(tar -x -f), $ENV{UPDATE_FILES}, '-C', $ENV{UPDATE_ROOT});
+like(error_of($update), qr/has not loaded version.*Restart the server/s, 'an update before the restart says to restart');
+
+$node->stop;
+$gate->{process}->kill_kill;
+close $unanswered;
+my $log_start = -s $node->logfile;
 $node->start;
 
-sql($node, 'ALTER EXTENSION dynamic_tables UPDATE');
-is(sql($node, q{SELECT extversion FROM pg_extension WHERE extname = 'dynamic_tables'}),
-	$version, "the extension is at today's version");
-is_kept('the update', sort keys %kept);
+# The new library runs with the old SQL.
+
+my $notes = sql($node, 'SELECT count(*) FROM notes');
+my $spending = sql($node, 'TABLE analyst.spending ORDER BY 1');
+is(sql($node, 'SELECT count(*) FROM summed'), 26, 'before the update, dynamic tables can be read');
+is( error_of(
+		writes(3) . q{
+		TRUNCATE staging;
+		ALTER TABLE readings DETACH PARTITION readings_2;
+		DROP TABLE readings_3;
+		CREATE TABLE readings_5 AS SELECT 1000 AS id, 5 AS day, 1::float8 AS value;
+		ALTER TABLE readings ATTACH PARTITION readings_5 FOR VALUES IN (5);
+		CREATE TABLE readings_6 PARTITION OF readings FOR VALUES IN (6);
+		INSERT INTO readings VALUES (1001, 6, 2);
+		ALTER TABLE orders ADD extra int;
+		ALTER TABLE orders DROP extra;
+		VACUUM FULL customers;
+		CREATE INDEX ON summed (sum);
+		ANALYZE;
+		CREATE ROLE passing;
+		CREATE TABLE unrelated (i int PRIMARY KEY);
+		CREATE OR REPLACE VIEW unrelated_view AS TABLE unrelated;
+		CREATE MATERIALIZED VIEW unrelated_copy AS TABLE unrelated;
+		REFRESH MATERIALIZED VIEW unrelated_copy;
+		CREATE PUBLICATION unrelated FOR TABLE unrelated;
+		ALTER TABLE unrelated OWNER TO passing;
+		ALTER TABLE unrelated RENAME i TO j;
+		REASSIGN OWNED BY passing TO CURRENT_USER;
+		DROP ROLE passing;
+		DROP PUBLICATION unrelated;
+		DROP MATERIALIZED VIEW unrelated_copy;
+		DROP VIEW unrelated_view;
+		DROP TABLE unrelated;} . writes(4)),
+	'',
+	'writes and DDL go on');
+my $wal_end = sql($node, 'SELECT pg_current_wal_lsn()');
+
+like(error_of($_), $says_to_update, "$_ says to update") for (
+	q{SELECT execute_task('ping')},
+	'SELECT * FROM health()',
+	'TABLE reports.tables',
+	'TABLE order_changes',
+	'INSERT INTO fetched SELECT id FROM arrivals',
+	'REFRESH MATERIALIZED VIEW summed',
+	q{ALTER MATERIALIZED VIEW summed SET (dynamic_tables.target_lag = '1 s')},
+	q{CREATE MATERIALIZED VIEW early WITH (dynamic_tables.target_lag = '1 s') AS TABLE orders});
+
+# The functions named sf_... are SQL that takes no NULL.
+is( sql(
+		$node, q{
+		CREATE FUNCTION pg_temp.outcome(query text) RETURNS text LANGUAGE plpgsql AS $$
+		BEGIN
+			EXECUTE query;
+			RETURN 'works';
+		EXCEPTION WHEN OTHERS THEN
+			RETURN CASE WHEN SQLERRM ~ 'must be updated' THEN 'says to update' ELSE query || ': ' || SQLERRM END;
+		END $$;
+		SELECT DISTINCT pg_temp.outcome('TABLE ' || oid::regclass) FROM pg_class
+		WHERE relnamespace = 'reports'::regnamespace AND relname !~ '^sf_' ORDER BY 1}),
+	"says to update\nworks",
+	'each view and function works or says to update');
+
+my $rows = $node->basedir . '/rows.json';
+append_to_file($rows, qq[{"id": 9}\n]);
+for my $command ([qw(status)], [ qw(ingest feed), $rows ])
+{
+	like(join(' ', run_command([ 'dtctl', @{$command}, '-d', $node->connstr('postgres') ])),
+		$says_to_update, "dtctl $command->[0] says to update");
+}
+command_like([ 'pg_dump', $node->connstr('postgres') ], qr/CREATE MATERIALIZED VIEW public[.]summed/, 'pg_dump works');
+
+sql($node, 'SET client_min_messages = warning; DROP EXTENSION dynamic_tables CASCADE', 'leaving');
+is(sql($node, q{SELECT i, relreplident FROM v, pg_class WHERE relname = 't'}, 'leaving'), '1|d', 'DROP EXTENSION works');
+becomes($node, q{SELECT count(*) FROM pg_replication_slots WHERE database = 'leaving'}, 0, 'and the slot goes with it');
+
+sql($node, "BEGIN; $update; ROLLBACK");
+is(sql($node, $installed_version), $old_version, 'an update can be rolled back');
+like(error_of('TABLE tables'), $says_to_update, 'and is then still asked for');
+
+becomes($node, "SELECT confirmed_flush_lsn >= '$wal_end' FROM pg_replication_slots WHERE database = 'postgres'",
+	't', 'capture goes on, so WAL does not pile up');
+
+# The update, under live writes.
+
+my $writers = start_writers($node, <<'END', qw(--rate 50));
+\set id random(20, 99)
+UPDATE orders SET amount = amount + 1 WHERE id = 100 + :id;
+END
+my $large_total = 'SELECT sum(amount) FROM orders WHERE amount > 100';
+wait_until($node, "SELECT ($large_total) > " . sql($node, $large_total));
+sql($node, $update);
+is(sql($node, $installed_version), $version, "the extension is at today's version");
+becomes($node, 'SELECT sum(sum) > ' . sql($node, $large_total) . ' FROM analyst.spending', 't', 'refreshes resume by themselves');
+is(stop_writers($writers), '', 'and writers met no error');
+
+is(sql($node, $kept{$_}), $before{$_}, "the update keeps the $_") for sort keys %kept;
+
+becomes($node, q{SELECT count(*) > 0 FROM notes WHERE note = 'beat' AND id > } . $notes, 't', 'a scheduled task resumes');
+
+my $delivery = $webhook->accept;
+my $head = do { local $/ = "\r\n\r\n"; <$delivery> };
+read($delivery, my $body, ($head =~ /^Content-Length: (\d+)/mi)[0]);
+print {$delivery} "HTTP/1.1 204 No Content\r\n\r\n";
+close $delivery;
+like($body, qr/GRAPH_SUCCEEDED.*ping/, 'the webhook is delivered');
+
+sql($node, q{SELECT resume('paused')});
+refresh_all();
+is(inexact_tables(), '', 'each dynamic table equals its query');
+is( sql(
+		$node, qq{
+		SELECT DISTINCT name, state, refresh_action, state_message FROM refresh_history(result_limit => NULL)
+		WHERE refresh_start_time > '$start' AND name NOT IN ('whole', 'automatic') AND state NOT IN ('EXECUTING', 'CANCELLED')
+		  AND (state <> 'SUCCEEDED' OR refresh_action NOT IN ('INCREMENTAL', 'NO_DATA'))}),
+	'',
+	'and none was rebuilt');
+is(join(', ', sort map { "$_->{input}: $_->{authorization}" } $model->requests),
+	join(', ', map { "round $_: Bearer secret" } 2 .. 4), 'the model is asked only about new rows, with its key');
+is(sql($node, q{SELECT count(*) FROM replies WHERE starts_with(reply, review)}), 5, 'and each row has its answer');
+
+is(sql($node, 'SELECT name, stale_reason FROM streams WHERE stale'), '', 'no stream is stale');
+for my $mirror (split /\n/, sql($node, 'TABLE mirrors'))
+{
+	my ($name, $source) = split /[|]/, $mirror;
+	my $columns = sql($node, "SELECT string_agg(attname, ', ') FROM pg_attribute WHERE attrelid = '${name}_copy'::regclass AND attnum > 0");
+	my $changes = "SELECT $columns FROM ${name}_changes WHERE metadata\$action =";
+
+	is(difference($node, "(SELECT $columns FROM $source)", "SELECT $columns FROM ${name}_copy UNION ALL $changes 'INSERT' EXCEPT ALL $changes 'DELETE'"),
+		'', "the stream on $source has lost and repeated nothing");
+}
+is(sql($node, $row_ids), $row_ids_before, 'rows keep their IDs');
+is(sql($node, "SELECT string_agg(id::text, ' ' ORDER BY id) FROM $_"), '-4 -3 -2 -1', "stream $_ has each new row") for qw(appended inserted);
+is(sql($node, q{SELECT count(*) FROM collapsed WHERE metadata$action = 'UPDATE' AND note LIKE 'round _'}), 20, 'stream collapsed has each update');
+is(sql($node, q{SET enable_seqscan = off; SELECT count(*) FROM orders WHERE row_hash(note) = row_hash('round 1'::text)}),
+	5, 'an index on row_hash finds the rows that the last release hashed');
+
+is( sql(
+		$node, q{
+		SELECT offset_token, rows_inserted FROM open_channel('feed', 'main'), append_rows('feed', 'main', epoch, '{"id": 3}', 'third');
+		UPDATE dead_letters SET row_text = '{"id": 2}';
+		SELECT rows_inserted FROM replay_dead_letters('feed');
+		SELECT string_agg(id::text, ' ' ORDER BY id) FROM events}),
+	"second|1\n1\n1 2 3",
+	'a loader goes on from its offset token, and the dead letter can be replayed');
+is(error_of(q{SET ROLE analyst; SELECT create_stream('analyst.later', 'orders')}), '', 'a role may still track what it was allowed to');
+
+sql($node, $update, 'guarded');
+is( sql(
+		$node, q{
+		SELECT DISTINCT proname FROM pg_proc
+		WHERE proname IN ('refresh', 'verify', 'execute_task') AND has_function_privilege('analyst', oid, 'EXECUTE')}, 'guarded'),
+	'verify',
+	'each form of a function has the privileges that it was given');
+command_like(
+	[ 'pg_dump', $node->connstr('guarded') ],
+	qr/REVOKE ALL ON FUNCTION dynamic_tables[.]refresh[(]name text, recompute boolean[)] FROM PUBLIC/,
+	'and a dump has them');
+
+# A fresh installation, and a dump of the last release in it.
 
 sql($node, 'CREATE DATABASE fresh');
-my $fresh_objects =
-  sql($node, "SET search_path = public; CREATE EXTENSION dynamic_tables; $extension_objects", 'fresh');
-like($fresh_objects, qr/_change_log_key/, 'a fresh installation is described');
-is_deeply(
-	[ split /\n/, sql($node, "SET search_path = public; $extension_objects") ],
-	[ split /\n/, $fresh_objects ],
-	'and the updated one equals it');
+sql($node, 'CREATE EXTENSION dynamic_tables', 'fresh');
+my %databases_of;
+for my $database (qw(postgres fresh))
+{
+	$databases_of{$_} .= " $database" for split /\n/, sql($node, slurp_file('test/update/objects.sql'), $database);
+}
+ok((grep { /\Aindex dynamic_tables._change_log_key: CREATE UNIQUE INDEX/ } keys %databases_of), "the extension's objects are described");
+is(join("\n", map { "only in$databases_of{$_}: $_" } grep { $databases_of{$_} ne ' postgres fresh' } sort keys %databases_of),
+	'', 'and the updated ones equal the fresh ones');
 
-my $declarations = sql(
-	$node, qq{
-	SET search_path = '';
-	SELECT pg_get_functiondef(oid) || ';' FROM $functions;
-	SELECT format('CREATE OR REPLACE VIEW %s AS %s', oid::regclass, pg_get_viewdef(oid))
-	FROM $relations AND relkind = 'v'});
-append_to_file(
-	"$extensions/dynamic_tables--$version--rehearsal.sql", "$declarations
-	CREATE MATERIALIZED VIEW dynamic_tables._added AS SELECT NULL::oid AS relid WITH NO DATA;
-	CREATE UNIQUE INDEX _added_key ON dynamic_tables._added (relid);
-	CREATE INDEX _history_added ON dynamic_tables._history (end_time);");
-
-my $update = q{ALTER EXTENSION dynamic_tables UPDATE TO 'rehearsal'};
-sql($node, "BEGIN; $update; ROLLBACK");
-is_kept('an update that is rolled back', sort keys %kept);
-
-my $writers = start_writers($node, <<'END', qw(--rate 100));
-\set id random(1, 5000)
-UPDATE orders SET amount = amount + 1 WHERE id = :id;
-END
-my $total = sql($node, 'SELECT sum(sum) FROM spending');
-wait_until($node, "SELECT sum(sum) > $total FROM spending");
-sql($node, $update);
-$total = sql($node, 'SELECT sum(amount) FROM orders WHERE amount > 100');
-becomes($node, "SELECT sum(sum) > $total FROM spending", 't', 'refreshes go on through an update');
-is(stop_writers($writers), '', 'and so do writers');
-is(sql($node, q{SELECT to_regclass('dynamic_tables._added') IS NOT NULL}), 't', 'the script has run');
-is_kept('the script', qw(definitions history));
-
-sql($node, q{SELECT refresh('spending'), refresh('behind')});
-is_exact($node, $_, "$_ is exact") for qw(large spending behind);
-is(actions_since($node, $start), 'INCREMENTAL', 'no table was rebuilt');
-is(outcome_of($node, 'sync'), 'SUCCEEDED', 'the task runs');
-is(difference($node, 'mirror', 'TABLE orders') . difference($node, 'large_mirror', 'TABLE large'),
-	'', 'and the streams have lost and repeated nothing');
+command_ok([ qw(pg_restore --exit-on-error --dbname), $node->connstr('fresh'), $dump ], 'a dump of the last release loads');
+is(sql($node, $definitions, 'fresh'), $before{definitions}, 'with all its definitions');
+sql($node, writes(3), 'fresh');
+refresh_all('fresh');
+is(inexact_tables('fresh'), '', 'and its dynamic tables follow their sources');
 
 $node->stop;
 done_testing();
