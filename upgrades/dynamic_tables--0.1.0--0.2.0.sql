@@ -76,3 +76,11 @@ BEGIN ATOMIC
 		UNION ALL SELECT * FROM dynamic_tables._pipe_problems()) AS problems
 	ORDER BY array_position(ARRAY['ERROR', 'WARNING', 'INFO'], severity), object, code, message;
 END;
+
+-- Refuses (f()).*, which would call f once for each column.
+CREATE FUNCTION dynamic_tables._require_single_call(internal) RETURNS internal
+	LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'dt_require_single_call';
+ALTER FUNCTION dynamic_tables.open_channel SUPPORT dynamic_tables._require_single_call;
+ALTER FUNCTION dynamic_tables.append_rows SUPPORT dynamic_tables._require_single_call;
+ALTER FUNCTION dynamic_tables.append_bytes SUPPORT dynamic_tables._require_single_call;
+ALTER FUNCTION dynamic_tables.replay_dead_letters SUPPORT dynamic_tables._require_single_call;

@@ -27,6 +27,7 @@
 #include "catalog/storage.h"
 #include "ddl/sources.h"
 #include "ddl/utility.h"
+#include "ingest/ledger.h"
 #include "refresh/inputs.h"
 #include "refresh/members.h"
 #include "runtime/deadlock.h"
@@ -203,6 +204,9 @@ after_command(Oid relid, const AlterTableCmd *command)
 		case AT_SetLogged:
 			/* A generated column, or a table that can be published again. */
 			tracking_check_publications_under(relid);
+			break;
+		case AT_EnableRowSecurity:
+			ledger_follow_target(relid);
 			break;
 		default:
 			break;

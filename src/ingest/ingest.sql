@@ -60,6 +60,14 @@ CREATE FUNCTION dynamic_tables.replay_dead_letters(
 	LANGUAGE c AS 'MODULE_PATHNAME', 'dt_replay_dead_letters';
 COMMENT ON FUNCTION dynamic_tables.replay_dead_letters IS 'load the dead letters that now pass';
 
+-- Refuses (f()).*, which would call f once for each column.
+CREATE FUNCTION dynamic_tables._require_single_call(internal) RETURNS internal
+	LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'dt_require_single_call';
+ALTER FUNCTION dynamic_tables.open_channel SUPPORT dynamic_tables._require_single_call;
+ALTER FUNCTION dynamic_tables.append_rows SUPPORT dynamic_tables._require_single_call;
+ALTER FUNCTION dynamic_tables.append_bytes SUPPORT dynamic_tables._require_single_call;
+ALTER FUNCTION dynamic_tables.replay_dead_letters SUPPORT dynamic_tables._require_single_call;
+
 -- Drives the INSERT of a batch.
 CREATE FUNCTION dynamic_tables._feed_rows() RETURNS SETOF boolean
 	LANGUAGE c ROWS 1 AS 'MODULE_PATHNAME', 'dt_feed_rows';

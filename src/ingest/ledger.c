@@ -20,6 +20,7 @@
 
 #include "catalog/server.h"
 #include "ingest/ledger.h"
+#include "runtime/attempt.h"
 #include "runtime/owner.h"
 
 static const struct
@@ -79,6 +80,39 @@ ledger_follow_row_security(const Pipe *pipe)
 {
 	if (has_row_security(pipe->target) && !has_row_security(pipe_table(pipe, PIPE_LETTERS)))
 		ledger_run(pipe, &(LedgerStatement){.sql = "ALTER TABLE {LETTERS} ENABLE ROW LEVEL SECURITY"});
+}
+
+static void
+follow_row_security(void *function)
+{
+	const Pipe *pipe = pipe_read(*(Oid *) function);
+
+	if (pipe != NULL)
+		ledger_follow_row_security(pipe);
+}
+
+/* Any role that may insert into a table can have a pipe on it, so a damaged pipe must not fail the statement. */
+void
+ledger_follow_target(Oid target)
+{
+	ListCell *cell;
+
+	foreach(cell, pipe_functions())
+	{
+		const Pipe *pipe = pipe_read_unlocked(lfirst_oid(cell));
+		ErrorData *error;
+
+		if (pipe == NULL || pipe->target != target)
+			continue;
+		error = attempt_subtransaction(follow_row_security, &lfirst_oid(cell));
+		if (error != NULL && (error_is_interruption(error) || error_is_contention(error)))
+			ReThrowError(error);
+		if (error != NULL)
+			ereport(WARNING,
+					(errcode(error->sqlerrcode),
+					 errmsg("could not enable row-level security on the dead letters of pipe \"%s\": %s", pipe->name,
+							error->message)));
+	}
 }
 
 static char *

@@ -34,6 +34,9 @@ extern void ledger_create(const Pipe *pipe);
 /* Hide the dead letters behind row-level security if the target's rows are. */
 extern void ledger_follow_row_security(const Pipe *pipe);
 
+/* The same for each pipe into a table that has just got row-level security. */
+extern void ledger_follow_target(Oid target);
+
 /* As the pipe's owner.  Returns the number of rows that it wrote. */
 extern uint64 ledger_run(const Pipe *pipe, const LedgerStatement *statement);
 
