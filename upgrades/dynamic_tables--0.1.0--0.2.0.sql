@@ -84,3 +84,6 @@ ALTER FUNCTION dynamic_tables.open_channel SUPPORT dynamic_tables._require_singl
 ALTER FUNCTION dynamic_tables.append_rows SUPPORT dynamic_tables._require_single_call;
 ALTER FUNCTION dynamic_tables.append_bytes SUPPORT dynamic_tables._require_single_call;
 ALTER FUNCTION dynamic_tables.replay_dead_letters SUPPORT dynamic_tables._require_single_call;
+
+CREATE FUNCTION dynamic_tables._require_fixed_time(anyelement) RETURNS anyelement
+	LANGUAGE c STABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'dt_require_fixed_time';

@@ -28,6 +28,7 @@
 #include "ddl/database.h"
 #include "ddl/expectations.h"
 #include "ddl/handover.h"
+#include "ddl/indirect.h"
 #include "ddl/options.h"
 #include "ddl/refresh_statement.h"
 #include "ddl/trackers.h"
@@ -428,6 +429,7 @@ utility_process(UtilityCall *call)
 {
 	Node *statement = call->statement->utilityStmt;
 
+	indirect_note_statement(statement);
 	switch (nodeTag(statement))
 	{
 		case T_CreateTableAsStmt:

@@ -5,6 +5,9 @@
  * PostgreSQL records nothing of those.  Any name before a parenthesis is taken
  * for a call, in any language and inside literals too, since they may be run.
  * A wrong guess only costs a rebuild when that function is replaced.
+ *
+ * Stored fingerprints rest on exactly what callees_of_text() finds.  What else
+ * a body uses is found by dependencies.c.
  */
 #include "postgres.h"
 
@@ -66,10 +69,11 @@ read_name(const char **at)
 }
 
 /* Every overload counts, since the types of the arguments are not known. */
-static List *
-add_named(List *functions, const char *name, List *schemas)
+List *
+callees_named(const char *name, List *schemas)
 {
 	CatCList *rows = SearchSysCacheList1(PROCNAMEARGSNSP, CStringGetDatum(name));
+	List *functions = NIL;
 
 	for (int i = 0; i < rows->n_members; i++)
 	{
@@ -100,7 +104,7 @@ find_calls(const char *at, List *path)
 		}
 		at = skip_spaces(at);
 		if (*at == '(')
-			functions = add_named(functions, name, qualifier != NULL ? list_make1_oid(get_namespace_oid(qualifier, true)) : path);
+			functions = list_concat(functions, callees_named(name, qualifier != NULL ? list_make1_oid(get_namespace_oid(qualifier, true)) : path));
 		qualifier = *at == '.' ? name : NULL;
 		if (qualifier != NULL)
 			at = skip_spaces(at + 1);
@@ -109,8 +113,8 @@ find_calls(const char *at, List *path)
 }
 
 /* Unlike fetch_search_path(), this never makes a temporary schema. */
-static List *
-visible_schemas(void)
+List *
+callees_visible_schemas(void)
 {
 	int count = fetch_search_path_array(NULL, 0);
 	Oid *schemas = palloc(count * sizeof(Oid));
@@ -122,8 +126,8 @@ visible_schemas(void)
 	return path;
 }
 
-static List *
-search_path_of(HeapTuple function)
+List *
+callees_search_path(HeapTuple function)
 {
 	static const char prefix[] = "search_path=";
 	int level = NewGUCNestLevel();
@@ -137,7 +141,7 @@ search_path_of(HeapTuple function)
 		if (!isnull && strncmp(TextDatumGetCString(setting), prefix, strlen(prefix)) == 0)
 			set_config_option("search_path", TextDatumGetCString(setting) + strlen(prefix), PGC_USERSET, PGC_S_SESSION,
 							  GUC_ACTION_SAVE, true, ERROR, false);
-	path = visible_schemas();
+	path = callees_visible_schemas();
 	AtEOXact_GUC(false, level);
 	return path;
 }
@@ -152,7 +156,7 @@ callees_of_text(HeapTuple function)
 
 	if (isnull || language == INTERNALlanguageId || language == ClanguageId)
 		return NIL;
-	functions = find_calls(TextDatumGetCString(body), search_path_of(function));
+	functions = find_calls(TextDatumGetCString(body), callees_search_path(function));
 	list_sort(functions, list_oid_cmp);
 	list_deduplicate_oid(functions);
 	return functions;

@@ -11,4 +11,11 @@
 /* OIDs in ascending order, for a row of pg_proc that would run under the current search_path. */
 extern List *callees_of_text(HeapTuple function);
 
+/* OIDs of the functions of that name in any of the schemas. */
+extern List *callees_named(const char *name, List *schemas);
+
+/* OIDs of the schemas in the current search_path, and in the one that a row of pg_proc would run under. */
+extern List *callees_visible_schemas(void);
+extern List *callees_search_path(HeapTuple function);
+
 #endif

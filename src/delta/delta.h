@@ -18,6 +18,9 @@
 
 #include "delta/rowset.h"
 
+/* See DeltaPlan.refuses_relative_times. */
+#define ERRCODE_RELATIVE_TIME MAKE_SQLSTATE('2', '2', 'R', '0', '1')
+
 /* A table whose changes the result follows. */
 typedef struct DeltaSource
 {
@@ -73,6 +76,21 @@ typedef struct DeltaPlan
 	bool polled;   /* the result can change while none of the sources does */
 	bool has_stores;
 
+	/*
+	 * The query converts text to times, so it reads the clock if its data has
+	 * text such as "now".  The host may then set the second flag, to have such
+	 * text raise ERRCODE_RELATIVE_TIME, and clear it only for delta_recompute().
+	 */
+	bool converts_times;
+	bool refuses_relative_times;
+
+	/*
+	 * OIDs of the tables and views that the query reads through functions which
+	 * are declared immutable.  The host must rebuild when their rows change.
+	 */
+	List *function_reads;
+	uint64 function_reads_digest; /* for the host's use */
+
 	/* The host may set this if there are no stores: read under its snapshot as it is. */
 	bool keep_command_id;
 
@@ -82,7 +100,13 @@ typedef struct DeltaPlan
 	 * process.  Unless delta_plan_admits() the last refresh's, rebuild.
 	 */
 	uint64 fingerprint;
-	List *labels; /* private: the enum labels in it */
+
+	/* A host that can rebuild adds this to the fingerprint.  See Dependencies.precautions. */
+	uint64 precautions;
+
+	/* Private: the enum labels in the fingerprint, and the part of it that is from dependencies.c. */
+	List *labels;
+	uint64 indirect;
 
 	TupleDesc result_desc;
 	List *key; /* result columns, from 1, that identify a row; or NIL */
@@ -111,12 +135,16 @@ extern DeltaPlan *delta_plan_create(Query *query, bool incremental,
 extern void delta_plan_keep(DeltaPlan *plan);
 extern void delta_plan_free(DeltaPlan *plan);
 
+/* Have its statements planned again. */
+extern void delta_plan_forget_statements(DeltaPlan *plan);
+
 /* False once a catalog change may have outdated it.  Lock the sources first. */
 extern bool delta_plan_is_current(const DeltaPlan *plan);
 
 /*
  * Is "then" the fingerprint that it has "now", or had before labels were added
- * to enums?  The host may have added a number of its own to both.
+ * to enums, or had in version 0.1.0?  The host may have added a number of its
+ * own to both.
  */
 extern bool delta_plan_admits(const DeltaPlan *plan, uint64 now, uint64 then);
 

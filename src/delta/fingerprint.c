@@ -4,6 +4,10 @@
  *
  * A new enum label changes no value that exists.  So labels are summed on top
  * of the rest, and the newest can be taken off again to compare.
+ *
+ * The digests of dependencies.c are summed on top too.  Version 0.1.0 stored
+ * fingerprints without them, which are admitted until the next refresh stores
+ * the whole.  So what this file digests itself must keep its value.
  */
 #include "postgres.h"
 
@@ -28,6 +32,7 @@
 
 #include "compat.h"
 #include "delta/callees.h"
+#include "delta/dependencies.h"
 #include "delta/fingerprint.h"
 #include "delta/source.h"
 #include "delta/statement.h"
@@ -284,6 +289,23 @@ without_owners(char *tree)
 	return tree;
 }
 
+static void
+add_dependencies(DeltaPlan *plan, List *known_types)
+{
+	Dependencies found = dependencies_find(plan->program->query, known_types);
+	ListCell *cell;
+
+	plan->indirect = found.definitions;
+	plan->fingerprint += found.definitions;
+	plan->precautions = found.precautions;
+	plan->function_reads = found.reads;
+	plan->program->awaits_relation = found.reads_missing_relation;
+	foreach(cell, found.relations)
+		statements_depend_on(plan->program, lfirst_oid(cell));
+	foreach(cell, found.types)
+		statements_depend_on_type(plan->program, lfirst_oid(cell));
+}
+
 void
 fingerprint_plan(DeltaPlan *plan)
 {
@@ -302,12 +324,20 @@ fingerprint_plan(DeltaPlan *plan)
 		plan->fingerprint += ((const Label *) lfirst(cell))->hash;
 	list_sort(digest.labels, newest_first);
 	plan->labels = digest.lists_labels ? NIL : digest.labels;
+	add_dependencies(plan, digest.types);
+}
+
+static bool
+differs_by_new_labels(const DeltaPlan *plan, uint64 now, uint64 then)
+{
+	for (int i = 0; now != then && i < list_length(plan->labels); i++)
+		now -= ((const Label *) list_nth(plan->labels, i))->hash;
+	return now == then;
 }
 
 bool
 delta_plan_admits(const DeltaPlan *plan, uint64 now, uint64 then)
 {
-	for (int i = 0; now != then && i < list_length(plan->labels); i++)
-		now -= ((const Label *) list_nth(plan->labels, i))->hash;
-	return now == then;
+	return differs_by_new_labels(plan, now, then) || differs_by_new_labels(plan, now - plan->indirect, then) ||
+		   differs_by_new_labels(plan, now - plan->indirect - plan->precautions, then);
 }

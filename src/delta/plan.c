@@ -12,6 +12,7 @@
 #include "delta/run.h"
 #include "delta/source.h"
 #include "delta/statement.h"
+#include "delta/timetext.h"
 #include "delta/translate/translate.h"
 #include "delta/vet.h"
 
@@ -131,6 +132,12 @@ analyse(DeltaPlan *plan, bool incremental)
 	plan->has_stores = program->stores != NIL;
 	sources_describe(plan->sources);
 	fingerprint_plan(plan);
+
+	/* Neither matters to a query that every refresh runs again. */
+	if (plan->incremental || !plan->polled)
+		plan->converts_times = timetext_is_converted(program->query);
+	else
+		plan->function_reads = NIL;
 }
 
 DeltaPlan *
@@ -163,6 +170,12 @@ void
 delta_plan_free(DeltaPlan *plan)
 {
 	MemoryContextDelete(plan->program->context);
+}
+
+void
+delta_plan_forget_statements(DeltaPlan *plan)
+{
+	statements_forget(plan->program);
 }
 
 bool

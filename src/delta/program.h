@@ -51,6 +51,8 @@ typedef struct DeltaProgram
 	MemoryContext statement_context;
 	HTAB *statements;
 	List *relations;
+	List *type_hashes;	  /* of pg_type's cache, for the types that it uses */
+	bool awaits_relation; /* a function names a relation that does not exist yet */
 	uint64 invalidations;
 	dlist_node link;
 	MemoryContextCallback unlink;
@@ -72,6 +74,7 @@ typedef struct Run
 	DeltaProgram *program;
 	const DeltaHost *host;
 	RunMode mode;
+	bool refuses_relative_times;
 	bool reviewing; /* rehearsing changes, rather than a rebuild */
 
 	Op *current;		 /* the operator at work */

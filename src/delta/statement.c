@@ -30,6 +30,7 @@
 #include "delta/calls.h"
 #include "delta/sqltext.h"
 #include "delta/statement.h"
+#include "delta/timetext.h"
 
 #define MAX_KEPT_STATEMENTS 500
 
@@ -76,6 +77,21 @@ catalog_changed(Datum arg, int cache, uint32 hash)
 	relation_changed(arg, InvalidOid);
 }
 
+/* Every new table, even a temporary one, has a new type, so most of these concern no program. */
+static void
+type_changed(Datum arg, int cache, uint32 hash)
+{
+	dlist_iter iterator;
+
+	dlist_foreach(iterator, &programs)
+	{
+		DeltaProgram *program = dlist_container(DeltaProgram, link, iterator.cur);
+
+		if (hash == 0 || program->awaits_relation || list_member_oid(program->type_hashes, hash))
+			program->invalidations++;
+	}
+}
+
 static void
 unlink_program(void *program)
 {
@@ -86,12 +102,14 @@ unlink_program(void *program)
 void
 statements_begin(DeltaProgram *program)
 {
-	static const int caches[] = {PROCOID, AGGFNOID, OPEROID, ENUMOID, NAMESPACEOID, AUTHOID, AUTHMEMROLEMEM};
+	static const int caches[] = {PROCOID, AGGFNOID, OPEROID, ENUMOID, NAMESPACEOID, AUTHOID, AUTHMEMROLEMEM,
+								 CASTSOURCETARGET, AMPROCNUM, COLLOID, TSCONFIGOID, TSCONFIGMAP, TSDICTOID};
 	static bool listening = false;
 
 	if (!listening)
 	{
 		CacheRegisterRelcacheCallback(relation_changed, 0);
+		CacheRegisterSyscacheCallback(TYPEOID, type_changed, 0);
 		for (size_t i = 0; i < lengthof(caches); i++)
 			CacheRegisterSyscacheCallback(caches[i], catalog_changed, 0);
 		listening = true;
@@ -117,6 +135,15 @@ statements_depend_on(DeltaProgram *program, Oid relid)
 	MemoryContext caller = MemoryContextSwitchTo(program->context);
 
 	program->relations = list_append_unique_oid(program->relations, relid);
+	MemoryContextSwitchTo(caller);
+}
+
+void
+statements_depend_on_type(DeltaProgram *program, Oid type)
+{
+	MemoryContext caller = MemoryContextSwitchTo(program->context);
+
+	program->type_hashes = list_append_unique_oid(program->type_hashes, GetSysCacheHashValue1(TYPEOID, ObjectIdGetDatum(type)));
 	MemoryContextSwitchTo(caller);
 }
 
@@ -233,10 +260,13 @@ static Query *
 fresh_query(Run *run, const char *text, Query *query)
 {
 	if (query == NULL)
-		return parse(run, text);
-	query = copyObject(query);
-	AcquireRewriteLocks(query, true, false);
-	return query;
+		query = parse(run, text);
+	else
+	{
+		query = copyObject(query);
+		AcquireRewriteLocks(query, true, false);
+	}
+	return run->refuses_relative_times ? timetext_add_checks(query) : query;
 }
 
 static PlannedStmt *

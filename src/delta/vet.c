@@ -13,6 +13,7 @@
 #include "catalog/pg_aggregate.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
+#include "miscadmin.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/regproc.h"
@@ -21,12 +22,14 @@
 #include "compat.h"
 #include "delta/calls.h"
 #include "delta/sqltext.h"
+#include "delta/timetext.h"
 #include "delta/vet.h"
 
 /*
  * The built-in stable functions that depend on nothing but settings, which are
  * fixed for each table, and on the definitions of types, which are in the
- * plan's fingerprint.  A name that ends in * is a prefix.
+ * plan's fingerprint.  Some also read the clock for text such as "now": see
+ * timetext.c.  A name that ends in * is a prefix.
  */
 static const char *const repeatable_functions[] = {
 	"anytextcat", "array_in", "array_out", "array_to_*", "cash_*", "concat*", "convert*", "date*",
@@ -59,7 +62,7 @@ reads_clock(const Node *node)
 {
 	if (IsA(node, SQLValueFunction))
 		return ((const SQLValueFunction *) node)->op <= SVFOP_LOCALTIMESTAMP_N;
-	return IsA(node, FuncExpr) && is_clock_function(((const FuncExpr *) node)->funcid);
+	return timetext_is_clock(node) || (IsA(node, FuncExpr) && is_clock_function(((const FuncExpr *) node)->funcid));
 }
 
 static bool
@@ -187,6 +190,28 @@ is_known(const Node *node)
 	return false;
 }
 
+static bool vet_node(Node *node, void *arg);
+
+/* The planner adds the arguments that a call leaves out, so no clock can be put in their place. */
+static void
+vet_default_arguments(Verdict *verdict, const FuncExpr *call)
+{
+	HeapTuple row = call->funcid >= FirstNormalObjectId ? SearchSysCacheCopy1(PROCOID, ObjectIdGetDatum(call->funcid)) : NULL;
+	Verdict defaults = {0};
+	List *given = NIL;
+	ListCell *cell;
+
+	check_stack_depth();
+	if (!HeapTupleIsValid(row) || ((Form_pg_proc) GETSTRUCT(row))->pronargs <= list_length(call->args))
+		return;
+	foreach(cell, call->args)
+		given = lappend(given, IsA(lfirst(cell), NamedArgExpr) ? lfirst_node(NamedArgExpr, cell)->arg : lfirst(cell));
+	expr_any(list_difference_ptr(expand_function_arguments(list_copy(call->args), false, call->funcresulttype, row), given),
+			 vet_node, &defaults);
+	if (defaults.unrepeatable)
+		object_to(verdict, psprintf("the query calls %s with a default argument that is not constant", format_procedure(call->funcid)), true);
+}
+
 static bool
 vet_node(Node *node, void *arg)
 {
@@ -205,6 +230,8 @@ vet_node(Node *node, void *arg)
 	else
 		object_to(verdict, node_obstacle(node), false);
 	check_functions_in_node(node, vet_function, verdict);
+	if (IsA(node, FuncExpr))
+		vet_default_arguments(verdict, (FuncExpr *) node);
 	return false;
 }
 

@@ -25,6 +25,7 @@
 #include "utils/snapmgr.h"
 
 #include "catalog/storage.h"
+#include "delta/dependencies.h"
 #include "refresh/expectation.h"
 #include "refresh/expectation_condition.h"
 #include "refresh/query_settings.h"
@@ -127,6 +128,7 @@ prepare_condition(void *arg)
 	Judge *judge = arg;
 	EState *state = CreateExecutorState();
 	List *missing = owner_missing_settings(judge->definition->settings);
+	Dependencies uses;
 	ListCell *cell;
 
 	judge->condition = expectation_from_stored(judge->table, judge->expectation->condition);
@@ -137,7 +139,8 @@ prepare_condition(void *arg)
 	(void) ExecPrepareExpr((Expr *) judge->condition, state);
 	FreeExecutorState(state);
 
-	judge->basis = hash_text(judge->expectation->condition, expectation_hash_functions(judge->condition));
+	uses = dependencies_find(judge->condition, NIL);
+	judge->basis = hash_text(judge->expectation->condition, uses.definitions + uses.precautions);
 	foreach(cell, judge->definition->settings)
 		judge->basis = hash_text(defGetString(lfirst(cell)), judge->basis);
 }
@@ -339,6 +342,18 @@ expectations_check(Relation table, const Definition *definition, RowSet *rows, b
 
 	foreach(cell, definition->expectations)
 		check_one(&(Judge){table, definition, lfirst(cell)}, rows, whole);
+}
+
+void
+expectations_check_unchanged(Relation table, const Definition *definition)
+{
+	RowSet *none;
+
+	if (definition->expectations == NIL)
+		return;
+	none = rowset_create(RelationGetDescr(table));
+	expectations_check(table, definition, none, false);
+	rowset_free(none);
 }
 
 void

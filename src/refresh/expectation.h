@@ -29,6 +29,9 @@ typedef struct ExpectationCount
  */
 extern void expectations_check(Relation table, const Definition *definition, RowSet *rows, bool whole);
 
+/* The same for a refresh that writes nothing, since DDL may have changed what a condition means. */
+extern void expectations_check_unchanged(Relation table, const Definition *definition);
+
 /* Is it that error?  Computing the rows in another way would not help. */
 extern bool expectation_raised(const ErrorData *error);
 

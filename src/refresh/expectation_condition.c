@@ -7,10 +7,8 @@
  */
 #include "postgres.h"
 
-#include "access/htup_details.h"
 #include "access/transam.h"
 #include "catalog/pg_proc.h"
-#include "common/hashfn.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "parser/parse_coerce.h"
@@ -23,7 +21,6 @@
 #include "utils/regproc.h"
 #include "utils/rel.h"
 #include "utils/ruleutils.h"
-#include "utils/syscache.h"
 
 #include "delta/expr.h"
 #include "delta/vet.h"
@@ -175,35 +172,4 @@ expectation_from_stored(Relation table, const char *text)
 
 	AtEOXact_GUC(false, level);
 	return condition;
-}
-
-static bool
-hash_function(Oid function, void *arg)
-{
-	uint64 *hash = arg;
-	HeapTuple tuple = function >= FirstNormalObjectId ? SearchSysCache1(PROCOID, ObjectIdGetDatum(function)) : NULL;
-
-	if (HeapTupleIsValid(tuple))
-	{
-		/* The command tells apart two replacements in one transaction. */
-		*hash = hash_bytes_uint32_extended(HeapTupleHeaderGetRawXmin(tuple->t_data), *hash);
-		*hash = hash_bytes_uint32_extended(HeapTupleHeaderGetRawCommandId(tuple->t_data), *hash);
-		ReleaseSysCache(tuple);
-	}
-	return false;
-}
-
-static bool
-hash_node(Node *node, void *hash)
-{
-	return check_functions_in_node(node, hash_function, hash);
-}
-
-uint64
-expectation_hash_functions(Node *condition)
-{
-	uint64 hash = 0;
-
-	expr_any(condition, hash_node, &hash);
-	return hash;
 }

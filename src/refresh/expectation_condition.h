@@ -20,7 +20,4 @@ extern Node *expectation_parse(Relation table, const char *text);
 extern char *expectation_to_stored(Oid relid, Node *condition);
 extern Node *expectation_from_stored(Relation table, const char *text);
 
-/* Changes when a function that the condition calls is replaced. */
-extern uint64 expectation_hash_functions(Node *condition);
-
 #endif

@@ -21,6 +21,7 @@
 #include "catalog/locks.h"
 #include "refresh/activity.h"
 #include "refresh/expectation.h"
+#include "refresh/function_reads.h"
 #include "refresh/observer.h"
 #include "refresh/output.h"
 #include "refresh/plans.h"
@@ -47,6 +48,7 @@ typedef struct Run
 	Refresh *refresh;
 	const Instant *instant;
 	Method method;
+	bool met_relative_time; /* the query converts text such as "now", so the result moves with the clock */
 
 	/* Begun afresh by each attempt. */
 	Relation table;
@@ -120,6 +122,8 @@ refresh_prepare(Refresh *refresh)
 
 	caller = owner_enter(refresh->owner, refresh->definition->settings);
 	refresh->plan = plans_get(table, refresh->definition, &refresh->fingerprint);
+	refresh->fingerprint += refresh->plan->precautions;
+	function_reads_lock(refresh->plan);
 	if (refresh->definition->mode == REFRESH_INCREMENTAL && !refresh->plan->incremental)
 		ereport(ERROR,
 				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
@@ -136,9 +140,9 @@ refresh_prepare(Refresh *refresh)
 
 /* The scheduler keeps a copy of what it needs of the status. */
 static void
-store_status(const Refresh *refresh, TableStatus *status)
+store_status(const Refresh *refresh, TableStatus *status, bool met_relative_time)
 {
-	status->polled = refresh->plan->polled;
+	status->polled = refresh->plan->polled || refresh->plan->function_reads != NIL || met_relative_time;
 	status->full_reason = refresh->plan->incremental				  ? NULL
 						  : refresh->definition->mode == REFRESH_FULL ? "refresh_mode is full"
 																	  : refresh->plan->full_reason;
@@ -148,12 +152,19 @@ store_status(const Refresh *refresh, TableStatus *status)
 		definition_announce(status->relid);
 }
 
+/* May the last refresh have converted text such as "now" to a time? */
+static bool
+may_hold_relative_time(const Refresh *refresh)
+{
+	return refresh->plan->converts_times && refresh->status.polled && !refresh->status.stores_valid;
+}
+
 void
 refresh_record_plan(Refresh *refresh)
 {
 	TableStatus status = refresh->status;
 
-	store_status(refresh, &status);
+	store_status(refresh, &status, may_hold_relative_time(refresh));
 }
 
 /* Did anything but a refresh make the table's contents? */
@@ -179,8 +190,10 @@ why_reinitialize(const Run *run, const InputsSurvey *survey)
 		return "its database was copied or upgraded";
 	if (refresh->status.fingerprint == REBUILD_FOR_NEW_ANSWERS)
 		return "answers that it rested on were forgotten";
-	if (!delta_plan_admits(refresh->plan, refresh->fingerprint, refresh->status.fingerprint))
-		return "the query, something that it uses, or the table's owner or mode has changed";
+	if (!delta_plan_admits(refresh->plan, run->status.fingerprint, refresh->status.fingerprint))
+		return refresh->plan->function_reads != NIL
+				   ? "a table that one of its functions reads has changed, or else the query or something that it uses"
+				   : "the query, something that it uses, or the table's owner or mode has changed";
 	if (refresh->inputs->regrouped)
 		return "a source has gained or lost a partition or child";
 	return survey->broken;
@@ -200,7 +213,7 @@ may_have_changed(Refresh *refresh)
 
 	if (refresh->recompute == RECOMPUTE_IF_FULL && !refresh->plan->incremental)
 		return true;
-	if (inputs_have_changes(refresh->inputs))
+	if (may_hold_relative_time(refresh) || inputs_have_changes(refresh->inputs))
 		return true;
 	if (!refresh->plan->polled)
 		return false;
@@ -325,7 +338,7 @@ record_success(Run *run)
 		run->status.duration = Max(entry->end_time - entry->start_time, 1);
 	run->status.data_timestamp = entry->data_timestamp;
 	run->status.failures = 0;
-	store_status(refresh, &run->status);
+	store_status(refresh, &run->status, run->met_relative_time);
 	history_add(entry);
 }
 
@@ -341,7 +354,8 @@ attempt_refresh(void *arg)
 	instant_push_snapshot(run->instant);
 	run->table = table_open(refresh->entry.relid, RowExclusiveLock);
 	run->status = refresh->status;
-	run->status.fingerprint = refresh->fingerprint;
+	run->status.fingerprint = refresh->fingerprint + function_reads_digest(refresh->plan);
+	refresh->plan->refuses_relative_times = !run->met_relative_time;
 	run->status.membership = refresh->inputs->membership;
 
 	survey = inputs_survey(refresh->inputs, run->instant);
@@ -357,6 +371,8 @@ attempt_refresh(void *arg)
 		refresh_observer->end();
 		note_cost(run, survey.changes);
 	}
+	else
+		expectations_check_unchanged(run->table, refresh->definition);
 	refresh->entry.rows_inserted = counts.inserted;
 	refresh->entry.rows_deleted = counts.deleted;
 
@@ -394,6 +410,12 @@ fall_back(Run *run, const ErrorData *error, bool is_first)
 {
 	bool is_corruption = error->sqlerrcode == ERRCODE_DATA_CORRUPTED;
 
+	if (error->sqlerrcode == ERRCODE_RELATIVE_TIME && !run->met_relative_time)
+	{
+		run->met_relative_time = true;
+		choose(run, METHOD_RECOMPUTE, ACTION_FULL, psprintf("recomputed after an error: %s", error->message));
+		return true;
+	}
 	if (run->method == METHOD_RECOMPUTE || error_is_interruption(error) || error_is_contention(error) ||
 		error_is_shortage(error) || expectation_raised(error))
 		return false;
@@ -448,6 +470,7 @@ refresh_difference(const Refresh *refresh, const Instant *instant)
 	RowSet *difference;
 
 	instant_push_snapshot(instant);
+	refresh->plan->refuses_relative_times = false;
 	refresh_observer->begin(refresh->entry.relid, refresh->plan, EVALUATE_TO_COMPARE);
 	difference = result_difference(table, delta_recompute(refresh->plan));
 	refresh_observer->end();

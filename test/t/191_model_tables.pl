@@ -164,6 +164,8 @@ is(refreshed('caught', ''), 'FULL: u2, u3', 'even if it catches an error, of its
 run("DROP MATERIALIZED VIEW polled, hidden, caught; SET work_mem = 64; TRUNCATE notes;
 	 INSERT INTO notes SELECT i, repeat(md5((i % 40)::text), 60) FROM generate_series(1, 2000) AS i");
 is(run("SELECT rows_inserted FROM refresh('texts'); SELECT * FROM verify('texts')") . ' ' . $stub->requests, '2000 40', 'calls spill to disk');
+is(run("SELECT refresh_action FROM refresh('texts', recompute => true); SELECT * FROM verify('texts', repair => true)") . ' ' . $stub->requests,
+	'REINITIALIZE 0', 'a recomputation and a repair pay for no answer again');
 run("RESET work_mem; TRUNCATE notes; SELECT refresh('texts')");
 
 like(run("CREATE VIEW asking AS SELECT ai_complete('m', body) FROM notes; SELECT create_stream('asked', 'asking')"),

@@ -49,9 +49,13 @@ static Rel *
 run_query(Recompute *recompute, Run *run)
 {
 	RowSet *set = rel_new_set(run, recompute->op.columns);
+	bool refuses_relative_times = run->refuses_relative_times;
 
+	/* A query that every refresh runs again may read the clock. */
+	run->refuses_relative_times &= !recompute->polled;
 	if (set != NULL)
 		statement_run_query(run, psprintf("recompute %d", recompute->op.number), recompute->query, set);
+	run->refuses_relative_times = refuses_relative_times;
 	return rel_from_set(run, recompute->op.columns, set);
 }
 

@@ -1,0 +1,108 @@
+/*
+ * function_reads.c
+ *	  Notice changes of the tables that a query reads through functions.
+ *
+ * A function that is declared immutable and looks up a table repeats its
+ * results only while that table stands still.  Such tables are mostly small and
+ * rarely written, and no rule tells which rows a change of one affects.  So
+ * they are not tracked.  Each refresh scans them, and a change rebuilds the
+ * dynamic table.
+ */
+#include "postgres.h"
+
+#include "access/sysattr.h"
+#include "access/table.h"
+#include "access/tableam.h"
+#include "access/xact.h"
+#include "common/hashfn.h"
+#include "miscadmin.h"
+#include "utils/lsyscache.h"
+#include "utils/plancache.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#include "capture/obstacle.h"
+#include "refresh/function_reads.h"
+#include "refresh/members.h"
+
+/* Locks them, and returns the OIDs of the relations that hold their rows. */
+static List *
+lock_members(const DeltaPlan *plan)
+{
+	List *members = NIL;
+	ListCell *cell;
+
+	foreach(cell, plan->function_reads)
+		if (get_rel_relkind(lfirst_oid(cell)) != RELKIND_VIEW)
+			members = list_concat(members, members_of(lfirst_oid(cell), true, AccessShareLock));
+	return members;
+}
+
+void
+function_reads_lock(const DeltaPlan *plan)
+{
+	(void) lock_members(plan);
+}
+
+/* Does a scan of the relation's own heap show all of its rows? */
+static bool
+is_local_heap(Relation table)
+{
+	return table->rd_tableam == GetHeapamTableAmRoutine() &&
+		   (table->rd_rel->relkind == RELKIND_MATVIEW || !RelationIsPermanent(table) || tracking_obstacle(table) == NULL);
+}
+
+/* A row's place and the transaction that wrote it stand for its values, which may be large. */
+static uint64
+digest_rows(Relation table)
+{
+	TableScanDesc scan = table_beginscan(table, GetActiveSnapshot(), 0, NULL);
+	TupleTableSlot *slot = table_slot_create(table, NULL);
+	uint64 digest = hash_bytes_uint32_extended(table->rd_rel->relfilenode, RelationGetRelid(table));
+
+	while (table_scan_getnextslot(scan, ForwardScanDirection, slot))
+	{
+		bool isnull;
+		TransactionId writer = DatumGetTransactionId(slot_getsysattr(slot, MinTransactionIdAttributeNumber, &isnull));
+
+		CHECK_FOR_INTERRUPTS();
+		digest += hash_bytes_extended((const unsigned char *) &slot->tts_tid, sizeof(ItemPointerData),
+									  (uint64) RelationGetRelid(table) << 32 | writer);
+	}
+	ExecDropSingleTupleTableSlot(slot);
+	table_endscan(scan);
+	return digest;
+}
+
+uint64
+function_reads_digest(DeltaPlan *plan)
+{
+	uint64 digest = 0;
+	ListCell *cell;
+
+	if (plan->function_reads == NIL)
+		return 0;
+
+	/* The functions will see this transaction's latest writes. */
+	CommandCounterIncrement();
+	PushCopiedSnapshot(GetActiveSnapshot());
+	UpdateActiveSnapshotCommandId();
+	foreach(cell, lock_members(plan))
+	{
+		Relation table = table_open(lfirst_oid(cell), AccessShareLock);
+
+		digest += is_local_heap(table) ? digest_rows(table) : (uint64) GetCurrentTimestamp();
+		table_close(table, NoLock);
+	}
+	PopActiveSnapshot();
+
+	/* The planner replaces an immutable call on constants by its result, also inside other functions. */
+	if (digest != plan->function_reads_digest)
+	{
+		delta_plan_forget_statements(plan);
+		ResetPlanCache();
+		plan->function_reads_digest = digest;
+	}
+	return digest;
+}
