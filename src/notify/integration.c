@@ -24,7 +24,6 @@
 
 PG_FUNCTION_INFO_V1(dt_validate_integration);
 PG_FUNCTION_INFO_V1(dt_create_notification_integration);
-PG_FUNCTION_INFO_V1(dt_drop_notification_integration);
 
 enum
 {
@@ -167,13 +166,9 @@ dt_create_notification_integration(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
-Datum
-dt_drop_notification_integration(PG_FUNCTION_ARGS)
+void
+integration_drop(const char *name, bool if_exists)
 {
-	const char *name = server_name_argument(fcinfo, 0);
-
-	PreventCommandIfReadOnly("drop_notification_integration()");
 	set_url(name, NULL);
-	server_drop(&integration_kind, name, access_flag(fcinfo, 1));
-	PG_RETURN_VOID();
+	server_drop(&integration_kind, name, if_exists);
 }

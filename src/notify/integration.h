@@ -27,4 +27,7 @@ extern const char *integration_url(const ForeignServer *server);
 /* Does it hear of the topic from the whole database? */
 extern bool integration_subscribes(const ForeignServer *server, Topic topic);
 
+/* Checks ownership, but not whether a task names it. */
+extern void integration_drop(const char *name, bool if_exists);
+
 #endif

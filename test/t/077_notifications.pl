@@ -127,9 +127,15 @@ is( sql(
 	'a user of an integration cannot read its URL');
 unlike(slurp_file($node->logfile), qr/s3cret/, 'nor does the log show it');
 
+like(
+	($node->psql('postgres', q{SELECT drop_notification_integration('desk')}))[2],
+	qr/because it is in use.*Task ".*" names it/s,
+	'an integration cannot be dropped while a task names it');
+
 heard();
 sql(
 	$node, q{
+	SELECT alter_task(name, unset => '{error_integration, success_integration}') FROM tasks;
 	SELECT drop_notification_integration('desk'), create_notification_integration('desk', 'alerts', events => '{}');
 	SELECT create_notification_integration('all_graphs', 'alerts', events => '{graph_finished}');
 	GRANT CREATE ON SCHEMA public TO alice;
