@@ -90,6 +90,16 @@ compat_copy_privileges(Query *query, const Query *owner)
 #endif
 }
 
+/* Give a query the range table that was built in a ParseState. */
+static inline void
+compat_set_range_table(Query *query, const ParseState *state)
+{
+	query->rtable = state->p_rtable;
+#if PG_VERSION_NUM >= 160000
+	query->rteperminfos = state->p_rteperminfos;
+#endif
+}
+
 /* The entry's columns as Vars of entry 1, with a NULL for each dropped one. */
 static inline List *
 compat_expand_entry(RangeTblEntry *entry)

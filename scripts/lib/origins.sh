@@ -76,7 +76,7 @@ build_release() {
 	} 9>"$release.lock"
 }
 
-# For test/t/150_extension_update.pl: put the commit that upgrades/tested_from names into
+# For test/t/*_extension_update.pl: put the commit that upgrades/tested_from names into
 # a PostgreSQL of its own, and today's files beside it.  Where git lacks that
 # commit, this sets no variable.
 stage_earlier_commit() {
@@ -87,7 +87,7 @@ stage_earlier_commit() {
 		return 0
 	build_release "$commit"
 
-	export UPDATE_ROOT=$stage/postgres UPDATE_FILES=$stage/today.tar
+	export UPDATE_ROOT=$stage/postgres UPDATE_FILES=$stage/today.tar UPDATE_RELEASE=$release
 	copy_postgres "$UPDATE_ROOT"
 	cp -R "$release/." "$UPDATE_ROOT"
 	(cd "$cache/postgres" && find . -name templates -prune -o -type f \( -name 'dynamic_tables*' -o -name dtctl \) -print) |

@@ -7,9 +7,13 @@
 #include "access/sysattr.h"
 #include "access/tableam.h"
 #include "catalog/pg_class.h"
+#include "commands/defrem.h"
 #include "utils/rel.h"
 
+#include "capture/citus.h"
 #include "capture/obstacle.h"
+#include "capture/redirection.h"
+#include "capture/timescale.h"
 #include "compat.h"
 
 static bool
@@ -22,11 +26,22 @@ reads_system_column(Node *expression)
 }
 
 const char *
+extension_obstacle(Oid relid)
+{
+	const char *obstacle = citus_obstacle(relid);
+
+	return obstacle != NULL ? obstacle : timescale_obstacle(relid);
+}
+
+const char *
 tracking_obstacle(Relation relation)
 {
 	TupleDesc desc = RelationGetDescr(relation);
 	char kind = relation->rd_rel->relkind;
+	const char *obstacle = extension_obstacle(RelationGetRelid(relation));
 
+	if (obstacle != NULL)
+		return obstacle;
 	if (kind == RELKIND_FOREIGN_TABLE)
 		return "is a foreign table";
 	if (kind == RELKIND_MATVIEW)
@@ -38,9 +53,11 @@ tracking_obstacle(Relation relation)
 	if (kind == RELKIND_RELATION && !RelationIsPermanent(relation))
 		return RelationUsesLocalBuffers(relation) ? "is temporary" : "is unlogged";
 	if (kind == RELKIND_RELATION && relation->rd_tableam != GetHeapamTableAmRoutine())
-		return "does not use the heap access method";
+		return psprintf("uses the access method %s, not heap", get_am_name(relation->rd_rel->relam));
 	for (int i = 0; i < desc->natts; i++)
 		if (reads_system_column(compat_virtual_expression(relation, (AttrNumber) (i + 1))))
 			return "has a virtual generated column that reads tableoid";
+	if (kind == RELKIND_RELATION && reads_are_redirected(relation))
+		return "is read through a scan that another extension provides";
 	return NULL;
 }

@@ -273,6 +273,15 @@ tracking_keep_identity(Oid relid)
 				 errdetail("The new identity takes effect when the last of them is dropped.")));
 }
 
+void
+tracking_undo_copied_identity(Oid relid, Oid original)
+{
+	char former = tracking_former_identity(original);
+
+	if ((former == REPLICA_IDENTITY_DEFAULT || former == REPLICA_IDENTITY_NOTHING) && !tracking_is_on(relid))
+		restore_identity(relid, former);
+}
+
 /*
  * A commit can be decoded before it is visible, hence the dirty scan.  That
  * could miss a row as it is updated, which the second scan then sees.

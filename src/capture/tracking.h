@@ -37,6 +37,9 @@ extern void tracking_stop_all(Oid sources_relid);
 /* Call after ALTER TABLE ... REPLICA IDENTITY. */
 extern void tracking_keep_identity(Oid relid);
 
+/* A new table has copied another's replica identity.  If that was FULL only for tracking, give it the other's own. */
+extern void tracking_undo_copied_identity(Oid relid, Oid original);
+
 /* Raises an error if a publication would now break a tracked table's updates. */
 extern void tracking_check_publications(void);
 extern void tracking_check_publications_under(Oid relid);

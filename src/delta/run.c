@@ -5,6 +5,9 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "catalog/pg_class.h"
+#include "parser/parsetree.h"
+#include "rewrite/rewriteManip.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
@@ -123,13 +126,35 @@ run_end(Run *run)
 	MemoryContextDelete(context);
 }
 
+static bool
+is_rule_placeholder(const RangeTblEntry *entry)
+{
+	return entry->rtekind == RTE_RELATION && entry->relkind == RELKIND_MATVIEW && !entry->inFromCl;
+}
+
+/*
+ * Before PostgreSQL 16, a view's query begins with entries for OLD and NEW,
+ * which nothing refers to.  Citus would read them, as tables of the query.
+ */
+static Query *
+without_rule_placeholders(Query *query)
+{
+	if (list_length(query->rtable) < PRS2_NEW_VARNO || !is_rule_placeholder(rt_fetch(PRS2_OLD_VARNO, query->rtable)) ||
+		!is_rule_placeholder(rt_fetch(PRS2_NEW_VARNO, query->rtable)))
+		return query;
+	query = copyObject(query);
+	query->rtable = list_copy_tail(query->rtable, PRS2_NEW_VARNO);
+	OffsetVarNodes((Node *) query, -PRS2_NEW_VARNO, 0);
+	return query;
+}
+
 RowSet *
 delta_recompute(DeltaPlan *plan)
 {
 	RowSet *rows = rowset_create(plan->result_desc);
 	Run *run = run_begin(plan, NULL, RUN_REBUILD);
 
-	statement_run_query(run, "the query of a dynamic table", plan->program->query, rows);
+	statement_run_query(run, "the query of a dynamic table", without_rule_placeholders(plan->program->query), rows);
 	run_end(run);
 	return rows;
 }

@@ -19,6 +19,7 @@
 #include "utils/rel.h"
 #include "utils/rls.h"
 
+#include "capture/citus.h"
 #include "catalog/access.h"
 #include "ingest/target.h"
 
@@ -44,6 +45,11 @@ refuse_target(Relation table, const char *reason)
 static void
 check_table(Relation table)
 {
+	const char *in_citus = citus_obstacle(RelationGetRelid(table));
+
+	/* Citus plans an INSERT anew with its parameters as constants, but a pipe's change with each row. */
+	if (in_citus != NULL)
+		refuse_target(table, psprintf("It %s.", in_citus));
 	if (table->rd_rel->relkind != RELKIND_RELATION && table->rd_rel->relkind != RELKIND_PARTITIONED_TABLE)
 		refuse_target(table, "It is not an ordinary or partitioned table.");
 	if (!RelationIsPermanent(table))

@@ -15,6 +15,8 @@
 #include "utils/timestamp.h"
 
 #include "capture/identities.h"
+#include "capture/obstacle.h"
+#include "capture/timescale.h"
 #include "capture/tracking.h"
 #include "catalog/access.h"
 #include "catalog/graph.h"
@@ -121,6 +123,7 @@ refresh_prepare(Refresh *refresh)
 		access_require_consent(relid);
 
 	caller = owner_enter(refresh->owner, refresh->definition->settings);
+	timescale_prepare_to_read();
 	refresh->plan = plans_get(table, refresh->definition, &refresh->fingerprint);
 	refresh->fingerprint += refresh->plan->precautions;
 	function_reads_lock(refresh->plan);
@@ -342,12 +345,41 @@ record_success(Run *run)
 	history_add(entry);
 }
 
+/* Take on the identity and the settings that the table's query runs under, until owner_leave(). */
+static SavedIdentity
+become_owner(const Refresh *refresh)
+{
+	SavedIdentity caller = plans_enter_owner(refresh->owner, refresh->definition);
+
+	timescale_prepare_to_read();
+	return caller;
+}
+
+/* The plan is older than the snapshot, and its locks do not keep Citus or TimescaleDB from taking over a source. */
+static void
+require_same_storage(const DeltaPlan *plan)
+{
+	ListCell *cell;
+
+	foreach(cell, plan->sources)
+	{
+		Oid relid = ((DeltaSource *) lfirst(cell))->relid;
+		const char *obstacle = extension_obstacle(relid);
+
+		if (obstacle != NULL)
+			ereport(ERROR,
+					(errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+					 errmsg("table \"%s\" was converted during the refresh, and %s", get_rel_name(relid), obstacle),
+					 errhint("Refresh the dynamic table again.")));
+	}
+}
+
 static void
 attempt_refresh(void *arg)
 {
 	Run *run = arg;
 	Refresh *refresh = run->refresh;
-	SavedIdentity caller = plans_enter_owner(refresh->owner, refresh->definition);
+	SavedIdentity caller = become_owner(refresh);
 	ResultCounts counts = {0};
 	InputsSurvey survey;
 
@@ -358,6 +390,7 @@ attempt_refresh(void *arg)
 	refresh->plan->refuses_relative_times = !run->met_relative_time;
 	run->status.membership = refresh->inputs->membership;
 
+	require_same_storage(refresh->plan);
 	survey = inputs_survey(refresh->inputs, run->instant);
 	refresh->more_follows = survey.more_follows;
 	if (run->method == METHOD_UNDECIDED)
@@ -465,7 +498,7 @@ refresh_run(Refresh *refresh, const Instant *instant)
 RowSet *
 refresh_difference(const Refresh *refresh, const Instant *instant)
 {
-	SavedIdentity caller = plans_enter_owner(refresh->owner, refresh->definition);
+	SavedIdentity caller = become_owner(refresh);
 	Relation table = table_open(refresh->entry.relid, AccessShareLock);
 	RowSet *difference;
 

@@ -16,11 +16,17 @@
 #include "refresh/members.h"
 #include "refresh/status.h"
 #include "stream/backlog.h"
+#include "stream/obstacles.h"
 
 const char *
 stale_by_record(Oid relid, const Progress *progress)
 {
-	return progress == NULL ? "it was restored from a dump, which does not hold its changes" : progress_find_gap(relid);
+	const char *gap;
+
+	if (progress == NULL)
+		return "it was restored from a dump, which does not hold its changes";
+	gap = progress_find_gap(relid);
+	return gap != NULL ? gap : stale_by_obstacle(progress);
 }
 
 const char *

@@ -15,8 +15,17 @@
 #include "refresh/members.h"
 #include "refresh/status.h"
 #include "stream/backlog.h"
+#include "stream/obstacles.h"
 #include "stream/range.h"
 #include "stream/sidelog.h"
+
+static bool
+can_be_recreated(const Stream *stream)
+{
+	const Progress *progress = progress_read(stream->relid);
+
+	return progress == NULL || stale_by_obstacle(progress) == NULL;
+}
 
 void
 range_report_stale(const Stream *stream, const char *reason)
@@ -25,8 +34,10 @@ range_report_stale(const Stream *stream, const char *reason)
 		ereport(ERROR,
 				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				 errmsg("stream \"%s\" is stale: %s", get_rel_name(stream->relid), reason),
-				 errhint("Recreate it with SELECT %s. To start from the source's rows, add show_initial_rows => true.",
-						 declaration_recreating_call(stream))));
+				 can_be_recreated(stream)
+					 ? errhint("Recreate it with SELECT %s. To start from the source's rows, add show_initial_rows => true.",
+							   declaration_recreating_call(stream))
+					 : errhint("Drop it. A dynamic table can read that table, and a stream can follow the dynamic table.")));
 }
 
 static void

@@ -209,7 +209,7 @@ open_for_current_user(const Stream *stream)
 	source_check_reader(stream);
 
 	/* Whatever made it stale may also be refused below, with no word of how to recover. */
-	range_report_stale(stream, progress_find_gap(stream->relid));
+	range_report_stale(stream, stale_by_record(stream->relid, progress_read(stream->relid)));
 	return source_open(stream);
 }
 

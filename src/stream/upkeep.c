@@ -80,8 +80,8 @@ lock_stream(Oid relid)
 	return get_rel_name(relid) == NULL || progress_find_gap(relid) != NULL ? NULL : progress_read(relid);
 }
 
-static List *
-followers(Oid member)
+List *
+upkeep_followers(Oid member)
 {
 	List *found = NIL;
 	ListCell *cell;
@@ -101,7 +101,7 @@ upkeep_lose(Oid relid, const char *phrase)
 {
 	ListCell *cell;
 
-	foreach(cell, followers(relid))
+	foreach(cell, upkeep_followers(relid))
 		progress_add_gap(((Progress *) lfirst(cell))->relid, psprintf("\"%s\" %s", get_rel_name(relid), phrase));
 }
 
@@ -152,7 +152,7 @@ upkeep_before_truncate(Oid relid)
 	bool logged = false;
 	ListCell *cell;
 
-	foreach(cell, followers(relid))
+	foreach(cell, upkeep_followers(relid))
 	{
 		if (!progress_needs_deletes(lfirst(cell)))
 			continue;
@@ -230,7 +230,7 @@ upkeep_note_departure(Oid member, List *ancestors, List *doomed)
 {
 	ListCell *cell;
 
-	foreach(cell, followers(member))
+	foreach(cell, upkeep_followers(member))
 	{
 		const Progress *progress = lfirst(cell);
 		List *roots = list_concat_copy(progress->roots, progress->only_roots);

@@ -27,6 +27,9 @@ extern void upkeep_note_arrival(List *members, List *ancestors);
  */
 extern void upkeep_note_departure(Oid member, List *ancestors, List *doomed);
 
+/* The Progress of each stream that follows a relation and is not recorded as stale. */
+extern List *upkeep_followers(Oid member);
+
 /* Make a table's streams stale.  The phrase completes a sentence about it. */
 extern void upkeep_lose(Oid relid, const char *phrase);
 

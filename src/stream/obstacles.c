@@ -1,0 +1,84 @@
+/*
+ * obstacles.c
+ *	  What becomes of a stream when another extension takes over its table's rows.
+ */
+#include "postgres.h"
+
+#include "utils/lsyscache.h"
+
+#include "capture/obstacle.h"
+#include "stream/backlog.h"
+#include "stream/obstacles.h"
+#include "stream/upkeep.h"
+
+static const char *
+describe(Oid relid, const char *obstacle)
+{
+	return psprintf("\"%s\" %s, whose changes cannot be captured", get_rel_name(relid), obstacle);
+}
+
+const char *
+stale_by_obstacle(const Progress *progress)
+{
+	ListCell *cell;
+
+	foreach(cell, list_concat_copy(progress->roots, progress->only_roots))
+	{
+		const char *obstacle = get_rel_name(lfirst_oid(cell)) != NULL ? extension_obstacle(lfirst_oid(cell)) : NULL;
+
+		if (obstacle != NULL)
+			return describe(lfirst_oid(cell), obstacle);
+	}
+	return NULL;
+}
+
+/* Of committed changes, whether or not capture had reached them when this was called. */
+static bool
+has_pending_changes(const Progress *progress)
+{
+	ListCell *cell;
+
+	if (!backlog_await_capture(progress))
+		return false;
+	if (progress->initial)
+		return true;
+	foreach(cell, offset_read_all(progress->relid))
+		if (changelog_backlog(lfirst(cell), 1).changes > 0)
+			return true;
+	return false;
+}
+
+void
+obstacles_end_streams(Oid relid, const char *obstacle)
+{
+	ListCell *cell;
+
+	foreach(cell, upkeep_followers(relid))
+	{
+		const Progress *progress = lfirst(cell);
+		const char *name = get_rel_name(progress->relid);
+
+		if (has_pending_changes(progress))
+			ereport(ERROR,
+					(errcode(ERRCODE_OBJECT_IN_USE),
+					 errmsg("stream \"%s\" would lose its pending changes", name),
+					 errdetail("After this transaction, %s.", describe(relid, obstacle)),
+					 errhint("Consume the stream or drop it, and then try again.")));
+		progress_add_gap(progress->relid, describe(relid, obstacle));
+		ereport(WARNING, (errmsg("stream \"%s\" is now stale: %s", name, describe(relid, obstacle))));
+	}
+}
+
+void
+obstacles_note_new_chunk(Oid chunk, Oid hypertable)
+{
+	ListCell *cell;
+
+	foreach(cell, upkeep_followers(hypertable))
+	{
+		const Progress *progress = lfirst(cell);
+
+		if (progress_reads_under(progress, list_make1_oid(hypertable)) && offset_read(progress->relid, chunk) == NULL)
+			progress_add_gap(progress->relid, psprintf("TimescaleDB added a chunk to \"%s\"", get_rel_name(hypertable)));
+	}
+}
