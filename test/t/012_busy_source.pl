@@ -15,17 +15,17 @@ my $node = start_node('busy');
 create_gate($node);
 sql(
 	$node, q{
-	CREATE TABLE items AS SELECT i AS id, 0 AS version FROM generate_series(1, 250000) AS i;
+	CREATE TABLE items AS SELECT i AS id, 0 AS version FROM generate_series(1, 1000000) AS i;
 	ALTER TABLE items ADD PRIMARY KEY (id);
 	CREATE SEQUENCE new_ids START 2000000;
 	CREATE TABLE commits (i int)});
 
 my $writers = start_writers(
 	$node, q{
-	\set id random(1, 100000)
+	\set id random(1, 400000)
 	BEGIN;
 	UPDATE items SET version = version + 1 WHERE id = :id;
-	DELETE FROM items WHERE id = :id + 150000;
+	DELETE FROM items WHERE id = :id + 600000;
 	INSERT INTO items VALUES (nextval('new_ids'), 0);
 	INSERT INTO commits VALUES (1);
 	COMMIT;
@@ -59,7 +59,7 @@ sub create_under_load
 	return;
 }
 
-my $through_gate = 'CASE WHEN id = 125000 THEN gate(id) ELSE true END';
+my $through_gate = 'CASE WHEN id = 500000 THEN gate(id) ELSE true END';
 
 writers_progress('writers commit beforehand');
 

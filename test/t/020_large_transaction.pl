@@ -18,7 +18,7 @@ start_capture($node);
 sql($node,
 		'CREATE TABLE documents (id int PRIMARY KEY, body text);'
 	  . create_statement('copy', 'TABLE documents')
-	  . create_statement('lengths', 'SELECT id % 25000 AS bucket, sum(length(body)) FROM documents GROUP BY 1'));
+	  . create_statement('lengths', 'SELECT id % 50000 AS bucket, sum(length(body)) FROM documents GROUP BY 1'));
 
 # The most private memory, in MB, that any server process holds while a session
 # runs some statements.
@@ -48,11 +48,11 @@ sub peak_memory
 
 my $start = sql($node, 'SELECT now()');
 
-# About 65 MB of changes.
+# About 130 MB of changes.
 my $peak = peak_memory(
 	q{
 	BEGIN;
-	INSERT INTO documents SELECT i, repeat(md5(i::text), 10) FROM generate_series(1, 100000) AS i;
+	INSERT INTO documents SELECT i, repeat(md5(i::text), 10) FROM generate_series(1, 200000) AS i;
 	SAVEPOINT undone;
 	DELETE FROM documents WHERE id % 10 = 0;
 	ROLLBACK TO undone;

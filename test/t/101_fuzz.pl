@@ -1,4 +1,4 @@
-# 200 queries of the fuzzer in test/fuzz, however long they take.  FUZZ_SECONDS
+# 300 queries of the fuzzer in test/fuzz, however long they take.  FUZZ_SECONDS
 # sets a length of time instead.
 #
 # Tags: slow
@@ -14,7 +14,7 @@ use Fuzzer qw(run_fuzzer);
 
 my $node = start_node('fuzz', 'restart_after_crash = on');
 my ($clean, $output) =
-  run_fuzzer($node, '--examples', 2, $ENV{FUZZ_SECONDS} ? ('--seconds', $ENV{FUZZ_SECONDS}) : ('--queries', 200));
+  run_fuzzer($node, '--examples', 2, $ENV{FUZZ_SECONDS} ? ('--seconds', $ENV{FUZZ_SECONDS}) : ('--queries', 300));
 
 ok($clean, 'every table equals its query after every batch, incrementally');
 
