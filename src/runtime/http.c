@@ -19,6 +19,11 @@
 
 #include "runtime/http.h"
 
+/* For curl_multi_poll() and CURLINFO_RETRY_AFTER. */
+#if LIBCURL_VERSION_NUM < 0x074200
+#error "dynamic_tables needs libcurl 7.66 or later"
+#endif
+
 #define INTERRUPT_CHECK_MS 100
 
 typedef struct Transfer

@@ -15,6 +15,11 @@
 #include "cli/dtctl.h"
 #include "cli/observer.h"
 
+/* For enum MHD_Result. */
+#if MHD_VERSION < 0x00097100
+#error "the console needs libmicrohttpd 0.9.71 or later; to build without it, run make CONSOLE=no"
+#endif
+
 #define DEFAULT_HOST "127.0.0.1"
 #define DEFAULT_PORT "8432"
 
