@@ -87,3 +87,50 @@ ALTER FUNCTION dynamic_tables.replay_dead_letters SUPPORT dynamic_tables._requir
 
 CREATE FUNCTION dynamic_tables._require_fixed_time(anyelement) RETURNS anyelement
 	LANGUAGE c STABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'dt_require_fixed_time';
+
+CREATE OR REPLACE FUNCTION dynamic_tables._lag_hint(late dynamic_tables._table_states) RETURNS text
+	LANGUAGE sql STABLE
+	RETURN CASE late.cause
+		WHEN 'QUEUEING' THEN CASE WHEN late.awaited_warehouse IS NULL
+			THEN format('This takes a restart of the server. Run ALTER SYSTEM SET max_worker_processes = %s;',
+				current_setting('max_worker_processes')::integer * 2)
+			ELSE format('Give warehouse %I more workers, or move the table to another.', late.awaited_warehouse) END
+		WHEN 'UPSTREAM' THEN 'Mend that table. This one then catches up.'
+		WHEN 'CAPTURE' THEN 'See to capture. This table then catches up.'
+		WHEN 'LOCK' THEN format('End that transaction, which is among the oldest. Run SELECT pid, xact_start, state, query '
+			'FROM pg_stat_activity WHERE backend_type = ''client backend'' AND xact_start < %L ORDER BY xact_start;', late.missed_at)
+		ELSE format('See in refresh_progress and explain() where the time goes, or allow more. '
+			'Run SELECT dynamic_tables.alter_dynamic_table(%L, target_lag => ''%s minutes'');',
+			late.object, ceil(extract(epoch FROM late.current_lag) / 30)) END;
+
+CREATE OR REPLACE FUNCTION dynamic_tables._capture_problems() RETURNS SETOF dynamic_tables.problem
+	LANGUAGE sql
+BEGIN ATOMIC
+	WITH oldest_writer AS (
+		SELECT coalesce((SELECT format('End the oldest transaction that has written, which is that of process %s', pid)
+						 FROM pg_catalog.pg_stat_activity WHERE backend_xid IS NOT NULL
+						 ORDER BY age(backend_xid) DESC LIMIT 1),
+			'End any transaction that has been open for long, prepared ones included') AS advice)
+	SELECT CASE WHEN state = 'DOWN' OR last_error IS NOT NULL THEN 'ERROR' ELSE 'WARNING' END, 'capture',
+		CASE state WHEN 'BEHIND' THEN 'capture is falling behind' || coalesce(', by ' || pg_size_pretty(bytes_behind) || ' of WAL', '')
+			WHEN 'NO_SLOT' THEN 'no replication slot can be spared for capture, so each refresh recomputes its table'
+			ELSE 'capture is not running' END || coalesce(': ' || last_error, ''),
+		CASE WHEN last_error IS NOT NULL THEN 'See the server log. Capture tries again by itself.'
+			WHEN state = 'BEHIND' THEN format('After a large transaction it catches up by itself. If not, find what holds up its process. '
+				'Run SELECT pid, wait_event_type, wait_event, pg_blocking_pids(pid) FROM pg_stat_activity WHERE pid = %s;',
+				coalesce((SELECT active_pid FROM dynamic_tables._slot), 0))
+			WHEN state = 'NO_SLOT' THEN format('This takes a restart of the server. Run ALTER SYSTEM SET max_replication_slots = %s;',
+				current_setting('max_replication_slots')::integer * 6 / 5 + 5)
+			ELSE format('See the server log. If no worker slot is free, allow more and restart the server. '
+				'Run ALTER SYSTEM SET max_worker_processes = %s;', current_setting('max_worker_processes')::integer + 8) END,
+		'CAPTURE_' || state, NULL
+	FROM dynamic_tables._capture_probe()
+	WHERE state <> 'CURRENT'
+	UNION ALL
+	SELECT 'WARNING', 'slot ' || slot_name,
+		format('the replication slot holds %s of WAL', pg_size_pretty(retained_bytes)),
+		(TABLE oldest_writer) || ', and see that capture keeps up. Run CHECKPOINT;', 'WAL_RETAINED', NULL
+	FROM dynamic_tables._slot
+	WHERE retained_bytes > least(pg_size_bytes(current_setting('max_wal_size')),
+								 pg_size_bytes(nullif(current_setting('max_slot_wal_keep_size'), '-1')) / 2);
+END;

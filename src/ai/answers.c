@@ -328,10 +328,10 @@ answers_discard(Oid relid, bool failed_only)
 	return count;
 }
 
-bool
-answers_have_expired(TimestampTz kept)
+TimestampTz
+answers_expiry(TimestampTz kept)
 {
-	return kept <= GetCurrentTimestamp() - setting_answer_retention * USECS_PER_MINUTE;
+	return kept == DT_NOEND ? DT_NOEND : kept + setting_answer_retention * USECS_PER_MINUTE;
 }
 
 static TimestampTz
@@ -345,7 +345,7 @@ trim_spares_of(Oid role)
 	while (storage_next(scan))
 	{
 		TimestampTz kept = DatumGetTimestampTz(scan->row.values[ANSWER_TIME]);
-		bool is_last = deleted == SPARES_PER_TRIM || !answers_have_expired(kept);
+		bool is_last = deleted == SPARES_PER_TRIM || GetCurrentTimestamp() < answers_expiry(kept);
 
 		if (!is_last && delete_spare(scan->table, &scan->tuple->t_self))
 			deleted++;

@@ -40,6 +40,8 @@ extern int64 answers_discard(Oid relid, bool failed_only);
 
 /* Delete some expired spares.  Returns when the oldest left was kept, or DT_NOEND. */
 extern TimestampTz answers_trim(void);
-extern bool answers_have_expired(TimestampTz kept);
+
+/* When a spare that was kept at this time expires. */
+extern TimestampTz answers_expiry(TimestampTz kept);
 
 #endif

@@ -82,8 +82,19 @@ leftovers_drop_superseded(void)
 	}
 }
 
+List *
+leftovers_list_databases(void)
+{
+	List *databases = NIL;
+	ListCell *cell;
+
+	foreach(cell, list_slots())
+		databases = list_append_unique_oid(databases, ((const ReplicationSlot *) lfirst(cell))->data.database);
+	return databases;
+}
+
 bool
-leftovers_drop_unserved(List *databases)
+leftovers_drop_unserved(Oid database)
 {
 	bool dropped_all = true;
 	ListCell *cell;
@@ -92,8 +103,8 @@ leftovers_drop_unserved(List *databases)
 	{
 		const ReplicationSlot *slot = lfirst(cell);
 
-		if (!list_member_oid(databases, slot->data.database))
-			dropped_all &= drop_if_idle(slot, "Its database is a template that allows no connections.");
+		if (slot->data.database == database)
+			dropped_all &= drop_if_idle(slot, "Its database is invalid, or a template that allows no connections.");
 	}
 	return dropped_all;
 }

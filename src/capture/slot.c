@@ -23,6 +23,7 @@
 
 #include "capture/missed_writes.h"
 #include "capture/slot.h"
+#include "capture/slot_room.h"
 #include "capture/status.h"
 #include "catalog/storage.h"
 #include "changelog/offset.h"
@@ -50,26 +51,10 @@ slot_name(void)
 	return name;
 }
 
-static bool
+bool
 slot_exists(void)
 {
 	return max_replication_slots > 0 && SearchNamedReplicationSlot(slot_name(), true) != NULL;
-}
-
-void
-slot_require_room(void)
-{
-	NameData name;
-
-	for (int i = 0; i < max_replication_slots; i++)
-		if (!ReplicationSlotName(i, &name) || strcmp(NameStr(name), slot_name()) == 0)
-			return;
-	ereport(ERROR,
-			(errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
-			 errmsg("no replication slot is free for dynamic_tables"),
-			 errdetail("Each database with the extension needs one, and all %d are in use.", max_replication_slots),
-			 errhint("Run ALTER SYSTEM SET max_replication_slots = %d; and then restart the server.",
-					 max_replication_slots + 4)));
 }
 
 void
@@ -89,8 +74,10 @@ read_state(void)
 
 	if (storage_next(scan))
 	{
-		if (DatumGetObjectId(values[CAPTURE_DATABASE]) == MyDatabaseId &&
-			DatumGetUInt64(values[CAPTURE_SYSTEM_IDENTIFIER]) == GetSystemIdentifier())
+		state.is_stored = true;
+		state.is_foreign = DatumGetObjectId(values[CAPTURE_DATABASE]) != MyDatabaseId ||
+						   DatumGetUInt64(values[CAPTURE_SYSTEM_IDENTIFIER]) != GetSystemIdentifier();
+		if (!state.is_foreign)
 			state.epoch = DatumGetUInt64(values[CAPTURE_EPOCH]);
 		state.position = DatumGetLSN(values[CAPTURE_POSITION]);
 		state.next_batch = DatumGetInt64(values[CAPTURE_NEXT_BATCH]);
@@ -103,9 +90,7 @@ read_state(void)
 bool
 slot_state_is_foreign(void)
 {
-	CaptureState state = read_state();
-
-	return state.epoch == 0 && !XLogRecPtrIsInvalid(state.position);
+	return read_state().is_foreign;
 }
 
 bool
@@ -126,6 +111,19 @@ slot_store_state(const CaptureState *state)
 	row.values[CAPTURE_NEXT_BATCH] = Int64GetDatum(state->next_batch);
 	row.values[CAPTURE_TABLESPACE] = ObjectIdGetDatum(MyDatabaseTableSpace);
 	storage_put(STORAGE_CAPTURE, &row);
+}
+
+/* The row stays, as its database and cluster are how a copy is recognized. */
+void
+slot_discard(void)
+{
+	CaptureState state = read_state();
+
+	slot_drop();
+	if (state.is_stored && !state.is_foreign && state.epoch == 0)
+		return;
+	storage_delete_all(STORAGE_CAPTURE, InvalidOid);
+	slot_store_state(&(CaptureState){.next_batch = state.next_batch});
 }
 
 /* pg_resetwal, or a hand in pg_wal, takes files without a word to the slots. */
@@ -166,7 +164,7 @@ acquire_existing(const CaptureState *state)
 				 errhint("Drop that slot.")));
 
 	if (state->epoch == 0)
-		problem = "The change log comes from another database.";
+		problem = "The change log does not come from this slot.";
 	else if (OidIsValid(state->tablespace) && state->tablespace != MyDatabaseTableSpace)
 		problem = "The database was moved to another tablespace, so its earlier WAL cannot be decoded.";
 	else if (slot_is_invalidated(MyReplicationSlot))
@@ -212,6 +210,7 @@ begin_epoch(CaptureState *state)
 {
 	ErrorContextCallback scope;
 
+	slot_claim_room();
 	slot_drop();
 	state->position = create_slot();
 	state->epoch = offset_new_epoch();

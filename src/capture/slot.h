@@ -13,10 +13,13 @@ typedef struct CaptureState
 	XLogRecPtr position; /* commits before it are in the log, and no others */
 	int64 next_batch;
 	Oid tablespace; /* the database's when the position was stored */
+
+	/* Only read, never stored. */
+	bool is_stored;
+	bool is_foreign; /* it was stored by another database, of which this is a copy */
 } CaptureState;
 
-/* Raises an error if the slot is still to be made and none is free. */
-extern void slot_require_room(void);
+extern bool slot_exists(void);
 
 /*
  * Acquire the slot.  If it cannot carry on from the stored position, make a
@@ -34,5 +37,8 @@ extern void slot_store_state(const CaptureState *state);
 
 /* Drop it if it exists, waiting for its user to let go. */
 extern void slot_drop(void);
+
+/* Drop it and forget its position, so that any later slot begins a new epoch.  Capture must not be running. */
+extern void slot_discard(void);
 
 #endif

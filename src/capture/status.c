@@ -14,7 +14,7 @@
 #include "utils/timestamp.h"
 #include "utils/wait_event.h"
 
-#include "capture/slot.h"
+#include "capture/slot_room.h"
 #include "capture/status.h"
 #include "catalog/storage.h"
 #include "runtime/settings.h"
@@ -70,10 +70,10 @@ report_stall(const CaptureStatus *status)
 	ereport(ERROR,
 			(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 			 errmsg(STALL_MESSAGE),
-			 status->last_error[0] != '\0'	 ? errdetail("Its last error was: %s", status->last_error)
-			 : status->phase == CAPTURE_DOWN ? errdetail("The capture worker has not started.")
-											 : errdetail("The capture worker may be waiting for a lock."),
-			 status->last_error[0] == '\0' && status->phase == CAPTURE_DOWN
+			 status->last_error[0] != '\0'		? errdetail("Its last error was: %s", status->last_error)
+			 : status->phase != CAPTURE_RUNNING ? errdetail("The capture worker has not started.")
+												: errdetail("The capture worker may be waiting for a lock."),
+			 status->last_error[0] == '\0' && status->phase != CAPTURE_RUNNING
 				 ? errhint("If no worker slot is free, run ALTER SYSTEM SET max_worker_processes = %d; "
 						   "and then restart the server.",
 						   max_worker_processes + 8)
@@ -91,10 +91,10 @@ wait_for_news(Waiter *waiter)
 {
 	uint64 heartbeat = waiter->status.heartbeat;
 
+	if (!shared_request_capture())
+		report_stall(&waiter->status);
 	if (waiter->changed != NULL)
 		ConditionVariableTimedSleep(waiter->changed, RECHECK_MS, PG_WAIT_EXTENSION);
-	else if (!shared_request_database(MyDatabaseId))
-		report_stall(&waiter->status);
 
 	waiter->status = read_status(&waiter->changed);
 	if (waiter->status.heartbeat != heartbeat)
@@ -103,24 +103,31 @@ wait_for_news(Waiter *waiter)
 		report_stall(&waiter->status);
 }
 
+static bool
+is_running_for(const CaptureStatus *status, Oid extension)
+{
+	return status->extension == extension && status->phase == CAPTURE_RUNNING;
+}
+
 uint64
 capture_await_epoch(void)
 {
 	Oid extension = storage_extension();
-	Waiter waiter = begin_waiting();
-	const CaptureStatus *status = &waiter.status;
+	Waiter waiter;
 
-	if (status->extension == extension && status->phase == CAPTURE_RUNNING)
-		return status->epoch;
+	/* First, so that the slot of the epoch that is read next is not dropped as unused. */
+	shared_keep_database_served();
+	waiter = begin_waiting();
+	if (is_running_for(&waiter.status, extension))
+		return waiter.status.epoch;
 	settings_require_server();
-	slot_require_room();
 	if (storage_extension_is_uncommitted())
 		return 0;
 
-	while (status->extension != extension || status->phase != CAPTURE_RUNNING)
+	while (!is_running_for(&waiter.status, extension) && slot_has_room())
 		wait_for_news(&waiter);
 	ConditionVariableCancelSleep();
-	return status->epoch;
+	return is_running_for(&waiter.status, extension) ? waiter.status.epoch : 0;
 }
 
 XLogRecPtr
@@ -159,30 +166,17 @@ capture_await(XLogRecPtr position, uint64 epoch)
 	return status->epoch == epoch;
 }
 
-/* Returns with the lock held. */
-static SharedDatabase *
-begin_publishing(void)
-{
-	SharedDatabase *entry;
-
-	LWLockAcquire(shared_lock(), LW_EXCLUSIVE);
-	entry = shared_database(MyDatabaseId);
-	if (entry == NULL)
-		elog(FATAL, "dynamic_tables no longer serves this database");
-	return entry;
-}
-
 void
 capture_wake_scheduler_at(XLogRecPtr position)
 {
-	begin_publishing()->capture.awaited = position;
+	shared_lock_own_database()->capture.awaited = position;
 	LWLockRelease(shared_lock());
 }
 
 void
 capture_publish_phase(CapturePhase phase, Oid extension, uint64 epoch)
 {
-	SharedDatabase *entry = begin_publishing();
+	SharedDatabase *entry = shared_lock_own_database();
 	CaptureStatus *status = &entry->capture;
 
 	status->phase = phase;
@@ -207,7 +201,7 @@ beat(CaptureStatus *status)
 void
 capture_publish_position(XLogRecPtr position)
 {
-	SharedDatabase *entry = begin_publishing();
+	SharedDatabase *entry = shared_lock_own_database();
 	CaptureStatus *status = &entry->capture;
 	bool awaited = status->position < status->awaited && position >= status->awaited;
 
@@ -224,16 +218,25 @@ capture_publish_position(XLogRecPtr position)
 void
 capture_publish_error(const char *message)
 {
-	CaptureStatus *status = &begin_publishing()->capture;
+	CaptureStatus *status = &shared_lock_own_database()->capture;
 
 	strlcpy(status->last_error, message,
 			pg_mbcliplen(message, (int) strlen(message), sizeof(status->last_error) - 1) + 1);
 	LWLockRelease(shared_lock());
 }
 
+bool
+capture_must_stop(void)
+{
+	bool must_stop = shared_lock_own_database()->capture_must_stop;
+
+	LWLockRelease(shared_lock());
+	return must_stop;
+}
+
 void
 capture_heartbeat(void)
 {
-	beat(&begin_publishing()->capture);
+	beat(&shared_lock_own_database()->capture);
 	LWLockRelease(shared_lock());
 }

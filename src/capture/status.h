@@ -11,7 +11,8 @@ extern CaptureStatus capture_status(void);
 
 /*
  * The epoch of the log, waiting for capture to start if need be.  It covers
- * whatever a later snapshot misses.  0 until CREATE EXTENSION has committed.
+ * whatever a later snapshot misses.  0 until CREATE EXTENSION has committed, and
+ * while no replication slot can be spared.
  */
 extern uint64 capture_await_epoch(void);
 
@@ -35,5 +36,6 @@ extern void capture_publish_phase(CapturePhase phase, Oid extension, uint64 epoc
 extern void capture_publish_position(XLogRecPtr position);
 extern void capture_publish_error(const char *message);
 extern void capture_heartbeat(void);
+extern bool capture_must_stop(void);
 
 #endif

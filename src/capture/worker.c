@@ -18,6 +18,7 @@
 #include "storage/ipc.h"
 #include "storage/lmgr.h"
 #include "storage/sinval.h"
+#include "storage/standby.h"
 #include "utils/guc.h"
 #include "utils/inval.h"
 #include "utils/memutils.h"
@@ -336,6 +337,30 @@ confirm_slot(Capture *capture)
 }
 
 static void
+advance_slot(Capture *capture)
+{
+	if (capture->startup != NULL)
+		try_to_end_startup(capture);
+	else
+		confirm_slot(capture);
+}
+
+/*
+ * The next capture worker has to decode again from the slot's restart_lsn.  That
+ * moves only to a running-xacts record, which PostgreSQL writes every 15 seconds.
+ */
+static void
+prepare_to_rest(Capture *capture)
+{
+	if (decoded_position(capture) < MyReplicationSlot->data.restart_lsn + NOTABLE_WAL)
+		return;
+	XLogFlush(LogStandbySnapshot());
+	capture->confirmed_at = 0;
+	(void) run_round(capture, GetFlushRecPtr(NULL));
+	advance_slot(capture);
+}
+
+static void
 run_capture(void)
 {
 	MemoryContext round_context = AllocSetContextCreate(TopMemoryContext, "capture round", ALLOCSET_DEFAULT_SIZES);
@@ -352,19 +377,18 @@ run_capture(void)
 	open_decoding(&capture);
 	capture_publish_phase(CAPTURE_RUNNING, capture.extension, capture.stored.epoch);
 
-	for (;;)
+	while (!capture_must_stop())
 	{
 		XLogRecPtr flushed = GetFlushRecPtr(NULL);
 		bool idle = (flushed == capture.flushed && !slot_should_advance(&capture)) || run_round(&capture, flushed);
 
-		if (capture.startup != NULL)
-			try_to_end_startup(&capture);
-		else
-			confirm_slot(&capture);
+		advance_slot(&capture);
 		MemoryContextReset(round_context);
 		pgstat_report_stat(false);
 		process_sleep_until(TimestampTzPlusMilliseconds(GetCurrentTimestamp(), idle ? POLL_MS : 0));
 	}
+	prepare_to_rest(&capture);
+	capture_publish_phase(CAPTURE_RESTING, capture.extension, capture.stored.epoch);
 }
 
 static void
@@ -375,7 +399,7 @@ mark_down(int code, Datum argument)
 	LWLockReleaseAll();
 	LWLockAcquire(shared_lock(), LW_EXCLUSIVE);
 	entry = shared_database(MyDatabaseId);
-	if (entry != NULL)
+	if (entry != NULL && (code != 0 || entry->capture.phase != CAPTURE_RESTING))
 		entry->capture.phase = CAPTURE_DOWN;
 	LWLockRelease(shared_lock());
 }

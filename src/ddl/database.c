@@ -1,6 +1,6 @@
 /*
  * database.c
- *	  Make room for a database, and step out of one that a statement needs to itself.
+ *	  Step out of a database that a statement needs to have to itself.
  *
  * DROP DATABASE fails on an active slot, even with FORCE, and copying, renaming
  * or moving one fails on any connection.  We take the statement's own lock
@@ -23,16 +23,11 @@
 
 #include "compat.h"
 #include "ddl/database.h"
-#include "runtime/settings.h"
 #include "runtime/shared.h"
 
 /* After this, the statement goes ahead, and says what is in its way. */
 #define EXIT_TIMEOUT_MS 30000
 #define EXIT_POLL_MS 5
-
-/* PostgreSQL's for logical replication, and ours; then a scheduler and capture. */
-#define LAUNCHERS 2
-#define PROCESSES_PER_DATABASE 2
 
 static bool
 may_copy(Oid database)
@@ -66,24 +61,6 @@ stop_processes(const char *name, bool to_copy)
 		ResetLatch(MyLatch);
 		CHECK_FOR_INTERRUPTS();
 	}
-}
-
-void
-database_check_worker_room(void)
-{
-	int served = 1;
-	ListCell *cell;
-
-	foreach(cell, shared_database_list())
-		if (lfirst_oid(cell) != MyDatabaseId && shared_process_is_running(ROLE_CAPTURE, lfirst_oid(cell)))
-			served++;
-	if (LAUNCHERS + served * PROCESSES_PER_DATABASE >= max_worker_processes)
-		ereport(WARNING,
-				(errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
-				 errmsg("max_worker_processes is too low for dynamic_tables in %d databases", served),
-				 errdetail("Each takes two processes, which leaves none for scheduled refreshes and tasks in any of them."),
-				 errhint("Run ALTER SYSTEM SET max_worker_processes = %d; and then restart the server.",
-						 LAUNCHERS + served * (PROCESSES_PER_DATABASE + setting_max_workers))));
 }
 
 static DefElem *

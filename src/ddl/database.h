@@ -10,7 +10,4 @@
 /* Call it before any utility statement; it ignores those that are not such. */
 extern void database_make_way(const Node *statement);
 
-/* Warn if serving this database too would leave no process to refresh in any. */
-extern void database_check_worker_room(void);
-
 #endif

@@ -12,10 +12,8 @@
 #include "utils/lsyscache.h"
 #include "utils/varlena.h"
 
-#include "capture/slot.h"
 #include "catalog/access.h"
 #include "catalog/graph.h"
-#include "ddl/database.h"
 #include "ddl/options.h"
 #include "ddl/utility.h"
 #include "refresh/manual.h"
@@ -186,8 +184,6 @@ Datum
 dt_installed(PG_FUNCTION_ARGS)
 {
 	settings_require_server();
-	slot_require_room();
-	database_check_worker_room();
-	shared_request_after_transaction();
+	shared_wake_after_transaction(ROLE_SCHEDULER);
 	PG_RETURN_VOID();
 }

@@ -9,6 +9,7 @@
 #include "access/xact.h"
 #include "catalog/objectaccess.h"
 #include "catalog/pg_class.h"
+#include "catalog/pg_foreign_server.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "parser/parsetree.h"
@@ -210,6 +211,11 @@ on_object_access(ObjectAccessType access, Oid classid, Oid objectid, int subid, 
 		next_object_access(access, classid, objectid, subid, arg);
 	if (access == OAT_FUNCTION_EXECUTE)
 		version_check_function(objectid);
+
+	/* It may be a model, whose former key the scheduler deletes. */
+	if (classid == ForeignServerRelationId && (access == OAT_DROP || access == OAT_POST_ALTER) &&
+		OidIsValid(storage_extension()))
+		shared_wake_after_transaction(ROLE_SCHEDULER);
 	if (classid != RelationRelationId || subid != 0)
 		return;
 	if (access == OAT_DROP)

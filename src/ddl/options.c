@@ -11,6 +11,7 @@
 #include "storage/lmgr.h"
 #include "utils/lsyscache.h"
 
+#include "capture/slot_room.h"
 #include "capture/status.h"
 #include "catalog/access.h"
 #include "catalog/graph.h"
@@ -104,7 +105,8 @@ options_await_capture(void)
 				 errmsg("extension \"%s\" is not installed in this database", EXTENSION_NAME),
 				 errhint("Run CREATE EXTENSION %s.", EXTENSION_NAME)));
 	settings_require_server();
-	(void) capture_await_epoch();
+	if (capture_await_epoch() == 0 && !slot_has_room())
+		slot_report_no_room(WARNING);
 }
 
 void

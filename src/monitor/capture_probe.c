@@ -16,11 +16,18 @@
 #include "capture/status.h"
 #include "monitor/row.h"
 #include "runtime/settings.h"
+#include "scheduler/capture_control.h"
 
 #define PATIENCE_MS 2000
 #define RECHECK_MS 5
 
 PG_FUNCTION_INFO_V1(dt_capture_probe);
+
+static bool
+is_in_order(const CaptureStatus *status)
+{
+	return status->phase == CAPTURE_RUNNING || status->phase == CAPTURE_RESTING;
+}
 
 static CaptureStatus
 await_briefly(XLogRecPtr position)
@@ -32,16 +39,17 @@ await_briefly(XLogRecPtr position)
 	{
 		CaptureStatus status = capture_status();
 
-		if ((status.phase == CAPTURE_RUNNING && status.position >= position) ||
+		if ((is_in_order(&status) && status.position >= position) || status.phase == CAPTURE_NO_SLOT ||
 			TimestampDifferenceExceeds(start, GetCurrentTimestamp(), PATIENCE_MS))
 			return status;
+		(void) shared_request_capture();
 		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, RECHECK_MS, PG_WAIT_EXTENSION);
 		ResetLatch(MyLatch);
 		CHECK_FOR_INTERRUPTS();
 	}
 }
 
-/* No row on a standby, or before CREATE EXTENSION commits: there is no capture yet. */
+/* No row where there is no capture: on a standby, before CREATE EXTENSION commits, or with nothing to capture for. */
 Datum
 dt_capture_probe(PG_FUNCTION_ARGS)
 {
@@ -51,15 +59,15 @@ dt_capture_probe(PG_FUNCTION_ARGS)
 
 	settings_require_preload();
 	InitMaterializedSRF(fcinfo, 0);
-	if (RecoveryInProgress() || storage_extension_is_uncommitted())
+	if (RecoveryInProgress() || storage_extension_is_uncommitted() || !capture_control_has_consumers())
 		return (Datum) 0;
 	position = capture_wal_end();
 	status = await_briefly(position);
 
-	if (status.phase == CAPTURE_RUNNING)
+	if (is_in_order(&status))
 		row_add_text(&row, status.position >= position ? "CURRENT" : "BEHIND");
 	else
-		row_add_text(&row, status.phase == CAPTURE_CREATING_SLOT ? "CREATING_SLOT" : "DOWN");
+		row_add_text(&row, status.phase == CAPTURE_NO_SLOT ? "NO_SLOT" : "DOWN");
 	row_add_count(&row, XLogRecPtrIsInvalid(status.position) ? -1 : (int64) (position - Min(status.position, position)));
 	row_add_text(&row, status.last_error[0] != '\0' ? status.last_error : NULL);
 	row_emit(&row, fcinfo);

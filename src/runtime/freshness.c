@@ -118,7 +118,7 @@ freshness_forget(Oid relid)
 }
 
 void
-freshness_forget_database(Oid database)
+freshness_forget_database(Oid database, bool (*is_kept)(Oid relid))
 {
 	HASH_SEQ_STATUS scan;
 	FreshnessEntry *entry;
@@ -126,7 +126,7 @@ freshness_forget_database(Oid database)
 	LWLockAcquire(shared_lock(), LW_EXCLUSIVE);
 	hash_seq_init(&scan, entries);
 	while ((entry = hash_seq_search(&scan)) != NULL)
-		if (entry->key.database == database)
+		if (entry->key.database == database && (is_kept == NULL || !is_kept(entry->key.relid)))
 			hash_search(entries, &entry->key, HASH_REMOVE, NULL);
 	LWLockRelease(shared_lock());
 }

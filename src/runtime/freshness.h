@@ -30,7 +30,9 @@ extern void freshness_attach_memory(void);
 /* For the scheduler.  With no room left, a table goes without an entry. */
 extern void freshness_watch(Oid relid, int64 lag, TimestampTz data_timestamp);
 extern void freshness_forget(Oid relid);
-extern void freshness_forget_database(Oid database);
+
+/* Forget a database's tables, but for those that a function, if given, keeps.  That runs under shared_lock(). */
+extern void freshness_forget_database(Oid database, bool (*is_kept)(Oid relid));
 
 /* Note that a table's committed contents are right as of "data_timestamp". */
 extern void freshness_advance(Oid relid, TimestampTz data_timestamp);

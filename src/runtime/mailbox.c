@@ -9,13 +9,15 @@
  */
 #include "postgres.h"
 
+#include "access/xlog.h"
 #include "miscadmin.h"
 #include "utils/timestamp.h"
 #include "utils/wait_event.h"
 
 #include "runtime/shared.h"
 
-#define COLLECTION_TIMEOUT_MS 1000
+/* Long enough for a scheduler to be started, or for its database to get a turn. */
+#define COLLECTION_TIMEOUT_MS 5000
 #define RECHECK_MS 100
 
 typedef struct Delivery
@@ -54,7 +56,10 @@ mailbox_send(MailKind kind, const void *body, Size size)
 	Delivery delivery = {.mail.kind = kind};
 	SharedDatabase *entry = NULL;
 
-	if (!shared_process_is_running(ROLE_SCHEDULER, MyDatabaseId))
+	if (RecoveryInProgress())
+		return false;
+	shared_keep_database_served();
+	if (!shared_request_database(MyDatabaseId))
 		return false;
 	Assert(size <= MAIL_SIZE);
 	memcpy(delivery.mail.body.data, body, size);
@@ -71,7 +76,7 @@ mailbox_send(MailKind kind, const void *body, Size size)
 		LWLockRelease(shared_lock());
 		if (over)
 			break;
-		shared_wake(ROLE_SCHEDULER);
+		(void) shared_request_database(MyDatabaseId);
 		ConditionVariableTimedSleep(&entry->changed, RECHECK_MS, PG_WAIT_EXTENSION);
 	}
 	ConditionVariableCancelSleep();

@@ -16,11 +16,11 @@
 
 #include "runtime/process.h"
 #include "runtime/settings.h"
+#include "runtime/worker_budget.h"
 
 #define FIRST_RESTART_MS 100
 #define MAX_RESTART_MS 10000
 #define STEADY_RUN_MS 10000
-#define NO_ROOM_RETRY_MS 200
 #define MAX_SLEEP_MS 60000
 #define CACHE_LIFETIME_MS 60000
 #define DROPS_PER_CACHE_RESET 100
@@ -87,16 +87,22 @@ process_describe(BackgroundWorker *worker, ProcessRole role, Oid database)
 BackgroundWorkerHandle *
 process_start(ProcessRole role, Oid database, Oid user, uint64 argument)
 {
-	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
 	BackgroundWorkerHandle *handle = NULL;
 	BackgroundWorker worker;
 	Extra extra = {argument, user, GetCurrentTimestamp()};
+	MemoryContext caller;
 
+	if (!budget_reserve(role, database))
+		return NULL;
+	caller = MemoryContextSwitchTo(TopMemoryContext);
 	process_describe(&worker, role, database);
 	worker.bgw_notify_pid = MyProcPid;
 	memcpy(worker.bgw_extra, &extra, sizeof(extra));
 	if (!RegisterDynamicBackgroundWorker(&worker, &handle))
+	{
+		budget_cancel(role, database);
 		handle = NULL;
+	}
 	MemoryContextSwitchTo(caller);
 	return handle;
 }
@@ -123,7 +129,6 @@ process_report_no_room(ProcessRole role)
 	static TimestampTz last_warning;
 	TimestampTz now = GetCurrentTimestamp();
 
-	shared_note_scarcity();
 	if (!TimestampDifferenceExceeds(last_warning, now, MAX_SLEEP_MS))
 		return;
 	last_warning = now;
@@ -141,29 +146,44 @@ process_back_off(Supervised *process, TimestampTz now)
 	process->quick_exits = Min(process->quick_exits + 1, 10);
 }
 
+bool
+process_note_exit(Supervised *process, bool is_failure)
+{
+	TimestampTz now = GetCurrentTimestamp();
+
+	if (process->handle == NULL || !process_has_stopped(process->handle))
+		return false;
+	pfree(process->handle);
+	process->handle = NULL;
+	if (!is_failure || TimestampDifferenceExceeds(process->started, now, STEADY_RUN_MS))
+		process->quick_exits = 0;
+	if (is_failure)
+		process_back_off(process, now);
+	return true;
+}
+
 TimestampTz
 process_supervise(Supervised *process, ProcessRole role, Oid database)
 {
 	TimestampTz now = GetCurrentTimestamp();
 
 	if (process->handle != NULL)
-	{
-		if (!process_has_stopped(process->handle))
-			return DT_NOEND;
-		pfree(process->handle);
-		process->handle = NULL;
-		if (TimestampDifferenceExceeds(process->started, now, STEADY_RUN_MS))
-			process->quick_exits = 0;
-		process_back_off(process, now);
-	}
+		return DT_NOEND;
 	if (now < process->next_start)
 		return process->next_start;
 
 	process->handle = process_start(role, database, InvalidOid, 0);
 	process->started = now;
 	if (process->handle != NULL)
+	{
+		process->lacks_slot_since = 0;
 		return DT_NOEND;
-	process_report_no_room(role);
+	}
+	if (process->lacks_slot_since == 0)
+		process->lacks_slot_since = now;
+	shared_note_scarcity();
+	if (TimestampDifferenceExceeds(process->lacks_slot_since, now, NO_ROOM_PATIENCE_MS))
+		process_report_no_room(role);
 	process->next_start = TimestampTzPlusMilliseconds(now, NO_ROOM_RETRY_MS);
 	return process->next_start;
 }

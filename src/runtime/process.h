@@ -9,6 +9,10 @@
 
 #include "runtime/shared.h"
 
+/* How soon to try again to start a process, and how long before that is worth a warning. */
+#define NO_ROOM_RETRY_MS 20
+#define NO_ROOM_PATIENCE_MS 1000
+
 /* A process that is kept running, with a pause after each quick exit. */
 typedef struct Supervised
 {
@@ -16,17 +20,21 @@ typedef struct Supervised
 	TimestampTz started;
 	TimestampTz next_start;
 	int quick_exits;
+	TimestampTz lacks_slot_since; /* or 0 */
 } Supervised;
 
 extern void process_describe(BackgroundWorker *worker, ProcessRole role, Oid database);
 
 /*
- * NULL if max_worker_processes leaves no room.  The caller's latch is set when
- * the process stops.  The handle is in TopMemoryContext.  With InvalidOid for a
- * user, it connects as the bootstrap superuser.
+ * NULL if no worker slot can be spared.  The caller's latch is set when the
+ * process stops.  The handle is in TopMemoryContext.  With InvalidOid for a user,
+ * it connects as the bootstrap superuser.
  */
 extern BackgroundWorkerHandle *process_start(ProcessRole role, Oid database, Oid user, uint64 argument);
 extern bool process_has_stopped(BackgroundWorkerHandle *handle);
+
+/* Returns true, once, if it has stopped.  After a failure, its next start is put off. */
+extern bool process_note_exit(Supervised *process, bool is_failure);
 
 /* Start it if it is time.  Returns when to call again, or DT_NOEND. */
 extern TimestampTz process_supervise(Supervised *process, ProcessRole role, Oid database);
@@ -37,7 +45,7 @@ extern void process_back_off(Supervised *process, TimestampTz now);
 /* Forget a process that has stopped or been told to, and its quick exits. */
 extern void process_forget(Supervised *process);
 
-/* Warn, now and then, and have other databases' idle workers make room. */
+/* Warn, now and then, that a process cannot be started. */
 extern void process_report_no_room(ProcessRole role);
 
 /* The first call of a background worker.  Returns process_start()'s argument. */

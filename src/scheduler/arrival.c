@@ -21,6 +21,7 @@
 #include "runtime/settings.h"
 #include "scheduler/arrival.h"
 #include "scheduler/janitor.h"
+#include "scheduler/turns.h"
 #include "stream/backlog.h"
 #include "stream/progress.h"
 #include "task/task.h"
@@ -30,10 +31,16 @@
 /* pg_restore --jobs closes its first session before it opens the others. */
 #define RECONNECT_MS 2000
 
+/* Reading all tasks after each edit of one would take too long. */
+#define SEARCH_PAUSE_MS 250
+
+/* How often to see whether dynamic_tables.restored_task_delay is still -1. */
+#define SUSPENDED_RECHECK_MS 60000
+
 static struct
 {
 	uint64 seen_definitions;
-	TimestampTz quiet_since; /* 0 unless a task may be waiting */
+	TimestampTz next_search;
 } tasks;
 
 /*
@@ -96,7 +103,14 @@ survey_database(void *arg)
 	survey->tables = survey->is_foreign ? storage_keys(STORAGE_STATUS) : NIL;
 }
 
-/* The state stays foreign until capture has started, so a crash cannot leave this half done. */
+static void
+adopt_state(void *arg)
+{
+	if (OidIsValid(storage_extension()))
+		slot_discard();
+}
+
+/* The state stays foreign until the last step, so a crash cannot leave this half done. */
 void
 arrival_settle(void)
 {
@@ -114,6 +128,7 @@ arrival_settle(void)
 	foreach(cell, survey.tables)
 		insist(discard_operator_state, &lfirst_oid(cell));
 	list_free(survey.tables);
+	insist(adopt_state, NULL);
 }
 
 /* Only a restore makes a table with no status, and its first session may be over already. */
@@ -121,9 +136,15 @@ void
 arrival_note_table(ScheduledTable *table)
 {
 	StorageScan *scan = storage_scan(STORAGE_STATUS, table->relid);
+	TimestampTz *after = &turn_notes()->first_loads_after;
 
 	if (!storage_next(scan))
-		table->postponed_until = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), RECONNECT_MS);
+	{
+		/* A wait that began afresh with each turn would never end. */
+		if (*after == 0 || !turn_follows_pause())
+			*after = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), RECONNECT_MS);
+		table->postponed_until = *after;
+	}
 	storage_end(scan);
 }
 
@@ -133,7 +154,8 @@ arrival_holds_first_load(ScheduledTable *table, TimestampTz now)
 {
 	if (!restore_is_under_way())
 		return false;
-	table->postponed_until = Max(table->postponed_until, TimestampTzPlusMilliseconds(now, RECONNECT_MS));
+	turn_notes()->first_loads_after = TimestampTzPlusMilliseconds(now, RECONNECT_MS);
+	table->postponed_until = Max(table->postponed_until, turn_notes()->first_loads_after);
 	return true;
 }
 
@@ -166,28 +188,54 @@ resume_waiting_tasks(void *arg)
 	*(bool *) arg = true;
 }
 
+static void
+find_waiting_task(void *arg)
+{
+	ListCell *cell;
+
+	foreach(cell, task_list(InvalidOid))
+		*(bool *) arg |= is_waiting(lfirst(cell));
+}
+
+/* Sets or clears the time since which a task waits.  Returns false if it is too early to tell. */
+static bool
+notice_waiting_tasks(TimestampTz now, TimestampTz *since)
+{
+	uint64 definitions = doorbell_rings(DOORBELL_TASKS);
+	bool any_waits = false;
+
+	if (tasks.seen_definitions == definitions)
+		return true;
+	if (now < tasks.next_search)
+		return false;
+	tasks.next_search = TimestampTzPlusMilliseconds(now, SEARCH_PAUSE_MS);
+	if (!janitor_try(find_waiting_task, &any_waits))
+		return false;
+	tasks.seen_definitions = definitions;
+	if (!any_waits || *since == 0)
+		*since = any_waits ? now : 0;
+	return true;
+}
+
 /* The delay bridges the gaps between the sessions of one restore. */
 TimestampTz
 arrival_resume_tasks(void)
 {
 	TimestampTz now = GetCurrentTimestamp();
-	uint64 definitions = doorbell_rings(DOORBELL_TASKS);
+	TimestampTz *since = &turn_notes()->no_restore_since;
 	bool is_done = false;
 
-	if (tasks.quiet_since == 0 && tasks.seen_definitions != definitions)
-		tasks.quiet_since = now;
-	if (tasks.quiet_since == 0 || setting_restored_task_delay < 0)
+	if (!notice_waiting_tasks(now, since) && *since == 0)
+		return tasks.next_search;
+	if (*since == 0)
 		return DT_NOEND;
+	if (setting_restored_task_delay < 0)
+		return TimestampTzPlusMilliseconds(now, SUSPENDED_RECHECK_MS);
 
 	if (restore_is_under_way())
-		tasks.quiet_since = now;
-	else if (TimestampDifferenceExceeds(tasks.quiet_since, now, setting_restored_task_delay) &&
+		*since = now;
+	else if (TimestampDifferenceExceeds(*since, now, setting_restored_task_delay) &&
 			 janitor_try(resume_waiting_tasks, &is_done) && is_done)
-	{
-		tasks.seen_definitions = definitions;
-		tasks.quiet_since = 0;
-		return DT_NOEND;
-	}
-	return Max(TimestampTzPlusMilliseconds(tasks.quiet_since, setting_restored_task_delay),
-			   TimestampTzPlusMilliseconds(now, RETRY_MS));
+		*since = 0;
+	return Max(TimestampTzPlusMilliseconds(*since, setting_restored_task_delay), TimestampTzPlusMilliseconds(now, RETRY_MS));
 }

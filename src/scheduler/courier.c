@@ -89,6 +89,12 @@ courier_handle_event(const JobEvent *event)
 		paused_until = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), FAILURE_PAUSE_MS);
 }
 
+bool
+courier_is_idle(void)
+{
+	return seen_rings == doorbell_rings(DOORBELL_WEBHOOKS) && next_look == DT_NOEND;
+}
+
 void
 courier_clear(void)
 {

@@ -10,6 +10,9 @@
 /* Within a round of the fleet.  Returns when to call again. */
 extern TimestampTz courier_dispatch(void);
 extern void courier_handle_event(const JobEvent *event);
+
+/* Is no webhook waiting to be handed out, now or later? */
+extern bool courier_is_idle(void);
 extern void courier_clear(void);
 
 #endif

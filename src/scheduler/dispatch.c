@@ -19,7 +19,7 @@
 #include "scheduler/policy.h"
 #include "scheduler/task_queue.h"
 
-/* Without a slot every refresh is a rebuild, so they start late and stay rare. */
+/* Without a slot every refresh is a rebuild, so they stay rare. */
 #define NO_SLOT_INTERVAL_MS 10000
 
 typedef struct Round
@@ -227,8 +227,7 @@ dispatch_due_tables(Dispatcher *dispatcher)
 	CaptureStatus capture = capture_status();
 	Round round = {dispatcher, &dispatcher->schedule, GetCurrentTimestamp(), DT_NOEND, capture.phase == CAPTURE_RUNNING};
 
-	if (capture.phase == CAPTURE_DOWN ||
-		(!round.has_slot && !TimestampDifferenceExceeds(capture.since, round.now, NO_SLOT_INTERVAL_MS)))
+	if (!round.has_slot && capture.phase != CAPTURE_NO_SLOT)
 		return DT_NOEND;
 
 	schedule_notice_changes(round.schedule, !round.has_slot || capture.epoch != dispatcher->epoch);

@@ -15,15 +15,12 @@
 #include "catalog/doorbell.h"
 #include "catalog/warehouses.h"
 #include "runtime/process.h"
+#include "runtime/worker_budget.h"
 #include "scheduler/fleet.h"
 #include "scheduler/janitor.h"
 #include "scheduler/usage.h"
 
 #define COURIERS 2
-#define NO_WORKER_RETRY_MS 50
-
-/* A slot that another worker is just giving up is not worth a warning. */
-#define SHORTAGE_PATIENCE_MS 1000
 
 static List *warehouses;
 static uint64 seen_rings;
@@ -78,6 +75,7 @@ reload(void *arg)
 void
 fleet_begin_round(void)
 {
+	bool gives_way = budget_is_wanted_elsewhere();
 	ListCell *cell;
 
 	if (seen_rings != doorbell_rings(DOORBELL_WAREHOUSES))
@@ -89,6 +87,8 @@ fleet_begin_round(void)
 
 		warehouse->queued = 0;
 		warehouse->lacks_slot = false;
+		if (gives_way)
+			(void) warehouse_tend(warehouse, false);
 	}
 }
 
@@ -133,7 +133,7 @@ publish_load(Warehouse *warehouse, TimestampTz now)
 		warehouse->lacks_slot_since = 0;
 	else if (warehouse->lacks_slot_since == 0)
 		warehouse->lacks_slot_since = now;
-	load.lacks_slot = warehouse->lacks_slot && TimestampDifferenceExceeds(warehouse->lacks_slot_since, now, SHORTAGE_PATIENCE_MS);
+	load.lacks_slot = warehouse->lacks_slot && TimestampDifferenceExceeds(warehouse->lacks_slot_since, now, NO_ROOM_PATIENCE_MS);
 	if (load.lacks_slot)
 		process_report_no_room(ROLE_WORKER);
 	usage_publish(warehouse->name, &load);
@@ -150,7 +150,7 @@ fleet_end_round(bool expects_work)
 		if (((Warehouse *) lfirst(cell))->lacks_slot)
 		{
 			shared_note_scarcity();
-			next = TimestampTzPlusMilliseconds(now, NO_WORKER_RETRY_MS);
+			next = TimestampTzPlusMilliseconds(now, NO_ROOM_RETRY_MS);
 		}
 	foreach(cell, warehouses)
 	{
@@ -166,6 +166,23 @@ fleet_end_round(bool expects_work)
 		}
 	}
 	return next;
+}
+
+WarehouseLoad
+fleet_load(void)
+{
+	WarehouseLoad total = {0};
+	ListCell *cell;
+
+	foreach(cell, warehouses)
+	{
+		WarehouseLoad load = warehouse_load(lfirst(cell));
+
+		total.workers += load.workers;
+		total.busy += load.busy;
+		total.queued += load.queued;
+	}
+	return total;
 }
 
 bool

@@ -26,6 +26,9 @@ extern bool fleet_submit(Warehouse *warehouse, Job *job);
 /* Returns when to begin the next. */
 extern TimestampTz fleet_end_round(bool expects_work);
 
+/* Of all warehouses together, as of the latest round. */
+extern WarehouseLoad fleet_load(void);
+
 extern bool fleet_next_event(JobEvent *event);
 
 /* Cancel a task's run, and end its worker if that is not enough. */

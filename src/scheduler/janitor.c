@@ -13,7 +13,6 @@
 
 #include "ai/answers.h"
 #include "ai/key.h"
-#include "ai/usage.h"
 #include "capture/identities.h"
 #include "capture/status.h"
 #include "capture/tracking.h"
@@ -22,6 +21,7 @@
 #include "runtime/process.h"
 #include "scheduler/janitor.h"
 #include "scheduler/missed_lag.h"
+#include "scheduler/turns.h"
 #include "scheduler/usage.h"
 #include "task/run.h"
 #include "stream/retention.h"
@@ -209,13 +209,46 @@ tend_models(Janitor *janitor)
 	TimestampTz now = GetCurrentTimestamp();
 	XLogRecPtr wal_end = capture_wal_end();
 
-	usage_save_now_and_then();
 	if (!TimestampDifferenceExceeds(sweep->last_start, now, SOURCES_INTERVAL_MS) ||
-		(wal_end == sweep->wal_end && !answers_have_expired(janitor->oldest_answer) && !sweep->left_work))
+		(wal_end == sweep->wal_end && now < answers_expiry(janitor->oldest_answer) && !sweep->left_work))
 		return;
 	sweep->last_start = now;
 	sweep->wal_end = wal_end;
 	sweep->left_work = !janitor_try(tidy_models, &janitor->oldest_answer);
+}
+
+void
+janitor_begin(Janitor *janitor)
+{
+	TimestampTz trimmed_at = turn_notes()->history_trimmed_at;
+
+	*janitor = (Janitor){.tables.last_start = trimmed_at, .records.last_start = trimmed_at, .usage_tidied_at = trimmed_at};
+}
+
+bool
+janitor_is_idle(const Janitor *janitor)
+{
+	return janitor->sources.pending == NIL && janitor->tables.pending == NIL && janitor->records.pending == NIL;
+}
+
+static void
+look_for_garbage(void *arg)
+{
+	bool *is_clean = arg;
+
+	*is_clean = storage_keys(STORAGE_SOURCES) == NIL && storage_keys(STORAGE_LOG) == NIL && shared_try_lock_unused_database();
+}
+
+bool
+janitor_finish(Janitor *janitor, TimestampTz *due)
+{
+	bool is_clean = false;
+
+	if (!janitor_is_idle(janitor) || !janitor_try(look_for_garbage, &is_clean) || !is_clean ||
+		!janitor_try(tidy_models, &janitor->oldest_answer))
+		return false;
+	*due = answers_expiry(janitor->oldest_answer);
+	return true;
 }
 
 TimestampTz
@@ -236,6 +269,8 @@ janitor_work(Janitor *janitor)
 		(void) janitor_try(record_identities, NULL);
 	}
 	janitor->usage_tidied_at = janitor->records.last_start;
+	if (janitor_is_idle(janitor))
+		turn_notes()->history_trimmed_at = Min(janitor->tables.last_start, janitor->records.last_start);
 	next_tables = Min(next_tables, next_records);
 	return Min(next_sources, next_tables);
 }

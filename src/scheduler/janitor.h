@@ -32,8 +32,19 @@ typedef struct Janitor
 	TimestampTz oldest_answer; /* of the spare ones */
 } Janitor;
 
+extern void janitor_begin(Janitor *janitor);
+
 /* Work for a moment.  Returns when to call again. */
 extern TimestampTz janitor_work(Janitor *janitor);
+
+/* Is no sweep half done? */
+extern bool janitor_is_idle(const Janitor *janitor);
+
+/*
+ * For a database with nothing to maintain.  Returns true if nothing is left to
+ * clean up before "due", and no open transaction may yet bring work.
+ */
+extern bool janitor_finish(Janitor *janitor, TimestampTz *due);
 
 /*
  * Run something in a transaction of the scheduler's, which must never wait

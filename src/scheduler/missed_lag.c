@@ -20,6 +20,7 @@
 #include "scheduler/fleet.h"
 #include "scheduler/janitor.h"
 #include "scheduler/missed_lag.h"
+#include "scheduler/turns.h"
 
 /* For a table that the scheduler has just come to know, or to hold to a new lag. */
 #define GRACE USECS_PER_SEC
@@ -61,7 +62,7 @@ typedef struct Miss
 	const ScheduledTable *table;
 	TimestampTz time;
 	Cause cause;
-	const ScheduledTable *culprit; /* the table whose refresh it waits for */
+	const ScheduledTable *culprit; /* the table whose refresh it waits for; NULL if its database had no turn */
 } Miss;
 
 static const ScheduledTable *
@@ -89,6 +90,8 @@ diagnose(const Schedule *schedule, const ScheduledTable *table, TimestampTz now)
 	const ScheduledTable *ancestor = troubled_ancestor(schedule, table, refreshing);
 	const ScheduledTable *sharer = schedule_find(schedule, refreshing);
 
+	if (turn_follows_pause())
+		return (Miss){table, now, CAUSE_QUEUEING, NULL};
 	if (capture.phase != CAPTURE_RUNNING)
 		return (Miss){table, now, CAUSE_CAPTURE, table};
 	if (table->is_queued || (target != NULL && target->time_queued > now - target->running_since))
@@ -107,8 +110,10 @@ diagnose(const Schedule *schedule, const ScheduledTable *table, TimestampTz now)
 static const char *
 explain_miss(const Miss *miss, const char *warehouse)
 {
-	const char *culprit = access_qualified_name(miss->culprit->relid);
+	const char *culprit = miss->culprit != NULL ? access_qualified_name(miss->culprit->relid) : NULL;
 
+	if (culprit == NULL)
+		return "databases are taking turns, because max_worker_processes is too low";
 	switch (miss->cause)
 	{
 		case CAUSE_QUEUEING:
@@ -133,7 +138,7 @@ record(void *arg)
 	const Miss *miss = arg;
 	const ScheduledTable *table = miss->table;
 	const char *lag = table->node->definition->lag.text;
-	const char *warehouse = fleet_find(schedule_warehouse(miss->culprit))->name;
+	const char *warehouse = miss->culprit != NULL ? fleet_find(schedule_warehouse(miss->culprit))->name : NULL;
 	const char *detail = explain_miss(miss, warehouse);
 	Notification notification = notify_about_table(TOPIC_LAG_MISSED, "LAG_MISSED", table->relid);
 	StorageRow row = {0};
@@ -171,7 +176,7 @@ handle_lateness(const Schedule *schedule, ScheduledTable *table, TimestampTz now
 	if (((int) miss.cause == watch->cause && quiet_for < PAUSE_FOR_SAME_CAUSE) || !janitor_try(record, &miss))
 		return;
 	watch->is_recorded = true;
-	watch->recorded_at = now;
+	watch->recorded_at = turn_notes()->lag_miss_recorded_at = now;
 	watch->cause = (int) miss.cause;
 }
 
@@ -180,6 +185,11 @@ missed_lag_watch(Schedule *schedule)
 {
 	TimestampTz now = GetCurrentTimestamp();
 	TimestampTz next = DT_NOEND;
+	LagWatch first = {.since = now};
+
+	/* The tables are new to this scheduler, but an earlier one was watching them. */
+	if (turn_follows_pause())
+		first = (LagWatch){.recorded_at = turn_notes()->lag_miss_recorded_at, .cause = CAUSE_QUEUEING};
 
 	for (int i = 0; i < schedule->count; i++)
 	{
@@ -188,7 +198,10 @@ missed_lag_watch(Schedule *schedule)
 		TimestampTz late_at;
 
 		if (table->watch.lag != lag)
-			table->watch = (LagWatch){.lag = lag, .since = now};
+		{
+			table->watch = first;
+			table->watch.lag = lag;
+		}
 		if (lag == NO_LAG)
 			continue;
 		late_at = Max(table->fresh_at + lag, table->watch.since + Max(lag, GRACE));

@@ -118,6 +118,7 @@ load_table(Schedule *schedule, GraphNode *node, const ScheduledTable *previous)
 	ScheduledTable *table = &schedule->tables[node->position];
 	TableStatus status = status_read(node->relid, NULL);
 	int64 longest_input = 0;
+	Freshness earlier; /* as the scheduler of the last turn left it */
 	ListCell *cell;
 
 	*table = previous != NULL ? *previous : (ScheduledTable){.relid = node->relid, .dirty = true};
@@ -128,6 +129,8 @@ load_table(Schedule *schedule, GraphNode *node, const ScheduledTable *previous)
 		arrival_note_table(table);
 	table->is_failing = status.failures > 0;
 	table->fresh_at = Max(table->fresh_at, status.data_timestamp);
+	if (previous == NULL && table->loaded && freshness_read(node->relid, &earlier))
+		table->fresh_at = Max(table->fresh_at, earlier.data_timestamp);
 	table->retry_at = policy_retry(status.failed_at, node->effective_lag == NO_LAG ? 0 : node->effective_lag,
 								   status.failures);
 	load_inputs(table);

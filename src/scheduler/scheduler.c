@@ -4,30 +4,29 @@
  *
  * It keeps the capture worker running, hands refreshes and tasks to warehouses,
  * and does small chores between.  It runs no user's code and never waits long.
+ * It exits when the database has nothing to maintain, or its turn is over.
  */
 #include "postgres.h"
 
-#include "access/table.h"
 #include "access/xact.h"
-#include "catalog/pg_extension.h"
 #include "miscadmin.h"
 #include "pgstat.h"
 #include "storage/ipc.h"
 #include "storage/pmsignal.h"
-#include "utils/fmgroids.h"
 #include "utils/memutils.h"
-#include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
 #include "capture/slot.h"
 #include "capture/tracking.h"
 #include "catalog/doorbell.h"
+#include "catalog/version.h"
 #include "refresh/history.h"
 #include "runtime/freshness.h"
 #include "runtime/process.h"
 #include "runtime/settings.h"
 #include "scheduler/arrears.h"
 #include "scheduler/arrival.h"
+#include "scheduler/capture_control.h"
 #include "scheduler/courier.h"
 #include "scheduler/crashes.h"
 #include "scheduler/dispatch.h"
@@ -36,6 +35,7 @@
 #include "scheduler/missed_lag.h"
 #include "scheduler/task_queue.h"
 #include "scheduler/task_roots.h"
+#include "scheduler/turns.h"
 #include "scheduler/usage.h"
 
 #define MAX_SLEEP_MS 1000
@@ -44,16 +44,31 @@
 #define MIN_RELOAD_PAUSE_MS 10
 #define RELOAD_PAUSE_FACTOR 5
 
+/* While other databases wait, a turn lasts this long at most, and goes on for work that is due this soon. */
+#define TURN_MS 500
+#define SOON_MS 50
+
+/* A replication slot holds WAL until capture has read it, so it needs a turn this often. */
+#define CAPTURE_INTERVAL_MS 10000
+
+/* So long does a scheduler with nothing to maintain wait for more. */
+#define LINGER_MS 1000
+
+#define UPDATE_POLL_MS 250
+#define UPDATE_REMINDER_MS 600000
+
 PGDLLEXPORT void dt_scheduler_main(Datum argument);
 
 static struct
 {
 	Oid extension; /* the installation that it serves */
 	Oid found_extension;
-	Supervised capture;
+	bool awaits_update; /* the extension's SQL is of another version than this library */
+	TimestampTz update_reported_at;
 	Dispatcher dispatcher;
 	Janitor janitor;
 	TimestampTz next_reload;
+	TimestampTz idle_since; /* 0 while there is something to maintain */
 } scheduler;
 
 static void
@@ -96,7 +111,7 @@ handle_refresh_event(JobEvent *event)
 }
 
 static void
-collect_news(void)
+collect_news(const Turn *turn)
 {
 	JobEvent event;
 	Mail mail;
@@ -106,6 +121,9 @@ collect_news(void)
 
 	while (fleet_next_event(&event))
 	{
+		/* The end of a job can leave more to do, which takes a turn. */
+		if (!turn->is_held)
+			(void) shared_request_database(MyDatabaseId);
 		if (event.job.kind == JOB_REFRESH)
 			handle_refresh_event(&event);
 		else if (event.job.kind == JOB_TASK)
@@ -115,12 +133,41 @@ collect_news(void)
 	}
 }
 
+static bool
+is_scheduled(Oid relid)
+{
+	return schedule_find(&scheduler.dispatcher.schedule, relid) != NULL;
+}
+
+static void
+remind_of_update(void)
+{
+	TimestampTz now = GetCurrentTimestamp();
+
+	if (!TimestampDifferenceExceeds(scheduler.update_reported_at, now, UPDATE_REMINDER_MS))
+		return;
+	scheduler.update_reported_at = now;
+	version_report_mismatch(WARNING);
+}
+
 static void
 reload(void *arg)
 {
 	scheduler.found_extension = storage_extension();
-	if (scheduler.found_extension == scheduler.extension)
-		schedule_load(&scheduler.dispatcher.schedule);
+	if (scheduler.found_extension != scheduler.extension)
+		return;
+	scheduler.awaits_update = !version_is_current();
+	if (scheduler.awaits_update)
+	{
+		remind_of_update();
+		schedule_clear(&scheduler.dispatcher.schedule);
+		return;
+	}
+	schedule_load(&scheduler.dispatcher.schedule);
+
+	/* Tables may have been dropped between turns. */
+	if (turn_follows_pause())
+		freshness_forget_database(MyDatabaseId, is_scheduled);
 }
 
 /* Returns when to call again. */
@@ -135,7 +182,8 @@ reload_if_outdated(void)
 
 		(void) janitor_try(reload, NULL);
 		end = GetCurrentTimestamp();
-		scheduler.next_reload = TimestampTzPlusMilliseconds(end + RELOAD_PAUSE_FACTOR * (end - start), MIN_RELOAD_PAUSE_MS);
+		scheduler.next_reload = TimestampTzPlusMilliseconds(end + RELOAD_PAUSE_FACTOR * (end - start),
+															scheduler.awaits_update ? UPDATE_POLL_MS : MIN_RELOAD_PAUSE_MS);
 	}
 	return schedule_is_outdated() ? scheduler.next_reload : DT_NOEND;
 }
@@ -146,45 +194,138 @@ earlier(TimestampTz a, TimestampTz b)
 	return Min(a, b);
 }
 
-/* Returns when to call again. */
+/* Start the jobs that are due.  Returns when the next will be. */
 static TimestampTz
-dispatch_round(void)
+start_jobs(void)
 {
-	Schedule *schedule = &scheduler.dispatcher.schedule;
-	TimestampTz next = task_roots_work();
+	TimestampTz due = courier_dispatch();
 
-	fleet_begin_round();
-	next = earlier(next, courier_dispatch());
-	next = earlier(next, dispatch_due_tables(&scheduler.dispatcher));
+	due = earlier(due, dispatch_due_tables(&scheduler.dispatcher));
 	task_queue_submit_until(DT_NOEND);
-	next = earlier(next, task_queue_next_timeout());
-	next = earlier(next, fleet_end_round(schedule->count > 0 || task_roots_exist()));
-	return earlier(next, missed_lag_watch(schedule));
+	return due;
 }
 
-/* Returns once the extension is no longer the one that it began with. */
-static void
-serve(MemoryContext context)
+/* Returns when to make the next pass, and sets "due" to when there will next be work that takes a turn. */
+static TimestampTz
+make_pass(const Turn *turn, TimestampTz *due)
 {
-	for (;;)
+	Schedule *schedule = &scheduler.dispatcher.schedule;
+	TimestampTz next = capture_control_work(turn, schedule->count > 0 || scheduler.awaits_update);
+
+	/* Until the update, changes are captured, and nothing is refreshed, run or thrown away. */
+	if (scheduler.awaits_update)
+	{
+		*due = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), CAPTURE_INTERVAL_MS);
+		return next;
+	}
+	*due = task_roots_work();
+	fleet_begin_round();
+	if (turn->is_held)
+		*due = earlier(*due, start_jobs());
+	next = earlier(next, task_queue_next_timeout());
+	next = earlier(next, fleet_end_round(turn->is_held && (schedule->count > 0 || task_roots_exist())));
+	if (turn->is_held)
+		next = earlier(next, missed_lag_watch(schedule));
+
+	next = earlier(next, arrears_work(schedule));
+	*due = earlier(*due, arrival_resume_tasks());
+	next = earlier(next, janitor_work(&scheduler.janitor));
+	if (schedule_is_outdated())
+		*due = earlier(*due, scheduler.next_reload);
+	return earlier(next, *due);
+}
+
+/* Is any work that was due when the turn began yet to be started? */
+static bool
+has_work_left(void)
+{
+	return fleet_load().queued > 0 || !capture_control_has_caught_up() || !janitor_is_idle(&scheduler.janitor) ||
+		   !XLogRecPtrIsInvalid(scheduler.dispatcher.probe_position);
+}
+
+/* Returns when to call again. */
+static TimestampTz
+yield_turn(const Turn *turn, TimestampTz due)
+{
+	TimestampTz now = GetCurrentTimestamp();
+	bool is_busy = has_work_left() || fleet_load().busy > 0 || turn->capture_is_awaited ||
+				   due <= TimestampTzPlusMilliseconds(now, turn->demand == TURN_AWAITED ? 0 : SOON_MS);
+
+	if (is_busy && !TimestampDifferenceExceeds(turn->began, now, TURN_MS))
+		return TimestampTzPlusMilliseconds(now, NO_ROOM_RETRY_MS);
+	if (capture_control_is_needed())
+		due = earlier(due, TimestampTzPlusMilliseconds(now, CAPTURE_INTERVAL_MS));
+	turn_end(turn, has_work_left() || due == DT_NOEND ? now : due);
+	return now;
+}
+
+static bool
+is_idle(TimestampTz due)
+{
+	WarehouseLoad load = fleet_load();
+
+	return due == DT_NOEND && load.busy == 0 && load.queued == 0 && !capture_control_is_needed();
+}
+
+/* For a database with nothing to maintain.  Returns true if the scheduler is to exit. */
+static bool
+try_to_retire(const Turn *turn)
+{
+	TimestampTz now = GetCurrentTimestamp();
+	TimestampTz due;
+
+	if (scheduler.idle_since == 0)
+		scheduler.idle_since = now;
+	if (turn->demand == TURN_NOT_WANTED && !TimestampDifferenceExceeds(scheduler.idle_since, now, LINGER_MS))
+		return false;
+
+	/* A prepared transaction may have committed since the pass, and has made no request. */
+	if (!janitor_finish(&scheduler.janitor, &due) || schedule_is_outdated() || task_roots_work() != DT_NOEND ||
+		!courier_is_idle() || !task_roots_hand_over())
+		return false;
+	if (due == DT_NOEND)
+		return turn_try_withdraw(turn);
+	turn_end(turn, due);
+	return turn_try_exit();
+}
+
+/* Returns true if the scheduler is to exit, and otherwise may lower "next". */
+static bool
+consider_leaving(const Turn *turn, TimestampTz due, TimestampTz *next)
+{
+	if (!turn->is_held)
+	{
+		*next = earlier(*next, TimestampTzPlusMilliseconds(GetCurrentTimestamp(), SOON_MS));
+		return fleet_load().busy == 0 && !capture_control_is_running() &&
+			   (scheduler.awaits_update || task_roots_hand_over()) && turn_try_exit();
+	}
+	if (!is_idle(due))
+		scheduler.idle_since = 0;
+	else if (try_to_retire(turn))
+		return true;
+	if (turn->demand != TURN_NOT_WANTED)
+		*next = earlier(*next, yield_turn(turn, due));
+	return false;
+}
+
+/* Returns true if the scheduler is to exit, or false if the extension is no longer the one that it began with. */
+static bool
+serve(Turn turn, MemoryContext context)
+{
+	for (;; turn = turn_look())
 	{
 		TimestampTz next = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), MAX_SLEEP_MS);
+		TimestampTz due;
 
 		MemoryContextSwitchTo(context);
 		MemoryContextReset(context);
-		collect_news();
+		collect_news(&turn);
 		next = earlier(next, reload_if_outdated());
 		if (scheduler.found_extension != scheduler.extension)
-			return;
-
-		if (crashes_allow_capture())
-			next = earlier(next, process_supervise(&scheduler.capture, ROLE_CAPTURE, MyDatabaseId));
-		next = earlier(next, dispatch_round());
-		next = earlier(next, arrears_work(&scheduler.dispatcher.schedule));
-		next = earlier(next, arrival_resume_tasks());
-		next = earlier(next, janitor_work(&scheduler.janitor));
-		if (schedule_is_outdated())
-			next = earlier(next, scheduler.next_reload);
+			return false;
+		next = earlier(next, make_pass(&turn, &due));
+		if (consider_leaving(&turn, due, &next))
+			return true;
 
 		pgstat_report_stat(false);
 		process_sleep_until(next);
@@ -195,8 +336,7 @@ static void
 stop_children(void)
 {
 	fleet_close();
-	if (scheduler.capture.handle != NULL)
-		TerminateBackgroundWorker(scheduler.capture.handle);
+	capture_control_terminate();
 }
 
 static void
@@ -213,75 +353,85 @@ on_exit_scheduler(int code, Datum argument)
 		(void) shared_terminate_processes(MyDatabaseId);
 }
 
-/* Returns the number of requests so far. */
-static uint64
-confirm_database(bool confirmed)
+/* Lets the launcher go on to try the next database. */
+static void
+note_examined(void)
 {
-	SharedDatabase *entry;
-	uint64 requests = 0;
-
-	LWLockAcquire(shared_lock(), LW_EXCLUSIVE);
-	entry = shared_database(MyDatabaseId);
-	if (entry != NULL)
-	{
-		entry->confirmed = confirmed;
-		requests = entry->requests;
-	}
+	shared_lock_own_database()->has_been_examined = true;
 	LWLockRelease(shared_lock());
-	return requests;
+	shared_wake(ROLE_LAUNCHER);
 }
 
-/* False if there has been a request since, which may be for a new installation. */
-static bool
-withdraw_database(uint64 requests)
-{
-	SharedDatabase *entry;
-	bool withdrawn;
-
-	LWLockAcquire(shared_lock(), LW_EXCLUSIVE);
-	entry = shared_database(MyDatabaseId);
-	withdrawn = entry == NULL || entry->requests == requests;
-	if (entry != NULL && withdrawn)
-		entry->database = InvalidOid;
-	LWLockRelease(shared_lock());
-	return withdrawn;
-}
-
-/* COMMIT PREPARED runs none of our code, so nobody would ask for a scheduler then. */
-static bool
-extension_is_on_its_way(void)
-{
-	SnapshotData dirty;
-	ScanKeyData key;
-	Relation catalog;
-	SysScanDesc scan;
-	bool found;
-
-	InitDirtySnapshot(dirty);
-	ScanKeyInit(&key, Anum_pg_extension_extname, BTEqualStrategyNumber, F_NAMEEQ, CStringGetDatum(EXTENSION_NAME));
-	catalog = table_open(ExtensionRelationId, AccessShareLock);
-	scan = systable_beginscan(catalog, ExtensionNameIndexId, true, &dirty, 1, &key);
-	found = HeapTupleIsValid(systable_getnext(scan));
-	systable_endscan(scan);
-	table_close(catalog, AccessShareLock);
-	return found;
-}
-
-/* Returns false unless it is installed, or about to be. */
+/* Returns false unless it is installed, or an open transaction may be installing it. */
 static bool
 find_extension(void)
 {
-	bool is_expected;
+	bool is_expected = false;
 
 	transaction_begin();
-	is_expected = extension_is_on_its_way();
+	if (!OidIsValid(storage_extension()))
+		is_expected = !shared_try_lock_unused_database();
 	scheduler.extension = scheduler.found_extension = storage_extension();
-	if (!OidIsValid(scheduler.extension))
-		slot_drop();
-	else
+	scheduler.awaits_update = !version_is_current();
+	if (OidIsValid(scheduler.extension))
 		doorbell_listen();
+	else if (!is_expected)
+		slot_drop();
 	transaction_commit();
 	return is_expected || OidIsValid(scheduler.extension);
+}
+
+/* Returns true if the scheduler is to exit. */
+static bool
+await_extension(const Turn *turn)
+{
+	TimestampTz again = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), MAX_SLEEP_MS);
+
+	if (turn->is_held && turn->demand != TURN_NOT_WANTED)
+		turn_end(turn, again);
+	if (turn_try_exit())
+		return true;
+	process_sleep_until(again);
+	return false;
+}
+
+static void
+forget_installation(void)
+{
+	usage_forget_database(MyDatabaseId);
+	stop_children();
+	schedule_clear(&scheduler.dispatcher.schedule);
+	task_roots_clear();
+	courier_clear();
+}
+
+/* Returns true if the scheduler is to exit. */
+static bool
+serve_installation(MemoryContext context)
+{
+	Turn turn;
+
+	/* A predecessor's, or the one of an installation that is gone. */
+	while (shared_process_is_running(ROLE_CAPTURE, MyDatabaseId))
+		process_sleep_until(TimestampTzPlusMilliseconds(GetCurrentTimestamp(), MIN_RELOAD_PAUSE_MS));
+
+	turn = turn_look();
+	if (!find_extension())
+	{
+		usage_forget_database(MyDatabaseId);
+		return turn_try_withdraw(&turn);
+	}
+	note_examined();
+	if (!OidIsValid(scheduler.extension))
+		return await_extension(&turn);
+
+	arrival_settle();
+	crashes_record();
+	janitor_begin(&scheduler.janitor);
+	if (serve(turn, context))
+		return true;
+	forget_installation();
+	return false;
 }
 
 void
@@ -291,39 +441,11 @@ dt_scheduler_main(Datum argument)
 
 	process_begin(ROLE_SCHEDULER);
 	before_shmem_exit(on_exit_scheduler, (Datum) 0);
-	freshness_forget_database(MyDatabaseId);
-	for (;;)
+	if (!turn_take_over())
+		freshness_forget_database(MyDatabaseId, NULL);
+	do
 	{
-		uint64 requests = confirm_database(false);
-
-		/* A predecessor's, or the one of an installation that is gone. */
-		while (shared_process_is_running(ROLE_CAPTURE, MyDatabaseId))
-			process_sleep_until(TimestampTzPlusMilliseconds(GetCurrentTimestamp(), MIN_RELOAD_PAUSE_MS));
-
-		if (!find_extension())
-		{
-			usage_forget_database(MyDatabaseId);
-			if (withdraw_database(requests))
-				return;
-			continue;
-		}
-
-		(void) confirm_database(true);
-		shared_wake(ROLE_LAUNCHER);
-		if (!OidIsValid(scheduler.extension))
-		{
-			process_sleep_until(TimestampTzPlusMilliseconds(GetCurrentTimestamp(), MAX_SLEEP_MS));
-			continue;
-		}
-		arrival_settle();
-		crashes_record();
-		serve(context);
-
-		usage_forget_database(MyDatabaseId);
-		stop_children();
-		process_forget(&scheduler.capture);
-		schedule_clear(&scheduler.dispatcher.schedule);
-		task_roots_clear();
-		courier_clear();
-	}
+		MemoryContextSwitchTo(context);
+		MemoryContextReset(context);
+	} while (!serve_installation(context));
 }

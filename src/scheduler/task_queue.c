@@ -192,6 +192,17 @@ task_queue_next_timeout(void)
 	return next;
 }
 
+bool
+task_queue_is_settled(void)
+{
+	dlist_iter iterator;
+
+	dlist_foreach(iterator, &in_order)
+		if (dlist_container(QueuedRun, node, iterator.cur)->phase == PHASE_OVER)
+			return false;
+	return true;
+}
+
 void
 task_queue_clear(void)
 {

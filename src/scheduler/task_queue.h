@@ -24,6 +24,9 @@ extern void task_queue_handle_event(const JobEvent *event);
 extern void task_queue_tend(void (*ended)(Oid root));
 extern TimestampTz task_queue_next_timeout(void);
 
+/* False while the end of a run is yet to be recorded. */
+extern bool task_queue_is_settled(void);
+
 extern void task_queue_clear(void);
 
 #endif

@@ -25,6 +25,7 @@
 #include "scheduler/janitor.h"
 #include "scheduler/task_queue.h"
 #include "scheduler/task_roots.h"
+#include "scheduler/turns.h"
 #include "stream/backlog.h"
 #include "stream/stream.h"
 #include "task/body.h"
@@ -158,6 +159,17 @@ read_timing(void *arg)
 		root->streams = condition_streams(root->task->options[TASK_CONDITION]);
 }
 
+/* The least interval between triggered runs holds from one scheduler to the next. */
+static TimestampTz
+earliest_trigger(const Task *task)
+{
+	StorageScan *scan = graph_run_scan(task->oid);
+	const GraphRun *last = graph_run_next(scan);
+
+	storage_end(scan);
+	return last != NULL ? last->scheduled_time + task_number(task, TASK_TRIGGER_INTERVAL) : 0;
+}
+
 static Root *
 read_root(Task *task)
 {
@@ -168,12 +180,14 @@ read_root(Task *task)
 	error = task->resumed_at != 0 ? attempt_subtransaction(read_timing, root) : NULL;
 	if (error != NULL)
 		ereport(WARNING, (errcode(error->sqlerrcode), errmsg("task \"%s\" cannot be scheduled: %s", task->name, error->message)));
+	if (root->streams != NIL && state.definitions == NULL)
+		root->next_trigger = earliest_trigger(task);
 	return root;
 }
 
-/* Ticks from before the scheduler knew of a schedule are skipped. */
+/* If the schedule is new to this scheduler, its ticks up to "since" are skipped. */
 static void
-adopt(const Root *read, const Task *before, TimestampTz now)
+adopt(const Root *read, const Task *before, TimestampTz since)
 {
 	Root *root = enter_root(read->task->oid);
 	const Task *task = read->task;
@@ -182,24 +196,26 @@ adopt(const Root *read, const Task *before, TimestampTz now)
 		root->next_tick = DT_NOEND;
 	else if (before == NULL || before->resumed_at != task->resumed_at || before->options[TASK_SCHEDULE] == NULL ||
 			 strcmp(before->options[TASK_SCHEDULE], task->options[TASK_SCHEDULE]) != 0)
-		root->next_tick = timetable_next(read->timetable, task->resumed_at, now);
+		root->next_tick = timetable_next(read->timetable, task->resumed_at, since);
 	if (before != NULL && root->is_full && task_number(before, TASK_OVERLAP) != task_number(task, TASK_OVERLAP))
 		need_visit(task->oid);
 	root->task = read->task;
 	root->timetable = read->timetable;
 	root->streams = read->streams;
 	root->triggered_at = 0;
+	root->next_trigger = Max(root->next_trigger, read->next_trigger);
 	state.any_triggered |= root->streams != NIL;
 }
 
 static void
 replace_definitions(List *read, MemoryContext context, TimestampTz now)
 {
+	TimestampTz handed_over = state.definitions == NULL ? turn_notes()->ticks_done_until : 0;
 	ListCell *cell;
 
 	state.any_triggered = false;
 	foreach(cell, read)
-		adopt(lfirst(cell), enter_root(((Root *) lfirst(cell))->task->oid)->task, now);
+		adopt(lfirst(cell), enter_root(((Root *) lfirst(cell))->task->oid)->task, handed_over != 0 ? handed_over : now);
 	foreach(cell, all_roots())
 	{
 		Root *root = lfirst(cell);
@@ -433,7 +449,24 @@ task_roots_work(void)
 	next = visit_due_roots();
 	if (!definitions_are_current())
 		next = Min(next, state.next_reload);
+	if (state.seen_requests != doorbell_rings(DOORBELL_TASK_REQUESTS) || !task_queue_is_settled())
+		next = Min(next, TimestampTzPlusMilliseconds(now, RETRY_MS));
 	return state.any_triggered ? Min(next, state.next_poll) : next;
+}
+
+bool
+task_roots_hand_over(void)
+{
+	TimestampTz now = GetCurrentTimestamp();
+	ListCell *cell;
+
+	if (!definitions_are_current() || !task_queue_is_settled())
+		return false;
+	foreach(cell, all_roots())
+		if (((Root *) lfirst(cell))->next_tick <= now)
+			return false;
+	turn_notes()->ticks_done_until = now;
+	return true;
 }
 
 bool

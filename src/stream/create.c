@@ -21,6 +21,7 @@
 
 #include "capture/identities.h"
 #include "capture/missed_writes.h"
+#include "capture/slot_room.h"
 #include "capture/status.h"
 #include "catalog/access.h"
 #include "catalog/storage.h"
@@ -208,6 +209,8 @@ require_ready(Progress *progress, Oid root, uint64 epoch)
 					 errhint("Run SELECT dynamic_tables.refresh(%s) first.", quote_literal_cstr(access_qualified_name(root)))));
 		return;
 	}
+	if (epoch == 0 && !storage_extension_is_uncommitted())
+		slot_report_no_room(ERROR);
 	if (epoch == 0)
 		ereport(ERROR,
 				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),

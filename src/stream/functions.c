@@ -128,7 +128,8 @@ let_capture_catch_up(void)
 {
 	CaptureStatus status = capture_status();
 
-	if (status.phase == CAPTURE_RUNNING && status.last_error[0] == '\0' && !RecoveryInProgress())
+	if ((status.phase == CAPTURE_RUNNING || status.phase == CAPTURE_RESTING) && status.last_error[0] == '\0' &&
+		!RecoveryInProgress())
 		(void) capture_await(capture_wal_end(), status.epoch);
 }
 

@@ -27,15 +27,6 @@ our @MOVING_SETTINGS = ('dynamic_tables.restored_task_delay = 1s', 'max_worker_p
 my $timeout = $ENV{PG_TEST_TIMEOUT_DEFAULT} // 60;
 my ($webhook, $model);
 
-sub await_slot
-{
-	my ($node, $database) = @_;
-
-	return wait_until($node,
-		'SELECT count(confirmed_flush_lsn) = 1 FROM pg_replication_slots WHERE database = current_database() AND active',
-		$database);
-}
-
 # The analyst does not own the source, so the pipeline needs its grants.  Each
 # stream is left with changes that its copy lacks.
 sub create_pipeline
@@ -47,7 +38,6 @@ sub create_pipeline
 	my $url = 'http://127.0.0.1:' . $webhook->sockport;
 
 	sql($node, 'CREATE EXTENSION dynamic_tables', $database);
-	await_slot($node, $database);
 	sql($node, "SELECT dynamic_tables.create_notification_integration('pager', url => '$url', events => '{}')", $database);
 	sql(
 		$node, q{
@@ -150,7 +140,6 @@ sub tables_follow
 	local $Test::Builder::Level = $Test::Builder::Level + 1;
 
 	sql($node, "INSERT INTO shop.orders SELECT coalesce(max(id), 0) + 1000, '$name', 500 FROM shop.orders", $database);
-	await_slot($node, $database);
 	wait_until($node, q{SELECT ispopulated FROM pg_matviews WHERE matviewname = 'spending'}, $database);
 	wait_until($node, "SELECT ($total) = 500", $database);
 

@@ -56,11 +56,11 @@ sql($node, 'CREATE TABLE t (v int)');
 like(error_of($create), qr/55000.*not installed.*HINT:.*CREATE EXTENSION/s, 'a table needs the extension');
 
 sql($node, "SELECT pg_create_physical_replication_slot('other' || n) FROM generate_series(1, 10) AS n");
-$error = error_of('CREATE EXTENSION dynamic_tables');
-like($error, qr/53400.*no replication slot is free/, 'the extension needs a free slot');
+$error = error_of(q{CREATE EXTENSION dynamic_tables; SELECT dynamic_tables.create_stream('changes', 't')});
+like($error, qr/ERROR: +53400.*no replication slot is free/, 'a stream needs a free slot');
 
 follow_hint($error);
-sql($node, "CREATE EXTENSION dynamic_tables; $create; INSERT INTO t VALUES (1)");
+sql($node, "$create; INSERT INTO t VALUES (1)");
 becomes_exact($node, 'total', 'the hints alone lead to a server that works');
 
 sql($node, "ALTER SYSTEM SET shared_preload_libraries = 'plpgsql'");

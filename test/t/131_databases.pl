@@ -64,8 +64,6 @@ derived_stream_continues($node, 'moved', 'store');
 $node->append_conf('postgresql.conf', 'max_worker_processes = 6');
 $node->restart;
 tables_follow($node, 'restarted', 'store');
-like(error_of($node, 'CREATE EXTENSION dynamic_tables'), qr/too low for dynamic_tables in 2 databases.*= 12;/s,
-	'a database too many is warned of');
 
 # The launchers take these two, so the copy stays as it is in its first moment.
 $node->append_conf('postgresql.conf', 'max_worker_processes = 2');

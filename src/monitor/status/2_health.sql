@@ -18,7 +18,10 @@ CREATE FUNCTION dynamic_tables._has_model_errors(relid oid) RETURNS boolean
 CREATE FUNCTION dynamic_tables._lag_hint(late dynamic_tables._table_states) RETURNS text
 	LANGUAGE sql STABLE
 	RETURN CASE late.cause
-		WHEN 'QUEUEING' THEN format('Give warehouse %I more workers, or move the table to another.', late.awaited_warehouse)
+		WHEN 'QUEUEING' THEN CASE WHEN late.awaited_warehouse IS NULL
+			THEN format('This takes a restart of the server. Run ALTER SYSTEM SET max_worker_processes = %s;',
+				current_setting('max_worker_processes')::integer * 2)
+			ELSE format('Give warehouse %I more workers, or move the table to another.', late.awaited_warehouse) END
 		WHEN 'UPSTREAM' THEN 'Mend that table. This one then catches up.'
 		WHEN 'CAPTURE' THEN 'See to capture. This table then catches up.'
 		WHEN 'LOCK' THEN format('End that transaction, which is among the oldest. Run SELECT pid, xact_start, state, query '
@@ -196,13 +199,14 @@ BEGIN ATOMIC
 			'End any transaction that has been open for long, prepared ones included') AS advice)
 	SELECT CASE WHEN state = 'DOWN' OR last_error IS NOT NULL THEN 'ERROR' ELSE 'WARNING' END, 'capture',
 		CASE state WHEN 'BEHIND' THEN 'capture is falling behind' || coalesce(', by ' || pg_size_pretty(bytes_behind) || ' of WAL', '')
-			WHEN 'CREATING_SLOT' THEN 'capture is waiting to make its replication slot, so refreshes are full'
+			WHEN 'NO_SLOT' THEN 'no replication slot can be spared for capture, so each refresh recomputes its table'
 			ELSE 'capture is not running' END || coalesce(': ' || last_error, ''),
 		CASE WHEN last_error IS NOT NULL THEN 'See the server log. Capture tries again by itself.'
 			WHEN state = 'BEHIND' THEN format('After a large transaction it catches up by itself. If not, find what holds up its process. '
 				'Run SELECT pid, wait_event_type, wait_event, pg_blocking_pids(pid) FROM pg_stat_activity WHERE pid = %s;',
 				coalesce((SELECT active_pid FROM dynamic_tables._slot), 0))
-			WHEN state = 'CREATING_SLOT' THEN (TABLE oldest_writer) || '.'
+			WHEN state = 'NO_SLOT' THEN format('This takes a restart of the server. Run ALTER SYSTEM SET max_replication_slots = %s;',
+				current_setting('max_replication_slots')::integer * 6 / 5 + 5)
 			ELSE format('See the server log. If no worker slot is free, allow more and restart the server. '
 				'Run ALTER SYSTEM SET max_worker_processes = %s;', current_setting('max_worker_processes')::integer + 8) END,
 		'CAPTURE_' || state, NULL

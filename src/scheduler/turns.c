@@ -1,0 +1,204 @@
+/*
+ * turns.c
+ *	  Let databases take turns where there are too few worker slots for all.
+ *
+ * A database's scheduler starts capture and jobs only while the database has a
+ * turn.  The launcher gives out as many turns as leave a slot for a worker, so
+ * on a server with enough slots every database keeps its turn for good.
+ *
+ * Otherwise a scheduler ends its turn once it has done what was due, and says
+ * when it needs the next.  It cancels nothing: it stays until its jobs are over,
+ * and then exits.  Meanwhile the database's replication slot keeps its changes.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/inval.h"
+#include "utils/timestamp.h"
+
+#include "runtime/process.h"
+#include "runtime/worker_budget.h"
+#include "scheduler/turns.h"
+
+/* A database that a session waits for goes first, unless another has waited for this long. */
+#define HEAD_START (5 * USECS_PER_SEC)
+
+static SchedulerNotes notes;
+static Turn latest;
+static bool has_paused;
+static bool follows_pause;
+
+static TimestampTz
+place_in_queue(const SharedDatabase *entry)
+{
+	return entry->turn_due - (shared_database_is_awaited(entry) ? HEAD_START : 0);
+}
+
+static SharedDatabase *
+first_in_queue(List *eligible, TimestampTz now)
+{
+	SharedDatabase *first = NULL;
+
+	for (SharedDatabase *entry = NULL; (entry = shared_next_database(entry)) != NULL;)
+		if (!entry->has_turn && entry->turn_due <= now && list_member_oid(eligible, entry->database) &&
+			(first == NULL || place_in_queue(entry) < place_in_queue(first)))
+			first = entry;
+	return first;
+}
+
+/*
+ * Is a slot left for a worker if "newcomer", which may be NULL, has a turn too?
+ * A single turn always fits, or processes that linger could stop every database.
+ */
+static bool
+turns_fit(const SharedDatabase *newcomer)
+{
+	int turns = 0;
+	int slots = 1;
+
+	for (const SharedDatabase *entry = NULL; (entry = shared_next_database(entry)) != NULL;)
+	{
+		bool has_turn = entry->has_turn || entry == newcomer;
+
+		turns += has_turn;
+		slots += has_turn ? budget_cost_of_turn(entry) : shared_count_processes(entry->database, ALL_ROLES);
+	}
+	return turns <= 1 || slots <= budget_limit();
+}
+
+/* Returns the demand that is left. */
+static TurnDemand
+grant_turns(List *eligible, TimestampTz now, bool *granted_any)
+{
+	SharedDatabase *first;
+
+	while ((first = first_in_queue(eligible, now)) != NULL && turns_fit(first))
+		first->has_turn = *granted_any = true;
+	if (first != NULL)
+		return shared_database_is_awaited(first) ? TURN_AWAITED : TURN_WANTED;
+	return turns_fit(NULL) ? TURN_NOT_WANTED : TURN_WANTED;
+}
+
+List *
+turns_assign(List *eligible, TimestampTz *next)
+{
+	TimestampTz now = GetCurrentTimestamp();
+	List *holders = NIL;
+	bool has_news = false;
+	TurnDemand demand;
+
+	LWLockAcquire(shared_lock(), LW_EXCLUSIVE);
+	shared_forget_ended_processes();
+	for (SharedDatabase *entry = NULL; (entry = shared_next_database(entry)) != NULL;)
+		if (entry->has_turn && !list_member_oid(eligible, entry->database))
+		{
+			entry->has_turn = false;
+			entry->turn_due = now;
+		}
+
+	demand = grant_turns(eligible, now, &has_news);
+	has_news |= demand > shared_server()->turn_demand;
+	shared_server()->turn_demand = demand;
+
+	for (const SharedDatabase *entry = NULL; (entry = shared_next_database(entry)) != NULL;)
+		if (entry->has_turn)
+			holders = lappend_oid(holders, entry->database);
+		else if (list_member_oid(eligible, entry->database))
+			*next = Min(*next, Max(entry->turn_due, TimestampTzPlusMilliseconds(now, NO_ROOM_RETRY_MS)));
+	LWLockRelease(shared_lock());
+
+	if (has_news)
+		shared_wake_other_schedulers(InvalidOid);
+	return holders;
+}
+
+void
+turns_make_all_due(void)
+{
+	TimestampTz now = GetCurrentTimestamp();
+
+	LWLockAcquire(shared_lock(), LW_EXCLUSIVE);
+	for (SharedDatabase *entry = NULL; (entry = shared_next_database(entry)) != NULL;)
+		entry->turn_due = Min(entry->turn_due, now);
+	LWLockRelease(shared_lock());
+}
+
+bool
+turn_take_over(void)
+{
+	SharedDatabase *entry = shared_lock_own_database();
+
+	/* They hold only for the scheduler that comes next.  Should this one fail, its successor starts afresh. */
+	notes = entry->notes;
+	entry->notes = (SchedulerNotes){0};
+	LWLockRelease(shared_lock());
+	has_paused = notes.ticks_done_until != 0;
+	return has_paused;
+}
+
+Turn
+turn_look(void)
+{
+	const SharedDatabase *entry = shared_lock_own_database();
+	Turn turn = {entry->has_turn, latest.is_held ? latest.began : GetCurrentTimestamp(), shared_server()->turn_demand,
+				 shared_capture_is_awaited(entry), entry->requests};
+
+	LWLockRelease(shared_lock());
+	AcceptInvalidationMessages();
+	follows_pause = turn.is_held && !latest.is_held && has_paused;
+	latest = turn;
+	return turn;
+}
+
+bool
+turn_follows_pause(void)
+{
+	return follows_pause;
+}
+
+SchedulerNotes *
+turn_notes(void)
+{
+	return &notes;
+}
+
+void
+turn_end(const Turn *turn, TimestampTz due)
+{
+	TimestampTz now = GetCurrentTimestamp();
+	SharedDatabase *entry = shared_lock_own_database();
+
+	entry->has_turn = false;
+	entry->turn_due = entry->requests != turn->requests ? now : Max(due, now);
+	LWLockRelease(shared_lock());
+	latest.is_held = false;
+	has_paused = true;
+	shared_wake(ROLE_LAUNCHER);
+}
+
+bool
+turn_try_exit(void)
+{
+	SharedDatabase *entry = shared_lock_own_database();
+	bool may_exit = !entry->has_turn;
+
+	if (may_exit)
+	{
+		entry->notes = notes;
+		entry->scheduler_is_active = false;
+	}
+	LWLockRelease(shared_lock());
+	return may_exit;
+}
+
+bool
+turn_try_withdraw(const Turn *turn)
+{
+	SharedDatabase *entry = shared_lock_own_database();
+	bool may_exit = entry->requests == turn->requests;
+
+	if (may_exit)
+		entry->database = InvalidOid;
+	LWLockRelease(shared_lock());
+	return may_exit;
+}
