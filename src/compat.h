@@ -7,6 +7,7 @@
 
 #include "access/genam.h"
 #include "access/tableam.h"
+#include "catalog/pg_database.h"
 #include "commands/defrem.h"
 #include "executor/executor.h"
 #include "optimizer/optimizer.h"
@@ -257,6 +258,47 @@ compat_update_tuple(ResultRelInfo *target, EState *estate, ItemPointer old, Tupl
 #define compat_lock_holder(lock) ((lock)->vxid)
 #else
 #define compat_lock_holder(lock) ((VirtualTransactionId){(lock)->backend, (lock)->lxid})
+#endif
+
+/*
+ * From 15.9, 16.5 and 17.1 on, whoever updates a row of pg_class must lock it,
+ * or else an update in place can be lost.  A library that was built for an
+ * earlier minor release may be loaded by a later one, so it looks for the
+ * server's function when it runs.  Without that function the lock does nothing
+ * but let the caller release it.
+ */
+#ifndef InplaceUpdateTupleLock
+#include <dlfcn.h>
+
+#include "miscadmin.h"
+#include "storage/lock.h"
+#include "utils/syscache.h"
+
+#define InplaceUpdateTupleLock ExclusiveLock
+
+static inline HeapTuple
+SearchSysCacheLockedCopy1(int cache, Datum key)
+{
+	HeapTuple (*servers_own)(int, Datum) = (HeapTuple(*)(int, Datum)) dlsym(RTLD_DEFAULT, "SearchSysCacheLockedCopy1");
+	HeapTuple tuple;
+	LOCKTAG tag;
+
+	Assert(cache == RELOID);
+	if (servers_own != NULL)
+		return servers_own(cache, key);
+	tuple = SearchSysCacheCopy1(cache, key);
+	if (tuple == NULL)
+		return NULL;
+	SET_LOCKTAG_TUPLE(tag, MyDatabaseId, tuple->t_tableOid, ItemPointerGetBlockNumber(&tuple->t_self),
+					  ItemPointerGetOffsetNumber(&tuple->t_self));
+	(void) LockAcquire(&tag, InplaceUpdateTupleLock, false, false);
+	return tuple;
+}
+#endif
+
+/* From 15.4 on, DROP DATABASE marks a database so before it removes anything. */
+#ifndef DATCONNLIMIT_INVALID_DB
+#define database_is_invalid_form(form) ((form)->datconnlimit == -2)
 #endif
 
 /* Logical decoding. */
