@@ -161,7 +161,8 @@ belongs_to_session(const GucFacts *setting)
 		return false;
 	if (setting->context == PGC_USERSET)
 		return !owner_setting_is_storable(setting->name);
-	return setting->context > PGC_SIGHUP || pg_strcasecmp(setting->name, "is_superuser") == 0;
+	return setting->context == PGC_BACKEND || setting->context == PGC_SU_BACKEND ||
+		   pg_strcasecmp(setting->name, "is_superuser") == 0;
 }
 
 /* Returns the value if it is a custom setting's default; otherwise NULL. */
@@ -171,7 +172,8 @@ apply_unless_stored(const char *name, List *stored, List *of_warehouse)
 	const GucFacts *setting = guc_table_find(name);
 	DefElem *given = defaults_find(of_warehouse, name);
 
-	if (setting == NULL || defaults_find(stored, name) != NULL || !(is_settable_builtin(setting) || defaults_is_custom(setting)))
+	if (setting == NULL || defaults_find(stored, name) != NULL ||
+		!(is_settable_builtin(setting) || defaults_is_custom(setting) || setting->context == PGC_SUSET))
 		return NULL;
 	if (given != NULL && is_settable_builtin(setting))
 		set_config_option(name, defGetString(given), PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, ERROR, false);

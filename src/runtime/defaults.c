@@ -155,11 +155,17 @@ defaults_names_extension(const char *name)
 	return OidIsValid(get_extension_oid(pnstrdup(name, strcspn(name, ".")), true));
 }
 
-/* A NULL value resets.  As at login, a value that is no longer valid is passed over. */
+/* A NULL value resets.  As at login, a default needs no privilege, and one that is no longer valid is passed over. */
 static bool
 set_value(const char *name, const char *value)
 {
-	return set_config_option(name, value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, DEBUG1, false) != 0;
+	const GucFacts *setting = guc_table_find(name);
+	const char *present = GetConfigOption(name, true, false);
+	GucContext context = setting != NULL && setting->context == PGC_SUSET ? PGC_SUSET : PGC_USERSET;
+
+	if (value != NULL && present != NULL && strcmp(value, present) == 0)
+		return true;
+	return set_config_option(name, value, context, PGC_S_SESSION, GUC_ACTION_SAVE, true, DEBUG1, false) != 0;
 }
 
 /* NULL if the server's configuration does not name the setting. */

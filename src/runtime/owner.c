@@ -119,17 +119,33 @@ has_value(const char *name, const char *value)
 	return present != NULL && strcmp(present, value) == 0;
 }
 
-/* With the current user's rights, so a forged label sets nothing that SET would refuse. */
+/*
+ * With the rights that every role has.  Whoever wrote the label may have forged
+ * it, and may have had fewer rights than the present owner.
+ */
+static bool
+try_setting(const char *name, const char *value, GucAction action, int elevel)
+{
+	return set_config_option_ext(name, value, PGC_USERSET, PGC_S_SESSION, InvalidOid, action, true, elevel, false) != 0;
+}
+
 static void
 set_setting(const char *name, const char *value, GucAction action)
 {
-	const char *substitute = substitute_for(name);
+	const char *substitute;
+	const GucFacts *setting;
 
 	/* Setting some of these reads files or flushes caches. */
 	if (has_value(name, value))
 		return;
-	if (set_config_option(name, value, PGC_USERSET, PGC_S_SESSION, action, true, substitute != NULL ? DEBUG1 : ERROR, false) == 0)
-		set_config_option(name, substitute, PGC_USERSET, PGC_S_SESSION, action, true, ERROR, false);
+	substitute = substitute_for(name);
+	setting = guc_table_find(name);
+
+	/* It was stored as a placeholder, but its library may prove to lack it, or to keep it for superusers. */
+	if (strchr(name, '.') != NULL && (setting == NULL || setting->context != PGC_USERSET))
+		(void) try_setting(name, value, action, DEBUG1);
+	else if (!try_setting(name, value, action, substitute != NULL ? DEBUG1 : ERROR))
+		(void) try_setting(name, substitute, action, ERROR);
 }
 
 static void

@@ -124,6 +124,12 @@ my $twice = q{SET app.none = 'mine';} . q{SELECT count(*) FROM refresh('meddling
 is(as('north', "$twice TABLE meddling"), "1\nmine\n1\nmine\nmeddled", q{set_config() in a refresh does not outlast it});
 sql($node, 'UPDATE divisor SET n = 0');
 like(as('north', $twice), qr/\Amine\nmine\n.*division by zero/s, 'nor one that fails');
+is( as( 'north', q{
+		SET app.none = 'mine';
+		DO $$ BEGIN PERFORM refresh('meddling'); EXCEPTION WHEN division_by_zero THEN END $$;
+		SHOW app.none}),
+	'mine',
+	'or one whose error is caught');
 
 # Another extension's settings, with its library loaded or not.
 my $similar = q{SELECT 'north' % 'norths' AS direct};
@@ -145,6 +151,8 @@ as('north', q{SET application_name = 'author';} . publish('named', q{SELECT sett
 is(refreshed_by_guest('named', q{SET application_name = 'x'}), '(author)', 'a built-in setting is stored if it is read');
 as('north', publish('memory', q{SELECT current_setting('work_mem')}));
 is(refreshed_by_guest('memory', q{SET work_mem = '77MB'}), '(4MB)', 'or has its default');
+as('north', publish('for_superusers', q{SELECT current_setting('log_statement')}));
+is(sql($node, q{SET log_statement = ddl; SELECT count(*) FROM verify('for_superusers')}), 0, 'also one that is for superusers');
 sql($node, q{CREATE FUNCTION who() RETURNS text STABLE LANGUAGE plpgsql AS $$ BEGIN RETURN session_user; END $$});
 like(as('north', publish('refused', "SELECT $_")), qr/would depend on the session/, "$_ is refused")
   for 'session_user', 'who()', 'inet_client_addr()', q{current_setting('role')};
@@ -161,6 +169,11 @@ like(
 		SELECT refresh('memory')}),
 	qr/permission denied to set parameter/,
 	'a forged label sets nothing that its owner could not');
+like(
+	($node->psql('postgres', q{ALTER MATERIALIZED VIEW memory OWNER TO CURRENT_USER; SELECT refresh('memory')}))[2],
+	qr/permission denied to set parameter/,
+	'not even when a superuser has taken the table over');
+sql($node, 'ALTER MATERIALIZED VIEW memory OWNER TO north');
 like(
 	as('north', q{SECURITY LABEL FOR dynamic_tables ON MATERIALIZED VIEW memory IS '{"setting.role": "guest"}'}),
 	qr/unrecognized dynamic table option/,
