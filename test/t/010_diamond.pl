@@ -1,8 +1,6 @@
 # Under concurrent writes, every table of a diamond stands at one instant.
 # pgbench adds the same amount to four tables in each transaction, so their
 # totals agree at any instant and at almost no mixture of instants.
-#
-# Tags: versions
 
 use strict;
 use warnings;

@@ -1,7 +1,5 @@
 # A migration that makes a dynamic table or a stream keeps no writer out where
 # it can be avoided, and never makes a writer the victim of a deadlock.
-#
-# Tags: versions
 
 use strict;
 use warnings;

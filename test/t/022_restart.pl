@@ -1,7 +1,5 @@
 # After a restart or a crash, pipelines go on from where they were: no change
 # is lost, and none is applied twice.
-#
-# Tags: versions
 
 use strict;
 use warnings;

@@ -1,8 +1,6 @@
 # Run the examples in the manual.  Each page has a database and a session of its
 # own, in which its "sql" blocks run in order.  An "output" block holds what
 # psql prints for the block before it.
-#
-# Tags: versions
 
 use strict;
 use warnings;

@@ -1,7 +1,5 @@
 # A missing server setting gets an error that gives the statement to mend it,
 # keeps what the setting already lists, and changes nothing.
-#
-# Tags: versions
 
 use strict;
 use warnings;

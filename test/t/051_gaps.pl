@@ -1,7 +1,5 @@
 # Where changes were lost, a table rebuilds once and says why.  Where a process
 # merely died, nothing is lost.
-#
-# Tags: versions
 
 use strict;
 use warnings;

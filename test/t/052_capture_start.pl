@@ -1,7 +1,7 @@
 # Capture starts at once, whatever transactions are open, and loses nothing that
 # they or others write from then on.
 #
-# Tags: slow, versions
+# Tags: slow
 
 use strict;
 use warnings;

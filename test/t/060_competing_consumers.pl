@@ -1,7 +1,5 @@
 # Two consumers compete for one stream while four writers change its source.
 # Each change must arrive exactly once, by INSERT and by MERGE.
-#
-# Tags: versions
 
 use strict;
 use warnings;

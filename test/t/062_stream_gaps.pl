@@ -1,7 +1,5 @@
 # A stream keeps its place through a crash.  Where it would lose changes, it is
 # refused or goes stale.
-#
-# Tags: versions
 
 use strict;
 use warnings;

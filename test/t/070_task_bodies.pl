@@ -1,6 +1,4 @@
 # What a task's body may be, as whom it runs, and how it is stopped.
-#
-# Tags: versions
 
 use strict;
 use warnings;

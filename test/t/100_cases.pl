@@ -1,7 +1,7 @@
 # Run the files in test/cases, or those that CASES names.  Its README gives
 # their format.
 #
-# Tags: slow, versions
+# Tags: slow
 
 use strict;
 use warnings;

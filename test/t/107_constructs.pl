@@ -1,7 +1,5 @@
 # Each query in test/constructs stays exact, incrementally, until its tables
 # are empty.
-#
-# Tags: versions
 
 use strict;
 use warnings;

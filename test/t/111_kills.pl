@@ -1,7 +1,5 @@
 # kill -9 of each kind of process, at a random moment under load, tears no result
 # and loses or repeats no change.  "test/soak kills" runs many rounds of it.
-#
-# Tags: versions
 
 use strict;
 use warnings;

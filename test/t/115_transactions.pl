@@ -1,7 +1,5 @@
 # Transactions that end late: prepared ones, one that stays open throughout, and
 # commits that wait for a synchronous standby.
-#
-# Tags: versions
 
 use strict;
 use warnings;

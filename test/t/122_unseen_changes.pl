@@ -1,7 +1,5 @@
 # Changes to sources in the middle of a refresh, while capture stands still or
 # while the library is not loaded; and virtual columns, which no change carries.
-#
-# Tags: versions
 
 use strict;
 use warnings;

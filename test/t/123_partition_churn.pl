@@ -1,8 +1,6 @@
 # Partitions are made, attached, detached and dropped at random, while rows are
 # written and moved, a table is refreshed and streams are consumed.
 # CHURN_ROUNDS makes it longer, and CHURN_SEED chooses other statements.
-#
-# Tags: versions
 
 use strict;
 use warnings;

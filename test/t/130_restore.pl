@@ -1,6 +1,6 @@
 # A dump of one of everything, restored in each way.
 #
-# Tags: slow, versions
+# Tags: slow
 
 use strict;
 use warnings;

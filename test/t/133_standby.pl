@@ -1,7 +1,5 @@
 # A standby: what can be read there, its promotion, and the former primary
 # following it.
-#
-# Tags: versions
 
 use strict;
 use warnings;

@@ -1,7 +1,5 @@
 # Ordinary roles, each in sessions of its own: a whole pipeline, what another
 # role can get at, and what follows from revoking, reassigning and dropping.
-#
-# Tags: versions
 
 use strict;
 use warnings;

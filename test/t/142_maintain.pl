@@ -1,7 +1,5 @@
 # The MAINTAIN privilege refreshes a dynamic table as it does a plain
 # materialized view, and shows no row that its holder may not read.
-#
-# Tags: versions
 
 use strict;
 use warnings;

@@ -1,7 +1,5 @@
 # A dynamic table's rows, and a stream's, do not depend on the session that
 # computes them: settings come from the definition or from the owner's defaults.
-#
-# Tags: versions
 
 use strict;
 use warnings;

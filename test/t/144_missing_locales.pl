@@ -1,7 +1,5 @@
 # A dump works on a server that lacks a locale, time zone or the like of the
 # machine that it came from, except for the objects that use what is missing.
-#
-# Tags: versions
 
 use strict;
 use warnings;

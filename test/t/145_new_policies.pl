@@ -1,7 +1,5 @@
 # When a row policy begins to apply to a dynamic table's owner, the table
 # follows with no write to its source, and health() says so until it is accepted.
-#
-# Tags: versions
 
 use strict;
 use warnings;

@@ -1,8 +1,6 @@
 # Killing the loader and the server at random moments leaves each row exactly
 # once, in the target or among the dead letters.  INGEST_KILLS sets how often,
 # and INGEST_SEED repeats a run's choices.
-#
-# Tags: versions
 
 use strict;
 use warnings;

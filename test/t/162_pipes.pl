@@ -1,6 +1,4 @@
 # Pipes under several sessions, in dumps and in publications, and the example.
-#
-# Tags: versions
 
 use strict;
 use warnings;

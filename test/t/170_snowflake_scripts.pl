@@ -1,6 +1,4 @@
 # Whole Snowflake scripts, through dtctl run, execute() and translate().
-#
-# Tags: versions
 
 use strict;
 use warnings;

@@ -1,7 +1,5 @@
 # Models, their functions and ask() outside dynamic tables, against a stub that
 # misbehaves; and where a key must not show.
-#
-# Tags: versions
 
 use strict;
 use warnings;
