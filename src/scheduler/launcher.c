@@ -21,6 +21,7 @@
 
 #include "ai/usage.h"
 #include "capture/leftovers.h"
+#include "compat.h"
 #include "runtime/attempt.h"
 #include "runtime/freshness.h"
 #include "runtime/process.h"
