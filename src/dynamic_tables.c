@@ -21,6 +21,7 @@
 #include "ingest/unpublished.h"
 #include "monitor/readers.h"
 #include "refresh/activity.h"
+#include "refresh/own_writes.h"
 #include "runtime/freshness.h"
 #include "runtime/settings.h"
 #include "runtime/shared.h"
@@ -100,6 +101,7 @@ _PG_init(void)
 	hooks_install();
 	unpublished_install_hooks();
 	stream_hooks_install();
+	own_writes_install_hooks();
 	redact_install();
 	crashes_install();
 	launcher_register();

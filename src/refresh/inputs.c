@@ -31,6 +31,7 @@
 #include "compat.h"
 #include "refresh/inputs.h"
 #include "refresh/members.h"
+#include "refresh/own_writes.h"
 #include "refresh/status.h"
 #include "runtime/process.h"
 
@@ -86,8 +87,8 @@ open_input(Input *input)
 					(errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
 					 errmsg("table \"%s\" became part of a source during the refresh", RelationGetRelationName(table))));
 		input->to.filenode = table->rd_rel->relfilenode;
-		input->written = TransactionIdIsValid(GetTopTransactionIdIfAny()) &&
-						 CheckRelationLockedByMe(table, RowExclusiveLock, true);
+		input->written = own_writes_follow(table, input->from);
+		input->is_new = table->rd_createSubid != InvalidSubTransactionId;
 		if (table->rd_rel->relreplident != REPLICA_IDENTITY_FULL || (input->from != NULL && tracking_is_untracked(input->from)))
 			input->from = NULL;
 	}
@@ -361,6 +362,13 @@ estimate_rows(const Input *input)
 	return rows;
 }
 
+/* No other transaction can write a table that this one created, so without a write of its own there is no change. */
+static bool
+is_unchanged_without_log(const Input *input)
+{
+	return input->is_new && !input->written && input->from != NULL && input->from->filenode == input->to.filenode;
+}
+
 static void
 survey_input(InputsSurvey *result, Input *input)
 {
@@ -370,6 +378,10 @@ survey_input(InputsSurvey *result, Input *input)
 	input->survey = changelog_survey(connected ? from : NULL, &input->to);
 	result->changes += input->survey.changes;
 	result->more_follows |= input->survey.more_follows;
+
+	/* In the transaction that creates the extension, there is no log yet. */
+	if (input->to.epoch == 0 && is_unchanged_without_log(input))
+		return;
 
 	if (input->role == INPUT_ARRIVED)
 		result->changes += (int64) estimate_rows(input);

@@ -22,7 +22,8 @@ typedef struct Input
 	Oid relid;
 	InputRole role;
 	bool is_dynamic;
-	bool written;	 /* by this transaction, perhaps, so the log lacks that */
+	bool written;	 /* by this transaction since the offset, so the log lacks that */
+	bool is_new;	 /* created by this transaction */
 	LogOffset *from; /* NULL if it has not been followed so far */
 	LogOffset to;
 	LogSurvey survey;

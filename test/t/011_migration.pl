@@ -57,5 +57,19 @@ for my $database (sort keys %scripts)
 	sql($node, "DROP DATABASE $database");
 }
 
+# No slot can be made until the extension has committed, but nobody else can write a new table either.
+is( sql($node, q{
+	BEGIN;
+	CREATE EXTENSION dynamic_tables;
+	CREATE TABLE t AS SELECT 1 AS i;
+	SELECT FROM dynamic_tables.create_dynamic_table('m1', 'TABLE t', 'manual');
+	SELECT FROM dynamic_tables.create_dynamic_table('m2', 'TABLE m1', 'manual');
+	SELECT count(*) FROM dynamic_tables.refresh_history() WHERE refresh_action <> 'NO_DATA';
+	INSERT INTO t VALUES (2);
+	SELECT FROM dynamic_tables.create_dynamic_table('m3', 'TABLE m2', 'manual');
+	SELECT sum(i) FROM m3;
+	COMMIT}),
+	"2\n3", "the extension's own transaction loads a table again only after a write");
+
 $node->stop;
 done_testing();
