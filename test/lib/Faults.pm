@@ -13,7 +13,7 @@ use Time::HiRes qw(time usleep);
 
 use DynamicTables qw(sql);
 
-our @EXPORT_OK = qw(await pid_of kill_process kill_postmaster error_of refresh_outcome count_in_log);
+our @EXPORT_OK = qw(await pid_of kill_process kill_postmaster renew_slot error_of refresh_outcome count_in_log);
 our %EXPORT_TAGS = (all => \@EXPORT_OK);
 
 # Call a function until it returns something true, and return that.
@@ -63,6 +63,18 @@ sub kill_postmaster
 	# Where orphans are reaped late or never, these would seem to be in use.
 	unlink $node->data_dir . '/postmaster.pid', $node->host . '/.s.PGSQL.' . $node->port . '.lock';
 	return await('a new server', sub { $node->start(fail_ok => 1) });
+}
+
+# Take the slot from capture, and refresh a table, which waits until there is a new one.
+sub renew_slot
+{
+	my ($node, $table) = @_;
+	my $ours = q{FROM pg_replication_slots WHERE plugin = 'dynamic_tables' AND database = current_database()};
+
+	await('the slot to be dropped',
+		sub { !error_of($node, "SELECT pg_terminate_backend(active_pid) $ours; SELECT pg_drop_replication_slot(slot_name) $ours") });
+	sql($node, "SELECT dynamic_tables.refresh('$table')");
+	return;
 }
 
 sub error_of

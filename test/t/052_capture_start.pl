@@ -19,20 +19,6 @@ my $our_slot = q{FROM pg_replication_slots WHERE plugin = 'dynamic_tables'};
 my $is_confirmed = "SELECT confirmed_flush_lsn IS NOT NULL $our_slot";
 my $wide = q{(SELECT string_agg(md5(n::text), '') FROM generate_series(1, 1000) AS n)};
 
-# Have capture make a new slot while the test's transactions are open.
-sub renew_slot
-{
-	await(
-		'the slot to be dropped',
-		sub {
-			!error_of(
-				$node, "SELECT pg_terminate_backend(active_pid) $our_slot;
-				SELECT pg_drop_replication_slot(slot_name) $our_slot");
-		});
-	sql($node, q{SELECT dynamic_tables.refresh('anchor')});
-	return;
-}
-
 sub stream_statement
 {
 	my ($name, $source, $options) = @_;
@@ -92,7 +78,7 @@ session_send($open{upserter}, 'INSERT INTO upserted VALUES (1) ON CONFLICT DO NO
 session_send($open{awaiting}, 'SET synchronous_commit = on; CREATE TABLE awaited (i int)');
 wait_until($node, q{SELECT count(*) = 2 FROM pg_stat_activity WHERE wait_event IN ('advisory', 'SyncRep')});
 
-renew_slot();
+renew_slot($node, 'anchor');
 my $log_offset = -s $node->logfile;
 is(sql($node, $is_confirmed), 'f', 'capture runs before the open transactions have ended');
 open_gate($keeper);
@@ -178,7 +164,7 @@ my $creator = open_session($node);
 session_sql($writer, 'BEGIN; SAVEPOINT s; INSERT INTO tracked VALUES (1)');
 sql($node, q{BEGIN; INSERT INTO tracked VALUES (10); PREPARE TRANSACTION 'writer'});
 session_sql($creator, 'BEGIN; INSERT INTO tracked VALUES (100)');
-renew_slot();
+renew_slot($node, 'anchor');
 my $lost = 'REINITIALIZE: "tracked" has changes that are missing from the log';
 is(refresh_outcome($node, 'total'), $lost, 'a table of the lost slot rebuilds');
 is(refresh_outcome($node, 'total'), 'NO_DATA', 'once');
@@ -194,7 +180,7 @@ is(sql($node, 'SELECT v FROM tracked_stream'), '1000', 'a new stream waits for t
 
 # Here a migration's catalog rows from before and after the slot cannot be told apart.
 session_sql($creator, 'BEGIN; CREATE TABLE moved (i int)');
-renew_slot();
+renew_slot($node, 'anchor');
 session_sql($creator, 'ALTER TABLE moved ADD j int;' . stream_statement('moved_stream', 'moved') . 'INSERT INTO moved VALUES (1)');
 sql($node, 'VACUUM FULL pg_attribute');
 session_sql($creator, 'COMMIT');
