@@ -16,9 +16,12 @@
 #include "ai/usage.h"
 #include "catalog/definition.h"
 #include "catalog/version.h"
+#include "catalog/publication_list.h"
+#include "catalog/unpublished.h"
 #include "ddl/hooks.h"
+#include "ddl/pglogical.h"
+#include "ddl/subscriptions.h"
 #include "ingest/pipe.h"
-#include "ingest/unpublished.h"
 #include "monitor/readers.h"
 #include "refresh/activity.h"
 #include "refresh/own_writes.h"
@@ -85,6 +88,7 @@ _PG_init(void)
 	task_register_provider();
 	pipe_register_provider();
 	tally_install();
+	unpublished_install_hooks();
 
 	next_shmem_request = shmem_request_hook;
 	shmem_request_hook = request_shared_memory;
@@ -99,7 +103,9 @@ _PG_init(void)
 	}
 
 	hooks_install();
-	unpublished_install_hooks();
+	subscriptions_install_hooks();
+	pglogical_functions_install_hooks();
+	publication_list_install_hooks();
 	stream_hooks_install();
 	own_writes_install_hooks();
 	redact_install();

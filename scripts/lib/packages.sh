@@ -228,14 +228,27 @@ require_pgbouncer() {
 	as_root systemctl disable --now pgbouncer >/dev/null 2>&1 || true
 }
 
-# Only Debian's own server can load its pg_partman.  With any other, the test skips.
-require_partman() {
+# require_server_module NAME FILE
+# Install postgresql-MAJOR-NAME unless FILE exists.  Only Debian's own server can
+# load such a package, so with any other this does nothing, and the test skips.
+require_server_module() {
 	local version
 
 	version=$(major_version "$PG_CONFIG")
-	[[ $("$PG_CONFIG" --bindir) != /usr/lib/postgresql/$version/bin ||
-		-f $("$PG_CONFIG" --sharedir)/extension/pg_partman.control ]] ||
-		install_packages "postgresql-$version-partman"
+	[[ $("$PG_CONFIG" --bindir) != /usr/lib/postgresql/$version/bin || -f $2 ]] ||
+		install_packages "postgresql-$version-$1"
+}
+
+require_partman() {
+	require_server_module partman "$("$PG_CONFIG" --sharedir)/extension/pg_partman.control"
+}
+
+require_pglogical() {
+	require_server_module pglogical "$("$PG_CONFIG" --pkglibdir)/pglogical.so"
+}
+
+require_wal2json() {
+	require_server_module wal2json "$("$PG_CONFIG" --pkglibdir)/wal2json.so"
 }
 
 # Set PROMTOOL.  Its package would start a service, so take the program out of it instead.

@@ -13,6 +13,7 @@
 #include "capture/citus.h"
 #include "capture/obstacle.h"
 #include "capture/redirection.h"
+#include "capture/subscriber.h"
 #include "capture/timescale.h"
 #include "compat.h"
 
@@ -59,5 +60,5 @@ tracking_obstacle(Relation relation)
 			return "has a virtual generated column that reads tableoid";
 	if (kind == RELKIND_RELATION && reads_are_redirected(relation))
 		return "is read through a scan that another extension provides";
-	return NULL;
+	return subscriber_obstacle(relation);
 }

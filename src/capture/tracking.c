@@ -62,9 +62,16 @@ tracking_former_identity(Oid relid)
 	return former;
 }
 
-/* Returns the identity that it had. */
-static char
-set_identity(Oid relid, char identity)
+bool
+tracking_identity_is_full(Oid relid)
+{
+	HeapTuple tuple = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(relid));
+
+	return HeapTupleIsValid(tuple) && ((Form_pg_class) GETSTRUCT(tuple))->relreplident == REPLICA_IDENTITY_FULL;
+}
+
+char
+tracking_set_identity(Oid relid, char identity)
 {
 	Relation pg_class = table_open(RelationRelationId, RowExclusiveLock);
 	HeapTuple tuple = SearchSysCacheLockedCopy1(RELOID, ObjectIdGetDatum(relid));
@@ -154,7 +161,7 @@ tracking_record(Oid relid)
 	if (get_rel_relkind(relid) != RELKIND_MATVIEW)
 	{
 		subscriber_check_key(relid);
-		former = set_identity(relid, REPLICA_IDENTITY_FULL);
+		former = tracking_set_identity(relid, REPLICA_IDENTITY_FULL);
 		check_publications(relid);
 	}
 	remember_source(relid, former);
@@ -181,10 +188,10 @@ restore_identity(Oid relid, char former)
 {
 	if (former == REPLICA_IDENTITY_FULL || !SearchSysCacheExists1(RELOID, ObjectIdGetDatum(relid)))
 		return;
-	set_identity(relid, former);
+	tracking_set_identity(relid, former);
 	if (!identity_is_too_weak(relid))
 		return;
-	set_identity(relid, REPLICA_IDENTITY_FULL);
+	tracking_set_identity(relid, REPLICA_IDENTITY_FULL);
 	ereport(MyBackendType == B_BG_WORKER ? LOG : NOTICE,
 			(errmsg("table \"%s\" keeps REPLICA IDENTITY FULL", get_rel_name(relid)),
 			 errdetail("Under its own identity, a publication would make its updates or deletes fail.")));
@@ -224,6 +231,9 @@ tracking_tidy(Oid relid, int limit)
 	int64 horizon;
 	bool settled;
 
+	/* Version 0.1.0, or a session without the library, may have left a subscription stuck. */
+	if (!subscriber_try_restore_identity(relid))
+		return TIDY_BUSY;
 	if (find_horizon(relid, &horizon) && !changelog_has_batch_before(relid, horizon))
 		return TIDY_DONE;
 
@@ -265,7 +275,7 @@ tracking_keep_identity(Oid relid)
 
 	if (get_rel_relkind(relid) != RELKIND_RELATION || !tracking_is_on(relid))
 		return;
-	wanted = set_identity(relid, REPLICA_IDENTITY_FULL);
+	wanted = tracking_set_identity(relid, REPLICA_IDENTITY_FULL);
 	remember_source(relid, wanted);
 	if (wanted != REPLICA_IDENTITY_FULL)
 		ereport(NOTICE,

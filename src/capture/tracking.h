@@ -13,6 +13,12 @@ extern bool tracking_is_on(Oid relid);
 /* The replica identity that a table will get back; 0 if it is not tracked. */
 extern char tracking_former_identity(Oid relid);
 
+/* False too if the relation is gone. */
+extern bool tracking_identity_is_full(Oid relid);
+
+/* Change pg_class.relreplident alone, and return what it was.  The caller has locked the table against DDL. */
+extern char tracking_set_identity(Oid relid, char identity);
+
 extern void tracking_start(List *relids);
 
 /* Set the replica identity and add the relation to _sources.  tracking_start.c holds the locks for it. */

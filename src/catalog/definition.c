@@ -21,6 +21,7 @@
 #include "catalog/definition.h"
 #include "catalog/label.h"
 #include "catalog/storage.h"
+#include "catalog/unpublished.h"
 #include "runtime/owner.h"
 #include "runtime/settings.h"
 #include "runtime/shared.h"
@@ -178,6 +179,14 @@ definition_read(Oid relid)
 	return parse_label(relid, GetSecurityLabel(&address, EXTENSION_NAME));
 }
 
+/* Other slots get the changes of a materialized view again once it is no longer dynamic. */
+static void
+show_to_other_slots(Oid relid)
+{
+	if (get_rel_relkind(relid) == RELKIND_MATVIEW && !storage_owns_relation(relid))
+		unpublished_mark(relid, false);
+}
+
 void
 definition_write(const Definition *definition)
 {
@@ -185,6 +194,8 @@ definition_write(const Definition *definition)
 
 	ObjectAddressSet(address, RelationRelationId, definition->relid);
 	SetSecurityLabel(&address, EXTENSION_NAME, format_label(definition));
+	if (!definition->is_dynamic)
+		show_to_other_slots(definition->relid);
 	definition_announce(definition->relid);
 }
 
@@ -208,6 +219,7 @@ definition_erase_all(void)
 
 		ObjectAddressSet(address, RelationRelationId, lfirst_oid(cell));
 		SetSecurityLabel(&address, EXTENSION_NAME, NULL);
+		show_to_other_slots(lfirst_oid(cell));
 	}
 	CommandCounterIncrement();
 }
@@ -247,6 +259,8 @@ check_label(const ObjectAddress *object, const char *label)
 	definition = parse_label(object->objectId, label);
 	if (definition->is_dynamic && get_rel_relkind(object->objectId) != RELKIND_MATVIEW)
 		label_refuse("Only a materialized view can have a target lag.");
+	if (!definition->is_dynamic)
+		show_to_other_slots(object->objectId);
 	definition_announce(object->objectId);
 }
 

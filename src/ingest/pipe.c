@@ -32,10 +32,10 @@
 
 #include "catalog/access.h"
 #include "catalog/label.h"
+#include "catalog/unpublished.h"
 #include "catalog/server.h"
 #include "compat.h"
 #include "ingest/pipe.h"
-#include "ingest/unpublished.h"
 #include "refresh/manual.h"
 
 #define PROVIDER "dynamic_tables_pipe"

@@ -12,6 +12,7 @@
 #include "utils/snapmgr.h"
 
 #include "capture/tracking.h"
+#include "catalog/unpublished.h"
 #include "changelog/log.h"
 #include "refresh/output.h"
 #include "undecoded.h"
@@ -130,6 +131,7 @@ write_undecoded(Write *write)
 {
 	ErrorContextCallback scope;
 
+	unpublished_mark(RelationGetRelid(write->table), true);
 	undecoded_begin(&scope);
 	write_rows(write);
 	undecoded_end(&scope);

@@ -44,6 +44,7 @@
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
+#include "catalog/unpublished.h"
 #include "compat.h"
 #include "refresh/state.h"
 
@@ -310,6 +311,7 @@ state_create(Oid table, const DeltaStoreSpec *spec)
 	open_for_reading(store, store_privileges(copy_class_row(table)));
 	join_extension(store);
 	CommandCounterIncrement();
+	unpublished_mark(store, true);
 
 	SetUserIdAndSecContext(caller.id, caller.security);
 	return store;

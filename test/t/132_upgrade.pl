@@ -11,6 +11,7 @@ use Test::More;
 use DynamicTables qw(:all);
 use Moving qw(:all);
 use PostgreSQL::Test::Utils;
+use Slots qw(watch tables_seen);
 
 local $ENV{no_proxy} = '*';
 my $new_programs = (run_command([qw(pg_config --bindir)]))[0];
@@ -78,12 +79,14 @@ with_old_programs(
 pg_upgrade('the upgrade succeeds', '--link');
 
 my $start = do { $new->start; sql($new, 'SELECT pg_postmaster_start_time()') };
+watch($new);
 tables_follow($new, 'upgraded');
 tasks_run($new, 'upgraded');
 is(definitions($new), $definitions, 'every definition is there');
 is(sql($new, q{SELECT evtenabled FROM pg_event_trigger WHERE evtname = 'dynamic_tables_rewrite'}), 'A', 'as is the event trigger');
 pipe_continues($new, 'upgraded');
 is(model_requests($new, 'new'), 'new:Bearer secret', 'a model keeps its key, and a table its answers');
+is(tables_seen($new), 'shop.beats shop.events shop.orders shop.reviews', q{another slot sees only the application's rows});
 stream_is_stale($new, 'upgraded', 'copied or upgraded');
 derived_stream_continues($new, 'upgraded');
 is(sql($new, "SELECT count(*) FROM dynamic_tables.task_graph_runs WHERE scheduled_time < '$start'"),

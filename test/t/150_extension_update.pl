@@ -18,6 +18,7 @@ use Test::More;
 use DynamicTables qw(:all);
 use ModelStub;
 use Refreshes qw(start_capture);
+use Slots qw(watch tables_seen);
 use Tasks qw(start_task_node await_graph outcome_of);
 use Workload qw(start_writers stop_writers close_gate await_gate);
 
@@ -259,8 +260,10 @@ print {$delivery} "HTTP/1.1 204 No Content\r\n\r\n";
 close $delivery;
 like($body, qr/GRAPH_SUCCEEDED.*ping/, 'the webhook is delivered');
 
-sql($node, q{SELECT resume('paused')});
+watch($node);
+sql($node, q{UPDATE orders SET amount = amount + 1 WHERE id = 150; SELECT resume('paused')});
 refresh_all();
+is(tables_seen($node) =~ s/ ?public[.](?:notes|orders)\b//gr, '', q{another slot sees only the application's rows});
 is(inexact_tables(), '', 'each dynamic table equals its query');
 is( sql(
 		$node, qq{

@@ -1,0 +1,110 @@
+/*
+ * publication_list.c
+ *	  Leave unpublished tables out of the list of a publication's tables.
+ *
+ * A subscriber asks the publisher for that list, and fails if it lacks a table
+ * in it.  Every way to ask ends in the function pg_get_publication_tables().
+ *
+ * No hook can change what a built-in function returns.  So once the executor
+ * has prepared a call of it, we point that call at a wrapper.  That is
+ * unsupported, but it comes after views and inlined functions are expanded,
+ * covers cached plans, and costs other queries nothing.
+ */
+#include "postgres.h"
+
+#include "catalog/objectaccess.h"
+#include "executor/executor.h"
+#include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/fmgroids.h"
+#include "utils/fmgrprotos.h"
+
+#include "catalog/publication_list.h"
+#include "catalog/unpublished.h"
+
+/* The layout of an element of FunctionScanState.funcstates, which no header gives. */
+typedef struct ScannedFunction
+{
+	SetExprState *call;
+	TupleDesc desc;
+	int ncolumns;
+	Tuplestorestate *rows;
+	int64 nrows;
+	TupleTableSlot *slot;
+} ScannedFunction;
+
+static ExecutorStart_hook_type next_executor_start;
+static object_access_hook_type next_object_access;
+
+/* How many calls of the function the executor has prepared in this process. */
+static uint64 calls_prepared;
+
+/* The function returns one row at each call. */
+static Datum
+next_published_table(PG_FUNCTION_ARGS)
+{
+	for (;;)
+	{
+		Datum row = pg_get_publication_tables(fcinfo);
+		bool is_null;
+
+		if (((ReturnSetInfo *) fcinfo->resultinfo)->isDone != ExprMultipleResult ||
+			!unpublished_is_marked(DatumGetObjectId(GetAttributeByName(DatumGetHeapTupleHeader(row), "relid", &is_null))))
+			return row;
+		CHECK_FOR_INTERRUPTS();
+	}
+}
+
+static void
+redirect_call(Node *state)
+{
+	if (IsA(state, SetExprState) && ((SetExprState *) state)->func.fn_oid == F_PG_GET_PUBLICATION_TABLES)
+		((SetExprState *) state)->func.fn_addr = next_published_table;
+}
+
+/* A function that returns a set is called by one of these two nodes. */
+static bool
+redirect_calls(PlanState *node, void *context)
+{
+	if (IsA(node, FunctionScanState))
+	{
+		const FunctionScanState *scan = (FunctionScanState *) node;
+
+		for (int i = 0; i < scan->nfuncs; i++)
+			redirect_call((Node *) ((const ScannedFunction *) scan->funcstates)[i].call);
+	}
+	else if (IsA(node, ProjectSetState))
+	{
+		for (int i = 0; i < ((ProjectSetState *) node)->nelems; i++)
+			redirect_call(((ProjectSetState *) node)->elems[i]);
+	}
+	return planstate_tree_walker(node, redirect_calls, context);
+}
+
+static void
+on_executor_start(QueryDesc *query, int flags)
+{
+	uint64 calls_before = calls_prepared;
+
+	next_executor_start(query, flags);
+	if (calls_prepared != calls_before)
+		(void) redirect_calls(query->planstate, NULL);
+}
+
+static void
+on_object_access(ObjectAccessType access, Oid classid, Oid objectid, int subid, void *arg)
+{
+	if (next_object_access != NULL)
+		next_object_access(access, classid, objectid, subid, arg);
+	if (access == OAT_FUNCTION_EXECUTE && objectid == F_PG_GET_PUBLICATION_TABLES)
+		calls_prepared++;
+}
+
+void
+publication_list_install_hooks(void)
+{
+	next_executor_start = ExecutorStart_hook != NULL ? ExecutorStart_hook : standard_ExecutorStart;
+	ExecutorStart_hook = on_executor_start;
+	next_object_access = object_access_hook;
+	object_access_hook = on_object_access;
+}

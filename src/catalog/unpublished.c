@@ -1,0 +1,207 @@
+/*
+ * unpublished.c
+ *	  Keep the rows of the extension's relations from other replication slots.
+ *
+ * Output plugins such as wal2json show the changes of every relation, even of
+ * a materialized view.  They would get the change log and operator state, which
+ * hold whole source rows, and the keys of models.  A publication of all tables
+ * would carry a pipe's tables, and stop a subscriber that lacks them.
+ *
+ * PostgreSQL has no supported way to leave a relation out.  But logical decoding
+ * passes over one whose pg_class.relrewrite is set, as that marks the copy that
+ * ALTER TABLE is filling, and nothing else reads the field.  So we set it to the
+ * relation's own OID, which no such copy has.  Our capture asks for those
+ * changes all the same.
+ *
+ * The extension's own relations are marked here as they are created.  So is a
+ * pipe's table when it gets its label, and a dynamic table before a refresh
+ * writes to it.  The latter has no replica identity, so a plugin could not tell
+ * which row was deleted, and wal2json would warn of each.
+ *
+ * A relation and its TOAST table must agree.  Otherwise decoding collects long
+ * values for a row that never comes, and fails at the next row of another table.
+ *
+ * TRUNCATE is decoded whatever the field says.  For the list of a publication's
+ * tables, see publication_list.c.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "access/tableam.h"
+#include "access/xact.h"
+#include "catalog/indexing.h"
+#include "catalog/namespace.h"
+#include "catalog/objectaccess.h"
+#include "catalog/pg_class.h"
+#include "catalog/pg_extension.h"
+#include "catalog/pg_publication.h"
+#include "commands/extension.h"
+#include "miscadmin.h"
+#include "storage/lmgr.h"
+#include "tcop/utility.h"
+#include "utils/acl.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+
+#include "catalog/unpublished.h"
+#include "compat.h"
+#include "runtime/settings.h"
+
+static ProcessUtility_hook_type next_utility;
+static object_access_hook_type next_object_access;
+
+/* Sets "toast" to the relation's TOAST table, if it has one. */
+static bool
+read_mark(Oid relid, Oid *toast)
+{
+	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
+	bool is_marked;
+
+	*toast = InvalidOid;
+	if (!HeapTupleIsValid(tuple))
+		return false;
+	is_marked = ((Form_pg_class) GETSTRUCT(tuple))->relrewrite == relid;
+	*toast = ((Form_pg_class) GETSTRUCT(tuple))->reltoastrelid;
+	ReleaseSysCache(tuple);
+	return is_marked;
+}
+
+bool
+unpublished_is_marked(Oid relid)
+{
+	Oid toast;
+
+	return read_mark(relid, &toast);
+}
+
+/* The tuple lock keeps out VACUUM's update of the row, so VACUUM itself can go on. */
+static void
+write_mark(Oid relid, bool is_unpublished)
+{
+	Relation catalog = table_open(RelationRelationId, RowExclusiveLock);
+	HeapTuple tuple = SearchSysCacheLockedCopy1(RELOID, ObjectIdGetDatum(relid));
+	ItemPointerData location;
+
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for relation %u", relid);
+	location = tuple->t_self;
+	((Form_pg_class) GETSTRUCT(tuple))->relrewrite = is_unpublished ? relid : InvalidOid;
+	CatalogTupleUpdate(catalog, &location, tuple);
+	UnlockTuple(catalog, &location, InplaceUpdateTupleLock);
+	table_close(catalog, RowExclusiveLock);
+	CommandCounterIncrement();
+}
+
+void
+unpublished_mark(Oid relid, bool is_unpublished)
+{
+	Oid toast;
+
+	if (read_mark(relid, &toast) != is_unpublished)
+		write_mark(relid, is_unpublished);
+	if (OidIsValid(toast) && unpublished_is_marked(toast) != is_unpublished)
+		write_mark(toast, is_unpublished);
+}
+
+/* Unlike storage_owns_relation(), this holds while the extension's script runs. */
+static bool
+is_private_schema(Oid schema)
+{
+	return (schema == get_namespace_oid(EXTENSION_NAME, true) || schema == get_namespace_oid(EXTENSION_NAME "_state", true)) &&
+		   OidIsValid(get_extension_oid(EXTENSION_NAME, true));
+}
+
+/* Version 0.1.0 left these unmarked.  This comes before the update's script, which may write to them. */
+static void
+mark_private_relations(void)
+{
+	Relation catalog = table_open(RelationRelationId, AccessShareLock);
+	SysScanDesc scan = systable_beginscan(catalog, InvalidOid, false, NULL, 0, NULL);
+	List *relids = NIL;
+	HeapTuple tuple;
+	ListCell *cell;
+
+	while ((tuple = systable_getnext(scan)) != NULL)
+	{
+		Form_pg_class form = (Form_pg_class) GETSTRUCT(tuple);
+
+		if (form->relkind == RELKIND_MATVIEW && !OidIsValid(form->relrewrite) && is_private_schema(form->relnamespace))
+			relids = lappend_oid(relids, form->oid);
+	}
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+
+	foreach(cell, relids)
+	{
+		/* A rebuild may be dropping operator state. */
+		LockRelationOid(lfirst_oid(cell), AccessShareLock);
+		if (SearchSysCacheExists1(RELOID, ObjectIdGetDatum(lfirst_oid(cell))))
+			unpublished_mark(lfirst_oid(cell), true);
+	}
+}
+
+static bool
+updates_extension(const Node *statement)
+{
+	Oid extension;
+
+	if (!IsA(statement, AlterExtensionStmt) || strcmp(((const AlterExtensionStmt *) statement)->extname, EXTENSION_NAME) != 0)
+		return false;
+	extension = get_extension_oid(EXTENSION_NAME, true);
+	return OidIsValid(extension) && !XactReadOnly && object_ownercheck(ExtensionRelationId, extension, GetUserId());
+}
+
+/* The name of the relation that a statement may create, or give a new TOAST table; or NULL. */
+static RangeVar *
+find_target(const Node *statement)
+{
+	if (IsA(statement, CreateTableAsStmt) && ((const CreateTableAsStmt *) statement)->objtype == OBJECT_MATVIEW)
+		return copyObject(((const CreateTableAsStmt *) statement)->into->rel);
+	return IsA(statement, AlterTableStmt) ? copyObject(((const AlterTableStmt *) statement)->relation) : NULL;
+}
+
+static void
+on_utility(PlannedStmt *statement, const char *text, bool read_only_tree, ProcessUtilityContext context,
+		   ParamListInfo parameters, QueryEnvironment *environment, DestReceiver *destination,
+		   QueryCompletion *completion)
+{
+	bool creates = IsA(statement->utilityStmt, CreateTableAsStmt);
+	RangeVar *target = find_target(statement->utilityStmt);
+	Oid relid;
+
+	if (updates_extension(statement->utilityStmt))
+		mark_private_relations();
+	next_utility(statement, text, read_only_tree, context, parameters, environment, destination, completion);
+	if (target == NULL)
+		return;
+
+	CommandCounterIncrement();
+	relid = RangeVarGetRelid(target, NoLock, true);
+	if (OidIsValid(relid) && (creates ? get_rel_relkind(relid) == RELKIND_MATVIEW && is_private_schema(get_rel_namespace(relid))
+									  : unpublished_is_marked(relid)))
+		unpublished_mark(relid, true);
+}
+
+static void
+on_object_access(ObjectAccessType access, Oid classid, Oid objectid, int subid, void *arg)
+{
+	if (next_object_access != NULL)
+		next_object_access(access, classid, objectid, subid, arg);
+	if (access == OAT_TRUNCATE && classid == RelationRelationId && unpublished_is_marked(objectid) &&
+		(GetAllTablesPublications() != NIL || GetSchemaPublications(get_rel_namespace(objectid)) != NIL))
+		ereport(ERROR,
+				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				 errmsg("cannot truncate \"%s\" while a publication covers its schema", get_rel_name(objectid)),
+				 errdetail("It belongs to a pipe, so subscribers may not have it, and they would stop."),
+				 errhint("Use DELETE.")));
+}
+
+void
+unpublished_install_hooks(void)
+{
+	next_utility = ProcessUtility_hook != NULL ? ProcessUtility_hook : standard_ProcessUtility;
+	ProcessUtility_hook = on_utility;
+	next_object_access = object_access_hook;
+	object_access_hook = on_object_access;
+}
