@@ -211,7 +211,7 @@ record_all(List *relids)
 }
 
 void
-tracking_start(List *relids)
+tracking_start_for_stream(List *relids)
 {
 	List *unsettled = record_all(relids);
 	ListCell *cell;

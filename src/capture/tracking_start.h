@@ -14,7 +14,7 @@
  * A stream needs the old row of every change.  Where the replica identity can
  * only commit with the caller's transaction, writers are kept out until then.
  */
-extern void tracking_start(List *relids);
+extern void tracking_start_for_stream(List *relids);
 
 /*
  * A dynamic table can rebuild instead, so it keeps no writer out.  With

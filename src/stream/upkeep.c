@@ -14,11 +14,12 @@
 
 #include "capture/status.h"
 #include "capture/obstacle.h"
-#include "capture/tracking.h"
+#include "capture/tracking_start.h"
 #include "catalog/locks.h"
 #include "refresh/members.h"
 #include "refresh/status.h"
 #include "runtime/attempt.h"
+#include "runtime/deadlock.h"
 #include "stream/sidelog.h"
 #include "stream/upkeep.h"
 
@@ -41,7 +42,7 @@ upkeep_track(List *members)
 			lock_take(lfirst_oid(cell), LOCK_TO_REFRESH, 0);
 		lock_take(lfirst_oid(cell), LOCK_TO_FOLLOW, 0);
 	}
-	tracking_start(members);
+	tracking_start_for_stream(members);
 }
 
 Cut *
@@ -175,9 +176,13 @@ static void
 on_arrival(void *arg)
 {
 	const Event *event = arg;
-	Relation table = table_open(event->member, ShareRowExclusiveLock);
-	const char *obstacle = tracking_obstacle(table);
+	Relation table;
+	const char *obstacle;
 
+	/* ALTER TABLE ... INHERIT would not itself keep writers out of the child's own children. */
+	deadlock_become_victim();
+	table = table_open(event->member, ShareRowExclusiveLock);
+	obstacle = tracking_obstacle(table);
 	table_close(table, NoLock);
 	if (obstacle != NULL)
 		give_up(psprintf("it %s", obstacle));

@@ -178,6 +178,22 @@ unlike(substr(PostgreSQL::Test::Utils::slurp_file($node->logfile), $log_start),
 	qr/still waiting/, 'the repeated checks are not logged');
 is(session_sql($migration, 'SHOW deadlock_timeout; SHOW log_lock_waits'), "1s\non", 'the settings end with the transaction');
 
+# A stream copies the rows of tables that come under it, and keeps their writers out until the commit.
+make_tables();
+session_sql(
+	$migration, qq{
+	$create_stream;
+	CREATE TABLE all_orders (id int);
+	CREATE TABLE recent_orders (id int);
+	ALTER TABLE orders INHERIT recent_orders;
+	SELECT FROM dynamic_tables.create_stream('all_changes', 'all_orders');
+	BEGIN; SET LOCAL deadlock_timeout = '1h'; ALTER TABLE recent_orders INHERIT all_orders});
+session_sql($application, q{BEGIN; SET LOCAL deadlock_timeout = '20s'; UPDATE accounts SET balance = 1});
+send_and_block($application, 'application', "$insert; COMMIT");
+like(session_sql($migration, 'UPDATE accounts SET balance = 2; COMMIT'),
+	qr/deadlock detected/, 'a migration that adds a child under a stream is the victim');
+is(session_output($application), '', 'and the application commits');
+
 # The migration also installs the extension.
 sql($node, 'CREATE DATABASE fresh');
 close_session($_) for $migration, $application, $other;
