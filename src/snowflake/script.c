@@ -16,6 +16,7 @@
 #include "nodes/makefuncs.h"
 #include "utils/builtins.h"
 #include "utils/fmgrprotos.h"
+#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
@@ -237,6 +238,10 @@ dt_execute(PG_FUNCTION_ARGS)
 		has_written |= span_at(script->source, "insert|update|delete|merge|truncate|call");
 		MemoryContextSwitchTo(caller);
 	}
+
+	/* A block hands over its result in this setting, where a pooled session's next client must not find it. */
+	if (GetConfigOption("snowflake.block_result", true, false) != NULL)
+		SetConfigOption("snowflake.block_result", "", PGC_USERSET, PGC_S_SESSION);
 	return (Datum) 0;
 }
 

@@ -160,5 +160,8 @@ leaves_nothing('that');
 like(dtctl($single, "$script INSERT INTO steps VALUES (2);", qw(run -)), qr/duplicate key.*line 12/, 'a deferred constraint stops a script');
 leaves_nothing('that');
 
+is( pooled_sql(q{SELECT dynamic_tables.execute($$BEGIN RETURN 'mine'; END$$); SELECT current_setting('snowflake.block_result') = ''}, $single),
+	qq({"anonymous block":"mine"}\nt), q{execute() leaves no block's result behind});
+
 $node->stop;
 done_testing();
