@@ -19,8 +19,6 @@ extern bool tracking_identity_is_full(Oid relid);
 /* Change pg_class.relreplident alone, and return what it was.  The caller has locked the table against DDL. */
 extern char tracking_set_identity(Oid relid, char identity);
 
-extern void tracking_start(List *relids);
-
 /* Set the replica identity and add the relation to _sources.  tracking_start.c holds the locks for it. */
 extern void tracking_record(Oid relid);
 
