@@ -143,7 +143,7 @@ ok(await_output($text, qr/(All is well)/) && await_output($json, qr/("healthy": 
 is((request($console, '/api/pipeline'))[0], 200, 'and so does the console');
 stop_program($_) for $text, $json;
 
-is(sql($node, q{SELECT bool_and(pg_terminate_backend(pid, 60000)) IS NOT NULL FROM pg_stat_activity WHERE query ~ 'json_build_object' AND pid <> pg_backend_pid()}),
+is(sql($node, q{SELECT bool_and(pg_terminate_backend(pid, 60000)) IS NOT NULL FROM pg_stat_activity WHERE query = 'ROLLBACK'}),
 	't', 'the server hangs up between two requests');
 is((request($console, '/api/pipeline'))[0], 200, 'which goes unnoticed');
 ok(stop_program($console), 'the console exits cleanly on a signal');
