@@ -34,7 +34,20 @@ sub stays_fresh_for
 
 my $history = 'SELECT count(*) FROM dynamic_tables.refresh_history(result_limit => 10000)';
 
+# Each capture worker reads the other's commits, and must not answer them with its own.
+sql($node, 'CREATE DATABASE neighbour');
+sql(
+	$node, q{
+	CREATE EXTENSION dynamic_tables;
+	CREATE TABLE events (kind int);
+	CREATE MATERIALIZED VIEW counts WITH (dynamic_tables.target_lag = '100 ms') AS SELECT count(*) FROM events;
+	INSERT INTO events VALUES (1)}, 'neighbour');
+wait_until($node, 'SELECT count = 1 FROM counts', 'neighbour');
+
+my $next_xid = 'SELECT pg_snapshot_xmax(pg_current_snapshot())';
+
 stays_fresh_for('2 seconds', 'it settles');
+my $xid = sql($node, $next_xid);
 my $rows = sql($node, $history);
 my $position = sql($node, 'SELECT pg_current_wal_insert_lsn()');
 
@@ -42,6 +55,8 @@ stays_fresh_for('5 seconds', 'it stays fresh for fifty lags');
 is(sql($node, $history), $rows, 'with no history');
 cmp_ok(sql($node, "SELECT pg_current_wal_insert_lsn() - '$position'"),
 	'<', 4096, 'and next to no WAL');
+cmp_ok(sql($node, $next_xid) - $xid, '<', 4, 'or commits, though two databases are captured');
+sql($node, 'DROP DATABASE neighbour');
 
 for my $round (1, 2)
 {

@@ -107,6 +107,12 @@ is(sql($node, 'SELECT apply_error_count FROM pg_stat_subscription_stats'), 0, 't
 like(sql($node, q{SELECT refresh_mode_reason FROM dynamic_tables.tables WHERE name = 'replaced_total'}),
 	qr/a subscription relies on its replica identity index/, 'a dynamic table says why it reads its source whole');
 
+sql($node, q{SELECT dynamic_tables.create_stream('sums', 'replaced_total')});
+sql($publisher, 'UPDATE replaced SET n = 8');
+wait_until($node, 'SELECT n = 8 FROM replaced');
+refresh($node, 'replaced_total');
+is(sql($node, 'SELECT sum, metadata$action FROM sums ORDER BY 1'), "7|DELETE\n8|INSERT", 'and a stream on it has the changes');
+
 # As version 0.1.0 could leave a table.
 sql($node, q{
 	ALTER TABLE replaced ADD PRIMARY KEY (id);
