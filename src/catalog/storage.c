@@ -78,13 +78,9 @@ storage_extension_is_uncommitted(void)
 	return storage_relation_is_uncommitted(storage_relid(STORAGE_CAPTURE "_key"));
 }
 
-Oid
-storage_relid(const char *name)
+static void
+report_missing(const char *name)
 {
-	Oid relid = get_relname_relid(name, get_namespace_oid(EXTENSION_NAME, false));
-
-	if (OidIsValid(relid))
-		return relid;
 	version_report_mismatch(ERROR);
 	ereport(ERROR,
 			(errcode(ERRCODE_UNDEFINED_TABLE),
@@ -92,11 +88,24 @@ storage_relid(const char *name)
 			 errhint("Drop the extension and create it again.")));
 }
 
+Oid
+storage_relid(const char *name)
+{
+	Oid relid = get_relname_relid(name, get_namespace_oid(EXTENSION_NAME, false));
+
+	if (!OidIsValid(relid))
+		report_missing(name);
+	return relid;
+}
+
 Relation
 storage_open(const char *name, LOCKMODE mode)
 {
-	Relation relation = relation_open(storage_relid(name), mode);
+	Relation relation = try_relation_open(storage_relid(name), mode);
 
+	/* DROP EXTENSION can commit between the lookup and the lock. */
+	if (relation == NULL)
+		report_missing(name);
 	layout_check(relation);
 	return relation;
 }

@@ -95,5 +95,15 @@ session_sql($session, 'INSERT INTO events DEFAULT VALUES');
 close_session($session);
 becomes_exact($node, 'total', 'and the pipeline goes on', 'spared');
 
+# The scheduler's housekeeping can be in the same position, and knows this error for harmless.
+my $dropper = open_session($node, 'spared');
+my $reader = open_session($node, 'spared');
+session_sql($dropper, 'BEGIN; DROP EXTENSION dynamic_tables CASCADE');
+session_send($reader, "\\set ON_ERROR_STOP 0\n\\set VERBOSITY sqlstate\nSELECT * FROM dynamic_tables._tables()");
+wait_until($node, "SELECT count(*) = 1 FROM pg_stat_activity WHERE wait_event = 'relation' AND backend_type = 'client backend'");
+session_sql($dropper, 'COMMIT');
+like(session_output($reader), qr/ERROR:  42P01/, 'a call that waited for DROP EXTENSION gets no internal error');
+close_session($_) for $dropper, $reader;
+
 $node->stop;
 done_testing();
