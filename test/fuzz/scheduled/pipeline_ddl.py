@@ -15,6 +15,7 @@ from scheduled.sources import Sources
 
 MOST_NODES = 14
 MOST_STREAMS = 4
+MAINTENANCE = ["VACUUM FULL", "VACUUM ANALYZE", "REINDEX TABLE", "REINDEX TABLE CONCURRENTLY"]
 
 
 class PipelineDdl:
@@ -31,7 +32,8 @@ class PipelineDdl:
         """Changes after which every table that was there must go on incrementally."""
         return [(4, self.create_nodes), (1.5, self.migrate), (2, self.drop_node),
                 (3, self.alter_lag), (2, self.suspend_or_resume), (1, self.maintain_table),
-                (2, self.create_stream), (0.7, self.replace_stream), (1, self.drop_stream)]
+                (2, self.create_stream), (0.7, self.replace_stream), (1, self.drop_stream),
+                (1, self.maintain_private_relation)]
 
     def rebuilding(self) -> Choices:
         return [(2, self.alter_mode), (3, self.replace_query), (1, self.replace_function),
@@ -125,9 +127,13 @@ class PipelineDdl:
 
     def maintain_table(self) -> None:
         for table in self.dice.some(self.graph.loaded_tables, 1, 1):
-            self.client.insist(self.dice.choice([
-                f"VACUUM FULL {table.name}", f"VACUUM ANALYZE {table.name}",
-                f"REINDEX TABLE {table.name}", f"REINDEX TABLE CONCURRENTLY {table.name}"]))
+            self.client.insist(f"{self.dice.choice(MAINTENANCE)} {table.name}")
+
+    def maintain_private_relation(self) -> None:
+        """Maintenance of a whole database reaches these too."""
+        name = self.dice.choice(["_change_log", "_change_log", "_offsets", "_status", "_history",
+                                 "_sources", "_capture"])
+        self.client.insist(f"{self.dice.choice(MAINTENANCE)} dynamic_tables.{name}")
 
     def replace_query(self) -> None:
         nodes = [node for node in self.graph.nodes if node.side or node.has_plain_types]

@@ -93,18 +93,25 @@ class Round:
         self._quiet_point()
 
     def _spell(self) -> None:
-        """Half of the spells have no DDL that would excuse a rebuild."""
+        """Half of the spells have no DDL that would excuse a rebuild.
+
+        Some repeat a few kinds of DDL in quick succession, to hit their narrow races.
+        """
         dice = self.dice
         choices = self.source_ddl.harmless() + self.pipeline_ddl.harmless()
         if dice.chance(0.5):
             choices += self.source_ddl.rebuilding() + self.pipeline_ddl.rebuilding()
+        pauses = [dice.choice([0, 0.05, 0.1, 0.3]) for _ in range(dice.randint(5, 15))]
+        if dice.chance(0.4):
+            choices = dice.some(choices, 3, 5)
+            pauses = [dice.choice([0, 0.01, 0.05]) for _ in range(40)]
         first, second, third = self.readers
         others: list[Activity] = [(first.read, 0.01), (second.consume, 0.15)]
         others.append(dice.choice([(third.consume, 0.2), (third.verify, 0.2)]))
 
         with self._beside(self._writing() + others):
-            for _ in range(dice.randint(5, 15)):
-                time.sleep(dice.choice([0, 0.05, 0.1, 0.3]))
+            for pause in pauses:
+                time.sleep(pause)
                 self._change(dice.weighted(*choices))
         self._quiet_point()
 
