@@ -20,31 +20,6 @@ CREATE FUNCTION dynamic_tables.verify(name text, repair boolean)
 	LANGUAGE c AS 'MODULE_PATHNAME', 'dt_verify';
 COMMENT ON FUNCTION dynamic_tables.verify(text, boolean) IS 'list the rows in which a dynamic table differs from its query, and if asked, mend them';
 
--- Whoever may not call refresh(text) or verify(text) must not be able to call the new forms.
-DO $$
-DECLARE
-	form record;
-	privilege record;
-BEGIN
-	FOR form IN
-		SELECT proacl, pg_catalog.format('dynamic_tables.%I(text, boolean)', proname)::regprocedure AS new
-		FROM pg_catalog.pg_proc
-		WHERE oid IN ('dynamic_tables.refresh(text)'::regprocedure, 'dynamic_tables.verify(text)'::regprocedure)
-		  AND proacl IS NOT NULL
-	LOOP
-		EXECUTE pg_catalog.format('REVOKE ALL ON FUNCTION %s FROM PUBLIC', form.new);
-		FOR privilege IN SELECT * FROM pg_catalog.aclexplode(form.proacl) LOOP
-			EXECUTE pg_catalog.format('GRANT EXECUTE ON FUNCTION %s TO %s %s', form.new,
-				CASE privilege.grantee WHEN 0 THEN 'PUBLIC' ELSE privilege.grantee::regrole::text END,
-				CASE WHEN privilege.is_grantable THEN 'WITH GRANT OPTION' END);
-		END LOOP;
-
-		-- pg_dump leaves out the privileges that an extension's script has set.
-		DELETE FROM pg_catalog.pg_init_privs WHERE classoid = 'pg_catalog.pg_proc'::regclass AND objoid = form.new;
-	END LOOP;
-END
-$$;
-
 CREATE FUNCTION dynamic_tables.accept_policies(name text) RETURNS void
 	LANGUAGE c AS 'MODULE_PATHNAME', 'dt_accept_policies';
 COMMENT ON FUNCTION dynamic_tables.accept_policies IS 'declare that row security is meant to filter the sources of a dynamic table';

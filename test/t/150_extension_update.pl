@@ -108,7 +108,7 @@ await_gate($node);
 sql($node, "CREATE DATABASE $_") for qw(leaving guarded);
 sql($node, 'CREATE EXTENSION dynamic_tables', $_) for qw(leaving guarded);
 sql($node, q{CREATE TABLE t AS SELECT 1 AS i; SELECT create_dynamic_table('v', 'TABLE t', '1 s'), create_stream('s', 't')}, 'leaving');
-sql($node, 'REVOKE EXECUTE ON FUNCTION refresh, verify, execute_task FROM PUBLIC; GRANT EXECUTE ON FUNCTION verify TO analyst', 'guarded');
+sql($node, 'REVOKE EXECUTE ON FUNCTION refresh, verify, execute_task FROM PUBLIC', 'guarded');
 
 my $start = sql($node, 'SELECT now()');
 my $definitions = q{
@@ -161,6 +161,7 @@ my $spending = sql($node, 'TABLE analyst.spending ORDER BY 1');
 is(sql($node, 'SELECT count(*) FROM summed'), 26, 'before the update, dynamic tables can be read');
 is( error_of(
 		writes(3) . q{
+		INSERT INTO doorstep VALUES (1);
 		TRUNCATE staging;
 		ALTER TABLE readings DETACH PARTITION readings_2;
 		DROP TABLE readings_3;
@@ -189,6 +190,7 @@ is( error_of(
 		DROP TABLE unrelated;} . writes(4)),
 	'',
 	'writes and DDL go on');
+my $written = sql($node, 'SELECT now()');
 my $wal_end = sql($node, 'SELECT pg_current_wal_lsn()');
 
 like(error_of($_), $says_to_update, "$_ says to update") for (
@@ -236,6 +238,12 @@ like(error_of('TABLE tables'), $says_to_update, 'and is then still asked for');
 becomes($node, "SELECT confirmed_flush_lsn >= '$wal_end' FROM pg_replication_slots WHERE database = 'postgres'",
 	't', 'capture goes on, so WAL does not pile up');
 
+# Past the retention of the stream "brief", the lag of a table and the schedule of a task.
+wait_until($node, "SELECT now() > timestamptz '$written' + interval '4 s'");
+is(sql($node, 'SELECT count(*) FROM notes; TABLE analyst.spending ORDER BY 1'), "$notes\n$spending", 'no task or refresh has run');
+ok(!IO::Select->new($webhook)->can_read(0), 'and no webhook was sent');
+like(slurp_file($node->logfile, $log_start), qr/scheduler WARNING: .*$says_to_update in database "postgres"/, 'the log says to update');
+
 # The update, under live writes.
 
 my $writers = start_writers($node, <<'END', qw(--rate 50));
@@ -244,7 +252,8 @@ UPDATE orders SET amount = amount + 1 WHERE id = 100 + :id;
 END
 my $large_total = 'SELECT sum(amount) FROM orders WHERE amount > 100';
 wait_until($node, "SELECT ($large_total) > " . sql($node, $large_total));
-sql($node, $update);
+is(sql($node, "$update; CREATE TABLE consumed AS TABLE brief; SELECT id FROM consumed"),
+	1, 'the wait for the update does not count towards a retention');
 is(sql($node, $installed_version), $version, "the extension is at today's version");
 becomes($node, 'SELECT sum(sum) > ' . sql($node, $large_total) . ' FROM analyst.spending', 't', 'refreshes resume by themselves');
 is(stop_writers($writers), '', 'and writers met no error');
@@ -252,6 +261,9 @@ is(stop_writers($writers), '', 'and writers met no error');
 is(sql($node, $kept{$_}), $before{$_}, "the update keeps the $_") for sort keys %kept;
 
 becomes($node, q{SELECT count(*) > 0 FROM notes WHERE note = 'beat' AND id > } . $notes, 't', 'a scheduled task resumes');
+becomes($node, 'TABLE fetched', 1, 'a triggered task gets the changes that waited');
+is(await_graph($node, $open_run, 2) . sql($node, q{SELECT string_agg(note, ', ' ORDER BY id) FROM notes WHERE note NOT IN ('beat', 'last')}),
+	'SUCCEEDEDfirst, handed on', 'a graph goes on from where it was');
 
 my $delivery = $webhook->accept;
 my $head = do { local $/ = "\r\n\r\n"; <$delivery> };
@@ -268,8 +280,9 @@ is(inexact_tables(), '', 'each dynamic table equals its query');
 is( sql(
 		$node, qq{
 		SELECT DISTINCT name, state, refresh_action, state_message FROM refresh_history(result_limit => NULL)
-		WHERE refresh_start_time > '$start' AND name NOT IN ('whole', 'automatic') AND state NOT IN ('EXECUTING', 'CANCELLED')
-		  AND (state <> 'SUCCEEDED' OR refresh_action NOT IN ('INCREMENTAL', 'NO_DATA'))}),
+		WHERE refresh_start_time > '$start' AND state NOT IN ('EXECUTING', 'CANCELLED')
+		  AND NOT (state = 'SUCCEEDED' AND (refresh_action IN ('INCREMENTAL', 'NO_DATA') OR
+											refresh_action = 'FULL' AND name IN ('whole', 'automatic')))}),
 	'',
 	'and none was rebuilt');
 is(join(', ', sort map { "$_->{input}: $_->{authorization}" } $model->requests),
@@ -303,16 +316,8 @@ is( sql(
 is(error_of(q{SET ROLE analyst; SELECT create_stream('analyst.later', 'orders')}), '', 'a role may still track what it was allowed to');
 
 sql($node, $update, 'guarded');
-is( sql(
-		$node, q{
-		SELECT DISTINCT proname FROM pg_proc
-		WHERE proname IN ('refresh', 'verify', 'execute_task') AND has_function_privilege('analyst', oid, 'EXECUTE')}, 'guarded'),
-	'verify',
-	'each form of a function has the privileges that it was given');
-command_like(
-	[ 'pg_dump', $node->connstr('guarded') ],
-	qr/REVOKE ALL ON FUNCTION dynamic_tables[.]refresh[(]name text, recompute boolean[)] FROM PUBLIC/,
-	'and a dump has them');
+like(error_of("SET ROLE analyst; SELECT $_", 'guarded'), qr/permission denied for function/, "$_ stays revoked")
+  for (q{refresh('v')}, q{refresh('v', true)}, q{verify('v', true)}, q{execute_task('t')});
 
 # A fresh installation, and a dump of the last release in it.
 

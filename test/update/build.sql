@@ -93,7 +93,7 @@ SELECT create_stream('appended', 'orders', append_only => true), create_stream('
 
 CREATE TABLE doorstep (id int);
 CREATE TABLE fetched (id int);
-SELECT create_stream('arrivals', 'doorstep', retention => '2 s');
+SELECT create_stream('arrivals', 'doorstep'), create_stream('brief', 'doorstep', retention => '4 s');
 SELECT create_task('fetch', 'INSERT INTO fetched SELECT id FROM arrivals', condition => $$system$stream_has_data('arrivals')$$,
 	minimum_trigger_interval => '1 s');
 SELECT create_task('beat', $$SELECT note('beat')$$, '1 s', warehouse => 'small', suspend_after_failures => 1);
