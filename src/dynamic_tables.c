@@ -18,6 +18,7 @@
 #include "catalog/version.h"
 #include "catalog/publication_list.h"
 #include "catalog/unpublished.h"
+#include "ddl/conversions.h"
 #include "ddl/hooks.h"
 #include "ddl/pglogical.h"
 #include "ddl/subscriptions.h"
@@ -103,6 +104,7 @@ _PG_init(void)
 	}
 
 	hooks_install();
+	conversions_install_hooks();
 	subscriptions_install_hooks();
 	pglogical_functions_install_hooks();
 	publication_list_install_hooks();
