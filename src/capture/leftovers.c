@@ -76,8 +76,10 @@ leftovers_drop_superseded(void)
 	{
 		const ReplicationSlot *slot = lfirst(cell);
 
-		if (!slot_is_synced(slot) &&
-			tliOfPointInHistory(slot->data.confirmed_flush, readTimeLineHistory(replayed)) != replayed)
+		/* A new slot may not have been confirmed yet. */
+		XLogRecPtr position = Max(slot->data.confirmed_flush, slot->data.restart_lsn);
+
+		if (!slot_is_synced(slot) && tliOfPointInHistory(position, readTimeLineHistory(replayed)) != replayed)
 			(void) drop_if_idle(slot, "Another server has taken over as the primary.");
 	}
 }
