@@ -32,6 +32,7 @@ CREATE TABLE reviews AS SELECT 'first' AS review;
 CREATE FUNCTION doubled(int) RETURNS int IMMUTABLE RETURN 2 * $1;
 CREATE FUNCTION band(int) RETURNS text IMMUTABLE LANGUAGE plpgsql AS $$ BEGIN RETURN 'band ' || public.doubled($1) / 200; END $$;
 CREATE AGGREGATE total(int) (SFUNC = int4pl, STYPE = int, INITCOND = 0);
+CREATE VIEW banded_orders AS SELECT id, band(amount), amount::price + 0 AS price, to_tsvector('english', note) AS words FROM orders;
 
 -- Only the test refreshes these.
 SELECT count(create_dynamic_table(name, query, 'manual', refresh_mode => 'incremental')) FROM (VALUES
@@ -61,6 +62,7 @@ SELECT count(create_dynamic_table(name, query, 'manual', refresh_mode => 'increm
 	('by_enum', 'SELECT tier::text, sum(balance) FROM customers GROUP BY 1'),
 	('searched', $$SELECT id, to_tsvector('english', note) FROM orders$$),
 	('by_function', 'SELECT band(amount), sum(doubled(amount)), total(amount) FROM orders GROUP BY 1'),
+	('by_domain', 'SELECT id, amount::price + 0 AS price, at::text::date AS day FROM orders'),
 	('through_view', 'SELECT name, count(*) FROM gold_orders GROUP BY 1'),
 	('recent', $$SELECT id FROM orders WHERE at > now() - interval '100 hours 30 minutes'$$),
 	('partitioned', 'SELECT id % 7 AS sensor, sum(value), max(value) FROM readings GROUP BY 1'),
@@ -85,7 +87,7 @@ RESET ROLE;
 -- Each stream NAME_changes has a copy NAME_copy of its source as it was.
 CREATE TABLE mirrors (name text, source regclass);
 INSERT INTO mirrors VALUES ('order', 'orders'), ('gold', 'gold_orders'), ('spending', 'analyst.spending'),
-	('reading', 'readings'), ('staging', 'staging');
+	('reading', 'readings'), ('staging', 'staging'), ('banded', 'banded_orders');
 SELECT format('CREATE TABLE %s_copy AS TABLE %s', name, source), format($$SELECT create_stream('%s_changes', '%s')$$, name, source)
 FROM mirrors \gexec
 SELECT create_stream('appended', 'orders', append_only => true), create_stream('inserted', 'orders', insert_only => true),
