@@ -27,6 +27,14 @@ typedef enum LockPurpose
 #define LOCK_PAST_COMMIT 0x02 /* until it is released, or an abort */
 
 extern bool lock_take(Oid relid, LockPurpose purpose, int flags);
+
+/*
+ * Wait for LOCK_TO_REFRESH, which a scheduled refresh may hold while it waits
+ * for this transaction.  That refresh gives way by itself, so a deadlock is
+ * only raised if it persists.
+ */
+extern void lock_await_refresh(Oid relid);
+
 extern bool lock_is_held(Oid relid, LockPurpose purpose);
 extern void lock_release(Oid relid, LockPurpose purpose, int flags);
 

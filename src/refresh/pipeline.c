@@ -59,7 +59,9 @@ take_locks(List *relids, int flags)
 	ListCell *cell;
 
 	foreach(cell, relids)
-		if (!lock_take(lfirst_oid(cell), LOCK_TO_REFRESH, flags))
+		if (flags == 0)
+			lock_await_refresh(lfirst_oid(cell));
+		else if (!lock_take(lfirst_oid(cell), LOCK_TO_REFRESH, flags))
 		{
 			release_locks(list_truncate(list_copy(relids), foreach_current_index(cell)), flags);
 			return lfirst_oid(cell);
@@ -118,7 +120,7 @@ lock_members(Pipeline *pipeline, Oid target, bool scheduled)
 			if (scheduled)
 				return false;
 			if (round + 1 < POLITE_LOCK_ROUNDS)
-				lock_take(taken, LOCK_TO_REFRESH, 0);
+				lock_await_refresh(taken);
 			else
 				awaited = InvalidOid;
 			continue;
