@@ -24,7 +24,7 @@ REPORTS_OF_A_KIND = 3
 
 TOTALS = ["rounds", "transactions", "prepared", "DDL", "INCREMENTAL", "FULL", "REINITIALIZE",
           "CANCELLED", "invariants", "consumptions", "verifications", "quiet points",
-          "comparisons", "copies", "lost races"]
+          "comparisons", "copies", "slots given up", "lost races"]
 
 
 class Campaign:

@@ -107,6 +107,15 @@ class Inspector:
                         f"{stream.name} on {stream.source}\n{wrong}")
         client.counts["copies"] += 1
 
+    def check_slot_goes(self) -> None:
+        """For a database that has nothing left to maintain.  Writers may go on."""
+        for _ in tries():
+            if not self.client.run(
+                    "SELECT FROM pg_replication_slots WHERE database = current_database()"):
+                self.client.counts["slots given up"] += 1
+                return
+        raise Fault("a database with nothing to maintain kept its slot")
+
     def check_history(self, tables: list[Node]) -> None:
         """Judge the refreshes since the last call.  A table's history is dropped with it."""
         for table in tables:

@@ -37,7 +37,7 @@ class PipelineDdl:
 
     def rebuilding(self) -> Choices:
         return [(2, self.alter_mode), (3, self.replace_query), (1, self.replace_function),
-                (0.4, self.drop_everything)]
+                (0.7, self.drop_everything)]
 
     def populate(self) -> None:
         self._create(self.definitions.ledger_nodes())
@@ -90,7 +90,9 @@ class PipelineDdl:
         for stream in self.graph.streams:
             self._drop_stream(stream)
         self._drop(self.graph.nodes)
-        if self.dice.chance(0.3):
+        if self.dice.chance(0.5):
+            self.inspector.check_slot_goes()
+        elif self.dice.chance(0.4):
             self.client.insist("DROP EXTENSION dynamic_tables CASCADE")
             self.client.insist("CREATE EXTENSION dynamic_tables SCHEMA public")
         self.populate()

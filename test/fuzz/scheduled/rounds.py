@@ -116,8 +116,8 @@ class Round:
         self._quiet_point()
 
         # In a busy spell, the next change makes up for one that failed to wake the scheduler.
-        for _ in range(2):
-            if dice.chance(0.5):
+        for _ in range(3):
+            if dice.chance(0.65):
                 dice.choice(self.writers).transaction()
             else:
                 self._change(dice.weighted(*choices))

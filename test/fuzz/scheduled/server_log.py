@@ -11,7 +11,7 @@ from trial import general
 # The log_line_prefix of test/server.conf.
 ENTRY = re.compile(r"^\S+ \S+ \S+ \[\d+\] (?P<process>.*?) ?"
                    r"(?P<level>[A-Z]+):  (?P<text>.*)")
-CRASH = re.compile(r"TRAP: |PANIC: |terminated by (signal|exception)|AddressSanitizer|runtime error")
+CRASH = re.compile(r"TRAP: |PANIC: |terminated by (signal|exception)|Sanitizer|runtime error")
 
 # What a background process only logs, though something has gone wrong.
 TROUBLE = re.compile(r"could not|cannot|failed|rebuilding|scheduler: |is stale|dropped a backlog")
