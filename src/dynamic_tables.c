@@ -11,6 +11,7 @@
 
 #include "capture/identities.h"
 #include "capture/leftovers.h"
+#include "capture/pglogical_apply.h"
 #include "ai/redact.h"
 #include "ai/tally.h"
 #include "ai/usage.h"
@@ -107,6 +108,7 @@ _PG_init(void)
 	conversions_install_hooks();
 	subscriptions_install_hooks();
 	pglogical_functions_install_hooks();
+	pglogical_apply_install_hooks();
 	publication_list_install_hooks();
 	stream_hooks_install();
 	own_writes_install_hooks();

@@ -4,11 +4,12 @@
  *
  * An apply worker finds the row to change by the table's identity index, and a
  * tracked table has none, because it has REPLICA IDENTITY FULL.  PostgreSQL's
- * worker then takes the primary key, which mostly serves.  That of pglogical
- * fails.
+ * worker then takes the primary key, which mostly serves.  For that of
+ * pglogical, see pglogical_apply.c.
  *
  * Where a worker would fail, the subscription has priority: the table keeps its
- * own identity, or gets it back, and dynamic tables read it whole.
+ * own identity, or gets it back, and dynamic tables read it whole.  But a table
+ * is never taken from a stream, which would lose the changes that it holds.
  */
 #include "postgres.h"
 
@@ -16,12 +17,10 @@
 #include "access/htup_details.h"
 #include "access/table.h"
 #include "access/xact.h"
-#include "catalog/namespace.h"
 #include "catalog/partition.h"
 #include "catalog/pg_extension.h"
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_subscription_rel.h"
-#include "commands/extension.h"
 #include "storage/lmgr.h"
 #include "utils/catcache.h"
 #include "utils/lsyscache.h"
@@ -46,32 +45,16 @@ typedef struct Keys
 } Keys;
 
 /* This sees all that has committed, whatever the transaction's snapshot. */
-static bool
-has_rows(Oid relid)
-{
-	Relation relation = table_open(relid, AccessShareLock);
-	SysScanDesc scan = systable_beginscan(relation, InvalidOid, false, NULL, 0, NULL);
-	bool found = systable_getnext(scan) != NULL;
-
-	systable_endscan(scan);
-	table_close(relation, AccessShareLock);
-	return found;
-}
-
-/* Its provider can add any table at any time, with no statement on this side. */
-static bool
-has_pglogical_subscription(void)
-{
-	Oid schema = get_namespace_oid("pglogical", true);
-	Oid subscriptions = OidIsValid(schema) ? get_relname_relid("subscription", schema) : InvalidOid;
-
-	return OidIsValid(subscriptions) && OidIsValid(get_extension_oid("pglogical", true)) && has_rows(subscriptions);
-}
-
 bool
 subscriber_is_active(void)
 {
-	return has_rows(SubscriptionRelRelationId) || has_pglogical_subscription();
+	Relation catalog = table_open(SubscriptionRelRelationId, AccessShareLock);
+	SysScanDesc scan = systable_beginscan(catalog, InvalidOid, false, NULL, 0, NULL);
+	bool found = systable_getnext(scan) != NULL;
+
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	return found;
 }
 
 static bool
@@ -126,8 +109,8 @@ own_identity(Relation table)
 	return former != 0 ? former : table->rd_rel->relreplident;
 }
 
-const char *
-subscriber_obstacle(Relation table)
+static const char *
+conflict_with_subscription(Relation table)
 {
 	Keys keys;
 
@@ -140,11 +123,27 @@ subscriber_obstacle(Relation table)
 		is_subscribed(RelationGetRelid(table)) && own_identity(table) == REPLICA_IDENTITY_INDEX)
 		return "cannot have REPLICA IDENTITY FULL while a subscription relies on its replica identity index, "
 			   "which is not its PRIMARY KEY";
-
-	if (has_pglogical_subscription() && ((keys.primary != NULL && own_identity(table) == REPLICA_IDENTITY_DEFAULT) ||
-										 (keys.chosen != NULL && own_identity(table) == REPLICA_IDENTITY_INDEX)))
-		return "cannot have REPLICA IDENTITY FULL while a subscription of pglogical may rely on its key";
 	return NULL;
+}
+
+/* A stream that reads the table, or InvalidOid. */
+static Oid
+find_stream(Oid relid)
+{
+	ListCell *cell;
+
+	foreach(cell, offset_list_consumers(relid))
+		if (get_rel_relkind(lfirst_oid(cell)) == RELKIND_VIEW)
+			return lfirst_oid(cell);
+	return InvalidOid;
+}
+
+const char *
+subscriber_obstacle(Relation table)
+{
+	const char *conflict = conflict_with_subscription(table);
+
+	return conflict != NULL && !OidIsValid(find_stream(RelationGetRelid(table))) ? conflict : NULL;
 }
 
 /* Returns NULL too if the table is gone. */
@@ -156,7 +155,7 @@ obstacle_of(Oid relid)
 
 	if (table == NULL)
 		return NULL;
-	obstacle = subscriber_obstacle(table);
+	obstacle = conflict_with_subscription(table);
 	table_close(table, AccessShareLock);
 	return obstacle;
 }
@@ -186,16 +185,15 @@ stops_subscription(Oid relid)
 static void
 refuse_if_streamed(Oid relid)
 {
-	ListCell *cell;
+	Oid stream = find_stream(relid);
 
-	foreach(cell, offset_list_consumers(relid))
-		if (get_rel_relkind(lfirst_oid(cell)) == RELKIND_VIEW)
-			ereport(ERROR,
-					(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-					 errmsg("stream %s needs REPLICA IDENTITY FULL on table \"%s\"",
-							access_qualified_name(lfirst_oid(cell)), get_rel_name(relid)),
-					 errdetail("After this statement, the table %s.", obstacle_of(relid)),
-					 errhint("Consume the stream and drop it.  A stream on a dynamic table over the table is allowed.")));
+	if (OidIsValid(stream))
+		ereport(ERROR,
+				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				 errmsg("stream %s needs REPLICA IDENTITY FULL on table \"%s\"",
+						access_qualified_name(stream), get_rel_name(relid)),
+				 errdetail("After this statement, the table %s.", obstacle_of(relid)),
+				 errhint("Consume the stream and drop it.  A stream on a dynamic table over the table is allowed.")));
 }
 
 /* The caller has locked out writers, so that no transaction is decoded under both identities. */
@@ -235,7 +233,7 @@ subscriber_try_restore_identity(Oid relid)
 		return true;
 	if (!ConditionalLockRelationOid(relid, AccessShareLock))
 		return false;
-	if (!stops_subscription(relid))
+	if (!stops_subscription(relid) || OidIsValid(find_stream(relid)))
 		return true;
 	if (!ConditionalLockRelationOid(relid, ShareRowExclusiveLock))
 		return false;

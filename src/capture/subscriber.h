@@ -16,7 +16,7 @@ extern const char *subscriber_obstacle(Relation table);
  */
 extern void subscriber_check_key(Oid relid);
 
-/* Has this database any table of a subscription, or any subscription of pglogical? */
+/* Has this database any table of a subscription? */
 extern bool subscriber_is_active(void);
 
 /*
@@ -26,7 +26,7 @@ extern bool subscriber_is_active(void);
  */
 extern void subscriber_restore_identities(Oid relid);
 
-/* The same for one source, streams or not, without waiting.  Returns false if the table is in use. */
+/* The same for one source, without waiting, unless a stream reads it.  Returns false if the table is in use. */
 extern bool subscriber_try_restore_identity(Oid relid);
 
 #endif

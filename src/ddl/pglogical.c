@@ -1,9 +1,6 @@
 /*
  * pglogical.c
- *	  Our part in the functions by which pglogical is set up.
- *
- * On a subscriber, a new subscription needs sources to have their own replica
- * identities; see capture/subscriber.c.
+ *	  Our part in the functions by which a pglogical provider is set up.
  *
  * A provider sends a table's changes as well under REPLICA IDENTITY FULL, but
  * refuses to add such a table to a replication set, saying that it has no
@@ -25,7 +22,6 @@
 #include "storage/lmgr.h"
 #include "utils/lsyscache.h"
 
-#include "capture/subscriber.h"
 #include "capture/tracking.h"
 #include "catalog/storage.h"
 #include "ddl/pglogical.h"
@@ -92,21 +88,11 @@ call_about_any_table(PG_FUNCTION_ARGS)
 	return call_with_own_identities(fcinfo, storage_keys(STORAGE_SOURCES));
 }
 
-static Datum
-call_to_subscribe(PG_FUNCTION_ARGS)
-{
-	Datum result = call_original(fcinfo);
-
-	subscriber_restore_identities(InvalidOid);
-	return result;
-}
-
 /* Returns NULL if the function needs no wrapper. */
 static WrappedFunction *
 find_function(Oid funcid)
 {
 	static WrappedFunction functions[] = {
-		{"create_subscription", call_to_subscribe},
 		{"replication_set_add_table", call_about_one_table},
 		{"replication_set_add_all_tables", call_about_any_table},
 		{"alter_replication_set", call_about_any_table},

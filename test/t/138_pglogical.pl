@@ -47,7 +47,7 @@ sub total_of
 {
 	my ($table) = @_;
 
-	return create_statement("${table}_total", "SELECT sum(n), sum(id) AS ids FROM $table", 'auto');
+	return create_statement("${table}_total", "SELECT sum(n), sum(id) AS ids FROM $table", 'incremental');
 }
 
 my $identities = q{SELECT string_agg(relreplident, '' ORDER BY relname) FROM pg_class WHERE relname IN ('added', 'early', 'late')};
@@ -57,16 +57,36 @@ sql($provider, q{SELECT pglogical.replication_set_add_table('default', 'early')}
 sql($subscriber, 'CREATE EXTENSION dynamic_tables');
 start_capture($subscriber);
 sql($subscriber, total_of('early') . total_of('added') . q{SELECT dynamic_tables.create_stream('changes', 'early')});
-like(error_of($subscriber, $subscribe), qr/stream public.changes needs REPLICA IDENTITY FULL.*pglogical/s,
-	'a subscription that would make a stream stale is refused');
-is( sql($subscriber, "SELECT dynamic_tables.drop_stream('changes') \\gset\nSET client_min_messages = warning; BEGIN; $subscribe \\gset\n$identities; COMMIT"),
-	'ddd', 'otherwise sources get their keys back with it');
+sql($subscriber, $subscribe);
 wait_until($subscriber, q{SELECT status = 'replicating' FROM pglogical.show_subscription_status()});
 replicates('early', 'a table that was tracked before the subscription is replicated');
+is(sql($subscriber, 'SELECT id, n, metadata$action FROM changes ORDER BY 3, 1'),
+	"1|0|DELETE\n2|0|DELETE\n1|1|INSERT\n12|1|INSERT", 'and its stream has whole old rows');
+
+sql($subscriber, 'ALTER TABLE early SET (fillfactor = 90)');
+replicates('early', 'also after the table is altered between two transactions');
+
+# The worker has begun its transaction, and learns of the change as it gets the lock.
+my $session = open_session($subscriber);
+session_sql($session, 'BEGIN; LOCK early; ALTER TABLE early SET (fillfactor = 80)');
+sql($provider, 'UPDATE early SET n = 50');
+wait_until($subscriber, q{SELECT count(*) = 1 FROM pg_locks WHERE relation = 'early'::regclass AND mode = 'RowExclusiveLock' AND NOT granted});
+session_sql($session, 'COMMIT');
+close_session($session);
+becomes($subscriber, 'SELECT min(n) FROM early', 50, 'or while the worker waits for it');
+
+sql(
+	$provider, q{
+	BEGIN;
+	UPDATE early SET n = 51;
+	SELECT pglogical.replicate_ddl_command('ALTER TABLE public.early ADD note text');
+	UPDATE early SET note = 'new';
+	COMMIT});
+replicates('early', 'or by the worker itself');
 
 sql($provider, 'CREATE EXTENSION dynamic_tables');
 start_capture($provider);
-sql($provider, join '', map { total_of($_) =~ s/'auto'/'incremental'/r } qw(early late added));
+sql($provider, join '', map { total_of($_) } qw(early late added));
 replicates('early', 'and goes on when it is tracked on the provider too');
 
 like(error_of($provider, q{SELECT pglogical.replication_set_add_table('default', 'late', columns => '{n}')}),
@@ -81,17 +101,16 @@ sql($provider, q{
 	SELECT pglogical.replication_set_add_all_tables('default', '{public}');
 	SELECT pglogical.alter_replication_set('default', replicate_truncate => false)});
 replicates('added', 'as is one that the provider adds later');
-is(sql($provider, $identities), 'fff', q{the provider's tables are still tracked});
-
-for my $table (qw(early_total late_total added_total))
+for my $node ($provider, $subscriber)
 {
-	is(refresh($provider, $table)->{outcome} . difference($provider, $table), 'INCREMENTAL', "$table is exact and incremental on the provider");
-	refresh($subscriber, $table);
-	is_exact($subscriber, $table, 'and exact on the subscriber');
+	is(sql($node, $identities), 'fff', "the tables of the @{[ $node->name ]} are still tracked");
+	is(refresh($node, $_)->{outcome} . difference($node, $_), 'INCREMENTAL', "and $_ is exact and incremental")
+	  for qw(early_total late_total added_total);
 }
-like(sql($subscriber, q{SELECT refresh_mode, refresh_mode_reason FROM dynamic_tables.tables WHERE name = 'early_total'}),
-	qr/pglogical/, 'where it says why it reads its source whole');
-like(error_of($subscriber, q{SELECT dynamic_tables.create_stream('changes', 'late')}), qr/pglogical/, 'a stream on such a table is refused');
+
+sql($subscriber, 'CREATE UNIQUE INDEX late_id ON late (id);
+	SET client_min_messages = warning; ALTER TABLE late REPLICA IDENTITY USING INDEX late_id, DROP CONSTRAINT late_pkey');
+replicates('late', 'an identity index serves as a primary key does');
 
 # The session drops its temporary table as it dies, in a transaction that commits.
 sql(
@@ -111,8 +130,9 @@ sql($provider, 'SET client_min_messages = warning; DROP EXTENSION dynamic_tables
 replicates('early', 'nor does dropping the extension');
 unlike(slurp_file($subscriber->logfile), qr/pglogical apply.*ERROR|apply worker.*exiting with error/, 'the apply worker never failed');
 
-sql($subscriber, q{SELECT pglogical.drop_subscription('feed'); SELECT dynamic_tables.refresh('early_total')});
-is(sql($subscriber, q{SELECT relreplident FROM pg_class WHERE relname = 'early'}), 'f', 'without the subscription, tracking starts again');
+$subscriber->append_conf('postgresql.conf', "pglogical.use_spi = on\npglogical.conflict_resolution = error");
+$subscriber->restart;
+replicates('early', 'a worker that applies changes with SQL finds the key too');
 
 $_->stop for $subscriber, $provider;
 done_testing();

@@ -119,10 +119,16 @@ sql($node, q{
 	SELECT dynamic_tables.refresh('replaced_total');
 	SELECT dynamic_tables.create_stream('changes', 'replaced');
 	UPDATE pg_index SET indisprimary = false WHERE indexrelid = 'replaced_pkey'::regclass});
-becomes($node, q{SELECT relreplident FROM pg_class WHERE relname = 'replaced'}, 'i', 'the scheduler mends a table that no statement did');
+sql($publisher, 'INSERT INTO replaced VALUES (5, 5)');
+wait_until($node, 'SELECT count(*) = 1 FROM replaced WHERE id = 5');
+
+refresh($node, 'replaced_total');
+is(sql($node, q{SELECT id FROM changes; SELECT relreplident FROM pg_class WHERE relname = 'replaced'}),
+	"5\nf", 'a stream keeps such a table, and its pending changes');
+sql($node, q{SELECT dynamic_tables.drop_stream('changes')});
+becomes($node, q{SELECT relreplident FROM pg_class WHERE relname = 'replaced'}, 'i', 'without it, the scheduler mends the table');
 sql($publisher, 'UPDATE replaced SET n = 9');
-becomes($node, 'SELECT n FROM replaced', 9, 'so that the subscription goes on');
-like(error_of($node, 'TABLE changes'), qr/is stale|cannot follow/, 'and its stream is not read as if nothing had changed');
+becomes($node, 'SELECT min(n) FROM replaced', 9, 'so that the subscription goes on');
 
 $_->stop for $node, $publisher;
 done_testing();

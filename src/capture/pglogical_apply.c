@@ -1,0 +1,190 @@
+/*
+ * pglogical_apply.c
+ *	  Let pglogical's apply workers find rows in a tracked table.
+ *
+ * Such a worker finds the row to change by the table's identity index, and fails
+ * if there is none, as under REPLICA IDENTITY FULL.  So in those workers alone we
+ * enter the table's key into its relation cache entry as the identity index.  The
+ * identity stays FULL, so WAL still gets whole old rows.
+ *
+ * Editing the entry is unsupported, and must be repeated after each invalidation.
+ * pglogical calls no hook between opening a table and using it, so there are two
+ * occasions.  If the worker has locked the table when the invalidation arrives,
+ * we edit at once.  Otherwise pglogical will look the table up by name again,
+ * which calls the hook for searching a schema.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/sysattr.h"
+#include "access/table.h"
+#include "access/xact.h"
+#include "catalog/objectaccess.h"
+#include "catalog/pg_index.h"
+#include "miscadmin.h"
+#include "postmaster/bgworker.h"
+#include "storage/lock.h"
+#include "storage/sinval.h"
+#include "tcop/pquery.h"
+#include "utils/inval.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+#include "utils/syscache.h"
+
+#include "capture/pglogical_apply.h"
+#include "catalog/storage.h"
+#include "compat.h"
+
+/* After so many invalidations the candidates are listed anew, which forgets dropped relations. */
+#define MAX_ADDED_CANDIDATES 1000
+
+static object_access_hook_type next_object_access;
+
+/* OIDs of the tables that had REPLICA IDENTITY FULL, and of the relations that were invalidated since. */
+static List *candidates;
+static int added_candidates;
+static bool must_list_candidates = true;
+
+static void
+add_candidate(Oid relid)
+{
+	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
+
+	candidates = lappend_oid(candidates, relid);
+	MemoryContextSwitchTo(caller);
+}
+
+/* This reads no private relation, so that no state of the extension can fail the worker. */
+static void
+list_candidates(void)
+{
+	Relation catalog = table_open(RelationRelationId, AccessShareLock);
+	SysScanDesc scan;
+	HeapTuple tuple;
+
+	must_list_candidates = false;
+	added_candidates = 0;
+	list_free(candidates);
+	candidates = NIL;
+	scan = systable_beginscan(catalog, InvalidOid, false, NULL, 0, NULL);
+	while ((tuple = systable_getnext(scan)) != NULL)
+		if (((Form_pg_class) GETSTRUCT(tuple))->relreplident == REPLICA_IDENTITY_FULL)
+			add_candidate(((Form_pg_class) GETSTRUCT(tuple))->oid);
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+}
+
+/* The index that REPLICA IDENTITY USING INDEX chose, which keeps its mark, or else the primary key; or NULL. */
+static Form_pg_index
+find_key(Relation table)
+{
+	Form_pg_index key = NULL;
+	ListCell *cell;
+
+	foreach(cell, RelationGetIndexList(table))
+	{
+		HeapTuple tuple = SearchSysCacheCopy1(INDEXRELID, ObjectIdGetDatum(lfirst_oid(cell)));
+		Form_pg_index index = HeapTupleIsValid(tuple) ? (Form_pg_index) GETSTRUCT(tuple) : NULL;
+
+		if (index != NULL && index->indisvalid && index->indimmediate &&
+			(index->indisreplident || (index->indisprimary && key == NULL)))
+			key = index;
+	}
+	return key;
+}
+
+static void
+enter_key(Relation table)
+{
+	Form_pg_index key = find_key(table);
+	MemoryContext caller;
+
+	if (key == NULL)
+		return;
+	table->rd_replidindex = key->indexrelid;
+
+	/* With pglogical.use_spi the worker asks for the columns, which the entry may have cached as none. */
+	caller = MemoryContextSwitchTo(CacheMemoryContext);
+	for (int i = 0; i < key->indnkeyatts; i++)
+		table->rd_idattr = bms_add_member(table->rd_idattr, key->indkey.values[i] - FirstLowInvalidHeapAttributeNumber);
+	MemoryContextSwitchTo(caller);
+}
+
+static void
+edit_if_locked(Oid relid)
+{
+	LOCKTAG tag;
+	Relation table;
+
+	SET_LOCKTAG_RELATION(tag, MyDatabaseId, relid);
+	if (!compat_lock_is_held(&tag, RowExclusiveLock) || !OidIsValid(storage_extension()) ||
+		(table = RelationIdGetRelation(relid)) == NULL)
+		return;
+	if (table->rd_rel->relreplident == REPLICA_IDENTITY_FULL && !OidIsValid(RelationGetReplicaIndex(table)))
+		enter_key(table);
+	RelationClose(table);
+}
+
+/* Reading a catalog can deliver invalidations, which change the list. */
+static void
+edit_locked_candidates(void)
+{
+	List *relids;
+	ListCell *cell;
+
+	if (must_list_candidates)
+		list_candidates();
+	relids = list_copy(candidates);
+	foreach(cell, relids)
+		edit_if_locked(lfirst_oid(cell));
+	list_free(relids);
+}
+
+static void
+on_invalidation(Datum arg, Oid relid)
+{
+	if (!OidIsValid(relid) || added_candidates >= MAX_ADDED_CANDIDATES)
+		must_list_candidates = true;
+	else if (!list_member_oid(candidates, relid))
+	{
+		add_candidate(relid);
+		added_candidates++;
+	}
+
+	/* A portal runs replicated DDL, which may be halfway through changing the table. */
+	if (!IsTransactionState() || ActivePortal != NULL)
+		return;
+	if (OidIsValid(relid))
+		edit_if_locked(relid);
+	else
+		edit_locked_candidates();
+}
+
+static void
+on_object_access(ObjectAccessType access, Oid classid, Oid objectid, int subid, void *arg)
+{
+	static bool is_watching;
+
+	if (next_object_access != NULL)
+		next_object_access(access, classid, objectid, subid, arg);
+	if (access != OAT_NAMESPACE_SEARCH || MyBgworkerEntry == NULL || strcmp(MyBgworkerEntry->bgw_library_name, "pglogical") != 0 ||
+		!((ObjectAccessNamespaceSearch *) arg)->ereport_on_violation)
+		return;
+	if (!is_watching)
+		CacheRegisterRelcacheCallback(on_invalidation, (Datum) 0);
+	is_watching = true;
+	if (!OidIsValid(storage_extension()))
+		return;
+
+	/* The table is not locked yet.  If this counter moves, PostgreSQL repeats the lookup once it has the lock. */
+	SharedInvalidMessageCounter++;
+	edit_locked_candidates();
+}
+
+void
+pglogical_apply_install_hooks(void)
+{
+	next_object_access = object_access_hook;
+	object_access_hook = on_object_access;
+}
