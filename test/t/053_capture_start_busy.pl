@@ -1,7 +1,7 @@
 # A slot that is made amid other people's writes and DDL harms neither capture
 # nor their own slots.  SLOT_ROUNDS sets how often it is made anew.
 #
-# Tags: slow, versions
+# Tags: slow
 
 use strict;
 use warnings;

@@ -31,8 +31,6 @@ sub is_stale_until_recreated
 	like($error, qr/stream "s" is stale: .*$reason/, "reading says: $reason");
 	is(sql($node, q{SELECT stale, dynamic_tables.stream_has_data(name) FROM dynamic_tables.streams}, $database),
 		't|t', 'it is listed as stale, and does not seem empty');
-	wait_until($node, 'SELECT count(confirmed_flush_lsn) = 1 FROM pg_replication_slots WHERE database = current_database()',
-		$database);
 	sql($node, "$call; UPDATE t SET v = v + 1 WHERE id = 1", $database);
 	return is(sql($node, $read, $database), '1|UPDATE', 'the hint mends it, with its options');
 }
