@@ -1,7 +1,5 @@
 # A migration that does everything in one transaction, before capture has a
 # slot, ends exact.
-#
-# Tags: versions
 
 use strict;
 use warnings;

@@ -1,7 +1,5 @@
 # Publications go on working beside dynamic tables and streams.  Whatever would
 # make a published table's updates fail is refused.
-#
-# Tags: versions
 
 use strict;
 use warnings;

@@ -1,7 +1,7 @@
 # DDL on anything that a query uses, however indirectly, reaches a scheduled
 # table with no write to its source, and other DDL rebuilds nothing.
 #
-# Tags: slow versions
+# Tags: slow
 
 use strict;
 use warnings;

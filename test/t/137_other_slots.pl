@@ -2,7 +2,7 @@
 # extension's, however the database came to be.
 #
 # Needs: wal2json
-# Tags: slow versions
+# Tags: slow
 
 use strict;
 use warnings;

@@ -1,7 +1,7 @@
 # Tracking never stops a built-in subscription that finds rows by an identity
 # index, whichever statement brings the two together.
 #
-# Tags: slow versions
+# Tags: slow
 
 use strict;
 use warnings;
