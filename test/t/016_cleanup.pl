@@ -52,14 +52,7 @@ is(sql($node, $identity), 'f', 'a source is tracked while it has a consumer');
 sql($node, 'DROP MATERIALIZED VIEW behind');
 becomes($node, $identity, 'd', 'the last consumer gives the source its replica identity back');
 becomes($node, log_size_query(), 0, 'and leaves no log');
-becomes($node, q{SELECT count(*) FROM pg_stat_activity WHERE backend_type = 'dynamic_tables worker'},
-	0, 'and no refresh worker');
-
-# The slot belongs to the installation, so it stays, but it must hold nothing back.
-my $position = sql($node, 'INSERT INTO events DEFAULT VALUES; SELECT pg_current_wal_insert_lsn()');
-becomes($node, "SELECT confirmed_flush_lsn >= '$position' FROM pg_replication_slots",
-	't', 'the slot goes on advancing');
-is(sql($node, log_size_query()), 0, 'and logs nothing');
+becomes($node, $leftovers, '', 'and no worker or slot');
 
 run_pipeline('postgres');
 sql($node, 'BEGIN; DROP EXTENSION dynamic_tables; ROLLBACK; INSERT INTO events DEFAULT VALUES');
