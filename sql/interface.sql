@@ -50,7 +50,7 @@ SELECT * FROM verify('"Totals"');
 -- verify() finds what a function that lies about being immutable hides.
 CREATE TABLE rates AS SELECT 2 AS rate;
 CREATE FUNCTION rate() RETURNS int IMMUTABLE LANGUAGE plpgsql AS $$
-	BEGIN RETURN (TABLE rates); END $$;
+	DECLARE rate int; BEGIN EXECUTE 'TABLE ' || 'rates' INTO rate; RETURN rate; END $$;
 SELECT create_dynamic_table('scaled', 'SELECT id * rate() AS n FROM orders WHERE id = 1', 'manual');
 UPDATE rates SET rate = 3;
 SELECT * FROM verify('scaled') ORDER BY 1;
