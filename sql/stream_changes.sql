@@ -58,12 +58,15 @@ UPDATE keyless SET a = 5 WHERE a = 4;
 SELECT shown('loose');
 SELECT a, count(*), count(DISTINCT metadata$row_id) AS ids FROM loose GROUP BY a ORDER BY a;
 
--- Past work_mem, further updates of a keyless table come as a plain DELETE and INSERT.
+-- Updates of a keyless table are paired past work_mem too, also those of one row in turn.
 CREATE TABLE many AS SELECT generate_series(1, 3000) AS i;
-SELECT create_stream('unpaired', 'many');
+SELECT create_stream('spilled', 'many');
 UPDATE many SET i = -i;
+UPDATE many SET i = i - 10000 WHERE i % 2 = 0;
+DELETE FROM many WHERE i % 10 = 0;
 SET work_mem = '64kB';
-SELECT metadata$action, metadata$isupdate, count(*) FROM unpaired GROUP BY 1, 2 ORDER BY 1, 2;
+SELECT metadata$action, metadata$isupdate, count(*) FROM spilled GROUP BY 1, 2 ORDER BY 1, 2;
+SELECT count(*) FROM spilled AS old JOIN spilled AS new USING (metadata$row_id) WHERE old.i > 0 AND -new.i % 10000 = old.i;
 RESET work_mem;
 
 -- A unique index on NOT NULL columns is a key.  Odd names, types and wide values come through.

@@ -9,21 +9,11 @@
 #include "postgres.h"
 
 #include "common/hashfn.h"
-#include "miscadmin.h"
-#include "utils/hsearch.h"
 #include "utils/memutils.h"
 
 #include "delta/image.h"
 #include "stream/identity.h"
-
-/* With the hash table's own overhead. */
-#define BYTES_PER_ORIGIN 64
-
-typedef struct Origin
-{
-	RowId current;
-	RowId first;
-} Origin;
+#include "stream/origins.h"
 
 struct Identities
 {
@@ -32,7 +22,7 @@ struct Identities
 	TupleDesc key_desc;
 	Datum *key_values;
 	bool *key_nulls;
-	HTAB *origins; /* of keyless rows that were updated, as many as fit work_mem */
+	Origins *origins; /* of keyless rows that were updated */
 	StringInfoData image;
 	MemoryContext scratch;
 };
@@ -41,7 +31,6 @@ Identities *
 identities_create(TupleDesc desc, List *key)
 {
 	Identities *identities = palloc0(sizeof(Identities));
-	HASHCTL control = {.keysize = sizeof(RowId), .entrysize = sizeof(Origin), .hcxt = CurrentMemoryContext};
 	ListCell *cell;
 
 	identities->desc = desc;
@@ -52,10 +41,16 @@ identities_create(TupleDesc desc, List *key)
 						   (AttrNumber) lfirst_int(cell));
 	identities->key_values = palloc(list_length(key) * sizeof(Datum));
 	identities->key_nulls = palloc0(list_length(key) * sizeof(bool));
-	identities->origins = hash_create("origins of rows", 64, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	identities->origins = origins_create();
 	identities->scratch = AllocSetContextCreate(CurrentMemoryContext, "row image", ALLOCSET_DEFAULT_SIZES);
 	initStringInfo(&identities->image);
 	return identities;
+}
+
+void
+identities_end(Identities *identities)
+{
+	origins_free(identities->origins);
 }
 
 static RowId
@@ -74,21 +69,14 @@ hash_values(Identities *identities, TupleDesc desc, const Datum *values, const b
 void
 identities_follow(Identities *identities, const LogChange *change)
 {
-	long count = hash_get_num_entries(identities->origins);
-	const Origin *known;
 	RowId first;
-	RowId current;
 
-	if (identities->key != NIL || change->kind == CHANGE_INSERT || (change->kind == CHANGE_DELETE && count == 0))
+	if (identities->key != NIL || change->kind == CHANGE_INSERT ||
+		(change->kind == CHANGE_DELETE && origins_is_empty(identities->origins)))
 		return;
-	first = hash_values(identities, identities->desc, change->old_values, change->old_nulls);
-	known = hash_search(identities->origins, &first, HASH_REMOVE, NULL);
-	if (known != NULL)
-		first = known->first;
-	if (change->kind == CHANGE_DELETE || (known == NULL && count * BYTES_PER_ORIGIN >= work_mem * 1024L))
-		return;
-	current = hash_values(identities, identities->desc, change->new_values, change->new_nulls);
-	((Origin *) hash_search(identities->origins, &current, HASH_ENTER, NULL))->first = first;
+	first = origins_find(identities->origins, hash_values(identities, identities->desc, change->old_values, change->old_nulls), true);
+	if (change->kind != CHANGE_DELETE)
+		origins_put(identities->origins, hash_values(identities, identities->desc, change->new_values, change->new_nulls), first);
 }
 
 /* False if a part is NULL, since a unique index allows many such rows. */
@@ -109,12 +97,10 @@ extract_key(Identities *identities, const Datum *values, const bool *nulls)
 RowId
 identities_find(Identities *identities, const Datum *values, const bool *nulls, bool is_new)
 {
-	const Origin *known;
 	RowId id;
 
 	if (extract_key(identities, values, nulls))
 		return hash_values(identities, identities->key_desc, identities->key_values, identities->key_nulls);
 	id = hash_values(identities, identities->desc, values, nulls);
-	known = is_new ? hash_search(identities->origins, &id, HASH_FIND, NULL) : NULL;
-	return known != NULL ? known->first : id;
+	return is_new ? origins_find(identities->origins, id, false) : id;
 }

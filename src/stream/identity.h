@@ -20,6 +20,7 @@ typedef struct Identities Identities;
 
 /* "key" has columns from 1, or is NIL.  It lives in the current memory context. */
 extern Identities *identities_create(TupleDesc desc, List *key);
+extern void identities_end(Identities *identities);
 
 /* Without a key, only the log tells which row an update made of which. */
 extern void identities_follow(Identities *identities, const LogChange *change);

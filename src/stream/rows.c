@@ -138,5 +138,6 @@ dt_stream_rows(PG_FUNCTION_ARGS)
 	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
 	check_columns(source, result->setDesc);
 	output_stream_rows(result, compute_rows(source, range, identities), identities, source);
+	identities_end(identities);
 	return (Datum) 0;
 }
