@@ -16,6 +16,7 @@
 
 #include "access/genam.h"
 #include "access/xact.h"
+#include "catalog/partition.h"
 #include "commands/trigger.h"
 #include "miscadmin.h"
 #include "utils/rel.h"
@@ -23,6 +24,8 @@
 #include "ingest/insert.h"
 #include "ingest/screen.h"
 #include "runtime/attempt.h"
+
+#define MAX_ROWS_TO_FIND_CYCLES 100000
 
 /* Each is tried when the one before cannot tell which record is at fault. */
 typedef enum Method
@@ -193,6 +196,101 @@ insert_good_records(Sieve *sieve)
 		sift_by_any_method(sieve);
 }
 
+/* Can a row of the table refer to another, by a foreign key to the table or to one that it is a partition of? */
+static bool
+refers_to_itself(Relation table)
+{
+	List *selves = table->rd_rel->relispartition ? get_partition_ancestors(RelationGetRelid(table)) : NIL;
+	ListCell *cell;
+
+	selves = lappend_oid(selves, RelationGetRelid(table));
+	foreach(cell, RelationGetFKeyList(table))
+		if (list_member_oid(selves, lfirst_node(ForeignKeyCacheInfo, cell)->confrelid))
+			return true;
+	return false;
+}
+
+/* Narrow a statement to the records that a foreign key has refused, and reverse their order. */
+static void
+keep_orphans_reversed(Insert *insert)
+{
+	Record **orphans = palloc(insert->nrecords * sizeof(Record *));
+	int count = 0;
+
+	for (int i = insert->nrecords - 1; i >= 0; i--)
+		if (insert->records[i]->rejection != NULL && insert->records[i]->rejection->sqlstate == ERRCODE_FOREIGN_KEY_VIOLATION)
+			orphans[count++] = insert->records[i];
+	insert->records = orphans;
+	insert->nrecords = count;
+}
+
+/* Narrow a statement to the records that were not refused for the key that this error names. */
+static void
+drop_records_like(Insert *insert, const ErrorData *error)
+{
+	int count = 0;
+
+	for (int i = 0; i < insert->nrecords; i++)
+	{
+		const char *detail = insert->records[i]->rejection->detail;
+
+		if (detail == NULL || error->detail == NULL || strcmp(detail, error->detail) != 0)
+			insert->records[count++] = insert->records[i];
+	}
+	insert->nrecords = count;
+}
+
+/*
+ * Rows that refer to each other go in only together.  Each try that fails names one
+ * key that is really missing, so the tries are limited for a batch of many such keys.
+ */
+static int64
+insert_cycles(Insert *orphans)
+{
+	Sieve sieve = {orphans, SIFT_TOGETHER};
+
+	for (int rewritten = 0; orphans->nrecords > 1 && rewritten < MAX_ROWS_TO_FIND_CYCLES; rewritten += orphans->nrecords)
+	{
+		int count = orphans->nrecords;
+
+		if (try_stretch(&sieve, 0, count))
+		{
+			for (int i = 0; i < count; i++)
+				orphans->records[i]->rejection = NULL;
+			break;
+		}
+		drop_records_like(orphans, sieve.error);
+		if (orphans->nrecords == count)
+			break;
+	}
+	return sieve.inserted;
+}
+
+/*
+ * Sifting takes a batch apart, so a row may have been refused for want of a later
+ * one.  Try those again, backwards and forwards in turn, while any more go in.
+ */
+static int64
+insert_orphans(const Insert *whole)
+{
+	Insert *orphans = palloc(sizeof(Insert));
+	int64 inserted = 0;
+	int tried = PG_INT32_MAX;
+
+	*orphans = *whole;
+	for (keep_orphans_reversed(orphans); orphans->nrecords > 0 && orphans->nrecords < tried; keep_orphans_reversed(orphans))
+	{
+		Sieve sieve = {orphans, SIFT_SINGLY};
+
+		tried = orphans->nrecords;
+		for (int i = 0; i < tried; i++)
+			orphans->records[i]->rejection = NULL;
+		sift_by_any_method(&sieve);
+		inserted += sieve.inserted;
+	}
+	return inserted + insert_cycles(orphans);
+}
+
 /* Any PL function or SPI call between the client and us has a callback on the stack. */
 bool
 insert_is_whole_transaction(void)
@@ -217,7 +315,11 @@ insert_records(Batch *batch, bool checks_deferred)
 	if (batch->aborts)
 		sieve.inserted = statement_run(insert, 0, insert->nrecords);
 	else if (!try_stretch(&sieve, 0, insert->nrecords))
+	{
 		insert_good_records(&sieve);
+		if (refers_to_itself(batch->target->table))
+			sieve.inserted += insert_orphans(sieve.insert);
+	}
 	batch->record = NULL;
 	batch->inserted = sieve.inserted;
 }
