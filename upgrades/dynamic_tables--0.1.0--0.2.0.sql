@@ -109,3 +109,22 @@ BEGIN ATOMIC
 	WHERE retained_bytes > least(pg_size_bytes(current_setting('max_wal_size')),
 								 pg_size_bytes(nullif(current_setting('max_slot_wal_keep_size'), '-1')) / 2);
 END;
+
+CREATE FUNCTION dynamic_tables._note_unseen_rewrite() RETURNS void
+	LANGUAGE c AS 'MODULE_PATHNAME', 'dt_note_rewrite';
+
+-- In PL/pgSQL, so that tables can still be rewritten once the library's file is gone.  Nothing can then
+-- be stored for a stream, but the loss of its slot makes it stale too.
+CREATE OR REPLACE FUNCTION dynamic_tables._note_rewrite() RETURNS event_trigger
+	LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+	IF NOT EXISTS (SELECT FROM pg_settings WHERE name = 'dynamic_tables.library_version') THEN
+		PERFORM dynamic_tables._note_unseen_rewrite();
+	END IF;
+EXCEPTION WHEN undefined_file THEN
+	PERFORM pg_drop_replication_slot(slot_name) FROM pg_replication_slots
+	WHERE database = current_database() AND plugin = 'dynamic_tables'
+	  AND (SELECT relreplident = 'f' FROM pg_class WHERE oid = pg_event_trigger_table_rewrite_oid())
+	  AND EXISTS (SELECT FROM pg_seclabel WHERE provider = 'dynamic_tables' AND strpos(label, '"stream.') > 0);
+END
+$$;

@@ -260,8 +260,8 @@ on_object_access(ObjectAccessType access, Oid classid, Oid objectid, int subid, 
 }
 
 /*
- * An event trigger, since that works on a server that started without the
- * library.  Nothing else would tell a stream that its table was unlogged then.
+ * Called by an event trigger, since that works on a server that started without
+ * the library.  Nothing else would tell a stream that its table was unlogged then.
  */
 Datum
 dt_note_rewrite(PG_FUNCTION_ARGS)

@@ -35,8 +35,24 @@ COMMENT ON FUNCTION system$stream_has_data IS 'false only if a stream is empty';
 CREATE FUNCTION dynamic_tables._stream_rows(token bigint) RETURNS SETOF record
 	LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'dt_stream_rows';
 
-CREATE FUNCTION dynamic_tables._note_rewrite() RETURNS event_trigger
+CREATE FUNCTION dynamic_tables._note_unseen_rewrite() RETURNS void
 	LANGUAGE c AS 'MODULE_PATHNAME', 'dt_note_rewrite';
+
+-- In PL/pgSQL, so that tables can still be rewritten once the library's file is gone.  Nothing can then
+-- be stored for a stream, but the loss of its slot makes it stale too.
+CREATE FUNCTION dynamic_tables._note_rewrite() RETURNS event_trigger
+	LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+	IF NOT EXISTS (SELECT FROM pg_settings WHERE name = 'dynamic_tables.library_version') THEN
+		PERFORM dynamic_tables._note_unseen_rewrite();
+	END IF;
+EXCEPTION WHEN undefined_file THEN
+	PERFORM pg_drop_replication_slot(slot_name) FROM pg_replication_slots
+	WHERE database = current_database() AND plugin = 'dynamic_tables'
+	  AND (SELECT relreplident = 'f' FROM pg_class WHERE oid = pg_event_trigger_table_rewrite_oid())
+	  AND EXISTS (SELECT FROM pg_seclabel WHERE provider = 'dynamic_tables' AND strpos(label, '"stream.') > 0);
+END
+$$;
 CREATE EVENT TRIGGER dynamic_tables_rewrite ON table_rewrite EXECUTE FUNCTION dynamic_tables._note_rewrite();
 ALTER EVENT TRIGGER dynamic_tables_rewrite ENABLE ALWAYS;
 
