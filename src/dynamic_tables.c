@@ -32,6 +32,7 @@
 #include "runtime/shared.h"
 #include "scheduler/crashes.h"
 #include "scheduler/launcher.h"
+#include "scheduler/upgrade_mark.h"
 #include "scheduler/usage.h"
 #include "scheduler/warehouse.h"
 #include "task/task.h"
@@ -89,6 +90,7 @@ _PG_init(void)
 	identities_register_provider();
 	task_register_provider();
 	pipe_register_provider();
+	upgrade_mark_register_provider();
 	tally_install();
 	unpublished_install_hooks();
 
@@ -101,6 +103,7 @@ _PG_init(void)
 	if (IsBinaryUpgrade)
 	{
 		leftovers_hide_from_upgrade();
+		upgrade_mark_install_hooks();
 		return;
 	}
 

@@ -4,9 +4,14 @@
  *
  * A webhook is stored in the transaction that records its event, and deleted
  * after it is answered.  So a crash can repeat one, but loses none.
+ *
+ * The stored text is a digest of the endpoint and then the JSON object.  By the
+ * digest an integration finds its webhooks when pg_upgrade has changed its OID.
+ * Version 0.1.0 stored none.
  */
 #include "postgres.h"
 
+#include "common/hashfn.h"
 #include "mb/pg_wchar.h"
 #include "utils/timestamp.h"
 
@@ -43,6 +48,16 @@ typedef struct Webhook
 	const char *payload;
 } Webhook;
 
+/* Empty if the integration is gone or has no URL. */
+static const char *
+endpoint_digest(Oid integration)
+{
+	const ForeignServer *server = GetForeignServerExtended(integration, FSV_MISSING_OK);
+	const char *url = server != NULL ? integration_url(server) : NULL;
+
+	return url == NULL ? "" : psprintf(UINT64_FORMAT, hash_bytes_extended((const unsigned char *) url, (int) strlen(url), 0));
+}
+
 static void
 store(const Webhook *webhook)
 {
@@ -52,7 +67,7 @@ store(const Webhook *webhook)
 	row.values[WEBHOOK_DUE] = Int64GetDatum(webhook->due);
 	row.values[WEBHOOK_ID] = Int64GetDatum(webhook->id);
 	row.values[WEBHOOK_ATTEMPTS] = Int32GetDatum(webhook->attempts);
-	storage_set_text(&row, WEBHOOK_PAYLOAD, webhook->payload);
+	storage_set_text(&row, WEBHOOK_PAYLOAD, psprintf("%s%s", endpoint_digest(webhook->integration), webhook->payload));
 	storage_insert(STORAGE_WEBHOOKS, &row);
 }
 
@@ -76,10 +91,46 @@ read_first(Oid integration)
 		webhook.due = DatumGetInt64(scan->row.values[WEBHOOK_DUE]);
 		webhook.id = DatumGetInt64(scan->row.values[WEBHOOK_ID]);
 		webhook.attempts = DatumGetInt32(scan->row.values[WEBHOOK_ATTEMPTS]);
-		webhook.payload = storage_get_text(&scan->row, WEBHOOK_PAYLOAD);
+		webhook.payload = strchr(storage_get_text(&scan->row, WEBHOOK_PAYLOAD), '{');
 	}
 	storage_end(scan);
 	return webhook;
+}
+
+/* An integration with the endpoint that a stored text begins with; or InvalidOid. */
+static Oid
+find_integration(const char *stored, List *integrations)
+{
+	const char *digest = pnstrdup(stored, strcspn(stored, "{"));
+	ListCell *cell;
+
+	foreach(cell, digest[0] != '\0' ? integrations : NIL)
+		if (strcmp(digest, endpoint_digest(((const ForeignServer *) lfirst(cell))->serverid)) == 0)
+			return ((const ForeignServer *) lfirst(cell))->serverid;
+	return InvalidOid;
+}
+
+void
+webhook_adopt_upgraded(void)
+{
+	List *integrations = server_list(&integration_kind);
+	StorageScan *scan = storage_scan(STORAGE_WEBHOOKS, InvalidOid);
+
+	while (storage_next(scan))
+	{
+		StorageRow row = scan->row;
+		Oid integration = find_integration(storage_get_text(&row, WEBHOOK_PAYLOAD), integrations);
+
+		row.values[WEBHOOK_INTEGRATION] = ObjectIdGetDatum(integration);
+		if (OidIsValid(integration))
+			storage_update(scan, &row);
+		else
+		{
+			ereport(WARNING, (errmsg("a webhook is given up because no notification integration is known to have its URL")));
+			storage_delete(scan);
+		}
+	}
+	storage_end(scan);
 }
 
 TimestampTz

@@ -9,6 +9,9 @@
 
 extern void webhook_enqueue(Oid integration, const char *payload);
 
+/* After pg_upgrade, put each webhook under the new OID of its integration. */
+extern void webhook_adopt_upgraded(void);
+
 /* When the integration next has one to deliver; DT_NOEND if it has none. */
 extern TimestampTz webhook_next_due(Oid integration);
 

@@ -15,6 +15,7 @@
 #include "catalog/locks.h"
 #include "catalog/restore.h"
 #include "catalog/storage.h"
+#include "notify/webhook.h"
 #include "refresh/state.h"
 #include "refresh/status.h"
 #include "runtime/process.h"
@@ -22,9 +23,11 @@
 #include "scheduler/arrival.h"
 #include "scheduler/janitor.h"
 #include "scheduler/turns.h"
+#include "scheduler/upgrade_mark.h"
 #include "stream/backlog.h"
 #include "stream/progress.h"
 #include "task/task.h"
+#include "task/upgraded_runs.h"
 
 #define RETRY_MS 100
 
@@ -63,15 +66,12 @@ discard_operator_state(void *arg)
 
 /* A stream on dynamic tables goes on, since their rebuilds log what differs. */
 static void
-disown_records(void *arg)
+end_streams(void *arg)
 {
-	static const char *const records[] = {STORAGE_TASK_REQUESTS, STORAGE_GRAPH_RUNS, STORAGE_TASK_RUNS, STORAGE_WEBHOOKS};
 	ListCell *cell;
 
 	if (!OidIsValid(storage_extension()))
 		return;
-	for (size_t i = 0; i < lengthof(records); i++)
-		storage_delete_all(records[i], InvalidOid);
 	foreach(cell, progress_read_all())
 	{
 		const Progress *progress = lfirst(cell);
@@ -101,13 +101,35 @@ survey_database(void *arg)
 
 	survey->is_foreign = OidIsValid(storage_extension()) && slot_state_is_foreign();
 	survey->tables = survey->is_foreign ? storage_keys(STORAGE_STATUS) : NIL;
+
+	/* The original never had a scheduler, so it left nothing to settle. */
+	if (!survey->is_foreign && OidIsValid(storage_extension()))
+		(void) upgrade_mark_take();
+}
+
+/* The original of a copy sends the webhooks and keeps the history.  An upgraded database is its only successor. */
+static void
+settle_records(void)
+{
+	storage_delete_all(STORAGE_TASK_REQUESTS, InvalidOid);
+	if (upgrade_mark_take() && setting_restored_task_delay >= 0)
+	{
+		upgraded_runs_adopt();
+		webhook_adopt_upgraded();
+		return;
+	}
+	storage_delete_all(STORAGE_GRAPH_RUNS, InvalidOid);
+	storage_delete_all(STORAGE_TASK_RUNS, InvalidOid);
+	storage_delete_all(STORAGE_WEBHOOKS, InvalidOid);
 }
 
 static void
 adopt_state(void *arg)
 {
-	if (OidIsValid(storage_extension()))
-		slot_discard();
+	if (!OidIsValid(storage_extension()))
+		return;
+	settle_records();
+	slot_discard();
 }
 
 /* The state stays foreign until the last step, so a crash cannot leave this half done. */
@@ -123,8 +145,8 @@ arrival_settle(void)
 	ereport(LOG,
 			(errmsg("dynamic_tables finds that its database was copied or upgraded"),
 			 errdetail("Dynamic tables will be rebuilt, and streams on other tables are stale.  "
-					   "Runs of tasks and undelivered webhooks stay behind.")));
-	insist(disown_records, NULL);
+					   "A copy keeps no runs of tasks and no undelivered webhooks.")));
+	insist(end_streams, NULL);
 	foreach(cell, survey.tables)
 		insist(discard_operator_state, &lfirst_oid(cell));
 	list_free(survey.tables);

@@ -6,6 +6,7 @@
 use strict;
 use warnings;
 
+use IO::Socket::INET;
 use Test::More;
 
 use DynamicTables qw(:all);
@@ -17,7 +18,9 @@ local $ENV{no_proxy} = '*';
 my $new_programs = (run_command([qw(pg_config --bindir)]))[0];
 my $old_programs = $ENV{UPGRADE_FROM} // $new_programs;
 my $new = configured_node('upgrade_new', @MOVING_SETTINGS);
-my ($old, $definitions);
+my ($old, $definitions, $history, $history_query);
+my $endpoint = IO::Socket::INET->new(LocalAddr => '127.0.0.1', Listen => 5, Timeout => $PostgreSQL::Test::Utils::timeout_default)
+  or BAIL_OUT("cannot listen: $@");
 
 sub with_old_programs
 {
@@ -69,6 +72,19 @@ with_old_programs(
 		$old->start;
 		streams_continue($old, 'after the check');
 
+		# The endpoint does not answer, so the webhook stays undelivered.
+		sql(
+			$old, qq{
+			SET search_path = dynamic_tables;
+			SELECT create_notification_integration('mute', url => 'http://127.0.0.1:@{[ $endpoint->sockport ]}', events => '{}');
+			SELECT create_task('shop.last', 'SELECT', success_integration => 'mute'), execute_task('shop.last')});
+		my $unanswered = $endpoint->accept;
+		my $now = sql($old, 'SELECT now()');
+		$history_query = qq{
+			SELECT name, state, query_start_time FROM dynamic_tables.task_history(result_limit => NULL)
+			WHERE completed_time < '$now' AND scheduled_time < '$now' ORDER BY 3, 1};
+		$history = sql($old, $history_query);
+
 		# A change that capture may not get to before the shutdown.
 		sql($old, 'UPDATE shop.orders SET amount = 1000 WHERE id = 1');
 
@@ -78,8 +94,15 @@ with_old_programs(
 	});
 pg_upgrade('the upgrade succeeds', '--link');
 
-my $start = do { $new->start; sql($new, 'SELECT pg_postmaster_start_time()') };
+$new->start;
 watch($new);
+my $delivery = $endpoint->accept;
+my $request = $delivery ? do { local $/ = '}'; <$delivery> } : 'nothing';
+print {$delivery} "HTTP/1.1 204 No Content\r\n\r\n" if $delivery;
+like($request, qr/\r\n\r\n[{].*GRAPH_SUCCEEDED.*shop[.]last/s, 'a webhook that was pending is delivered');
+like($history, qr/^echo[|]SUCCEEDED.*^last[|]SUCCEEDED/ms, 'tasks had a history');
+is(sql($new, $history_query), $history, 'and keep it');
+sql($new, q{SELECT dynamic_tables.drop_task('shop.last'), dynamic_tables.drop_notification_integration('mute')});
 tables_follow($new, 'upgraded');
 tasks_run($new, 'upgraded');
 is(definitions($new), $definitions, 'every definition is there');
@@ -89,8 +112,6 @@ is(model_requests($new, 'new'), 'new:Bearer secret', 'a model keeps its key, and
 is(tables_seen($new), 'shop.beats shop.events shop.orders shop.reviews', q{another slot sees only the application's rows});
 stream_is_stale($new, 'upgraded', 'copied or upgraded');
 derived_stream_continues($new, 'upgraded');
-is(sql($new, "SELECT count(*) FROM dynamic_tables.task_graph_runs WHERE scheduled_time < '$start'"),
-	0, 'runs stay behind, since tasks have new OIDs');
 
 # The manual table has not been refreshed, and its operator state had a column of this type.
 sql($new, 'SET client_min_messages = warning; DROP TYPE shop.channel CASCADE');

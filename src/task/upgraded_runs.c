@@ -1,0 +1,127 @@
+/*
+ * upgraded_runs.c
+ *	  Give tasks their history back after pg_upgrade.
+ *
+ * Runs are stored under the OIDs of their tasks, and pg_upgrade gives tasks new
+ * ones.  A run also has the names of its schema, root and task, which find them.
+ */
+#include "postgres.h"
+
+#include "catalog/namespace.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#include "task/run.h"
+#include "task/upgraded_runs.h"
+
+/* InvalidOid if the task is gone. */
+static Oid
+find_task(const char *schema_name, const char *name)
+{
+	Oid schema = get_namespace_oid(schema_name, true);
+	const Task *task = OidIsValid(schema) ? task_read_in(schema, name) : NULL;
+
+	return task != NULL ? task->oid : InvalidOid;
+}
+
+/* Every attempt of a graph run that the snapshot shows. */
+static List *
+read_attempts(const GraphRun *graph_run, Snapshot snapshot)
+{
+	StorageScan *scan = storage_scan(STORAGE_TASK_RUNS, graph_run->root);
+	List *attempts = NIL;
+
+	scan->snapshot = snapshot;
+	storage_scan_from(scan, graph_run->id);
+	while (storage_next(scan))
+	{
+		TaskRun *run = task_run_of(&scan->row);
+
+		if (run->graph_run != graph_run->id)
+			break;
+		attempts = lappend(attempts, run);
+	}
+	storage_end(scan);
+	return attempts;
+}
+
+/* The new OIDs of those of a run's parents that still exist. */
+static List *
+find_parents(const TaskRun *run, List *attempts)
+{
+	List *parents = NIL;
+	ListCell *cell;
+
+	foreach(cell, attempts)
+	{
+		const TaskRun *other = lfirst(cell);
+		Oid parent = list_member_oid(run->parents, other->task) ? find_task(other->schema_name, other->name) : InvalidOid;
+
+		if (OidIsValid(parent))
+			parents = list_append_unique_oid(parents, parent);
+	}
+	return parents;
+}
+
+static void
+adopt_attempt(const TaskRun *old, Oid root, List *attempts)
+{
+	TaskRun run = *old;
+
+	run.root = root;
+	run.task = find_task(old->schema_name, old->name);
+	run.parents = find_parents(old, attempts);
+	if (run_is_active(run.state))
+	{
+		run.state = RUN_CANCELLED;
+		run.end_time = GetCurrentTimestamp();
+		run.message = "the server was upgraded";
+	}
+	if (OidIsValid(run.task))
+		task_run_write(&run);
+}
+
+static void
+adopt_graph_run(GraphRun *run, Snapshot snapshot)
+{
+	List *attempts = read_attempts(run, snapshot);
+	const TaskRun *any = attempts != NIL ? linitial(attempts) : NULL;
+	ListCell *cell;
+
+	run->root = any != NULL ? find_task(any->schema_name, any->root_name) : InvalidOid;
+	if (!OidIsValid(run->root))
+		return;
+	if (run_is_active(run->state))
+	{
+		run->state = RUN_CANCELLED;
+		run->end_time = GetCurrentTimestamp();
+	}
+	graph_run_write(run);
+	foreach(cell, attempts)
+		adopt_attempt(lfirst(cell), run->root, attempts);
+}
+
+/* An old OID may be another task's new one, so all rows go first, and are read under an earlier snapshot. */
+void
+upgraded_runs_adopt(void)
+{
+	Snapshot before = RegisterSnapshot(GetLatestSnapshot());
+	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "upgraded run", ALLOCSET_DEFAULT_SIZES);
+	StorageScan *scan = graph_run_scan(InvalidOid);
+
+	storage_delete_all(STORAGE_GRAPH_RUNS, InvalidOid);
+	storage_delete_all(STORAGE_TASK_RUNS, InvalidOid);
+	scan->snapshot = before;
+	for (GraphRun *run; (run = graph_run_next(scan)) != NULL; pfree(run))
+	{
+		MemoryContext caller = MemoryContextSwitchTo(scratch);
+
+		adopt_graph_run(run, before);
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(scratch);
+	}
+	storage_end(scan);
+	MemoryContextDelete(scratch);
+	UnregisterSnapshot(before);
+}
