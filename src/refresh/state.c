@@ -29,17 +29,14 @@
 #include "catalog/pg_type.h"
 #include "catalog/toasting.h"
 #include "commands/extension.h"
-#include "commands/vacuum.h"
 #include "commands/view.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "rewrite/rewriteSupport.h"
-#include "storage/bufmgr.h"
 #include "storage/lmgr.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
-#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/syscache.h"
@@ -47,11 +44,9 @@
 #include "catalog/unpublished.h"
 #include "compat.h"
 #include "refresh/state.h"
+#include "refresh/state_statistics.h"
 
 #define STORE_OWNER BOOTSTRAP_SUPERUSERID
-
-/* The planner assumes this many pages anyway where it has no statistics. */
-#define TINY_STORE_PAGES 10
 
 typedef struct SavedUser
 {
@@ -195,21 +190,6 @@ store_empty_query(Oid store, TupleDesc columns)
 	deleteDependencyRecordsForClass(RewriteRelationId, rule, CollationRelationId, DEPENDENCY_NORMAL);
 }
 
-/* ANALYZE would call a range type's subtype_diff, a user's code, as the store's owner. */
-static void
-forgo_statistics(Oid store, AttrNumber column)
-{
-	Relation catalog = table_open(AttributeRelationId, RowExclusiveLock);
-	HeapTuple tuple = SearchSysCacheCopyAttNum(store, column);
-	int field = Anum_pg_attribute_attstattarget;
-	Datum zero = (Datum) 0;
-	bool isnull = false;
-
-	tuple = heap_modify_tuple_by_cols(tuple, RelationGetDescr(catalog), 1, &field, &zero, &isnull);
-	CatalogTupleUpdate(catalog, &tuple->t_self, tuple);
-	table_close(catalog, RowExclusiveLock);
-}
-
 /* Let a column go with its type or collation, rather than keep them from going. */
 static void
 loosen_columns(Oid store, TupleDesc columns)
@@ -219,7 +199,6 @@ loosen_columns(Oid store, TupleDesc columns)
 	for (int i = 0; i < columns->natts; i++)
 	{
 		Form_pg_attribute column = TupleDescAttr(columns, i);
-		Oid base = getBaseType(column->atttypid);
 		ObjectAddress dependent;
 		ObjectAddress referenced;
 
@@ -231,8 +210,6 @@ loosen_columns(Oid store, TupleDesc columns)
 			ObjectAddressSet(referenced, CollationRelationId, column->attcollation);
 			recordDependencyOn(&dependent, &referenced, DEPENDENCY_AUTO);
 		}
-		if (base >= FirstNormalObjectId && (type_is_range(base) || type_is_multirange(base)))
-			forgo_statistics(store, i + 1);
 	}
 }
 
@@ -312,6 +289,7 @@ state_create(Oid table, const DeltaStoreSpec *spec)
 	join_extension(store);
 	CommandCounterIncrement();
 	unpublished_mark(store, true);
+	state_statistics_conceal(store);
 
 	SetUserIdAndSecContext(caller.id, caller.security);
 	return store;
@@ -334,25 +312,12 @@ void
 state_index(const DeltaStoreSpec *spec, Oid store)
 {
 	SavedUser caller = become_store_owner();
-	Relation relation = table_open(store, AccessShareLock);
-	bool tiny = RelationGetNumberOfBlocks(relation) <= TINY_STORE_PAGES;
 	ListCell *cell;
 
-	table_close(relation, NoLock);
 	CommandCounterIncrement();
 	foreach(cell, spec->indexes)
 		create_index(store, spec->desc, lfirst(cell));
-	if (!tiny)
-	{
-		VacuumParams parameters = {.options = VACOPT_ANALYZE, .log_min_duration = -1};
-		int level = NewGUCNestLevel();
-
-		/* Lookups by key need no more than rough statistics. */
-		set_config_option("default_statistics_target", "10", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
-		analyze_rel(store, NULL, &parameters, NIL, true, NULL);
-		AtEOXact_GUC(false, level);
-		CommandCounterIncrement();
-	}
+	state_statistics_update(store);
 	SetUserIdAndSecContext(caller.id, caller.security);
 }
 
@@ -384,11 +349,15 @@ Oid
 state_find(Oid table, int number)
 {
 	Oid store = get_relname_relid(store_name(table, number), store_schema(false));
+	SavedUser caller;
 
 	if (!OidIsValid(store) || has_former_owner(table, store))
 		ereport(ERROR,
 				(errcode(ERRCODE_DATA_CORRUPTED),
 				 errmsg("operator state of dynamic table \"%s\" is missing", get_rel_name(table))));
+	caller = become_store_owner();
+	state_statistics_update(store);
+	SetUserIdAndSecContext(caller.id, caller.security);
 	return store;
 }
 

@@ -16,7 +16,7 @@ extern Oid state_create(Oid table, const DeltaStoreSpec *spec);
 /* Index a store that has just been filled, and gather its statistics. */
 extern void state_index(const DeltaStoreSpec *spec, Oid store);
 
-/* Raises ERRCODE_DATA_CORRUPTED if the store is missing. */
+/* For a refresh: this may gather statistics.  Raises ERRCODE_DATA_CORRUPTED if the store is missing. */
 extern Oid state_find(Oid table, int number);
 
 /*

@@ -78,7 +78,10 @@ sql(
 	$node, q{
 	SELECT format('ANALYZE %s', oid::regclass) FROM pg_class
 	WHERE relnamespace::regnamespace::text LIKE 'dynamic\_tables%' AND relkind = 'm' \gexec});
-like(sql($node, q{SELECT * FROM pg_stats WHERE schemaname = 'dynamic_tables_state'}), qr/s3cret/, 'operator state has statistics');
+is( as( 'auditor', q{
+		SELECT count(*) > 0, count(*) FILTER (WHERE num_nonnulls(stavalues1, stavalues2, stavalues3, stavalues4, stavalues5) > 0)
+		FROM pg_statistic JOIN pg_class ON oid = starelid WHERE relnamespace::regnamespace::text LIKE 'dynamic\_tables%'}),
+	't|0', 'operator state has statistics, but pg_statistic has no value of it or of a private relation');
 ok(told('alice', $everything) =~ /s3cret/, 'the owner finds its data in what the extension holds');
 is(join('', grep { /s3cret/ } split /^/, told($_, $everything)), '', "and $_ finds none") for qw(eve auditor);
 
