@@ -15,10 +15,13 @@
 #include "access/htup_details.h"
 #include "access/xact.h"
 #include "catalog/pg_class.h"
+#include "catalog/pg_seclabel.h"
 #include "commands/defrem.h"
 #include "commands/seclabel.h"
+#include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
+#include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/syscache.h"
@@ -27,7 +30,6 @@
 #include "capture/tracking.h"
 #include "catalog/access.h"
 #include "catalog/label.h"
-#include "catalog/locks.h"
 #include "catalog/restore.h"
 #include "catalog/server.h"
 #include "catalog/storage.h"
@@ -40,6 +42,7 @@ typedef struct Mention
 {
 	NameData identity; /* in a label */
 	Oid relid;		   /* the table; or the consumer that has the label */
+	List *ancestors;   /* of the table, so far */
 	char name[FLEXIBLE_ARRAY_MEMBER];
 } Mention;
 
@@ -78,16 +81,38 @@ is_up_to_date(const ObjectAddress *consumer)
 	return stored == NULL || wanted == NULL ? stored == wanted : strcmp(stored, wanted) == 0;
 }
 
+/* Only writers of the label take this lock, so a refresh under way does not keep a rename from writing it. */
+static bool
+try_lock_label(Oid consumer)
+{
+	LOCKTAG tag;
+
+	SET_LOCKTAG_OBJECT(tag, MyDatabaseId, SecLabelRelationId, consumer, 0);
+	if (LockAcquire(&tag, ExclusiveLock, false, true) == LOCKACQUIRE_NOT_AVAIL)
+		return false;
+	AcceptInvalidationMessages();
+	return true;
+}
+
 void
 identities_record(Oid consumer)
 {
 	ObjectAddress address = {RelationRelationId, consumer, 0};
 
 	if (is_up_to_date(&address) || !ConditionalLockRelationOid(consumer, AccessShareLock) ||
-		!lock_take(consumer, LOCK_TO_REFRESH, LOCK_NO_WAIT) || get_rel_name(consumer) == NULL)
+		!try_lock_label(consumer) || get_rel_name(consumer) == NULL)
 		return;
 	SetSecurityLabel(&address, PROVIDER, wanted_label(consumer));
 	CommandCounterIncrement();
+}
+
+void
+identities_record_consumers(Oid source)
+{
+	ListCell *cell;
+
+	foreach(cell, OidIsValid(source) ? offset_list_consumers(source) : NIL)
+		identities_record(lfirst_oid(cell));
 }
 
 void
@@ -123,6 +148,7 @@ remember(List **list, Oid relid, const char *name, const char *identity)
 	Mention *mention = palloc(offsetof(Mention, name) + strlen(name) + 1);
 
 	mention->relid = relid;
+	mention->ancestors = NIL;
 	namestrcpy(&mention->identity, identity);
 	strlcpy(mention->name, name, strlen(name) + 1);
 	*list = lappend(*list, mention);
@@ -131,18 +157,24 @@ remember(List **list, Oid relid, const char *name, const char *identity)
 
 /* Anyone can write a label on a relation of their own, and name any table in it. */
 static bool
-is_trusted(const Mention *claim, Oid source)
+is_trusted(const Mention *claim, const Mention *table)
 {
 	Oid owner = access_owner(claim->relid);
+	ListCell *cell;
 
-	return OidIsValid(owner) && OidIsValid(access_owner(source)) && access_may_track(source, owner);
+	if (!OidIsValid(owner) || !OidIsValid(access_owner(table->relid)))
+		return false;
+	foreach(cell, table->ancestors)
+		if (access_may_track(lfirst_oid(cell), owner))
+			return true;
+	return access_may_track(table->relid, owner);
 }
 
 /* Both parts go into a statement: the name is one that we quoted, and check_label() knows the value. */
 static bool
 give_back(const Mention *table, const Mention *claim)
 {
-	if (strcmp(table->name, claim->name) != 0 || !is_trusted(claim, table->relid))
+	if (strcmp(table->name, claim->name) != 0 || !is_trusted(claim, table))
 		return false;
 	made_full = list_delete_ptr(made_full, unconstify(Mention *, table));
 	catalog_execute(psprintf("ALTER TABLE ONLY %s REPLICA IDENTITY %s", access_qualified_name(table->relid),
@@ -158,15 +190,18 @@ is_full(Oid relid)
 	return HeapTupleIsValid(tuple) && ((Form_pg_class) GETSTRUCT(tuple))->relreplident == REPLICA_IDENTITY_FULL;
 }
 
+/* Whoever may track one of its ancestors is trusted with the table, so look through the claims again. */
 static void
-follow_restore(Oid relid)
+follow_restore(Mention *table, List *ancestors)
 {
+	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
 	ListCell *cell;
 
-	remember(&made_full, relid, access_qualified_name(relid), "");
+	table->ancestors = list_concat_unique_oid(table->ancestors, ancestors);
+	MemoryContextSwitchTo(caller);
 	foreach(cell, claimed)
 	{
-		if (give_back(llast(made_full), lfirst(cell)))
+		if (give_back(table, lfirst(cell)))
 		{
 			claimed = list_delete_cell(claimed, cell);
 			return;
@@ -191,16 +226,25 @@ follow_label(Oid consumer, DefElem *member)
 }
 
 void
-identities_follow_change(Oid relid)
+identities_follow_change(Oid relid, List *ancestors)
+{
+	identities_record_consumers(relid);
+	if (!restore_is_own() || !is_full(relid) || tracking_is_on(relid))
+		return;
+	remember(&made_full, relid, access_qualified_name(relid), "");
+	follow_restore(llast(made_full), ancestors);
+}
+
+void
+identities_follow_attach(List *members, List *ancestors)
 {
 	ListCell *cell;
 
-	if (!OidIsValid(relid))
-		return;
-	foreach(cell, offset_list_consumers(relid))
-		identities_record(lfirst_oid(cell));
-	if (restore_is_own() && is_full(relid) && !tracking_is_on(relid))
-		follow_restore(relid);
+	foreach(cell, members)
+		identities_record_consumers(lfirst_oid(cell));
+	foreach(cell, restore_is_own() ? list_copy(made_full) : NIL)
+		if (list_member_oid(members, ((Mention *) lfirst(cell))->relid))
+			follow_restore(lfirst(cell), ancestors);
 }
 
 static void

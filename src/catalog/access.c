@@ -146,12 +146,8 @@ access_may_track(Oid relid, Oid role)
 	if (access_is_owner(relid, role))
 		return true;
 	foreach(cell, definition_read(relid)->trackers)
-	{
-		Oid allowed = get_role_oid(strVal(lfirst(cell)), true);
-
-		if (OidIsValid(allowed) && has_privs_of_role(role, allowed))
+		if (has_privs_of_role(role, lfirst_oid(cell)))
 			return true;
-	}
 	return false;
 }
 

@@ -13,6 +13,8 @@
 #include "commands/seclabel.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
+#include "storage/lmgr.h"
+#include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
@@ -20,6 +22,7 @@
 
 #include "catalog/definition.h"
 #include "catalog/label.h"
+#include "catalog/locks.h"
 #include "catalog/storage.h"
 #include "catalog/unpublished.h"
 #include "runtime/owner.h"
@@ -100,6 +103,23 @@ parse_expectation(Definition *definition, char *key, const char *condition)
 	return true;
 }
 
+/*
+ * The role's OID decides, because DROP ROLE or a rename in another database cannot
+ * reach the label.  Version 0.1.0 stored the word "allowed" in its place.
+ */
+static void
+parse_tracker(Definition *definition, const char *name, const char *value)
+{
+	Oid stored = atooid(value);
+	Oid role = OidIsValid(stored) ? stored : get_role_oid(name, true);
+	const char *current_name = GetUserNameFromId(role, true);
+
+	if (current_name != NULL)
+		definition->trackers = list_append_unique_oid(definition->trackers, role);
+	if (current_name == NULL || !OidIsValid(stored) || strcmp(current_name, name) != 0)
+		definition->has_outdated_tracker = true;
+}
+
 static void
 parse_member(Definition *definition, char *key, char *value)
 {
@@ -113,7 +133,7 @@ parse_member(Definition *definition, char *key, char *value)
 	else if (filtered_source != NULL)
 		definition->accepted_policies = lappend(definition->accepted_policies, makeString(filtered_source));
 	else if (tracker != NULL)
-		definition->trackers = lappend(definition->trackers, makeString(tracker));
+		parse_tracker(definition, tracker, value);
 	else if (stream_option != NULL)
 		definition->stream_options = lappend(definition->stream_options,
 											 makeDefElem(stream_option, (Node *) makeString(value), -1));
@@ -166,7 +186,12 @@ format_label(const Definition *definition)
 	foreach(cell, definition->is_dynamic ? definition->accepted_policies : NIL)
 		label_append(&label, POLICY_PREFIX, strVal(lfirst(cell)), "accepted");
 	foreach(cell, definition->trackers)
-		label_append(&label, TRACKER_PREFIX, strVal(lfirst(cell)), "allowed");
+	{
+		const char *name = GetUserNameFromId(lfirst_oid(cell), true);
+
+		if (name != NULL)
+			label_append(&label, TRACKER_PREFIX, name, psprintf("%u", lfirst_oid(cell)));
+	}
 	return label_finish(&label);
 }
 
@@ -206,6 +231,55 @@ definition_equal(const Definition *a, const Definition *b)
 	const char *right = format_label(b);
 
 	return left == NULL || right == NULL ? left == right : strcmp(left, right) == 0;
+}
+
+void
+definition_find_trackers_by_name(Oid relid)
+{
+	ObjectAddress address = {RelationRelationId, relid, 0};
+	const char *label = GetSecurityLabel(&address, EXTENSION_NAME);
+	Definition *definition = parse_label(relid, label);
+	ListCell *cell;
+
+	if (definition->trackers == NIL && !definition->has_outdated_tracker)
+		return;
+	definition->trackers = NIL;
+	foreach(cell, label_parse(label))
+	{
+		const char *name = label_key_after(lfirst_node(DefElem, cell)->defname, TRACKER_PREFIX);
+		Oid role = name != NULL ? get_role_oid(name, true) : InvalidOid;
+
+		if (OidIsValid(role))
+			definition->trackers = lappend_oid(definition->trackers, role);
+		else if (name != NULL)
+			ereport(WARNING,
+					(errcode(ERRCODE_UNDEFINED_OBJECT),
+					 errmsg("role \"%s\" does not exist, so it is not allowed to track \"%s\"", name, get_rel_name(relid)),
+					 errhint("Create the role, and call dynamic_tables.allow_tracking().")));
+	}
+	definition_write(definition);
+}
+
+void
+definition_update_trackers(void)
+{
+	ListCell *cell;
+
+	foreach(cell, definition_relids())
+		if (definition_read(lfirst_oid(cell))->has_outdated_tracker)
+			definition_remove_tracker(lfirst_oid(cell), InvalidOid);
+}
+
+void
+definition_remove_tracker(Oid relid, Oid role)
+{
+	Definition *definition;
+
+	lock_take(relid, LOCK_TO_REDEFINE, 0);
+	LockRelationOid(relid, AccessShareLock);
+	definition = definition_read(relid);
+	definition->trackers = list_delete_oid(definition->trackers, role);
+	definition_write(definition);
 }
 
 void

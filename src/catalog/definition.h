@@ -37,7 +37,8 @@ typedef struct Expectation
 typedef struct Definition
 {
 	Oid relid;
-	List *trackers; /* names of the roles that may build on it */
+	List *trackers;			   /* OIDs of the roles that may build on it */
+	bool has_outdated_tracker; /* the label names a role that was dropped or renamed, or lacks its OID */
 
 	List *stream_options; /* DefElem; a stream also has the suspension and settings below */
 
@@ -62,6 +63,15 @@ extern Definition *definition_read(Oid relid);
 extern void definition_write(const Definition *definition);
 
 extern bool definition_equal(const Definition *a, const Definition *b);
+
+/* After SECURITY LABEL.  A restored label has the OIDs of another cluster, so the roles' names decide. */
+extern void definition_find_trackers_by_name(Oid relid);
+
+/* Rewrite each label that has an outdated tracker, so that a dump names the right roles. */
+extern void definition_update_trackers(void);
+
+/* Lock the relation, and write its label anew without this role, which may be InvalidOid. */
+extern void definition_remove_tracker(Oid relid, Oid role);
 
 /* Leave no label behind, as the extension is dropped. */
 extern void definition_erase_all(void);

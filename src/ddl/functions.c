@@ -146,9 +146,10 @@ static void
 set_tracker(FunctionCallInfo fcinfo, bool allow)
 {
 	Oid relid = RangeVarGetRelid(access_name_argument(fcinfo, 0), NoLock, false);
-	String *role = makeString(role_argument(fcinfo, 1));
+	const char *role_name = role_argument(fcinfo, 1);
 	char kind = get_rel_relkind(relid);
 	Definition *definition;
+	Oid role;
 
 	manual_require_writable(allow ? "allow_tracking()" : "disallow_tracking()");
 	if (kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE && kind != RELKIND_MATVIEW)
@@ -156,13 +157,12 @@ set_tracker(FunctionCallInfo fcinfo, bool allow)
 				(errcode(ERRCODE_WRONG_OBJECT_TYPE),
 				 errmsg("\"%s\" is not a table or dynamic table", get_rel_name(relid)),
 				 errhint("For a view, name the tables that it reads.")));
-	if (allow)
-		(void) get_role_oid(strVal(role), false);
+	role = get_role_oid(role_name, !allow);
 
 	options_lock(relid);
 	definition = definition_read(relid);
-	definition->trackers = allow ? list_append_unique(definition->trackers, role)
-								 : list_delete(definition->trackers, role);
+	definition->trackers = allow ? list_append_unique_oid(definition->trackers, role)
+								 : list_delete_oid(definition->trackers, role);
 	definition_write(definition);
 }
 

@@ -21,6 +21,7 @@
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 
+#include "capture/identities.h"
 #include "capture/tracking.h"
 #include "catalog/access.h"
 #include "catalog/definition.h"
@@ -166,10 +167,17 @@ with_ancestors(Oid relid)
 }
 
 static void
+note_arrival(List *members, List *ancestors)
+{
+	upkeep_note_arrival(members, ancestors);
+	identities_follow_attach(members, ancestors);
+}
+
+static void
 after_attach(Oid parent, Oid child)
 {
 	tracking_check_publications_under(child);
-	upkeep_note_arrival(members_of(child, true, NoLock), with_ancestors(parent));
+	note_arrival(members_of(child, true, NoLock), with_ancestors(parent));
 }
 
 static void
@@ -228,16 +236,18 @@ after_statement(const Node *statement)
 	else if (IsA(statement, AlterObjectSchemaStmt))
 	{
 		const AlterObjectSchemaStmt *move = (const AlterObjectSchemaStmt *) statement;
+		Oid relid = get_relname_relid(move->relation->relname, get_namespace_oid(move->newschema, true));
 
 		/* The new schema may be published. */
-		tracking_check_publications_under(get_relname_relid(move->relation->relname, get_namespace_oid(move->newschema, true)));
+		tracking_check_publications_under(relid);
+		identities_record_consumers(relid);
 	}
 	else
 	{
 		Oid relid = utility_find_existing(((const CreateStmt *) statement)->relation);
 
 		if (OidIsValid(relid))
-			upkeep_note_arrival(members_of(relid, false, NoLock), members_ancestors(relid));
+			note_arrival(members_of(relid, false, NoLock), members_ancestors(relid));
 	}
 }
 

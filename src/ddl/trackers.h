@@ -1,14 +1,14 @@
 /*
  * trackers.h
- *	  Keep the roles that allow_tracking() named in step with DDL on roles.
+ *	  Keep the roles that allow_tracking() named in step with DDL.
  */
 #ifndef DT_DDL_TRACKERS_H
 #define DT_DDL_TRACKERS_H
 
-#include "nodes/pg_list.h"
+#include "nodes/parsenodes.h"
 
-/* A NULL new name takes the leave away. */
-extern void trackers_rename(const char *role, const char *new_name);
+/* After SECURITY LABEL, by which a dump is restored. */
+extern void trackers_follow_label(const SecLabelStmt *statement);
 
 /* Of RoleSpecs, after DROP OWNED or DROP ROLE. */
 extern void trackers_forget(List *roles);

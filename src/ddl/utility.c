@@ -35,6 +35,7 @@
 #include "ddl/update.h"
 #include "ddl/utility.h"
 #include "refresh/manual.h"
+#include "refresh/members.h"
 #include "refresh/result.h"
 #include "refresh/state.h"
 #include "refresh/status.h"
@@ -245,7 +246,7 @@ alter_table(UtilityCall *call)
 		if (changes_identity)
 		{
 			tracking_keep_identity(find_relation(statement->relation));
-			identities_follow_change(find_relation(statement->relation));
+			identities_follow_change(find_relation(statement->relation), members_ancestors(find_relation(statement->relation)));
 		}
 		if (changes_owner)
 		{
@@ -378,13 +379,23 @@ static void
 rename_object(UtilityCall *call, const RenameStmt *statement)
 {
 	List *conditions = expectations_before_rename(statement);
+	Oid relid = statement->renameType == OBJECT_TABLE || statement->renameType == OBJECT_INDEX ? find_relation(statement->relation) : InvalidOid;
 
 	database_make_way((Node *) statement);
 	if (statement->renameType == OBJECT_FOREIGN_SERVER && server_find(&warehouse_kind, strVal(statement->object), true) != NULL)
 		warehouse_check_new_name(statement->newname);
+
+	/* A label of version 0.1.0 has only the role's name, which is about to change. */
+	if (statement->renameType == OBJECT_ROLE && is_installed() && !XactReadOnly)
+		definition_update_trackers();
 	pass_on(call);
+	CommandCounterIncrement();
 	if (statement->renameType == OBJECT_ROLE && is_installed())
-		trackers_rename(statement->subname, statement->newname);
+		definition_update_trackers();
+	else if (statement->renameType == OBJECT_SCHEMA && is_installed())
+		identities_record_all();
+	else if (OidIsValid(relid) && is_installed())
+		identities_record_consumers(relid);
 	expectations_after_rename(conditions);
 }
 
@@ -464,6 +475,10 @@ utility_process(UtilityCall *call)
 			return;
 		case T_DropRoleStmt:
 			retire_roles(call, ((DropRoleStmt *) statement)->roles);
+			return;
+		case T_SecLabelStmt:
+			pass_on(call);
+			trackers_follow_label((SecLabelStmt *) statement);
 			return;
 		case T_AlterExtensionStmt:
 			if (!update_is_pending((AlterExtensionStmt *) statement))

@@ -16,6 +16,7 @@
 #include "capture/identities.h"
 #include "capture/status.h"
 #include "capture/tracking.h"
+#include "catalog/definition.h"
 #include "catalog/locks.h"
 #include "refresh/table.h"
 #include "runtime/process.h"
@@ -117,7 +118,14 @@ tidy_usage(void *arg)
 	usage_forget_dropped();
 }
 
-/* For sources that were renamed, and partitions that came. */
+/* For roles that were dropped or renamed in another database. */
+static void
+update_trackers(void *arg)
+{
+	definition_update_trackers();
+}
+
+/* For the labels that a statement could not write without waiting. */
 static void
 record_identities(void *arg)
 {
@@ -267,6 +275,7 @@ janitor_work(Janitor *janitor)
 	{
 		(void) janitor_try(tidy_usage, NULL);
 		(void) janitor_try(record_identities, NULL);
+		(void) janitor_try(update_trackers, NULL);
 	}
 	janitor->usage_tidied_at = janitor->records.last_start;
 	if (janitor_is_idle(janitor))

@@ -244,6 +244,12 @@ is(sql($node, 'SELECT count(*) FROM notes; TABLE analyst.spending ORDER BY 1'), 
 ok(!IO::Select->new($webhook)->can_read(0), 'and no webhook was sent');
 like(slurp_file($node->logfile, $log_start), qr/scheduler WARNING: .*$says_to_update in database "postgres"/, 'the log says to update');
 
+my $has_samples = q{
+	SELECT count(*) > 0 FROM pg_statistic JOIN pg_class ON oid = starelid
+	WHERE relnamespace::regnamespace::text LIKE 'dynamic\_tables%' AND relkind = 'm'
+	  AND num_nonnulls(stavalues1, stavalues2, stavalues3, stavalues4, stavalues5) > 0};
+is(sql($node, $has_samples), 't', 'the last release left samples of its state in pg_statistic');
+
 # The update, under live writes.
 
 my $writers = start_writers($node, <<'END', qw(--rate 50));
@@ -257,6 +263,11 @@ is(sql($node, "$update; CREATE TABLE consumed AS TABLE brief; SELECT id FROM con
 is(sql($node, $installed_version), $version, "the extension is at today's version");
 becomes($node, 'SELECT sum(sum) > ' . sql($node, $large_total) . ' FROM analyst.spending', 't', 'refreshes resume by themselves');
 is(stop_writers($writers), '', 'and writers met no error');
+
+is(sql($node, "ANALYZE; $has_samples"), 'f', 'those samples are gone, and ANALYZE takes no others');
+sql($node, 'ALTER ROLE analyst RENAME TO renamed', 'template1');
+is(error_of(q{SET ROLE renamed; SELECT FROM refresh('analyst.spending')}), '', 'a role may track under a new name');
+sql($node, 'ALTER ROLE renamed RENAME TO analyst');
 
 is(sql($node, $kept{$_}), $before{$_}, "the update keeps the $_") for sort keys %kept;
 
