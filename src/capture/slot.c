@@ -75,6 +75,7 @@ read_state(void)
 	if (storage_next(scan))
 	{
 		state.is_stored = true;
+		state.stored_by = storage_row_xmin(scan);
 		state.is_foreign = DatumGetObjectId(values[CAPTURE_DATABASE]) != MyDatabaseId ||
 						   DatumGetUInt64(values[CAPTURE_SYSTEM_IDENTIFIER]) != GetSystemIdentifier();
 		if (!state.is_foreign)

@@ -17,6 +17,7 @@ typedef struct CaptureState
 	/* Only read, never stored. */
 	bool is_stored;
 	bool is_foreign; /* it was stored by another database, of which this is a copy */
+	TransactionId stored_by;
 } CaptureState;
 
 extern bool slot_exists(void);

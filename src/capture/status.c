@@ -14,6 +14,7 @@
 #include "utils/timestamp.h"
 #include "utils/wait_event.h"
 
+#include "capture/slot.h"
 #include "capture/slot_room.h"
 #include "capture/status.h"
 #include "catalog/storage.h"
@@ -21,6 +22,7 @@
 
 #define STALL_TIMEOUT_MS 30000
 #define RECHECK_MS 100
+#define STATE_POLL_MS 10
 
 #define STALL_MESSAGE "change capture is not making progress"
 
@@ -128,6 +130,25 @@ capture_await_epoch(void)
 		wait_for_news(&waiter);
 	ConditionVariableCancelSleep();
 	return is_running_for(&waiter.status, extension) ? waiter.status.epoch : 0;
+}
+
+void
+capture_await_own_state(void)
+{
+	TimestampTz start = GetCurrentTimestamp();
+
+	while (slot_state_is_foreign())
+	{
+		if (!shared_request_database(MyDatabaseId) || TimestampDifferenceExceeds(start, GetCurrentTimestamp(), STALL_TIMEOUT_MS))
+			ereport(ERROR,
+					(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+					 errmsg("dynamic_tables has not yet taken up work in this database"),
+					 errdetail("The database was copied or upgraded.  Its scheduler may lack a worker slot, or wait for a lock."),
+					 errhint("Try again in a new transaction.")));
+		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, STATE_POLL_MS, PG_WAIT_EXTENSION);
+		ResetLatch(MyLatch);
+		CHECK_FOR_INTERRUPTS();
+	}
 }
 
 XLogRecPtr

@@ -16,6 +16,12 @@ extern CaptureStatus capture_status(void);
  */
 extern uint64 capture_await_epoch(void);
 
+/*
+ * In a new copy of a database, the scheduler first discards the original's runs
+ * of tasks and requests for them.  Wait until it has, before asking for a run.
+ */
+extern void capture_await_own_state(void);
+
 /* The end of the WAL, which is past every commit that is visible now. */
 extern XLogRecPtr capture_wal_end(void);
 

@@ -134,18 +134,22 @@ update_tracked(Capture *capture)
 /*
  * A commit is a reason to store the position, unless it is our own or belongs
  * to another database.  There it may be that of another capture worker, and
- * the two would answer each other's commits for ever.
+ * the two would answer each other's commits for ever.  So would the successive
+ * workers of a database that takes turns: each decodes the commit that stored
+ * the position, and again some of what lies before that position.
  */
 static void
 note_transaction_record(Capture *capture, XLogReaderState *reader)
 {
 	xl_xact_parsed_commit commit;
 
+	if (reader->EndRecPtr <= capture->stored.position)
+		return;
 	if ((XLogRecGetInfo(reader) & XLOG_XACT_OPMASK) != XLOG_XACT_COMMIT)
 		capture->others_committed = true;
 	else if (capture->own_commits != NIL && linitial_int(capture->own_commits) == (int) XLogRecGetXid(reader))
 		capture->own_commits = list_delete_first(capture->own_commits);
-	else
+	else if (XLogRecGetXid(reader) != capture->stored.stored_by)
 	{
 		ParseCommitRecord(XLogRecGetInfo(reader), (xl_xact_commit *) XLogRecGetData(reader), &commit);
 		capture->others_committed |= commit.dbId == MyDatabaseId;

@@ -178,6 +178,12 @@ storage_next(StorageScan *scan)
 	return true;
 }
 
+TransactionId
+storage_row_xmin(const StorageScan *scan)
+{
+	return HeapTupleHeaderGetRawXmin(scan->tuple->t_data);
+}
+
 static void
 prepare_to_write(StorageScan *scan)
 {

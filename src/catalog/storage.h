@@ -79,6 +79,9 @@ extern void storage_scan_within(StorageScan *scan, Oid key);
 
 extern bool storage_next(StorageScan *scan);
 
+/* The transaction that wrote the current row. */
+extern TransactionId storage_row_xmin(const StorageScan *scan);
+
 /* For a row that no lock of locks.h guards.  False if another transaction is changing it. */
 extern bool storage_try_lock(StorageScan *scan);
 

@@ -53,6 +53,7 @@ typedef struct SchedulerNotes
 	TimestampTz ticks_done_until; /* tasks' schedules have been followed up to here */
 	TimestampTz no_restore_since; /* for tasks that wait for a restore to end */
 	TimestampTz first_loads_after;
+	TimestampTz capture_not_before; /* after it has crashed the server */
 	TimestampTz history_trimmed_at;
 	TimestampTz lag_miss_recorded_at;
 } SchedulerNotes;

@@ -37,6 +37,7 @@
 #include "runtime/settings.h"
 #include "scheduler/crashes.h"
 #include "scheduler/janitor.h"
+#include "scheduler/turns.h"
 
 /* Base backups leave this directory's contents out. */
 #define TRACE_DIRECTORY PG_STAT_TMP_DIR
@@ -62,7 +63,6 @@ static struct
 {
 	char path[MAXPGPATH]; /* its size is the count */
 	int starts;
-	TimestampTz not_before;
 	XLogRecPtr goal; /* invalid until this scheduler has started capture */
 	bool is_over;
 } trial;
@@ -228,7 +228,9 @@ crashes_record(void)
 static void
 forget_capture_starts(int code, Datum argument)
 {
-	(void) unlink(trial.path);
+	/* A scheduler whose turn has ended before it started capture leaves the count to the next. */
+	if (code != 0 || !XLogRecPtrIsInvalid(trial.goal))
+		(void) unlink(trial.path);
 }
 
 static void
@@ -240,11 +242,11 @@ begin_trial(void)
 	snprintf(trial.path, sizeof(trial.path), TRACE_DIRECTORY "/" EXTENSION_NAME "_capture.%u", MyDatabaseId);
 	on_proc_exit(forget_capture_starts, (Datum) 0);
 	trial.starts = stat(trial.path, &status) == 0 ? (int) status.st_size : 0;
-	if (trial.starts < PROMPT_CAPTURE_STARTS)
+	if (trial.starts < PROMPT_CAPTURE_STARTS || turn_notes()->capture_not_before != 0)
 		return;
 
 	pause = Min(1 << Min(trial.starts - PROMPT_CAPTURE_STARTS, 10), MAX_CAPTURE_PAUSE_SECONDS);
-	trial.not_before = GetCurrentTimestamp() + pause * USECS_PER_SEC;
+	turn_notes()->capture_not_before = GetCurrentTimestamp() + pause * USECS_PER_SEC;
 	capture_publish_error("the server crashed again and again before change capture had caught up");
 	ereport(WARNING,
 			(errmsg("change capture will start in %d s", pause),
@@ -276,7 +278,7 @@ crashes_allow_capture(void)
 		return true;
 	if (trial.path[0] == '\0')
 		begin_trial();
-	if (GetCurrentTimestamp() < trial.not_before)
+	if (GetCurrentTimestamp() < turn_notes()->capture_not_before)
 		return false;
 	if (XLogRecPtrIsInvalid(trial.goal))
 		count_capture_start();

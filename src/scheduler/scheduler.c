@@ -348,6 +348,10 @@ on_exit_scheduler(int code, Datum argument)
 	mailbox_answer(false);
 	stop_children();
 
+	/* Its jobs and its notes are lost, so the next turn cannot wait until the time that it named. */
+	if (code != 0)
+		(void) shared_request_database(MyDatabaseId);
+
 	/* No new server can start while a worker is still in a long job. */
 	if (!PostmasterIsAlive())
 		(void) shared_terminate_processes(MyDatabaseId);

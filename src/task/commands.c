@@ -16,6 +16,7 @@
 #include "utils/timestamp.h"
 #include "utils/varlena.h"
 
+#include "capture/status.h"
 #include "catalog/access.h"
 #include "catalog/definition.h"
 #include "catalog/warehouses.h"
@@ -406,6 +407,7 @@ dt_execute_task(PG_FUNCTION_ARGS)
 				 errmsg("task \"%s\" is not the root of its graph", task->name),
 				 errhint("Execute the root.")));
 	task_require_login(task->owner);
+	capture_await_own_state();
 	if (request.kind == REQUEST_RETRY)
 		request.graph_run = run_to_retry(task);
 	request_add(&request);
