@@ -91,5 +91,16 @@ SELECT refreshed('c1');
 SELECT refreshed('c2');
 COMMIT;
 
+-- A rollback takes the count to zero, a table is made, and a write brings the count back.
+BEGIN;
+SAVEPOINT s;
+INSERT INTO old VALUES (6);
+SELECT refreshed('c1');
+ROLLBACK TO s;
+CALL make('d1', 'TABLE old');
+INSERT INTO old VALUES (7);
+SELECT refreshed('d1');
+COMMIT;
+
 SET client_min_messages = warning;
 DROP SCHEMA one_transaction CASCADE;

@@ -101,9 +101,11 @@ own_writes_follow(Relation table, const LogOffset *offset)
 	if (transaction.has_uncounted || !pgstat_should_count_relation(table))
 		return CheckRelationLockedByMe(table, RowExclusiveLock, true);
 	counts = count_writes(table);
+
+	/* Zero is noted too: after a rollback to it, new writes can bring back the counts that were noted before. */
+	end_of_writes = note_counts(RelationGetRelid(table), counts);
 	if (counts.rows == 0 && counts.truncations == 0)
 		return false;
-	end_of_writes = note_counts(RelationGetRelid(table), counts);
 	return offset == NULL || offset->cut == NULL || offset->cut->own_xid != xid || offset->cut->own_lsn < end_of_writes;
 }
 
