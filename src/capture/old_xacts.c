@@ -12,7 +12,8 @@
  * - The command IDs of the catalog rows that it wrote before the start.  Without
  *   them, decoding would not see the tables that it made.  At its commit we find
  *   those rows in the catalogs, and enter them as written by its first command.
- * - The invalidations of those rows.  All caches are reset around its commit.
+ * - The invalidations of those rows.  We take them from its commit record, and
+ *   reset all caches around that.
  * - The first records of a change that was under way.  The rest of that change
  *   is skipped.  No consumer misses it: see missed_writes.c.
  *
@@ -97,12 +98,18 @@ old_xacts_begin(LogicalDecodingContext *decoding, const xl_running_xacts *runnin
 	old->rows = create_table("catalog rows of old transactions", sizeof(RowKey), sizeof(LoggedRow), context);
 
 	/*
-	 * Each one begins past its first command.  The reorder buffer wants a
-	 * different position for each, and the record has four bytes for each.
+	 * Each one begins past its first command.  It also gets its base snapshot now,
+	 * so that later snapshots are queued for it.  Otherwise they might be queued only
+	 * for a subtransaction whose parent is not yet known, and vanish in its rollback.
 	 */
 	for (int i = 0; i < running->xcnt; i++)
-		ReorderBufferAddNewCommandId(decoding->reorder, running->xids[i], decoding->reader->ReadRecPtr + 1 + i,
-									 FirstCommandId + 1);
+	{
+		/* The reorder buffer wants a different position for each, and the record has four bytes for each. */
+		XLogRecPtr lsn = decoding->reader->ReadRecPtr + 1 + i;
+
+		ReorderBufferAddNewCommandId(decoding->reorder, running->xids[i], lsn, FirstCommandId + 1);
+		(void) SnapBuildProcessChange(decoding->snapshot_builder, running->xids[i], lsn);
+	}
 	return old;
 }
 
@@ -308,6 +315,10 @@ process_commit(OldXacts *old, TransactionId xid, const xl_xact_parsed_commit *pa
 		ReorderBufferAssignChild(decoding->reorder, xid, parsed->subxacts[i], lsn);
 		ReorderBufferXidSetCatalogChanges(decoding->reorder, parsed->subxacts[i], lsn);
 	}
+
+	/* The builder passes these on to the open transactions, whose decoding would else leave outdated rows in the caches. */
+	if (has_invalidations && parsed->dbId == MyDatabaseId)
+		ReorderBufferAddInvalidations(decoding->reorder, xid, lsn, parsed->nmsgs, parsed->msgs);
 
 	if (has_invalidations && parsed->dbId == MyDatabaseId && !SnapBuildXactNeedsSkip(decoding->snapshot_builder, lsn))
 	{
