@@ -4,6 +4,7 @@
 use strict;
 use warnings;
 
+use IO::Socket::INET;
 use Test::More;
 
 use DynamicTables qw(:all);
@@ -16,6 +17,19 @@ my $slots = q{SELECT string_agg(database, ' ' ORDER BY database) FROM pg_replica
 $node->start;
 sql($node, 'CREATE DATABASE shop');
 create_pipeline($node, 'shop');
+
+# The endpoint does not answer, so the webhook stays undelivered.
+my $endpoint = IO::Socket::INET->new(LocalAddr => '127.0.0.1', Listen => 5) or BAIL_OUT("cannot listen: $@");
+my $records = q{
+	SELECT tuple_count + (SELECT count(*) FROM dynamic_tables.task_history() WHERE name = 'alarm')
+	FROM pgstattuple('dynamic_tables._webhooks')};
+sql(
+	$node, qq{
+	CREATE EXTENSION pgstattuple;
+	SET search_path = dynamic_tables;
+	SELECT create_notification_integration('mute', url => 'http://127.0.0.1:@{[ $endpoint->sockport ]}', events => '{}');
+	SELECT create_task('shop.alarm', 'SELECT', success_integration => 'mute'), execute_task('shop.alarm')}, 'shop');
+wait_until($node, "SELECT ($records) = 2", 'shop');
 my $definitions = definitions($node, 'shop');
 
 sql($node, 'CREATE DATABASE copy TEMPLATE shop');
@@ -23,6 +37,8 @@ is(sql($node, q{SELECT count(*) FROM dynamic_tables.tables}, 'copy'), 3, 'a data
 
 # Every relation has the same OID in both.
 tables_follow($node, 'copy', 'copy');
+is(sql($node, $records, 'copy'), 0, q{copy: it has neither the original's webhook nor its history});
+close $endpoint;
 tables_follow($node, 'original', 'shop');
 tasks_run($node, 'copy', 'copy');
 is(definitions($node, 'copy'), $definitions, 'copy: every definition is there');
