@@ -1,7 +1,5 @@
 # Dropping the last consumer, the extension or the database leaves no worker,
 # slot or log behind that is no longer needed.
-#
-# Tags: versions
 
 use strict;
 use warnings;

@@ -138,11 +138,14 @@ follow(finds('MISSING_INDEX', 'public.labelled', qr/all of public.items.*CREATE 
 is_healthy('full refreshes are declared and the index is made; a tiny table needs none');
 
 # The function comes to fail on a row that only the incremental way looks at again.
+# It puts its table's name together, so the table's change causes no rebuild.
 session_sql(
 	$session, q{
 	CREATE TABLE level (v int); INSERT INTO level VALUES (2);
 	CREATE TABLE floor (v int); INSERT INTO floor VALUES (1);
-	CREATE FUNCTION gap(int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN 10 / ($1 - v) FROM floor; END';
+	CREATE FUNCTION gap(int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS $$
+		DECLARE bottom int;
+		BEGIN EXECUTE 'SELECT v FROM fl' || 'oor' INTO bottom; RETURN 10 / ($1 - bottom); END $$;
 	SELECT create_dynamic_table('gaps', 'SELECT gap(v) FROM level', 'manual');
 	UPDATE level SET v = 3; UPDATE floor SET v = 2;
 	SELECT refresh('gaps')});
