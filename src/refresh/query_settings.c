@@ -20,15 +20,21 @@
 #include "runtime/defaults.h"
 #include "runtime/owner.h"
 
+/* Whole words count, so that app.max_tokens, app.keyword and app.sort_key do not. */
 static bool
 looks_like_credential(const char *name)
 {
-	static const char *const parts[] = {"secret", "passw", "passphrase", "token", "crypt", "private", "api_key",
-										"apikey", ".key"};
-	const char *lower = asc_tolower(name, strlen(name));
+	static const char *const parts[] = {"passw", "passphrase", "secret_", "secrets_", "token_", "secretkey", "apikey_",
+										"privatekey_", "_api_key_", "_private_key_", "_signing_key_", "_access_key_",
+										"_master_key_"};
+	char *words = psprintf("_%s_", asc_tolower(name, strlen(name)));
 
+	if (strstr(words, ".key_") != NULL || (strstr(words, "crypt") != NULL && strstr(words, "key") != NULL))
+		return true;
+	for (char *dot = words; (dot = strchr(dot, '.')) != NULL;)
+		*dot = '_';
 	for (size_t i = 0; i < lengthof(parts); i++)
-		if (strstr(lower, parts[i]) != NULL)
+		if (strstr(words, parts[i]) != NULL)
 			return true;
 	return false;
 }
@@ -114,7 +120,7 @@ query_settings_capture(Oid relid, const SessionReads *reads)
 	List *settings = NIL;
 	ListCell *cell;
 
-	foreach(cell, guc_table_list(false))
+	foreach(cell, guc_table_list())
 	{
 		const GucFacts *setting = lfirst(cell);
 		const char *value = should_store(relid, reads, setting) ? GetConfigOption(setting->name, false, false) : NULL;
@@ -184,20 +190,29 @@ apply_unless_stored(const char *name, List *stored, List *of_warehouse)
 	return NULL;
 }
 
+/* Is it a built-in setting whose value this session, the owner or the warehouse has chosen? */
+static bool
+is_chosen_builtin(const GucFacts *setting, List *of_warehouse)
+{
+	return is_settable_builtin(setting) &&
+		   (setting->source > PGC_S_ARGV ||
+			defaults_find(defaults_of_role(), setting->name) != NULL || defaults_find(of_warehouse, setting->name) != NULL);
+}
+
 /* The settings that a query may ask for, as Strings. */
 static List *
-candidates(const SessionReads *reads)
+candidates(const SessionReads *reads, List *of_warehouse)
 {
 	List *names = list_copy(reads->names);
 	ListCell *cell;
 
-	foreach(cell, reads->computes_names ? guc_table_list(false) : NIL)
+	foreach(cell, reads->computes_names ? guc_table_list() : NIL)
 	{
 		const GucFacts *setting = lfirst(cell);
 
 		if (!session_reads_lists(names, setting->name) &&
 			((setting->is_placeholder && !defaults_names_extension(setting->name)) || is_named(reads, setting->name) ||
-			 strcmp(setting->name, "application_name") == 0))
+			 is_chosen_builtin(setting, of_warehouse)))
 			names = lappend(names, makeString(pstrdup(setting->name)));
 	}
 	return names;
@@ -222,7 +237,7 @@ query_settings_apply(Oid relid, const SessionReads *reads, List *stored, List *o
 
 	/* PostgreSQL does not let one nest level hold both these and a function's set_config(). */
 	(void) NewGUCNestLevel();
-	foreach(cell, candidates(reads))
+	foreach(cell, candidates(reads, of_warehouse))
 	{
 		const char *name = strVal(lfirst(cell));
 		const char *value = apply_unless_stored(name, stored, of_warehouse);

@@ -56,8 +56,9 @@ typedef struct Search
 	bool follows_triggers;
 	bool in_body;
 	bool in_immutable;
-	bool in_string; /* which may well not be code */
-	List *schemas;	/* OIDs that the functions being searched add to the search_path */
+	bool in_string;	   /* which may well not be code */
+	bool only_records; /* in a statement whose values go to a message or a table, and not to the result */
+	List *schemas;	   /* OIDs that the functions being searched add to the search_path */
 } Search;
 
 static const char *const caller_functions[] = {"current_query", "inet_client_addr", "inet_client_port",
@@ -65,6 +66,7 @@ static const char *const caller_functions[] = {"current_query", "inet_client_add
 static const char *const formatting_functions[] = {"to_char", "to_date", "to_number", "to_timestamp"};
 static const char *const local_clock_words[] = {"current_date", "current_time", "current_timestamp", "localtime",
 												"localtimestamp", "zone"};
+static const char *const words_before_statement[] = {"begin", "else", "loop", "then"};
 static const char *const words_before_table[] = {"from", "into", "join", "only", "table", "update", "using"};
 
 static bool search_node(Node *node, Search *search);
@@ -193,7 +195,7 @@ search_builtin(Search *search, Oid function, const FormData_pg_proc *form)
 	bool is_text_search = strstr(name, "to_ts") != NULL || strncmp(name, "ts_headline", strlen("ts_headline")) == 0 ||
 						  strncmp(name, "ts_match_t", strlen("ts_match_t")) == 0 || function == F_GET_CURRENT_TS_CONFIG;
 
-	if (IS_AMONG(name, caller_functions) && !search->in_string)
+	if (IS_AMONG(name, caller_functions) && !search->in_string && !search->only_records)
 		search->reads->of_caller = pstrdup(name);
 	if (function == F_PG_SHOW_ALL_SETTINGS || strstr(name, "_to_xml") != NULL)
 		note_setting(search, NULL);
@@ -234,6 +236,7 @@ search_body(Search *search, HeapTuple row)
 
 	search->in_body = true;
 	search->in_string = false;
+	search->only_records = false;
 	search->in_immutable |= ((Form_pg_proc) GETSTRUCT(row))->provolatile == PROVOLATILE_IMMUTABLE;
 	search->schemas = list_concat(schemas_of_function(row), outer.schemas);
 	if (!isnull)
@@ -245,6 +248,7 @@ search_body(Search *search, HeapTuple row)
 		search_node(stringToNode(TextDatumGetCString(body)), search);
 	search->in_body = outer.in_body;
 	search->in_string = outer.in_string;
+	search->only_records = outer.only_records;
 	search->in_immutable = outer.in_immutable;
 	search->schemas = outer.schemas;
 }
@@ -435,7 +439,8 @@ search_name(Search *search, List *tokens, int position, const char *name)
 		foreach(cell, schemas_for(search, tokens, position))
 			search_relation(search, get_relname_relid(name, lfirst_oid(cell)));
 
-	if (strcmp(name, "session_user") == 0 && !search->in_string && !sql_token_is(tokens, position - 1, "."))
+	if (strcmp(name, "session_user") == 0 && !search->in_string && !search->only_records &&
+		!sql_token_is(tokens, position - 1, ".") && !sql_token_is(tokens, position - 1, "as"))
 		search->reads->of_caller = "session_user";
 	else if (strcmp(name, "show") == 0 && !search->in_string && shown_setting(tokens, position) != NULL)
 		note_setting(search, shown_setting(tokens, position));
@@ -465,20 +470,37 @@ search_operator(Search *search, List *schemas, const char *name)
 }
 
 static void
-search_string(Search *search, const char *string)
+search_string(Search *search, const char *string, bool is_executed)
 {
 	bool was_in_string = search->in_string;
 
 	note_constant(search, string);
-	search->in_string = true;
+	search->in_string |= !is_executed;
 	search_text(search, string);
 	search->in_string = was_in_string;
+}
+
+/* Does a RAISE begin at a position, or an INSERT that returns nothing? */
+static bool
+begins_record(List *tokens, int position)
+{
+	if (position > 0 && !sql_token_is(tokens, position - 1, ";") &&
+		!IS_AMONG(sql_token_at(tokens, position - 1, SQL_TOKEN_NAME), words_before_statement))
+		return false;
+	if (!sql_token_is(tokens, position, "insert") || !sql_token_is(tokens, position + 1, "into"))
+		return sql_token_is(tokens, position, "raise") && (sql_token_at(tokens, position + 1, SQL_TOKEN_NAME) != NULL ||
+														   sql_token_at(tokens, position + 1, SQL_TOKEN_STRING) != NULL);
+	for (; position < list_length(tokens) && !sql_token_is(tokens, position, ";"); position++)
+		if (sql_token_is(tokens, position, "returning"))
+			return false;
+	return true;
 }
 
 static void
 search_text(Search *search, const char *text)
 {
 	List *tokens = sql_tokens(text);
+	bool only_records = search->only_records;
 	ListCell *cell;
 
 	check_stack_depth();
@@ -486,15 +508,22 @@ search_text(Search *search, const char *text)
 	foreach(cell, tokens)
 	{
 		const SqlToken *token = lfirst(cell);
+		int position = foreach_current_index(cell);
 
 		CHECK_FOR_INTERRUPTS();
+		if (sql_token_is(tokens, position, ";"))
+			search->only_records = only_records;
+		else if (begins_record(tokens, position))
+			search->only_records = true;
+
 		if (token->kind == SQL_TOKEN_STRING)
-			search_string(search, token->text);
+			search_string(search, token->text, sql_token_is(tokens, position - 1, "execute"));
 		else if (token->kind == SQL_TOKEN_NAME && strlen(token->text) < NAMEDATALEN)
-			search_name(search, tokens, foreach_current_index(cell), token->text);
+			search_name(search, tokens, position, token->text);
 		else if (token->kind == SQL_TOKEN_OPERATOR && strlen(token->text) < NAMEDATALEN)
-			search_operator(search, schemas_for(search, tokens, foreach_current_index(cell)), token->text);
+			search_operator(search, schemas_for(search, tokens, position), token->text);
 	}
+	search->only_records = only_records;
 }
 
 static SessionReads *

@@ -11,21 +11,33 @@
 #include "access/genam.h"
 #include "access/htup_details.h"
 #include "access/table.h"
+#include "access/xact.h"
 #include "catalog/pg_db_role_setting.h"
 #include "commands/defrem.h"
 #include "commands/extension.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
+#include "storage/lock.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/timestamp.h"
 
+#include "compat.h"
 #include "runtime/defaults.h"
 #include "runtime/settings.h"
 
-static List *command_line; /* DefElem */
+typedef struct RoleSettings
+{
+	Oid role;
+	TimestampTz statement;
+	List *settings; /* DefElem */
+	MemoryContextCallback at_end;
+} RoleSettings;
+
+static List *command_line;	/* DefElem */
+static RoleSettings *known; /* those last read in this transaction; or NULL */
 
 DefElem *
 defaults_find(List *settings, const char *name)
@@ -50,7 +62,7 @@ defaults_note_command_line(void)
 	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
 	ListCell *cell;
 
-	foreach(cell, guc_table_list(false))
+	foreach(cell, guc_table_list())
 	{
 		const GucFacts *setting = lfirst(cell);
 		const char *value = setting->source == PGC_S_ARGV ? GetConfigOption(setting->name, false, false) : NULL;
@@ -123,9 +135,8 @@ add_role_settings(List *settings, Relation catalog, Oid database, Oid role)
 	return settings;
 }
 
-/* What ALTER ROLE and ALTER DATABASE give the current user, as DefElems. */
 static List *
-role_settings(void)
+read_role_settings(void)
 {
 	Relation catalog = table_open(DbRoleSettingRelationId, AccessShareLock);
 	List *settings = add_role_settings(NIL, catalog, MyDatabaseId, GetUserId());
@@ -135,6 +146,45 @@ role_settings(void)
 	settings = add_role_settings(settings, catalog, InvalidOid, InvalidOid);
 	table_close(catalog, AccessShareLock);
 	return settings;
+}
+
+static void
+forget_role_settings(void *unused)
+{
+	known = NULL;
+}
+
+/*
+ * A refresh asks several times, and must get one answer.  No invalidation tells
+ * of a change, so the answer lasts for a statement, unless this transaction has
+ * itself written to the catalog.
+ */
+List *
+defaults_of_role(void)
+{
+	LOCKTAG tag;
+	MemoryContext caller;
+	List *settings;
+
+	SET_LOCKTAG_RELATION(tag, InvalidOid, DbRoleSettingRelationId);
+	if (compat_lock_is_held(&tag, RowExclusiveLock))
+		return read_role_settings();
+	if (known != NULL && known->role == GetUserId() && known->statement == GetCurrentStatementStartTimestamp())
+		return known->settings;
+
+	settings = read_role_settings();
+	caller = MemoryContextSwitchTo(TopTransactionContext);
+	if (known == NULL)
+	{
+		known = palloc0(sizeof(RoleSettings));
+		known->at_end.func = forget_role_settings;
+		MemoryContextRegisterResetCallback(TopTransactionContext, &known->at_end);
+	}
+	known->settings = copyObject(settings);
+	known->role = GetUserId();
+	known->statement = GetCurrentStatementStartTimestamp();
+	MemoryContextSwitchTo(caller);
+	return known->settings;
 }
 
 static bool
@@ -218,7 +268,7 @@ defaults_apply_custom(List *except)
 	List *done = list_copy(except);
 	ListCell *cell;
 
-	foreach(cell, role_settings())
+	foreach(cell, defaults_of_role())
 	{
 		DefElem *given = lfirst(cell);
 		const GucFacts *setting = guc_table_find(given->defname);
@@ -227,7 +277,7 @@ defaults_apply_custom(List *except)
 			defaults_find(except, given->defname) == NULL && set_value(given->defname, defGetString(given)))
 			done = lappend(done, given);
 	}
-	foreach(cell, guc_table_list(true))
+	foreach(cell, guc_table_list_custom())
 	{
 		const GucFacts *setting = lfirst(cell);
 
@@ -241,7 +291,7 @@ defaults_apply_custom(List *except)
 bool
 defaults_apply(const char *name)
 {
-	DefElem *given = defaults_find(role_settings(), name);
+	DefElem *given = defaults_find(defaults_of_role(), name);
 	const GucFacts *setting;
 
 	if (given != NULL && set_value(name, defGetString(given)))

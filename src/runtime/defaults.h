@@ -13,6 +13,9 @@ extern void defaults_note_command_line(void);
 /* The member of a list of DefElems that has a setting's name; or NULL. */
 extern struct DefElem *defaults_find(List *settings, const char *name);
 
+/* What ALTER ROLE and ALTER DATABASE give the current user, as DefElems.  The caller must not change them. */
+extern List *defaults_of_role(void);
+
 /* Is it a placeholder, or another extension's setting that any role may change? */
 extern bool defaults_is_custom(const GucFacts *setting);
 

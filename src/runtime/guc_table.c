@@ -49,6 +49,41 @@ find_variable(const char *name)
 	return find_option(name, false, true, ERROR);
 }
 
+/*
+ * PostgreSQL links the variables that something has set into a ring, whose head
+ * it does not export.  The head is the one member that lies in no variable.
+ */
+static const dlist_node *
+find_head_of_set_variables(void)
+{
+	int count;
+	Variable **variables = all_variables(&count);
+
+	for (const dlist_node *node = &find_variable("config_file")->nondef_link;; node = node->next)
+	{
+		bool is_in_variable = false;
+
+		for (int i = 0; i < count; i++)
+			is_in_variable |= node == &variables[i]->nondef_link;
+		if (!is_in_variable)
+			return node;
+	}
+}
+
+/* all_variables() sorts the table, which is too slow for each refresh. */
+static List *
+set_variables(void)
+{
+	static const dlist_node *head;
+	List *variables = NIL;
+
+	if (head == NULL)
+		head = find_head_of_set_variables();
+	for (dlist_node *node = head->next; node != head; node = node->next)
+		variables = lappend(variables, dlist_container(Variable, nondef_link, node));
+	return variables;
+}
+
 /* The table is a hash table, whose entries remember their hash values. */
 static void
 restore_order(void)
@@ -64,6 +99,19 @@ all_variables(int *count)
 {
 	*count = GetNumConfigOptions();
 	return get_guc_variables();
+}
+
+static List *
+set_variables(void)
+{
+	int count;
+	Variable **all = all_variables(&count);
+	List *variables = NIL;
+
+	for (int i = 0; i < count; i++)
+		if (all[i]->source != PGC_S_DEFAULT)
+			variables = lappend(variables, all[i]);
+	return variables;
 }
 
 /* The table is an array in this order, which PostgreSQL searches by bisection. */
@@ -127,15 +175,31 @@ guc_table_find(const char *name)
 }
 
 List *
-guc_table_list(bool only_custom)
+guc_table_list(void)
 {
 	int count;
 	Variable **variables = all_variables(&count);
 	List *list = NIL;
 
 	for (int i = 0; i < count; i++)
-		if (variables[i]->name[0] != '\0' && (!only_custom || variables[i]->group == CUSTOM_OPTIONS))
+		if (variables[i]->name[0] != '\0')
 			list = lappend(list, copy_facts(variables[i]));
+	return list;
+}
+
+List *
+guc_table_list_custom(void)
+{
+	List *list = NIL;
+	ListCell *cell;
+
+	foreach(cell, set_variables())
+	{
+		const Variable *variable = lfirst(cell);
+
+		if (variable->group == CUSTOM_OPTIONS && variable->name[0] != '\0')
+			list = lappend(list, copy_facts(variable));
+	}
 	return list;
 }
 

@@ -21,8 +21,9 @@ typedef struct GucFacts
 /* NULL if this process has no setting of that name. */
 extern GucFacts *guc_table_find(const char *name);
 
-/* GucFacts of the settings whose names have a dot, or of all. */
-extern List *guc_table_list(bool only_custom);
+/* GucFacts of all settings, and of the custom ones that something has set. */
+extern List *guc_table_list(void);
+extern List *guc_table_list_custom(void);
 
 /* The value that a setting has if nothing sets it; NULL for a placeholder. */
 extern const char *guc_table_boot_value(const char *name);

@@ -154,8 +154,52 @@ is(sql($node, q{SET log_statement = ddl; SELECT count(*) FROM verify('for_superu
 sql($node, q{CREATE FUNCTION who() RETURNS text STABLE LANGUAGE plpgsql AS $$ BEGIN RETURN session_user; END $$});
 like(as('north', publish('refused', "SELECT $_")), qr/would depend on the session/, "$_ is refused")
   for 'session_user', 'who()', 'inet_client_addr()', q{current_setting('role')};
+sql(
+	$node, q{
+	CREATE TABLE audit (who text);
+	GRANT INSERT ON audit TO north;
+	CREATE FUNCTION who_dynamically() RETURNS text STABLE LANGUAGE plpgsql AS $$
+		DECLARE who text; BEGIN EXECUTE 'SELECT session_user' INTO who; RETURN who; END $$;
+	CREATE FUNCTION who_later() RETURNS text STABLE LANGUAGE plpgsql AS $$
+		BEGIN RAISE DEBUG 'asked'; RETURN session_user; END $$;
+	CREATE FUNCTION audited(n int) RETURNS text LANGUAGE plpgsql AS $$
+	BEGIN
+		-- Tell session_user off.
+		IF n < 0 THEN
+			INSERT INTO audit VALUES (session_user);
+			RAISE EXCEPTION '% at % gave %', session_user, inet_client_addr(), n;
+		END IF;
+		RETURN 'not session_user';
+	END $$;
+	CREATE TABLE wanted AS SELECT 'work_mem' AS name;
+	GRANT SELECT ON wanted TO north;
+	SELECT allow_tracking('wanted', 'north')});
+like(as('north', publish('refused', "SELECT $_")), qr/would depend on the session/, "and so is $_")
+  for 'who_dynamically()', 'who_later()';
+is(as('north', publish('mentions', 'SELECT audited(1)') . 'TABLE mentions') =~ s/.*\n//sr,
+	'not session_user', 'but not a function that only records who called it');
+
+as('north', publish('from_data', 'SELECT current_setting(name) FROM wanted'));
+is(refreshed_by_guest('from_data', q{SET work_mem = '77MB'}), '(4MB)', 'a built-in setting whose name is data has its default');
+is( sql($node, q{
+		DO $$ BEGIN
+			PERFORM refresh('from_data');
+			ALTER ROLE north SET work_mem = '5MB';
+			PERFORM refresh('from_data');
+		END $$;
+		TABLE from_data}),
+	'5MB',
+	q{which is the owner's, from the moment that it is given});
+sql($node, 'ALTER ROLE north RESET work_mem');
 
 # What is stored, every role can read.
+for my $name (qw(tenant_key sort_key keyword max_tokens show_private encrypted))
+{
+	as('north', "SET app.$name = 'x';" . publish("reads_$name", "SELECT current_setting('app.$name')"));
+	is(refreshed_by_guest("reads_$name", "SET app.$name = 'y'"), '(x)', "app.$name is no secret");
+}
+like(as('north', "SET app.$_ = 'x';" . publish('refused', "SELECT current_setting('app.$_')")), qr/cannot store/, "app.$_ is one")
+  for qw(key api_key authToken encryption_key db_password);
 like(
 	as('north', q{SET app.secret = 'x';} . publish('refused', q{SELECT current_setting('app.secret')})),
 	qr/cannot store setting "app.secret"/,
