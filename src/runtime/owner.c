@@ -95,9 +95,11 @@ owner_setting_is_storable(const char *name)
 {
 	static const char *const managed[] = {"client_encoding", "client_min_messages", "gin_fuzzy_search_limit",
 										  "lock_timeout", "row_security", "seed"};
+	char initial = (char) pg_ascii_tolower(name[0]);
 
+	/* A refresh reads several labels, and each has some twenty settings. */
 	for (size_t i = 0; i < lengthof(managed); i++)
-		if (pg_strcasecmp(name, managed[i]) == 0)
+		if (initial == managed[i][0] && pg_strcasecmp(name, managed[i]) == 0)
 			return false;
 	return !process_setting_is_reserved(name);
 }

@@ -223,9 +223,10 @@ process_setting_is_reserved(const char *name)
 {
 	static const char *const prefixes[] = {"role", "session_authorization", "exit_on_error", "transaction_",
 										   "default_transaction_"};
+	char initial = (char) pg_ascii_tolower(name[0]);
 
 	for (size_t i = 0; i < lengthof(prefixes); i++)
-		if (pg_strncasecmp(name, prefixes[i], strlen(prefixes[i])) == 0 && strchr(name, '.') == NULL)
+		if (initial == prefixes[i][0] && pg_strncasecmp(name, prefixes[i], strlen(prefixes[i])) == 0 && strchr(name, '.') == NULL)
 			return true;
 	return false;
 }
