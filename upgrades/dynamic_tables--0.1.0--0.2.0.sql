@@ -63,6 +63,9 @@ ALTER FUNCTION dynamic_tables.replay_dead_letters SUPPORT dynamic_tables._requir
 CREATE FUNCTION dynamic_tables._require_fixed_time(anyelement) RETURNS anyelement
 	LANGUAGE c STABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'dt_require_fixed_time';
 
+-- Refreshes call it as each table's owner, whatever the default privileges are.
+GRANT EXECUTE ON FUNCTION dynamic_tables._require_fixed_time(anyelement) TO PUBLIC;
+
 CREATE OR REPLACE FUNCTION dynamic_tables._lag_hint(late dynamic_tables._table_states) RETURNS text
 	LANGUAGE sql STABLE
 	RETURN CASE late.cause

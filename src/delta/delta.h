@@ -89,7 +89,14 @@ typedef struct DeltaPlan
 	 * are declared immutable.  The host must rebuild when their rows change.
 	 */
 	List *function_reads;
+	bool function_reads_clock;	  /* such a function reads the clock, so the host must always rebuild */
 	uint64 function_reads_digest; /* for the host's use */
+
+	/*
+	 * Every refresh runs the query again, so the two fields on what functions
+	 * read were cleared.  The host must still discard those functions' plans.
+	 */
+	bool replans_functions;
 
 	/* The host may set this if there are no stores: read under its snapshot as it is. */
 	bool keep_command_id;

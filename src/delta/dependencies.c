@@ -196,6 +196,30 @@ visit_type(Walk *walk, Oid type, bool is_built)
 		visit_type(walk, lfirst_oid(cell), is_built);
 }
 
+static void
+note_clock(Walk *walk)
+{
+	/* What a domain's check reads decides no value. */
+	walk->found.reads_clock |= walk->digest == &walk->found.definitions;
+}
+
+static bool
+is_clock_node(const Node *node)
+{
+	Oid function = IsA(node, FuncExpr) ? ((const FuncExpr *) node)->funcid : InvalidOid;
+
+	return reads_clock(node) || function == F_CLOCK_TIMESTAMP || function == F_TIMEOFDAY;
+}
+
+/* A name in FROM may be that of a CTE, which an index or a composite type happens to have too. */
+static bool
+can_be_selected_from(Oid relid)
+{
+	char kind = get_rel_relkind(relid);
+
+	return kind != RELKIND_COMPOSITE_TYPE && kind != RELKIND_INDEX && kind != RELKIND_PARTITIONED_INDEX;
+}
+
 /* A relation that the body of a function reads. */
 static void
 visit_relation(Walk *walk, Oid relid)
@@ -255,6 +279,8 @@ visit_mention(Walk *walk, const Mention *mention)
 	List *schemas = mention->qualifier != NULL ? list_make1_oid(get_namespace_oid(mention->qualifier, true)) : walk->path;
 	ListCell *cell;
 
+	if (mention_is_clock(mention))
+		note_clock(walk);
 	if (mention->kind == MENTION_OPERATOR)
 		note_candidate_operators(walk, mention->name, schemas);
 	else if (mention->kind == MENTION_RELATION)
@@ -262,7 +288,8 @@ visit_mention(Walk *walk, const Mention *mention)
 		Oid relid = find_by_name(RELNAMENSP, mention->name, schemas);
 
 		walk->found.reads_missing_relation |= !OidIsValid(relid);
-		visit_relation(walk, relid);
+		if (can_be_selected_from(relid))
+			visit_relation(walk, relid);
 		visit_type(walk, get_rel_type_id(relid), false);
 	}
 	else
@@ -440,6 +467,8 @@ visit_node(Node *node, void *arg)
 {
 	Walk *walk = arg;
 
+	if (walk->in_body && is_clock_node(node))
+		note_clock(walk);
 	switch (nodeTag(node))
 	{
 		case T_Query:

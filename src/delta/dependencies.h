@@ -24,6 +24,7 @@ typedef struct Dependencies
 	List *relations; /* OIDs of the relations whose definitions are in a digest */
 	List *reads;	 /* OIDs of the tables and views that the bodies of functions read */
 	bool reads_missing_relation;
+	bool reads_clock; /* the body of a function does */
 } Dependencies;
 
 /*

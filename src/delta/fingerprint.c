@@ -299,6 +299,7 @@ add_dependencies(DeltaPlan *plan, List *known_types)
 	plan->fingerprint += found.definitions;
 	plan->precautions = found.precautions;
 	plan->function_reads = found.reads;
+	plan->function_reads_clock = found.reads_clock;
 	plan->program->awaits_relation = found.reads_missing_relation;
 	foreach(cell, found.relations)
 		statements_depend_on(plan->program, lfirst_oid(cell));

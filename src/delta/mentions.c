@@ -25,6 +25,7 @@ typedef struct Level
 	bool is_query;		   /* FROM begins a list of tables here, unlike in extract() or in prose */
 	bool in_from;		   /* so a comma is followed by another table */
 	bool expects_relation; /* the next name is that of a table */
+	Mention *call;		   /* whose arguments these are; or NULL */
 } Level;
 
 typedef struct Scanner
@@ -35,6 +36,7 @@ typedef struct Scanner
 	List *levels;		  /* innermost last */
 	int literal;		  /* the position of the literal among them, or 0 */
 	List *mentions;
+	Mention *call; /* the last token, if it was a name before a parenthesis; or NULL */
 } Scanner;
 
 /* "words" begins and ends with a space. */
@@ -54,7 +56,7 @@ add_mention(Scanner *scanner, MentionKind kind, const char *qualifier, const cha
 {
 	Mention *mention = palloc(sizeof(Mention));
 
-	*mention = (Mention){kind, qualifier, name};
+	*mention = (Mention){kind, qualifier, name, .in_literal = scanner->literal > 0};
 	scanner->mentions = lappend(scanner->mentions, mention);
 }
 
@@ -161,6 +163,7 @@ scan_name(Scanner *scanner)
 
 		add_mention(scanner, *scanner->at == '(' ? MENTION_CALL : kind, qualifier, name);
 		level->expects_relation = false;
+		scanner->call = *scanner->at == '(' ? llast(scanner->mentions) : NULL;
 	}
 	scanner->previous = name;
 	return true;
@@ -214,15 +217,32 @@ scan_punctuation(Scanner *scanner)
 	level->expects_relation = byte == ',' && level->in_from;
 	if (byte == '(')
 		open_level(scanner, (Level){.expects_relation = expected_relation,
+									.call = scanner->call,
 									.is_query = level->is_query && !is_one_of(scanner->previous, " extract substring trim overlay ")});
 	else if (byte == ')' && !level->is_literal && list_length(scanner->levels) > 1)
 		scanner->levels = list_delete_last(scanner->levels);
+	else if (byte == ',' && level->call != NULL)
+		level->call->has_several_arguments = true;
 	else if (byte == ';')
 		level->in_from = false;
 	else if (byte == '$')
 		scanner->at += scanner->at[word_length(scanner->at)] == '$' ? word_length(scanner->at) + 1 : 0;
 	else if (byte == '\\' && *scanner->at != '\0' && ((Level *) list_nth(scanner->levels, scanner->literal))->has_escapes)
 		scanner->at++;
+}
+
+bool
+mention_is_clock(const Mention *mention)
+{
+	if (mention->in_literal)
+		return false;
+	if (mention->qualifier == NULL &&
+		is_one_of(mention->name, " current_date current_time current_timestamp localtime localtimestamp "))
+		return true;
+	if (mention->kind != MENTION_CALL || (mention->qualifier != NULL && strcmp(mention->qualifier, "pg_catalog") != 0))
+		return false;
+	return is_one_of(mention->name, " now transaction_timestamp statement_timestamp clock_timestamp timeofday ") ||
+		   (strcmp(mention->name, "age") == 0 && !mention->has_several_arguments);
 }
 
 List *
@@ -244,6 +264,7 @@ mentions_in(const char *text)
 			scan_punctuation(&scanner);
 		scanner.previous = "";
 		scanner.schema = NULL;
+		scanner.call = NULL;
 	}
 	return scanner.mentions;
 }

@@ -137,7 +137,11 @@ analyse(DeltaPlan *plan, bool incremental)
 	if (plan->incremental || !plan->polled)
 		plan->converts_times = timetext_is_converted(program->query);
 	else
+	{
+		plan->replans_functions = plan->function_reads != NIL || plan->function_reads_clock;
 		plan->function_reads = NIL;
+		plan->function_reads_clock = false;
+	}
 }
 
 DeltaPlan *

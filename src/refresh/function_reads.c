@@ -6,7 +6,7 @@
  * results only while that table stands still.  Such tables are mostly small and
  * rarely written, and no rule tells which rows a change of one affects.  So
  * they are not tracked.  Each refresh scans them, and a change rebuilds the
- * dynamic table.
+ * dynamic table.  If such a function reads the clock, every refresh does.
  */
 #include "postgres.h"
 
@@ -19,6 +19,7 @@
 #include "utils/lsyscache.h"
 #include "utils/plancache.h"
 #include "utils/rel.h"
+#include "utils/rls.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
@@ -53,6 +54,34 @@ is_local_heap(Relation table)
 		   (table->rd_rel->relkind == RELKIND_MATVIEW || !RelationIsPermanent(table) || tracking_obstacle(table) == NULL);
 }
 
+/* A string body finds columns by name, and renaming, dropping or adding one need write no row. */
+static uint64
+digest_columns(Relation table)
+{
+	uint64 digest = RelationGetRelid(table);
+
+	for (int i = 0; i < RelationGetNumberOfAttributes(table); i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(RelationGetDescr(table), i);
+
+		digest = hash_bytes_extended((const unsigned char *) NameStr(column->attname), (int) strlen(NameStr(column->attname)), digest);
+		digest = hash_combine64(digest, (uint64) column->atttypid << 32 | column->attcollation);
+	}
+	return digest;
+}
+
+/* A row policy can depend on anything.  It is a parent's that applies to the rows of its children. */
+static bool
+has_row_policy(const DeltaPlan *plan)
+{
+	ListCell *cell;
+
+	foreach(cell, plan->function_reads)
+		if (check_enable_rls(lfirst_oid(cell), InvalidOid, true) == RLS_ENABLED)
+			return true;
+	return false;
+}
+
 /* A row's place and the transaction that wrote it stand for its values, which may be large. */
 static uint64
 digest_rows(Relation table)
@@ -81,7 +110,9 @@ function_reads_digest(DeltaPlan *plan)
 	uint64 digest = 0;
 	ListCell *cell;
 
-	if (plan->function_reads == NIL)
+	if (plan->replans_functions)
+		ResetPlanCache();
+	if (plan->function_reads == NIL && !plan->function_reads_clock)
 		return 0;
 
 	/* The functions will see this transaction's latest writes. */
@@ -92,10 +123,12 @@ function_reads_digest(DeltaPlan *plan)
 	{
 		Relation table = table_open(lfirst_oid(cell), AccessShareLock);
 
-		digest += is_local_heap(table) ? digest_rows(table) : (uint64) GetCurrentTimestamp();
+		digest += is_local_heap(table) ? digest_columns(table) + digest_rows(table) : (uint64) GetCurrentTimestamp();
 		table_close(table, NoLock);
 	}
 	PopActiveSnapshot();
+	if (plan->function_reads_clock || has_row_policy(plan))
+		digest += (uint64) GetCurrentTimestamp();
 
 	/* The planner replaces an immutable call on constants by its result, also inside other functions. */
 	if (digest != plan->function_reads_digest)

@@ -145,7 +145,8 @@ refresh_prepare(Refresh *refresh)
 static void
 store_status(const Refresh *refresh, TableStatus *status, bool met_relative_time)
 {
-	status->polled = refresh->plan->polled || refresh->plan->function_reads != NIL || met_relative_time;
+	status->polled = refresh->plan->polled || refresh->plan->function_reads != NIL ||
+					 refresh->plan->function_reads_clock || met_relative_time;
 	status->full_reason = refresh->plan->incremental				  ? NULL
 						  : refresh->definition->mode == REFRESH_FULL ? "refresh_mode is full"
 																	  : refresh->plan->full_reason;
@@ -193,6 +194,8 @@ why_reinitialize(const Run *run, const InputsSurvey *survey)
 		return "its database was copied or upgraded";
 	if (refresh->status.fingerprint == REBUILD_FOR_NEW_ANSWERS)
 		return "answers that it rested on were forgotten";
+	if (refresh->plan->function_reads_clock)
+		return "one of its functions reads the clock, although it is declared immutable";
 	if (!delta_plan_admits(refresh->plan, run->status.fingerprint, refresh->status.fingerprint))
 		return refresh->plan->function_reads != NIL
 				   ? "a table that one of its functions reads has changed, or else the query or something that it uses"
