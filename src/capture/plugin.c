@@ -35,6 +35,9 @@ static Spool *current_spool;
 static bool decoded_any;
 static uint64 current_xid;
 
+/* The captured tables that the current transaction wrote without REPLICA IDENTITY FULL, in TopMemoryContext. */
+static List *without_identity;
+
 void
 plugin_enable(void)
 {
@@ -82,9 +85,19 @@ on_begin(LogicalDecodingContext *context, ReorderBufferTXN *transaction)
 	current_xid = xid_with_epoch(transaction->xid);
 }
 
+/*
+ * A table may have got its identity while this transaction was open.  Older minor
+ * releases would keep the former one cached, and every later update would be lost.
+ */
 static void
 on_commit(LogicalDecodingContext *context, ReorderBufferTXN *transaction, XLogRecPtr lsn)
 {
+	ListCell *cell;
+
+	foreach(cell, without_identity)
+		RelationCacheInvalidateEntry(lfirst_oid(cell));
+	list_free(without_identity);
+	without_identity = NIL;
 }
 
 /*
@@ -162,7 +175,10 @@ on_change(LogicalDecodingContext *context, ReorderBufferTXN *transaction, Relati
 		capture_heartbeat();
 	if (!is_captured(relation))
 		return;
-	caller = MemoryContextSwitchTo(change_context);
+	caller = MemoryContextSwitchTo(TopMemoryContext);
+	if (relation->rd_rel->relreplident != REPLICA_IDENTITY_FULL)
+		without_identity = list_append_unique_oid(without_identity, RelationGetRelid(relation));
+	MemoryContextSwitchTo(change_context);
 	spool_change(relation, change, moved_from);
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(change_context);
