@@ -64,10 +64,11 @@ for my $round (1, 2)
 	$position = sql($node, 'SELECT pg_current_wal_insert_lsn()');
 
 	# A slot can restart only from a record that checkpoints, among others, write.
+	# Capture does not commit just to move it by less than 1 MB, of some 18 here.
 	becomes(
 		$node, qq{
 		CHECKPOINT;
-		SELECT confirmed_flush_lsn >= '$position' AND restart_lsn >= '$position'
+		SELECT '$position' - least(confirmed_flush_lsn, restart_lsn) < 1024 * 1024
 		FROM pg_replication_slots}, 't', "the slot passes another database's writes ($round)");
 }
 is(sql($node, $history), $rows, 'which leave no history either');

@@ -1,7 +1,5 @@
 # pg_upgrade, from the same version or from the one whose programs are in the
 # directory UPGRADE_FROM.  That installation must have the extension too.
-#
-# Tags: versions
 
 use strict;
 use warnings;
