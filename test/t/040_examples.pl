@@ -22,7 +22,7 @@ sub without_padding
 	return $text =~ s/[ ]+$//mgr =~ s/\n+\z//r;
 }
 
-for my $page ('README.md', glob 'docs/*.md')
+for my $page ('README.md', glob 'docs/*.md docs/*/*.md')
 {
 	my $text = slurp_file($page) =~ s{http://localhost:8080/v1}{$model_url}gr;
 	my @blocks = $text =~ /^```(sql|output)\n (.*?) ^```$/msgx;
