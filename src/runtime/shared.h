@@ -56,6 +56,7 @@ typedef struct SchedulerNotes
 	TimestampTz capture_not_before; /* after it has crashed the server */
 	TimestampTz history_trimmed_at;
 	TimestampTz lag_miss_recorded_at;
+	int lag_miss_cause;
 } SchedulerNotes;
 
 /* A database that has, or may have, something to maintain.  Guarded by shared_lock(). */

@@ -81,6 +81,15 @@ troubled_ancestor(const Schedule *schedule, const ScheduledTable *table, Oid ref
 	return NULL;
 }
 
+/* Has the table's data aged longer while its database had no turn than since? */
+static bool
+waited_for_turn(const ScheduledTable *table, TimestampTz now)
+{
+	TimestampTz resumed_at = turn_resumed_at();
+
+	return resumed_at != 0 && resumed_at - table->fresh_at > now - resumed_at;
+}
+
 static Miss
 diagnose(const Schedule *schedule, const ScheduledTable *table, TimestampTz now)
 {
@@ -90,7 +99,7 @@ diagnose(const Schedule *schedule, const ScheduledTable *table, TimestampTz now)
 	const ScheduledTable *ancestor = troubled_ancestor(schedule, table, refreshing);
 	const ScheduledTable *sharer = schedule_find(schedule, refreshing);
 
-	if (turn_follows_pause())
+	if (waited_for_turn(table, now) && !table->is_failing && (ancestor == NULL || !ancestor->is_failing))
 		return (Miss){table, now, CAUSE_QUEUEING, NULL};
 	if (capture.phase != CAPTURE_RUNNING)
 		return (Miss){table, now, CAUSE_CAPTURE, table};
@@ -177,7 +186,7 @@ handle_lateness(const Schedule *schedule, ScheduledTable *table, TimestampTz now
 		return;
 	watch->is_recorded = true;
 	watch->recorded_at = turn_notes()->lag_miss_recorded_at = now;
-	watch->cause = (int) miss.cause;
+	watch->cause = turn_notes()->lag_miss_cause = (int) miss.cause;
 }
 
 TimestampTz
@@ -189,7 +198,7 @@ missed_lag_watch(Schedule *schedule)
 
 	/* The tables are new to this scheduler, but an earlier one was watching them. */
 	if (turn_follows_pause())
-		first = (LagWatch){.recorded_at = turn_notes()->lag_miss_recorded_at, .cause = CAUSE_QUEUEING};
+		first = (LagWatch){.recorded_at = turn_notes()->lag_miss_recorded_at, .cause = turn_notes()->lag_miss_cause};
 
 	for (int i = 0; i < schedule->count; i++)
 	{

@@ -156,6 +156,12 @@ turn_follows_pause(void)
 	return follows_pause;
 }
 
+TimestampTz
+turn_resumed_at(void)
+{
+	return has_paused && latest.is_held ? latest.began : 0;
+}
+
 SchedulerNotes *
 turn_notes(void)
 {

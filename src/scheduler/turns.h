@@ -36,6 +36,9 @@ extern Turn turn_look(void);
 /* Is this the first pass of a turn for which the database had to wait? */
 extern bool turn_follows_pause(void);
 
+/* When the present turn began, if the database had to wait for it, and otherwise 0. */
+extern TimestampTz turn_resumed_at(void);
+
 /* This scheduler's copy, which the next one gets. */
 extern SchedulerNotes *turn_notes(void);
 

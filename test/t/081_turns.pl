@@ -98,8 +98,15 @@ becomes($node, q{SELECT state FROM dynamic_tables.task_history() WHERE name = 'w
 	'SUCCEEDED', 'and outlasts the turns of its own', 'copy_1');
 
 becomes(
-	$node, q{SELECT count(*) > 0 FROM dynamic_tables.missed_lags WHERE detail ~ 'taking turns'},
-	't', 'a missed lag names the turns', 'copy_2');
+	$node, q{SELECT count(*) >= 2 FROM dynamic_tables.missed_lags WHERE detail ~ 'taking turns'},
+	't', 'missed lags keep naming the turns', 'copy_2');
+is( sql(
+		$node, q{
+		SELECT count(*) FROM (
+			SELECT cause = lag(cause) OVER w AND missed_at - lag(missed_at) OVER w < '10 s' AS repeats
+			FROM dynamic_tables.missed_lags WINDOW w AS (ORDER BY missed_at)) AS misses
+		WHERE repeats}, 'copy_2'),
+	0, 'and each new scheduler does not record the same cause again');
 unlike(slurp_file($node->logfile), qr/(ERROR|TRAP):/, 'no turn ends in an error');
 
 sql($node, "DROP DATABASE $_") for @copies;
