@@ -24,6 +24,8 @@ EXPECTED = re.compile("|".join([
     r"cannot reindex invalid index",  # left by a REINDEX CONCURRENTLY that lost a deadlock
     # A task's statements lose races as a session's do, and may outlast their stream.
     r"task \S+ failed: (deadlock detected|could not serialize|.*(stream\d+).* does not exist)",
+    # DROP EXTENSION may take the history from under a run.
+    r'could not record the run of a task: relation "dynamic_tables._task_runs" does not exist',
 ]))
 
 
