@@ -46,6 +46,9 @@ call_original(FunctionCallInfo fcinfo)
 
 	if (function == NULL)
 		elog(ERROR, "cache lookup failed for function %u", fcinfo->flinfo->fn_oid);
+
+	/* on_call() sets this before it points a call at a wrapper. */
+	Assert(function->original != NULL);
 	result = function->original(fcinfo);
 	CommandCounterIncrement();
 	return result;
