@@ -108,7 +108,8 @@ SKIP:
 	becomes($node, q{SELECT state FROM dynamic_tables.refresh_history('polled', result_limit => 1)}, 'SUCCEEDED', 'and is retried');
 }
 
-# The session asks the scheduler to start the tracking, and waits a second at most.
+# The session asks the scheduler to start the tracking, unless the cancelled creations above have left it on.
+wait_until($node, q{SELECT relreplident = 'd' FROM pg_class WHERE oid = 'untracked'::regclass});
 stop_process('scheduler');
 like(session_sql($waiter, "SET statement_timeout = '200 ms'; $create; RESET statement_timeout"),
 	qr/statement timeout/, 'a timeout ends a wait for the scheduler');
