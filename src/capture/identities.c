@@ -12,7 +12,6 @@
  */
 #include "postgres.h"
 
-#include "access/htup_details.h"
 #include "access/xact.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_seclabel.h"
@@ -24,7 +23,6 @@
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
-#include "utils/syscache.h"
 
 #include "capture/identities.h"
 #include "capture/tracking.h"
@@ -182,14 +180,6 @@ give_back(const Mention *table, const Mention *claim)
 	return true;
 }
 
-static bool
-is_full(Oid relid)
-{
-	HeapTuple tuple = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(relid));
-
-	return HeapTupleIsValid(tuple) && ((Form_pg_class) GETSTRUCT(tuple))->relreplident == REPLICA_IDENTITY_FULL;
-}
-
 /* Whoever may track one of its ancestors is trusted with the table, so look through the claims again. */
 static void
 follow_restore(Mention *table, List *ancestors)
@@ -229,7 +219,7 @@ void
 identities_follow_change(Oid relid, List *ancestors)
 {
 	identities_record_consumers(relid);
-	if (!restore_is_own() || !is_full(relid) || tracking_is_on(relid))
+	if (!restore_is_own() || !tracking_identity_is_full(relid) || tracking_is_on(relid))
 		return;
 	remember(&made_full, relid, access_qualified_name(relid), "");
 	follow_restore(llast(made_full), ancestors);

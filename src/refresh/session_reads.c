@@ -32,6 +32,7 @@
 #include "utils/typcache.h"
 #include "utils/varlena.h"
 
+#include "delta/callees.h"
 #include "delta/vet.h"
 #include "refresh/session_reads.h"
 #include "refresh/sql_tokens.h"
@@ -351,16 +352,10 @@ static List *
 schemas_for(const Search *search, List *tokens, int position)
 {
 	const char *qualifier = sql_token_is(tokens, position - 1, ".") ? sql_token_at(tokens, position - 2, SQL_TOKEN_NAME) : NULL;
-	int count = fetch_search_path_array(NULL, 0);
-	Oid *path = palloc(count * sizeof(Oid));
-	List *schemas = list_copy(search->schemas);
 
 	if (qualifier != NULL)
 		return list_make1_oid(get_namespace_oid(qualifier, true));
-	(void) fetch_search_path_array(path, count);
-	for (int i = 0; i < count; i++)
-		schemas = lappend_oid(schemas, path[i]);
-	return schemas;
+	return list_concat_copy(search->schemas, callees_visible_schemas());
 }
 
 /* The last argument of the call whose name is at a position, if that is a string alone; or NULL. */
@@ -391,15 +386,8 @@ first_string_argument(List *tokens, int position)
 static void
 search_named_call(Search *search, List *tokens, int position, const char *name)
 {
-	List *schemas = schemas_for(search, tokens, position);
-	CatCList *rows = SearchSysCacheList1(PROCNAMEARGSNSP, CStringGetDatum(name));
-	List *functions = NIL;
+	List *functions = callees_named(name, schemas_for(search, tokens, position));
 	ListCell *cell;
-
-	for (int i = 0; i < rows->n_members; i++)
-		if (list_member_oid(schemas, ((Form_pg_proc) GETSTRUCT(&rows->members[i]->tuple))->pronamespace))
-			functions = lappend_oid(functions, ((Form_pg_proc) GETSTRUCT(&rows->members[i]->tuple))->oid);
-	ReleaseSysCacheList(rows);
 
 	if (strcmp(name, "current_setting") == 0)
 		note_setting(search, first_string_argument(tokens, position));
