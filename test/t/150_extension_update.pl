@@ -20,7 +20,7 @@ use ModelStub;
 use Refreshes qw(start_capture);
 use Slots qw(watch tables_seen);
 use Tasks qw(start_task_node await_graph outcome_of);
-use Workload qw(start_writers stop_writers close_gate await_gate);
+use Workload qw(start_writers stop_writers);
 
 if (!$ENV{UPDATE_ROOT})
 {
@@ -101,9 +101,8 @@ sql($node, writes(2) . q{ALTER TABLE readings DETACH PARTITION readings_1; SELEC
 like(outcome_of($node, 'broken'), qr/\AFAILED/, 'and has a failed task in its history');
 is(outcome_of($node, 'ping'), 'SUCCEEDED', 'and a webhook to deliver');
 my $unanswered = $webhook->accept;
-my $gate = close_gate($node);
 my $open_run = sql($node, q{SELECT execute_task('first')});
-await_gate($node);
+wait_until($node, q{SELECT count(*) > 0 FROM pg_stat_activity WHERE wait_event = 'PgSleep'});
 
 sql($node, "CREATE DATABASE $_") for qw(leaving guarded);
 sql($node, 'CREATE EXTENSION dynamic_tables', $_) for qw(leaving guarded);
@@ -149,7 +148,6 @@ system_or_bail(qw(tar -x -f), $ENV{UPDATE_FILES}, '-C', $ENV{UPDATE_ROOT});
 like(error_of($update), qr/has not loaded version.*Restart the server/s, 'an update before the restart says to restart');
 
 $node->stop;
-$gate->{process}->kill_kill;
 close $unanswered;
 my $log_start = -s $node->logfile;
 $node->start;

@@ -102,7 +102,12 @@ SELECT create_task('beat', $$SELECT note('beat')$$, '1 s', warehouse => 'small',
 SELECT create_task('ping', 'SELECT', '1 day', success_integration => 'pager');
 SELECT create_task('broken', 'SELECT 1 / 0');
 SELECT create_task('first', $$SELECT note('first'), system$set_return_value('handed on')$$, retry_attempts => 1);
-SELECT create_task('second', 'SELECT gate(0); SELECT note(system$get_predecessor_return_value())', after => '{first}');
+
+-- A lock would not hold this task until the restart, since a shutdown may end the lock's holder first.
+CREATE TABLE first_start AS SELECT pg_postmaster_start_time() AS time;
+SELECT create_task('second', $$
+	SELECT pg_sleep('infinity') FROM first_start WHERE time = pg_postmaster_start_time();
+	SELECT note(system$get_predecessor_return_value())$$, after => '{first}');
 SELECT create_task('last', $$SELECT note('last')$$, finalize => 'first');
 SELECT resume_task('fetch'), resume_task('beat'), resume_task('second'), resume_task('last');
 
