@@ -4,8 +4,8 @@ MODULE_big = dynamic_tables
 
 # The layers, lowest first.  Their SQL files are joined in this order, and by
 # name within a layer.
-LAYERS = runtime catalog notify changelog capture delta refresh stream task ingest ai scheduler monitor \
-	ddl snowflake
+LAYERS = util catalog notify changelog capture delta refresh stream task pipe model scheduler monitor \
+	commands snowflake
 
 layer_files = $(foreach layer,$(LAYERS),$(sort $(wildcard src/$(layer)/*.$(1) src/$(layer)/*/*.$(1))))
 
@@ -14,15 +14,15 @@ SQL_PARTS = $(wildcard src/*.sql) $(call layer_files,sql)
 DATA_built = $(EXTENSION)--$(EXTVERSION).sql
 DATA = $(wildcard upgrades/$(EXTENSION)--*--*.sql)
 
-CLI_OBJS = $(patsubst %.c,%.o,$(wildcard src/cli/*.c) $(CONSOLE_SOURCES))
+CLI_OBJS = $(patsubst %.c,%.o,$(wildcard src/bin/dtctl/*.c) $(CONSOLE_SOURCES))
 
 # Without libmicrohttpd, or with CONSOLE=no, "dtctl serve" only says that it is missing.
 CONSOLE := $(shell echo | cc $(CPPFLAGS) -include microhttpd.h -E - >/dev/null 2>&1 && echo yes)
 ifeq ($(CONSOLE),yes)
-CONSOLE_SOURCES = $(filter-out %/absent.c,$(wildcard src/cli/console/*.c)) src/cli/console/page.c
+CONSOLE_SOURCES = $(filter-out %/absent.c,$(wildcard src/bin/dtctl/console/*.c)) src/bin/dtctl/console/page.c
 CONSOLE_LIBS = -lmicrohttpd
 else
-CONSOLE_SOURCES = src/cli/console/absent.c
+CONSOLE_SOURCES = src/bin/dtctl/console/absent.c
 endif
 
 PG_CPPFLAGS = -Isrc
@@ -63,9 +63,9 @@ dtctl: $(CLI_OBJS)
 	$(CC) $(CFLAGS) $^ $(LDFLAGS) $(LDFLAGS_EX) -L$(pkglibdir) -lpgcommon -lpgport $(libpq) $(CONSOLE_LIBS) -lm \
 		$(if $(wildcard $(libdir)/libiconv.*),-liconv) -o $@
 
-PAGE_FILES = $(sort $(wildcard src/cli/console/page/*))
-src/cli/console/page.o: src/cli/console/embed.sh $(PAGE_FILES)
-	code=$$($(SHELL) src/cli/console/embed.sh $(PAGE_FILES)) && \
+PAGE_FILES = $(sort $(wildcard src/bin/dtctl/console/page/*))
+src/bin/dtctl/console/page.o: src/bin/dtctl/console/embed.sh $(PAGE_FILES)
+	code=$$($(SHELL) src/bin/dtctl/console/embed.sh $(PAGE_FILES)) && \
 		printf '%s\n' "$$code" | $(CC) $(CFLAGS) $(CPPFLAGS) -x c -c - -o $@
 
 install-dtctl: dtctl

@@ -15,7 +15,7 @@
 
 #include "capture/leftovers.h"
 #include "compat.h"
-#include "runtime/settings.h"
+#include "util/settings.h"
 
 static ExecutorStart_hook_type next_executor_start;
 

@@ -28,8 +28,8 @@
 #include "catalog/storage.h"
 #include "changelog/offset.h"
 #include "compat.h"
-#include "runtime/attempt.h"
-#include "runtime/settings.h"
+#include "util/attempt.h"
+#include "util/settings.h"
 #include "undecoded.h"
 
 enum

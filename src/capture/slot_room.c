@@ -15,7 +15,7 @@
 
 #include "capture/slot.h"
 #include "capture/slot_room.h"
-#include "runtime/settings.h"
+#include "util/settings.h"
 
 #define SERVER_SHARE_DIVISOR 5
 

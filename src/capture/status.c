@@ -18,7 +18,7 @@
 #include "capture/slot_room.h"
 #include "capture/status.h"
 #include "catalog/storage.h"
-#include "runtime/settings.h"
+#include "util/settings.h"
 
 #define STALL_TIMEOUT_MS 30000
 #define RECHECK_MS 100

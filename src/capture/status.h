@@ -5,7 +5,7 @@
 #ifndef DT_CAPTURE_STATUS_H
 #define DT_CAPTURE_STATUS_H
 
-#include "runtime/shared.h"
+#include "util/shared.h"
 
 extern CaptureStatus capture_status(void);
 

@@ -29,7 +29,7 @@
 #include "catalog/storage.h"
 #include "changelog/log.h"
 #include "compat.h"
-#include "runtime/shared.h"
+#include "util/shared.h"
 
 enum
 {

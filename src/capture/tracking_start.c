@@ -34,9 +34,9 @@
 #include "capture/writers.h"
 #include "catalog/locks.h"
 #include "catalog/storage.h"
-#include "runtime/attempt.h"
-#include "runtime/deadlock.h"
-#include "runtime/shared.h"
+#include "util/attempt.h"
+#include "util/deadlock.h"
+#include "util/shared.h"
 
 /* Tables whose identity may commit with this transaction, in TopTransactionContext. */
 static List *checked_at_commit;

@@ -33,8 +33,8 @@
 #include "capture/status.h"
 #include "capture/tracking.h"
 #include "catalog/storage.h"
-#include "runtime/attempt.h"
-#include "runtime/process.h"
+#include "util/attempt.h"
+#include "util/process.h"
 #include "undecoded.h"
 
 #define POLL_MS 100

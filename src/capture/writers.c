@@ -11,7 +11,7 @@
 
 #include "capture/writers.h"
 #include "compat.h"
-#include "runtime/attempt.h"
+#include "util/attempt.h"
 
 /* How long writers may queue behind the first request for their table. */
 #define FIRST_PATIENCE_MS 100

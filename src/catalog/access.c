@@ -20,7 +20,7 @@
 #include "catalog/access.h"
 #include "catalog/definition.h"
 #include "compat.h"
-#include "runtime/settings.h"
+#include "util/settings.h"
 
 void
 access_require_argument(FunctionCallInfo fcinfo, int number, const char *name)

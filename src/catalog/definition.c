@@ -25,9 +25,9 @@
 #include "catalog/locks.h"
 #include "catalog/storage.h"
 #include "catalog/unpublished.h"
-#include "runtime/owner.h"
-#include "runtime/settings.h"
-#include "runtime/shared.h"
+#include "util/owner.h"
+#include "util/settings.h"
+#include "util/shared.h"
 
 /* The label is flat: "setting.TimeZone" and "tracker.alice" are keys. */
 #define SETTING_PREFIX "setting."

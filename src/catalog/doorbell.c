@@ -14,7 +14,7 @@
 
 #include "catalog/doorbell.h"
 #include "catalog/storage.h"
-#include "runtime/shared.h"
+#include "util/shared.h"
 
 static const char *const relation_names[DOORBELL_COUNT] = {
 	[DOORBELL_TASKS] = STORAGE_GRAPH_RUNS,

@@ -16,7 +16,7 @@
 
 #include "catalog/layout.h"
 #include "catalog/version.h"
-#include "runtime/settings.h"
+#include "util/settings.h"
 
 typedef struct Layout
 {

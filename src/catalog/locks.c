@@ -19,7 +19,7 @@
 
 #include "catalog/locks.h"
 #include "compat.h"
-#include "runtime/attempt.h"
+#include "util/attempt.h"
 
 /* Several times as long as a worker waits for a lock; see process_limit_lock_waits(). */
 #define GIVE_WAY_MS 500

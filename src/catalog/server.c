@@ -23,7 +23,7 @@
 #include "catalog/access.h"
 #include "catalog/server.h"
 #include "compat.h"
-#include "runtime/settings.h"
+#include "util/settings.h"
 
 void
 catalog_execute(const char *statement)

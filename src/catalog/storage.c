@@ -30,7 +30,7 @@
 #include "catalog/layout.h"
 #include "catalog/storage.h"
 #include "catalog/version.h"
-#include "runtime/settings.h"
+#include "util/settings.h"
 
 Oid
 storage_extension(void)

@@ -46,7 +46,7 @@
 
 #include "catalog/unpublished.h"
 #include "compat.h"
-#include "runtime/settings.h"
+#include "util/settings.h"
 
 static ProcessUtility_hook_type next_utility;
 static object_access_hook_type next_object_access;

@@ -29,7 +29,7 @@
 #include "utils/syscache.h"
 
 #include "catalog/version.h"
-#include "runtime/settings.h"
+#include "util/settings.h"
 
 /* As in the control file. */
 #define MODULE_PATHNAME "$libdir/" EXTENSION_NAME

@@ -18,8 +18,8 @@
 #include "catalog/definition.h"
 #include "catalog/warehouses.h"
 #include "compat.h"
-#include "runtime/owner.h"
-#include "runtime/process.h"
+#include "util/owner.h"
+#include "util/process.h"
 
 #define MAX_WAREHOUSE_SIZE 1024
 

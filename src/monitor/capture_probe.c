@@ -15,7 +15,7 @@
 
 #include "capture/status.h"
 #include "monitor/row.h"
-#include "runtime/settings.h"
+#include "util/settings.h"
 #include "scheduler/capture_control.h"
 
 #define PATIENCE_MS 2000

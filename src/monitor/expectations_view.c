@@ -10,7 +10,7 @@
 #include "catalog/access.h"
 #include "monitor/row.h"
 #include "refresh/expectation.h"
-#include "runtime/settings.h"
+#include "util/settings.h"
 
 PG_FUNCTION_INFO_V1(dt_expectations);
 

@@ -12,7 +12,7 @@
 #include "catalog/access.h"
 #include "catalog/storage.h"
 #include "refresh/plans.h"
-#include "runtime/owner.h"
+#include "util/owner.h"
 
 PG_FUNCTION_INFO_V1(dt_explain);
 

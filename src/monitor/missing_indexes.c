@@ -18,10 +18,10 @@
 #include "catalog/graph.h"
 #include "monitor/row.h"
 #include "refresh/plans.h"
-#include "runtime/attempt.h"
-#include "runtime/owner.h"
-#include "runtime/process.h"
-#include "runtime/settings.h"
+#include "util/attempt.h"
+#include "util/owner.h"
+#include "util/process.h"
+#include "util/settings.h"
 
 /* A smaller table is read as quickly without an index. */
 #define MIN_BLOCKS 4

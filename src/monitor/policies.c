@@ -16,9 +16,9 @@
 #include "catalog/graph.h"
 #include "monitor/row.h"
 #include "refresh/plans.h"
-#include "runtime/attempt.h"
-#include "runtime/process.h"
-#include "runtime/settings.h"
+#include "util/attempt.h"
+#include "util/process.h"
+#include "util/settings.h"
 
 PG_FUNCTION_INFO_V1(dt_new_policies);
 

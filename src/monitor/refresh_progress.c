@@ -11,7 +11,7 @@
 #include "catalog/access.h"
 #include "monitor/row.h"
 #include "refresh/activity.h"
-#include "runtime/settings.h"
+#include "util/settings.h"
 
 PG_FUNCTION_INFO_V1(dt_refresh_progress);
 

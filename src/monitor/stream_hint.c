@@ -8,7 +8,7 @@
 #include "utils/builtins.h"
 
 #include "catalog/access.h"
-#include "runtime/settings.h"
+#include "util/settings.h"
 #include "stream/declaration.h"
 
 PG_FUNCTION_INFO_V1(dt_stream_recreating_call);

@@ -8,7 +8,7 @@
 #include "miscadmin.h"
 #include "utils/timestamp.h"
 
-#include "ai/answers.h"
+#include "model/answers.h"
 #include "catalog/access.h"
 #include "catalog/graph.h"
 #include "changelog/offset.h"
@@ -16,8 +16,8 @@
 #include "monitor/row.h"
 #include "refresh/history.h"
 #include "refresh/status.h"
-#include "runtime/freshness.h"
-#include "runtime/settings.h"
+#include "util/freshness.h"
+#include "util/settings.h"
 
 /* They lie in the order of their hashes, so these are a fair sample of more. */
 #define ANSWERS_TO_SAMPLE 10000

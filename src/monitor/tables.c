@@ -13,8 +13,8 @@
 #include "changelog/log.h"
 #include "refresh/state.h"
 #include "refresh/status.h"
-#include "runtime/freshness.h"
-#include "runtime/settings.h"
+#include "util/freshness.h"
+#include "util/settings.h"
 
 PG_FUNCTION_INFO_V1(dt_tables);
 PG_FUNCTION_INFO_V1(dt_state_bytes);

@@ -17,9 +17,9 @@
 #include "utils/varlena.h"
 
 #include "monitor/row.h"
-#include "runtime/attempt.h"
-#include "runtime/owner.h"
-#include "runtime/settings.h"
+#include "util/attempt.h"
+#include "util/owner.h"
+#include "util/settings.h"
 #include "task/body.h"
 #include "task/run.h"
 #include "task/task.h"

@@ -13,7 +13,7 @@
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 
-#include "runtime/attempt.h"
+#include "util/attempt.h"
 
 /* One lock can hold up all tables, so a statement is patient only once. */
 #define FIRST_WAIT "200ms"

@@ -20,7 +20,7 @@
 
 #include "catalog/access.h"
 #include "notify/integration.h"
-#include "runtime/http.h"
+#include "util/http.h"
 
 PG_FUNCTION_INFO_V1(dt_validate_integration);
 PG_FUNCTION_INFO_V1(dt_create_notification_integration);

@@ -19,9 +19,9 @@
 #include "catalog/storage.h"
 #include "notify/integration.h"
 #include "notify/webhook.h"
-#include "runtime/attempt.h"
-#include "runtime/http.h"
-#include "runtime/settings.h"
+#include "util/attempt.h"
+#include "util/http.h"
+#include "util/settings.h"
 
 #define MAX_ATTEMPTS 5
 #define FIRST_RETRY_MS 500

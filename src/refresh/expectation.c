@@ -29,8 +29,8 @@
 #include "refresh/expectation.h"
 #include "refresh/expectation_condition.h"
 #include "refresh/query_settings.h"
-#include "runtime/attempt.h"
-#include "runtime/owner.h"
+#include "util/attempt.h"
+#include "util/owner.h"
 
 #define STORAGE_VIOLATIONS "_violations"
 

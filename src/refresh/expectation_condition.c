@@ -25,7 +25,7 @@
 #include "delta/expr.h"
 #include "delta/vet.h"
 #include "refresh/expectation_condition.h"
-#include "runtime/attempt.h"
+#include "util/attempt.h"
 
 /* A reference to the whole row goes by this name, so that the table's own may change. */
 #define ROW_ALIAS "this_row"

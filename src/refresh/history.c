@@ -13,8 +13,8 @@
 #include "catalog/access.h"
 #include "catalog/lag.h"
 #include "refresh/history.h"
-#include "runtime/mailbox.h"
-#include "runtime/settings.h"
+#include "util/mailbox.h"
+#include "util/settings.h"
 
 #define MAX_ENTRIES_PER_TABLE 10000
 

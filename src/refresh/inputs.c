@@ -33,7 +33,7 @@
 #include "refresh/members.h"
 #include "refresh/own_writes.h"
 #include "refresh/status.h"
-#include "runtime/process.h"
+#include "util/process.h"
 
 /* The scheduler trims the rest of a long log, so that DROP stays quick. */
 #define BATCHES_TRIMMED_AT_ONCE 256

@@ -26,7 +26,7 @@
 #include "capture/status.h"
 #include "changelog/batch.h"
 #include "refresh/members.h"
-#include "runtime/deadlock.h"
+#include "util/deadlock.h"
 
 /* The statement that makes a departure keeps everyone out of the parent while the rows are copied. */
 #define MAX_KEPT_BYTES (1024 * 1024)

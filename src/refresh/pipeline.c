@@ -17,8 +17,8 @@
 #include "delta/calls.h"
 #include "refresh/pipeline.h"
 #include "refresh/plans.h"
-#include "runtime/attempt.h"
-#include "runtime/process.h"
+#include "util/attempt.h"
+#include "util/process.h"
 
 /* After this many tries, queue for the locks in order rather than starve. */
 #define POLITE_LOCK_ROUNDS 8

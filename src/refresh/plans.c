@@ -28,7 +28,7 @@
 #include "refresh/plans.h"
 #include "refresh/query_settings.h"
 #include "refresh/status.h"
-#include "runtime/owner.h"
+#include "util/owner.h"
 
 #define MAX_KEPT_PLANS 256
 

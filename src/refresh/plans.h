@@ -9,7 +9,7 @@
 
 #include "catalog/definition.h"
 #include "delta/delta.h"
-#include "runtime/owner.h"
+#include "util/owner.h"
 
 /*
  * Locks what the query reads, and checks the owner's privileges on it.  The

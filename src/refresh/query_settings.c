@@ -17,8 +17,8 @@
 
 #include "catalog/access.h"
 #include "refresh/query_settings.h"
-#include "runtime/defaults.h"
-#include "runtime/owner.h"
+#include "util/defaults.h"
+#include "util/owner.h"
 
 /* Whole words count, so that app.max_tokens, app.keyword and app.sort_key do not. */
 static bool

@@ -20,9 +20,9 @@
 #include "delta/calls.h"
 #include "refresh/pipeline.h"
 #include "refresh/scheduled.h"
-#include "runtime/attempt.h"
-#include "runtime/freshness.h"
-#include "runtime/settings.h"
+#include "util/attempt.h"
+#include "util/freshness.h"
+#include "util/settings.h"
 
 #define SLOW_REFRESH (50 * INT64CONST(1000))
 

@@ -36,7 +36,7 @@
 #include "delta/vet.h"
 #include "refresh/session_reads.h"
 #include "refresh/sql_tokens.h"
-#include "runtime/guc_table.h"
+#include "util/guc_table.h"
 
 /* A longer constant is neither a setting's name nor a part of one. */
 #define MAX_NAME_LENGTH 256

@@ -30,9 +30,9 @@
 #include "refresh/result.h"
 #include "refresh/state.h"
 #include "refresh/table.h"
-#include "runtime/attempt.h"
-#include "runtime/owner.h"
-#include "runtime/process.h"
+#include "util/attempt.h"
+#include "util/owner.h"
+#include "util/process.h"
 
 #define MEMBERS_CHANGED "a source gained or lost a partition or child during the refresh"
 

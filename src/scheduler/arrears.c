@@ -23,7 +23,7 @@
 #include "capture/status.h"
 #include "catalog/locks.h"
 #include "changelog/log.h"
-#include "runtime/settings.h"
+#include "util/settings.h"
 #include "scheduler/arrears.h"
 #include "scheduler/janitor.h"
 

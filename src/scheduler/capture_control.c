@@ -16,7 +16,7 @@
 #include "capture/status.h"
 #include "catalog/graph.h"
 #include "catalog/storage.h"
-#include "runtime/process.h"
+#include "util/process.h"
 #include "scheduler/capture_control.h"
 #include "scheduler/crashes.h"
 #include "scheduler/janitor.h"

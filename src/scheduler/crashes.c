@@ -34,7 +34,7 @@
 
 #include "capture/status.h"
 #include "refresh/scheduled.h"
-#include "runtime/settings.h"
+#include "util/settings.h"
 #include "scheduler/crashes.h"
 #include "scheduler/janitor.h"
 #include "scheduler/turns.h"

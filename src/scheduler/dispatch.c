@@ -12,7 +12,7 @@
 #include "utils/timestamp.h"
 
 #include "capture/status.h"
-#include "runtime/freshness.h"
+#include "util/freshness.h"
 #include "scheduler/arrival.h"
 #include "scheduler/dispatch.h"
 #include "scheduler/fleet.h"

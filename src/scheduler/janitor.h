@@ -9,7 +9,7 @@
 #include "datatype/timestamp.h"
 #include "nodes/pg_list.h"
 
-#include "runtime/attempt.h"
+#include "util/attempt.h"
 
 /* A round over some relations, done a few at a time. */
 typedef struct Sweep

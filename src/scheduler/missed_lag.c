@@ -16,7 +16,7 @@
 #include "catalog/access.h"
 #include "catalog/storage.h"
 #include "notify/notify.h"
-#include "runtime/settings.h"
+#include "util/settings.h"
 #include "scheduler/fleet.h"
 #include "scheduler/janitor.h"
 #include "scheduler/missed_lag.h"

@@ -16,8 +16,8 @@
 #include "utils/inval.h"
 #include "utils/timestamp.h"
 
-#include "runtime/process.h"
-#include "runtime/worker_budget.h"
+#include "util/process.h"
+#include "util/worker_budget.h"
 #include "scheduler/turns.h"
 
 /* A database that a session waits for goes first, unless another has waited for this long. */

@@ -5,7 +5,7 @@
 #ifndef DT_SCHEDULER_TURNS_H
 #define DT_SCHEDULER_TURNS_H
 
-#include "runtime/shared.h"
+#include "util/shared.h"
 
 /*
  * For the launcher.  Take the turn from each database that is not "eligible",

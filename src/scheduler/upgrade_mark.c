@@ -16,7 +16,7 @@
 #include "tcop/utility.h"
 
 #include "catalog/storage.h"
-#include "runtime/settings.h"
+#include "util/settings.h"
 #include "scheduler/upgrade_mark.h"
 
 #define PROVIDER "dynamic_tables_upgrade"

@@ -19,7 +19,7 @@
 #include "catalog/definition.h"
 #include "catalog/storage.h"
 #include "catalog/warehouses.h"
-#include "runtime/shared.h"
+#include "util/shared.h"
 #include "scheduler/usage.h"
 #include "task/task.h"
 

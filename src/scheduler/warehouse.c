@@ -17,8 +17,8 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
-#include "runtime/process.h"
-#include "runtime/settings.h"
+#include "util/process.h"
+#include "util/settings.h"
 #include "scheduler/blocking.h"
 #include "scheduler/warehouse.h"
 

@@ -8,7 +8,7 @@
 #include "nodes/pg_list.h"
 
 #include "refresh/scheduled.h"
-#include "runtime/process.h"
+#include "util/process.h"
 
 typedef enum JobKind
 {

@@ -13,8 +13,8 @@
 #include "catalog/storage.h"
 #include "catalog/warehouses.h"
 #include "refresh/manual.h"
-#include "runtime/settings.h"
-#include "runtime/shared.h"
+#include "util/settings.h"
+#include "util/shared.h"
 #include "scheduler/usage.h"
 #include "task/task.h"
 

@@ -21,7 +21,7 @@
 #include "utils/snapmgr.h"
 
 #include "catalog/locks.h"
-#include "runtime/settings.h"
+#include "util/settings.h"
 #include "stream/backlog.h"
 #include "stream/reading.h"
 #include "stream/stream.h"

@@ -12,7 +12,7 @@
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 
-#include "runtime/owner.h"
+#include "util/owner.h"
 #include "stream/output.h"
 #include "stream/reading.h"
 

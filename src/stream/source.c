@@ -28,7 +28,7 @@
 #include "delta/calls.h"
 #include "refresh/plans.h"
 #include "refresh/query_settings.h"
-#include "runtime/owner.h"
+#include "util/owner.h"
 #include "stream/progress.h"
 #include "stream/source.h"
 #include "stream/virtual.h"

@@ -7,7 +7,7 @@
 
 #include "delta/delta.h"
 #include "refresh/session_reads.h"
-#include "runtime/owner.h"
+#include "util/owner.h"
 #include "stream/declaration.h"
 
 /* A table whose changes a stream needs. */

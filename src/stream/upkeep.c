@@ -18,8 +18,8 @@
 #include "catalog/locks.h"
 #include "refresh/members.h"
 #include "refresh/status.h"
-#include "runtime/attempt.h"
-#include "runtime/deadlock.h"
+#include "util/attempt.h"
+#include "util/deadlock.h"
 #include "stream/sidelog.h"
 #include "stream/upkeep.h"
 

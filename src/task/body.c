@@ -27,7 +27,7 @@
 
 #include "catalog/server.h"
 #include "compat.h"
-#include "runtime/attempt.h"
+#include "util/attempt.h"
 #include "task/body.h"
 
 /* Where its first two tokens and its last one begin. */

@@ -22,7 +22,7 @@
 #include "catalog/warehouses.h"
 #include "notify/integration.h"
 #include "refresh/manual.h"
-#include "runtime/owner.h"
+#include "util/owner.h"
 #include "task/body.h"
 #include "task/execute.h"
 #include "task/task_graph.h"

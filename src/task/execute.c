@@ -22,8 +22,8 @@
 
 #include "catalog/warehouses.h"
 #include "refresh/query_settings.h"
-#include "runtime/attempt.h"
-#include "runtime/owner.h"
+#include "util/attempt.h"
+#include "util/owner.h"
 #include "task/body.h"
 #include "task/execute.h"
 #include "task/outcome.h"

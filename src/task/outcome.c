@@ -10,7 +10,7 @@
 
 #include "catalog/definition.h"
 #include "notify/notify.h"
-#include "runtime/attempt.h"
+#include "util/attempt.h"
 #include "task/outcome.h"
 
 #define MAX_MESSAGE_BYTES 4000

@@ -12,7 +12,7 @@
 #include "utils/timestamp.h"
 
 #include "catalog/doorbell.h"
-#include "runtime/settings.h"
+#include "util/settings.h"
 #include "task/run.h"
 
 #define MAX_RUNS_PER_GRAPH 10000

@@ -30,7 +30,7 @@
 #include "catalog/label.h"
 #include "catalog/server.h"
 #include "catalog/storage.h"
-#include "runtime/owner.h"
+#include "util/owner.h"
 #include "task/task.h"
 
 #define PROVIDER "dynamic_tables_task"

@@ -18,7 +18,7 @@
 #include "catalog/access.h"
 #include "catalog/label.h"
 #include "catalog/lag.h"
-#include "runtime/attempt.h"
+#include "util/attempt.h"
 #include "task/run.h"
 #include "task/timetable.h"
 

@@ -18,7 +18,7 @@
 #include "utils/memutils.h"
 #include "utils/resowner.h"
 
-#include "runtime/attempt.h"
+#include "util/attempt.h"
 #include "snowflake/statements/command.h"
 
 PG_MODULE_MAGIC;

@@ -14,7 +14,7 @@
 #include "parser/parser.h"
 #include "utils/builtins.h"
 
-#include "runtime/attempt.h"
+#include "util/attempt.h"
 #include "snowflake/syntax/output.h"
 #include "snowflake/syntax/report.h"
 

@@ -1,0 +1,25 @@
+/*
+ * observer.h
+ *	  A read-only connection that outlives the server's outages.
+ */
+#ifndef DT_BIN_DTCTL_OBSERVER_H
+#define DT_BIN_DTCTL_OBSERVER_H
+
+#include "libpq-fe.h"
+
+typedef struct Observation
+{
+	PGresult *result;  /* NULL after a failure */
+	char *error;	   /* then, what went wrong */
+	bool is_reachable; /* the server answered, if only with an error */
+} Observation;
+
+/*
+ * Run one statement with a text parameter, or with NULL none.  Connects if need
+ * be, and gives up on a server that does not answer.  Only the first call may
+ * ask for a password.
+ */
+extern Observation observe(const char *sql, const char *parameter);
+extern void observation_free(Observation *observation);
+
+#endif

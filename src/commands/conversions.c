@@ -1,0 +1,271 @@
+/*
+ * conversions.c
+ *	  Follow Citus and TimescaleDB as they change how a table's rows are stored.
+ *
+ * They do that in functions, or in utility hooks that run before ours and do not
+ * call them.  But each such change creates a relation or a trigger.  So a
+ * transaction that has created one looks in their catalogs before it commits.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/namespace.h"
+#include "catalog/objectaccess.h"
+#include "catalog/pg_class.h"
+#include "catalog/pg_inherits.h"
+#include "catalog/pg_proc.h"
+#include "catalog/pg_trigger.h"
+#include "tcop/utility.h"
+#include "utils/inval.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+
+#include "capture/citus.h"
+#include "capture/obstacle.h"
+#include "capture/timescale.h"
+#include "capture/tracking.h"
+#include "catalog/definition.h"
+#include "catalog/storage.h"
+#include "commands/conversions.h"
+#include "pipe/pipe.h"
+#include "stream/obstacles.h"
+
+/* How TimescaleDB's names for the tables that hold compressed rows begin. */
+#define COMPRESSED_CHUNK_PREFIX "compress_hyper_"
+
+/* A dynamic table or stream that this transaction dropped. */
+typedef struct DroppedView
+{
+	Oid schema;
+	const char *name;
+	bool is_stream;
+} DroppedView;
+
+static ProcessUtility_hook_type next_utility;
+static object_access_hook_type next_object_access;
+
+/* Of the current transaction.  The lists are in TopTransactionContext. */
+static List *created_relations; /* OIDs, some perhaps of rolled back subtransactions */
+static bool has_created_trigger;
+static List *dropped_views;
+
+/* The invalidation has the scheduler refresh the table's dynamic tables, which then stop following it. */
+static void
+follow_table(Oid relid)
+{
+	const char *obstacle = tracking_is_on(relid) ? extension_obstacle(relid) : NULL;
+
+	if (obstacle == NULL)
+		return;
+	CacheInvalidateRelcacheByRelid(relid);
+	obstacles_end_streams(relid, obstacle);
+}
+
+static void
+follow_tables(List *relids)
+{
+	ListCell *root;
+	ListCell *member;
+
+	foreach(root, relids)
+		foreach(member, find_all_inheritors(lfirst_oid(root), NoLock, NULL))
+			follow_table(lfirst_oid(member));
+}
+
+static void
+refuse_for_pipe(const Pipe *pipe)
+{
+	ereport(ERROR,
+			(errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+			 errmsg("Citus cannot convert a table that pipe \"%s\" loads into", pipe->name),
+			 errhint("Drop the pipe first.")));
+}
+
+/* To manage a local table, Citus renames it to a shard, and makes another under its name. */
+static void
+refuse_pipes_into_new_shards(void)
+{
+	ListCell *cell;
+
+	foreach(cell, pipe_functions())
+	{
+		const Pipe *pipe = pipe_read_unlocked(lfirst_oid(cell));
+
+		if (pipe != NULL && storage_relation_is_uncommitted(pipe->target) && citus_is_shard(pipe->target))
+			refuse_for_pipe(pipe);
+	}
+}
+
+static void
+follow_new_chunks(List *created)
+{
+	ListCell *cell;
+
+	foreach(cell, created)
+	{
+		Oid relid = lfirst_oid(cell);
+		Oid hypertable = get_rel_relkind(relid) == RELKIND_RELATION ? timescale_hypertable_of(relid) : InvalidOid;
+
+		if (!OidIsValid(hypertable))
+			continue;
+		tracking_undo_copied_identity(relid, hypertable);
+		obstacles_note_new_chunk(relid, hypertable);
+	}
+}
+
+static void
+before_commit(List *created)
+{
+	List *in_citus;
+
+	if (!citus_is_installed() && !timescale_is_installed())
+		return;
+	CommandCounterIncrement();
+	if (!OidIsValid(storage_extension()))
+		return;
+	PushActiveSnapshot(GetTransactionSnapshot());
+	in_citus = citus_tables_changed();
+	if (in_citus != NIL)
+		refuse_pipes_into_new_shards();
+	follow_tables(in_citus);
+	follow_tables(timescale_tables_changed());
+	follow_new_chunks(created);
+	PopActiveSnapshot();
+}
+
+static void
+on_transaction_event(XactEvent event, void *arg)
+{
+	List *created = created_relations;
+	bool may_have_converted = created != NIL || has_created_trigger;
+
+	created_relations = dropped_views = NIL;
+	has_created_trigger = false;
+	if (may_have_converted && (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE))
+		before_commit(created);
+}
+
+static DroppedView *
+find_dropped_view(Oid schema, const char *name)
+{
+	ListCell *cell;
+
+	foreach(cell, dropped_views)
+	{
+		DroppedView *view = lfirst(cell);
+
+		if (view->schema == schema && strcmp(view->name, name) == 0)
+			return view;
+	}
+	return NULL;
+}
+
+/* Only the last view to be dropped under a name counts. */
+static void
+before_dropping_view(Oid relid)
+{
+	const Definition *definition = definition_read(relid);
+	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+	DroppedView *view = palloc(sizeof(DroppedView));
+
+	*view = (DroppedView){get_rel_namespace(relid), get_rel_name(relid), definition->stream_options != NIL};
+	dropped_views = list_delete_ptr(dropped_views, find_dropped_view(view->schema, view->name));
+	if (definition->is_dynamic || view->is_stream)
+		dropped_views = lappend(dropped_views, view);
+	MemoryContextSwitchTo(caller);
+}
+
+/* Citus creates a view from its query alone, without the label that makes it a dynamic table or stream. */
+static void
+refuse_recreation(const RangeVar *name)
+{
+	const DroppedView *view;
+
+	if (dropped_views == NIL || !citus_is_converting())
+		return;
+	view = find_dropped_view(RangeVarGetCreationNamespace(name), name->relname);
+	if (view != NULL)
+		ereport(ERROR,
+				(errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+				 view->is_stream ? errmsg("Citus cannot convert a table that stream \"%s\" depends on", view->name)
+								 : errmsg("Citus cannot convert a table that dynamic table \"%s\" depends on", view->name),
+				 errdetail("Citus would drop it, and create a plain view in its place."),
+				 view->is_stream ? errhint("Consume the stream and drop it, and then run this statement again.")
+								 : errhint("Drop the dynamic table, run this statement, and create the dynamic table again.")));
+}
+
+static void
+before_dropping_relation(Oid relid)
+{
+	char kind = get_rel_relkind(relid);
+
+	if ((kind == RELKIND_VIEW || kind == RELKIND_MATVIEW) && citus_is_installed())
+		before_dropping_view(relid);
+
+	/* A transaction that compresses, decompresses and turns compression off leaves nothing to find at its commit. */
+	if (kind == RELKIND_RELATION && list_member_oid(created_relations, relid) &&
+		strncmp(get_rel_name(relid), COMPRESSED_CHUNK_PREFIX, strlen(COMPRESSED_CHUNK_PREFIX)) == 0 &&
+		OidIsValid(storage_extension()))
+		follow_tables(timescale_tables_changed());
+}
+
+/* Citus drops the old table with CASCADE, which would take a pipe with its offset tokens and dead letters. */
+static void
+before_dropping_function(Oid function)
+{
+	const Pipe *pipe = citus_is_converting() ? pipe_read_unlocked(function) : NULL;
+
+	if (pipe != NULL)
+		refuse_for_pipe(pipe);
+}
+
+static void
+note_new_relation(Oid relid)
+{
+	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+
+	created_relations = lappend_oid(created_relations, relid);
+	MemoryContextSwitchTo(caller);
+}
+
+static void
+on_object_access(ObjectAccessType access, Oid classid, Oid objectid, int subid, void *arg)
+{
+	if (next_object_access != NULL)
+		next_object_access(access, classid, objectid, subid, arg);
+	if (subid != 0)
+		return;
+	if (access == OAT_POST_CREATE && classid == RelationRelationId)
+		note_new_relation(objectid);
+	else if (access == OAT_POST_CREATE && classid == TriggerRelationId)
+		has_created_trigger = true;
+	else if (access == OAT_DROP && classid == RelationRelationId)
+		before_dropping_relation(objectid);
+	else if (access == OAT_DROP && classid == ProcedureRelationId)
+		before_dropping_function(objectid);
+}
+
+static void
+on_utility(PlannedStmt *planned, const char *text, bool read_only_tree, ProcessUtilityContext context,
+		   ParamListInfo parameters, QueryEnvironment *environment, DestReceiver *destination,
+		   QueryCompletion *completion)
+{
+	const Node *statement = planned->utilityStmt;
+
+	if (IsA(statement, ViewStmt))
+		refuse_recreation(((const ViewStmt *) statement)->view);
+	else if (IsA(statement, CreateTableAsStmt))
+		refuse_recreation(((const CreateTableAsStmt *) statement)->into->rel);
+	next_utility(planned, text, read_only_tree, context, parameters, environment, destination, completion);
+}
+
+void
+conversions_install_hooks(void)
+{
+	next_utility = ProcessUtility_hook != NULL ? ProcessUtility_hook : standard_ProcessUtility;
+	ProcessUtility_hook = on_utility;
+	next_object_access = object_access_hook;
+	object_access_hook = on_object_access;
+	RegisterXactCallback(on_transaction_event, NULL);
+}

@@ -1,0 +1,231 @@
+/*
+ * create.c
+ *	  create_dynamic_table(), in terms of PostgreSQL's own statements.
+ *
+ * The query is parsed alone and put into the statement as a tree, so no text
+ * of the user's is ever joined to ours.
+ */
+#include "postgres.h"
+
+#include "catalog/namespace.h"
+#include "catalog/pg_class.h"
+#include "commands/comment.h"
+#include "optimizer/optimizer.h"
+#include "parser/analyze.h"
+#include "parser/parse_relation.h"
+#include "parser/parser.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+
+#include "catalog/access.h"
+#include "catalog/graph.h"
+#include "commands/options.h"
+#include "commands/replace.h"
+#include "commands/stored_settings.h"
+#include "commands/utility.h"
+#include "refresh/manual.h"
+#include "util/attempt.h"
+
+PG_FUNCTION_INFO_V1(dt_create_dynamic_table);
+
+enum
+{
+	ARG_NAME,
+	ARG_QUERY,
+	ARG_TARGET_LAG,
+	ARG_WAREHOUSE,
+	ARG_REFRESH_MODE,
+	ARG_INITIALIZE,
+	ARG_OR_REPLACE,
+	ARG_IF_NOT_EXISTS,
+	ARG_COMMENT,
+	ARG_INITIALIZATION_WAREHOUSE
+};
+
+typedef struct Creation
+{
+	RangeVar *name;
+	char *text;
+	List *options; /* every option, to be set or reset */
+	bool load;
+	CreateTableAsStmt *statement; /* analyzed */
+} Creation;
+
+static bool
+loads_on_creation(const char *initialize)
+{
+	if (initialize == NULL || pg_strcasecmp(initialize, "on_create") == 0)
+		return true;
+	if (pg_strcasecmp(initialize, "on_schedule") != 0)
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("invalid value for option \"initialize\": \"%s\"", initialize),
+				 errhint("Use 'on_create' or 'on_schedule'.")));
+	return false;
+}
+
+static RawStmt *
+parse_select(const char *text)
+{
+	List *statements = raw_parser(text, RAW_PARSE_DEFAULT);
+	RawStmt *raw = list_length(statements) == 1 ? linitial_node(RawStmt, statements) : NULL;
+	Query *query = raw != NULL && IsA(raw->stmt, SelectStmt) ? parse_analyze_fixedparams(copyObject(raw), text, NULL, 0, NULL) : NULL;
+
+	if (query == NULL || query->commandType != CMD_SELECT)
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
+				 errmsg("the query of a dynamic table must be one SELECT"),
+				 errhint("Pass a single SELECT, VALUES or TABLE statement, without INTO.")));
+	if (isQueryUsingTempRelation(query))
+		ereport(ERROR,
+				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				 errmsg("a dynamic table cannot read a temporary table or view"),
+				 errdetail("Background workers refresh it, and they cannot see a session's temporary relations."),
+				 errhint("Use a permanent table.")));
+	return raw;
+}
+
+static void
+analyze_creation(Creation *creation)
+{
+	ErrorContextCallback context = {error_context_stack, error_locate_in, creation->text};
+	CreateTableAsStmt *statement = makeNode(CreateTableAsStmt);
+	RawStmt *raw;
+
+	error_context_stack = &context;
+	raw = parse_select(creation->text);
+	statement->query = raw->stmt;
+	statement->objtype = OBJECT_MATVIEW;
+	statement->into = makeNode(IntoClause);
+	statement->into->rel = creation->name;
+	statement->into->options = list_copy(creation->options);
+	statement->into->skipData = !creation->load;
+	raw->stmt = (Node *) statement;
+	creation->statement = castNode(CreateTableAsStmt, parse_analyze_fixedparams(raw, creation->text, NULL, 0, NULL)->utilityStmt);
+	error_context_stack = context.previous;
+}
+
+static bool
+has_options(Oid relid, List *options)
+{
+	Definition *old = definition_read(relid);
+	Definition new = *old;
+
+	options_set(&new, options);
+	return definition_equal(old, &new);
+}
+
+static void
+replace_in_place(Oid relid, const Creation *creation, Query *query)
+{
+	Definition *definition = definition_read(relid);
+
+	replace_query(relid, query);
+	options_set(definition, creation->options);
+	stored_settings_capture(definition);
+	definition_write(definition);
+
+	/* Left as they are, the rows would not be those of any query. */
+	if (creation->load || graph_is_populated(relid))
+		manual_refresh(relid, TRIGGER_CREATION);
+	else
+		manual_validate(relid);
+	options_notice_pulled_ancestors(relid);
+}
+
+static void
+replace_settings(Oid relid)
+{
+	Definition *definition = definition_read(relid);
+
+	if (!stored_settings_update(definition))
+		return;
+	definition_write(definition);
+	if (graph_is_populated(relid))
+		manual_refresh(relid, TRIGGER_CREATION);
+}
+
+/* Returns false if the table had to be dropped, to be created anew. */
+static bool
+replace_table(Oid relid, const Creation *creation)
+{
+	Query *query = (Query *) creation->statement->into->viewQuery;
+	List *relations = NIL;
+	List *functions = NIL;
+	bool has_row_security;
+
+	options_lock(relid);
+	access_require_dynamic(relid);
+	if (replace_keeps_columns(relid, query) && replace_is_same_query(relid, query))
+	{
+		if (!has_options(relid, creation->options))
+			options_apply(relid, creation->options, false);
+		replace_settings(relid);
+		return true;
+	}
+
+	extract_query_dependencies((Node *) query, &relations, &functions, &has_row_security);
+	graph_check_inputs(relid, relations);
+	if (replace_keeps_columns(relid, query))
+	{
+		replace_in_place(relid, creation, query);
+		return true;
+	}
+
+	ereport(NOTICE,
+			(errmsg("dynamic table \"%s\" is created anew, without its grants and indexes", get_rel_name(relid)),
+			 errdetail("The new query does not begin with the old columns.")));
+	if (definition_read(relid)->expectations != NIL)
+		ereport(WARNING, (errmsg("the expectations of dynamic table \"%s\" are dropped with it", get_rel_name(relid))));
+	utility_drop_table(relid, DROP_RESTRICT);
+	return false;
+}
+
+static Creation
+read_arguments(FunctionCallInfo fcinfo)
+{
+	Creation creation = {.name = access_name_argument(fcinfo, ARG_NAME)};
+
+	access_require_argument(fcinfo, ARG_QUERY, "query");
+	access_require_argument(fcinfo, ARG_TARGET_LAG, "target_lag");
+	creation.text = access_optional_text(fcinfo, ARG_QUERY);
+	creation.load = loads_on_creation(access_optional_text(fcinfo, ARG_INITIALIZE));
+	creation.options = options_append(NIL, "target_lag", access_optional_text(fcinfo, ARG_TARGET_LAG));
+	creation.options = options_append(creation.options, "warehouse", access_optional_text(fcinfo, ARG_WAREHOUSE));
+	creation.options = options_append(creation.options, "refresh_mode", access_optional_text(fcinfo, ARG_REFRESH_MODE));
+	creation.options = options_append(creation.options, "initialization_warehouse",
+									  access_optional_text(fcinfo, ARG_INITIALIZATION_WAREHOUSE));
+	options_validate(creation.options);
+	return creation;
+}
+
+Datum
+dt_create_dynamic_table(PG_FUNCTION_ARGS)
+{
+	Creation creation = read_arguments(fcinfo);
+	bool or_replace = access_flag(fcinfo, ARG_OR_REPLACE);
+	bool if_not_exists = access_flag(fcinfo, ARG_IF_NOT_EXISTS);
+	char *comment = access_optional_text(fcinfo, ARG_COMMENT);
+	Oid relid;
+
+	if (or_replace && if_not_exists)
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("or_replace and if_not_exists cannot both be true")));
+	manual_require_writable("create_dynamic_table()");
+	options_await_capture();
+	analyze_creation(&creation);
+	creation.statement->if_not_exists = if_not_exists;
+
+	relid = utility_find_existing(creation.name);
+	if (!or_replace || !OidIsValid(relid) || !replace_table(relid, &creation))
+		utility_execute((Node *) creation.statement, creation.text);
+
+	if (comment != NULL && (or_replace || !OidIsValid(relid)))
+	{
+		relid = utility_find_existing(creation.name);
+		access_require_owner(relid);
+		CreateComments(relid, RelationRelationId, 0, comment);
+	}
+	PG_RETURN_VOID();
+}

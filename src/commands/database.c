@@ -1,0 +1,97 @@
+/*
+ * database.c
+ *	  Step out of a database that a statement needs to have to itself.
+ *
+ * DROP DATABASE fails on an active slot, even with FORCE, and copying, renaming
+ * or moving one fails on any connection.  We take the statement's own lock
+ * early, which keeps our processes from coming back until it is over.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/xact.h"
+#include "catalog/pg_authid.h"
+#include "catalog/pg_database.h"
+#include "commands/dbcommands.h"
+#include "commands/defrem.h"
+#include "miscadmin.h"
+#include "storage/lmgr.h"
+#include "utils/acl.h"
+#include "utils/syscache.h"
+#include "utils/timestamp.h"
+#include "utils/wait_event.h"
+
+#include "compat.h"
+#include "commands/database.h"
+#include "util/shared.h"
+
+/* After this, the statement goes ahead, and says what is in its way. */
+#define EXIT_TIMEOUT_MS 30000
+#define EXIT_POLL_MS 5
+
+static bool
+may_copy(Oid database)
+{
+	HeapTuple role = SearchSysCacheCopy1(AUTHOID, ObjectIdGetDatum(GetUserId()));
+	HeapTuple row = SearchSysCacheCopy1(DATABASEOID, ObjectIdGetDatum(database));
+
+	return HeapTupleIsValid(role) && ((Form_pg_authid) GETSTRUCT(role))->rolcreatedb &&
+		   HeapTupleIsValid(row) && ((Form_pg_database) GETSTRUCT(row))->datistemplate;
+}
+
+static void
+stop_processes(const char *name, bool to_copy)
+{
+	Oid database;
+	TimestampTz start = GetCurrentTimestamp();
+
+	/* Where the statement will be refused anyway, disturb nothing. */
+	if (XactReadOnly || (to_copy && IsTransactionBlock()))
+		return;
+	database = get_database_oid(name, true);
+	if (!OidIsValid(database) || (database == MyDatabaseId && !to_copy) ||
+		!(object_ownercheck(DatabaseRelationId, database, GetUserId()) || (to_copy && may_copy(database))))
+		return;
+
+	LockSharedObject(DatabaseRelationId, database, 0, to_copy ? ShareLock : AccessExclusiveLock);
+	while (shared_terminate_processes(database) > 0 &&
+		   !TimestampDifferenceExceeds(start, GetCurrentTimestamp(), EXIT_TIMEOUT_MS))
+	{
+		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, EXIT_POLL_MS, PG_WAIT_EXTENSION);
+		ResetLatch(MyLatch);
+		CHECK_FOR_INTERRUPTS();
+	}
+}
+
+static DefElem *
+find_option(List *options, const char *name)
+{
+	ListCell *cell;
+
+	foreach(cell, options)
+		if (strcmp(lfirst_node(DefElem, cell)->defname, name) == 0 && lfirst_node(DefElem, cell)->arg != NULL)
+			return lfirst(cell);
+	return NULL;
+}
+
+void
+database_make_way(const Node *statement)
+{
+	if (IsA(statement, DropdbStmt))
+		stop_processes(((const DropdbStmt *) statement)->dbname, false);
+	else if (IsA(statement, CreatedbStmt))
+	{
+		DefElem *template = find_option(((const CreatedbStmt *) statement)->options, "template");
+
+		stop_processes(template != NULL ? defGetString(template) : "template1", true);
+	}
+	else if (IsA(statement, RenameStmt) && ((const RenameStmt *) statement)->renameType == OBJECT_DATABASE)
+		stop_processes(((const RenameStmt *) statement)->subname, false);
+	else if (IsA(statement, AlterDatabaseStmt) && find_option(((const AlterDatabaseStmt *) statement)->options, "tablespace"))
+		stop_processes(((const AlterDatabaseStmt *) statement)->dbname, false);
+
+	/* Its other options can close a template, or open it again. */
+	else if (!IsA(statement, AlterDatabaseStmt))
+		return;
+	shared_wake_after_transaction(ROLE_LAUNCHER);
+}

@@ -1,0 +1,204 @@
+/*
+ * expectations.c
+ *	  Add and drop expectations, and keep them in step with renamed columns.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "access/xact.h"
+#include "catalog/namespace.h"
+#include "miscadmin.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+
+#include "catalog/access.h"
+#include "catalog/server.h"
+#include "catalog/storage.h"
+#include "commands/expectations.h"
+#include "commands/options.h"
+#include "refresh/expectation.h"
+#include "refresh/expectation_condition.h"
+#include "refresh/manual.h"
+#include "util/attempt.h"
+#include "util/owner.h"
+
+PG_FUNCTION_INFO_V1(dt_add_expectation);
+PG_FUNCTION_INFO_V1(dt_drop_expectation);
+
+/* A condition that names its columns by number. */
+typedef struct Parsed
+{
+	Definition *definition;
+	Expectation *expectation;
+	Node *condition;
+} Parsed;
+
+static Definition *
+lock_definition(FunctionCallInfo fcinfo, const char *command)
+{
+	Oid relid;
+
+	access_require_argument(fcinfo, 0, "table_name");
+	relid = access_find_table(access_name_argument(fcinfo, 0), false);
+	manual_require_writable(command);
+	options_lock(relid);
+	access_require_dynamic(relid);
+	return definition_read(relid);
+}
+
+static Expectation *
+find_expectation(const Definition *definition, const char *name)
+{
+	ListCell *cell;
+
+	foreach(cell, definition->expectations)
+		if (strcmp(((Expectation *) lfirst(cell))->name, name) == 0)
+			return lfirst(cell);
+	return NULL;
+}
+
+static bool
+fails_on_violation(const char *action)
+{
+	if (action == NULL || pg_strcasecmp(action, "warn") == 0)
+		return false;
+	if (pg_strcasecmp(action, "fail") != 0)
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("invalid value for option \"on_violation\": \"%s\"", action),
+				 errhint("Use 'warn' or 'fail'.")));
+	return true;
+}
+
+/* Its names and constants mean what they do in the caller's session. */
+static char *
+stored_condition(Relation table, const char *text)
+{
+	SavedIdentity caller = owner_enter(table->rd_rel->relowner, owner_capture_settings());
+	char *stored = expectation_to_stored(RelationGetRelid(table), expectation_parse(table, text));
+
+	owner_leave(caller);
+	return stored;
+}
+
+/* The next refresh goes on from the latest rows, whatever the isolation level. */
+static void
+check_present_rows(Relation table, const Definition *definition, const Expectation *expectation)
+{
+	SavedIdentity caller = owner_enter(table->rd_rel->relowner, definition->settings);
+
+	CommandCounterIncrement();
+	PushActiveSnapshot(GetLatestSnapshot());
+	expectation_check_stored(table, definition, expectation);
+	PopActiveSnapshot();
+	owner_leave(caller);
+}
+
+Datum
+dt_add_expectation(PG_FUNCTION_ARGS)
+{
+	Definition *definition = lock_definition(fcinfo, "add_expectation()");
+	Expectation expectation = {.name = server_name_argument(fcinfo, 1),
+							   .fails = fails_on_violation(access_optional_text(fcinfo, 3))};
+	Expectation *existing = find_expectation(definition, expectation.name);
+	Relation table = table_open(definition->relid, AccessShareLock);
+
+	access_require_argument(fcinfo, 2, "condition");
+	if (existing != NULL && !access_flag(fcinfo, 4))
+		ereport(ERROR,
+				(errcode(ERRCODE_DUPLICATE_OBJECT),
+				 errmsg("expectation \"%s\" of dynamic table \"%s\" already exists", expectation.name,
+						RelationGetRelationName(table)),
+				 errhint("Pass or_replace => true to replace it.")));
+	expectation.condition = stored_condition(table, access_optional_text(fcinfo, 2));
+	check_present_rows(table, definition, &expectation);
+	table_close(table, NoLock);
+
+	definition->expectations = lappend(list_delete_ptr(definition->expectations, existing), &expectation);
+	definition_write(definition);
+	PG_RETURN_VOID();
+}
+
+Datum
+dt_drop_expectation(PG_FUNCTION_ARGS)
+{
+	Definition *definition = lock_definition(fcinfo, "drop_expectation()");
+	const char *name = server_name_argument(fcinfo, 1);
+	Expectation *existing = find_expectation(definition, name);
+	bool if_exists = access_flag(fcinfo, 2);
+
+	if (existing == NULL)
+	{
+		ereport(if_exists ? NOTICE : ERROR,
+				(if_exists ? 0 : errcode(ERRCODE_UNDEFINED_OBJECT),
+				 errmsg("expectation \"%s\" of dynamic table \"%s\" does not exist%s", name,
+						get_rel_name(definition->relid), if_exists ? ", skipping" : "")));
+		PG_RETURN_VOID();
+	}
+	definition->expectations = list_delete_ptr(definition->expectations, existing);
+	definition_write(definition);
+	expectation_forget(definition->relid, name);
+	PG_RETURN_VOID();
+}
+
+static void
+parse_stored(void *arg)
+{
+	Parsed *parsed = arg;
+	Relation table = table_open(parsed->definition->relid, AccessShareLock);
+	SavedIdentity caller = owner_enter(table->rd_rel->relowner, parsed->definition->settings);
+
+	parsed->condition = expectation_from_stored(table, parsed->expectation->condition);
+	owner_leave(caller);
+	table_close(table, NoLock);
+}
+
+List *
+expectations_before_rename(const RenameStmt *statement)
+{
+	Oid relid = statement->renameType == OBJECT_COLUMN ? RangeVarGetRelid(statement->relation, NoLock, true) : InvalidOid;
+	Definition *definition;
+	List *conditions = NIL;
+	ListCell *cell;
+
+	if (!is_dynamic_table(relid) || !OidIsValid(storage_extension()))
+		return NIL;
+	options_lock(relid);
+	definition = definition_read(relid);
+	foreach(cell, definition->expectations)
+	{
+		Parsed *parsed = palloc(sizeof(Parsed));
+		ErrorData *error;
+
+		/* One that is broken already stays as it is. */
+		*parsed = (Parsed){definition, lfirst(cell)};
+		error = attempt_subtransaction(parse_stored, parsed);
+		if (error == NULL)
+			conditions = lappend(conditions, parsed);
+		else if (error_is_interruption(error) || error_is_contention(error))
+			ReThrowError(error);
+	}
+	return conditions;
+}
+
+void
+expectations_after_rename(List *conditions)
+{
+	Definition *definition = conditions != NIL ? ((Parsed *) linitial(conditions))->definition : NULL;
+	SavedIdentity caller;
+	ListCell *cell;
+
+	if (definition == NULL)
+		return;
+	CommandCounterIncrement();
+	caller = owner_enter(access_owner(definition->relid), definition->settings);
+	foreach(cell, conditions)
+	{
+		Parsed *parsed = lfirst(cell);
+
+		parsed->expectation->condition = expectation_to_stored(definition->relid, parsed->condition);
+	}
+	owner_leave(caller);
+	definition_write(definition);
+}

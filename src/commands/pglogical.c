@@ -1,0 +1,149 @@
+/*
+ * pglogical.c
+ *	  Our part in the functions by which a pglogical provider is set up.
+ *
+ * A provider sends a table's changes as well under REPLICA IDENTITY FULL, but
+ * refuses to add such a table to a replication set, saying that it has no
+ * primary key.  So sources have their own identities for the length of that
+ * call.  No other transaction sees this.
+ *
+ * The function manager's hook is not given a call's arguments, so it points the
+ * call at a wrapper.  That use of the hook is unsupported.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/dependency.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_class.h"
+#include "catalog/pg_proc.h"
+#include "commands/extension.h"
+#include "fmgr.h"
+#include "storage/lmgr.h"
+#include "utils/lsyscache.h"
+
+#include "capture/tracking.h"
+#include "catalog/storage.h"
+#include "commands/pglogical.h"
+
+static needs_fmgr_hook_type next_needs_hook;
+static fmgr_hook_type next_hook;
+
+typedef struct WrappedFunction
+{
+	const char *name;
+	PGFunction wrapper;
+	PGFunction original; /* in pglogical's library; known from the first call on */
+} WrappedFunction;
+
+static WrappedFunction *find_function(Oid funcid);
+
+static Datum
+call_original(FunctionCallInfo fcinfo)
+{
+	const WrappedFunction *function = find_function(fcinfo->flinfo->fn_oid);
+	Datum result;
+
+	if (function == NULL)
+		elog(ERROR, "cache lookup failed for function %u", fcinfo->flinfo->fn_oid);
+
+	/* on_call() sets this before it points a call at a wrapper. */
+	Assert(function->original != NULL);
+	result = function->original(fcinfo);
+	CommandCounterIncrement();
+	return result;
+}
+
+static Datum
+call_with_own_identities(FunctionCallInfo fcinfo, List *relids)
+{
+	List *changed = NIL;
+	ListCell *cell;
+	Datum result;
+
+	foreach(cell, relids)
+	{
+		Oid relid = lfirst_oid(cell);
+
+		/* This keeps tracking from starting or stopping. */
+		LockRelationOid(relid, ShareUpdateExclusiveLock);
+		if (!tracking_identity_is_full(relid) || !tracking_is_on(relid))
+			continue;
+		(void) tracking_set_identity(relid, tracking_former_identity(relid));
+		changed = lappend_oid(changed, relid);
+	}
+	result = call_original(fcinfo);
+	foreach(cell, changed)
+		(void) tracking_set_identity(lfirst_oid(cell), REPLICA_IDENTITY_FULL);
+	return result;
+}
+
+/* For a function whose second argument is the table. */
+static Datum
+call_about_one_table(PG_FUNCTION_ARGS)
+{
+	return call_with_own_identities(fcinfo, PG_NARGS() < 2 || PG_ARGISNULL(1) ? NIL : list_make1_oid(PG_GETARG_OID(1)));
+}
+
+static Datum
+call_about_any_table(PG_FUNCTION_ARGS)
+{
+	return call_with_own_identities(fcinfo, storage_keys(STORAGE_SOURCES));
+}
+
+/* Returns NULL if the function needs no wrapper. */
+static WrappedFunction *
+find_function(Oid funcid)
+{
+	static WrappedFunction functions[] = {
+		{"replication_set_add_table", call_about_one_table},
+		{"replication_set_add_all_tables", call_about_any_table},
+		{"alter_replication_set", call_about_any_table},
+	};
+	Oid schema = IsTransactionState() ? get_namespace_oid("pglogical", true) : InvalidOid;
+	const char *name = OidIsValid(schema) ? get_func_name(funcid) : NULL;
+
+	for (size_t i = 0; name != NULL && i < lengthof(functions); i++)
+		if (strcmp(name, functions[i].name) == 0 && get_func_namespace(funcid) == schema)
+			return &functions[i];
+	return NULL;
+}
+
+/* Any role that can create a schema could give a function such a name. */
+static bool
+belongs_to_pglogical(Oid function)
+{
+	Oid extension = get_extension_oid("pglogical", true);
+
+	return OidIsValid(extension) && getExtensionOfObject(ProcedureRelationId, function) == extension;
+}
+
+static bool
+needs_hook(Oid function)
+{
+	return (next_needs_hook != NULL && next_needs_hook(function)) || find_function(function) != NULL;
+}
+
+/* "call" lasts for a query, so it may have the wrapper from an earlier row. */
+static void
+on_call(FmgrHookEventType event, FmgrInfo *call, Datum *private)
+{
+	WrappedFunction *function = event == FHET_START ? find_function(call->fn_oid) : NULL;
+
+	if (next_hook != NULL)
+		next_hook(event, call, private);
+	if (function == NULL || call->fn_addr == function->wrapper || !belongs_to_pglogical(call->fn_oid) ||
+		!OidIsValid(storage_extension()))
+		return;
+	function->original = call->fn_addr;
+	call->fn_addr = function->wrapper;
+}
+
+void
+pglogical_functions_install_hooks(void)
+{
+	next_needs_hook = needs_fmgr_hook;
+	needs_fmgr_hook = needs_hook;
+	next_hook = fmgr_hook;
+	fmgr_hook = on_call;
+}

@@ -1,0 +1,74 @@
+/*
+ * stored_settings.c
+ *	  Choose what a dynamic table keeps of the session that defines it.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "commands/defrem.h"
+#include "utils/rel.h"
+
+#include "catalog/access.h"
+#include "commands/options.h"
+#include "commands/stored_settings.h"
+#include "refresh/manual.h"
+#include "refresh/plans.h"
+#include "refresh/query_settings.h"
+#include "util/defaults.h"
+#include "util/owner.h"
+
+PG_FUNCTION_INFO_V1(dt_accept_policies);
+
+/* The owner decides which policies are part of the query, and the session gives the values. */
+static List *
+settings_of_query(const Definition *definition)
+{
+	Relation table = table_open(definition->relid, AccessShareLock);
+	SavedIdentity caller = owner_enter(table->rd_rel->relowner, definition->settings);
+	const SessionReads *reads = session_reads_of_tree((Node *) plans_rewritten_query(table));
+
+	owner_leave(caller);
+	table_close(table, NoLock);
+	return query_settings_capture(definition->relid, reads);
+}
+
+void
+stored_settings_capture(Definition *definition)
+{
+	definition->settings = owner_capture_settings();
+	definition->settings = list_concat(definition->settings, settings_of_query(definition));
+	definition->accepted_policies = plans_sources_under_policy(definition->relid);
+}
+
+bool
+stored_settings_update(Definition *definition)
+{
+	bool changed = false;
+	ListCell *cell;
+
+	foreach(cell, settings_of_query(definition))
+	{
+		DefElem *old = defaults_find(definition->settings, lfirst_node(DefElem, cell)->defname);
+
+		if (old != NULL && strcmp(defGetString(old), defGetString(lfirst(cell))) == 0)
+			continue;
+		definition->settings = lappend(list_delete_ptr(definition->settings, old), lfirst(cell));
+		changed = true;
+	}
+	return changed;
+}
+
+Datum
+dt_accept_policies(PG_FUNCTION_ARGS)
+{
+	Oid relid = access_find_table(access_name_argument(fcinfo, 0), false);
+	Definition *definition;
+
+	manual_require_writable("accept_policies()");
+	options_lock(relid);
+	access_require_dynamic(relid);
+	definition = definition_read(relid);
+	definition->accepted_policies = plans_sources_under_policy(relid);
+	definition_write(definition);
+	PG_RETURN_VOID();
+}

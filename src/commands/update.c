@@ -1,0 +1,57 @@
+/*
+ * update.c
+ *	  Take up work again after ALTER EXTENSION UPDATE.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "access/xact.h"
+#include "catalog/pg_class.h"
+
+#include "catalog/definition.h"
+#include "catalog/storage.h"
+#include "catalog/version.h"
+#include "commands/update.h"
+#include "refresh/state_statistics.h"
+#include "util/settings.h"
+#include "util/shared.h"
+#include "stream/retention.h"
+
+bool
+update_is_pending(const AlterExtensionStmt *statement)
+{
+	return strcmp(statement->extname, EXTENSION_NAME) == 0 && !version_is_current();
+}
+
+/* Version 0.1.0 let ANALYZE keep samples of operator state and of private relations. */
+static void
+conceal_statistics(void)
+{
+	Relation pg_class = table_open(RelationRelationId, AccessShareLock);
+	SysScanDesc scan = systable_beginscan(pg_class, InvalidOid, false, NULL, 0, NULL);
+
+	for (HeapTuple tuple; (tuple = systable_getnext(scan)) != NULL;)
+	{
+		Form_pg_class form = (Form_pg_class) GETSTRUCT(tuple);
+
+		if (form->relkind == RELKIND_MATVIEW && storage_owns_relation(form->oid))
+			state_statistics_conceal(form->oid);
+	}
+	systable_endscan(scan);
+	table_close(pg_class, AccessShareLock);
+}
+
+/* No stream could be consumed while the versions differed, so that time must not make one stale. */
+void
+update_finish(void)
+{
+	CommandCounterIncrement();
+	if (!version_is_current())
+		return;
+	retention_renew_all();
+	conceal_statistics();
+	definition_update_trackers();
+	shared_wake_after_transaction(ROLE_SCHEDULER);
+}

@@ -1,0 +1,65 @@
+/*
+ * functions.c
+ *	  The SQL functions that call a model, and forget_answers().
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+
+#include "model/answers.h"
+#include "model/client.h"
+#include "model/tally.h"
+#include "catalog/access.h"
+#include "catalog/locks.h"
+#include "refresh/manual.h"
+#include "refresh/status.h"
+
+PG_FUNCTION_INFO_V1(dt_ai_function);
+PG_FUNCTION_INFO_V1(dt_forget_answers);
+
+/* Outside a refresh nothing is kept: each evaluation is a call. */
+static Answer
+answer_at_once(const Call *call)
+{
+	Answer answer = client_call(model_open(call->model), call);
+
+	if (answer.error != NULL)
+		call_report_failure(WARNING, call, answer.error);
+	return answer;
+}
+
+Datum
+dt_ai_function(PG_FUNCTION_ARGS)
+{
+	Oid function = fcinfo->flinfo->fn_oid;
+	Datum arguments[FUNC_MAX_ARGS];
+	Answer answer;
+	Call call;
+
+	for (int i = 0; i < PG_NARGS(); i++)
+		arguments[i] = PG_GETARG_DATUM(i);
+	call = call_from_arguments(function, arguments);
+	answer = tally_is_open() ? tally_answer_inline(&call, fcinfo->flinfo) : answer_at_once(&call);
+	return call_result(function, &answer, &fcinfo->isnull);
+}
+
+Datum
+dt_forget_answers(PG_FUNCTION_ARGS)
+{
+	Oid relid = access_find_table(access_name_argument(fcinfo, 0), false);
+	int64 count;
+
+	access_require_argument(fcinfo, 1, "failed_only");
+	manual_require_writable("forget_answers()");
+	lock_take(relid, LOCK_TO_REFRESH, 0);
+	access_require_dynamic(relid);
+	access_require_owner(relid);
+	count = answers_discard(relid, PG_GETARG_BOOL(1));
+	if (count == 0)
+		PG_RETURN_INT64(0);
+
+	/* Rows rest on those answers, so the table must not commit without a rebuild. */
+	status_demand_rebuild(relid, REBUILD_FOR_NEW_ANSWERS);
+	(void) manual_refresh(relid, TRIGGER_MANUAL);
+	PG_RETURN_INT64(count);
+}

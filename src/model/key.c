@@ -1,0 +1,137 @@
+/*
+ * key.c
+ *	  Keep models' keys where no role can select them and no dump carries them.
+ *
+ * A key's number is random rather than its model's OID, which pg_upgrade
+ * changes, and so that a restored model finds no other's key.
+ */
+#include "postgres.h"
+
+#include "access/heapam.h"
+#include "access/reloptions.h"
+#include "access/table.h"
+#include "access/xact.h"
+#include "catalog/pg_foreign_server.h"
+#include "common/string.h"
+#include "storage/fd.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+
+#include "model/insert.h"
+#include "model/key.h"
+#include "catalog/server.h"
+#include "catalog/storage.h"
+
+#define STORAGE_KEYS "_model_keys"
+#define MAX_KEY_LENGTH 8192
+
+enum
+{
+	KEY_ID,
+	KEY_SECRET
+};
+
+/* It goes into a header, and is looked for in the server's error messages. */
+static void
+vet_key(const char *key)
+{
+	bool valid = key[0] != '\0' && strlen(key) <= MAX_KEY_LENGTH;
+
+	for (const char *c = key; *c != '\0'; c++)
+		valid &= *c > ' ' && *c <= '~';
+	if (!valid)
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("invalid API key"),
+				 errdetail("A key has 1 to %d printable ASCII characters, and no space.", MAX_KEY_LENGTH)));
+}
+
+Oid
+key_store(const char *key)
+{
+	StorageRow row = {0};
+	Oid id = InvalidOid;
+	Relation keys;
+
+	vet_key(key);
+	while (!OidIsValid(id) || key_read(id) != NULL)
+		if (!pg_strong_random(&id, sizeof(id)))
+			elog(ERROR, "could not generate a random number");
+	row.values[KEY_ID] = ObjectIdGetDatum(id);
+	storage_set_text(&row, KEY_SECRET, key);
+
+	/* An output plugin that needs no publication would pass it to its consumer. */
+	keys = storage_open(STORAGE_KEYS, RowExclusiveLock);
+	(void) insert_with_options(keys, &row, HEAP_INSERT_NO_LOGICAL);
+	table_close(keys, NoLock);
+	CommandCounterIncrement();
+	return id;
+}
+
+char *
+key_read(Oid id)
+{
+	StorageScan *scan;
+	char *key;
+
+	if (!OidIsValid(id))
+		return NULL;
+	scan = storage_scan(STORAGE_KEYS, id);
+	key = storage_next(scan) ? storage_get_text(&scan->row, KEY_SECRET) : NULL;
+	storage_end(scan);
+	return key;
+}
+
+char *
+key_read_file(const char *path)
+{
+	FILE *file = AllocateFile(path, PG_BINARY_R);
+	char *key = palloc0(MAX_KEY_LENGTH + sizeof("\r\n."));
+
+	if (file == NULL || (fread(key, 1, MAX_KEY_LENGTH + strlen("\r\n."), file) == 0 && ferror(file)))
+		ereport(ERROR, (errcode_for_file_access(), errmsg("could not read the key file \"%s\": %m", path)));
+	FreeFile(file);
+	pg_strip_crlf(key);
+	vet_key(key);
+	return key;
+}
+
+/* From the catalog itself: a cache can be behind a commit that is already visible. */
+static List *
+keys_in_use(Snapshot snapshot)
+{
+	Relation catalog = table_open(ForeignServerRelationId, AccessShareLock);
+	SysScanDesc scan = systable_beginscan(catalog, InvalidOid, false, snapshot, 0, NULL);
+	List *ids = NIL;
+
+	for (HeapTuple server; (server = systable_getnext(scan)) != NULL;)
+	{
+		bool isnull;
+		Datum options = heap_getattr(server, Anum_pg_foreign_server_srvoptions, RelationGetDescr(catalog), &isnull);
+		const char *id = isnull ? NULL : server_option(untransformRelOptions(options), "key_id");
+
+		if (id != NULL)
+			ids = lappend_oid(ids, atooid(id));
+	}
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	return ids;
+}
+
+/* A key commits together with the option that names it, so one snapshot sees both or neither. */
+void
+key_sweep(void)
+{
+	StorageScan *scan = storage_scan(STORAGE_KEYS, InvalidOid);
+	List *used = NIL;
+
+	scan->snapshot = GetActiveSnapshot();
+	for (bool is_first = true; storage_next(scan); is_first = false)
+	{
+		if (is_first)
+			used = keys_in_use(scan->snapshot);
+		if (!list_member_oid(used, DatumGetObjectId(scan->row.values[KEY_ID])))
+			storage_delete(scan);
+	}
+	storage_end(scan);
+}

@@ -1,0 +1,374 @@
+/*
+ * model.c
+ *	  Models: named addresses of OpenAI-compatible servers.
+ *
+ * A model is a foreign server, whose options anyone can read.  Its key is
+ * therefore kept apart, and the server has only a number that leads to it.
+ */
+#include "postgres.h"
+
+#include "access/reloptions.h"
+#include "catalog/pg_foreign_server.h"
+#include "commands/defrem.h"
+#include "common/hashfn.h"
+#include "funcapi.h"
+#include "miscadmin.h"
+#include "parser/scansup.h"
+#include "tcop/utility.h"
+#include "utils/builtins.h"
+#include "utils/timestamp.h"
+
+#include "model/key.h"
+#include "model/model.h"
+#include "model/redact.h"
+#include "model/usage.h"
+#include "catalog/access.h"
+#include "catalog/lag.h"
+#include "catalog/storage.h"
+#include "util/http.h"
+#include "util/settings.h"
+
+PG_FUNCTION_INFO_V1(dt_validate_model);
+PG_FUNCTION_INFO_V1(dt_create_model);
+PG_FUNCTION_INFO_V1(dt_alter_model);
+PG_FUNCTION_INFO_V1(dt_drop_model);
+PG_FUNCTION_INFO_V1(dt_models);
+PG_FUNCTION_INFO_V1(dt_default_model);
+
+/* Of create_model() and alter_model(). */
+enum
+{
+	ARG_NAME,
+	ARG_URL,
+	ARG_MODEL,
+	ARG_API_KEY,
+	ARG_API_KEY_FILE,
+	ARG_ON_ERROR,
+	ARG_TIMEOUT,
+	ARG_FIRST_LIMIT, /* then the others, in the order of "limits" */
+	ARG_COMMENT = ARG_FIRST_LIMIT + 5,
+	ARG_OR_REPLACE,
+	ARG_IF_NOT_EXISTS
+};
+
+#define DEFAULT_TIMEOUT_MS 60000
+#define MAX_TIMEOUT_MS 3600000
+
+typedef struct Bound
+{
+	const char *option;
+	size_t offset; /* in Model */
+	int fallback;
+	int least;
+	int most;
+} Bound;
+
+static const Bound limits[] = {
+	{"max_retries", offsetof(Model, max_retries), 4, 0, 100},
+	{"max_concurrency", offsetof(Model, max_concurrency), 4, 1, 64},
+	{"max_calls_per_refresh", offsetof(Model, max_calls), 10000, 0, INT_MAX},
+	{"max_tokens", offsetof(Model, max_tokens), 4096, 1, INT_MAX},
+	{"max_reply_bytes", offsetof(Model, max_reply_bytes), 1024 * 1024, 1, 16 * 1024 * 1024},
+};
+
+StaticAssertDecl(lengthof(limits) == ARG_COMMENT - ARG_FIRST_LIMIT, "each limit has an argument");
+
+const ServerKind model_kind = {"model", "dynamic_tables_model"};
+
+/* Names such as llama3.1-8b need no quotes. */
+char *
+model_parse_name(const char *text)
+{
+	if (text[0] == '"' || text[0] == '\0')
+		return server_parse_name(text);
+	return downcase_truncate_identifier(text, (int) strlen(text), false);
+}
+
+static void
+refuse_option(const char *option, const char *hint)
+{
+	ereport(ERROR,
+			(errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("invalid value for \"%s\"", option), errhint("%s", hint)));
+}
+
+bool
+model_parse_on_error(const char *value)
+{
+	if (value == NULL || (pg_strcasecmp(value, "fail") != 0 && pg_strcasecmp(value, "null") != 0))
+		refuse_option("on_error", "It is 'null' or 'fail'.");
+	return pg_strcasecmp(value, "fail") == 0;
+}
+
+static int
+vet_timeout(double microseconds)
+{
+	if (microseconds < 1000 || microseconds > MAX_TIMEOUT_MS * 1000.0)
+		refuse_option("timeout", "It is an interval from a millisecond to an hour.");
+	return (int) (microseconds / 1000);
+}
+
+static int
+parse_timeout(const char *value)
+{
+	double microseconds;
+
+	return vet_timeout(duration_decode(value, &microseconds) ? microseconds : 0);
+}
+
+int
+model_timeout(const Interval *timeout)
+{
+	return vet_timeout((double) timeout->time + ((double) timeout->month * DAYS_PER_MONTH + timeout->day) * USECS_PER_DAY);
+}
+
+static void
+apply_limit(Model *model, const char *option, const char *value)
+{
+	for (size_t i = 0; i < lengthof(limits); i++)
+	{
+		const Bound *limit = &limits[i];
+		int number;
+
+		if (strcmp(option, limit->option) != 0)
+			continue;
+		number = pg_strtoint32(value);
+		if (number < limit->least || number > limit->most)
+			refuse_option(option, psprintf("It is from %d to %d.", limit->least, limit->most));
+		*(int *) ((char *) model + limit->offset) = number;
+		return;
+	}
+	ereport(ERROR, (errcode(ERRCODE_FDW_INVALID_OPTION_NAME), errmsg("invalid option \"%s\" for a model", option)));
+}
+
+static Model *
+parse_options(List *options)
+{
+	Model *model = palloc0(sizeof(Model));
+	ListCell *cell;
+
+	model->timeout_ms = DEFAULT_TIMEOUT_MS;
+	for (size_t i = 0; i < lengthof(limits); i++)
+		*(int *) ((char *) model + limits[i].offset) = limits[i].fallback;
+	foreach(cell, options)
+	{
+		const char *option = lfirst_node(DefElem, cell)->defname;
+		const char *value = defGetString(lfirst(cell));
+
+		if (strcmp(option, "url") == 0)
+			model->url = value;
+		else if (strcmp(option, "model") == 0)
+			model->id = value;
+		else if (strcmp(option, "key_id") == 0)
+			model->key_id = DatumGetObjectId(DirectFunctionCall1(oidin, CStringGetDatum(value)));
+		else if (strcmp(option, "api_key_file") == 0)
+			model->key_file = value;
+		else if (strcmp(option, "on_error") == 0)
+			model->fails = model_parse_on_error(value);
+		else if (strcmp(option, "timeout") == 0)
+			model->timeout_ms = parse_timeout(value);
+		else
+			apply_limit(model, option, value);
+	}
+	return model;
+}
+
+static void
+vet_url(const char *url)
+{
+	http_vet_url(url);
+	if (strpbrk(url, "?#@") != NULL)
+		refuse_option("url", "Every role can read it, so it takes no user, password or query.  Use api_key.");
+}
+
+/* It sees all the options at each change, so only a role that may name the URL changes any. */
+Datum
+dt_validate_model(PG_FUNCTION_ARGS)
+{
+	List *options = untransformRelOptions(PG_GETARG_DATUM(0));
+	const Model *model;
+
+	if (options == NIL)
+		PG_RETURN_VOID();
+	if (PG_GETARG_OID(1) != ForeignServerRelationId)
+		ereport(ERROR,
+				(errcode(ERRCODE_FDW_INVALID_OPTION_NAME),
+				 errmsg("only a model's server takes options"),
+				 errhint("Use dynamic_tables.alter_model().")));
+	model = parse_options(options);
+	vet_url(model->url != NULL ? model->url : "");
+	if (model->key_file != NULL && !is_absolute_path(model->key_file))
+		refuse_option("api_key_file", "It is an absolute path on the database server.");
+	PG_RETURN_VOID();
+}
+
+static Model *
+model_of(const ForeignServer *server)
+{
+	Model *model = parse_options(server->options);
+
+	model->oid = server->serverid;
+	model->name = server->servername;
+	if (model->id == NULL)
+		model->id = model->name;
+	return model;
+}
+
+Model *
+model_read(const char *name)
+{
+	Model *model = model_of(server_find(&model_kind, name, false));
+
+	if (model->url == NULL)
+		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE), errmsg("model \"%s\" has no URL", name)));
+	return model;
+}
+
+Model *
+model_open(const char *name)
+{
+	settings_require_preload();
+	server_require_usage(&model_kind, server_find(&model_kind, name, false), GetUserId());
+	return model_read(name);
+}
+
+char *
+model_key(const Model *model)
+{
+	return model->key_file != NULL ? key_read_file(model->key_file) : key_read(model->key_id);
+}
+
+int64
+model_stamp(const Model *model)
+{
+	return (int64) hash_bytes_extended((const unsigned char *) model->id, (int) strlen(model->id), model->oid);
+}
+
+/* A model has a key, a file that holds one, or neither.  An empty string is none. */
+static void
+set_key(const char *name, const char *key, const char *file)
+{
+	if (key != NULL && file != NULL)
+		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("api_key and api_key_file cannot be used together")));
+	server_set_option(name, "api_key_file", file != NULL && file[0] != '\0' ? file : NULL);
+	server_set_option(name, "key_id", key != NULL && key[0] != '\0' ? psprintf("%u", key_store(key)) : NULL);
+}
+
+static char *
+timeout_argument(FunctionCallInfo fcinfo)
+{
+	return PG_ARGISNULL(ARG_TIMEOUT) ? NULL : psprintf("%d milliseconds", model_timeout(PG_GETARG_INTERVAL_P(ARG_TIMEOUT)));
+}
+
+/* With "reset", an argument that is NULL goes back to its default. */
+static void
+set_options(FunctionCallInfo fcinfo, const char *name, bool reset)
+{
+	/* First, as it is what requires ownership and the right to name a URL. */
+	server_set_option(name, "url", PG_ARGISNULL(ARG_URL) ? model_read(name)->url : access_optional_text(fcinfo, ARG_URL));
+
+	if (reset || !PG_ARGISNULL(ARG_MODEL))
+		server_set_option(name, "model", access_optional_text(fcinfo, ARG_MODEL));
+	if (reset || !PG_ARGISNULL(ARG_API_KEY) || !PG_ARGISNULL(ARG_API_KEY_FILE))
+		set_key(name, access_optional_text(fcinfo, ARG_API_KEY), access_optional_text(fcinfo, ARG_API_KEY_FILE));
+	if (reset || !PG_ARGISNULL(ARG_ON_ERROR))
+		server_set_option(name, "on_error", access_optional_text(fcinfo, ARG_ON_ERROR));
+	if (reset || !PG_ARGISNULL(ARG_TIMEOUT))
+		server_set_option(name, "timeout", timeout_argument(fcinfo));
+	for (int i = ARG_FIRST_LIMIT; i < ARG_COMMENT; i++)
+		if (reset || !PG_ARGISNULL(i))
+			server_set_option(name, limits[i - ARG_FIRST_LIMIT].option, PG_ARGISNULL(i) ? NULL : psprintf("%d", PG_GETARG_INT32(i)));
+	if (reset || !PG_ARGISNULL(ARG_COMMENT))
+		server_set_comment(name, access_optional_text(fcinfo, ARG_COMMENT));
+
+	/* With another key or a higher quota, the server may want to be called again. */
+	usage_end_pause(model_read(name));
+}
+
+static char *
+begin_command(FunctionCallInfo fcinfo, const char *command)
+{
+	redact_activity();
+	settings_require_preload();
+	PreventCommandIfReadOnly(command);
+	access_require_argument(fcinfo, ARG_NAME, "name");
+	return model_parse_name(access_optional_text(fcinfo, ARG_NAME));
+}
+
+Datum
+dt_create_model(PG_FUNCTION_ARGS)
+{
+	const char *name = begin_command(fcinfo, "create_model()");
+
+	access_require_argument(fcinfo, ARG_URL, "url");
+	vet_url(access_optional_text(fcinfo, ARG_URL));
+	if (server_create(&model_kind, name, access_flag(fcinfo, ARG_OR_REPLACE),
+					  access_flag(fcinfo, ARG_IF_NOT_EXISTS)) != SERVER_SKIPPED)
+		set_options(fcinfo, name, true);
+	PG_RETURN_VOID();
+}
+
+Datum
+dt_alter_model(PG_FUNCTION_ARGS)
+{
+	const char *name = begin_command(fcinfo, "alter_model()");
+
+	set_options(fcinfo, server_find(&model_kind, name, false)->servername, false);
+	PG_RETURN_VOID();
+}
+
+Datum
+dt_drop_model(PG_FUNCTION_ARGS)
+{
+	server_drop(&model_kind, begin_command(fcinfo, "drop_model()"), access_flag(fcinfo, 1));
+	PG_RETURN_VOID();
+}
+
+Datum
+dt_models(PG_FUNCTION_ARGS)
+{
+	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+	ListCell *cell;
+
+	InitMaterializedSRF(fcinfo, 0);
+	foreach(cell, server_list(&model_kind))
+	{
+		const Model *model = model_of(lfirst(cell));
+		StorageRow row = {0};
+		int column = 0;
+
+		row.values[column++] = ObjectIdGetDatum(model->oid);
+		storage_set_text(&row, column++, model->name);
+		storage_set_text(&row, column++, GetUserNameFromId(((ForeignServer *) lfirst(cell))->owner, true));
+		storage_set_text(&row, column++, model->url);
+		storage_set_text(&row, column++, model->id);
+		row.values[column++] = BoolGetDatum(model->key_file != NULL || key_read(model->key_id) != NULL);
+		storage_set_text(&row, column++, model->fails ? "FAIL" : "NULL");
+		row.values[column++] = duration_datum(model->timeout_ms * INT64CONST(1000));
+		for (size_t i = 0; i < lengthof(limits); i++)
+			row.values[column++] = Int32GetDatum(*(const int *) ((const char *) model + limits[i].offset));
+		tuplestore_putvalues(result->setResult, result->setDesc, row.values, row.nulls);
+	}
+	return (Datum) 0;
+}
+
+Datum
+dt_default_model(PG_FUNCTION_ARGS)
+{
+	List *names = NIL;
+	ListCell *cell;
+
+	settings_require_preload();
+	if (setting_default_model[0] != '\0')
+		PG_RETURN_TEXT_P(cstring_to_text(quote_identifier(model_open(model_parse_name(setting_default_model))->name)));
+	foreach(cell, server_list(&model_kind))
+		if (server_is_usable(lfirst(cell), GetUserId()))
+			names = lappend(names, ((ForeignServer *) lfirst(cell))->servername);
+	if (list_length(names) != 1)
+		ereport(ERROR,
+				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				 errmsg("there is no default model"),
+				 errdetail("The current role may use %d models.", list_length(names)),
+				 names == NIL ? errhint("Create one with dynamic_tables.create_model(), or ask for USAGE on one.")
+							  : errhint("Choose one with SET dynamic_tables.default_model.")));
+	PG_RETURN_TEXT_P(cstring_to_text(quote_identifier(linitial(names))));
+}

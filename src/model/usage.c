@@ -1,0 +1,270 @@
+/*
+ * usage.c
+ *	  Count each model's calls and tokens, whether or not their transaction commits.
+ *
+ * The counts lie in shared memory, so that a read-only transaction or a standby
+ * can keep them, and are copied to a file, so that they outlast a restart.
+ */
+#include "postgres.h"
+
+#include <unistd.h>
+
+#include "catalog/pg_authid.h"
+#include "common/hashfn.h"
+#include "funcapi.h"
+#include "mb/pg_wchar.h"
+#include "miscadmin.h"
+#include "storage/fd.h"
+#include "storage/ipc.h"
+#include "storage/shmem.h"
+#include "utils/acl.h"
+#include "utils/timestamp.h"
+
+#include "model/usage.h"
+#include "catalog/storage.h"
+#include "util/settings.h"
+#include "util/shared.h"
+
+#define MAX_ENTRIES 1024
+#define SAVE_INTERVAL_MS 10000
+
+/* Change the name together with the layout of Usage. */
+#define USAGE_FILE "pg_stat/dynamic_tables_models.1"
+
+PG_FUNCTION_INFO_V1(dt_model_usage);
+
+typedef struct Usage
+{
+	Oid database;
+	Oid model;
+	Oid role;
+	int64 calls;
+	int64 failures;
+	int64 prompt_tokens;
+	int64 completion_tokens;
+	TimestampTz since;
+	TimestampTz last_call;
+	TimestampTz paused_until;
+	uint32 paused_url; /* a hash, so that a model that is pointed elsewhere goes on */
+	char last_error[256];
+} Usage;
+
+typedef struct Usages
+{
+	int count;
+	bool changed;
+	TimestampTz saved;
+	Usage entries[MAX_ENTRIES];
+} Usages;
+
+static Usages *usages;
+
+static void
+write_file(const Usage *entries, int count)
+{
+	char *temporary = psprintf(USAGE_FILE ".%d", MyProcPid);
+	FILE *file = AllocateFile(temporary, PG_BINARY_W);
+	bool written = file != NULL && fwrite(entries, sizeof(Usage), count, file) == (size_t) count;
+
+	if (file == NULL || FreeFile(file) != 0 || !written || rename(temporary, USAGE_FILE) != 0)
+	{
+		ereport(LOG, (errcode_for_file_access(), errmsg("could not write file \"%s\": %m", USAGE_FILE)));
+		unlink(temporary);
+	}
+	pfree(temporary);
+}
+
+/* In the postmaster, when no other process is left.  After a crash the memory is not to be trusted. */
+static void
+save_at_shutdown(int code, Datum arg)
+{
+	if (code == 0 && usages->changed)
+		write_file(usages->entries, usages->count);
+}
+
+void
+model_usage_request_memory(void)
+{
+	RequestAddinShmemSpace(sizeof(Usages));
+}
+
+void
+model_usage_attach_memory(void)
+{
+	bool found;
+	FILE *file;
+
+	usages = ShmemInitStruct("dynamic_tables model usage", sizeof(Usages), &found);
+	if (found)
+		return;
+	memset(usages, 0, offsetof(Usages, entries));
+	on_shmem_exit(save_at_shutdown, (Datum) 0);
+	file = AllocateFile(USAGE_FILE, PG_BINARY_R);
+	if (file == NULL)
+		return;
+	usages->count = (int) fread(usages->entries, sizeof(Usage), MAX_ENTRIES, file);
+	FreeFile(file);
+}
+
+static Usage *
+copy_entries(int *count)
+{
+	Usage *copies = palloc(sizeof(usages->entries));
+
+	LWLockAcquire(shared_lock(), LW_SHARED);
+	*count = usages->count;
+	memcpy(copies, usages->entries, *count * sizeof(Usage));
+	LWLockRelease(shared_lock());
+	return copies;
+}
+
+void
+usage_save_now_and_then(void)
+{
+	TimestampTz now = GetCurrentTimestamp();
+	Usage *copies;
+	int count;
+
+	/* Two schedulers that both see it due only write the file twice. */
+	if (!usages->changed || !TimestampDifferenceExceeds(usages->saved, now, SAVE_INTERVAL_MS))
+		return;
+	LWLockAcquire(shared_lock(), LW_EXCLUSIVE);
+	usages->changed = false;
+	usages->saved = now;
+	LWLockRelease(shared_lock());
+
+	copies = copy_entries(&count);
+	write_file(copies, count);
+	pfree(copies);
+}
+
+/* Takes the lock.  With no room, the entry that has been idle longest makes way. */
+static Usage *
+lock_entry(const Model *model)
+{
+	Usage *idlest = &usages->entries[0];
+
+	LWLockAcquire(shared_lock(), LW_EXCLUSIVE);
+	usages->changed = true;
+	for (Usage *usage = usages->entries; usage < usages->entries + usages->count; usage++)
+	{
+		if (usage->database == MyDatabaseId && usage->model == model->oid && usage->role == GetUserId())
+			return usage;
+		if (usage->last_call < idlest->last_call)
+			idlest = usage;
+	}
+	if (usages->count < MAX_ENTRIES)
+		idlest = &usages->entries[usages->count++];
+	*idlest = (Usage){MyDatabaseId, model->oid, GetUserId(), .since = GetCurrentTimestamp()};
+	return idlest;
+}
+
+void
+usage_count_call(const Model *model)
+{
+	Usage *usage = lock_entry(model);
+
+	usage->calls++;
+	usage->last_call = GetCurrentTimestamp();
+	LWLockRelease(shared_lock());
+}
+
+void
+usage_count_reply(const Model *model, int64 prompt_tokens, int64 completion_tokens, const char *error)
+{
+	Usage *usage = lock_entry(model);
+
+	usage->prompt_tokens += prompt_tokens;
+	usage->completion_tokens += completion_tokens;
+	if (error != NULL)
+	{
+		usage->failures++;
+		strlcpy(usage->last_error, error, pg_mbcliplen(error, (int) strlen(error), sizeof(usage->last_error) - 1) + 1);
+	}
+	LWLockRelease(shared_lock());
+}
+
+static uint32
+url_hash(const Model *model)
+{
+	return hash_bytes((const unsigned char *) model->url, (int) strlen(model->url));
+}
+
+void
+usage_pause(const Model *model, TimestampTz until)
+{
+	Usage *usage = lock_entry(model);
+
+	usage->paused_until = usage->paused_url == url_hash(model) ? Max(usage->paused_until, until) : until;
+	usage->paused_url = url_hash(model);
+	LWLockRelease(shared_lock());
+}
+
+void
+usage_end_pause(const Model *model)
+{
+	LWLockAcquire(shared_lock(), LW_EXCLUSIVE);
+	for (Usage *usage = usages->entries; usage < usages->entries + usages->count; usage++)
+		if (usage->database == MyDatabaseId && usage->model == model->oid && usage->paused_until != 0)
+		{
+			usage->paused_until = 0;
+			usages->changed = true;
+		}
+	LWLockRelease(shared_lock());
+}
+
+TimestampTz
+usage_paused_until(const Model *model)
+{
+	uint32 url = url_hash(model);
+	TimestampTz until = 0;
+
+	LWLockAcquire(shared_lock(), LW_SHARED);
+	for (const Usage *usage = usages->entries; usage < usages->entries + usages->count; usage++)
+		if (usage->database == MyDatabaseId && usage->model == model->oid && usage->paused_url == url)
+			until = Max(until, usage->paused_until);
+	LWLockRelease(shared_lock());
+	return until;
+}
+
+static void
+return_entry(ReturnSetInfo *result, const Usage *usage, const ForeignServer *server)
+{
+	/* A server's message can quote the input. */
+	bool is_own = has_privs_of_role(GetUserId(), usage->role);
+	StorageRow row = {0};
+	int column = 0;
+
+	if (!is_own && !has_privs_of_role(GetUserId(), server->owner) && !has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_STATS))
+		return;
+	storage_set_text(&row, column++, server->servername);
+	storage_set_text(&row, column++, GetUserNameFromId(usage->role, true));
+	row.values[column++] = Int64GetDatum(usage->calls);
+	row.values[column++] = Int64GetDatum(usage->failures);
+	row.values[column++] = Int64GetDatum(usage->prompt_tokens);
+	row.values[column++] = Int64GetDatum(usage->completion_tokens);
+	row.values[column++] = Int64GetDatum(usage->prompt_tokens + usage->completion_tokens);
+	row.values[column++] = TimestampTzGetDatum(usage->since);
+	row.values[column++] = TimestampTzGetDatum(usage->last_call);
+	storage_set_text(&row, column++, is_own && usage->last_error[0] != '\0' ? usage->last_error : NULL);
+	tuplestore_putvalues(result->setResult, result->setDesc, row.values, row.nulls);
+}
+
+Datum
+dt_model_usage(PG_FUNCTION_ARGS)
+{
+	const Usage *copies;
+	int count;
+
+	settings_require_preload();
+	InitMaterializedSRF(fcinfo, 0);
+	copies = copy_entries(&count);
+	for (const Usage *usage = copies; usage < copies + count; usage++)
+	{
+		const ForeignServer *server = usage->database == MyDatabaseId ? GetForeignServerExtended(usage->model, FSV_MISSING_OK) : NULL;
+
+		if (server != NULL)
+			return_entry((ReturnSetInfo *) fcinfo->resultinfo, usage, server);
+	}
+	return (Datum) 0;
+}

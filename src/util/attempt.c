@@ -1,0 +1,146 @@
+/*
+ * attempt.c
+ *	  Run a function so that its error is rolled back and returned.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "storage/proc.h"
+#include "utils/memutils.h"
+#include "utils/resowner.h"
+#include "utils/snapmgr.h"
+
+#include "util/attempt.h"
+
+static ErrorData *
+take_error(MemoryContext context)
+{
+	ErrorData *error;
+
+	MemoryContextSwitchTo(context);
+	error = CopyErrorData();
+	FlushErrorState();
+	return error;
+}
+
+ErrorData *
+attempt_subtransaction(AttemptBody body, void *arg)
+{
+	MemoryContext context = CurrentMemoryContext;
+	ResourceOwner owner = CurrentResourceOwner;
+	ErrorData *volatile error = NULL;
+
+	BeginInternalSubTransaction(NULL);
+	MemoryContextSwitchTo(context);
+	PG_TRY();
+	{
+		body(arg);
+		ReleaseCurrentSubTransaction();
+	}
+	PG_CATCH();
+	{
+		error = take_error(context);
+		RollbackAndReleaseCurrentSubTransaction();
+	}
+	PG_END_TRY();
+	MemoryContextSwitchTo(context);
+	CurrentResourceOwner = owner;
+	return error;
+}
+
+#ifdef USE_ASSERT_CHECKING
+/* Does the end of the current transaction, or of the last one, free this context? */
+static bool
+is_transaction_memory(MemoryContext context)
+{
+	while (context != NULL && context != TopTransactionContext && context != ErrorContext)
+		context = MemoryContextGetParent(context);
+	return context != NULL;
+}
+#endif
+
+void
+transaction_begin(void)
+{
+	MemoryContext context = CurrentMemoryContext;
+
+	Assert(!is_transaction_memory(context) && CurrentResourceOwner == NULL);
+	SetCurrentStatementStartTimestamp();
+	StartTransactionCommand();
+	PushActiveSnapshot(GetTransactionSnapshot());
+	MemoryContextSwitchTo(context);
+}
+
+void
+transaction_commit(void)
+{
+	MemoryContext context = CurrentMemoryContext;
+
+	/* The end of a subtransaction, also of one inside PostgreSQL, leaves the transaction's context current. */
+	Assert(!is_transaction_memory(context));
+	Assert(CurrentResourceOwner == TopTransactionResourceOwner);
+	PopActiveSnapshot();
+	CommitTransactionCommand();
+	MemoryContextSwitchTo(context);
+}
+
+ErrorData *
+attempt_transaction(AttemptBody body, void *arg)
+{
+	MemoryContext context = CurrentMemoryContext;
+	ErrorData *volatile error = NULL;
+
+	PG_TRY();
+	{
+		transaction_begin();
+		body(arg);
+		transaction_commit();
+	}
+	PG_CATCH();
+	{
+		HOLD_INTERRUPTS();
+		error = take_error(context);
+		AbortOutOfAnyTransaction();
+
+		/* A lock timeout may have struck while another error was under way. */
+		QueryCancelPending = false;
+		RESUME_INTERRUPTS();
+	}
+	PG_END_TRY();
+	MemoryContextSwitchTo(context);
+	return error;
+}
+
+bool
+error_is_interruption(const ErrorData *error)
+{
+	return ERRCODE_TO_CATEGORY(error->sqlerrcode) == ERRCODE_OPERATOR_INTERVENTION;
+}
+
+bool
+error_is_contention(const ErrorData *error)
+{
+	return ERRCODE_TO_CATEGORY(error->sqlerrcode) == ERRCODE_TRANSACTION_ROLLBACK ||
+		   error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE;
+}
+
+bool
+error_is_shortage(const ErrorData *error)
+{
+	return ERRCODE_TO_CATEGORY(error->sqlerrcode) == ERRCODE_INSUFFICIENT_RESOURCES ||
+		   ERRCODE_TO_CATEGORY(error->sqlerrcode) == ERRCODE_SYSTEM_ERROR;
+}
+
+void
+error_locate_in(void *text)
+{
+	int position = geterrposition();
+
+	if (position > 0)
+	{
+		errposition(0);
+		internalerrposition(position);
+		internalerrquery(text);
+	}
+}

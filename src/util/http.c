@@ -1,0 +1,262 @@
+/*
+ * http.c
+ *	  Make HTTP requests that can be cancelled.
+ */
+#include "postgres.h"
+
+#include <curl/curl.h>
+#include <signal.h>
+
+#include "catalog/pg_authid.h"
+#include "lib/ilist.h"
+#include "miscadmin.h"
+#include "storage/fd.h"
+#include "storage/ipc.h"
+#include "storage/pmsignal.h"
+#include "utils/acl.h"
+#include "utils/timestamp.h"
+#include "utils/wait_event.h"
+
+#include "util/http.h"
+
+/* For curl_multi_poll() and CURLINFO_RETRY_AFTER. */
+#if LIBCURL_VERSION_NUM < 0x074200
+#error "dynamic_tables needs libcurl 7.66 or later"
+#endif
+
+#define INTERRUPT_CHECK_MS 100
+
+typedef struct Transfer
+{
+	dlist_node link;
+	CURL *easy;
+	struct curl_slist *headers;
+	HttpResponse response;
+} Transfer;
+
+struct HttpPool
+{
+	CURLM *multi;
+	dlist_head transfers;
+};
+
+static bool
+is_http_url(const char *url)
+{
+	CURLU *parts;
+	bool valid;
+
+	if (pg_strncasecmp(url, "http://", strlen("http://")) != 0 &&
+		pg_strncasecmp(url, "https://", strlen("https://")) != 0)
+		return false;
+	parts = curl_url();
+	valid = parts != NULL && curl_url_set(parts, CURLUPART_URL, url, 0) == CURLUE_OK;
+	curl_url_cleanup(parts);
+	return valid;
+}
+
+void
+http_vet_url(const char *url)
+{
+	/* Whoever may run programs on the server can reach any address already. */
+	if (!has_privs_of_role(GetUserId(), ROLE_PG_EXECUTE_SERVER_PROGRAM))
+		ereport(ERROR,
+				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				 errmsg("permission denied to name a URL that the server will call"),
+				 errdetail("Only superusers and roles with the privileges of \"pg_execute_server_program\" may.")));
+	if (!is_http_url(url))
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("invalid URL"),
+				 errhint("Give a whole URL that begins with http:// or https://.")));
+}
+
+/* It must raise no error, so it fills only the room that was made beforehand. */
+static size_t
+receive(char *data, size_t size, size_t count, void *arg)
+{
+	HttpResponse *response = arg;
+	size_t room = response->body.maxlen - response->body.len - 1;
+
+	appendBinaryStringInfo(&response->body, data, (int) Min(size * count, room));
+	response->too_long = size * count > room;
+	return response->too_long ? 0 : size * count;
+}
+
+static void
+require_memory(const void *allocated)
+{
+	if (allocated == NULL)
+		ereport(ERROR, (errcode(ERRCODE_OUT_OF_MEMORY), errmsg("out of memory")));
+}
+
+/* A proxy from the environment would take these to mean its own machine. */
+static bool
+is_loopback(const char *url)
+{
+	CURLU *parts = curl_url();
+	char *host = NULL;
+	bool loopback = parts != NULL && curl_url_set(parts, CURLUPART_URL, url, 0) == CURLUE_OK &&
+					curl_url_get(parts, CURLUPART_HOST, &host, 0) == CURLUE_OK &&
+					(pg_strcasecmp(host, "localhost") == 0 || strcmp(host, "127.0.0.1") == 0 || strcmp(host, "[::1]") == 0);
+
+	curl_free(host);
+	curl_url_cleanup(parts);
+	return loopback;
+}
+
+HttpPool *
+http_pool_open(void)
+{
+	HttpPool *pool = palloc0(sizeof(HttpPool));
+
+	dlist_init(&pool->transfers);
+	pool->multi = curl_multi_init();
+	require_memory(pool->multi);
+	return pool;
+}
+
+static void
+release(HttpPool *pool, Transfer *transfer)
+{
+	dlist_delete(&transfer->link);
+	curl_multi_remove_handle(pool->multi, transfer->easy);
+	curl_easy_cleanup(transfer->easy);
+	curl_slist_free_all(transfer->headers);
+	ReleaseExternalFD();
+	pfree(transfer);
+}
+
+void
+http_pool_close(HttpPool *pool)
+{
+	while (!dlist_is_empty(&pool->transfers))
+		release(pool, dlist_head_element(Transfer, link, &pool->transfers));
+	curl_multi_cleanup(pool->multi);
+	pfree(pool);
+}
+
+void
+http_pool_post(HttpPool *pool, const HttpRequest *request)
+{
+	Transfer *transfer = palloc0(sizeof(Transfer));
+	int size = request->response_limit + 1;
+	ListCell *cell;
+
+	transfer->response.arg = request->arg;
+	transfer->response.body = (StringInfoData){.data = palloc(size), .maxlen = size};
+	resetStringInfo(&transfer->response.body);
+	ReserveExternalFD();
+	dlist_push_tail(&pool->transfers, &transfer->link);
+	transfer->easy = curl_easy_init();
+	require_memory(transfer->easy);
+
+	/* The empty header keeps libcurl from waiting for "100 Continue". */
+	foreach(cell, lappend(list_copy(request->headers), "Expect:"))
+	{
+		struct curl_slist *longer = curl_slist_append(transfer->headers, lfirst(cell));
+
+		require_memory(longer);
+		transfer->headers = longer;
+	}
+	if (is_loopback(request->url))
+		curl_easy_setopt(transfer->easy, CURLOPT_PROXY, "");
+	curl_easy_setopt(transfer->easy, CURLOPT_URL, request->url);
+	curl_easy_setopt(transfer->easy, CURLOPT_HTTPHEADER, transfer->headers);
+	curl_easy_setopt(transfer->easy, CURLOPT_POSTFIELDS, request->body);
+	curl_easy_setopt(transfer->easy, CURLOPT_TIMEOUT_MS, (long) request->timeout_ms);
+	curl_easy_setopt(transfer->easy, CURLOPT_NOSIGNAL, 1L);
+#if LIBCURL_VERSION_NUM >= 0x075700
+	/* Or a timeout and a cancel would wait for the thread that looks up the name. */
+	curl_easy_setopt(transfer->easy, CURLOPT_QUICK_EXIT, 1L);
+#endif
+	curl_easy_setopt(transfer->easy, CURLOPT_WRITEFUNCTION, receive);
+	curl_easy_setopt(transfer->easy, CURLOPT_WRITEDATA, &transfer->response);
+	curl_easy_setopt(transfer->easy, CURLOPT_PRIVATE, transfer);
+	if (curl_multi_add_handle(pool->multi, transfer->easy) != CURLM_OK)
+		require_memory(NULL);
+}
+
+/* libcurl may start a thread to look up a name, which must get no signals. */
+static void
+advance(HttpPool *pool)
+{
+	sigset_t all;
+	sigset_t before;
+	int running;
+	CURLMcode code;
+
+	sigfillset(&all);
+	sigprocmask(SIG_SETMASK, &all, &before);
+	code = curl_multi_perform(pool->multi, &running);
+	sigprocmask(SIG_SETMASK, &before, NULL);
+	if (code != CURLM_OK)
+		ereport(ERROR, (errcode(ERRCODE_SYSTEM_ERROR), errmsg("could not make an HTTP request: %s", curl_multi_strerror(code))));
+}
+
+static bool
+take_response(HttpPool *pool, HttpResponse *response)
+{
+	int remaining;
+	const CURLMsg *outcome = curl_multi_info_read(pool->multi, &remaining);
+	curl_off_t retry_after = 0;
+	curl_off_t length = -1;
+	Transfer *transfer;
+
+	if (outcome == NULL)
+		return false;
+	curl_easy_getinfo(outcome->easy_handle, CURLINFO_PRIVATE, (char **) &transfer);
+	*response = transfer->response;
+	if (outcome->data.result == CURLE_OK || response->too_long)
+		curl_easy_getinfo(transfer->easy, CURLINFO_RESPONSE_CODE, &response->status);
+	else
+		response->failure = curl_easy_strerror(outcome->data.result);
+	curl_easy_getinfo(transfer->easy, CURLINFO_RETRY_AFTER, &retry_after);
+	response->retry_after = Max(retry_after, 0);
+	curl_easy_getinfo(transfer->easy, CURLINFO_CONTENT_LENGTH_DOWNLOAD_T, &length);
+	response->is_unmeasured = length < 0;
+	release(pool, transfer);
+	return true;
+}
+
+bool
+http_pool_wait(HttpPool *pool, long timeout_ms, HttpResponse *response)
+{
+	TimestampTz deadline = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), timeout_ms);
+
+	/* What has arrived comes before a cancel, as it may have been paid for. */
+	for (advance(pool); !take_response(pool, response); advance(pool))
+	{
+		long remaining = TimestampDifferenceMilliseconds(GetCurrentTimestamp(), deadline);
+
+		CHECK_FOR_INTERRUPTS();
+		if (!PostmasterIsAlive())
+			proc_exit(1);
+		if (remaining == 0)
+			return false;
+		pgstat_report_wait_start(PG_WAIT_EXTENSION);
+		curl_multi_poll(pool->multi, NULL, 0, (int) Min(remaining, INTERRUPT_CHECK_MS), NULL);
+		pgstat_report_wait_end();
+	}
+	return true;
+}
+
+HttpResponse
+http_post(const HttpRequest *request)
+{
+	HttpPool *pool = http_pool_open();
+	HttpResponse *response = palloc(sizeof(HttpResponse));
+
+	PG_TRY();
+	{
+		http_pool_post(pool, request);
+		while (!http_pool_wait(pool, request->timeout_ms, response))
+			;
+	}
+	PG_FINALLY();
+	{
+		http_pool_close(pool);
+	}
+	PG_END_TRY();
+	return *response;
+}

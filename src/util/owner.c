@@ -1,0 +1,218 @@
+/*
+ * owner.c
+ *	  Run users' code as an object's owner, under the object's own settings.
+ */
+#include "postgres.h"
+
+#include "catalog/namespace.h"
+#include "commands/defrem.h"
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "utils/acl.h"
+#include "utils/builtins.h"
+#include "utils/guc.h"
+#include "utils/lsyscache.h"
+
+#include "util/defaults.h"
+#include "util/owner.h"
+#include "util/process.h"
+
+/* What built-in functions and the parser of function bodies read. */
+static const char *const fixed_settings[] = {
+	"search_path",
+	"TimeZone",
+	"timezone_abbreviations",
+	"DateStyle",
+	"IntervalStyle",
+	"extra_float_digits",
+	"bytea_output",
+	"lc_monetary",
+	"lc_numeric",
+	"lc_time",
+	"default_text_search_config",
+	"xmlbinary",
+	"xmloption",
+	"array_nulls",
+	"quote_all_identifiers",
+	"standard_conforming_strings",
+	"transform_null_equals",
+};
+
+/* These name something that another machine may lack.  Each has a value that exists everywhere. */
+static const char *const substitutes[][2] = {
+	{"TimeZone", "GMT"},
+	{"timezone_abbreviations", "Default"},
+	{"lc_monetary", "C"},
+	{"lc_numeric", "C"},
+	{"lc_time", "C"},
+	{"default_text_search_config", "pg_catalog.simple"},
+};
+
+/* With "$user" resolved, so that it means the same to any later owner. */
+static char *
+resolved_search_path(void)
+{
+	StringInfoData path;
+	ListCell *cell;
+
+	initStringInfo(&path);
+	foreach(cell, fetch_search_path(false))
+		if (!isAnyTempNamespace(lfirst_oid(cell)))
+			appendStringInfo(&path, "%s, ", quote_identifier(get_namespace_name(lfirst_oid(cell))));
+
+	/* Left out, it would come first, and the caller's tables could stand in. */
+	appendStringInfoString(&path, "pg_temp");
+	return path.data;
+}
+
+List *
+owner_capture_settings(void)
+{
+	List *settings = NIL;
+
+	for (size_t i = 0; i < lengthof(fixed_settings); i++)
+	{
+		const char *name = fixed_settings[i];
+		char *value = strcmp(name, "search_path") == 0 ? resolved_search_path()
+													   : pstrdup(GetConfigOption(name, false, false));
+
+		settings = lappend(settings, makeDefElem(pstrdup(name), (Node *) makeString(value), -1));
+	}
+	return settings;
+}
+
+bool
+owner_setting_is_fixed(const char *name)
+{
+	for (size_t i = 0; i < lengthof(fixed_settings); i++)
+		if (pg_strcasecmp(name, fixed_settings[i]) == 0)
+			return true;
+	return false;
+}
+
+bool
+owner_setting_is_storable(const char *name)
+{
+	static const char *const managed[] = {"client_encoding", "client_min_messages", "gin_fuzzy_search_limit",
+										  "lock_timeout", "row_security", "seed"};
+	char initial = (char) pg_ascii_tolower(name[0]);
+
+	/* A refresh reads several labels, and each has some twenty settings. */
+	for (size_t i = 0; i < lengthof(managed); i++)
+		if (initial == managed[i][0] && pg_strcasecmp(name, managed[i]) == 0)
+			return false;
+	return !process_setting_is_reserved(name);
+}
+
+static const char *
+substitute_for(const char *name)
+{
+	for (size_t i = 0; i < lengthof(substitutes); i++)
+		if (pg_strcasecmp(name, substitutes[i][0]) == 0)
+			return substitutes[i][1];
+	return NULL;
+}
+
+static bool
+has_value(const char *name, const char *value)
+{
+	const char *present = GetConfigOption(name, true, false);
+
+	return present != NULL && strcmp(present, value) == 0;
+}
+
+/*
+ * With the rights that every role has.  Whoever wrote the label may have forged
+ * it, and may have had fewer rights than the present owner.
+ */
+static bool
+try_setting(const char *name, const char *value, GucAction action, int elevel)
+{
+	return set_config_option_ext(name, value, PGC_USERSET, PGC_S_SESSION, InvalidOid, action, true, elevel, false) != 0;
+}
+
+static void
+set_setting(const char *name, const char *value, GucAction action)
+{
+	const char *substitute;
+	const GucFacts *setting;
+
+	/* Setting some of these reads files or flushes caches. */
+	if (has_value(name, value))
+		return;
+	substitute = substitute_for(name);
+	setting = guc_table_find(name);
+
+	/* It was stored as a placeholder, but its library may prove to lack it, or to keep it for superusers. */
+	if (strchr(name, '.') != NULL && (setting == NULL || setting->context != PGC_USERSET))
+		(void) try_setting(name, value, action, DEBUG1);
+	else if (!try_setting(name, value, action, substitute != NULL ? DEBUG1 : ERROR))
+		(void) try_setting(name, substitute, action, ERROR);
+}
+
+static void
+apply_setting(const char *name, const char *value)
+{
+	set_setting(name, value, GUC_ACTION_SAVE);
+}
+
+void
+owner_set_for_session(List *settings)
+{
+	ListCell *cell;
+
+	foreach(cell, settings)
+		set_setting(lfirst_node(DefElem, cell)->defname, defGetString(lfirst(cell)), GUC_ACTION_SET);
+}
+
+List *
+owner_missing_settings(List *settings)
+{
+	List *missing = NIL;
+	ListCell *cell;
+
+	foreach(cell, settings)
+	{
+		const char *name = lfirst_node(DefElem, cell)->defname;
+		const char *value = defGetString(lfirst(cell));
+
+		if (substitute_for(name) != NULL && !has_value(name, value) &&
+			set_config_option(name, value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, false, DEBUG1, false) == 0)
+			missing = lappend(missing, lfirst(cell));
+	}
+	return missing;
+}
+
+SavedIdentity
+owner_enter(Oid owner, List *settings)
+{
+	SavedIdentity saved;
+	ListCell *cell;
+
+	GetUserIdAndSecContext(&saved.user, &saved.security_context);
+	SetUserIdAndSecContext(owner, saved.security_context | SECURITY_RESTRICTED_OPERATION |
+									  SECURITY_LOCAL_USERID_CHANGE);
+	saved.settings_level = NewGUCNestLevel();
+	saved.hidden_settings = guc_table_hidden_count();
+
+	/* A notice can quote rows that the caller may not read. */
+	if (!has_privs_of_role(saved.user, owner))
+		apply_setting("client_min_messages", "error");
+	apply_setting("row_security", "on");
+
+	/* With this, a caller could make another's table lose rows. */
+	apply_setting("gin_fuzzy_search_limit", "0");
+	apply_setting("search_path", "pg_catalog, pg_temp");
+	defaults_apply_custom(settings);
+	foreach(cell, settings)
+		apply_setting(lfirst_node(DefElem, cell)->defname, defGetString(lfirst(cell)));
+	return saved;
+}
+
+void
+owner_leave(SavedIdentity saved)
+{
+	AtEOXact_GUC(false, saved.settings_level);
+	SetUserIdAndSecContext(saved.user, saved.security_context);
+	guc_table_reveal(saved.hidden_settings);
+}

@@ -1,0 +1,194 @@
+/*
+ * worker_budget.c
+ *	  Share the server's background worker slots between databases.
+ *
+ * Parallel queries, subscriptions and other extensions need those slots too.
+ * One database takes no more than the sizes of its warehouses allow, but the
+ * number of databases has no such bound.  So once there are several, all of them
+ * together leave an eighth of max_worker_processes free.
+ *
+ * A scheduler and a capture worker come before any warehouse's worker.  Workers
+ * go to the database that has waited longest, unless it has more than the others.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "postmaster/bgworker.h"
+#include "storage/proc.h"
+#include "utils/timestamp.h"
+
+#include "util/settings.h"
+#include "util/worker_budget.h"
+
+#define SERVER_SHARE_DIVISOR 8
+
+/* A scheduler, a capture worker and one worker: with fewer, nothing is refreshed. */
+#define LEAST_LIMIT 3
+
+/* A database that has not asked for a slot for this long no longer needs one. */
+#define SHORTAGE_EXPIRY_MS 200
+
+/* After this, a session that waits for capture may use the server's share rather than fail. */
+#define BORROW_AFTER_MS 1000
+
+/* Parallel workers do not count, as their slots are the ones to be kept free. */
+static bool
+is_foreign_worker(pid_t pid)
+{
+	const char *type = pid != 0 ? GetBackgroundWorkerTypeByPid(pid) : NULL;
+
+	return type != NULL && strcmp(type, "parallel worker") != 0 &&
+		   strncmp(type, EXTENSION_NAME " ", strlen(EXTENSION_NAME " ")) != 0;
+}
+
+void
+budget_measure(void)
+{
+	int taken = 1; /* by our launcher */
+
+	for (int i = 0; i < MaxBackends; i++)
+		taken += is_foreign_worker(ProcGlobal->allProcs[i].pid);
+	LWLockAcquire(shared_lock(), LW_EXCLUSIVE);
+	shared_server()->slots_available = max_worker_processes - taken;
+	LWLockRelease(shared_lock());
+}
+
+static int
+count_served_databases(void)
+{
+	int count = 0;
+
+	for (const SharedDatabase *entry = NULL; (entry = shared_next_database(entry)) != NULL;)
+		count++;
+	return count;
+}
+
+int
+budget_limit(void)
+{
+	int left_free = count_served_databases() > 1 ? Max(max_worker_processes / SERVER_SHARE_DIVISOR, 1) : 0;
+
+	return Max(shared_server()->slots_available - left_free, LEAST_LIMIT);
+}
+
+int
+budget_cost_of_turn(const SharedDatabase *entry)
+{
+	return entry->needs_capture ? 2 : 1;
+}
+
+static int
+count_workers(Oid database)
+{
+	return shared_count_processes(database, ROLE_BIT(ROLE_WORKER) | ROLE_BIT(ROLE_TASK_WORKER));
+}
+
+/* The schedulers and capture workers that databases with a turn have yet to start. */
+static int
+count_promised_slots(void)
+{
+	int count = 0;
+
+	for (const SharedDatabase *entry = NULL; (entry = shared_next_database(entry)) != NULL;)
+		if (entry->has_turn)
+			count += Max(budget_cost_of_turn(entry) -
+							 shared_count_processes(entry->database, ROLE_BIT(ROLE_SCHEDULER) | ROLE_BIT(ROLE_CAPTURE)),
+						 0);
+	return count;
+}
+
+static bool
+lacks_slot(const SharedDatabase *entry, TimestampTz now)
+{
+	return !TimestampDifferenceExceeds(entry->shortage.asked_at, now, SHORTAGE_EXPIRY_MS);
+}
+
+static bool
+another_database_goes_first(const SharedDatabase *own, TimestampTz now)
+{
+	TimestampTz since = lacks_slot(own, now) ? own->shortage.since : now;
+
+	for (const SharedDatabase *other = NULL; (other = shared_next_database(other)) != NULL;)
+		if (other != own && other->has_turn && lacks_slot(other, now) && other->shortage.since < since &&
+			count_workers(other->database) <= count_workers(own->database))
+			return true;
+	return false;
+}
+
+static bool
+has_room(const SharedDatabase *entry, ProcessRole role, TimestampTz now)
+{
+	int used = shared_count_processes(InvalidOid, ALL_ROLES & ~ROLE_BIT(ROLE_LAUNCHER));
+
+	if (role == ROLE_WORKER || role == ROLE_TASK_WORKER)
+		return used + count_promised_slots() < budget_limit() && !another_database_goes_first(entry, now);
+	return used < budget_limit() || (shared_database_is_awaited(entry) && lacks_slot(entry, now) &&
+									 TimestampDifferenceExceeds(entry->shortage.since, now, BORROW_AFTER_MS));
+}
+
+/* Returns whether the shortage is new. */
+static bool
+note_shortage(SharedDatabase *entry, TimestampTz now)
+{
+	bool is_new = !lacks_slot(entry, now);
+
+	if (is_new)
+		entry->shortage.since = now;
+	entry->shortage.asked_at = now;
+	return is_new;
+}
+
+bool
+budget_reserve(ProcessRole role, Oid database)
+{
+	TimestampTz now = GetCurrentTimestamp();
+	SharedDatabase *entry;
+	bool is_reserved;
+	bool is_new_shortage = false;
+
+	LWLockAcquire(shared_lock(), LW_EXCLUSIVE);
+	shared_forget_ended_processes();
+	entry = shared_database(database);
+	is_reserved = entry != NULL && has_room(entry, role, now) && shared_expect_process(role, database);
+	if (is_reserved)
+		entry->shortage.asked_at = 0;
+	else if (entry != NULL)
+		is_new_shortage = note_shortage(entry, now);
+	LWLockRelease(shared_lock());
+
+	if (is_new_shortage)
+		shared_wake_other_schedulers(database);
+	return is_reserved;
+}
+
+void
+budget_cancel(ProcessRole role, Oid database)
+{
+	SharedDatabase *entry;
+
+	LWLockAcquire(shared_lock(), LW_EXCLUSIVE);
+	shared_unexpect_process(role, database);
+	entry = shared_database(database);
+	if (entry != NULL)
+		(void) note_shortage(entry, GetCurrentTimestamp());
+	LWLockRelease(shared_lock());
+}
+
+bool
+budget_is_wanted_elsewhere(void)
+{
+	TimestampTz now = GetCurrentTimestamp();
+	bool is_wanted = false;
+
+	LWLockAcquire(shared_lock(), LW_SHARED);
+	for (const SharedDatabase *other = NULL; !is_wanted && (other = shared_next_database(other)) != NULL;)
+		if (other->database != MyDatabaseId && lacks_slot(other, now))
+		{
+			int workers = count_workers(other->database);
+
+			/* A difference of one would only move a slot to and fro. */
+			is_wanted = workers == 0 || workers + 1 < count_workers(MyDatabaseId);
+		}
+	LWLockRelease(shared_lock());
+	return is_wanted;
+}
