@@ -4,8 +4,8 @@ MODULE_big = dynamic_tables
 
 # The layers, lowest first.  Their SQL files are joined in this order, and by
 # name within a layer.
-LAYERS = util catalog notify changelog capture delta refresh stream task pipe model scheduler monitor \
-	commands snowflake
+LAYERS = internals util catalog notify changelog capture delta source query expectation refresh \
+	stream task pipe model scheduler monitor commands snowflake
 
 layer_files = $(foreach layer,$(LAYERS),$(sort $(wildcard src/$(layer)/*.$(1) src/$(layer)/*/*.$(1))))
 

@@ -18,7 +18,7 @@
 #include "capture/status.h"
 #include "changelog/offset.h"
 #include "compat.h"
-#include "undecoded.h"
+#include "internals/replication_origin.h"
 
 #define CHANGES_PER_HEARTBEAT 4096
 

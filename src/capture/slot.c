@@ -30,7 +30,7 @@
 #include "compat.h"
 #include "util/attempt.h"
 #include "util/settings.h"
-#include "undecoded.h"
+#include "internals/replication_origin.h"
 
 enum
 {

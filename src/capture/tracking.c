@@ -23,7 +23,7 @@
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
-#include "capture/subscriber.h"
+#include "source/subscriber.h"
 #include "capture/tracking.h"
 #include "catalog/locks.h"
 #include "catalog/storage.h"

@@ -35,7 +35,7 @@
 #include "catalog/storage.h"
 #include "util/attempt.h"
 #include "util/process.h"
-#include "undecoded.h"
+#include "internals/replication_origin.h"
 
 #define POLL_MS 100
 #define CONFIRM_MS 1000

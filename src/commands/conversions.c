@@ -21,9 +21,9 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
-#include "capture/citus.h"
-#include "capture/obstacle.h"
-#include "capture/timescale.h"
+#include "source/citus.h"
+#include "source/obstacle.h"
+#include "source/timescale.h"
 #include "capture/tracking.h"
 #include "catalog/definition.h"
 #include "catalog/storage.h"

@@ -20,7 +20,7 @@
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
-#include "capture/identities.h"
+#include "source/identity_dump.h"
 #include "capture/tracking.h"
 #include "catalog/access.h"
 #include "catalog/restore.h"

@@ -20,9 +20,9 @@
 #include "commands/options.h"
 #include "commands/stored_settings.h"
 #include "refresh/manual.h"
-#include "refresh/result.h"
+#include "refresh/target/result.h"
 #include "refresh/table.h"
-#include "util/deadlock.h"
+#include "internals/deadlock_check.h"
 #include "util/settings.h"
 
 void

@@ -28,7 +28,7 @@
 
 #include "compat.h"
 #include "commands/replace.h"
-#include "refresh/result.h"
+#include "refresh/target/result.h"
 
 bool
 replace_is_same_query(Oid relid, Query *query)

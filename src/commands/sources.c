@@ -21,7 +21,7 @@
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 
-#include "capture/identities.h"
+#include "source/identity_dump.h"
 #include "capture/tracking.h"
 #include "catalog/access.h"
 #include "catalog/definition.h"
@@ -30,8 +30,8 @@
 #include "commands/utility.h"
 #include "pipe/ledger.h"
 #include "refresh/inputs.h"
-#include "refresh/members.h"
-#include "util/deadlock.h"
+#include "source/partitions.h"
+#include "internals/deadlock_check.h"
 #include "stream/upkeep.h"
 
 static Oid

@@ -13,7 +13,7 @@
 #include "commands/stored_settings.h"
 #include "refresh/manual.h"
 #include "refresh/plans.h"
-#include "refresh/query_settings.h"
+#include "query/query_settings.h"
 #include "util/defaults.h"
 #include "util/owner.h"
 

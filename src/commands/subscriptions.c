@@ -2,7 +2,7 @@
  * subscriptions.c
  *	  Follow the statements that can make a subscription depend on a source's key.
  *
- * capture/subscriber.c says what then happens, and why.
+ * source/subscriber.c says what then happens, and why.
  */
 #include "postgres.h"
 
@@ -12,7 +12,7 @@
 #include "commands/subscriptioncmds.h"
 #include "tcop/utility.h"
 
-#include "capture/subscriber.h"
+#include "source/subscriber.h"
 #include "catalog/storage.h"
 #include "commands/subscriptions.h"
 #include "util/attempt.h"

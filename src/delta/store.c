@@ -22,9 +22,9 @@
 
 #include "compat.h"
 #include "delta/groupkey.h"
-#include "delta/roomy.h"
+#include "internals/load_fillfactor.h"
 #include "delta/store.h"
-#include "undecoded.h"
+#include "internals/replication_origin.h"
 
 /* Safely below what fits in a B-tree entry. */
 #define MAX_BTREE_VALUE 2000

@@ -9,7 +9,7 @@
 
 #include "catalog/access.h"
 #include "monitor/row.h"
-#include "refresh/expectation.h"
+#include "expectation/expectation.h"
 #include "util/settings.h"
 
 PG_FUNCTION_INFO_V1(dt_expectations);

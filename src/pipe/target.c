@@ -19,7 +19,7 @@
 #include "utils/rel.h"
 #include "utils/rls.h"
 
-#include "capture/citus.h"
+#include "source/citus.h"
 #include "catalog/access.h"
 #include "pipe/target.h"
 

@@ -21,12 +21,12 @@
 #include "utils/rls.h"
 #include "utils/syscache.h"
 
-#include "capture/obstacle.h"
+#include "source/obstacle.h"
 #include "catalog/access.h"
 #include "catalog/warehouses.h"
 #include "compat.h"
 #include "refresh/plans.h"
-#include "refresh/query_settings.h"
+#include "query/query_settings.h"
 #include "refresh/status.h"
 #include "util/owner.h"
 

@@ -19,7 +19,7 @@
 #include "util/process.h"
 #include "scheduler/capture_control.h"
 #include "scheduler/crashes.h"
-#include "scheduler/janitor.h"
+#include "scheduler/maintenance/maintenance.h"
 
 /* The slot outlasts its last use by this long, so that a drop and a new creation share one. */
 #define REVIEW_INTERVAL_MS 1000

@@ -13,8 +13,8 @@
 #include "catalog/storage.h"
 #include "notify/webhook.h"
 #include "scheduler/courier.h"
-#include "scheduler/fleet.h"
-#include "scheduler/janitor.h"
+#include "scheduler/pool/pool_manager.h"
+#include "scheduler/maintenance/maintenance.h"
 
 #define FAILURE_PAUSE_MS 1000
 

@@ -5,7 +5,7 @@
 #ifndef DT_SCHEDULER_COURIER_H
 #define DT_SCHEDULER_COURIER_H
 
-#include "scheduler/warehouse.h"
+#include "scheduler/pool/warehouse.h"
 
 /* Within a round of the fleet.  Returns when to call again. */
 extern TimestampTz courier_dispatch(void);

@@ -36,7 +36,7 @@
 #include "refresh/scheduled.h"
 #include "util/settings.h"
 #include "scheduler/crashes.h"
-#include "scheduler/janitor.h"
+#include "scheduler/maintenance/maintenance.h"
 #include "scheduler/turns.h"
 
 /* Base backups leave this directory's contents out. */

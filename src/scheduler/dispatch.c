@@ -13,9 +13,9 @@
 
 #include "capture/status.h"
 #include "util/freshness.h"
-#include "scheduler/arrival.h"
+#include "scheduler/maintenance/after_restore.h"
 #include "scheduler/dispatch.h"
-#include "scheduler/fleet.h"
+#include "scheduler/pool/pool_manager.h"
 #include "scheduler/policy.h"
 #include "scheduler/task_queue.h"
 

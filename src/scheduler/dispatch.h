@@ -8,7 +8,7 @@
 #include "access/xlogdefs.h"
 
 #include "scheduler/schedule.h"
-#include "scheduler/warehouse.h"
+#include "scheduler/pool/warehouse.h"
 
 typedef struct Dispatcher
 {

@@ -28,7 +28,7 @@
 #include "util/worker_budget.h"
 #include "scheduler/launcher.h"
 #include "scheduler/turns.h"
-#include "scheduler/usage.h"
+#include "scheduler/pool/usage.h"
 
 #define RESTART_SECONDS 1
 #define RECHECK_MS 50

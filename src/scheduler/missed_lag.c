@@ -17,8 +17,8 @@
 #include "catalog/storage.h"
 #include "notify/notify.h"
 #include "util/settings.h"
-#include "scheduler/fleet.h"
-#include "scheduler/janitor.h"
+#include "scheduler/pool/pool_manager.h"
+#include "scheduler/maintenance/maintenance.h"
 #include "scheduler/missed_lag.h"
 #include "scheduler/turns.h"
 

@@ -11,8 +11,8 @@
 #include "utils/timestamp.h"
 
 #include "catalog/doorbell.h"
-#include "scheduler/fleet.h"
-#include "scheduler/janitor.h"
+#include "scheduler/pool/pool_manager.h"
+#include "scheduler/maintenance/maintenance.h"
 #include "scheduler/task_queue.h"
 #include "task/outcome.h"
 

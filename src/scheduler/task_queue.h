@@ -5,7 +5,7 @@
 #ifndef DT_SCHEDULER_TASK_QUEUE_H
 #define DT_SCHEDULER_TASK_QUEUE_H
 
-#include "scheduler/warehouse.h"
+#include "scheduler/pool/warehouse.h"
 #include "task/progress.h"
 
 extern void task_queue_add(const ReadyRun *ready);

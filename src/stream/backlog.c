@@ -13,7 +13,7 @@
 #include "capture/slot.h"
 #include "capture/status.h"
 #include "catalog/lag.h"
-#include "refresh/members.h"
+#include "source/partitions.h"
 #include "refresh/status.h"
 #include "stream/backlog.h"
 #include "stream/obstacles.h"

@@ -19,7 +19,7 @@
 #include "utils/rel.h"
 #include "utils/timestamp.h"
 
-#include "capture/identities.h"
+#include "source/identity_dump.h"
 #include "capture/missed_writes.h"
 #include "capture/slot_room.h"
 #include "capture/status.h"
@@ -28,7 +28,7 @@
 #include "refresh/inputs.h"
 #include "refresh/manual.h"
 #include "refresh/status.h"
-#include "util/deadlock.h"
+#include "internals/deadlock_check.h"
 #include "util/owner.h"
 #include "stream/source.h"
 #include "stream/stream.h"

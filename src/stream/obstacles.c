@@ -6,7 +6,7 @@
 
 #include "utils/lsyscache.h"
 
-#include "capture/obstacle.h"
+#include "source/obstacle.h"
 #include "stream/backlog.h"
 #include "stream/obstacles.h"
 #include "stream/upkeep.h"

@@ -10,7 +10,7 @@
 
 #include "catalog/storage.h"
 #include "refresh/inputs.h"
-#include "refresh/members.h"
+#include "source/partitions.h"
 #include "stream/progress.h"
 
 enum

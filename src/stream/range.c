@@ -12,7 +12,7 @@
 #include "utils/timestamp.h"
 
 #include "catalog/storage.h"
-#include "refresh/members.h"
+#include "source/partitions.h"
 #include "refresh/status.h"
 #include "stream/backlog.h"
 #include "stream/obstacles.h"

@@ -21,7 +21,7 @@
 #include "utils/snapmgr.h"
 
 #include "capture/status.h"
-#include "refresh/members.h"
+#include "source/partitions.h"
 #include "stream/sidelog.h"
 
 #define BATCHES_PER_TRANSACTION_BITS 22

@@ -27,7 +27,7 @@
 #include "compat.h"
 #include "delta/calls.h"
 #include "refresh/plans.h"
-#include "refresh/query_settings.h"
+#include "query/query_settings.h"
 #include "util/owner.h"
 #include "stream/progress.h"
 #include "stream/source.h"

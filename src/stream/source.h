@@ -6,7 +6,7 @@
 #define DT_STREAM_SOURCE_H
 
 #include "delta/delta.h"
-#include "refresh/session_reads.h"
+#include "query/session_reads.h"
 #include "util/owner.h"
 #include "stream/declaration.h"
 

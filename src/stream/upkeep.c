@@ -13,13 +13,13 @@
 #include "utils/snapmgr.h"
 
 #include "capture/status.h"
-#include "capture/obstacle.h"
-#include "capture/tracking_start.h"
+#include "source/obstacle.h"
+#include "source/tracking_start.h"
 #include "catalog/locks.h"
-#include "refresh/members.h"
+#include "source/partitions.h"
 #include "refresh/status.h"
 #include "util/attempt.h"
-#include "util/deadlock.h"
+#include "internals/deadlock_check.h"
 #include "stream/sidelog.h"
 #include "stream/upkeep.h"
 

@@ -21,7 +21,7 @@
 #include "utils/timestamp.h"
 
 #include "catalog/warehouses.h"
-#include "refresh/query_settings.h"
+#include "query/query_settings.h"
 #include "util/attempt.h"
 #include "util/owner.h"
 #include "task/body.h"

@@ -5,7 +5,7 @@
 #ifndef DT_UTIL_DEFAULTS_H
 #define DT_UTIL_DEFAULTS_H
 
-#include "util/guc_table.h"
+#include "internals/guc_table.h"
 
 /* Called once, as the library is preloaded. */
 extern void defaults_note_command_line(void);

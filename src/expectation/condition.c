@@ -1,0 +1,175 @@
+/*
+ * condition.c
+ *	  The condition of an expectation: from text to an expression, and back.
+ *
+ * A count is kept by judging each row as it comes and again as it goes, so a
+ * condition must say the same of a row both times.
+ */
+#include "postgres.h"
+
+#include "access/transam.h"
+#include "catalog/pg_proc.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "parser/parse_coerce.h"
+#include "parser/parse_collate.h"
+#include "parser/parse_expr.h"
+#include "parser/parse_relation.h"
+#include "parser/parser.h"
+#include "utils/guc.h"
+#include "utils/lsyscache.h"
+#include "utils/regproc.h"
+#include "utils/rel.h"
+#include "utils/ruleutils.h"
+
+#include "delta/expr.h"
+#include "delta/vet.h"
+#include "expectation/condition.h"
+#include "util/attempt.h"
+
+/* A reference to the whole row goes by this name, so that the table's own may change. */
+#define ROW_ALIAS "this_row"
+
+static void
+refuse_condition(const char *cause)
+{
+	ereport(ERROR,
+			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			 errmsg("an expectation must depend on nothing but one row of its table"),
+			 errdetail("Its condition %s.", cause),
+			 errhint("Compute that as a column of a dynamic table, and put the expectation on the column.")));
+}
+
+static bool
+has_clauses(const SelectStmt *select)
+{
+	return select->distinctClause != NIL || select->fromClause != NIL || select->whereClause != NULL ||
+		   select->groupClause != NIL || select->havingClause != NULL || select->windowClause != NIL ||
+		   select->sortClause != NIL || select->limitCount != NULL || select->limitOffset != NULL ||
+		   select->lockingClause != NIL;
+}
+
+/* PostgreSQL would refuse a subquery too, but in the name of a check constraint. */
+static bool
+has_subquery(Node *node, void *arg)
+{
+	return node != NULL && (IsA(node, SubLink) || raw_expression_tree_walker(node, has_subquery, arg));
+}
+
+static Node *
+parse_raw(const char *text)
+{
+	const SelectStmt *select = castNode(SelectStmt, linitial_node(RawStmt, raw_parser(text, RAW_PARSE_PLPGSQL_EXPR))->stmt);
+	const ResTarget *target = list_length(select->targetList) == 1 ? linitial(select->targetList) : NULL;
+
+	if (target == NULL || target->name != NULL || has_clauses(select))
+		ereport(ERROR, (errcode(ERRCODE_SYNTAX_ERROR), errmsg("the condition of an expectation must be one expression")));
+	if (has_subquery(target->val, NULL))
+		refuse_condition("has a subquery");
+	return target->val;
+}
+
+/* The engine has ways to keep the results of some such functions.  A count has none. */
+static bool
+vet_function(Oid function, void *arg)
+{
+	char volatility = func_volatile(function);
+
+	if (volatility == PROVOLATILE_VOLATILE || (function >= FirstNormalObjectId && volatility != PROVOLATILE_IMMUTABLE))
+		refuse_condition(psprintf("calls the function %s, which is not immutable", format_procedure(function)));
+	return false;
+}
+
+static bool
+vet_node(Node *node, void *arg)
+{
+	if (IsA(node, Aggref) || IsA(node, GroupingFunc) || IsA(node, WindowFunc))
+		refuse_condition("calls an aggregate or a window function");
+	if (reads_clock(node))
+		refuse_condition("reads the clock");
+	if (IsA(node, Var) && ((Var *) node)->varattno < 0)
+		refuse_condition("reads a system column");
+	return check_functions_in_node(node, vet_function, arg);
+}
+
+static void
+vet(Node *condition)
+{
+	Query *query = makeNode(Query);
+
+	expr_any(condition, vet_node, NULL);
+	query->targetList = list_make1(makeTargetEntry((Expr *) condition, 1, NULL, false));
+	if (vet_query(query).unrepeatable)
+		refuse_condition("reads the state of the session or the server");
+}
+
+static Node *
+parse_as(Relation table, Alias *alias, const char *text)
+{
+	ErrorContextCallback context = {error_context_stack, error_locate_in, (void *) text};
+	ParseState *state = make_parsestate(NULL);
+	Node *condition;
+
+	state->p_sourcetext = text;
+	addNSItemToQuery(state, addRangeTableEntryForRelation(state, table, AccessShareLock, alias, false, true),
+					 false, true, true);
+
+	/* A select list takes anything, which leaves the refusals to vet(). */
+	error_context_stack = &context;
+	condition = coerce_to_boolean(state, transformExpr(state, parse_raw(text), EXPR_KIND_SELECT_TARGET), "an expectation");
+	assign_expr_collations(state, condition);
+	error_context_stack = context.previous;
+
+	free_parsestate(state);
+	vet(condition);
+	return condition;
+}
+
+Node *
+expectation_parse(Relation table, const char *text)
+{
+	return parse_as(table, NULL, text);
+}
+
+/* Returns the level at which to undo it. */
+static int
+pin_settings(void)
+{
+	static const char *const pinned[][2] = {
+		{"search_path", "pg_catalog, pg_temp"},
+		{"DateStyle", "ISO, MDY"},
+		{"IntervalStyle", "postgres"},
+		{"extra_float_digits", "1"},
+		{"lc_monetary", "C"},
+		{"array_nulls", "on"},
+		{"quote_all_identifiers", "off"},
+		{"standard_conforming_strings", "on"},
+		{"transform_null_equals", "off"},
+	};
+	int level = NewGUCNestLevel();
+
+	for (size_t i = 0; i < lengthof(pinned); i++)
+		if (strcmp(GetConfigOption(pinned[i][0], false, false), pinned[i][1]) != 0)
+			set_config_option(pinned[i][0], pinned[i][1], PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, ERROR, false);
+	return level;
+}
+
+char *
+expectation_to_stored(Oid relid, Node *condition)
+{
+	int level = pin_settings();
+	char *text = deparse_expression(condition, deparse_context_for(ROW_ALIAS, relid), false, false);
+
+	AtEOXact_GUC(false, level);
+	return text;
+}
+
+Node *
+expectation_from_stored(Relation table, const char *text)
+{
+	int level = pin_settings();
+	Node *condition = parse_as(table, makeAlias(ROW_ALIAS, NIL), text);
+
+	AtEOXact_GUC(false, level);
+	return condition;
+}

@@ -1,0 +1,436 @@
+/*
+ * result.c
+ *	  Write a refresh's outcome into the dynamic table's own heap.
+ *
+ * There are two ways to find the stored rows that must go.  Changes are
+ * sorted by key, and each key is looked up once.  A whole new content is
+ * sorted together with the stored rows by the hash of their images, which also
+ * serves for the removals that lookups could not settle.  Either way removals
+ * are written first, so that users' unique indexes hold.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/tableam.h"
+#include "access/xact.h"
+#include "catalog/pg_type.h"
+#include "commands/matview.h"
+#include "miscadmin.h"
+#include "storage/bufmgr.h"
+#include "storage/lmgr.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+
+#include "delta/hashsort.h"
+#include "delta/image.h"
+#include "refresh/target/result.h"
+#include "refresh/target/result_index.h"
+#include "refresh/target/result_pending.h"
+#include "refresh/target/result_writer.h"
+
+/* What to do with the stored rows while they are compared with a set. */
+typedef struct Comparison
+{
+	bool remove_matched; /* remove those that are in the set; else the others */
+	HashSort *tids;		 /* receives their places; may be NULL */
+	RowSet *removed;	 /* receives them with weight -1; may be NULL */
+} Comparison;
+
+/* The changes to one key, while they are gathered. */
+typedef struct KeyChanges
+{
+	PendingRows *removals;
+	TupleTableSlot *sought;		 /* one of the removals */
+	TupleTableSlot *replacement; /* an addition that may take a removal's place */
+} KeyChanges;
+
+/* Read on under a snapshot that shows our own writes so far. */
+static void
+see_own_writes(void)
+{
+	CommandCounterIncrement();
+	UpdateActiveSnapshotCommandId();
+}
+
+static void
+begin_reading(Relation table, const RowSet *rows)
+{
+	TupleDesc desc = RelationGetDescr(table);
+	bool same = rows->ncolumns == desc->natts;
+
+	for (int i = 0; same && i < desc->natts; i++)
+		same = TupleDescAttr(desc, i)->atttypid == TupleDescAttr(rows->desc, i)->atttypid;
+	if (!same)
+		elog(ERROR, "rows do not have the columns of \"%s\"", RelationGetRelationName(table));
+
+	PushCopiedSnapshot(GetActiveSnapshot());
+	see_own_writes();
+}
+
+static void
+end_reading(void)
+{
+	PopActiveSnapshot();
+	CommandCounterIncrement();
+}
+
+static void
+report_missing_rows(Relation table)
+{
+	ereport(ERROR,
+			(errcode(ERRCODE_DATA_CORRUPTED),
+			 errmsg("dynamic table \"%s\" lacks a row that its refresh removes",
+					RelationGetRelationName(table))));
+}
+
+/* Tuple identifiers as numbers that sort in the heap's order. */
+static int64
+tid_to_number(ItemPointer tid)
+{
+	return ((int64) ItemPointerGetBlockNumber(tid) << 16) | ItemPointerGetOffsetNumber(tid);
+}
+
+static void
+delete_tids(ResultWriter *writer, HashSort *tids)
+{
+	while (hashsort_next(tids))
+	{
+		ItemPointerData tid;
+
+		ItemPointerSet(&tid, (BlockNumber) (tids->hash >> 16), (OffsetNumber) (tids->hash & 0xFFFF));
+		result_writer_delete(writer, &tid);
+	}
+	hashsort_end(tids);
+}
+
+/*
+ * Add the table's rows to a sort.  A negative weight puts them after the rows
+ * that they may match, and carries their place.
+ */
+static void
+sort_stored_rows(Relation table, HashSort *sort, PendingRows *hasher)
+{
+	TableScanDesc scan = table_beginscan(table, GetActiveSnapshot(), 0, NULL);
+	TupleTableSlot *slot = table_slot_create(table, NULL);
+
+	while (table_scan_getnextslot(scan, ForwardScanDirection, slot))
+	{
+		CHECK_FOR_INTERRUPTS();
+		slot_getallattrs(slot);
+		hashsort_add(sort, pending_hash(hasher, slot->tts_values, slot->tts_isnull),
+					 slot->tts_values, slot->tts_isnull, -tid_to_number(&slot->tts_tid));
+	}
+	ExecDropSingleTupleTableSlot(slot);
+	table_endscan(scan);
+}
+
+/*
+ * Match the table's rows with those of a set that has no removals.  Frees the
+ * set, and returns those of its rows that found no match.
+ */
+static RowSet *
+compare_with_table(Relation table, RowSet *rows, const Comparison *comparison)
+{
+	TupleDesc desc = RelationGetDescr(table);
+	HashSort *sort = hashsort_begin(desc, desc->natts);
+	PendingRows *pending = pending_create(desc);
+	RowSet *unmatched = rowset_create(desc);
+	int64 hash = 0;
+
+	for (rowset_rewind(rows); rowset_next(rows);)
+		hashsort_add(sort, pending_hash(pending, rows->values, rows->nulls),
+					 rows->values, rows->nulls, rows->weight);
+	rowset_free(rows);
+	sort_stored_rows(table, sort, pending);
+
+	while (hashsort_next(sort))
+	{
+		if (sort->hash != hash)
+			pending_flush(pending, unmatched);
+		hash = sort->hash;
+
+		if (sort->weight > 0)
+			pending_add(pending, sort->values, sort->nulls, sort->weight);
+		else if (pending_take(pending, sort->values, sort->nulls) == comparison->remove_matched)
+		{
+			if (comparison->tids != NULL)
+				hashsort_add(comparison->tids, -sort->weight, sort->values, sort->nulls, 1);
+			if (comparison->removed != NULL)
+				rowset_add(comparison->removed, sort->values, sort->nulls, -1);
+		}
+	}
+	pending_flush(pending, unmatched);
+	pending_free(pending);
+	hashsort_end(sort);
+	return unmatched;
+}
+
+/* Delete rows, given with positive weights, in one scan.  Frees the set. */
+static void
+remove_by_scan(Relation table, ResultWriter *writer, RowSet *removals)
+{
+	Comparison comparison = {.remove_matched = true};
+
+	if (removals->count > 0)
+	{
+		see_own_writes();
+		comparison.tids = hashsort_begin(RelationGetDescr(table), 0);
+		removals = compare_with_table(table, removals, &comparison);
+		if (removals->count > 0)
+			report_missing_rows(table);
+		delete_tids(writer, comparison.tids);
+	}
+	rowset_free(removals);
+}
+
+/*
+ * A number that is the same for rows with the same key.  A key that is itself
+ * a number serves as it is, so that its index is visited in order.
+ */
+static int64
+key_number(const RowSet *rows, List *key, TupleDesc key_desc)
+{
+	Datum values[MaxHeapAttributeNumber];
+	bool nulls[MaxHeapAttributeNumber];
+	ListCell *cell;
+
+	if (list_length(key) == 1 && TupleDescAttr(key_desc, 0)->attbyval)
+	{
+		int column = linitial_int(key) - 1;
+
+		return rows->nulls[column] ? PG_INT64_MIN : (int64) rows->values[column];
+	}
+	foreach(cell, key)
+	{
+		values[foreach_current_index(cell)] = rows->values[lfirst_int(cell) - 1];
+		nulls[foreach_current_index(cell)] = rows->nulls[lfirst_int(cell) - 1];
+	}
+	if (key == NIL)
+		return image_quick_hash(rows->desc, rows->ncolumns, rows->values, rows->nulls);
+	return image_quick_hash(key_desc, key_desc->natts, values, nulls);
+}
+
+static HashSort *
+sort_by_key(RowSet *changes, List *key)
+{
+	HashSort *sort = hashsort_begin(changes->desc, changes->ncolumns);
+	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "key image",
+												  ALLOCSET_DEFAULT_SIZES);
+	TupleDesc key_desc = CreateTemplateTupleDesc(list_length(key));
+
+	for (int i = 0; i < list_length(key); i++)
+		TupleDescCopyEntry(key_desc, i + 1, changes->desc, list_nth_int(key, i));
+	for (rowset_rewind(changes); rowset_next(changes);)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(scratch);
+		int64 number = key_number(changes, key, key_desc);
+
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(scratch);
+		hashsort_add(sort, number, changes->values, changes->nulls, changes->weight);
+	}
+	FreeTupleDesc(key_desc);
+	MemoryContextDelete(scratch);
+	return sort;
+}
+
+/* Note one change to the current key, or pass it on to a later phase. */
+static void
+gather_change(KeyChanges *group, HashSort *change, RowSet *additions, RowSet *unsettled)
+{
+	int64 weight = change->weight;
+
+	if (weight > 0)
+	{
+		if (TTS_EMPTY(group->replacement))
+		{
+			ExecMaterializeSlot(result_fill_slot(group->replacement, change->values, change->nulls));
+			weight--;
+		}
+		rowset_add(additions, change->values, change->nulls, weight);
+	}
+	else if (pending_is_full(group->removals))
+		rowset_add(unsettled, change->values, change->nulls, -weight);
+	else
+	{
+		if (TTS_EMPTY(group->sought))
+			ExecMaterializeSlot(result_fill_slot(group->sought, change->values, change->nulls));
+		pending_add(group->removals, change->values, change->nulls, -weight);
+	}
+}
+
+/* Make one key's removals in one pass over its stored rows. */
+static void
+settle_key(KeyChanges *group, ResultLookup *lookup, ResultWriter *writer,
+		   RowSet *additions, RowSet *unsettled)
+{
+	TupleTableSlot *replacement = group->replacement;
+	TupleTableSlot *stored;
+
+	if (group->removals->copies > 0)
+		result_lookup_seek(lookup, group->sought->tts_values, group->sought->tts_isnull);
+	while (group->removals->copies > 0 && (stored = result_lookup_next(lookup)) != NULL)
+	{
+		CHECK_FOR_INTERRUPTS();
+		if (!pending_take(group->removals, stored->tts_values, stored->tts_isnull))
+			continue;
+		if (!TTS_EMPTY(replacement) &&
+			result_writer_try_update(writer, stored, replacement->tts_values, replacement->tts_isnull))
+			ExecClearTuple(replacement);
+		else
+			result_writer_delete(writer, &stored->tts_tid);
+	}
+
+	if (!TTS_EMPTY(replacement))
+		rowset_add(additions, replacement->tts_values, replacement->tts_isnull, 1);
+	ExecClearTuple(replacement);
+	ExecClearTuple(group->sought);
+	pending_flush(group->removals, unsettled);
+}
+
+/*
+ * Make the removals that lookups can find.  Those of a key that has too many
+ * for memory, or that shares its number with another, are left unsettled.
+ */
+static void
+remove_by_key(Relation table, ResultLookup *lookup, ResultWriter *writer, HashSort *changes,
+			  RowSet *additions, RowSet *unsettled)
+{
+	TupleDesc desc = RelationGetDescr(table);
+	KeyChanges group = {
+		.removals = pending_create(desc),
+		.sought = MakeSingleTupleTableSlot(desc, &TTSOpsVirtual),
+		.replacement = MakeSingleTupleTableSlot(desc, &TTSOpsVirtual),
+	};
+	int64 number = 0;
+
+	while (hashsort_next(changes))
+	{
+		if (changes->hash != number)
+			settle_key(&group, lookup, writer, additions, unsettled);
+		number = changes->hash;
+		gather_change(&group, changes, additions, unsettled);
+	}
+	settle_key(&group, lookup, writer, additions, unsettled);
+
+	ExecDropSingleTupleTableSlot(group.replacement);
+	ExecDropSingleTupleTableSlot(group.sought);
+	pending_free(group.removals);
+	hashsort_end(changes);
+}
+
+static void
+apply_with_removals(Relation table, List *key, ResultWriter *writer, RowSet *changes)
+{
+	ResultLookup *lookup = result_lookup_begin(table, key);
+	RowSet *additions = rowset_create(RelationGetDescr(table));
+	RowSet *unsettled = rowset_create(RelationGetDescr(table));
+
+	if (lookup != NULL)
+	{
+		remove_by_key(table, lookup, writer, sort_by_key(changes, key), additions, unsettled);
+		result_lookup_end(lookup);
+	}
+	else
+	{
+		for (rowset_rewind(changes); rowset_next(changes);)
+			rowset_add(changes->weight > 0 ? additions : unsettled, changes->values, changes->nulls,
+					   changes->weight > 0 ? changes->weight : -changes->weight);
+	}
+	remove_by_scan(table, writer, unsettled);
+	result_writer_insert(writer, additions);
+	rowset_free(additions);
+}
+
+ResultCounts
+result_apply(Relation table, List *key, RowSet *changes)
+{
+	ResultCounts counts = {0};
+	ResultWriter *writer;
+
+	if (changes->count == 0)
+		return counts;
+
+	begin_reading(table, changes);
+	writer = result_writer_begin(table);
+	if (changes->has_removals)
+		apply_with_removals(table, key, writer, changes);
+	else
+		result_writer_insert(writer, changes);
+	counts = result_writer_end(writer);
+	end_reading();
+	return counts;
+}
+
+/* The rows that the table lacks.  Frees "rows", or returns it. */
+static RowSet *
+missing_rows(Relation table, RowSet *rows, const Comparison *comparison)
+{
+	if (rows->has_removals)
+		rows = rowset_consolidate(rows);
+	if (rows->has_removals)
+		report_missing_rows(table);
+	if (RelationGetNumberOfBlocks(table) == 0)
+		return rows;
+	return compare_with_table(table, rows, comparison);
+}
+
+/* Frees both sets, or returns one of them. */
+static RowSet *
+combine(RowSet *additions, RowSet *removals)
+{
+	if (removals->count == 0)
+	{
+		rowset_free(removals);
+		return additions;
+	}
+	for (rowset_rewind(additions); rowset_next(additions);)
+		rowset_add(removals, additions->values, additions->nulls, additions->weight);
+	rowset_free(additions);
+	return removals;
+}
+
+ResultCounts
+result_replace(Relation table, RowSet *rows, RowSet **changes)
+{
+	Comparison comparison = {
+		.tids = hashsort_begin(RelationGetDescr(table), 0),
+		.removed = changes != NULL ? rowset_create(RelationGetDescr(table)) : NULL,
+	};
+	ResultWriter *writer;
+	ResultCounts counts;
+	RowSet *additions;
+
+	begin_reading(table, rows);
+	additions = missing_rows(table, rows, &comparison);
+	writer = result_writer_begin(table);
+	delete_tids(writer, comparison.tids);
+	result_writer_insert(writer, additions);
+	counts = result_writer_end(writer);
+	if (!RelationIsPopulated(table))
+	{
+		/* Without it, VACUUM or ANALYZE could be writing the same pg_class row in place. */
+		LockRelation(table, ShareUpdateExclusiveLock);
+		SetMatViewPopulatedState(table, true);
+	}
+	end_reading();
+
+	if (changes != NULL)
+		*changes = combine(additions, comparison.removed);
+	else
+		rowset_free(additions);
+	return counts;
+}
+
+RowSet *
+result_difference(Relation table, RowSet *rows)
+{
+	Comparison comparison = {.removed = rowset_create(RelationGetDescr(table))};
+	RowSet *additions;
+
+	begin_reading(table, rows);
+	additions = missing_rows(table, rows, &comparison);
+	end_reading();
+	return rowset_consolidate(combine(additions, comparison.removed));
+}

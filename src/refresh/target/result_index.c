@@ -1,0 +1,363 @@
+/*
+ * result_index.c
+ *	  The index that finds a dynamic table's rows: choosing, making and
+ *	  searching it.
+ *
+ * It is a B-tree, on the key's columns where no value can be too wide for
+ * one, and otherwise on row_hash() of them.  Any index of that shape serves,
+ * a user's too.  Ours is marked DEPENDS ON EXTENSION, which is how we know it
+ * again after a restore, and which makes it go with the extension.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/stratnum.h"
+#include "access/sysattr.h"
+#include "access/table.h"
+#include "access/tableam.h"
+#include "access/xact.h"
+#include "catalog/dependency.h"
+#include "catalog/index.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_am.h"
+#include "catalog/pg_extension.h"
+#include "catalog/pg_proc.h"
+#include "catalog/pg_type.h"
+#include "commands/defrem.h"
+#include "commands/extension.h"
+#include "executor/executor.h"
+#include "nodes/makefuncs.h"
+#include "optimizer/optimizer.h"
+#include "storage/lmgr.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+#include "utils/syscache.h"
+
+#include "compat.h"
+#include "refresh/target/result_index.h"
+#include "refresh/target/result_writer.h"
+
+/* Well below the third of a page that a B-tree entry may take. */
+#define MAX_KEY_BYTES (BLCKSZ / 8)
+
+struct ResultLookup
+{
+	EState *estate; /* its query context holds this struct */
+	Relation index;
+	IndexInfo *info;
+	IndexScanDesc scan;
+	ScanKeyData keys[INDEX_MAX_KEYS];
+	TupleTableSlot *sought;
+	TupleTableSlot *found;
+};
+
+/* Looks past schema privileges, which the table's owner may lack. */
+static Oid
+row_hash_function(void)
+{
+	Oid any = ANYOID;
+	Oid function = GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum("row_hash"),
+								   PointerGetDatum(buildoidvector(&any, 1)),
+								   ObjectIdGetDatum(get_namespace_oid("dynamic_tables", false)));
+
+	if (!OidIsValid(function))
+		elog(ERROR, "function dynamic_tables.row_hash is missing");
+	return function;
+}
+
+static List *
+key_or_all_columns(Relation table, List *key)
+{
+	if (key != NIL)
+		return key;
+	for (int column = 1; column <= RelationGetNumberOfAttributes(table); column++)
+		key = lappend_int(key, column);
+	return key;
+}
+
+/* The columns that an index holds or hashes, numbered as by pull_varattnos(). */
+static Bitmapset *
+searchable_columns(Relation index)
+{
+	Form_pg_index form = index->rd_index;
+	Bitmapset *columns = NULL;
+
+	if (index->rd_rel->relam != BTREE_AM_OID || !form->indisvalid ||
+		RelationGetIndexPredicate(index) != NIL)
+		return NULL;
+
+	if (form->indnkeyatts == 1 && form->indkey.values[0] == InvalidAttrNumber)
+	{
+		Node *expression = linitial(RelationGetIndexExpressions(index));
+
+		if (IsA(expression, FuncExpr) && ((FuncExpr *) expression)->funcid == row_hash_function())
+			pull_varattnos(expression, 1, &columns);
+		return columns;
+	}
+	for (int i = 0; i < form->indnkeyatts; i++)
+		columns = bms_add_member(columns, form->indkey.values[i] - FirstLowInvalidHeapAttributeNumber);
+	return columns;
+}
+
+/* Open an index that serves the key, or return NULL. */
+static Relation
+open_index_for(Relation table, List *key)
+{
+	Bitmapset *wanted = NULL;
+	ListCell *cell;
+
+	foreach(cell, key_or_all_columns(table, key))
+		wanted = bms_add_member(wanted, lfirst_int(cell) - FirstLowInvalidHeapAttributeNumber);
+	if (wanted == NULL)
+		return NULL;
+
+	foreach(cell, RelationGetIndexList(table))
+	{
+		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
+
+		if (bms_equal(searchable_columns(index), wanted))
+			return index;
+		index_close(index, AccessShareLock);
+	}
+	return NULL;
+}
+
+/* Can a B-tree hold and order every value that the key may take? */
+static bool
+fits_btree(TupleDesc desc, List *key)
+{
+	int64 bytes = 0;
+	ListCell *cell;
+
+	if (key == NIL || list_length(key) > INDEX_MAX_KEYS)
+		return false;
+	foreach(cell, key)
+	{
+		Form_pg_attribute column = TupleDescAttr(desc, lfirst_int(cell) - 1);
+		int32 typmod = column->atttypmod;
+		Oid type = getBaseTypeAndTypmod(column->atttypid, &typmod);
+		int32 width = column->attlen > 0 ? column->attlen : type_maximum_size(type, typmod);
+
+		if (width < 0 || !OidIsValid(GetDefaultOpClass(type, BTREE_AM_OID)) ||
+			(type_is_collatable(type) && !OidIsValid(column->attcollation)))
+			return false;
+		bytes += MAXALIGN(width);
+	}
+	return bytes <= MAX_KEY_BYTES;
+}
+
+static Node *
+hash_expression(TupleDesc desc, List *columns)
+{
+	List *arguments = NIL;
+	List *names = NIL;
+	ListCell *cell;
+
+	foreach(cell, columns)
+	{
+		Form_pg_attribute column = TupleDescAttr(desc, lfirst_int(cell) - 1);
+
+		arguments = lappend(arguments, makeVar(1, column->attnum, column->atttypid,
+											   column->atttypmod, column->attcollation, 0));
+		names = lappend(names, makeString(pstrdup(NameStr(column->attname))));
+	}
+	if (list_length(arguments) > FUNC_MAX_ARGS)
+	{
+		RowExpr *row = makeNode(RowExpr);
+
+		row->args = arguments;
+		row->colnames = names;
+		row->row_typeid = RECORDOID;
+		row->row_format = COERCE_EXPLICIT_CALL;
+		row->location = -1;
+		arguments = list_make1(row);
+	}
+	return (Node *) makeFuncExpr(row_hash_function(), INT8OID, arguments, InvalidOid, InvalidOid,
+								 COERCE_EXPLICIT_CALL);
+}
+
+static List *
+index_elements(Relation table, List *key)
+{
+	TupleDesc desc = RelationGetDescr(table);
+	List *elements = NIL;
+	IndexElem *element;
+	ListCell *cell;
+
+	if (!fits_btree(desc, key))
+	{
+		element = makeNode(IndexElem);
+		element->expr = hash_expression(desc, key_or_all_columns(table, key));
+		element->indexcolname = "hash";
+		return list_make1(element);
+	}
+	foreach(cell, key)
+	{
+		element = makeNode(IndexElem);
+		element->name = pstrdup(NameStr(TupleDescAttr(desc, lfirst_int(cell) - 1)->attname));
+		elements = lappend(elements, element);
+	}
+	return elements;
+}
+
+static void
+create_index(Relation table, List *key)
+{
+	IndexStmt *statement = makeNode(IndexStmt);
+	ObjectAddress index;
+	ObjectAddress extension;
+
+	statement->idxname = ChooseRelationName(RelationGetRelationName(table), NULL, RESULT_INDEX_LABEL,
+											RelationGetNamespace(table), false);
+	statement->accessMethod = "btree";
+	statement->indexParams = index_elements(table, key);
+	statement->transformed = true;
+	index = compat_define_index(RelationGetRelid(table), statement);
+
+	ObjectAddressSet(extension, ExtensionRelationId, get_extension_oid("dynamic_tables", false));
+	recordDependencyOn(&index, &extension, DEPENDENCY_AUTO_EXTENSION);
+	CommandCounterIncrement();
+}
+
+static List *
+our_indexes(Relation table)
+{
+	Oid extension = get_extension_oid("dynamic_tables", true);
+	List *ours = NIL;
+	ListCell *cell;
+
+	foreach(cell, RelationGetIndexList(table))
+	{
+		if (list_member_oid(getAutoExtensionsOfObject(RelationRelationId, lfirst_oid(cell)), extension))
+			ours = lappend_oid(ours, lfirst_oid(cell));
+	}
+	return ours;
+}
+
+static void
+drop_indexes(List *indexes)
+{
+	ListCell *cell;
+
+	foreach(cell, indexes)
+	{
+		ObjectAddress index;
+
+		ObjectAddressSet(index, RelationRelationId, lfirst_oid(cell));
+		performDeletion(&index, DROP_RESTRICT, PERFORM_DELETION_INTERNAL);
+	}
+	CommandCounterIncrement();
+}
+
+void
+result_ensure_index(Relation table, List *key)
+{
+	Relation index = open_index_for(table, key);
+
+	if (index != NULL)
+	{
+		index_close(index, NoLock);
+		return;
+	}
+	if (RelationGetNumberOfAttributes(table) == 0)
+		return;
+
+	/*
+	 * An index for an earlier key is only a burden, but dropping it would make
+	 * readers wait, so it stays unless they already do.
+	 */
+	if (CheckRelationLockedByMe(table, AccessExclusiveLock, false))
+		drop_indexes(our_indexes(table));
+	create_index(table, key);
+}
+
+void
+result_drop_index(Oid relid)
+{
+	Relation table = table_open(relid, AccessExclusiveLock);
+	List *ours = our_indexes(table);
+
+	table_close(table, NoLock);
+	drop_indexes(ours);
+}
+
+ResultLookup *
+result_lookup_begin(Relation table, List *key)
+{
+	Relation index = open_index_for(table, key);
+	EState *estate;
+	MemoryContext caller;
+	ResultLookup *lookup;
+
+	if (index == NULL)
+		return NULL;
+
+	estate = CreateExecutorState();
+	caller = MemoryContextSwitchTo(estate->es_query_cxt);
+	lookup = palloc0(sizeof(ResultLookup));
+	lookup->estate = estate;
+	lookup->index = index;
+	lookup->info = BuildIndexInfo(index);
+	lookup->sought = ExecInitExtraTupleSlot(estate, RelationGetDescr(table), &TTSOpsVirtual);
+	lookup->found = table_slot_create(table, &estate->es_tupleTable);
+	for (int i = 0; i < lookup->info->ii_NumIndexKeyAttrs; i++)
+	{
+		Oid equal = get_opfamily_member(index->rd_opfamily[i], index->rd_opcintype[i],
+										index->rd_opcintype[i], BTEqualStrategyNumber);
+
+		ScanKeyEntryInitialize(&lookup->keys[i], 0, i + 1, BTEqualStrategyNumber, InvalidOid,
+							   index->rd_indcollation[i], get_opcode(equal), (Datum) 0);
+	}
+	lookup->scan = compat_index_beginscan(table, index, GetActiveSnapshot(),
+										  lookup->info->ii_NumIndexKeyAttrs);
+	MemoryContextSwitchTo(caller);
+	return lookup;
+}
+
+void
+result_lookup_end(ResultLookup *lookup)
+{
+	EState *estate = lookup->estate;
+
+	index_endscan(lookup->scan);
+	index_close(lookup->index, NoLock);
+	ExecResetTupleTable(estate->es_tupleTable, false);
+	FreeExecutorState(estate);
+}
+
+void
+result_lookup_seek(ResultLookup *lookup, const Datum *values, const bool *nulls)
+{
+	int nkeys = lookup->info->ii_NumIndexKeyAttrs;
+	MemoryContext caller = MemoryContextSwitchTo(lookup->estate->es_query_cxt);
+	ExprContext *context = GetPerTupleExprContext(lookup->estate);
+	Datum key_values[INDEX_MAX_KEYS];
+	bool key_nulls[INDEX_MAX_KEYS];
+
+	ResetExprContext(context);
+	context->ecxt_scantuple = result_fill_slot(lookup->sought, values, nulls);
+	FormIndexDatum(lookup->info, lookup->sought, lookup->estate, key_values, key_nulls);
+	for (int i = 0; i < nkeys; i++)
+	{
+		lookup->keys[i].sk_argument = key_values[i];
+		lookup->keys[i].sk_flags = key_nulls[i] ? SK_ISNULL | SK_SEARCHNULL : 0;
+	}
+	index_rescan(lookup->scan, lookup->keys, nkeys, NULL, 0);
+	MemoryContextSwitchTo(caller);
+}
+
+TupleTableSlot *
+result_lookup_next(ResultLookup *lookup)
+{
+	/* The access method keeps what it allocates until the scan ends. */
+	MemoryContext caller = MemoryContextSwitchTo(lookup->estate->es_query_cxt);
+	bool found = index_getnext_slot(lookup->scan, ForwardScanDirection, lookup->found);
+
+	MemoryContextSwitchTo(caller);
+	if (!found)
+		return NULL;
+	slot_getallattrs(lookup->found);
+	return lookup->found;
+}

@@ -1,0 +1,36 @@
+/*
+ * result_writer.h
+ *	  Insert, update and delete a dynamic table's rows, keeping its indexes.
+ *
+ * All writes belong to the current command, so the active snapshot goes on
+ * showing the table as it was.
+ */
+#ifndef DT_REFRESH_TARGET_RESULT_WRITER_H
+#define DT_REFRESH_TARGET_RESULT_WRITER_H
+
+#include "executor/tuptable.h"
+
+#include "refresh/target/result.h"
+
+typedef struct ResultWriter ResultWriter;
+
+extern ResultWriter *result_writer_begin(Relation table);
+extern ResultCounts result_writer_end(ResultWriter *writer);
+
+extern void result_writer_delete(ResultWriter *writer, ItemPointer tid);
+
+/*
+ * Replace a stored row, unless that might upset a unique index on which
+ * another row has yet to give way.  Counts as a deletion and an insertion.
+ */
+extern bool result_writer_try_update(ResultWriter *writer, TupleTableSlot *stored,
+									 const Datum *values, const bool *nulls);
+
+/* Insert every row of a set that has no removals. */
+extern void result_writer_insert(ResultWriter *writer, RowSet *rows);
+
+/* Put a row into a virtual slot. */
+extern TupleTableSlot *result_fill_slot(TupleTableSlot *slot, const Datum *values,
+										const bool *nulls);
+
+#endif

@@ -1,0 +1,13 @@
+/*
+ * backlog_limit.h
+ *	  Keep a dynamic table that is not refreshed from holding the log for ever.
+ */
+#ifndef DT_SCHEDULER_MAINTENANCE_BACKLOG_LIMIT_H
+#define DT_SCHEDULER_MAINTENANCE_BACKLOG_LIMIT_H
+
+#include "scheduler/schedule.h"
+
+/* Work for a moment.  Returns when to call again. */
+extern TimestampTz arrears_work(const Schedule *schedule);
+
+#endif

@@ -1,0 +1,55 @@
+/*
+ * maintenance.h
+ *	  The scheduler's housekeeping: trim the log and history, and sweep up.
+ */
+#ifndef DT_SCHEDULER_MAINTENANCE_MAINTENANCE_H
+#define DT_SCHEDULER_MAINTENANCE_MAINTENANCE_H
+
+#include "access/xlogdefs.h"
+#include "datatype/timestamp.h"
+#include "nodes/pg_list.h"
+
+#include "util/attempt.h"
+
+/* A round over some relations, done a few at a time. */
+typedef struct Sweep
+{
+	List *pending; /* OIDs */
+	TimestampTz last_start;
+	bool left_work;
+	XLogRecPtr wal_end; /* at the last start */
+} Sweep;
+
+typedef struct Janitor
+{
+	Sweep sources;
+	Sweep tables;
+	Sweep records;
+	TimestampTz usage_tidied_at;
+	Sweep streams;
+	TimestampTz streams_due;
+	Sweep models;
+	TimestampTz oldest_answer; /* of the spare ones */
+} Janitor;
+
+extern void janitor_begin(Janitor *janitor);
+
+/* Work for a moment.  Returns when to call again. */
+extern TimestampTz janitor_work(Janitor *janitor);
+
+/* Is no sweep half done? */
+extern bool janitor_is_idle(const Janitor *janitor);
+
+/*
+ * For a database with nothing to maintain.  Returns true if nothing is left to
+ * clean up before "due", and no open transaction may yet bring work.
+ */
+extern bool janitor_finish(Janitor *janitor, TimestampTz *due);
+
+/*
+ * Run something in a transaction of the scheduler's, which must never wait
+ * long for a lock.  Logs any error but that, and returns false after one.
+ */
+extern bool janitor_try(AttemptBody body, void *arg);
+
+#endif

@@ -1,0 +1,141 @@
+/*
+ * function_reads.c
+ *	  Notice changes of the tables that a query reads through functions.
+ *
+ * A function that is declared immutable and looks up a table repeats its
+ * results only while that table stands still.  Such tables are mostly small and
+ * rarely written, and no rule tells which rows a change of one affects.  So
+ * they are not tracked.  Each refresh scans them, and a change rebuilds the
+ * dynamic table.  If such a function reads the clock, every refresh does.
+ */
+#include "postgres.h"
+
+#include "access/sysattr.h"
+#include "access/table.h"
+#include "access/tableam.h"
+#include "access/xact.h"
+#include "common/hashfn.h"
+#include "miscadmin.h"
+#include "utils/lsyscache.h"
+#include "utils/plancache.h"
+#include "utils/rel.h"
+#include "utils/rls.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#include "source/obstacle.h"
+#include "source/function_reads.h"
+#include "source/partitions.h"
+
+/* Locks them, and returns the OIDs of the relations that hold their rows. */
+static List *
+lock_members(const DeltaPlan *plan)
+{
+	List *members = NIL;
+	ListCell *cell;
+
+	foreach(cell, plan->function_reads)
+		if (get_rel_relkind(lfirst_oid(cell)) != RELKIND_VIEW)
+			members = list_concat(members, members_of(lfirst_oid(cell), true, AccessShareLock));
+	return members;
+}
+
+void
+function_reads_lock(const DeltaPlan *plan)
+{
+	(void) lock_members(plan);
+}
+
+/* Does a scan of the relation's own heap show all of its rows? */
+static bool
+is_local_heap(Relation table)
+{
+	return table->rd_tableam == GetHeapamTableAmRoutine() &&
+		   (table->rd_rel->relkind == RELKIND_MATVIEW || !RelationIsPermanent(table) || tracking_obstacle(table) == NULL);
+}
+
+/* A string body finds columns by name, and renaming, dropping or adding one need write no row. */
+static uint64
+digest_columns(Relation table)
+{
+	uint64 digest = RelationGetRelid(table);
+
+	for (int i = 0; i < RelationGetNumberOfAttributes(table); i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(RelationGetDescr(table), i);
+
+		digest = hash_bytes_extended((const unsigned char *) NameStr(column->attname), (int) strlen(NameStr(column->attname)), digest);
+		digest = hash_combine64(digest, (uint64) column->atttypid << 32 | column->attcollation);
+	}
+	return digest;
+}
+
+/* A row policy can depend on anything.  It is a parent's that applies to the rows of its children. */
+static bool
+has_row_policy(const DeltaPlan *plan)
+{
+	ListCell *cell;
+
+	foreach(cell, plan->function_reads)
+		if (check_enable_rls(lfirst_oid(cell), InvalidOid, true) == RLS_ENABLED)
+			return true;
+	return false;
+}
+
+/* A row's place and the transaction that wrote it stand for its values, which may be large. */
+static uint64
+digest_rows(Relation table)
+{
+	TableScanDesc scan = table_beginscan(table, GetActiveSnapshot(), 0, NULL);
+	TupleTableSlot *slot = table_slot_create(table, NULL);
+	uint64 digest = hash_bytes_uint32_extended(table->rd_rel->relfilenode, RelationGetRelid(table));
+
+	while (table_scan_getnextslot(scan, ForwardScanDirection, slot))
+	{
+		bool isnull;
+		TransactionId writer = DatumGetTransactionId(slot_getsysattr(slot, MinTransactionIdAttributeNumber, &isnull));
+
+		CHECK_FOR_INTERRUPTS();
+		digest += hash_bytes_extended((const unsigned char *) &slot->tts_tid, sizeof(ItemPointerData),
+									  (uint64) RelationGetRelid(table) << 32 | writer);
+	}
+	ExecDropSingleTupleTableSlot(slot);
+	table_endscan(scan);
+	return digest;
+}
+
+uint64
+function_reads_digest(DeltaPlan *plan)
+{
+	uint64 digest = 0;
+	ListCell *cell;
+
+	if (plan->replans_functions)
+		ResetPlanCache();
+	if (plan->function_reads == NIL && !plan->function_reads_clock)
+		return 0;
+
+	/* The functions will see this transaction's latest writes. */
+	CommandCounterIncrement();
+	PushCopiedSnapshot(GetActiveSnapshot());
+	UpdateActiveSnapshotCommandId();
+	foreach(cell, lock_members(plan))
+	{
+		Relation table = table_open(lfirst_oid(cell), AccessShareLock);
+
+		digest += is_local_heap(table) ? digest_columns(table) + digest_rows(table) : (uint64) GetCurrentTimestamp();
+		table_close(table, NoLock);
+	}
+	PopActiveSnapshot();
+	if (plan->function_reads_clock || has_row_policy(plan))
+		digest += (uint64) GetCurrentTimestamp();
+
+	/* The planner replaces an immutable call on constants by its result, also inside other functions. */
+	if (digest != plan->function_reads_digest)
+	{
+		delta_plan_forget_statements(plan);
+		ResetPlanCache();
+		plan->function_reads_digest = digest;
+	}
+	return digest;
+}

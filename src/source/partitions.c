@@ -1,0 +1,235 @@
+/*
+ * partitions.c
+ *	  Partitions and children, which are read as parts of the tables above them.
+ *
+ * A member has the columns of those tables, but perhaps not their numbers.  Its
+ * log is still read after it was detached or dropped, so its departure notes
+ * the numbers.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "access/tableam.h"
+#include "access/xact.h"
+#include "catalog/pg_inherits.h"
+#include "miscadmin.h"
+#include "storage/bufmgr.h"
+#include "storage/lmgr.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+#include "utils/syscache.h"
+
+#include "capture/status.h"
+#include "changelog/batch.h"
+#include "source/partitions.h"
+#include "internals/deadlock_check.h"
+
+/* The statement that makes a departure keeps everyone out of the parent while the rows are copied. */
+#define MAX_KEPT_BYTES (1024 * 1024)
+#define MAX_SCANNED_BLOCKS (32 * 1024 * 1024 / BLCKSZ)
+
+List *
+members_of(Oid root, bool inherit, LOCKMODE lock)
+{
+	List *members = NIL;
+	ListCell *cell;
+
+	if (lock != NoLock)
+		LockRelationOid(root, lock);
+	if (!SearchSysCacheExists1(RELOID, ObjectIdGetDatum(root)))
+		return NIL;
+	foreach(cell, inherit ? find_all_inheritors(root, lock, NULL) : list_make1_oid(root))
+		if (get_rel_relkind(lfirst_oid(cell)) != RELKIND_PARTITIONED_TABLE)
+			members = lappend_oid(members, lfirst_oid(cell));
+	return members;
+}
+
+List *
+members_whole_tree(Oid root, LOCKMODE lock)
+{
+	List *found = list_make1_oid(root);
+
+	/* The list grows as it is walked.  Only by inheritance can a child be met twice. */
+	for (int i = 0; i < list_length(found); i++)
+	{
+		Oid parent = list_nth_oid(found, i);
+		List *children = find_inheritance_children_extended(parent, false, lock, NULL, NULL);
+
+		found = get_rel_relkind(parent) == RELKIND_PARTITIONED_TABLE ? list_concat(found, children)
+																	 : list_concat_unique_oid(found, children);
+	}
+	return found;
+}
+
+List *
+members_ancestors(Oid relid)
+{
+	Relation pg_inherits = table_open(InheritsRelationId, AccessShareLock);
+	List *found = list_make1_oid(relid);
+
+	/* The list grows as it is walked. */
+	for (int i = 0; i < list_length(found); i++)
+	{
+		ScanKeyData key;
+		SysScanDesc scan;
+		HeapTuple tuple;
+
+		ScanKeyInit(&key, Anum_pg_inherits_inhrelid, BTEqualStrategyNumber, F_OIDEQ,
+					ObjectIdGetDatum(list_nth_oid(found, i)));
+		scan = systable_beginscan(pg_inherits, InheritsRelidSeqnoIndexId, true, NULL, 1, &key);
+		while ((tuple = systable_getnext(scan)) != NULL)
+			found = list_append_unique_oid(found, ((Form_pg_inherits) GETSTRUCT(tuple))->inhparent);
+		systable_endscan(scan);
+	}
+	table_close(pg_inherits, AccessShareLock);
+	return list_delete_first(found);
+}
+
+void
+members_lock_leaving(Oid member)
+{
+	if (ConditionalLockRelationOid(member, AccessShareLock))
+		return;
+	deadlock_become_victim();
+	LockRelationOid(member, AccessShareLock);
+}
+
+static List *
+find_layout(const Departure *departure, Oid root)
+{
+	ListCell *cell;
+
+	foreach(cell, departure->layouts)
+		if (linitial_oid((List *) lfirst(cell)) == root)
+			return lfirst(cell);
+	return NIL;
+}
+
+AttrNumber
+members_column(Oid member, const Departure *departure, Oid root, int column)
+{
+	List *layout;
+
+	if (member == root)
+		return (AttrNumber) column;
+	if (departure == NULL)
+		return get_attnum(member, get_attname(root, (AttrNumber) column, false));
+	layout = find_layout(departure, root);
+	return column < list_length(layout) ? (AttrNumber) list_nth_oid(layout, column) : InvalidAttrNumber;
+}
+
+bool
+members_scan(Oid member, Snapshot snapshot, RowVisitor visit, void *arg)
+{
+	Relation table = table_open(member, AccessShareLock);
+	TupleTableSlot *slot = table_slot_create(table, NULL);
+	Snapshot registered = RegisterSnapshot(snapshot);
+	TableScanDesc scan = table_beginscan(table, registered, 0, NULL);
+	bool goes_on = true;
+
+	while (goes_on && table_scan_getnextslot(scan, ForwardScanDirection, slot))
+	{
+		CHECK_FOR_INTERRUPTS();
+		slot_getallattrs(slot);
+		goes_on = visit(slot, arg);
+	}
+	ExecDropSingleTupleTableSlot(slot);
+	table_endscan(scan);
+	UnregisterSnapshot(registered);
+	table_close(table, NoLock);
+	return goes_on;
+}
+
+static bool
+stop_at_once(TupleTableSlot *slot, void *arg)
+{
+	return false;
+}
+
+bool
+members_is_empty(Oid member, Snapshot snapshot)
+{
+	return members_scan(member, snapshot, stop_at_once, NULL);
+}
+
+Departure *
+departure_begin(Oid member, List *ancestors)
+{
+	Departure *departure = palloc0(sizeof(Departure));
+	ListCell *cell;
+
+	departure->xid = U64FromFullTransactionId(GetTopFullTransactionId());
+	departure->lsn = capture_wal_end();
+	foreach(cell, ancestors)
+	{
+		List *layout = list_make1_oid(lfirst_oid(cell));
+		const char *name;
+
+		while ((name = get_attname(lfirst_oid(cell), (AttrNumber) list_length(layout), true)) != NULL)
+			layout = lappend_oid(layout, get_attnum(member, name));
+		departure->layouts = lappend(departure->layouts, layout);
+	}
+	return departure;
+}
+
+bool
+departure_is_from(const Departure *departure, Oid root)
+{
+	return find_layout(departure, root) != NIL;
+}
+
+static bool
+keep_row(TupleTableSlot *slot, void *arg)
+{
+	BatchBuilder *batch = arg;
+	TupleDesc desc = slot->tts_tupleDescriptor;
+	HeapTuple row;
+
+	for (int i = 0; i < desc->natts; i++)
+		slot->tts_isnull[i] |= TupleDescAttr(desc, i)->attisdropped;
+	row = batch_form_row(desc, slot->tts_values, slot->tts_isnull);
+	if (row == NULL || batch->changes.len + row->t_len > MAX_KEPT_BYTES)
+		return false;
+	batch_add(batch, CHANGE_DELETE, 0, InvalidXLogRecPtr, row, NULL);
+	heap_freetuple(row);
+	return true;
+}
+
+bool
+departure_keep_rows(Departure *departure, Oid member)
+{
+	Relation table = table_open(member, AccessShareLock);
+	bool is_small = RelationGetNumberOfBlocks(table) <= MAX_SCANNED_BLOCKS;
+	BatchBuilder batch;
+
+	batch_begin(&batch, RelationGetDescr(table));
+	table_close(table, NoLock);
+	if (!is_small || !members_scan(member, GetLatestSnapshot(), keep_row, &batch))
+		return false;
+	departure->rows = (bytea *) batch.changes.data;
+	return true;
+}
+
+void
+departure_scan(const Departure *departure, RowVisitor visit, void *arg)
+{
+	BatchCursor cursor;
+	TupleTableSlot *slot;
+	bool goes_on = true;
+
+	batch_open(&cursor, PointerGetDatum(departure->rows));
+	slot = MakeSingleTupleTableSlot(cursor.desc, &TTSOpsHeapTuple);
+	while (goes_on && cursor.next < cursor.end)
+	{
+		PackedChange change;
+
+		batch_next(&cursor, &change);
+		slot_getallattrs(ExecStoreHeapTuple(&change.old_row, slot, false));
+		goes_on = visit(slot, arg);
+	}
+	ExecDropSingleTupleTableSlot(slot);
+}
