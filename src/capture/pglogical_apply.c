@@ -33,7 +33,7 @@
 #include "utils/syscache.h"
 
 #include "capture/pglogical_apply.h"
-#include "catalog/storage.h"
+#include "catalog/private_table.h"
 #include "compat.h"
 
 /* After so many invalidations the candidates are listed anew, which forgets dropped relations. */

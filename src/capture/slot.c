@@ -23,9 +23,9 @@
 
 #include "capture/missed_writes.h"
 #include "capture/slot.h"
-#include "capture/slot_room.h"
+#include "capture/slot_reserve.h"
 #include "capture/status.h"
-#include "catalog/storage.h"
+#include "catalog/private_table.h"
 #include "changelog/offset.h"
 #include "compat.h"
 #include "util/attempt.h"

@@ -15,9 +15,9 @@
 #include "utils/wait_event.h"
 
 #include "capture/slot.h"
-#include "capture/slot_room.h"
+#include "capture/slot_reserve.h"
 #include "capture/status.h"
-#include "catalog/storage.h"
+#include "catalog/private_table.h"
 #include "util/settings.h"
 
 #define STALL_TIMEOUT_MS 30000

@@ -26,7 +26,7 @@
 #include "source/subscriber.h"
 #include "capture/tracking.h"
 #include "catalog/locks.h"
-#include "catalog/storage.h"
+#include "catalog/private_table.h"
 #include "changelog/log.h"
 #include "compat.h"
 #include "util/shared.h"

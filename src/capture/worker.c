@@ -32,7 +32,7 @@
 #include "capture/startup.h"
 #include "capture/status.h"
 #include "capture/tracking.h"
-#include "catalog/storage.h"
+#include "catalog/private_table.h"
 #include "util/attempt.h"
 #include "util/process.h"
 #include "internals/replication_origin.h"

@@ -23,7 +23,7 @@
 #include "catalog/definition.h"
 #include "catalog/label.h"
 #include "catalog/locks.h"
-#include "catalog/storage.h"
+#include "catalog/private_table.h"
 #include "catalog/unpublished.h"
 #include "util/owner.h"
 #include "util/settings.h"

@@ -5,7 +5,7 @@
 #ifndef DT_CATALOG_WAREHOUSES_H
 #define DT_CATALOG_WAREHOUSES_H
 
-#include "catalog/server.h"
+#include "catalog/foreign_server.h"
 
 /* The default warehouse has a server only once it has been altered. */
 extern const ServerKind warehouse_kind;

@@ -13,7 +13,7 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
-#include "catalog/storage.h"
+#include "catalog/private_table.h"
 #include "changelog/log.h"
 
 enum

@@ -15,7 +15,7 @@
 #include "storage/lmgr.h"
 #include "utils/pg_lsn.h"
 
-#include "catalog/storage.h"
+#include "catalog/private_table.h"
 #include "changelog/offset.h"
 #include "compat.h"
 

@@ -26,7 +26,7 @@
 #include "source/timescale.h"
 #include "capture/tracking.h"
 #include "catalog/definition.h"
-#include "catalog/storage.h"
+#include "catalog/private_table.h"
 #include "commands/conversions.h"
 #include "pipe/pipe.h"
 #include "stream/obstacles.h"

@@ -13,8 +13,8 @@
 #include "utils/snapmgr.h"
 
 #include "catalog/access.h"
-#include "catalog/server.h"
-#include "catalog/storage.h"
+#include "catalog/foreign_server.h"
+#include "catalog/private_table.h"
 #include "commands/expectations.h"
 #include "commands/options.h"
 #include "expectation/expectation.h"

@@ -26,7 +26,7 @@
 #include "catalog/restore.h"
 #include "catalog/version.h"
 #include "commands/hooks.h"
-#include "commands/sources.h"
+#include "commands/source_ddl.h"
 #include "commands/utility.h"
 #include "monitor/readers.h"
 #include "refresh/state.h"

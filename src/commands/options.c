@@ -11,7 +11,7 @@
 #include "storage/lmgr.h"
 #include "utils/lsyscache.h"
 
-#include "capture/slot_room.h"
+#include "capture/slot_reserve.h"
 #include "capture/status.h"
 #include "catalog/access.h"
 #include "catalog/graph.h"

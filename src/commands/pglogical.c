@@ -23,7 +23,7 @@
 #include "utils/lsyscache.h"
 
 #include "capture/tracking.h"
-#include "catalog/storage.h"
+#include "catalog/private_table.h"
 #include "commands/pglogical.h"
 
 static needs_fmgr_hook_type next_needs_hook;

@@ -14,7 +14,7 @@
 #include "refresh/manual.h"
 #include "refresh/plans.h"
 #include "query/query_settings.h"
-#include "util/defaults.h"
+#include "util/session_defaults.h"
 #include "util/owner.h"
 
 PG_FUNCTION_INFO_V1(dt_accept_policies);

@@ -13,7 +13,7 @@
 #include "tcop/utility.h"
 
 #include "source/subscriber.h"
-#include "catalog/storage.h"
+#include "catalog/private_table.h"
 #include "commands/subscriptions.h"
 #include "util/attempt.h"
 

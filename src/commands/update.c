@@ -11,7 +11,7 @@
 #include "catalog/pg_class.h"
 
 #include "catalog/definition.h"
-#include "catalog/storage.h"
+#include "catalog/private_table.h"
 #include "catalog/version.h"
 #include "commands/update.h"
 #include "refresh/state_statistics.h"

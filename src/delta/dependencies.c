@@ -46,7 +46,7 @@
 #include "delta/expr.h"
 #include "delta/mentions.h"
 #include "delta/textsearch.h"
-#include "delta/vet.h"
+#include "delta/check_query.h"
 
 typedef struct Walk
 {

@@ -36,8 +36,8 @@
 #include "delta/fingerprint.h"
 #include "delta/source.h"
 #include "delta/statement.h"
-#include "delta/store.h"
-#include "delta/vet.h"
+#include "delta/state_table.h"
+#include "delta/check_query.h"
 
 /* Raise this when the same plan would store something else than before. */
 #define STORE_FORMAT 1

@@ -14,7 +14,7 @@
 #include "delta/statement.h"
 #include "delta/timetext.h"
 #include "delta/translate/translate.h"
-#include "delta/vet.h"
+#include "delta/check_query.h"
 
 void
 refuse(DeltaProgram *program, const char *format, ...)

@@ -13,7 +13,7 @@
 
 #include "delta/run.h"
 #include "delta/statement.h"
-#include "delta/store.h"
+#include "delta/state_table.h"
 
 static Run *
 run_create(DeltaPlan *plan, const DeltaHost *host, RunMode mode)

@@ -23,7 +23,7 @@
 #include "utils/ruleutils.h"
 
 #include "delta/expr.h"
-#include "delta/vet.h"
+#include "delta/check_query.h"
 #include "expectation/condition.h"
 #include "util/attempt.h"
 

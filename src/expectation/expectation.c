@@ -24,7 +24,7 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
-#include "catalog/storage.h"
+#include "catalog/private_table.h"
 #include "delta/dependencies.h"
 #include "expectation/expectation.h"
 #include "expectation/condition.h"

@@ -40,7 +40,7 @@
 #include "catalog/access.h"
 #include "compat.h"
 #include "delta/expr.h"
-#include "delta/vet.h"
+#include "delta/check_query.h"
 #include "util/attempt.h"
 
 PG_FUNCTION_INFO_V1(dt_ask);

@@ -8,7 +8,7 @@
 
 #include "model/answers.h"
 #include "model/client.h"
-#include "model/tally.h"
+#include "model/answer_refcount.h"
 #include "catalog/access.h"
 #include "catalog/locks.h"
 #include "refresh/manual.h"

@@ -5,7 +5,7 @@
 #ifndef DT_MODEL_INSERT_H
 #define DT_MODEL_INSERT_H
 
-#include "catalog/storage.h"
+#include "catalog/private_table.h"
 
 /* The table is open, and locked for writing.  Returns where the row is. */
 extern ItemPointerData insert_with_options(Relation table, StorageRow *row, int options);

@@ -19,8 +19,8 @@
 
 #include "model/insert.h"
 #include "model/key.h"
-#include "catalog/server.h"
-#include "catalog/storage.h"
+#include "catalog/foreign_server.h"
+#include "catalog/private_table.h"
 
 #define STORAGE_KEYS "_model_keys"
 #define MAX_KEY_LENGTH 8192

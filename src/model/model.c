@@ -24,7 +24,7 @@
 #include "model/usage.h"
 #include "catalog/access.h"
 #include "catalog/lag.h"
-#include "catalog/storage.h"
+#include "catalog/private_table.h"
 #include "util/http.h"
 #include "util/settings.h"
 

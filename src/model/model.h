@@ -7,7 +7,7 @@
 
 #include "datatype/timestamp.h"
 
-#include "catalog/server.h"
+#include "catalog/foreign_server.h"
 
 typedef struct Model
 {

@@ -21,7 +21,7 @@
 #include "utils/timestamp.h"
 
 #include "model/usage.h"
-#include "catalog/storage.h"
+#include "catalog/private_table.h"
 #include "util/settings.h"
 #include "util/shared.h"
 

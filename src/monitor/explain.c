@@ -10,7 +10,7 @@
 #include "utils/rel.h"
 
 #include "catalog/access.h"
-#include "catalog/storage.h"
+#include "catalog/private_table.h"
 #include "refresh/plans.h"
 #include "util/owner.h"
 

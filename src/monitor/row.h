@@ -9,7 +9,7 @@
 #include "fmgr.h"
 #include "nodes/pg_list.h"
 
-#include "catalog/storage.h"
+#include "catalog/private_table.h"
 
 typedef struct Row
 {

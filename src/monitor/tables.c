@@ -9,7 +9,7 @@
 
 #include "catalog/access.h"
 #include "catalog/graph.h"
-#include "catalog/storage.h"
+#include "catalog/private_table.h"
 #include "changelog/log.h"
 #include "refresh/state.h"
 #include "refresh/status.h"

@@ -5,7 +5,7 @@
 #ifndef DT_NOTIFY_INTEGRATION_H
 #define DT_NOTIFY_INTEGRATION_H
 
-#include "catalog/server.h"
+#include "catalog/foreign_server.h"
 
 typedef enum Topic
 {

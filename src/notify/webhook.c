@@ -15,8 +15,8 @@
 #include "mb/pg_wchar.h"
 #include "utils/timestamp.h"
 
-#include "catalog/doorbell.h"
-#include "catalog/storage.h"
+#include "catalog/scheduler_signal.h"
+#include "catalog/private_table.h"
 #include "notify/integration.h"
 #include "notify/webhook.h"
 #include "util/attempt.h"

@@ -18,7 +18,7 @@
 #include "catalog/access.h"
 #include "compat.h"
 #include "pipe/boundary.h"
-#include "pipe/letters.h"
+#include "pipe/dead_letters.h"
 
 PG_FUNCTION_INFO_V1(dt_open_channel);
 PG_FUNCTION_INFO_V1(dt_drop_channel);

@@ -11,8 +11,8 @@
 #include "storage/lmgr.h"
 
 #include "catalog/access.h"
-#include "catalog/server.h"
-#include "pipe/ledger.h"
+#include "catalog/foreign_server.h"
+#include "pipe/pipe_tables.h"
 #include "pipe/target.h"
 #include "refresh/manual.h"
 

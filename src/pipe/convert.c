@@ -16,7 +16,7 @@
 #include "pipe/boundary.h"
 #include "pipe/csv.h"
 #include "pipe/json.h"
-#include "pipe/spelling.h"
+#include "pipe/lenient_input.h"
 #include "util/attempt.h"
 
 #define MAX_IGNORED_FIELDS 20

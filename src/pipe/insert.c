@@ -22,7 +22,7 @@
 #include "utils/rel.h"
 
 #include "pipe/insert.h"
-#include "pipe/screen.h"
+#include "pipe/constraint_precheck.h"
 #include "util/attempt.h"
 
 #define MAX_ROWS_TO_FIND_CYCLES 100000

@@ -33,7 +33,7 @@
 #include "catalog/access.h"
 #include "catalog/label.h"
 #include "catalog/unpublished.h"
-#include "catalog/server.h"
+#include "catalog/foreign_server.h"
 #include "compat.h"
 #include "pipe/pipe.h"
 #include "refresh/manual.h"

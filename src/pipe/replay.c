@@ -15,7 +15,7 @@
 
 #include "compat.h"
 #include "pipe/boundary.h"
-#include "pipe/letters.h"
+#include "pipe/dead_letters.h"
 
 PG_FUNCTION_INFO_V1(dt_replay_dead_letters);
 

@@ -12,7 +12,7 @@
 #include "utils/lsyscache.h"
 
 #include "catalog/access.h"
-#include "pipe/letters.h"
+#include "pipe/dead_letters.h"
 #include "util/attempt.h"
 #include "util/process.h"
 

@@ -17,7 +17,7 @@
 
 #include "catalog/access.h"
 #include "query/query_settings.h"
-#include "util/defaults.h"
+#include "util/session_defaults.h"
 #include "util/owner.h"
 
 /* Whole words count, so that app.max_tokens, app.keyword and app.sort_key do not. */

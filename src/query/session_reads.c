@@ -33,7 +33,7 @@
 #include "utils/varlena.h"
 
 #include "delta/callees.h"
-#include "delta/vet.h"
+#include "delta/check_query.h"
 #include "query/session_reads.h"
 #include "query/sql_tokens.h"
 #include "internals/guc_table.h"

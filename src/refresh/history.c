@@ -13,7 +13,7 @@
 #include "catalog/access.h"
 #include "catalog/lag.h"
 #include "refresh/history.h"
-#include "util/mailbox.h"
+#include "util/scheduler_request.h"
 #include "util/settings.h"
 
 #define MAX_ENTRIES_PER_TABLE 10000

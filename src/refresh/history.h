@@ -9,7 +9,7 @@
 #include "access/tupdesc.h"
 #include "datatype/timestamp.h"
 
-#include "catalog/storage.h"
+#include "catalog/private_table.h"
 
 /* The numbers of these three are stored. */
 typedef enum RefreshState

@@ -27,7 +27,7 @@
 #include "catalog/access.h"
 #include "catalog/definition.h"
 #include "catalog/locks.h"
-#include "catalog/storage.h"
+#include "catalog/private_table.h"
 #include "compat.h"
 #include "refresh/inputs.h"
 #include "source/partitions.h"

@@ -7,7 +7,7 @@
 #include "storage/lmgr.h"
 #include "utils/timestamp.h"
 
-#include "catalog/storage.h"
+#include "catalog/private_table.h"
 #include "refresh/status.h"
 
 enum

@@ -12,13 +12,13 @@
 #include "utils/timestamp.h"
 
 #include "capture/slot.h"
-#include "capture/slot_room.h"
+#include "capture/slot_reserve.h"
 #include "capture/status.h"
 #include "catalog/graph.h"
-#include "catalog/storage.h"
+#include "catalog/private_table.h"
 #include "util/process.h"
 #include "scheduler/capture_control.h"
-#include "scheduler/crashes.h"
+#include "scheduler/crash_backoff.h"
 #include "scheduler/maintenance/maintenance.h"
 
 /* The slot outlasts its last use by this long, so that a drop and a new creation share one. */

@@ -20,7 +20,7 @@
 #include "utils/timestamp.h"
 
 #include "model/usage.h"
-#include "capture/leftovers.h"
+#include "capture/orphan_slots.h"
 #include "compat.h"
 #include "util/attempt.h"
 #include "util/freshness.h"

@@ -14,7 +14,7 @@
 
 #include "capture/status.h"
 #include "catalog/access.h"
-#include "catalog/storage.h"
+#include "catalog/private_table.h"
 #include "notify/notify.h"
 #include "util/settings.h"
 #include "scheduler/pool/pool_manager.h"

@@ -16,7 +16,7 @@
 #include "utils/memutils.h"
 #include "utils/syscache.h"
 
-#include "catalog/storage.h"
+#include "catalog/private_table.h"
 #include "changelog/offset.h"
 #include "refresh/status.h"
 #include "util/freshness.h"

@@ -10,7 +10,7 @@
 #include "utils/hsearch.h"
 #include "utils/timestamp.h"
 
-#include "catalog/doorbell.h"
+#include "catalog/scheduler_signal.h"
 #include "scheduler/pool/pool_manager.h"
 #include "scheduler/maintenance/maintenance.h"
 #include "scheduler/task_queue.h"

@@ -18,7 +18,7 @@
 #include "utils/timestamp.h"
 
 #include "catalog/access.h"
-#include "catalog/doorbell.h"
+#include "catalog/scheduler_signal.h"
 #include "catalog/graph.h"
 #include "util/owner.h"
 #include "util/shared.h"

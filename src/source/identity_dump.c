@@ -29,8 +29,8 @@
 #include "catalog/access.h"
 #include "catalog/label.h"
 #include "catalog/restore.h"
-#include "catalog/server.h"
-#include "catalog/storage.h"
+#include "catalog/foreign_server.h"
+#include "catalog/private_table.h"
 #include "changelog/offset.h"
 
 #define PROVIDER "dynamic_tables_identities"

@@ -31,7 +31,7 @@
 #include "capture/tracking.h"
 #include "capture/writers.h"
 #include "catalog/access.h"
-#include "catalog/storage.h"
+#include "catalog/private_table.h"
 #include "changelog/offset.h"
 
 /* The objsubid of a lock on the extension, which keeps new subscriptions and the start of tracking apart. */

@@ -33,7 +33,7 @@
 #include "source/tracking_start.h"
 #include "capture/writers.h"
 #include "catalog/locks.h"
-#include "catalog/storage.h"
+#include "catalog/private_table.h"
 #include "util/attempt.h"
 #include "internals/deadlock_check.h"
 #include "util/shared.h"

@@ -21,10 +21,10 @@
 
 #include "source/identity_dump.h"
 #include "capture/missed_writes.h"
-#include "capture/slot_room.h"
+#include "capture/slot_reserve.h"
 #include "capture/status.h"
 #include "catalog/access.h"
-#include "catalog/storage.h"
+#include "catalog/private_table.h"
 #include "refresh/inputs.h"
 #include "refresh/manual.h"
 #include "refresh/status.h"
@@ -32,7 +32,7 @@
 #include "util/owner.h"
 #include "stream/source.h"
 #include "stream/stream.h"
-#include "stream/upkeep.h"
+#include "stream/source_ddl.h"
 
 #define DEFAULT_RETENTION (14 * USECS_PER_DAY)
 #define MIN_RETENTION USECS_PER_SEC

@@ -14,7 +14,7 @@
 #include "capture/status.h"
 #include "catalog/access.h"
 #include "catalog/definition.h"
-#include "catalog/storage.h"
+#include "catalog/private_table.h"
 #include "util/attempt.h"
 #include "util/process.h"
 #include "util/settings.h"

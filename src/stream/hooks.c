@@ -26,12 +26,12 @@
 #include "utils/snapmgr.h"
 
 #include "catalog/definition.h"
-#include "catalog/storage.h"
+#include "catalog/private_table.h"
 #include "compat.h"
 #include "stream/hooks.h"
 #include "stream/reading.h"
 #include "stream/retention.h"
-#include "stream/upkeep.h"
+#include "stream/source_ddl.h"
 
 PG_FUNCTION_INFO_V1(dt_note_rewrite);
 

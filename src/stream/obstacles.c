@@ -9,7 +9,7 @@
 #include "source/obstacle.h"
 #include "stream/backlog.h"
 #include "stream/obstacles.h"
-#include "stream/upkeep.h"
+#include "stream/source_ddl.h"
 
 static const char *
 describe(Oid relid, const char *obstacle)

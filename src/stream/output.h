@@ -8,7 +8,7 @@
 #include "nodes/execnodes.h"
 
 #include "delta/rowset.h"
-#include "stream/identity.h"
+#include "stream/row_id.h"
 #include "stream/source.h"
 
 /* Add them, with their metadata, to a function's result.  Frees "changes". */

@@ -8,7 +8,7 @@
 #include "utils/lsyscache.h"
 #include "utils/timestamp.h"
 
-#include "catalog/storage.h"
+#include "catalog/private_table.h"
 #include "refresh/inputs.h"
 #include "source/partitions.h"
 #include "stream/progress.h"

@@ -11,13 +11,13 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
-#include "catalog/storage.h"
+#include "catalog/private_table.h"
 #include "source/partitions.h"
 #include "refresh/status.h"
 #include "stream/backlog.h"
 #include "stream/obstacles.h"
 #include "stream/range.h"
-#include "stream/sidelog.h"
+#include "stream/ddl_log.h"
 
 static bool
 can_be_recreated(const Stream *stream)

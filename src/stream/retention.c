@@ -13,10 +13,10 @@
 
 #include "capture/status.h"
 #include "catalog/locks.h"
-#include "catalog/storage.h"
+#include "catalog/private_table.h"
 #include "stream/backlog.h"
 #include "stream/retention.h"
-#include "stream/upkeep.h"
+#include "stream/source_ddl.h"
 
 #define RENEWALS_PER_RETENTION 16
 

@@ -25,7 +25,7 @@
 #include "utils/snapmgr.h"
 #include "utils/timeout.h"
 
-#include "catalog/server.h"
+#include "catalog/foreign_server.h"
 #include "compat.h"
 #include "util/attempt.h"
 #include "task/body.h"

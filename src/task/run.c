@@ -11,7 +11,7 @@
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
 
-#include "catalog/doorbell.h"
+#include "catalog/scheduler_signal.h"
 #include "util/settings.h"
 #include "task/run.h"
 

@@ -5,7 +5,7 @@
 #ifndef DT_TASK_RUN_H
 #define DT_TASK_RUN_H
 
-#include "catalog/storage.h"
+#include "catalog/private_table.h"
 #include "task/task.h"
 
 /* The numbers of these enums are stored. */

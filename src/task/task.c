@@ -26,10 +26,10 @@
 #include "utils/syscache.h"
 
 #include "catalog/definition.h"
-#include "catalog/doorbell.h"
+#include "catalog/scheduler_signal.h"
 #include "catalog/label.h"
-#include "catalog/server.h"
-#include "catalog/storage.h"
+#include "catalog/foreign_server.h"
+#include "catalog/private_table.h"
 #include "util/owner.h"
 #include "task/task.h"
 

@@ -13,7 +13,7 @@
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 
-#include "util/defaults.h"
+#include "util/session_defaults.h"
 #include "util/owner.h"
 #include "util/process.h"
 

@@ -12,7 +12,7 @@
 #include "utils/timestamp.h"
 #include "utils/varlena.h"
 
-#include "util/defaults.h"
+#include "util/session_defaults.h"
 #include "util/settings.h"
 
 /* PostgreSQL's replication launcher, ours, a scheduler, capture and a worker. */

@@ -12,7 +12,7 @@
 #include "storage/latch.h"
 #include "storage/lwlock.h"
 
-#include "util/mailbox.h"
+#include "util/scheduler_request.h"
 
 typedef enum ProcessRole
 {

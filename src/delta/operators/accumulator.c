@@ -18,7 +18,7 @@
 
 #include "delta/image.h"
 #include "delta/operators/accumulator.h"
-#include "delta/store.h"
+#include "delta/state_table.h"
 
 /*
  * A sum counts its values by class.  NaN and the infinities cannot be

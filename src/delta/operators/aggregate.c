@@ -17,7 +17,7 @@
 #include "delta/hashsort.h"
 #include "delta/image.h"
 #include "delta/operators/summary.h"
-#include "delta/store.h"
+#include "delta/state_table.h"
 
 typedef struct Aggregate
 {

@@ -6,7 +6,7 @@
 #define DT_DELTA_BYKEY_H
 
 #include "delta/operators/operators.h"
-#include "delta/stored.h"
+#include "delta/stored_output.h"
 
 typedef struct ByKey ByKey;
 

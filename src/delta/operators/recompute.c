@@ -10,7 +10,7 @@
 #include "delta/operators/operators.h"
 #include "delta/source.h"
 #include "delta/statement.h"
-#include "delta/stored.h"
+#include "delta/stored_output.h"
 
 typedef struct Recompute
 {

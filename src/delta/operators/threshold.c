@@ -14,7 +14,7 @@
 #include "utils/lsyscache.h"
 
 #include "delta/operators/operators.h"
-#include "delta/stored.h"
+#include "delta/stored_output.h"
 
 typedef struct Threshold
 {

@@ -16,7 +16,7 @@
 #include "compat.h"
 #include "delta/source.h"
 #include "delta/translate/translate.h"
-#include "delta/vet.h"
+#include "delta/check_query.h"
 
 /* Does it read a table, or not mean the same when it is written out and read back? */
 static bool

@@ -12,7 +12,7 @@
 
 #include "delta/calls.h"
 #include "delta/translate/translate.h"
-#include "delta/vet.h"
+#include "delta/check_query.h"
 
 static bool
 is_translated_sublink(const Node *node)

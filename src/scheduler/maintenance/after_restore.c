@@ -11,10 +11,10 @@
 #include "utils/timestamp.h"
 
 #include "capture/slot.h"
-#include "catalog/doorbell.h"
+#include "catalog/scheduler_signal.h"
 #include "catalog/locks.h"
 #include "catalog/restore.h"
-#include "catalog/storage.h"
+#include "catalog/private_table.h"
 #include "notify/webhook.h"
 #include "refresh/state.h"
 #include "refresh/status.h"

@@ -15,7 +15,7 @@
 #include "miscadmin.h"
 #include "tcop/utility.h"
 
-#include "catalog/storage.h"
+#include "catalog/private_table.h"
 #include "util/settings.h"
 #include "scheduler/maintenance/upgrade_mark.h"
 

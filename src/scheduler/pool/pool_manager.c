@@ -12,7 +12,7 @@
 #include "utils/timestamp.h"
 
 #include "catalog/definition.h"
-#include "catalog/doorbell.h"
+#include "catalog/scheduler_signal.h"
 #include "catalog/warehouses.h"
 #include "util/process.h"
 #include "util/worker_budget.h"

@@ -17,7 +17,7 @@
 
 #include "catalog/access.h"
 #include "catalog/definition.h"
-#include "catalog/storage.h"
+#include "catalog/private_table.h"
 #include "catalog/warehouses.h"
 #include "util/shared.h"
 #include "scheduler/pool/usage.h"

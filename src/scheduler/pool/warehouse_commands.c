@@ -10,7 +10,7 @@
 
 #include "catalog/access.h"
 #include "catalog/definition.h"
-#include "catalog/storage.h"
+#include "catalog/private_table.h"
 #include "catalog/warehouses.h"
 #include "refresh/manual.h"
 #include "util/settings.h"

@@ -1,0 +1,142 @@
+/*
+ * orphan_slots.c
+ *	  Our slots where no capture worker will use them.
+ *
+ * Nobody asked for these slots, so nobody will think of them.  Left alone, one
+ * would keep WAL until the disk is full, and stand in the way of pg_upgrade.
+ */
+#include "postgres.h"
+
+#include "access/timeline.h"
+#include "access/xlogrecovery.h"
+#include "executor/executor.h"
+#include "replication/slot.h"
+#include "replication/walreceiver.h"
+
+#include "capture/orphan_slots.h"
+#include "compat.h"
+#include "util/settings.h"
+
+static ExecutorStart_hook_type next_executor_start;
+
+static bool
+is_ours(const ReplicationSlot *slot)
+{
+	return slot->in_use && SlotIsLogical(slot) && strcmp(NameStr(slot->data.plugin), EXTENSION_NAME) == 0;
+}
+
+/* Copies of them. */
+static List *
+list_slots(void)
+{
+	List *slots = NIL;
+
+	LWLockAcquire(ReplicationSlotControlLock, LW_SHARED);
+	for (int i = 0; i < max_replication_slots; i++)
+	{
+		ReplicationSlot *slot = &ReplicationSlotCtl->replication_slots[i];
+		ReplicationSlot *copy = palloc(sizeof(ReplicationSlot));
+
+		SpinLockAcquire(&slot->mutex);
+		*copy = *slot;
+		SpinLockRelease(&slot->mutex);
+		if (is_ours(copy))
+			slots = lappend(slots, copy);
+	}
+	LWLockRelease(ReplicationSlotControlLock);
+	return slots;
+}
+
+static bool
+drop_if_idle(const ReplicationSlot *slot, const char *reason)
+{
+	if (slot->active_pid != 0)
+		return false;
+	ereport(LOG,
+			(errmsg("dynamic_tables drops replication slot \"%s\"", NameStr(slot->data.name)),
+			 errdetail_internal("%s", reason)));
+	ReplicationSlotDrop(NameStr(slot->data.name), true);
+	return true;
+}
+
+/*
+ * Being a standby is not enough, since failover managers start a primary as one
+ * and then promote it.  It has to follow another server, on a later timeline.
+ */
+void
+leftovers_drop_superseded(void)
+{
+	TimeLineID replayed;
+	ListCell *cell;
+
+	if (!WalRcvStreaming())
+		return;
+	(void) GetXLogReplayRecPtr(&replayed);
+	foreach(cell, list_slots())
+	{
+		const ReplicationSlot *slot = lfirst(cell);
+
+		/* A new slot may not have been confirmed yet. */
+		XLogRecPtr position = Max(slot->data.confirmed_flush, slot->data.restart_lsn);
+
+		if (!slot_is_synced(slot) && tliOfPointInHistory(position, readTimeLineHistory(replayed)) != replayed)
+			(void) drop_if_idle(slot, "Another server has taken over as the primary.");
+	}
+}
+
+List *
+leftovers_list_databases(void)
+{
+	List *databases = NIL;
+	ListCell *cell;
+
+	foreach(cell, list_slots())
+		databases = list_append_unique_oid(databases, ((const ReplicationSlot *) lfirst(cell))->data.database);
+	return databases;
+}
+
+bool
+leftovers_drop_unserved(Oid database)
+{
+	bool dropped_all = true;
+	ListCell *cell;
+
+	foreach(cell, list_slots())
+	{
+		const ReplicationSlot *slot = lfirst(cell);
+
+		if (slot->data.database == database)
+			dropped_all &= drop_if_idle(slot, "Its database is invalid, or a template that allows no connections.");
+	}
+	return dropped_all;
+}
+
+/*
+ * From 17 on, pg_upgrade carries slots over, and refuses one that is behind any
+ * commit.  Ours always is: behind the commit that stored its position.  It would
+ * be of no use in the new cluster, and pg_upgrade passes over temporary slots.
+ * Nothing writes this to disk, so after --check the old cluster still has it.
+ */
+static void
+on_executor_start(QueryDesc *query, int flags)
+{
+	LWLockAcquire(ReplicationSlotControlLock, LW_SHARED);
+	for (int i = 0; i < max_replication_slots; i++)
+	{
+		ReplicationSlot *slot = &ReplicationSlotCtl->replication_slots[i];
+
+		SpinLockAcquire(&slot->mutex);
+		if (is_ours(slot))
+			slot->data.persistency = RS_TEMPORARY;
+		SpinLockRelease(&slot->mutex);
+	}
+	LWLockRelease(ReplicationSlotControlLock);
+	next_executor_start(query, flags);
+}
+
+void
+leftovers_hide_from_upgrade(void)
+{
+	next_executor_start = ExecutorStart_hook != NULL ? ExecutorStart_hook : standard_ExecutorStart;
+	ExecutorStart_hook = on_executor_start;
+}

@@ -1,0 +1,22 @@
+/*
+ * orphan_slots.h
+ *	  Our slots where no capture worker will use them.
+ */
+#ifndef DT_CAPTURE_ORPHAN_SLOTS_H
+#define DT_CAPTURE_ORPHAN_SLOTS_H
+
+#include "nodes/pg_list.h"
+
+/* On a standby, drop those from when it was the primary. */
+extern void leftovers_drop_superseded(void);
+
+/* The OIDs of the databases that have a slot of ours. */
+extern List *leftovers_list_databases(void);
+
+/* Drop those of a database that will get no scheduler.  Returns false if one is still in use. */
+extern bool leftovers_drop_unserved(Oid database);
+
+/* For a server that pg_upgrade has started. */
+extern void leftovers_hide_from_upgrade(void);
+
+#endif

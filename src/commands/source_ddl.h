@@ -1,0 +1,17 @@
+/*
+ * source_ddl.h
+ *	  Follow the statements that change what a source is made of.
+ */
+#ifndef DT_COMMANDS_SOURCE_DDL_H
+#define DT_COMMANDS_SOURCE_DDL_H
+
+#include "nodes/nodes.h"
+
+/* Returns what to pass to the second once the statement has run. */
+extern Node *sources_before_statement(Node *statement);
+extern void sources_after_statement(const Node *statement);
+
+/* If it rewrites a table, do all rows stay, with the values that they had? */
+extern bool sources_keep_values(const Node *statement);
+
+#endif

@@ -1,0 +1,16 @@
+/*
+ * tracking_grants.h
+ *	  Keep the roles that allow_tracking() named in step with DDL.
+ */
+#ifndef DT_COMMANDS_TRACKING_GRANTS_H
+#define DT_COMMANDS_TRACKING_GRANTS_H
+
+#include "nodes/parsenodes.h"
+
+/* After SECURITY LABEL, by which a dump is restored. */
+extern void trackers_follow_label(const SecLabelStmt *statement);
+
+/* Of RoleSpecs, after DROP OWNED or DROP ROLE. */
+extern void trackers_forget(List *roles);
+
+#endif

@@ -1,0 +1,21 @@
+/*
+ * check_query.h
+ *	  Find what keeps a query from being maintained incrementally.
+ */
+#ifndef DT_DELTA_CHECK_QUERY_H
+#define DT_DELTA_CHECK_QUERY_H
+
+#include "delta/program.h"
+
+typedef struct Verdict
+{
+	const char *obstacle; /* or NULL */
+	bool unrepeatable;	  /* the same tables may give another result later */
+} Verdict;
+
+extern Verdict vet_query(Query *query);
+extern const char *function_obstacle(Oid function);
+extern bool reads_clock(const Node *node);
+extern List *aggregate_support_functions(Oid aggregate);
+
+#endif

@@ -1,0 +1,335 @@
+/*
+ * state_table.c
+ *	  The heaps in which operators keep rows between refreshes.
+ *
+ * Their indexes are on plain columns, which is all that the functions for
+ * writing catalogs need.
+ */
+#include "postgres.h"
+
+#include "access/detoast.h"
+#include "access/htup_details.h"
+#include "access/stratnum.h"
+#include "access/table.h"
+#include "access/tableam.h"
+#include "access/xact.h"
+#include "catalog/pg_type.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+#include "utils/typcache.h"
+
+#include "compat.h"
+#include "delta/groupkey.h"
+#include "internals/load_fillfactor.h"
+#include "delta/state_table.h"
+#include "internals/replication_origin.h"
+
+/* Safely below what fits in a B-tree entry. */
+#define MAX_BTREE_VALUE 2000
+
+#define HASH_COLUMN 1
+
+Store *
+store_declare(Op *op, const Bitmapset *columns, const Bitmapset *keys)
+{
+	DeltaProgram *program = op->program;
+	Store *store = palloc0(sizeof(Store));
+
+	if (bms_num_members(columns) >= MaxHeapAttributeNumber)
+		refuse(program, "the query needs to store more than %d columns", MaxHeapAttributeNumber - 1);
+	foreach_column(id, columns)
+	{
+		if (!type_can_be_stored(column_get(program, id)->paramtype))
+			refuse(program, "the query needs to store a value of an anonymous record type");
+		if (op_is_unique_on(op, bms_make_singleton(id)))
+			store->unique = bms_add_member(store->unique, id);
+	}
+	if (!group_key_can_hash(group_key_create(program, keys)))
+		refuse(program, "the query groups only by types that have no hash function");
+	store->number = list_length(program->stores);
+	store->columns = bms_copy(columns);
+	store->keys = bms_copy(keys);
+	program->stores = lappend(program->stores, store);
+	return store;
+}
+
+static Oid
+store_relid(Run *run, const Store *store)
+{
+	Oid *relid = &run->store_relids[store->number];
+
+	if (!OidIsValid(*relid))
+		*relid = run->host->find_store(run->host->arg, store->number);
+	return *relid;
+}
+
+static void
+note_lookup(Store *store, const Lookup *lookup)
+{
+	Bitmapset *equated = NULL;
+	Bitmapset *ranged = NULL;
+	ListCell *cell;
+
+	foreach(cell, lookup->conds)
+	{
+		Expr *target = expr_strip_relabel(lookup_target(lfirst(cell)));
+
+		if (!is_column(target))
+			continue;
+		if (lookup_is_equality(lfirst(cell)))
+			equated = bms_add_members(equated, columns_of(target));
+		else
+			ranged = bms_add_members(ranged, columns_of(target));
+	}
+	if (bms_overlap(equated, store->unique))
+		equated = bms_int_members(equated, store->unique);
+	store->indexed = bms_add_members(store->indexed, equated != NULL ? equated : ranged);
+}
+
+/* All its rows, for the planner to search by the indexes that such lookups were given. */
+Rel *
+store_rows(Run *run, Store *store, const Bitmapset *columns, const Lookup *lookup)
+{
+	Rel all = {.columns = store->columns, .from = "?", .relations = 1};
+
+	if (run->mode != RUN_REHEARSAL)
+		all.from = psprintf("%s AS %s(hash%s)", sql_relation(store_relid(run, store)), rel_new_alias(run),
+							sql_clause(",", sql_columns(store->columns)));
+	else if (lookup != NULL)
+		note_lookup(store, lookup);
+	return rel_select_where(run, &all, columns, NIL, "");
+}
+
+static DeltaStoreSpec *
+make_spec(const DeltaProgram *program, const Store *store)
+{
+	DeltaStoreSpec *spec = palloc0(sizeof(DeltaStoreSpec));
+	TupleDesc columns = columns_desc(program, store->columns);
+
+	spec->number = store->number;
+	spec->desc = CreateTemplateTupleDesc(columns->natts + 1);
+	TupleDescInitEntry(spec->desc, HASH_COLUMN, "hash", INT8OID, -1, 0);
+	for (int i = 1; i <= columns->natts; i++)
+		TupleDescCopyEntry(spec->desc, HASH_COLUMN + i, columns, i);
+	return spec;
+}
+
+static List *
+add_index(List *indexes, AttrNumber column, bool use_hash)
+{
+	DeltaStoreIndex *index = palloc(sizeof(DeltaStoreIndex));
+
+	index->column = column;
+	index->use_hash = use_hash;
+	return lappend(indexes, index);
+}
+
+/*
+ * A hash index takes values of any width but is slow with duplicates.  So a
+ * column that may repeat gets a B-tree until a value is too wide for it; that
+ * refresh fails over to a rebuild, which comes here and knows better.
+ */
+static List *
+choose_indexes(const OpenStore *open)
+{
+	const Store *store = open->store;
+	List *indexes = add_index(NIL, HASH_COLUMN, false);
+
+	foreach_column(id, store->indexed)
+	{
+		int position = bms_member_index(store->columns, id);
+		TypeCacheEntry *type = lookup_type_cache(column_get(open->run->program, id)->paramtype,
+												 TYPECACHE_CMP_PROC | TYPECACHE_HASH_PROC);
+		bool sortable = OidIsValid(type->cmp_proc) && !bms_is_member(position, open->wide);
+		bool unbounded = type->typlen < 0 && type->type_id != NUMERICOID;
+
+		if (OidIsValid(type->hash_proc) && (!sortable || (unbounded && bms_is_member(id, store->unique))))
+			indexes = add_index(indexes, HASH_COLUMN + position + 1, true);
+		else if (sortable)
+			indexes = add_index(indexes, HASH_COLUMN + position + 1, false);
+	}
+	return indexes;
+}
+
+static Relation
+find_hash_index(const CatalogIndexState indexes)
+{
+	for (int i = 0; i < indexes->ri_NumIndices; i++)
+		if (indexes->ri_IndexRelationInfo[i]->ii_IndexAttrNumbers[0] == HASH_COLUMN)
+			return indexes->ri_IndexRelationDescs[i];
+	return NULL;
+}
+
+/* Rows are written as the plan lays them out, so a heap that differs must not be touched. */
+static void
+check_layout(const OpenStore *open)
+{
+	TupleDesc actual = RelationGetDescr(open->heap);
+	TupleDesc wanted = make_spec(open->run->program, open->store)->desc;
+
+	if (actual->natts != wanted->natts)
+		store_contradicted();
+	for (int i = 0; i < actual->natts; i++)
+		if (TupleDescAttr(actual, i)->atttypid != TupleDescAttr(wanted, i)->atttypid)
+			store_contradicted();
+}
+
+OpenStore *
+store_open(Run *run, Store *store)
+{
+	OpenStore *open = palloc0(sizeof(OpenStore));
+
+	if (run->mode == RUN_REBUILD)
+		run->store_relids[store->number] =
+			run->host->create_store(run->host->arg, make_spec(run->program, store));
+	open->run = run;
+	open->store = store;
+	open->context = CurrentMemoryContext;
+	open->heap = table_open(store_relid(run, store), RowExclusiveLock);
+	check_layout(open);
+	open->indexes = CatalogOpenIndexes(open->heap);
+	open->hash_index = find_hash_index(open->indexes);
+	open->roomy = run->mode == RUN_REBUILD && roomy_load_begin(open->heap);
+	return open;
+}
+
+void
+store_close(OpenStore *open)
+{
+	Run *run = open->run;
+
+	if (open->scan != NULL)
+	{
+		index_endscan(open->scan);
+		ExecDropSingleTupleTableSlot(open->slot);
+	}
+	roomy_load_end(open->heap, open->roomy);
+	CatalogCloseIndexes(open->indexes);
+	table_close(open->heap, NoLock);
+	CommandCounterIncrement();
+	if (run->mode == RUN_REBUILD)
+	{
+		DeltaStoreSpec *spec = make_spec(run->program, open->store);
+
+		spec->indexes = choose_indexes(open);
+		run->host->index_store(run->host->arg, spec, store_relid(run, open->store));
+		CommandCounterIncrement();
+	}
+	UpdateActiveSnapshotCommandId();
+}
+
+void
+store_scan(OpenStore *open, int64 low_hash, int64 high_hash)
+{
+	MemoryContext caller = MemoryContextSwitchTo(open->context);
+	ScanKeyData keys[2];
+
+	if (open->hash_index == NULL)
+		store_contradicted();
+	if (open->scan == NULL)
+	{
+		open->scan = compat_index_beginscan(open->heap, open->hash_index, GetActiveSnapshot(), lengthof(keys));
+		open->slot = table_slot_create(open->heap, NULL);
+	}
+	ScanKeyInit(&keys[0], 1, BTGreaterEqualStrategyNumber, F_INT8GE, Int64GetDatum(low_hash));
+	ScanKeyInit(&keys[1], 1, BTLessEqualStrategyNumber, F_INT8LE, Int64GetDatum(high_hash));
+	index_rescan(open->scan, keys, lengthof(keys), NULL, 0);
+	MemoryContextSwitchTo(caller);
+}
+
+bool
+store_next(OpenStore *open)
+{
+	MemoryContext caller = MemoryContextSwitchTo(open->context);
+	bool found = index_getnext_slot(open->scan, ForwardScanDirection, open->slot);
+
+	MemoryContextSwitchTo(caller);
+	if (!found)
+		return false;
+	open->tid = open->slot->tts_tid;
+	slot_getallattrs(open->slot);
+	open->values = open->slot->tts_values + HASH_COLUMN;
+	open->nulls = open->slot->tts_isnull + HASH_COLUMN;
+	return true;
+}
+
+static void
+note_wide_values(OpenStore *open, const Datum *values, const bool *nulls)
+{
+	foreach_column(id, open->store->indexed)
+	{
+		int position = bms_member_index(open->store->columns, id);
+
+		if (!nulls[position] && TupleDescAttr(RelationGetDescr(open->heap), HASH_COLUMN + position)->attlen == -1 &&
+			toast_raw_datum_size(values[position]) > MAX_BTREE_VALUE)
+		{
+			MemoryContext caller = MemoryContextSwitchTo(open->context);
+
+			open->wide = bms_add_member(open->wide, position);
+			MemoryContextSwitchTo(caller);
+		}
+	}
+}
+
+static HeapTuple
+form_row(OpenStore *open, int64 hash, const Datum *values, const bool *nulls)
+{
+	TupleDesc desc = RelationGetDescr(open->heap);
+	Datum all_values[MaxHeapAttributeNumber];
+	bool all_nulls[MaxHeapAttributeNumber];
+
+	all_values[0] = Int64GetDatum(hash);
+	all_nulls[0] = false;
+	memcpy(all_values + HASH_COLUMN, values, (desc->natts - HASH_COLUMN) * sizeof(Datum));
+	memcpy(all_nulls + HASH_COLUMN, nulls, (desc->natts - HASH_COLUMN) * sizeof(bool));
+	return heap_form_tuple(desc, all_values, all_nulls);
+}
+
+/* Insert "row", put it in the place of "tid", or with no row delete that. */
+static void
+write_row(OpenStore *open, ItemPointer tid, HeapTuple row)
+{
+	ErrorContextCallback scope;
+
+	undecoded_begin(&scope);
+	if (tid == NULL)
+		CatalogTupleInsertWithInfo(open->heap, row, open->indexes);
+	else if (row == NULL)
+		CatalogTupleDelete(open->heap, tid);
+	else
+		CatalogTupleUpdateWithInfo(open->heap, tid, row, open->indexes);
+	undecoded_end(&scope);
+	if (row != NULL)
+		heap_freetuple(row);
+}
+
+void
+store_insert(OpenStore *open, int64 hash, const Datum *values, const bool *nulls)
+{
+	if (open->run->mode == RUN_REBUILD)
+		note_wide_values(open, values, nulls);
+	write_row(open, NULL, form_row(open, hash, values, nulls));
+}
+
+void
+store_update(OpenStore *open, ItemPointer tid, int64 hash, const Datum *values, const bool *nulls)
+{
+	write_row(open, tid, form_row(open, hash, values, nulls));
+}
+
+void
+store_delete(OpenStore *open, ItemPointer tid)
+{
+	write_row(open, tid, NULL);
+}
+
+void
+store_contradicted(void)
+{
+	ereport(ERROR,
+			(errcode(ERRCODE_DATA_CORRUPTED),
+			 errmsg("the stored state of a dynamic table contradicts the changes of its sources"),
+			 errhint("Check that every function in the query gives the same result each time.")));
+}

@@ -1,0 +1,18 @@
+/*
+ * answer_refcount.h
+ *	  The calls of one refresh: which answers it uses, and which it must fetch.
+ */
+#ifndef DT_MODEL_ANSWER_REFCOUNT_H
+#define DT_MODEL_ANSWER_REFCOUNT_H
+
+#include "model/call.h"
+
+extern void tally_install(void);
+
+/* Is a dynamic table's query being evaluated? */
+extern bool tally_is_open(void);
+
+/* For a call that a statement makes itself.  "site" tells its place in the plan from others. */
+extern Answer tally_answer_inline(const Call *call, const void *site);
+
+#endif

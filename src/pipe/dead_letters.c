@@ -1,0 +1,182 @@
+/*
+ * dead_letters.c
+ *	  Keep the records that a batch rejected, and let users correct or discard them.
+ */
+#include "postgres.h"
+
+#include "catalog/namespace.h"
+#include "commands/trigger.h"
+#include "executor/spi.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+
+#include "pipe/dead_letters.h"
+
+PG_FUNCTION_INFO_V1(dt_edit_dead_letter);
+
+static char *
+current_user_name(void)
+{
+	return GetUserNameFromId(GetUserId(), false);
+}
+
+const char *
+letters_sender_filter(const Pipe *pipe)
+{
+	return pipe_is_own(pipe) ? NULL : current_user_name();
+}
+
+/* With each byte that may be no character as \xNN. */
+static text *
+printable(const Record *record)
+{
+	StringInfoData out;
+
+	initStringInfo(&out);
+	for (int i = 0; i < record->length; i++)
+	{
+		if (record->text[i] == '\0' || IS_HIGHBIT_SET(record->text[i]))
+			appendStringInfo(&out, "\\x%02x", (unsigned char) record->text[i]);
+		else
+			appendStringInfoChar(&out, record->text[i]);
+	}
+	return cstring_to_text_with_len(out.data, out.len);
+}
+
+static void
+add_letter(Rows *letters, const Record *record, bool may_quote_target)
+{
+	const Rejection *rejection = record->rejection;
+	bool is_from_target = record->fields != NULL;
+	const char *texts[] = {unpack_sql_state(rejection->sqlstate), rejection->message,
+						   may_quote_target || !is_from_target ? rejection->detail : NULL,
+						   rejection->hint, rejection->column};
+	const text *original = cstring_to_text_with_len(record->text, record->length);
+	Datum values[3 + lengthof(texts)] = {Int64GetDatum(record->position),
+										 PointerGetDatum(record->is_decoded ? original : printable(record)),
+										 PointerGetDatum(original)};
+	bool nulls[lengthof(values)] = {false, false, record->is_decoded};
+
+	for (size_t i = 0; i < lengthof(texts); i++)
+	{
+		nulls[3 + i] = texts[i] == NULL;
+		values[3 + i] = texts[i] != NULL ? CStringGetTextDatum(texts[i]) : (Datum) 0;
+	}
+	tuplestore_putvalues(letters->store, letters->layout, values, nulls);
+}
+
+/* A constraint's error quotes what the current user may read, and the pipe's owner sees every letter. */
+Rows *
+letters_of(const Batch *batch)
+{
+	bool may_quote_target = batch->pipe->owner == GetUserId() || target_is_open_to(batch->pipe, batch->pipe->owner, ACL_SELECT);
+	Rows *letters = rows_begin((Oid[]){INT8OID, TEXTOID, BYTEAOID, TEXTOID, TEXTOID, TEXTOID, TEXTOID, TEXTOID, InvalidOid});
+	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "dead letter", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
+
+	for (int i = 0; i < batch->nrecords; i++)
+	{
+		if (batch->records[i].rejection == NULL)
+			continue;
+		CHECK_FOR_INTERRUPTS();
+		add_letter(letters, &batch->records[i], may_quote_target);
+		MemoryContextReset(scratch);
+	}
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(scratch);
+	return letters;
+}
+
+void
+letters_store(const Batch *batch, const Format *format, const char *channel, const char *offset_token)
+{
+	LedgerStatement statement = {
+		"INSERT INTO {LETTERS} (channel, offset_token, options, sender, "
+		"position, row_text, row_bytes, sqlstate, message, detail, hint, column_name) "
+		"SELECT $1, $2, (SELECT $3::jsonb), $4, * FROM input",
+		{channel, offset_token, format_to_json(format), current_user_name()},
+		.input = letters_of(batch)};
+
+	ledger_run(batch->pipe, &statement);
+	rows_end(statement.input);
+}
+
+/* By name, since anyone could put this trigger on a view of their own. */
+static char *
+view_value(const TriggerData *trigger, HeapTuple row, const char *column, bool is_required)
+{
+	TupleDesc layout = RelationGetDescr(trigger->tg_relation);
+	char *value = SPI_getvalue(row, layout, SPI_fnumber(layout, column));
+
+	if (value == NULL && is_required)
+		ereport(ERROR, (errcode(ERRCODE_NOT_NULL_VIOLATION), errmsg("the %s of a dead letter must not be null", column)));
+	return value;
+}
+
+static void
+require_only_corrections(const TriggerData *trigger)
+{
+	TupleDesc layout = RelationGetDescr(trigger->tg_relation);
+
+	for (int i = 0; i < layout->natts; i++)
+	{
+		const char *column = NameStr(TupleDescAttr(layout, i)->attname);
+		const char *old;
+		const char *new;
+
+		if (strcmp(column, "row_text") == 0 || strcmp(column, "options") == 0)
+			continue;
+		old = view_value(trigger, trigger->tg_trigtuple, column, false);
+		new = view_value(trigger, trigger->tg_newtuple, column, false);
+		if (old != new && (old == NULL || new == NULL || strcmp(old, new) != 0))
+			ereport(ERROR,
+					(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+					 errmsg("cannot change the %s of a dead letter", column),
+					 errhint("Only row_text and options can be corrected.")));
+	}
+}
+
+/* Who corrects a letter answers for what it says, and so becomes its sender. */
+static void
+prepare_correction(LedgerStatement *statement, const TriggerData *trigger)
+{
+	const char *options = view_value(trigger, trigger->tg_newtuple, "options", true);
+
+	require_only_corrections(trigger);
+	(void) format_parse(DatumGetJsonbP(DirectFunctionCall1(jsonb_in, CStringGetDatum(options))));
+	statement->parameters[2] = view_value(trigger, trigger->tg_newtuple, "row_text", true);
+	statement->parameters[3] = options;
+	statement->parameters[4] = current_user_name();
+	statement->sql = "UPDATE {LETTERS} SET row_text = $3, row_bytes = CASE WHEN row_text = $3 THEN row_bytes END, "
+					 "options = $4::jsonb, sender = $5 WHERE id = $1::bigint AND ($2 IS NULL OR sender = $2)";
+}
+
+Datum
+dt_edit_dead_letter(PG_FUNCTION_ARGS)
+{
+	const TriggerData *trigger = (TriggerData *) fcinfo->context;
+	LedgerStatement statement = {"DELETE FROM {LETTERS} WHERE id = $1::bigint AND ($2 IS NULL OR sender = $2)"};
+	HeapTuple row;
+	const Pipe *pipe;
+
+	if (!CALLED_AS_TRIGGER(fcinfo) || !TRIGGER_FIRED_INSTEAD(trigger->tg_event) || TRIGGER_FIRED_BY_INSERT(trigger->tg_event))
+		ereport(ERROR,
+				(errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
+				 errmsg("this function must be a trigger INSTEAD OF UPDATE OR DELETE")));
+	row = trigger->tg_trigtuple;
+	pipe = pipe_read_in(get_namespace_oid(view_value(trigger, row, "schema_name", true), true),
+						view_value(trigger, row, "pipe", true));
+	if (pipe == NULL || !(pipe_is_own(pipe) || pipe_is_usable(pipe)))
+		return PointerGetDatum(NULL);
+
+	statement.parameters[0] = view_value(trigger, row, "id", true);
+	statement.parameters[1] = letters_sender_filter(pipe);
+	if (TRIGGER_FIRED_BY_UPDATE(trigger->tg_event))
+	{
+		prepare_correction(&statement, trigger);
+		row = trigger->tg_newtuple;
+	}
+	return PointerGetDatum(ledger_run(pipe, &statement) > 0 ? row : NULL);
+}

@@ -1,0 +1,291 @@
+/*
+ * crash_backoff.c
+ *	  Keep what crashed the server from doing so again at every restart.
+ *
+ * A refresh that is killed for its memory, or calls a function that crashes,
+ * would do so again at every restart unless that counted as a failure.  Shared
+ * memory is gone by then, and a commit before each refresh would make idle
+ * pipelines write.  So each worker keeps a trace of what it is doing in a small
+ * file, which is never synced.  It removes that however it exits, also when it
+ * is told to quit after another's crash.  A trace that is left names the culprit.
+ * A parallel worker keeps a copy of its leader's, as the leader outlives its crash.
+ *
+ * Capture would meet the same WAL again.  Another file counts its starts since
+ * it last caught up, and after a few it is started later and later.
+ */
+#include "postgres.h"
+
+#include <signal.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "access/parallel.h"
+#include "access/xact.h"
+#include "access/xlog.h"
+#include "executor/executor.h"
+#include "miscadmin.h"
+#include "pgstat.h"
+#include "postmaster/interrupt.h"
+#include "storage/fd.h"
+#include "storage/ipc.h"
+#include "storage/proc.h"
+#include "storage/shmem.h"
+#include "utils/timestamp.h"
+
+#include "capture/status.h"
+#include "refresh/scheduled.h"
+#include "util/settings.h"
+#include "scheduler/crash_backoff.h"
+#include "scheduler/maintenance/maintenance.h"
+#include "scheduler/turns.h"
+
+/* Base backups leave this directory's contents out. */
+#define TRACE_DIRECTORY PG_STAT_TMP_DIR
+
+#define PROMPT_CAPTURE_STARTS 3
+#define MAX_CAPTURE_PAUSE_SECONDS 600
+
+typedef struct Trace
+{
+	Oid relid;
+	TimestampTz started;
+} Trace;
+
+/* When shared memory was made, which tells a living worker's trace from one that was left. */
+static TimestampTz *generation;
+
+static ExecutorStart_hook_type next_executor_start;
+
+static char my_path[MAXPGPATH];
+static int my_file = -1;
+
+static struct
+{
+	char path[MAXPGPATH]; /* its size is the count */
+	int starts;
+	XLogRecPtr goal; /* invalid until this scheduler has started capture */
+	bool is_over;
+} trial;
+
+void
+crashes_request_memory(void)
+{
+	RequestAddinShmemSpace(sizeof(TimestampTz));
+}
+
+void
+crashes_attach_memory(void)
+{
+	bool found;
+
+	generation = ShmemInitStruct("dynamic_tables generation", sizeof(TimestampTz), &found);
+	if (!found)
+		*generation = GetCurrentTimestamp();
+}
+
+static char *
+database_prefix(void)
+{
+	return psprintf(EXTENSION_NAME ".%u.", MyDatabaseId);
+}
+
+static char *
+generation_prefix(void)
+{
+	return psprintf("%s%lld.", database_prefix(), (long long) *generation);
+}
+
+static char *
+trace_path(int pid)
+{
+	return psprintf(TRACE_DIRECTORY "/%s%d", generation_prefix(), pid);
+}
+
+static void
+remove_my_trace(int code, Datum argument)
+{
+	(void) unlink(my_path);
+}
+
+static void
+on_quit(SIGNAL_ARGS)
+{
+	(void) unlink(my_path);
+	SignalHandlerForCrashExit(postgres_signal_arg);
+}
+
+static void
+open_my_trace(void)
+{
+	if (my_path[0] == '\0')
+	{
+		strlcpy(my_path, trace_path(MyProcPid), sizeof(my_path));
+		ReserveExternalFD();
+		on_proc_exit(remove_my_trace, (Datum) 0);
+		pqsignal(SIGQUIT, on_quit);
+	}
+	my_file = BasicOpenFile(my_path, O_WRONLY | O_CREAT | O_TRUNC | PG_BINARY);
+}
+
+/* On a full disk, a refresh goes ahead without a trace. */
+void
+crashes_note_table(Oid relid, TimestampTz started)
+{
+	Trace trace;
+
+	memset(&trace, 0, sizeof(trace));
+	trace.relid = relid;
+	trace.started = started;
+	if (my_file < 0)
+		open_my_trace();
+	if (my_file >= 0 && pg_pwrite(my_file, &trace, sizeof(trace), 0) != sizeof(trace))
+		ereport(DEBUG1, (errcode_for_file_access(), errmsg_internal("could not write file \"%s\": %m", my_path)));
+}
+
+static Trace
+read_trace(const char *path)
+{
+	int file = OpenTransientFile(path, O_RDONLY | PG_BINARY);
+	Trace trace = {0};
+
+	if (file < 0)
+		return trace;
+	if (read(file, &trace, sizeof(trace)) != sizeof(trace))
+		trace.relid = InvalidOid;
+	CloseTransientFile(file);
+	return trace;
+}
+
+static void
+on_executor_start(QueryDesc *query, int flags)
+{
+	static bool has_looked;
+
+	if (IsParallelWorker() && !has_looked)
+	{
+		Trace trace = read_trace(trace_path(MyProc->lockGroupLeader->pid));
+
+		has_looked = true;
+		if (OidIsValid(trace.relid))
+			crashes_note_table(trace.relid, trace.started);
+	}
+	next_executor_start(query, flags);
+}
+
+void
+crashes_install(void)
+{
+	next_executor_start = ExecutorStart_hook != NULL ? ExecutorStart_hook : standard_ExecutorStart;
+	ExecutorStart_hook = on_executor_start;
+}
+
+static void
+record_crash(void *arg)
+{
+	const Trace *trace = arg;
+	ErrorData error = {.sqlerrcode = ERRCODE_INTERNAL_ERROR,
+					   .message = "the worker crashed or was killed during the refresh"};
+
+	scheduled_record_abort(trace->relid, trace->started, &error, true);
+
+	/* The next crash must not take the count back. */
+	ForceSyncCommit();
+}
+
+static List *
+list_left_traces(void)
+{
+	const char *ours = database_prefix();
+	const char *living = generation_prefix();
+	DIR *directory = AllocateDir(TRACE_DIRECTORY);
+	List *paths = NIL;
+
+	for (struct dirent *entry; (entry = ReadDirExtended(directory, TRACE_DIRECTORY, LOG)) != NULL;)
+		if (strncmp(entry->d_name, ours, strlen(ours)) == 0 && strncmp(entry->d_name, living, strlen(living)) != 0)
+			paths = lappend(paths, psprintf(TRACE_DIRECTORY "/%s", entry->d_name));
+	FreeDir(directory);
+	return paths;
+}
+
+void
+crashes_record(void)
+{
+	List *counted = NIL;
+	ListCell *cell;
+
+	foreach(cell, list_left_traces())
+	{
+		Trace trace = read_trace(lfirst(cell));
+
+		/* Several processes of one refresh can die together. */
+		if (OidIsValid(trace.relid) && !list_member_oid(counted, trace.relid))
+			(void) janitor_try(record_crash, &trace);
+		counted = lappend_oid(counted, trace.relid);
+		(void) unlink(lfirst(cell));
+	}
+}
+
+static void
+forget_capture_starts(int code, Datum argument)
+{
+	/* A scheduler whose turn has ended before it started capture leaves the count to the next. */
+	if (code != 0 || !XLogRecPtrIsInvalid(trial.goal))
+		(void) unlink(trial.path);
+}
+
+static void
+begin_trial(void)
+{
+	struct stat status;
+	int pause;
+
+	snprintf(trial.path, sizeof(trial.path), TRACE_DIRECTORY "/" EXTENSION_NAME "_capture.%u", MyDatabaseId);
+	on_proc_exit(forget_capture_starts, (Datum) 0);
+	trial.starts = stat(trial.path, &status) == 0 ? (int) status.st_size : 0;
+	if (trial.starts < PROMPT_CAPTURE_STARTS || turn_notes()->capture_not_before != 0)
+		return;
+
+	pause = Min(1 << Min(trial.starts - PROMPT_CAPTURE_STARTS, 10), MAX_CAPTURE_PAUSE_SECONDS);
+	turn_notes()->capture_not_before = GetCurrentTimestamp() + pause * USECS_PER_SEC;
+	capture_publish_error("the server crashed again and again before change capture had caught up");
+	ereport(WARNING,
+			(errmsg("change capture will start in %d s", pause),
+			 errdetail("The server has crashed %d times in a row before capture had caught up.", trial.starts),
+			 errhint("If capture is the cause, dropping its replication slot skips the WAL that it has not read. "
+					 "Dynamic tables then rebuild, and streams are stale.")));
+}
+
+static void
+count_capture_start(void)
+{
+	int file = OpenTransientFile(trial.path, O_WRONLY | O_CREAT | PG_BINARY);
+
+	if (file < 0 || ftruncate(file, trial.starts + 1) != 0)
+		ereport(DEBUG1, (errcode_for_file_access(), errmsg_internal("could not write file \"%s\": %m", trial.path)));
+	if (file >= 0)
+		CloseTransientFile(file);
+	trial.goal = capture_wal_end();
+	XLogFlush(trial.goal);
+	capture_wake_scheduler_at(trial.goal);
+}
+
+bool
+crashes_allow_capture(void)
+{
+	CaptureStatus status;
+
+	if (trial.is_over)
+		return true;
+	if (trial.path[0] == '\0')
+		begin_trial();
+	if (GetCurrentTimestamp() < turn_notes()->capture_not_before)
+		return false;
+	if (XLogRecPtrIsInvalid(trial.goal))
+		count_capture_start();
+
+	status = capture_status();
+	trial.is_over = status.phase == CAPTURE_CREATING_SLOT || status.position >= trial.goal;
+	if (trial.is_over)
+		forget_capture_starts(0, (Datum) 0);
+	return true;
+}

@@ -1,0 +1,103 @@
+/*
+ * webhook_dispatch.c
+ *	  Hand due webhooks to workers, so that no endpoint can hold up the scheduler.
+ *
+ * An integration has one job at a time, so a slow one takes only one worker.
+ */
+#include "postgres.h"
+
+#include "utils/memutils.h"
+#include "utils/timestamp.h"
+
+#include "catalog/scheduler_signal.h"
+#include "catalog/private_table.h"
+#include "notify/webhook.h"
+#include "scheduler/webhook_dispatch.h"
+#include "scheduler/pool/pool_manager.h"
+#include "scheduler/maintenance/maintenance.h"
+
+#define FAILURE_PAUSE_MS 1000
+
+static List *in_delivery; /* OIDs of integrations */
+static uint64 seen_rings;
+static TimestampTz next_look;
+static TimestampTz paused_until;
+
+static int
+compare_due(const ListCell *a, const ListCell *b)
+{
+	return timestamptz_cmp_internal(((const Job *) lfirst(a))->due, ((const Job *) lfirst(b))->due);
+}
+
+static void
+list_jobs(void *arg)
+{
+	List **jobs = arg;
+	ListCell *cell;
+
+	foreach(cell, list_difference_oid(storage_keys(STORAGE_WEBHOOKS), in_delivery))
+	{
+		Job *job = palloc(sizeof(Job));
+
+		*job = (Job){JOB_WEBHOOKS, lfirst_oid(cell), webhook_next_due(lfirst_oid(cell)), GetCurrentTimestamp()};
+		*jobs = lappend(*jobs, job);
+	}
+	list_sort(*jobs, compare_due);
+}
+
+TimestampTz
+courier_dispatch(void)
+{
+	TimestampTz now = GetCurrentTimestamp();
+	List *jobs = NIL;
+	ListCell *cell;
+
+	if (seen_rings != doorbell_rings(DOORBELL_WEBHOOKS))
+		next_look = now;
+	if (now < Max(next_look, paused_until))
+		return Max(next_look, paused_until);
+	seen_rings = doorbell_rings(DOORBELL_WEBHOOKS);
+	if (!janitor_try(list_jobs, &jobs))
+		return paused_until = TimestampTzPlusMilliseconds(now, FAILURE_PAUSE_MS);
+
+	next_look = DT_NOEND;
+	foreach(cell, jobs)
+	{
+		Job *job = lfirst(cell);
+
+		if (job->due <= job->started && fleet_submit(fleet_find(COURIER_WAREHOUSE), job))
+		{
+			MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
+
+			in_delivery = lappend_oid(in_delivery, job->object);
+			MemoryContextSwitchTo(caller);
+		}
+		else
+			next_look = Min(next_look, job->due);
+	}
+
+	/* The fleet wakes the scheduler for jobs that are queued. */
+	return next_look > GetCurrentTimestamp() ? next_look : DT_NOEND;
+}
+
+void
+courier_handle_event(const JobEvent *event)
+{
+	in_delivery = list_delete_oid(in_delivery, event->job.object);
+	next_look = 0;
+	if (event->kind == JOB_LOST || event->result.outcome != SCHEDULED_DONE)
+		paused_until = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), FAILURE_PAUSE_MS);
+}
+
+bool
+courier_is_idle(void)
+{
+	return seen_rings == doorbell_rings(DOORBELL_WEBHOOKS) && next_look == DT_NOEND;
+}
+
+void
+courier_clear(void)
+{
+	list_free(in_delivery);
+	in_delivery = NIL;
+}

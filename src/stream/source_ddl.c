@@ -1,0 +1,247 @@
+/*
+ * source_ddl.c
+ *	  Keep streams right through DDL on their sources.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "access/xact.h"
+#include "catalog/pg_class.h"
+#include "storage/lmgr.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+
+#include "capture/status.h"
+#include "source/obstacle.h"
+#include "source/tracking_start.h"
+#include "catalog/locks.h"
+#include "source/partitions.h"
+#include "refresh/status.h"
+#include "util/attempt.h"
+#include "internals/deadlock_check.h"
+#include "stream/ddl_log.h"
+#include "stream/source_ddl.h"
+
+typedef struct Event
+{
+	const Progress *progress;
+	Oid member;
+	List *ancestors; /* the tables that it joins or leaves */
+} Event;
+
+void
+upkeep_track(List *members)
+{
+	ListCell *cell;
+
+	foreach(cell, members)
+	{
+		/* A refresh under way has already decided whether to log its changes. */
+		if (get_rel_relkind(lfirst_oid(cell)) == RELKIND_MATVIEW)
+			lock_take(lfirst_oid(cell), LOCK_TO_REFRESH, 0);
+		lock_take(lfirst_oid(cell), LOCK_TO_FOLLOW, 0);
+	}
+	tracking_start_for_stream(members);
+}
+
+Cut *
+upkeep_cut_now(void)
+{
+	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
+	Cut *cut = cut_from_snapshot(snapshot, capture_wal_end());
+
+	UnregisterSnapshot(snapshot);
+	return cut;
+}
+
+void
+upkeep_start_at(const Progress *progress, Oid member, Cut *cut)
+{
+	LogOffset offset = {.source = member, .epoch = progress->epoch, .cut = cut};
+
+	if (member == progress->relid)
+		offset.batch = sidelog_resume_at(cut);
+	else if (get_rel_relkind(member) == RELKIND_MATVIEW)
+	{
+		TableStatus status = status_read(member, NULL);
+
+		offset = (LogOffset){.source = member, .epoch = status.epoch, .batch = status.next_batch};
+	}
+	else
+		(void) changelog_survey(NULL, &offset);
+	offset_write(progress->relid, &offset);
+}
+
+/* As it stands once no DROP or replacement is under way; NULL if it is gone or stale. */
+static Progress *
+lock_stream(Oid relid)
+{
+	LockRelationOid(relid, AccessShareLock);
+	return get_rel_name(relid) == NULL || progress_find_gap(relid) != NULL ? NULL : progress_read(relid);
+}
+
+List *
+upkeep_followers(Oid member)
+{
+	List *found = NIL;
+	ListCell *cell;
+
+	foreach(cell, offset_list_consumers(member))
+	{
+		Progress *progress = progress_read(lfirst_oid(cell)) != NULL ? lock_stream(lfirst_oid(cell)) : NULL;
+
+		if (progress != NULL && offset_read(progress->relid, member) != NULL)
+			found = lappend(found, progress);
+	}
+	return found;
+}
+
+void
+upkeep_lose(Oid relid, const char *phrase)
+{
+	ListCell *cell;
+
+	foreach(cell, upkeep_followers(relid))
+		progress_add_gap(((Progress *) lfirst(cell))->relid, psprintf("\"%s\" %s", get_rel_name(relid), phrase));
+}
+
+static void
+give_up(const char *cause)
+{
+	ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED), errmsg_internal("%s", cause)));
+}
+
+static void
+handle(AttemptBody handler, Event event, const char *phrase)
+{
+	const Progress *progress = event.progress;
+	ErrorData *error;
+	const char *reason;
+
+	CommandCounterIncrement();
+	error = attempt_subtransaction(handler, &event);
+	if (error == NULL)
+		return;
+	if (error_is_interruption(error) || error_is_contention(error))
+		ReThrowError(error);
+	reason = psprintf("\"%s\" %s, and %s", get_rel_name(event.member), phrase, error->message);
+	progress_add_gap(progress->relid, reason);
+	ereport(WARNING, (errmsg("stream \"%s\" is now stale: %s", get_rel_name(progress->relid), reason)));
+}
+
+static void
+require_sole_root(const Progress *progress)
+{
+	if (!OidIsValid(progress_sole_root(progress)))
+		give_up("the stream's view reads other tables too");
+}
+
+static void
+on_truncation(void *arg)
+{
+	const Event *event = arg;
+
+	require_sole_root(event->progress);
+	sidelog_add_rows(event->progress, event->member, CHANGE_DELETE);
+	sidelog_add_truncation(event->progress);
+}
+
+bool
+upkeep_before_truncate(Oid relid)
+{
+	bool logged = false;
+	ListCell *cell;
+
+	foreach(cell, upkeep_followers(relid))
+	{
+		if (!progress_needs_deletes(lfirst(cell)))
+			continue;
+		handle(on_truncation, (Event){lfirst(cell), relid}, "was truncated");
+		logged = true;
+	}
+	return logged;
+}
+
+static void
+add_rows_if_any(const Event *event, ChangeKind kind)
+{
+	if (members_is_empty(event->member, GetLatestSnapshot()))
+		return;
+	require_sole_root(event->progress);
+	sidelog_add_rows(event->progress, event->member, kind);
+}
+
+static void
+on_arrival(void *arg)
+{
+	const Event *event = arg;
+	Relation table;
+	const char *obstacle;
+
+	/* ALTER TABLE ... INHERIT would not itself keep writers out of the child's own children. */
+	deadlock_become_victim();
+	table = table_open(event->member, ShareRowExclusiveLock);
+	obstacle = tracking_obstacle(table);
+	table_close(table, NoLock);
+	if (obstacle != NULL)
+		give_up(psprintf("it %s", obstacle));
+
+	/* A child can come under the same root by a second parent. */
+	if (offset_read(event->progress->relid, event->member) != NULL)
+	{
+		require_sole_root(event->progress);
+		return;
+	}
+	upkeep_track(list_make1_oid(event->member));
+	upkeep_start_at(event->progress, event->member, upkeep_cut_now());
+	add_rows_if_any(event, CHANGE_INSERT);
+}
+
+void
+upkeep_note_arrival(List *members, List *ancestors)
+{
+	ListCell *stream;
+	ListCell *member;
+
+	foreach(stream, progress_read_all())
+		foreach(member, progress_reads_under(lfirst(stream), ancestors) ? members : NIL)
+		{
+			const Progress *progress = lock_stream(((Progress *) lfirst(stream))->relid);
+
+			if (progress != NULL && progress_reads_under(progress, ancestors))
+				handle(on_arrival, (Event){progress, lfirst_oid(member), ancestors}, "was attached");
+		}
+}
+
+/* The stream goes on to read its log up to here, which capture need not have reached yet. */
+static void
+on_departure(void *arg)
+{
+	const Event *event = arg;
+	const Progress *progress = event->progress;
+	const LogOffset *offset = offset_read(progress->relid, event->member);
+
+	if (progress_has_member(progress, event->member, list_difference_oid(members_ancestors(event->member), event->ancestors)))
+		give_up("the stream's view reads it in another way too");
+	offset_add_departure(progress->relid, offset, departure_begin(event->member, event->ancestors));
+	offset_delete_one(progress->relid, offset);
+	if (progress_needs_deletes(progress))
+		add_rows_if_any(event, CHANGE_DELETE);
+}
+
+void
+upkeep_note_departure(Oid member, List *ancestors, List *doomed)
+{
+	ListCell *cell;
+
+	foreach(cell, upkeep_followers(member))
+	{
+		const Progress *progress = lfirst(cell);
+		List *roots = list_concat_copy(progress->roots, progress->only_roots);
+
+		/* A stream goes with its root. */
+		if (progress_reads_under(progress, ancestors) && list_length(list_difference_oid(roots, doomed)) == list_length(roots))
+			handle(on_departure, (Event){progress, member, ancestors}, doomed != NIL ? "was dropped" : "was detached");
+	}
+}

@@ -1,0 +1,36 @@
+/*
+ * source_ddl.h
+ *	  Keep streams right through DDL on their sources.
+ *
+ * None of these fails the statement: a stream that cannot keep up goes stale.
+ */
+#ifndef DT_STREAM_SOURCE_DDL_H
+#define DT_STREAM_SOURCE_DDL_H
+
+#include "changelog/offset.h"
+#include "stream/progress.h"
+
+/* Start tracking members, and keep their logs.  Then take the cut for upkeep_start_at(). */
+extern void upkeep_track(List *members);
+extern void upkeep_start_at(const Progress *progress, Oid member, Cut *cut);
+extern Cut *upkeep_cut_now(void);
+
+/* The caller has the table to itself.  Returns whether any stream logged its rows. */
+extern bool upkeep_before_truncate(Oid relid);
+
+/* After some relations have come to be under these tables. */
+extern void upkeep_note_arrival(List *members, List *ancestors);
+
+/*
+ * As a relation, which the caller has to itself, leaves these tables.  "doomed"
+ * are the tables that are about to be dropped, or NIL.
+ */
+extern void upkeep_note_departure(Oid member, List *ancestors, List *doomed);
+
+/* The Progress of each stream that follows a relation and is not recorded as stale. */
+extern List *upkeep_followers(Oid member);
+
+/* Make a table's streams stale.  The phrase completes a sentence about it. */
+extern void upkeep_lose(Oid relid, const char *phrase);
+
+#endif
