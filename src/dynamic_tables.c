@@ -55,7 +55,7 @@ request_shared_memory(void)
 	warehouse_request_memory();
 	usage_request_memory();
 	model_usage_request_memory();
-	crashes_request_memory();
+	crash_backoff_request_memory();
 	activity_request_memory();
 	readers_request_memory();
 }
@@ -71,7 +71,7 @@ attach_shared_memory(void)
 	warehouse_attach_memory();
 	usage_attach_memory();
 	model_usage_attach_memory();
-	crashes_attach_memory();
+	crash_backoff_attach_memory();
 	activity_attach_memory();
 	readers_attach_memory();
 	LWLockRelease(AddinShmemInitLock);
@@ -87,11 +87,11 @@ _PG_init(void)
 	version_define_setting();
 	settings_define();
 	definition_register_provider();
-	identities_register_provider();
+	identity_dump_register_provider();
 	task_register_provider();
 	pipe_register_provider();
 	upgrade_mark_register_provider();
-	tally_install();
+	answer_refcount_install();
 	unpublished_install_hooks();
 
 	next_shmem_request = shmem_request_hook;
@@ -102,7 +102,7 @@ _PG_init(void)
 	/* pg_upgrade copies the catalogs as they are, and needs the slots idle. */
 	if (IsBinaryUpgrade)
 	{
-		leftovers_hide_from_upgrade();
+		orphan_slots_hide_from_upgrade();
 		upgrade_mark_install_hooks();
 		return;
 	}
@@ -116,6 +116,6 @@ _PG_init(void)
 	stream_hooks_install();
 	own_writes_install_hooks();
 	redact_install();
-	crashes_install();
+	crash_backoff_install();
 	launcher_register();
 }

@@ -64,7 +64,7 @@ drop_if_idle(const ReplicationSlot *slot, const char *reason)
  * and then promote it.  It has to follow another server, on a later timeline.
  */
 void
-leftovers_drop_superseded(void)
+orphan_slots_drop_superseded(void)
 {
 	TimeLineID replayed;
 	ListCell *cell;
@@ -85,7 +85,7 @@ leftovers_drop_superseded(void)
 }
 
 List *
-leftovers_list_databases(void)
+orphan_slots_list_databases(void)
 {
 	List *databases = NIL;
 	ListCell *cell;
@@ -96,7 +96,7 @@ leftovers_list_databases(void)
 }
 
 bool
-leftovers_drop_unserved(Oid database)
+orphan_slots_drop_unserved(Oid database)
 {
 	bool dropped_all = true;
 	ListCell *cell;
@@ -135,7 +135,7 @@ on_executor_start(QueryDesc *query, int flags)
 }
 
 void
-leftovers_hide_from_upgrade(void)
+orphan_slots_hide_from_upgrade(void)
 {
 	next_executor_start = ExecutorStart_hook != NULL ? ExecutorStart_hook : standard_ExecutorStart;
 	ExecutorStart_hook = on_executor_start;

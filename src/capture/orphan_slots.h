@@ -8,15 +8,15 @@
 #include "nodes/pg_list.h"
 
 /* On a standby, drop those from when it was the primary. */
-extern void leftovers_drop_superseded(void);
+extern void orphan_slots_drop_superseded(void);
 
 /* The OIDs of the databases that have a slot of ours. */
-extern List *leftovers_list_databases(void);
+extern List *orphan_slots_list_databases(void);
 
 /* Drop those of a database that will get no scheduler.  Returns false if one is still in use. */
-extern bool leftovers_drop_unserved(Oid database);
+extern bool orphan_slots_drop_unserved(Oid database);
 
 /* For a server that pg_upgrade has started. */
-extern void leftovers_hide_from_upgrade(void);
+extern void orphan_slots_hide_from_upgrade(void);
 
 #endif

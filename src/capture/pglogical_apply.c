@@ -118,7 +118,7 @@ edit_if_locked(Oid relid)
 	Relation table;
 
 	SET_LOCKTAG_RELATION(tag, MyDatabaseId, relid);
-	if (!compat_lock_is_held(&tag, RowExclusiveLock) || !OidIsValid(storage_extension()) ||
+	if (!compat_lock_is_held(&tag, RowExclusiveLock) || !OidIsValid(installed_extension()) ||
 		(table = RelationIdGetRelation(relid)) == NULL)
 		return;
 	if (table->rd_rel->relreplident == REPLICA_IDENTITY_FULL && !OidIsValid(RelationGetReplicaIndex(table)))
@@ -174,7 +174,7 @@ on_object_access(ObjectAccessType access, Oid classid, Oid objectid, int subid, 
 	if (!is_watching)
 		CacheRegisterRelcacheCallback(on_invalidation, (Datum) 0);
 	is_watching = true;
-	if (!OidIsValid(storage_extension()))
+	if (!OidIsValid(installed_extension()))
 		return;
 
 	/* The table is not locked yet.  If this counter moves, PostgreSQL repeats the lookup once it has the lock. */

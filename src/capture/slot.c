@@ -68,14 +68,14 @@ slot_drop(void)
 static CaptureState
 read_state(void)
 {
-	StorageScan *scan = storage_scan(STORAGE_CAPTURE, InvalidOid);
+	PrivateScan *scan = private_table_scan(PRIVATE_CAPTURE, InvalidOid);
 	const Datum *values = scan->row.values;
 	CaptureState state = {0};
 
-	if (storage_next(scan))
+	if (private_table_next(scan))
 	{
 		state.is_stored = true;
-		state.stored_by = storage_row_xmin(scan);
+		state.stored_by = private_table_row_xmin(scan);
 		state.is_foreign = DatumGetObjectId(values[CAPTURE_DATABASE]) != MyDatabaseId ||
 						   DatumGetUInt64(values[CAPTURE_SYSTEM_IDENTIFIER]) != GetSystemIdentifier();
 		if (!state.is_foreign)
@@ -84,7 +84,7 @@ read_state(void)
 		state.next_batch = DatumGetInt64(values[CAPTURE_NEXT_BATCH]);
 		state.tablespace = DatumGetObjectId(values[CAPTURE_TABLESPACE]);
 	}
-	storage_end(scan);
+	private_table_end(scan);
 	return state;
 }
 
@@ -103,7 +103,7 @@ slot_has_lost_epoch(uint64 epoch)
 void
 slot_store_state(const CaptureState *state)
 {
-	StorageRow row = {0};
+	PrivateRow row = {0};
 
 	row.values[CAPTURE_DATABASE] = ObjectIdGetDatum(MyDatabaseId);
 	row.values[CAPTURE_SYSTEM_IDENTIFIER] = UInt64GetDatum(GetSystemIdentifier());
@@ -111,7 +111,7 @@ slot_store_state(const CaptureState *state)
 	row.values[CAPTURE_POSITION] = LSNGetDatum(state->position);
 	row.values[CAPTURE_NEXT_BATCH] = Int64GetDatum(state->next_batch);
 	row.values[CAPTURE_TABLESPACE] = ObjectIdGetDatum(MyDatabaseTableSpace);
-	storage_put(STORAGE_CAPTURE, &row);
+	private_table_put(PRIVATE_CAPTURE, &row);
 }
 
 /* The row stays, as its database and cluster are how a copy is recognized. */
@@ -123,7 +123,7 @@ slot_discard(void)
 	slot_drop();
 	if (state.is_stored && !state.is_foreign && state.epoch == 0)
 		return;
-	storage_delete_all(STORAGE_CAPTURE, InvalidOid);
+	private_table_delete_all(PRIVATE_CAPTURE, InvalidOid);
 	slot_store_state(&(CaptureState){.next_batch = state.next_batch});
 }
 
@@ -218,7 +218,7 @@ begin_epoch(CaptureState *state)
 
 	undecoded_begin(&scope);
 	missed_writes_log(MyReplicationSlot->data.restart_lsn, &state->next_batch);
-	storage_delete_all(STORAGE_CAPTURE, InvalidOid);
+	private_table_delete_all(PRIVATE_CAPTURE, InvalidOid);
 	slot_store_state(state);
 	undecoded_end(&scope);
 }

@@ -114,7 +114,7 @@ is_running_for(const CaptureStatus *status, Oid extension)
 uint64
 capture_await_epoch(void)
 {
-	Oid extension = storage_extension();
+	Oid extension = installed_extension();
 	Waiter waiter;
 
 	/* First, so that the slot of the epoch that is read next is not dropped as unused. */
@@ -123,7 +123,7 @@ capture_await_epoch(void)
 	if (is_running_for(&waiter.status, extension))
 		return waiter.status.epoch;
 	settings_require_server();
-	if (storage_extension_is_uncommitted())
+	if (extension_is_uncommitted())
 		return 0;
 
 	while (!is_running_for(&waiter.status, extension) && slot_has_room())

@@ -43,22 +43,22 @@ static FullTransactionId publication_changer;
 bool
 tracking_is_on(Oid relid)
 {
-	StorageScan *scan = storage_scan(STORAGE_SOURCES, relid);
-	bool found = storage_next(scan);
+	PrivateScan *scan = private_table_scan(PRIVATE_SOURCES, relid);
+	bool found = private_table_next(scan);
 
-	storage_end(scan);
+	private_table_end(scan);
 	return found;
 }
 
 char
 tracking_former_identity(Oid relid)
 {
-	StorageScan *scan = storage_scan(STORAGE_SOURCES, relid);
+	PrivateScan *scan = private_table_scan(PRIVATE_SOURCES, relid);
 	char former = 0;
 
-	if (storage_next(scan))
+	if (private_table_next(scan))
 		former = DatumGetChar(scan->row.values[SOURCE_FORMER_IDENTITY]);
-	storage_end(scan);
+	private_table_end(scan);
 	return former;
 }
 
@@ -98,11 +98,11 @@ tracking_set_identity(Oid relid, char identity)
 static void
 remember_source(Oid relid, char former_identity)
 {
-	StorageRow row = {0};
+	PrivateRow row = {0};
 
 	row.values[SOURCE_RELID] = ObjectIdGetDatum(relid);
 	row.values[SOURCE_FORMER_IDENTITY] = CharGetDatum(former_identity);
-	storage_put(STORAGE_SOURCES, &row);
+	private_table_put(PRIVATE_SOURCES, &row);
 }
 
 static void
@@ -132,7 +132,7 @@ tracking_check_publications(void)
 	ListCell *cell;
 
 	publication_changer = GetTopFullTransactionIdIfAny();
-	foreach(cell, storage_keys(STORAGE_SOURCES))
+	foreach(cell, private_table_keys(PRIVATE_SOURCES))
 		check_publications(lfirst_oid(cell));
 }
 
@@ -201,17 +201,17 @@ restore_identity(Oid relid, char former)
 static bool
 stop_tracking(Oid relid)
 {
-	StorageScan *scan;
+	PrivateScan *scan;
 
 	if (!ConditionalLockRelationOid(relid, ShareUpdateExclusiveLock))
 		return false;
-	scan = storage_scan(STORAGE_SOURCES, relid);
-	if (storage_next(scan))
+	scan = private_table_scan(PRIVATE_SOURCES, relid);
+	if (private_table_next(scan))
 	{
 		restore_identity(relid, DatumGetChar(scan->row.values[SOURCE_FORMER_IDENTITY]));
-		storage_delete(scan);
+		private_table_delete(scan);
 	}
-	storage_end(scan);
+	private_table_end(scan);
 
 	/* Should capture look before this commits, the orphans that it logs bring us back. */
 	shared_advance_tracking_version();
@@ -225,8 +225,8 @@ find_horizon(Oid relid, int64 *horizon)
 	return offset_count_consumers(relid, horizon) > 0;
 }
 
-TidyOutcome
-tracking_tidy(Oid relid, int limit)
+TrimOutcome
+tracking_trim(Oid relid, int limit)
 {
 	int64 horizon;
 	bool settled;
@@ -257,7 +257,7 @@ tracking_stop_all(Oid sources_relid)
 
 	while ((tuple = systable_getnext(scan)) != NULL)
 	{
-		StorageRow row;
+		PrivateRow row;
 
 		heap_deform_tuple(tuple, RelationGetDescr(sources), row.values, row.nulls);
 		LockRelationOid(DatumGetObjectId(row.values[SOURCE_RELID]), ShareUpdateExclusiveLock);
@@ -306,12 +306,12 @@ tracking_candidates(void)
 	InitDirtySnapshot(dirty);
 	for (size_t i = 0; i < lengthof(snapshots); i++)
 	{
-		StorageScan *scan = storage_scan(STORAGE_SOURCES, InvalidOid);
+		PrivateScan *scan = private_table_scan(PRIVATE_SOURCES, InvalidOid);
 
 		scan->snapshot = snapshots[i];
-		while (storage_next(scan))
+		while (private_table_next(scan))
 			relids = lappend_oid(relids, DatumGetObjectId(scan->row.values[SOURCE_RELID]));
-		storage_end(scan);
+		private_table_end(scan);
 	}
 	list_sort(relids, list_oid_cmp);
 	list_deduplicate_oid(relids);

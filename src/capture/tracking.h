@@ -22,18 +22,18 @@ extern char tracking_set_identity(Oid relid, char identity);
 /* Set the replica identity and add the relation to _sources.  tracking_start.c holds the locks for it. */
 extern void tracking_record(Oid relid);
 
-typedef enum TidyOutcome
+typedef enum TrimOutcome
 {
 	TIDY_BUSY, /* a lock was taken */
 	TIDY_MORE, /* it stopped at the limit */
 	TIDY_DONE
-} TidyOutcome;
+} TrimOutcome;
 
 /*
  * Trim up to "limit" batches of a relation's log, and stop tracking it if it
  * has no consumer.  Never waits.
  */
-extern TidyOutcome tracking_tidy(Oid relid, int limit);
+extern TrimOutcome tracking_trim(Oid relid, int limit);
 
 /* Give every source its replica identity back, as the extension is dropped. */
 extern void tracking_stop_all(Oid sources_relid);

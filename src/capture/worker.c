@@ -101,13 +101,13 @@ open_decoding(Capture *capture)
 static bool
 lock_storage(const Capture *capture)
 {
-	static const char *const names[] = {STORAGE_CAPTURE, STORAGE_LOG, STORAGE_SOURCES};
+	static const char *const names[] = {PRIVATE_CAPTURE, PRIVATE_LOG, PRIVATE_SOURCES};
 
 	for (size_t i = 0; i < lengthof(names); i++)
 	{
-		if (storage_extension() != capture->extension)
+		if (installed_extension() != capture->extension)
 			proc_exit(0);
-		if (!ConditionalLockRelationOid(storage_relid(names[i]), RowExclusiveLock))
+		if (!ConditionalLockRelationOid(private_table_relid(names[i]), RowExclusiveLock))
 			return false;
 	}
 	return true;
@@ -372,7 +372,7 @@ run_capture(void)
 
 	MemoryContextSwitchTo(round_context);
 	transaction_begin();
-	capture.extension = storage_extension();
+	capture.extension = installed_extension();
 	transaction_commit();
 	if (!OidIsValid(capture.extension))
 		return;

@@ -208,7 +208,7 @@ definition_read(Oid relid)
 static void
 show_to_other_slots(Oid relid)
 {
-	if (get_rel_relkind(relid) == RELKIND_MATVIEW && !storage_owns_relation(relid))
+	if (get_rel_relkind(relid) == RELKIND_MATVIEW && !is_private_table(relid))
 		unpublished_mark(relid, false);
 }
 
@@ -316,8 +316,8 @@ definition_announce(Oid relid)
 {
 	if (SearchSysCacheExists1(RELOID, ObjectIdGetDatum(relid)))
 		CacheInvalidateRelcacheByRelid(relid);
-	if (!IsBinaryUpgrade && OidIsValid(storage_extension()))
-		CacheInvalidateRelcacheByRelid(storage_relid(STORAGE_STATUS));
+	if (!IsBinaryUpgrade && OidIsValid(installed_extension()))
+		CacheInvalidateRelcacheByRelid(private_table_relid(PRIVATE_STATUS));
 	shared_wake_after_transaction(ROLE_SCHEDULER);
 	CommandCounterIncrement();
 }

@@ -107,7 +107,7 @@ sole_manual_root(const GraphNode *node)
 		GraphNode *input = lfirst(cell);
 		GraphNode *root = input->definition->lag.kind == LAG_MANUAL && graph_is_populated(input->relid)
 							  ? input
-							  : input->rests_on;
+							  : input->manual_root;
 
 		if (root == NULL || (sole != NULL && root != sole))
 			return NULL;
@@ -152,7 +152,7 @@ add_node(Graph *graph, Oid relid, bool refuse_cycles)
 		else if (refuse_cycles)
 			refuse_cycle(relid, input->relid);
 	}
-	node->rests_on = sole_manual_root(node);
+	node->manual_root = sole_manual_root(node);
 	node->effective_lag = definition->lag.microseconds;
 	node->position = list_length(graph->nodes);
 	graph->nodes = lappend(graph->nodes, node);
@@ -189,7 +189,7 @@ pass_lag_upstream(const GraphNode *node)
 	{
 		GraphNode *input = lfirst(cell);
 
-		if (input != node->rests_on)
+		if (input != node->manual_root)
 			input->effective_lag = Min(input->effective_lag, node->effective_lag);
 	}
 }
@@ -233,7 +233,7 @@ graph_pipeline(GraphNode *target, bool scheduled)
 	Bitmapset *seen = NULL;
 	List *pipeline = NIL;
 
-	add_to_pipeline(target, scheduled ? target->rests_on : NULL, &seen, &pipeline);
+	add_to_pipeline(target, scheduled ? target->manual_root : NULL, &seen, &pipeline);
 	bms_free(seen);
 	return pipeline;
 }

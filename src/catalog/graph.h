@@ -21,7 +21,7 @@ typedef struct GraphNode
 	struct GraphNode *suspended_by;
 
 	/* A manual table on which alone it rests, and which the scheduler leaves be. */
-	struct GraphNode *rests_on;
+	struct GraphNode *manual_root;
 
 	/* The least of its own lag and its running consumers'; from graph_load_all(). */
 	int64 effective_lag;

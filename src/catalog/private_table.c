@@ -33,7 +33,7 @@
 #include "util/settings.h"
 
 Oid
-storage_extension(void)
+installed_extension(void)
 {
 	Oid extension = get_extension_oid(EXTENSION_NAME, true);
 
@@ -41,7 +41,7 @@ storage_extension(void)
 }
 
 bool
-storage_relation_is_uncommitted(Oid relid)
+relation_is_uncommitted(Oid relid)
 {
 	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
 	bool uncommitted;
@@ -54,7 +54,7 @@ storage_relation_is_uncommitted(Oid relid)
 }
 
 Oid
-storage_filenode_under(Oid relid, Snapshot snapshot)
+relation_filenode_under(Oid relid, Snapshot snapshot)
 {
 	Relation pg_class = table_open(RelationRelationId, AccessShareLock);
 	ScanKeyData key;
@@ -73,9 +73,9 @@ storage_filenode_under(Oid relid, Snapshot snapshot)
 
 /* Nothing but CREATE EXTENSION has reason to write that index's row. */
 bool
-storage_extension_is_uncommitted(void)
+extension_is_uncommitted(void)
 {
-	return storage_relation_is_uncommitted(storage_relid(STORAGE_CAPTURE "_key"));
+	return relation_is_uncommitted(private_table_relid(PRIVATE_CAPTURE "_key"));
 }
 
 static void
@@ -89,7 +89,7 @@ report_missing(const char *name)
 }
 
 Oid
-storage_relid(const char *name)
+private_table_relid(const char *name)
 {
 	Oid relid = get_relname_relid(name, get_namespace_oid(EXTENSION_NAME, false));
 
@@ -99,9 +99,9 @@ storage_relid(const char *name)
 }
 
 Relation
-storage_open(const char *name, LOCKMODE mode)
+private_table_open(const char *name, LOCKMODE mode)
 {
-	Relation relation = try_relation_open(storage_relid(name), mode);
+	Relation relation = try_relation_open(private_table_relid(name), mode);
 
 	/* DROP EXTENSION can commit between the lookup and the lock. */
 	if (relation == NULL)
@@ -111,20 +111,20 @@ storage_open(const char *name, LOCKMODE mode)
 }
 
 bool
-storage_owns_relation(Oid relid)
+is_private_table(Oid relid)
 {
 	Oid schema = get_rel_namespace(relid);
 
 	return get_rel_relkind(relid) == RELKIND_MATVIEW &&
 		   (schema == get_namespace_oid(EXTENSION_NAME, true) ||
 			schema == get_namespace_oid(EXTENSION_NAME "_state", true)) &&
-		   OidIsValid(storage_extension());
+		   OidIsValid(installed_extension());
 }
 
-StorageScan *
-storage_scan(const char *name, Oid key)
+PrivateScan *
+private_table_scan(const char *name, Oid key)
 {
-	StorageScan *scan = palloc0(sizeof(StorageScan));
+	PrivateScan *scan = palloc0(sizeof(PrivateScan));
 
 	scan->name = name;
 	scan->direction = ForwardScanDirection;
@@ -135,27 +135,27 @@ storage_scan(const char *name, Oid key)
 }
 
 void
-storage_scan_from(StorageScan *scan, int64 lowest)
+private_table_scan_from(PrivateScan *scan, int64 lowest)
 {
 	Assert(scan->nkeys == 1 && scan->scan == NULL);
 	ScanKeyInit(&scan->keys[scan->nkeys++], 2, BTGreaterEqualStrategyNumber, F_INT8GE, Int64GetDatum(lowest));
 }
 
 void
-storage_scan_within(StorageScan *scan, Oid key)
+private_table_scan_within(PrivateScan *scan, Oid key)
 {
 	Assert(scan->nkeys == 1 && scan->scan == NULL);
 	ScanKeyInit(&scan->keys[scan->nkeys++], 2, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(key));
 }
 
 static void
-open_scan(StorageScan *scan)
+open_scan(PrivateScan *scan)
 {
 	char index_name[NAMEDATALEN];
 
 	snprintf(index_name, sizeof(index_name), "%s%s", scan->name, scan->index_suffix);
-	scan->table = storage_open(scan->name, AccessShareLock);
-	scan->index = storage_open(index_name, AccessShareLock);
+	scan->table = private_table_open(scan->name, AccessShareLock);
+	scan->index = private_table_open(index_name, AccessShareLock);
 	if (scan->snapshot == NULL)
 		scan->snapshot = scan->own_snapshot = RegisterSnapshot(GetLatestSnapshot());
 
@@ -166,7 +166,7 @@ open_scan(StorageScan *scan)
 }
 
 bool
-storage_next(StorageScan *scan)
+private_table_next(PrivateScan *scan)
 {
 	CHECK_FOR_INTERRUPTS();
 	if (scan->scan == NULL)
@@ -179,13 +179,13 @@ storage_next(StorageScan *scan)
 }
 
 TransactionId
-storage_row_xmin(const StorageScan *scan)
+private_table_row_xmin(const PrivateScan *scan)
 {
 	return HeapTupleHeaderGetRawXmin(scan->tuple->t_data);
 }
 
 static void
-prepare_to_write(StorageScan *scan)
+prepare_to_write(PrivateScan *scan)
 {
 	if (!scan->wrote)
 		LockRelation(scan->table, RowExclusiveLock);
@@ -193,7 +193,7 @@ prepare_to_write(StorageScan *scan)
 }
 
 bool
-storage_try_lock(StorageScan *scan)
+private_table_try_lock(PrivateScan *scan)
 {
 	TupleTableSlot *slot = table_slot_create(scan->table, NULL);
 	TM_FailureData failure;
@@ -207,7 +207,7 @@ storage_try_lock(StorageScan *scan)
 }
 
 void
-storage_update(StorageScan *scan, StorageRow *row)
+private_table_update(PrivateScan *scan, PrivateRow *row)
 {
 	HeapTuple tuple = heap_form_tuple(RelationGetDescr(scan->table), row->values, row->nulls);
 
@@ -217,14 +217,14 @@ storage_update(StorageScan *scan, StorageRow *row)
 }
 
 void
-storage_delete(StorageScan *scan)
+private_table_delete(PrivateScan *scan)
 {
 	prepare_to_write(scan);
 	CatalogTupleDelete(scan->table, &scan->tuple->t_self);
 }
 
 void
-storage_end(StorageScan *scan)
+private_table_end(PrivateScan *scan)
 {
 	if (scan->scan != NULL)
 	{
@@ -239,9 +239,9 @@ storage_end(StorageScan *scan)
 }
 
 void
-storage_insert(const char *name, StorageRow *row)
+private_table_insert(const char *name, PrivateRow *row)
 {
-	Relation table = storage_open(name, RowExclusiveLock);
+	Relation table = private_table_open(name, RowExclusiveLock);
 	HeapTuple tuple = heap_form_tuple(RelationGetDescr(table), row->values, row->nulls);
 
 	CatalogTupleInsert(table, tuple);
@@ -251,63 +251,63 @@ storage_insert(const char *name, StorageRow *row)
 }
 
 void
-storage_put(const char *name, StorageRow *row)
+private_table_put(const char *name, PrivateRow *row)
 {
-	StorageScan *scan = storage_scan(name, DatumGetObjectId(row->values[0]));
+	PrivateScan *scan = private_table_scan(name, DatumGetObjectId(row->values[0]));
 
-	if (storage_next(scan))
-		storage_update(scan, row);
+	if (private_table_next(scan))
+		private_table_update(scan, row);
 	else
-		storage_insert(name, row);
-	storage_end(scan);
+		private_table_insert(name, row);
+	private_table_end(scan);
 }
 
 void
-storage_delete_all(const char *name, Oid key)
+private_table_delete_all(const char *name, Oid key)
 {
-	StorageScan *scan = storage_scan(name, key);
+	PrivateScan *scan = private_table_scan(name, key);
 
-	while (storage_next(scan))
-		storage_delete(scan);
-	storage_end(scan);
+	while (private_table_next(scan))
+		private_table_delete(scan);
+	private_table_end(scan);
 }
 
 List *
-storage_keys(const char *name)
+private_table_keys(const char *name)
 {
 	List *keys = NIL;
 
 	for (;;)
 	{
-		StorageScan *scan = storage_scan(name, InvalidOid);
+		PrivateScan *scan = private_table_scan(name, InvalidOid);
 		bool found;
 
 		ScanKeyInit(&scan->keys[scan->nkeys++], 1, BTGreaterStrategyNumber, F_OIDGT,
 					ObjectIdGetDatum(keys == NIL ? InvalidOid : llast_oid(keys)));
-		found = storage_next(scan);
+		found = private_table_next(scan);
 		if (found)
 			keys = lappend_oid(keys, DatumGetObjectId(scan->row.values[0]));
-		storage_end(scan);
+		private_table_end(scan);
 		if (!found)
 			return keys;
 	}
 }
 
 int64
-storage_next_id(void)
+private_table_next_id(void)
 {
-	return nextval_internal(storage_relid("_ids"), false);
+	return nextval_internal(private_table_relid("_ids"), false);
 }
 
 void
-storage_set_text(StorageRow *row, int column, const char *text)
+private_table_set_text(PrivateRow *row, int column, const char *text)
 {
 	row->nulls[column] = text == NULL;
 	row->values[column] = text == NULL ? (Datum) 0 : CStringGetTextDatum(text);
 }
 
 char *
-storage_get_text(const StorageRow *row, int column)
+private_table_get_text(const PrivateRow *row, int column)
 {
 	return row->nulls[column] ? NULL : TextDatumGetCString(row->values[column]);
 }

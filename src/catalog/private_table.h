@@ -8,32 +8,32 @@
 #include "access/genam.h"
 #include "utils/relcache.h"
 
-#define STORAGE_MAX_COLUMNS 24
+#define PRIVATE_MAX_COLUMNS 24
 
 /* Each has an index, named with the suffix "_key", that begins with an OID. */
-#define STORAGE_CAPTURE "_capture"
-#define STORAGE_SOURCES "_sources"
-#define STORAGE_LOG "_change_log"
-#define STORAGE_OFFSETS "_offsets"
-#define STORAGE_STATUS "_status"
-#define STORAGE_HISTORY "_history"
-#define STORAGE_MISSED_LAGS "_misses"
-#define STORAGE_WEBHOOKS "_webhooks"
-#define STORAGE_GRAPH_RUNS "_graph_runs"
-#define STORAGE_TASK_RUNS "_task_runs"
-#define STORAGE_TASK_REQUESTS "_task_requests"
-#define STORAGE_STREAMS "_streams"
-#define STORAGE_STREAM_GAPS "_stream_gaps"
+#define PRIVATE_CAPTURE "_capture"
+#define PRIVATE_SOURCES "_sources"
+#define PRIVATE_LOG "_change_log"
+#define PRIVATE_OFFSETS "_offsets"
+#define PRIVATE_STATUS "_status"
+#define PRIVATE_HISTORY "_history"
+#define PRIVATE_MISSED_LAGS "_misses"
+#define PRIVATE_WEBHOOKS "_webhooks"
+#define PRIVATE_GRAPH_RUNS "_graph_runs"
+#define PRIVATE_TASK_RUNS "_task_runs"
+#define PRIVATE_TASK_REQUESTS "_task_requests"
+#define PRIVATE_STREAMS "_streams"
+#define PRIVATE_STREAM_GAPS "_stream_gaps"
 
-typedef struct StorageRow
+typedef struct PrivateRow
 {
-	Datum values[STORAGE_MAX_COLUMNS];
-	bool nulls[STORAGE_MAX_COLUMNS];
-} StorageRow;
+	Datum values[PRIVATE_MAX_COLUMNS];
+	bool nulls[PRIVATE_MAX_COLUMNS];
+} PrivateRow;
 
-typedef struct StorageScan
+typedef struct PrivateScan
 {
-	StorageRow row; /* valid until the next call */
+	PrivateRow row; /* valid until the next call */
 
 	/* May be changed before the first row is read. */
 	ScanDirection direction;
@@ -50,58 +50,58 @@ typedef struct StorageScan
 	SysScanDesc scan;
 	HeapTuple tuple;
 	bool wrote;
-} StorageScan;
+} PrivateScan;
 
 /* InvalidOid unless the extension is wholly installed in this database. */
-extern Oid storage_extension(void);
-extern bool storage_extension_is_uncommitted(void);
+extern Oid installed_extension(void);
+extern bool extension_is_uncommitted(void);
 
 /* Has this transaction created the relation, or changed its pg_class row? */
-extern bool storage_relation_is_uncommitted(Oid relid);
+extern bool relation_is_uncommitted(Oid relid);
 
 /* Any relation's file as a snapshot saw it; InvalidOid if it saw no such relation. */
-extern Oid storage_filenode_under(Oid relid, Snapshot snapshot);
+extern Oid relation_filenode_under(Oid relid, Snapshot snapshot);
 
-extern Oid storage_relid(const char *name);
-extern bool storage_owns_relation(Oid relid);
+extern Oid private_table_relid(const char *name);
+extern bool is_private_table(Oid relid);
 
 /* One of these relations or their indexes, once it is known to have the columns that layout.c lists. */
-extern Relation storage_open(const char *name, LOCKMODE mode);
+extern Relation private_table_open(const char *name, LOCKMODE mode);
 
 /* Rows in index order: those whose first key is "key", or all for InvalidOid. */
-extern StorageScan *storage_scan(const char *name, Oid key);
+extern PrivateScan *private_table_scan(const char *name, Oid key);
 
 /* Start at a value of the second key, a 64-bit integer. */
-extern void storage_scan_from(StorageScan *scan, int64 lowest);
+extern void private_table_scan_from(PrivateScan *scan, int64 lowest);
 
 /* Keep to one value of the second key, an OID. */
-extern void storage_scan_within(StorageScan *scan, Oid key);
+extern void private_table_scan_within(PrivateScan *scan, Oid key);
 
-extern bool storage_next(StorageScan *scan);
+extern bool private_table_next(PrivateScan *scan);
 
 /* The transaction that wrote the current row. */
-extern TransactionId storage_row_xmin(const StorageScan *scan);
+extern TransactionId private_table_row_xmin(const PrivateScan *scan);
 
 /* For a row that no lock of locks.h guards.  False if another transaction is changing it. */
-extern bool storage_try_lock(StorageScan *scan);
+extern bool private_table_try_lock(PrivateScan *scan);
 
-extern void storage_update(StorageScan *scan, StorageRow *row);
-extern void storage_delete(StorageScan *scan);
-extern void storage_end(StorageScan *scan);
+extern void private_table_update(PrivateScan *scan, PrivateRow *row);
+extern void private_table_delete(PrivateScan *scan);
+extern void private_table_end(PrivateScan *scan);
 
-extern void storage_insert(const char *name, StorageRow *row);
+extern void private_table_insert(const char *name, PrivateRow *row);
 
 /* Replace or add the one row that has this row's first value. */
-extern void storage_put(const char *name, StorageRow *row);
-extern void storage_delete_all(const char *name, Oid key);
+extern void private_table_put(const char *name, PrivateRow *row);
+extern void private_table_delete_all(const char *name, Oid key);
 
 /* The distinct values of the first key, without reading every row. */
-extern List *storage_keys(const char *name);
+extern List *private_table_keys(const char *name);
 
 /* A number that no other call in this installation has returned. */
-extern int64 storage_next_id(void);
+extern int64 private_table_next_id(void);
 
-extern void storage_set_text(StorageRow *row, int column, const char *text);
-extern char *storage_get_text(const StorageRow *row, int column);
+extern void private_table_set_text(PrivateRow *row, int column, const char *text);
+extern char *private_table_get_text(const PrivateRow *row, int column);
 
 #endif

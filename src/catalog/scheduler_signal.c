@@ -16,29 +16,29 @@
 #include "catalog/private_table.h"
 #include "util/shared.h"
 
-static const char *const relation_names[DOORBELL_COUNT] = {
-	[DOORBELL_TASKS] = STORAGE_GRAPH_RUNS,
-	[DOORBELL_TASK_REQUESTS] = STORAGE_TASK_REQUESTS,
-	[DOORBELL_WEBHOOKS] = STORAGE_WEBHOOKS,
+static const char *const relation_names[SCHEDULER_SIGNAL_COUNT] = {
+	[SCHEDULER_SIGNAL_TASKS] = PRIVATE_GRAPH_RUNS,
+	[SCHEDULER_SIGNAL_TASK_REQUESTS] = PRIVATE_TASK_REQUESTS,
+	[SCHEDULER_SIGNAL_WEBHOOKS] = PRIVATE_WEBHOOKS,
 };
 
-static Oid relids[DOORBELL_COUNT];
-static uint64 rings[DOORBELL_COUNT];
+static Oid relids[SCHEDULER_SIGNAL_COUNT];
+static uint64 rings[SCHEDULER_SIGNAL_COUNT];
 static List *watched_functions; /* their hashes in the PROCOID cache */
 
 void
-doorbell_ring(Doorbell bell)
+scheduler_signal_send(SchedulerSignal bell)
 {
-	if (IsBinaryUpgrade || !OidIsValid(storage_extension()))
+	if (IsBinaryUpgrade || !OidIsValid(installed_extension()))
 		return;
-	CacheInvalidateRelcacheByRelid(storage_relid(relation_names[bell]));
+	CacheInvalidateRelcacheByRelid(private_table_relid(relation_names[bell]));
 	shared_wake_after_transaction(ROLE_SCHEDULER);
 }
 
 static void
 on_relation_change(Datum arg, Oid relid)
 {
-	for (int bell = 0; bell < DOORBELL_COUNT; bell++)
+	for (int bell = 0; bell < SCHEDULER_SIGNAL_COUNT; bell++)
 		if (!OidIsValid(relid) || relid == relids[bell])
 			rings[bell]++;
 }
@@ -53,11 +53,11 @@ static void
 on_function_change(Datum arg, int cache, uint32 hash)
 {
 	if (hash == 0 || list_member_int(watched_functions, (int) hash))
-		rings[DOORBELL_TASKS]++;
+		rings[SCHEDULER_SIGNAL_TASKS]++;
 }
 
 void
-doorbell_watch_functions(List *oids)
+scheduler_signal_watch_functions(List *oids)
 {
 	List *hashes = NIL;
 	List *former = watched_functions;
@@ -73,7 +73,7 @@ doorbell_watch_functions(List *oids)
 }
 
 void
-doorbell_listen(void)
+scheduler_signal_listen(void)
 {
 	static bool listening;
 
@@ -81,20 +81,20 @@ doorbell_listen(void)
 	{
 		CacheRegisterRelcacheCallback(on_relation_change, (Datum) 0);
 		CacheRegisterSyscacheCallback(PROCOID, on_function_change, (Datum) 0);
-		CacheRegisterSyscacheCallback(FOREIGNSERVEROID, on_catalog_change, Int32GetDatum(DOORBELL_WAREHOUSES));
-		CacheRegisterSyscacheCallback(AUTHOID, on_catalog_change, Int32GetDatum(DOORBELL_ROLES));
+		CacheRegisterSyscacheCallback(FOREIGNSERVEROID, on_catalog_change, Int32GetDatum(SCHEDULER_SIGNAL_WAREHOUSES));
+		CacheRegisterSyscacheCallback(AUTHOID, on_catalog_change, Int32GetDatum(SCHEDULER_SIGNAL_ROLES));
 	}
 	listening = true;
-	for (int bell = 0; bell < DOORBELL_COUNT; bell++)
+	for (int bell = 0; bell < SCHEDULER_SIGNAL_COUNT; bell++)
 	{
 		if (relation_names[bell] != NULL)
-			relids[bell] = storage_relid(relation_names[bell]);
+			relids[bell] = private_table_relid(relation_names[bell]);
 		rings[bell]++;
 	}
 }
 
 uint64
-doorbell_rings(Doorbell bell)
+scheduler_signal_count(SchedulerSignal bell)
 {
 	return rings[bell];
 }

@@ -7,25 +7,25 @@
 
 #include "nodes/pg_list.h"
 
-typedef enum Doorbell
+typedef enum SchedulerSignal
 {
-	DOORBELL_TASKS, /* also rung by a change to a watched function */
-	DOORBELL_TASK_REQUESTS,
-	DOORBELL_WEBHOOKS,
-	DOORBELL_WAREHOUSES, /* rung only by changes to foreign servers */
-	DOORBELL_ROLES,		 /* rung only by changes to roles */
-	DOORBELL_COUNT
-} Doorbell;
+	SCHEDULER_SIGNAL_TASKS, /* also rung by a change to a watched function */
+	SCHEDULER_SIGNAL_TASK_REQUESTS,
+	SCHEDULER_SIGNAL_WEBHOOKS,
+	SCHEDULER_SIGNAL_WAREHOUSES, /* rung only by changes to foreign servers */
+	SCHEDULER_SIGNAL_ROLES,		 /* rung only by changes to roles */
+	SCHEDULER_SIGNAL_COUNT
+} SchedulerSignal;
 
-extern void doorbell_ring(Doorbell bell);
+extern void scheduler_signal_send(SchedulerSignal bell);
 
 /* For the scheduler, in a transaction.  Every bell then counts as rung. */
-extern void doorbell_listen(void);
+extern void scheduler_signal_listen(void);
 
 /* Rises with each ring.  Note it before reading what the bell is about. */
-extern uint64 doorbell_rings(Doorbell bell);
+extern uint64 scheduler_signal_count(SchedulerSignal bell);
 
-/* A change to one of these functions, and to no other, rings DOORBELL_TASKS. */
-extern void doorbell_watch_functions(List *oids);
+/* A change to one of these functions, and to no other, rings SCHEDULER_SIGNAL_TASKS. */
+extern void scheduler_signal_watch_functions(List *oids);
 
 #endif

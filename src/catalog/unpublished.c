@@ -104,7 +104,7 @@ unpublished_mark(Oid relid, bool is_unpublished)
 		write_mark(toast, is_unpublished);
 }
 
-/* Unlike storage_owns_relation(), this holds while the extension's script runs. */
+/* Unlike is_private_table(), this holds while the extension's script runs. */
 static bool
 is_private_schema(Oid schema)
 {

@@ -34,7 +34,7 @@ struct LogReader
 	const Oid *types;
 	int last_column;
 
-	StorageScan *scan;
+	PrivateScan *scan;
 	MemoryContext batch_context;
 	BatchCursor cursor;
 	const BatchRun *run;
@@ -48,14 +48,14 @@ struct LogReader
 void
 changelog_append(Oid source, int64 batch, Datum runs, Datum changes)
 {
-	StorageRow row = {0};
+	PrivateRow row = {0};
 
 	row.values[LOG_SOURCE] = ObjectIdGetDatum(source);
 	row.values[LOG_BATCH] = Int64GetDatum(batch);
 	row.values[LOG_RUNS] = runs;
 	row.values[LOG_CHANGES] = changes;
 	row.values[LOG_LOGGED_AT] = TimestampTzGetDatum(GetCurrentTimestamp());
-	storage_insert(STORAGE_LOG, &row);
+	private_table_insert(PRIVATE_LOG, &row);
 }
 
 static bool
@@ -77,36 +77,36 @@ is_wholly_past_departure(const LogOffset *offset, const BatchRun *run)
 	return is_past_departure(offset, run->last_lsn) && run->xid != offset->departure->xid;
 }
 
-static StorageScan *
+static PrivateScan *
 scan_range(const LogOffset *from, const LogOffset *to)
 {
-	StorageScan *scan = storage_scan(STORAGE_LOG, to->source);
+	PrivateScan *scan = private_table_scan(PRIVATE_LOG, to->source);
 
 	scan->snapshot = to->log_snapshot;
-	storage_scan_from(scan, from != NULL ? from->batch : 0);
+	private_table_scan_from(scan, from != NULL ? from->batch : 0);
 	return scan;
 }
 
 static int64
-batch_number(const StorageScan *scan)
+batch_number(const PrivateScan *scan)
 {
 	return DatumGetInt64(scan->row.values[LOG_BATCH]);
 }
 
 static int64
-batch_size(const StorageScan *scan)
+batch_size(const PrivateScan *scan)
 {
 	return (int64) (toast_datum_size(scan->row.values[LOG_RUNS]) + toast_datum_size(scan->row.values[LOG_CHANGES]));
 }
 
 static bool
-next_batch(StorageScan *scan, const LogOffset *to)
+next_batch(PrivateScan *scan, const LogOffset *to)
 {
-	return storage_next(scan) && (to->cut != NULL || batch_number(scan) < to->batch);
+	return private_table_next(scan) && (to->cut != NULL || batch_number(scan) < to->batch);
 }
 
 static void
-survey_events(LogSurvey *survey, const BatchRun *run, const LogOffset *to)
+survey_events(LogSummary *survey, const BatchRun *run, const LogOffset *to)
 {
 	if (run->truncated && !is_past_departure(to, run->last_event_lsn))
 		survey->truncators = lappend_oid(survey->truncators, (TransactionId) run->xid);
@@ -114,7 +114,7 @@ survey_events(LogSurvey *survey, const BatchRun *run, const LogOffset *to)
 }
 
 static void
-survey_run(LogSurvey *survey, const BatchRun *run, const LogOffset *from, const LogOffset *to)
+survey_run(LogSummary *survey, const BatchRun *run, const LogOffset *from, const LogOffset *to)
 {
 	if (is_wholly_past_departure(to, run))
 		return;
@@ -128,12 +128,12 @@ survey_run(LogSurvey *survey, const BatchRun *run, const LogOffset *from, const 
 	}
 }
 
-LogSurvey
-changelog_survey(const LogOffset *from, LogOffset *to)
+LogSummary
+changelog_summarize(const LogOffset *from, LogOffset *to)
 {
-	LogSurvey survey = {0};
+	LogSummary survey = {0};
 	MemoryContext context;
-	StorageScan *scan;
+	PrivateScan *scan;
 	int64 batches = 0;
 
 	if (to->cut == NULL && (from == NULL || from->batch == to->batch))
@@ -157,7 +157,7 @@ changelog_survey(const LogOffset *from, LogOffset *to)
 			to->batch = batch_number(scan) + 1;
 		MemoryContextReset(context);
 	}
-	storage_end(scan);
+	private_table_end(scan);
 	MemoryContextDelete(context);
 
 	if (to->cut == NULL && batches != to->batch - from->batch)
@@ -165,13 +165,13 @@ changelog_survey(const LogOffset *from, LogOffset *to)
 	return survey;
 }
 
-LogSurvey
+LogSummary
 changelog_backlog(const LogOffset *from, int64 enough)
 {
-	StorageScan *scan = scan_range(from, from);
-	LogSurvey survey = {0};
+	PrivateScan *scan = scan_range(from, from);
+	LogSummary survey = {0};
 
-	while (survey.changes < enough && storage_next(scan))
+	while (survey.changes < enough && private_table_next(scan))
 	{
 		int nruns;
 		MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "change log backlog", ALLOCSET_DEFAULT_SIZES);
@@ -193,12 +193,12 @@ changelog_backlog(const LogOffset *from, int64 enough)
 		}
 		MemoryContextDelete(context);
 	}
-	storage_end(scan);
+	private_table_end(scan);
 	return survey;
 }
 
 static int64
-count_uncovered(const StorageScan *scan, const Cut *cut)
+count_uncovered(const PrivateScan *scan, const Cut *cut)
 {
 	int nruns;
 	const BatchRun *runs = batch_unpack_runs(scan->row.values[LOG_RUNS], &nruns);
@@ -211,12 +211,12 @@ count_uncovered(const StorageScan *scan, const Cut *cut)
 }
 
 bool
-changelog_weigh(const LogOffset *from, LogWeight *weight, int limit)
+changelog_measure(const LogOffset *from, LogSize *weight, int limit)
 {
-	StorageScan *scan = storage_scan(STORAGE_LOG, from->source);
+	PrivateScan *scan = private_table_scan(PRIVATE_LOG, from->source);
 
-	storage_scan_from(scan, Max(from->batch, weight->next_batch));
-	for (; limit > 0 && storage_next(scan); limit--)
+	private_table_scan_from(scan, Max(from->batch, weight->next_batch));
+	for (; limit > 0 && private_table_next(scan); limit--)
 	{
 		if (weight->oldest == 0)
 			weight->oldest = DatumGetTimestampTz(scan->row.values[LOG_LOGGED_AT]);
@@ -224,19 +224,19 @@ changelog_weigh(const LogOffset *from, LogWeight *weight, int limit)
 		weight->bytes += batch_size(scan);
 		weight->next_batch = batch_number(scan) + 1;
 	}
-	storage_end(scan);
+	private_table_end(scan);
 	return limit > 0;
 }
 
 bool
 changelog_skip(LogOffset *offset, const Cut *now, int limit)
 {
-	StorageScan *scan = scan_range(offset, offset);
+	PrivateScan *scan = scan_range(offset, offset);
 
 	/* A commit can be logged before it is visible, and a rebuild would then miss it. */
-	for (; limit > 0 && storage_next(scan) && (offset->cut == NULL || count_uncovered(scan, now) == 0); limit--)
+	for (; limit > 0 && private_table_next(scan) && (offset->cut == NULL || count_uncovered(scan, now) == 0); limit--)
 		offset->batch = batch_number(scan) + 1;
-	storage_end(scan);
+	private_table_end(scan);
 	return limit > 0;
 }
 
@@ -383,38 +383,38 @@ changelog_next(LogReader *reader)
 void
 changelog_close(LogReader *reader)
 {
-	storage_end(reader->scan);
+	private_table_end(reader->scan);
 	MemoryContextDelete(reader->batch_context);
 }
 
 bool
 changelog_trim(Oid source, int64 before, int limit)
 {
-	StorageScan *scan = storage_scan(STORAGE_LOG, source);
+	PrivateScan *scan = private_table_scan(PRIVATE_LOG, source);
 
-	for (; limit > 0 && storage_next(scan) && batch_number(scan) < before; limit--)
-		storage_delete(scan);
-	storage_end(scan);
+	for (; limit > 0 && private_table_next(scan) && batch_number(scan) < before; limit--)
+		private_table_delete(scan);
+	private_table_end(scan);
 	return limit > 0;
 }
 
 bool
 changelog_has_batch_before(Oid source, int64 before)
 {
-	StorageScan *scan = storage_scan(STORAGE_LOG, source);
-	bool found = storage_next(scan) && batch_number(scan) < before;
+	PrivateScan *scan = private_table_scan(PRIVATE_LOG, source);
+	bool found = private_table_next(scan) && batch_number(scan) < before;
 
-	storage_end(scan);
+	private_table_end(scan);
 	return found;
 }
 
 LogUsage
 changelog_usage(Oid source)
 {
-	StorageScan *scan = storage_scan(STORAGE_LOG, source);
+	PrivateScan *scan = private_table_scan(PRIVATE_LOG, source);
 	LogUsage usage = {0};
 
-	for (; storage_next(scan); usage.batches++)
+	for (; private_table_next(scan); usage.batches++)
 	{
 		int nruns;
 		const BatchRun *runs = batch_unpack_runs(scan->row.values[LOG_RUNS], &nruns);
@@ -423,6 +423,6 @@ changelog_usage(Oid source)
 			usage.changes += runs[i].changes;
 		usage.bytes += batch_size(scan);
 	}
-	storage_end(scan);
+	private_table_end(scan);
 	return usage;
 }

@@ -14,14 +14,14 @@
 #include "changelog/offset.h"
 
 /* What lies between two offsets. */
-typedef struct LogSurvey
+typedef struct LogSummary
 {
 	int64 changes;
 	List *truncators; /* the IDs of the transactions that truncated it, as OIDs */
 	bool lost;
 	bool unreadable;   /* lost, because a batch is in an unknown format */
 	bool more_follows; /* the log has changes that the later one does not cover */
-} LogSurvey;
+} LogSummary;
 
 /* A change of rows, with the columns that the reader asked for. */
 typedef struct LogChange
@@ -44,13 +44,13 @@ typedef struct LogUsage
 } LogUsage;
 
 /* What lies past an offset, up to a batch. */
-typedef struct LogWeight
+typedef struct LogSize
 {
 	int64 next_batch;
 	int64 changes;
 	int64 bytes;
 	TimestampTz oldest; /* when the first was logged; 0 if there is none */
-} LogWeight;
+} LogSize;
 
 typedef struct LogReader LogReader;
 
@@ -60,13 +60,13 @@ extern void changelog_append(Oid source, int64 batch, Datum runs, Datum changes)
  * "from" is NULL for a reader that starts at "to".  For a base table this also
  * finds to->batch, and capture must have passed to->cut unless "from" is NULL.
  */
-extern LogSurvey changelog_survey(const LogOffset *from, LogOffset *to);
+extern LogSummary changelog_summarize(const LogOffset *from, LogOffset *to);
 
 /* What the log holds so far past an offset, stopping at "enough" changes. */
-extern LogSurvey changelog_backlog(const LogOffset *from, int64 enough);
+extern LogSummary changelog_backlog(const LogOffset *from, int64 enough);
 
 /* Add up to "limit" further batches to a weight.  Returns false if it stopped at the limit. */
-extern bool changelog_weigh(const LogOffset *from, LogWeight *weight, int limit);
+extern bool changelog_measure(const LogOffset *from, LogSize *weight, int limit);
 
 /*
  * Move an offset's batch past up to "limit" batches that no snapshot after

@@ -114,21 +114,21 @@ unpack_cut(Datum stored)
 	return cut;
 }
 
-static Departure *
-unpack_departure(const StorageRow *row)
+static DetachedPartition *
+unpack_departure(const PrivateRow *row)
 {
-	Departure *departure = palloc0(sizeof(Departure));
+	DetachedPartition *departure = palloc0(sizeof(DetachedPartition));
 
 	departure->lsn = DatumGetLSN(row->values[OFFSET_LEFT_AT]);
 	departure->xid = DatumGetUInt64(row->values[OFFSET_LEFT_BY]);
-	departure->layouts = stringToNode(storage_get_text(row, OFFSET_LEFT_LAYOUTS));
+	departure->layouts = stringToNode(private_table_get_text(row, OFFSET_LEFT_LAYOUTS));
 	if (!row->nulls[OFFSET_LEFT_ROWS])
 		departure->rows = DatumGetByteaPCopy(row->values[OFFSET_LEFT_ROWS]);
 	return departure;
 }
 
 static LogOffset *
-unpack_offset(const StorageRow *row)
+unpack_offset(const PrivateRow *row)
 {
 	LogOffset *offset = palloc0(sizeof(LogOffset));
 
@@ -153,21 +153,21 @@ offset_read_all(Oid consumer)
 List *
 offset_read_under(Oid consumer, Snapshot snapshot)
 {
-	StorageScan *scan = storage_scan(STORAGE_OFFSETS, consumer);
+	PrivateScan *scan = private_table_scan(PRIVATE_OFFSETS, consumer);
 	List *offsets = NIL;
 
 	scan->snapshot = snapshot;
-	while (storage_next(scan))
+	while (private_table_next(scan))
 		offsets = lappend(offsets, unpack_offset(&scan->row));
-	storage_end(scan);
+	private_table_end(scan);
 	return offsets;
 }
 
-static StorageRow
+static PrivateRow
 offset_row(Oid consumer, const LogOffset *offset)
 {
-	const Departure *departure = offset->departure != NULL ? offset->departure : &(Departure){0};
-	StorageRow row = {0};
+	const DetachedPartition *departure = offset->departure != NULL ? offset->departure : &(DetachedPartition){0};
+	PrivateRow row = {0};
 
 	row.values[OFFSET_CONSUMER] = ObjectIdGetDatum(consumer);
 	row.values[OFFSET_SOURCE] = ObjectIdGetDatum(offset->source);
@@ -178,7 +178,7 @@ offset_row(Oid consumer, const LogOffset *offset)
 	row.nulls[OFFSET_CUT] = offset->cut == NULL;
 	row.values[OFFSET_LEFT_AT] = LSNGetDatum(departure->lsn);
 	row.values[OFFSET_LEFT_BY] = UInt64GetDatum(departure->xid);
-	storage_set_text(&row, OFFSET_LEFT_LAYOUTS, offset->departure != NULL ? nodeToString(departure->layouts) : NULL);
+	private_table_set_text(&row, OFFSET_LEFT_LAYOUTS, offset->departure != NULL ? nodeToString(departure->layouts) : NULL);
 	row.values[OFFSET_LEFT_ROWS] = PointerGetDatum(departure->rows);
 	row.nulls[OFFSET_LEFT_ROWS] = departure->rows == NULL;
 	row.values[OFFSET_DROPPED] = Int16GetDatum(offset->dropped);
@@ -186,10 +186,10 @@ offset_row(Oid consumer, const LogOffset *offset)
 }
 
 static bool
-seek_source(StorageScan *scan, Oid source, const Departure *departure)
+seek_source(PrivateScan *scan, Oid source, const DetachedPartition *departure)
 {
-	storage_scan_within(scan, source);
-	while (storage_next(scan))
+	private_table_scan_within(scan, source);
+	while (private_table_next(scan))
 		if (DatumGetLSN(scan->row.values[OFFSET_LEFT_AT]) == (departure != NULL ? departure->lsn : InvalidXLogRecPtr))
 			return true;
 	return false;
@@ -198,74 +198,74 @@ seek_source(StorageScan *scan, Oid source, const Departure *departure)
 LogOffset *
 offset_read(Oid consumer, Oid source)
 {
-	StorageScan *scan = storage_scan(STORAGE_OFFSETS, consumer);
+	PrivateScan *scan = private_table_scan(PRIVATE_OFFSETS, consumer);
 	LogOffset *offset = seek_source(scan, source, NULL) ? unpack_offset(&scan->row) : NULL;
 
-	storage_end(scan);
+	private_table_end(scan);
 	return offset;
 }
 
 void
 offset_write(Oid consumer, const LogOffset *offset)
 {
-	StorageScan *scan = storage_scan(STORAGE_OFFSETS, consumer);
-	StorageRow row = offset_row(consumer, offset);
+	PrivateScan *scan = private_table_scan(PRIVATE_OFFSETS, consumer);
+	PrivateRow row = offset_row(consumer, offset);
 
 	if (offset->cut != NULL)
 		offset->cut->own_xid = U64FromFullTransactionId(GetTopFullTransactionId());
 	if (seek_source(scan, offset->source, offset->departure))
-		storage_update(scan, &row);
+		private_table_update(scan, &row);
 	else
-		storage_insert(STORAGE_OFFSETS, &row);
-	storage_end(scan);
+		private_table_insert(PRIVATE_OFFSETS, &row);
+	private_table_end(scan);
 }
 
 void
-offset_add_departure(Oid consumer, const LogOffset *offset, const Departure *departure)
+offset_add_detached_partition(Oid consumer, const LogOffset *offset, const DetachedPartition *departure)
 {
 	LogOffset copy = *offset;
-	StorageRow row;
+	PrivateRow row;
 
 	copy.departure = departure;
 	row = offset_row(consumer, &copy);
-	storage_insert(STORAGE_OFFSETS, &row);
+	private_table_insert(PRIVATE_OFFSETS, &row);
 }
 
 void
 offset_delete(Oid consumer, Oid source)
 {
-	StorageScan *scan = storage_scan(STORAGE_OFFSETS, consumer);
+	PrivateScan *scan = private_table_scan(PRIVATE_OFFSETS, consumer);
 
-	storage_scan_within(scan, source);
-	while (storage_next(scan))
-		storage_delete(scan);
-	storage_end(scan);
+	private_table_scan_within(scan, source);
+	while (private_table_next(scan))
+		private_table_delete(scan);
+	private_table_end(scan);
 }
 
 void
 offset_delete_one(Oid consumer, const LogOffset *offset)
 {
-	StorageScan *scan = storage_scan(STORAGE_OFFSETS, consumer);
+	PrivateScan *scan = private_table_scan(PRIVATE_OFFSETS, consumer);
 
 	if (seek_source(scan, offset->source, offset->departure))
-		storage_delete(scan);
-	storage_end(scan);
+		private_table_delete(scan);
+	private_table_end(scan);
 }
 
 void
 offset_try_delete(Oid consumer, const LogOffset *offset)
 {
-	StorageScan *scan = storage_scan(STORAGE_OFFSETS, consumer);
+	PrivateScan *scan = private_table_scan(PRIVATE_OFFSETS, consumer);
 
-	if (seek_source(scan, offset->source, offset->departure) && storage_try_lock(scan))
-		storage_delete(scan);
-	storage_end(scan);
+	if (seek_source(scan, offset->source, offset->departure) && private_table_try_lock(scan))
+		private_table_delete(scan);
+	private_table_end(scan);
 }
 
-static StorageScan *
+static PrivateScan *
 scan_consumers(Oid source)
 {
-	StorageScan *scan = storage_scan(STORAGE_OFFSETS, source);
+	PrivateScan *scan = private_table_scan(PRIVATE_OFFSETS, source);
 
 	scan->index_suffix = "_source";
 	return scan;
@@ -274,24 +274,24 @@ scan_consumers(Oid source)
 int
 offset_count_consumers(Oid source, int64 *oldest_batch)
 {
-	StorageScan *scan = scan_consumers(source);
+	PrivateScan *scan = scan_consumers(source);
 	int count = 0;
 
-	for (*oldest_batch = PG_INT64_MAX; storage_next(scan); count++)
+	for (*oldest_batch = PG_INT64_MAX; private_table_next(scan); count++)
 		*oldest_batch = Min(*oldest_batch, DatumGetInt64(scan->row.values[OFFSET_BATCH]));
-	storage_end(scan);
+	private_table_end(scan);
 	return count;
 }
 
 List *
 offset_list_consumers(Oid source)
 {
-	StorageScan *scan = scan_consumers(source);
+	PrivateScan *scan = scan_consumers(source);
 	List *consumers = NIL;
 
-	while (storage_next(scan))
+	while (private_table_next(scan))
 		consumers = lappend_oid(consumers, DatumGetObjectId(scan->row.values[OFFSET_CONSUMER]));
-	storage_end(scan);
+	private_table_end(scan);
 	list_sort(consumers, list_oid_cmp);
 	list_deduplicate_oid(consumers);
 	return consumers;
@@ -300,24 +300,24 @@ offset_list_consumers(Oid source)
 void
 offset_follow_rewrite(Oid source, Oid old_filenode, Oid new_filenode)
 {
-	StorageScan *scan = scan_consumers(source);
+	PrivateScan *scan = scan_consumers(source);
 
-	while (storage_next(scan))
+	while (private_table_next(scan))
 	{
 		Oid consumer = DatumGetObjectId(scan->row.values[OFFSET_CONSUMER]);
-		StorageScan *latest;
+		PrivateScan *latest;
 
 		/* A refresh that reads the source waits for it.  One that lets go of it does not, and nor does a DROP. */
 		if (!ConditionalLockRelationOid(consumer, AccessShareLock))
 			continue;
-		latest = storage_scan(STORAGE_OFFSETS, consumer);
+		latest = private_table_scan(PRIVATE_OFFSETS, consumer);
 		if (seek_source(latest, source, NULL) && DatumGetObjectId(latest->row.values[OFFSET_FILENODE]) == old_filenode &&
-			storage_try_lock(latest))
+			private_table_try_lock(latest))
 		{
 			latest->row.values[OFFSET_FILENODE] = ObjectIdGetDatum(new_filenode);
-			storage_update(latest, &latest->row);
+			private_table_update(latest, &latest->row);
 		}
-		storage_end(latest);
+		private_table_end(latest);
 	}
-	storage_end(scan);
+	private_table_end(scan);
 }

@@ -40,13 +40,13 @@ typedef enum BacklogDrop
  * How a partition or child left the tables above it.  It was locked against
  * writers, so a WAL position does tell the changes before from those after.
  */
-typedef struct Departure
+typedef struct DetachedPartition
 {
 	XLogRecPtr lsn;
 	uint64 xid;
 	List *layouts; /* for each table that it left, a list: that OID, then its own number for each column */
 	bytea *rows;   /* what it held, as the changes of a batch; or NULL */
-} Departure;
+} DetachedPartition;
 
 typedef struct LogOffset
 {
@@ -57,7 +57,7 @@ typedef struct LogOffset
 	Cut *cut;	  /* NULL for a dynamic table, whose batch says it all */
 
 	/* If not NULL, the log ends there for this offset.  A source can have any number of such offsets. */
-	const Departure *departure;
+	const DetachedPartition *departure;
 
 	BacklogDrop dropped;
 
@@ -85,7 +85,7 @@ extern void offset_try_delete(Oid consumer, const LogOffset *offset);
 extern LogOffset *offset_read(Oid consumer, Oid source);
 
 /* Store a copy of an offset that ends at a departure.  The caller has the source to itself. */
-extern void offset_add_departure(Oid consumer, const LogOffset *offset, const Departure *departure);
+extern void offset_add_detached_partition(Oid consumer, const LogOffset *offset, const DetachedPartition *departure);
 
 /* Also finds the first batch that one of them needs, or else PG_INT64_MAX. */
 extern int offset_count_consumers(Oid source, int64 *oldest_batch);

@@ -92,7 +92,7 @@ refuse_pipes_into_new_shards(void)
 	{
 		const Pipe *pipe = pipe_read_unlocked(lfirst_oid(cell));
 
-		if (pipe != NULL && storage_relation_is_uncommitted(pipe->target) && citus_is_shard(pipe->target))
+		if (pipe != NULL && relation_is_uncommitted(pipe->target) && citus_is_shard(pipe->target))
 			refuse_for_pipe(pipe);
 	}
 }
@@ -122,7 +122,7 @@ before_commit(List *created)
 	if (!citus_is_installed() && !timescale_is_installed())
 		return;
 	CommandCounterIncrement();
-	if (!OidIsValid(storage_extension()))
+	if (!OidIsValid(installed_extension()))
 		return;
 	PushActiveSnapshot(GetTransactionSnapshot());
 	in_citus = citus_tables_changed();
@@ -206,7 +206,7 @@ before_dropping_relation(Oid relid)
 	/* A transaction that compresses, decompresses and turns compression off leaves nothing to find at its commit. */
 	if (kind == RELKIND_RELATION && list_member_oid(created_relations, relid) &&
 		strncmp(get_rel_name(relid), COMPRESSED_CHUNK_PREFIX, strlen(COMPRESSED_CHUNK_PREFIX)) == 0 &&
-		OidIsValid(storage_extension()))
+		OidIsValid(installed_extension()))
 		follow_tables(timescale_tables_changed());
 }
 

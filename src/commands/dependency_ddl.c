@@ -76,11 +76,11 @@ may_change_queries(const Node *statement)
 }
 
 void
-indirect_note_statement(const Node *statement)
+dependency_ddl_note_statement(const Node *statement)
 {
 	ListCell *cell;
 
-	if (IsBinaryUpgrade || !may_change_queries(statement) || !OidIsValid(storage_extension()))
+	if (IsBinaryUpgrade || !may_change_queries(statement) || !OidIsValid(installed_extension()))
 		return;
 	foreach(cell, definition_relids())
 	{

@@ -8,6 +8,6 @@
 #include "nodes/nodes.h"
 
 /* For any utility statement that is about to run.  It takes effect at the commit. */
-extern void indirect_note_statement(const Node *statement);
+extern void dependency_ddl_note_statement(const Node *statement);
 
 #endif

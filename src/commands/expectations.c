@@ -162,7 +162,7 @@ expectations_before_rename(const RenameStmt *statement)
 	List *conditions = NIL;
 	ListCell *cell;
 
-	if (!is_dynamic_table(relid) || !OidIsValid(storage_extension()))
+	if (!is_dynamic_table(relid) || !OidIsValid(installed_extension()))
 		return NIL;
 	options_lock(relid);
 	definition = definition_read(relid);

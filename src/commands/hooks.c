@@ -62,7 +62,7 @@ forget_dropped_tables(void)
 	dropped_tables = NIL;
 
 	CommandCounterIncrement();
-	if (!OidIsValid(storage_extension()))
+	if (!OidIsValid(installed_extension()))
 		return;
 	foreach(cell, relids)
 		if (!SearchSysCacheExists1(RELOID, ObjectIdGetDatum(lfirst_oid(cell))))
@@ -78,13 +78,13 @@ on_utility(PlannedStmt *statement, const char *text, bool read_only_tree, Proces
 						parameters, environment, destination, completion};
 	bool outer_rewrites = rewrites_are_harmless;
 
-	rewrites_are_harmless = sources_keep_values(statement->utilityStmt);
+	rewrites_are_harmless = source_ddl_keeps_values(statement->utilityStmt);
 	PG_TRY();
 	{
-		const Node *followed = sources_before_statement(statement->utilityStmt);
+		const Node *followed = source_ddl_before_statement(statement->utilityStmt);
 
 		utility_process(&call);
-		sources_after_statement(followed);
+		source_ddl_after_statement(followed);
 	}
 	PG_CATCH();
 	{
@@ -116,9 +116,9 @@ static void
 guard_derived_state(const RangeTblEntry *entry)
 {
 	Oid relid = entry->relkind == RELKIND_TOASTVALUE ? toast_parent(entry->relid) : entry->relid;
-	Oid table = state_table_of(relid);
+	Oid table = state_owner_of(relid);
 
-	if (OidIsValid(table) ? access_is_owner(table, GetUserId()) : relid == entry->relid || !storage_owns_relation(relid))
+	if (OidIsValid(table) ? access_is_owner(table, GetUserId()) : relid == entry->relid || !is_private_table(relid))
 		return;
 	if (!superuser())
 		ereport(ERROR,
@@ -157,14 +157,14 @@ before_drop(Oid relid)
 {
 	if (get_rel_relkind(relid) != RELKIND_MATVIEW)
 		return;
-	if (storage_owns_relation(relid))
+	if (is_private_table(relid))
 	{
 		/* The extension is going, by whatever statement. */
-		if (strcmp(get_rel_name(relid), STORAGE_SOURCES) != 0)
+		if (strcmp(get_rel_name(relid), PRIVATE_SOURCES) != 0)
 			return;
 		tracking_stop_all(relid);
 		definition_erase_all();
-		identities_erase_all();
+		identity_dump_erase_all();
 		shared_wake_after_transaction(ROLE_SCHEDULER);
 	}
 	else if (is_dynamic_table(relid))
@@ -185,12 +185,12 @@ after_harmless_rewrite(Oid relid)
 	Oid new_filenode;
 
 	if ((kind != RELKIND_RELATION && kind != RELKIND_MATVIEW) || relid < FirstNormalObjectId ||
-		!OidIsValid(storage_extension()) || storage_owns_relation(relid))
+		!OidIsValid(installed_extension()) || is_private_table(relid))
 		return;
 
 	/* The command counter has not moved since the swap. */
-	old_filenode = storage_filenode_under(relid, NULL);
-	new_filenode = storage_filenode_under(relid, SnapshotSelf);
+	old_filenode = relation_filenode_under(relid, NULL);
+	new_filenode = relation_filenode_under(relid, SnapshotSelf);
 	if (kind == RELKIND_RELATION)
 		offset_follow_rewrite(relid, old_filenode, new_filenode);
 	else
@@ -214,7 +214,7 @@ on_object_access(ObjectAccessType access, Oid classid, Oid objectid, int subid, 
 
 	/* It may be a model, whose former key the scheduler deletes. */
 	if (classid == ForeignServerRelationId && (access == OAT_DROP || access == OAT_POST_ALTER) &&
-		OidIsValid(storage_extension()))
+		OidIsValid(installed_extension()))
 		shared_wake_after_transaction(ROLE_SCHEDULER);
 	if (classid != RelationRelationId || subid != 0)
 		return;

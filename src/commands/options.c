@@ -99,7 +99,7 @@ options_validate(List *options)
 void
 options_await_capture(void)
 {
-	if (!OidIsValid(storage_extension()))
+	if (!OidIsValid(installed_extension()))
 		ereport(ERROR,
 				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				 errmsg("extension \"%s\" is not installed in this database", EXTENSION_NAME),
@@ -125,7 +125,7 @@ static void
 require_adoptable(Oid relid)
 {
 	if (get_rel_relkind(relid) != RELKIND_MATVIEW || get_rel_persistence(relid) != RELPERSISTENCE_PERMANENT ||
-		storage_owns_relation(relid))
+		is_private_table(relid))
 		ereport(ERROR,
 				(errcode(ERRCODE_WRONG_OBJECT_TYPE),
 				 errmsg("\"%s\" cannot become a dynamic table", get_rel_name(relid)),

@@ -124,7 +124,7 @@ report_suspension(const char *noun, const char *name, const char *function, cons
 }
 
 List *
-handover_relation_owners(Oid relid)
+owner_change_relation_owners(Oid relid)
 {
 	List *owners = NIL;
 	ListCell *cell;
@@ -136,11 +136,11 @@ handover_relation_owners(Oid relid)
 
 /* A relation whose owner was changed is locked against all edits. */
 void
-handover_follow_relation(Oid relid, List *before)
+owner_change_follow_relation(Oid relid, List *before)
 {
 	Definition *definition;
 
-	if (!storage_relation_is_uncommitted(relid) || !gains_rights(former_owner(before, relid), access_owner(relid)))
+	if (!relation_is_uncommitted(relid) || !gains_rights(former_owner(before, relid), access_owner(relid)))
 		return;
 	definition = definition_read(relid);
 	if (!runs_unvetted_code(definition))
@@ -153,7 +153,7 @@ handover_follow_relation(Oid relid, List *before)
 
 /* By name and not by label, since another transaction may be adding one. */
 List *
-handover_task_owners(void)
+owner_change_task_owners(void)
 {
 	Relation catalog = table_open(ProcedureRelationId, AccessShareLock);
 	List *owners = NIL;
@@ -208,12 +208,12 @@ may_start_unasked(const Task *task)
 }
 
 void
-handover_follow_tasks(List *before)
+owner_change_follow_tasks(List *before)
 {
 	List *given = NIL;
 	ListCell *cell;
 
-	foreach(cell, handover_task_owners())
+	foreach(cell, owner_change_task_owners())
 	{
 		const Ownership *now = lfirst(cell);
 		Task *task = gains_rights(former_owner(before, now->object), now->owner) ? task_lock(now->object) : NULL;

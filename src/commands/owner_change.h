@@ -8,11 +8,11 @@
 #include "nodes/pg_list.h"
 
 /* Who owns what before a statement that changes owners.  The relation is optional. */
-extern List *handover_relation_owners(Oid relid);
-extern List *handover_task_owners(void);
+extern List *owner_change_relation_owners(Oid relid);
+extern List *owner_change_task_owners(void);
 
 /* After that statement, suspend what needs its new owner's consent. */
-extern void handover_follow_relation(Oid relid, List *before);
-extern void handover_follow_tasks(List *before);
+extern void owner_change_follow_relation(Oid relid, List *before);
+extern void owner_change_follow_tasks(List *before);
 
 #endif

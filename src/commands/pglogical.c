@@ -88,7 +88,7 @@ call_about_one_table(PG_FUNCTION_ARGS)
 static Datum
 call_about_any_table(PG_FUNCTION_ARGS)
 {
-	return call_with_own_identities(fcinfo, storage_keys(STORAGE_SOURCES));
+	return call_with_own_identities(fcinfo, private_table_keys(PRIVATE_SOURCES));
 }
 
 /* Returns NULL if the function needs no wrapper. */
@@ -133,7 +133,7 @@ on_call(FmgrHookEventType event, FmgrInfo *call, Datum *private)
 	if (next_hook != NULL)
 		next_hook(event, call, private);
 	if (function == NULL || call->fn_addr == function->wrapper || !belongs_to_pglogical(call->fn_oid) ||
-		!OidIsValid(storage_extension()))
+		!OidIsValid(installed_extension()))
 		return;
 	function->original = call->fn_addr;
 	call->fn_addr = function->wrapper;

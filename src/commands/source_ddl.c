@@ -49,14 +49,14 @@ note_departure(Oid member, List *ancestors, List *doomed)
 	/* NO INHERIT does not lock the child's own children. */
 	deadlock_become_victim();
 	LockRelationOid(member, AccessExclusiveLock);
-	inputs_note_departure(member, ancestors);
-	upkeep_note_departure(member, ancestors, doomed);
+	inputs_note_detached_partition(member, ancestors);
+	stream_ddl_note_detached_partition(member, ancestors, doomed);
 }
 
 static void
 before_drop(Oid relid)
 {
-	List *ancestors = OidIsValid(relid) ? members_ancestors(relid) : NIL;
+	List *ancestors = OidIsValid(relid) ? partitions_ancestors(relid) : NIL;
 	List *doomed;
 	ListCell *cell;
 
@@ -69,9 +69,9 @@ before_drop(Oid relid)
 	LockRelationOid(relid, AccessExclusiveLock);
 	if (get_rel_name(relid) == NULL)
 		return;
-	doomed = members_whole_tree(relid, AccessExclusiveLock);
+	doomed = partitions_whole_tree(relid, AccessExclusiveLock);
 	foreach(cell, doomed)
-		note_departure(lfirst_oid(cell), members_ancestors(lfirst_oid(cell)), doomed);
+		note_departure(lfirst_oid(cell), partitions_ancestors(lfirst_oid(cell)), doomed);
 }
 
 /*
@@ -91,9 +91,9 @@ before_renaming_column(Oid relid)
 	if (get_rel_name(relid) == NULL)
 		return;
 	reached = find_all_inheritors(relid, AccessExclusiveLock, NULL);
-	missed = list_difference_oid(members_whole_tree(relid, NoLock), reached);
+	missed = list_difference_oid(partitions_whole_tree(relid, NoLock), reached);
 	foreach(cell, missed)
-		note_departure(lfirst_oid(cell), list_difference_oid(members_ancestors(lfirst_oid(cell)), missed), NIL);
+		note_departure(lfirst_oid(cell), list_difference_oid(partitions_ancestors(lfirst_oid(cell)), missed), NIL);
 }
 
 /* The dynamic table or stream whose rule this is; or InvalidOid. */
@@ -163,21 +163,21 @@ before_alter(const AlterTableStmt *statement)
 static List *
 with_ancestors(Oid relid)
 {
-	return lappend_oid(members_ancestors(relid), relid);
+	return lappend_oid(partitions_ancestors(relid), relid);
 }
 
 static void
 note_arrival(List *members, List *ancestors)
 {
-	upkeep_note_arrival(members, ancestors);
-	identities_follow_attach(members, ancestors);
+	stream_ddl_note_attached_partition(members, ancestors);
+	identity_dump_follow_attach(members, ancestors);
 }
 
 static void
 after_attach(Oid parent, Oid child)
 {
 	tracking_check_publications_under(child);
-	note_arrival(members_of(child, true, NoLock), with_ancestors(parent));
+	note_arrival(partitions_of(child, true, NoLock), with_ancestors(parent));
 }
 
 static void
@@ -186,8 +186,8 @@ after_detach(Oid parent, Oid child)
 	List *former = with_ancestors(parent);
 	ListCell *cell;
 
-	foreach(cell, members_whole_tree(child, NoLock))
-		note_departure(lfirst_oid(cell), list_difference_oid(former, members_ancestors(lfirst_oid(cell))), NIL);
+	foreach(cell, partitions_whole_tree(child, NoLock))
+		note_departure(lfirst_oid(cell), list_difference_oid(former, partitions_ancestors(lfirst_oid(cell))), NIL);
 }
 
 static void
@@ -214,7 +214,7 @@ after_command(Oid relid, const AlterTableCmd *command)
 			tracking_check_publications_under(relid);
 			break;
 		case AT_EnableRowSecurity:
-			ledger_follow_target(relid);
+			pipe_tables_follow_target(relid);
 			break;
 		default:
 			break;
@@ -240,21 +240,21 @@ after_statement(const Node *statement)
 
 		/* The new schema may be published. */
 		tracking_check_publications_under(relid);
-		identities_record_consumers(relid);
+		identity_dump_record_consumers(relid);
 	}
 	else
 	{
 		Oid relid = utility_find_existing(((const CreateStmt *) statement)->relation);
 
 		if (OidIsValid(relid))
-			note_arrival(members_of(relid, false, NoLock), members_ancestors(relid));
+			note_arrival(partitions_of(relid, false, NoLock), partitions_ancestors(relid));
 	}
 }
 
 static bool
 may_change_sources(void)
 {
-	return !XactReadOnly && OidIsValid(storage_extension());
+	return !XactReadOnly && OidIsValid(installed_extension());
 }
 
 static bool
@@ -265,7 +265,7 @@ creates_member(const CreateStmt *statement)
 }
 
 Node *
-sources_before_statement(Node *statement)
+source_ddl_before_statement(Node *statement)
 {
 	bool follows = false;
 	ListCell *cell;
@@ -292,7 +292,7 @@ sources_before_statement(Node *statement)
 }
 
 bool
-sources_keep_values(const Node *statement)
+source_ddl_keeps_values(const Node *statement)
 {
 	ListCell *cell;
 
@@ -306,9 +306,9 @@ sources_keep_values(const Node *statement)
 }
 
 void
-sources_after_statement(const Node *statement)
+source_ddl_after_statement(const Node *statement)
 {
-	if (statement == NULL || !OidIsValid(storage_extension()))
+	if (statement == NULL || !OidIsValid(installed_extension()))
 		return;
 
 	/* DETACH CONCURRENTLY leaves no snapshot, and writing the log needs one. */

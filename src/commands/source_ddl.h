@@ -8,10 +8,10 @@
 #include "nodes/nodes.h"
 
 /* Returns what to pass to the second once the statement has run. */
-extern Node *sources_before_statement(Node *statement);
-extern void sources_after_statement(const Node *statement);
+extern Node *source_ddl_before_statement(Node *statement);
+extern void source_ddl_after_statement(const Node *statement);
 
 /* If it rewrites a table, do all rows stay, with the values that they had? */
-extern bool sources_keep_values(const Node *statement);
+extern bool source_ddl_keeps_values(const Node *statement);
 
 #endif

@@ -108,7 +108,7 @@ on_utility(PlannedStmt *statement, const char *text, bool read_only_tree, Proces
 	const Node *followed = is_followed(statement->utilityStmt) ? copyObject(statement->utilityStmt) : NULL;
 
 	next_utility(statement, text, read_only_tree, context, parameters, environment, destination, completion);
-	if (followed == NULL || !OidIsValid(storage_extension()))
+	if (followed == NULL || !OidIsValid(installed_extension()))
 		return;
 	CommandCounterIncrement();
 	if (subscriber_is_active())

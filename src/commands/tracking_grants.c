@@ -13,7 +13,7 @@
 #include "util/settings.h"
 
 void
-trackers_forget(List *roles)
+tracking_grants_forget(List *roles)
 {
 	ListCell *role;
 	ListCell *relid;
@@ -30,7 +30,7 @@ trackers_forget(List *roles)
 }
 
 void
-trackers_follow_label(const SecLabelStmt *statement)
+tracking_grants_follow_label(const SecLabelStmt *statement)
 {
 	if (statement->provider == NULL || strcmp(statement->provider, EXTENSION_NAME) != 0 ||
 		(statement->objtype != OBJECT_TABLE && statement->objtype != OBJECT_MATVIEW))

@@ -8,9 +8,9 @@
 #include "nodes/parsenodes.h"
 
 /* After SECURITY LABEL, by which a dump is restored. */
-extern void trackers_follow_label(const SecLabelStmt *statement);
+extern void tracking_grants_follow_label(const SecLabelStmt *statement);
 
 /* Of RoleSpecs, after DROP OWNED or DROP ROLE. */
-extern void trackers_forget(List *roles);
+extern void tracking_grants_forget(List *roles);
 
 #endif

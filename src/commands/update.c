@@ -36,7 +36,7 @@ conceal_statistics(void)
 	{
 		Form_pg_class form = (Form_pg_class) GETSTRUCT(tuple);
 
-		if (form->relkind == RELKIND_MATVIEW && storage_owns_relation(form->oid))
+		if (form->relkind == RELKIND_MATVIEW && is_private_table(form->oid))
 			state_statistics_conceal(form->oid);
 	}
 	systable_endscan(scan);

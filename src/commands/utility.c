@@ -60,7 +60,7 @@ editable_statement(UtilityCall *call)
 static bool
 is_installed(void)
 {
-	return OidIsValid(storage_extension());
+	return OidIsValid(installed_extension());
 }
 
 /* For a statement that defines or refreshes a dynamic table. */
@@ -156,7 +156,7 @@ create_view(UtilityCall *call)
 
 	/* With IF NOT EXISTS, another transaction may just have got there first. */
 	relid = utility_find_existing(into->rel);
-	if (!storage_relation_is_uncommitted(relid))
+	if (!relation_is_uncommitted(relid))
 		return;
 	options_lock(relid);
 	options_apply(relid, options, load);
@@ -227,7 +227,7 @@ alter_table(UtilityCall *call)
 	bool changes_identity = has_command(statement, AT_ReplicaIdentity);
 	bool changes_owner = has_command(statement, AT_ChangeOwner);
 	Oid given = changes_owner ? find_relation(statement->relation) : InvalidOid;
-	List *owners = OidIsValid(given) ? handover_relation_owners(given) : NIL;
+	List *owners = OidIsValid(given) ? owner_change_relation_owners(given) : NIL;
 	List *options = NIL;
 
 	if (has_command(statement, AT_SetRelOptions) || has_command(statement, AT_ResetRelOptions))
@@ -246,12 +246,12 @@ alter_table(UtilityCall *call)
 		if (changes_identity)
 		{
 			tracking_keep_identity(find_relation(statement->relation));
-			identities_follow_change(find_relation(statement->relation), members_ancestors(find_relation(statement->relation)));
+			identity_dump_follow_change(find_relation(statement->relation), partitions_ancestors(find_relation(statement->relation)));
 		}
 		if (changes_owner)
 		{
 			state_follow_owner(find_relation(statement->relation));
-			handover_follow_relation(find_relation(statement->relation), owners);
+			owner_change_follow_relation(find_relation(statement->relation), owners);
 		}
 	}
 }
@@ -259,8 +259,8 @@ alter_table(UtilityCall *call)
 static void
 reassign_owned(UtilityCall *call)
 {
-	List *relation_owners = handover_relation_owners(InvalidOid);
-	List *task_owners = handover_task_owners();
+	List *relation_owners = owner_change_relation_owners(InvalidOid);
+	List *task_owners = owner_change_task_owners();
 	ListCell *cell;
 
 	pass_on(call);
@@ -270,9 +270,9 @@ reassign_owned(UtilityCall *call)
 	foreach(cell, definition_relids())
 	{
 		state_follow_owner(lfirst_oid(cell));
-		handover_follow_relation(lfirst_oid(cell), relation_owners);
+		owner_change_follow_relation(lfirst_oid(cell), relation_owners);
 	}
-	handover_follow_tasks(task_owners);
+	owner_change_follow_tasks(task_owners);
 }
 
 static void
@@ -281,13 +281,13 @@ alter_owner(UtilityCall *call, const AlterOwnerStmt *statement)
 	bool may_be_task = (statement->objectType == OBJECT_FUNCTION || statement->objectType == OBJECT_ROUTINE ||
 						statement->objectType == OBJECT_PROCEDURE || statement->objectType == OBJECT_AGGREGATE) &&
 					   is_installed();
-	List *owners = may_be_task ? handover_task_owners() : NIL;
+	List *owners = may_be_task ? owner_change_task_owners() : NIL;
 
 	pass_on(call);
 	if (!may_be_task)
 		return;
 	CommandCounterIncrement();
-	handover_follow_tasks(owners);
+	owner_change_follow_tasks(owners);
 }
 
 static void
@@ -296,7 +296,7 @@ retire_roles(UtilityCall *call, List *roles)
 	pass_on(call);
 	CommandCounterIncrement();
 	if (is_installed())
-		trackers_forget(roles);
+		tracking_grants_forget(roles);
 }
 
 static bool
@@ -316,7 +316,7 @@ refuse_computed_index(const IndexStmt *statement)
 {
 	Oid relid = is_on_plain_columns(statement) ? InvalidOid : find_relation(statement->relation);
 
-	if (OidIsValid(relid) && storage_owns_relation(relid))
+	if (OidIsValid(relid) && is_private_table(relid))
 		ereport(ERROR,
 				(errcode(ERRCODE_WRONG_OBJECT_TYPE),
 				 errmsg("\"%s\" holds the internal state of dynamic_tables", get_rel_name(relid)),
@@ -344,7 +344,7 @@ refresh_view(UtilityCall *call, RefreshMatViewStmt *statement)
 {
 	Oid relid = find_relation(statement->relation);
 
-	if (OidIsValid(relid) && storage_owns_relation(relid))
+	if (OidIsValid(relid) && is_private_table(relid))
 		ereport(ERROR,
 				(errcode(ERRCODE_WRONG_OBJECT_TYPE),
 				 errmsg("\"%s\" holds the internal state of dynamic_tables", get_rel_name(relid)),
@@ -393,9 +393,9 @@ rename_object(UtilityCall *call, const RenameStmt *statement)
 	if (statement->renameType == OBJECT_ROLE && is_installed())
 		definition_update_trackers();
 	else if (statement->renameType == OBJECT_SCHEMA && is_installed())
-		identities_record_all();
+		identity_dump_record_all();
 	else if (OidIsValid(relid) && is_installed())
-		identities_record_consumers(relid);
+		identity_dump_record_consumers(relid);
 	expectations_after_rename(conditions);
 }
 
@@ -415,7 +415,7 @@ stop_refreshes_before_drop(const DropStmt *statement)
 	ListCell *cell;
 
 	if (statement->removeType != OBJECT_EXTENSION || !list_member(statement->objects, makeString(EXTENSION_NAME)) ||
-		!is_installed() || !object_ownercheck(ExtensionRelationId, storage_extension(), GetUserId()))
+		!is_installed() || !object_ownercheck(ExtensionRelationId, installed_extension(), GetUserId()))
 		return;
 	foreach(cell, definition_relids())
 		lock_take(lfirst_oid(cell), LOCK_TO_REDEFINE, 0);
@@ -440,7 +440,7 @@ utility_process(UtilityCall *call)
 {
 	Node *statement = call->statement->utilityStmt;
 
-	indirect_note_statement(statement);
+	dependency_ddl_note_statement(statement);
 	switch (nodeTag(statement))
 	{
 		case T_CreateTableAsStmt:
@@ -478,7 +478,7 @@ utility_process(UtilityCall *call)
 			return;
 		case T_SecLabelStmt:
 			pass_on(call);
-			trackers_follow_label((SecLabelStmt *) statement);
+			tracking_grants_follow_label((SecLabelStmt *) statement);
 			return;
 		case T_AlterExtensionStmt:
 			if (!update_is_pending((AlterExtensionStmt *) statement))

@@ -245,7 +245,7 @@ index_statement(Oid relid, List *keys)
 
 /* In a rehearsal: note on the operator at work if it has to read a whole table. */
 void
-access_review(Run *run, Oid relid, const Lookup *lookup)
+access_review(DeltaRun *run, Oid relid, const Lookup *lookup)
 {
 	Op *reader = run->current;
 	List *equated = NIL;

@@ -17,7 +17,7 @@ const CallKeeper *call_keeper;
 typedef struct Round
 {
 	StatementRunner runner;
-	Run *run;
+	DeltaRun *run;
 	const char *text;
 	Query *query;
 	RowSet *rows;
@@ -93,7 +93,7 @@ run_round(void *arg)
 }
 
 void
-run_with_kept_calls(StatementRunner runner, Run *run, const char *text, Query *query, RowSet *into)
+run_with_kept_calls(StatementRunner runner, DeltaRun *run, const char *text, Query *query, RowSet *into)
 {
 	Round round = {runner, run, text, query};
 	TupleDesc columns;

@@ -40,9 +40,9 @@ extern bool has_kept_calls(const void *node);
 extern List *kept_calls_of(const DeltaPlan *plan);
 extern List *kept_call_arguments(const FuncExpr *call);
 
-typedef void (*StatementRunner)(Run *run, const char *text, Query *query, RowSet *into);
+typedef void (*StatementRunner)(DeltaRun *run, const char *text, Query *query, RowSet *into);
 
 /* Run a statement, as often as it takes to fetch its calls' answers in batches. */
-extern void run_with_kept_calls(StatementRunner runner, Run *run, const char *text, Query *query, RowSet *into);
+extern void run_with_kept_calls(StatementRunner runner, DeltaRun *run, const char *text, Query *query, RowSet *into);
 
 #endif

@@ -236,7 +236,7 @@ vet_node(Node *node, void *arg)
 }
 
 Verdict
-vet_query(Query *query)
+check_query_is_incremental(Query *query)
 {
 	Verdict verdict = {0};
 

@@ -13,7 +13,7 @@ typedef struct Verdict
 	bool unrepeatable;	  /* the same tables may give another result later */
 } Verdict;
 
-extern Verdict vet_query(Query *query);
+extern Verdict check_query_is_incremental(Query *query);
 extern const char *function_obstacle(Oid function);
 extern bool reads_clock(const Node *node);
 extern List *aggregate_support_functions(Oid aggregate);

@@ -31,19 +31,19 @@ typedef struct DeltaSource
 } DeltaSource;
 
 /* A non-unique index on one column of a store. */
-typedef struct DeltaStoreIndex
+typedef struct DeltaStateIndex
 {
 	AttrNumber column;
 	bool use_hash; /* a hash index, for values of any width; else B-tree */
-} DeltaStoreIndex;
+} DeltaStateIndex;
 
 /* A heap in which an operator keeps state between refreshes. */
-typedef struct DeltaStoreSpec
+typedef struct DeltaStateSpec
 {
 	int number;		/* from 0 */
 	TupleDesc desc; /* names, types and collations */
-	List *indexes;	/* DeltaStoreIndex */
-} DeltaStoreSpec;
+	List *indexes;	/* DeltaStateIndex */
+} DeltaStateSpec;
 
 /* Why the host cannot supply a relation's changes, as a phrase; or NULL. */
 typedef const char *(*DeltaUntrackedReason)(void *arg, Oid relid, bool inherit);
@@ -59,8 +59,8 @@ typedef struct DeltaHost
 	RowSet *(*source_changes)(void *arg, const DeltaSource *source);
 
 	/* A rebuild makes each store, fills it, and then has it indexed. */
-	Oid (*create_store)(void *arg, const DeltaStoreSpec *spec);
-	void (*index_store)(void *arg, const DeltaStoreSpec *spec, Oid relid);
+	Oid (*create_store)(void *arg, const DeltaStateSpec *spec);
+	void (*index_store)(void *arg, const DeltaStateSpec *spec, Oid relid);
 
 	/* The store that the last rebuild made.  The owner can SELECT from it. */
 	Oid (*find_store)(void *arg, int number);

@@ -252,7 +252,7 @@ add_operators(Digest *digest)
 		add_number(digest, list_length(op->inputs));
 	}
 	foreach(cell, digest->program->stores)
-		foreach_column(id, ((Store *) lfirst(cell))->columns)
+		foreach_column(id, ((StateTable *) lfirst(cell))->columns)
 			add_number(digest, column_get(digest->program, id)->paramtype);
 }
 

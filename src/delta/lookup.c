@@ -113,7 +113,7 @@ lookup_for_input(const Lookup *lookup, const Op *input)
 
 /* The probe as an item of FROM, its columns under the names that "conds" use. */
 static char *
-probe_item(Run *run, const Lookup *lookup, List *conds)
+probe_item(DeltaRun *run, const Lookup *lookup, List *conds)
 {
 	Bitmapset *columns = probe_columns_of(conds);
 	StringInfo list = makeStringInfo();
@@ -129,7 +129,7 @@ probe_item(Run *run, const Lookup *lookup, List *conds)
  * one row and can simply be joined.
  */
 Rel *
-lookup_restrict(Run *run, Rel *rows, const Lookup *lookup)
+lookup_restrict(DeltaRun *run, Rel *rows, const Lookup *lookup)
 {
 	List *conds = NIL;
 	ListCell *cell;
@@ -153,7 +153,7 @@ lookup_restrict(Run *run, Rel *rows, const Lookup *lookup)
 }
 
 Rel *
-lookup_fetch(Op *op, Run *run, const Lookup *lookup)
+lookup_fetch(Op *op, DeltaRun *run, const Lookup *lookup)
 {
 	return rel_materialize(run, lookup_restrict(run, op_rows(op, run, lookup), lookup));
 }
@@ -219,7 +219,7 @@ alike_conds(Expr *left, Expr *right)
 }
 
 static Rel *
-lookup_pattern(Op *op, Run *run, Rel *probe, List *pairs, const Bitmapset *pattern, const Bitmapset *unsplit)
+lookup_pattern(Op *op, DeltaRun *run, Rel *probe, List *pairs, const Bitmapset *pattern, const Bitmapset *unsplit)
 {
 	Lookup lookup = {0};
 	List *probe_conds = NIL;
@@ -250,7 +250,7 @@ lookup_pattern(Op *op, Run *run, Rel *probe, List *pairs, const Bitmapset *patte
  * expression on the operator.  IS NOT DISTINCT FROM would use no index.
  */
 Rel *
-lookup_alike(Op *op, Run *run, Rel *probe, List *pairs)
+lookup_alike(Op *op, DeltaRun *run, Rel *probe, List *pairs)
 {
 	Bitmapset *unsplit;
 	Bitmapset *split = NULL;
@@ -275,7 +275,7 @@ lookup_alike(Op *op, Run *run, Rel *probe, List *pairs)
 
 /* Exactly the rows of the groups whose keys the probe holds. */
 Rel *
-lookup_groups(Op *op, Run *run, Rel *probe, const Bitmapset *keys)
+lookup_groups(Op *op, DeltaRun *run, Rel *probe, const Bitmapset *keys)
 {
 	List *pairs = NIL;
 

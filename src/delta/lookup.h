@@ -27,9 +27,9 @@ extern const Lookup *lookup_for_input(const Lookup *lookup, const Op *input);
 extern Expr *lookup_target(const void *cond);
 extern bool lookup_is_equality(const void *cond);
 
-extern Rel *lookup_restrict(Run *run, Rel *rows, const Lookup *lookup);
-extern Rel *lookup_fetch(Op *op, Run *run, const Lookup *lookup);
-extern Rel *lookup_alike(Op *op, Run *run, Rel *probe, List *pairs);
-extern Rel *lookup_groups(Op *op, Run *run, Rel *probe, const Bitmapset *keys);
+extern Rel *lookup_restrict(DeltaRun *run, Rel *rows, const Lookup *lookup);
+extern Rel *lookup_fetch(Op *op, DeltaRun *run, const Lookup *lookup);
+extern Rel *lookup_alike(Op *op, DeltaRun *run, Rel *probe, List *pairs);
+extern Rel *lookup_groups(Op *op, DeltaRun *run, Rel *probe, const Bitmapset *keys);
 
 #endif

@@ -64,7 +64,7 @@ unique_by_group(const DeltaProgram *program, const Bitmapset *keys)
 }
 
 Rel *
-op_rows(Op *op, Run *run, const Lookup *lookup)
+op_rows(Op *op, DeltaRun *run, const Lookup *lookup)
 {
 	check_stack_depth();
 	return op->methods->rows(op, run, lookup);
@@ -72,14 +72,14 @@ op_rows(Op *op, Run *run, const Lookup *lookup)
 
 /* An input's changes, perhaps as SQL for a linear operator to build on. */
 Rel *
-op_delta(Op *op, Run *run)
+op_delta(Op *op, DeltaRun *run)
 {
 	return run->deltas[op->number];
 }
 
 /* An input's changes, worked out and consolidated. */
 Rel *
-op_changes(Op *op, Run *run)
+op_changes(Op *op, DeltaRun *run)
 {
 	Rel *changes = rel_sum(run, list_make1(run->deltas[op->number]), op->columns);
 

@@ -35,21 +35,21 @@ typedef struct OpMethods
 	 * Current rows: all that match the lookup, and perhaps others, each as
 	 * often as it occurs.  With no lookup, all of them.
 	 */
-	Rel *(*rows)(Op *op, Run *run, const Lookup *lookup);
+	Rel *(*rows)(Op *op, DeltaRun *run, const Lookup *lookup);
 
 	/*
 	 * Changes since the last refresh.  Each is of a row that was or is there,
 	 * so that expressions above meet no row that never existed.
 	 */
-	Rel *(*delta)(Op *op, Run *run);
+	Rel *(*delta)(Op *op, DeltaRun *run);
 
 	/* The rest are optional. */
 
 	/* Fill the store from the inputs' rows. */
-	void (*rebuild)(Op *op, Run *run);
+	void (*rebuild)(Op *op, DeltaRun *run);
 
 	/* May its rows have changed although no source has?  Writes nothing. */
-	bool (*poll)(Op *op, Run *run);
+	bool (*poll)(Op *op, DeltaRun *run);
 
 	/* The same rows, less those that fail the conditions; or NULL if it cannot do better than a filter. */
 	Op *(*push_filter)(Op *op, List *conds);
@@ -90,9 +90,9 @@ extern bool op_is_unique_on(const Op *op, const Bitmapset *columns);
 extern List *unique_by_group(const DeltaProgram *program, const Bitmapset *keys);
 extern Op *op_share(Op *op);
 
-extern Rel *op_rows(Op *op, Run *run, const Lookup *lookup);
-extern Rel *op_delta(Op *op, Run *run);
-extern Rel *op_changes(Op *op, Run *run);
+extern Rel *op_rows(Op *op, DeltaRun *run, const Lookup *lookup);
+extern Rel *op_delta(Op *op, DeltaRun *run);
+extern Rel *op_changes(Op *op, DeltaRun *run);
 
 static inline Op *
 op_input(const Op *op)

@@ -80,7 +80,7 @@ build_operators(DeltaPlan *plan)
 	program->root = make_root(plan, translate_subquery(make_unit(program), spell_out_operators(program->query)));
 	operators_prepare(program);
 	refuse_if_all_recomputed(program);
-	run_rehearsal(plan);
+	run_dry(plan);
 }
 
 /* Returns why it failed, or NULL. */
@@ -116,7 +116,7 @@ static void
 analyse(DeltaPlan *plan, bool incremental)
 {
 	DeltaProgram *program = plan->program;
-	Verdict verdict = vet_query(program->query);
+	Verdict verdict = check_query_is_incremental(program->query);
 
 	program->has_calls = has_kept_calls(program->query);
 	plan->full_reason = verdict.obstacle != NULL ? verdict.obstacle : try_to_build_operators(plan);

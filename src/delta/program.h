@@ -69,7 +69,7 @@ typedef enum RunMode
 	RUN_CHANGES
 } RunMode;
 
-typedef struct Run
+typedef struct DeltaRun
 {
 	DeltaProgram *program;
 	const DeltaHost *host;
@@ -87,7 +87,7 @@ typedef struct Run
 	RowSet **source_changes; /* by position among the sources */
 	Oid *store_relids;		 /* by store number; filled on first use */
 	QueryEnvironment *environment;
-} Run;
+} DeltaRun;
 
 /*
  * Give up on maintaining the query incrementally.  This jumps straight out of

@@ -18,13 +18,13 @@
 
 /* The same steps give the same names at every refresh, so that plans are found again. */
 char *
-rel_new_alias(Run *run)
+rel_new_alias(DeltaRun *run)
 {
 	return psprintf("r%d_%d", run->current->number, ++run->names);
 }
 
 static void
-check_budget(Run *run, int relations)
+check_budget(DeltaRun *run, int relations)
 {
 	CHECK_FOR_INTERRUPTS();
 	if (run->mode != RUN_REHEARSAL)
@@ -38,7 +38,7 @@ check_budget(Run *run, int relations)
 }
 
 static Rel *
-make_rel(Run *run, const Bitmapset *columns, const char *select, bool weighted, int relations)
+make_rel(DeltaRun *run, const Bitmapset *columns, const char *select, bool weighted, int relations)
 {
 	Rel *rel = palloc0(sizeof(Rel));
 	char *alias = rel_new_alias(run);
@@ -54,13 +54,13 @@ make_rel(Run *run, const Bitmapset *columns, const char *select, bool weighted, 
 
 /* Rows that each count once. */
 Rel *
-rel_from_sql(Run *run, const Bitmapset *columns, const char *select, int relations)
+rel_from_sql(DeltaRun *run, const Bitmapset *columns, const char *select, int relations)
 {
 	return make_rel(run, columns, select, false, relations);
 }
 
 char *
-rel_select_list(Run *run, const Bitmapset *columns, List *bindings, const char *weight)
+rel_select_list(DeltaRun *run, const Bitmapset *columns, List *bindings, const char *weight)
 {
 	StringInfo list = makeStringInfo();
 
@@ -80,21 +80,21 @@ rel_select_list(Run *run, const Bitmapset *columns, List *bindings, const char *
 
 /* One row with no columns. */
 Rel *
-rel_unit(Run *run)
+rel_unit(DeltaRun *run)
 {
 	return rel_from_sql(run, NULL, psprintf("SELECT %s", rel_select_list(run, NULL, NIL, NULL)), 1);
 }
 
 /* NULL in a rehearsal. */
 RowSet *
-rel_new_set(Run *run, const Bitmapset *columns)
+rel_new_set(DeltaRun *run, const Bitmapset *columns)
 {
 	return run->mode == RUN_REHEARSAL ? NULL : rowset_create(columns_desc(run->program, columns));
 }
 
 /* Takes over the set, which is NULL in a rehearsal. */
 Rel *
-rel_from_set(Run *run, const Bitmapset *columns, RowSet *set)
+rel_from_set(DeltaRun *run, const Bitmapset *columns, RowSet *set)
 {
 	Rel *rel;
 	char *alias;
@@ -152,7 +152,7 @@ spread_of(List *bindings)
  * projections could grow exponentially.  OFFSET 0 stops it.
  */
 Rel *
-rel_select_where(Run *run, Rel *input, const Bitmapset *columns, List *bindings, const char *where)
+rel_select_where(DeltaRun *run, Rel *input, const Bitmapset *columns, List *bindings, const char *where)
 {
 	int64 spread;
 	Rel *rel;
@@ -169,7 +169,7 @@ rel_select_where(Run *run, Rel *input, const Bitmapset *columns, List *bindings,
 }
 
 Rel *
-rel_select(Run *run, Rel *input, const Bitmapset *columns, List *bindings, List *conds)
+rel_select(DeltaRun *run, Rel *input, const Bitmapset *columns, List *bindings, List *conds)
 {
 	if (input == NULL || (bindings == NIL && conds == NIL && bms_equal(columns, input->columns)))
 		return input;
@@ -177,14 +177,14 @@ rel_select(Run *run, Rel *input, const Bitmapset *columns, List *bindings, List 
 }
 
 Rel *
-rel_filter(Run *run, Rel *input, List *conds)
+rel_filter(DeltaRun *run, Rel *input, List *conds)
 {
 	return input == NULL ? NULL : rel_select(run, input, input->columns, NIL, conds);
 }
 
 /* Gives NULL for those of "columns" that the input lacks. */
 Rel *
-rel_pad(Run *run, Rel *input, const Bitmapset *columns)
+rel_pad(DeltaRun *run, Rel *input, const Bitmapset *columns)
 {
 	if (input == NULL)
 		return NULL;
@@ -209,7 +209,7 @@ rel_negate(Rel *input)
 
 /* The rows that changes add, each as often as its weight says. */
 Rel *
-rel_additions(Run *run, Rel *input)
+rel_additions(DeltaRun *run, Rel *input)
 {
 	if (input == NULL)
 		return NULL;
@@ -220,7 +220,7 @@ rel_additions(Run *run, Rel *input)
 }
 
 Rel *
-rel_removals(Run *run, Rel *input)
+rel_removals(DeltaRun *run, Rel *input)
 {
 	if (input == NULL || (input->set != NULL && !input->set->has_removals))
 		return NULL;
@@ -229,7 +229,7 @@ rel_removals(Run *run, Rel *input)
 
 /* Each combination of values once, whatever the weights. */
 Rel *
-rel_distinct(Run *run, Rel *input, const Bitmapset *columns)
+rel_distinct(DeltaRun *run, Rel *input, const Bitmapset *columns)
 {
 	if (input == NULL)
 		return NULL;
@@ -239,7 +239,7 @@ rel_distinct(Run *run, Rel *input, const Bitmapset *columns)
 }
 
 Rel *
-rel_join(Run *run, List *inputs, const Bitmapset *columns, List *conds)
+rel_join(DeltaRun *run, List *inputs, const Bitmapset *columns, List *conds)
 {
 	StringInfo from = makeStringInfo();
 	StringInfo weight = makeStringInfo();
@@ -265,7 +265,7 @@ rel_join(Run *run, List *inputs, const Bitmapset *columns, List *conds)
 
 /* The right side's rows each count once. */
 Rel *
-rel_left_join(Run *run, Rel *left, Rel *right, const Bitmapset *columns, List *conds)
+rel_left_join(DeltaRun *run, Rel *left, Rel *right, const Bitmapset *columns, List *conds)
 {
 	Rel joined = {0};
 
@@ -280,7 +280,7 @@ rel_left_join(Run *run, Rel *left, Rel *right, const Bitmapset *columns, List *c
 }
 
 static const char *
-select_of(Run *run, Rel *input, const Bitmapset *columns)
+select_of(DeltaRun *run, Rel *input, const Bitmapset *columns)
 {
 	if (input->select != NULL && bms_equal(columns, input->columns))
 		return input->select;
@@ -300,7 +300,7 @@ without_empty(List *rels)
 }
 
 Rel *
-rel_union(Run *run, List *inputs, const Bitmapset *columns)
+rel_union(DeltaRun *run, List *inputs, const Bitmapset *columns)
 {
 	StringInfo select = makeStringInfo();
 	bool weighted = false;
@@ -322,7 +322,7 @@ rel_union(Run *run, List *inputs, const Bitmapset *columns)
 }
 
 void
-rel_append_to(Run *run, Rel *input, const Bitmapset *columns, RowSet *set)
+rel_append_to(DeltaRun *run, Rel *input, const Bitmapset *columns, RowSet *set)
 {
 	if (input == NULL || run->mode == RUN_REHEARSAL)
 		return;
@@ -333,7 +333,7 @@ rel_append_to(Run *run, Rel *input, const Bitmapset *columns, RowSet *set)
 }
 
 Rel *
-rel_materialize(Run *run, Rel *input)
+rel_materialize(DeltaRun *run, Rel *input)
 {
 	RowSet *set;
 	Rel *rel;
@@ -350,7 +350,7 @@ rel_materialize(Run *run, Rel *input)
 
 /* Add up changes.  No row of the result is both added and removed. */
 Rel *
-rel_sum(Run *run, List *terms, const Bitmapset *columns)
+rel_sum(DeltaRun *run, List *terms, const Bitmapset *columns)
 {
 	RowSet *set;
 	Rel *rel;
@@ -371,7 +371,7 @@ rel_sum(Run *run, List *terms, const Bitmapset *columns)
 
 /* As rel_from_set(), once additions and removals have cancelled. */
 Rel *
-rel_from_changes(Run *run, const Bitmapset *columns, RowSet *set)
+rel_from_changes(DeltaRun *run, const Bitmapset *columns, RowSet *set)
 {
 	Rel *rel = rel_from_set(run, columns, set != NULL && set->has_removals ? rowset_consolidate(set) : set);
 
@@ -382,7 +382,7 @@ rel_from_changes(Run *run, const Bitmapset *columns, RowSet *set)
 
 /* Let a result's rows, if it has any, outlive the operator that made them. */
 void
-rel_keep(Run *run, Rel *rel)
+rel_keep(DeltaRun *run, Rel *rel)
 {
 	if (!list_member_ptr(run->scratch, rel))
 		return;
@@ -391,7 +391,7 @@ rel_keep(Run *run, Rel *rel)
 }
 
 void
-rel_release(Run *run, List **rels)
+rel_release(DeltaRun *run, List **rels)
 {
 	ListCell *cell;
 

@@ -23,33 +23,33 @@ typedef struct Rel
 	bool consolidated;
 } Rel;
 
-extern char *rel_new_alias(Run *run);
-extern Rel *rel_unit(Run *run);
-extern Rel *rel_from_sql(Run *run, const Bitmapset *columns, const char *select, int relations);
-extern Rel *rel_from_set(Run *run, const Bitmapset *columns, RowSet *set);
-extern Rel *rel_from_changes(Run *run, const Bitmapset *columns, RowSet *set);
-extern RowSet *rel_new_set(Run *run, const Bitmapset *columns);
-extern char *rel_select_list(Run *run, const Bitmapset *columns, List *bindings, const char *weight);
+extern char *rel_new_alias(DeltaRun *run);
+extern Rel *rel_unit(DeltaRun *run);
+extern Rel *rel_from_sql(DeltaRun *run, const Bitmapset *columns, const char *select, int relations);
+extern Rel *rel_from_set(DeltaRun *run, const Bitmapset *columns, RowSet *set);
+extern Rel *rel_from_changes(DeltaRun *run, const Bitmapset *columns, RowSet *set);
+extern RowSet *rel_new_set(DeltaRun *run, const Bitmapset *columns);
+extern char *rel_select_list(DeltaRun *run, const Bitmapset *columns, List *bindings, const char *weight);
 
 /* Columns that are not bound pass through. */
-extern Rel *rel_select(Run *run, Rel *input, const Bitmapset *columns, List *bindings, List *conds);
-extern Rel *rel_select_where(Run *run, Rel *input, const Bitmapset *columns, List *bindings,
+extern Rel *rel_select(DeltaRun *run, Rel *input, const Bitmapset *columns, List *bindings, List *conds);
+extern Rel *rel_select_where(DeltaRun *run, Rel *input, const Bitmapset *columns, List *bindings,
 							 const char *where);
-extern Rel *rel_filter(Run *run, Rel *input, List *conds);
-extern Rel *rel_pad(Run *run, Rel *input, const Bitmapset *columns);
+extern Rel *rel_filter(DeltaRun *run, Rel *input, List *conds);
+extern Rel *rel_pad(DeltaRun *run, Rel *input, const Bitmapset *columns);
 extern Rel *rel_negate(Rel *input);
-extern Rel *rel_additions(Run *run, Rel *input);
-extern Rel *rel_removals(Run *run, Rel *input);
-extern Rel *rel_distinct(Run *run, Rel *input, const Bitmapset *columns);
-extern Rel *rel_join(Run *run, List *inputs, const Bitmapset *columns, List *conds);
-extern Rel *rel_left_join(Run *run, Rel *left, Rel *right, const Bitmapset *columns, List *conds);
-extern Rel *rel_union(Run *run, List *inputs, const Bitmapset *columns);
+extern Rel *rel_additions(DeltaRun *run, Rel *input);
+extern Rel *rel_removals(DeltaRun *run, Rel *input);
+extern Rel *rel_distinct(DeltaRun *run, Rel *input, const Bitmapset *columns);
+extern Rel *rel_join(DeltaRun *run, List *inputs, const Bitmapset *columns, List *conds);
+extern Rel *rel_left_join(DeltaRun *run, Rel *left, Rel *right, const Bitmapset *columns, List *conds);
+extern Rel *rel_union(DeltaRun *run, List *inputs, const Bitmapset *columns);
 
-extern void rel_append_to(Run *run, Rel *input, const Bitmapset *columns, RowSet *set);
-extern Rel *rel_materialize(Run *run, Rel *input);
-extern Rel *rel_sum(Run *run, List *terms, const Bitmapset *columns);
+extern void rel_append_to(DeltaRun *run, Rel *input, const Bitmapset *columns, RowSet *set);
+extern Rel *rel_materialize(DeltaRun *run, Rel *input);
+extern Rel *rel_sum(DeltaRun *run, List *terms, const Bitmapset *columns);
 
-extern void rel_keep(Run *run, Rel *rel);
-extern void rel_release(Run *run, List **rels);
+extern void rel_keep(DeltaRun *run, Rel *rel);
+extern void rel_release(DeltaRun *run, List **rels);
 
 #endif

@@ -15,11 +15,11 @@
 #include "delta/statement.h"
 #include "delta/state_table.h"
 
-static Run *
+static DeltaRun *
 run_create(DeltaPlan *plan, const DeltaHost *host, RunMode mode)
 {
 	DeltaProgram *program = plan->program;
-	Run *run = palloc0(sizeof(Run));
+	DeltaRun *run = palloc0(sizeof(DeltaRun));
 
 	run->program = program;
 	run->host = host;
@@ -34,7 +34,7 @@ run_create(DeltaPlan *plan, const DeltaHost *host, RunMode mode)
 }
 
 static void
-turn_to(Run *run, Op *op)
+turn_to(DeltaRun *run, Op *op)
 {
 	rel_release(run, &run->scratch);
 	if (op != run->current)
@@ -43,7 +43,7 @@ turn_to(Run *run, Op *op)
 }
 
 static Rel *
-work_out_changes(Run *run)
+work_out_changes(DeltaRun *run)
 {
 	ListCell *cell;
 
@@ -59,7 +59,7 @@ work_out_changes(Run *run)
 }
 
 static Rel *
-fill_stores(Run *run)
+fill_stores(DeltaRun *run)
 {
 	ListCell *cell;
 
@@ -75,11 +75,11 @@ fill_stores(Run *run)
 }
 
 void
-run_rehearsal(DeltaPlan *plan)
+run_dry(DeltaPlan *plan)
 {
 	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "delta rehearsal", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
-	Run *run = run_create(plan, NULL, RUN_REHEARSAL);
+	DeltaRun *run = run_create(plan, NULL, RUN_REHEARSAL);
 	ListCell *cell;
 
 	fill_stores(run);
@@ -96,11 +96,11 @@ run_rehearsal(DeltaPlan *plan)
 		op->missing_indexes = copyObject(op->missing_indexes);
 	}
 	foreach(cell, plan->program->stores)
-		((Store *) lfirst(cell))->indexed = bms_copy(((Store *) lfirst(cell))->indexed);
+		((StateTable *) lfirst(cell))->indexed = bms_copy(((StateTable *) lfirst(cell))->indexed);
 	MemoryContextDelete(context);
 }
 
-static Run *
+static DeltaRun *
 run_begin(DeltaPlan *plan, const DeltaHost *host, RunMode mode)
 {
 	MemoryContextSwitchTo(AllocSetContextCreate(CurrentMemoryContext, "delta run", ALLOCSET_DEFAULT_SIZES));
@@ -112,7 +112,7 @@ run_begin(DeltaPlan *plan, const DeltaHost *host, RunMode mode)
 }
 
 static void
-run_end(Run *run)
+run_end(DeltaRun *run)
 {
 	MemoryContext context = GetMemoryChunkContext(run);
 
@@ -152,7 +152,7 @@ RowSet *
 delta_recompute(DeltaPlan *plan)
 {
 	RowSet *rows = rowset_create(plan->result_desc);
-	Run *run = run_begin(plan, NULL, RUN_REBUILD);
+	DeltaRun *run = run_begin(plan, NULL, RUN_REBUILD);
 
 	statement_run_query(run, "the query of a dynamic table", without_rule_placeholders(plan->program->query), rows);
 	run_end(run);
@@ -163,7 +163,7 @@ RowSet *
 delta_rebuild(DeltaPlan *plan, const DeltaHost *host)
 {
 	RowSet *rows;
-	Run *run;
+	DeltaRun *run;
 
 	/* Otherwise the rows must come from the operators, which settle ties and count calls. */
 	if (plan->program->stores == NIL && !plan->program->has_calls)
@@ -178,7 +178,7 @@ delta_rebuild(DeltaPlan *plan, const DeltaHost *host)
 }
 
 static void
-fetch_source_changes(Run *run)
+fetch_source_changes(DeltaRun *run)
 {
 	ListCell *cell;
 
@@ -197,7 +197,7 @@ RowSet *
 delta_changes(DeltaPlan *plan, const DeltaHost *host)
 {
 	RowSet *changes = rowset_create(plan->result_desc);
-	Run *run = run_begin(plan, host, RUN_CHANGES);
+	DeltaRun *run = run_begin(plan, host, RUN_CHANGES);
 
 	fetch_source_changes(run);
 	rel_append_to(run, work_out_changes(run), plan->program->root->columns, changes);
@@ -209,7 +209,7 @@ bool
 delta_poll(DeltaPlan *plan, const DeltaHost *host)
 {
 	bool changed = false;
-	Run *run;
+	DeltaRun *run;
 	ListCell *cell;
 
 	if (!plan->incremental || !plan->polled)

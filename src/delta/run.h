@@ -7,6 +7,6 @@
 
 #include "delta/program.h"
 
-extern void run_rehearsal(DeltaPlan *plan);
+extern void run_dry(DeltaPlan *plan);
 
 #endif

@@ -125,7 +125,7 @@ column_to_var(Node *node, int depth, void *names)
 }
 
 char *
-sql_expr(const Run *run, const void *expr)
+sql_expr(const DeltaRun *run, const void *expr)
 {
 	RangeTblEntry *relation;
 	PlannedStmt *statement;
@@ -156,7 +156,7 @@ sql_expr(const Run *run, const void *expr)
 
 /* In parentheses. */
 char *
-sql_subquery(const Run *run, Query *query)
+sql_subquery(const DeltaRun *run, Query *query)
 {
 	SubLink *link = makeNode(SubLink);
 
@@ -166,13 +166,13 @@ sql_subquery(const Run *run, Query *query)
 }
 
 char *
-sql_conjunction(const Run *run, List *conds)
+sql_conjunction(const DeltaRun *run, List *conds)
 {
 	return conds == NIL ? pstrdup("") : sql_expr(run, make_ands_explicit(conds));
 }
 
 char *
-sql_sort_keys(const Run *run, List *order)
+sql_sort_keys(const DeltaRun *run, List *order)
 {
 	StringInfo list = makeStringInfo();
 	ListCell *cell;

@@ -16,10 +16,10 @@ extern void sql_unpin_settings(int level);
 extern char *sql_column(int id);
 extern char *sql_columns(const Bitmapset *columns);
 extern char *sql_relation(Oid relid);
-extern char *sql_expr(const Run *run, const void *expr);
-extern char *sql_subquery(const Run *run, Query *query);
-extern char *sql_conjunction(const Run *run, List *conds);
-extern char *sql_sort_keys(const Run *run, List *order);
+extern char *sql_expr(const DeltaRun *run, const void *expr);
+extern char *sql_subquery(const DeltaRun *run, Query *query);
+extern char *sql_conjunction(const DeltaRun *run, List *conds);
+extern char *sql_sort_keys(const DeltaRun *run, List *order);
 extern char *sql_clause(const char *keyword, const char *list);
 extern void sql_append(StringInfo list, const char *separator, const char *item);
 

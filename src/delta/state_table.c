@@ -31,11 +31,11 @@
 
 #define HASH_COLUMN 1
 
-Store *
-store_declare(Op *op, const Bitmapset *columns, const Bitmapset *keys)
+StateTable *
+state_table_declare(Op *op, const Bitmapset *columns, const Bitmapset *keys)
 {
 	DeltaProgram *program = op->program;
-	Store *store = palloc0(sizeof(Store));
+	StateTable *store = palloc0(sizeof(StateTable));
 
 	if (bms_num_members(columns) >= MaxHeapAttributeNumber)
 		refuse(program, "the query needs to store more than %d columns", MaxHeapAttributeNumber - 1);
@@ -56,7 +56,7 @@ store_declare(Op *op, const Bitmapset *columns, const Bitmapset *keys)
 }
 
 static Oid
-store_relid(Run *run, const Store *store)
+store_relid(DeltaRun *run, const StateTable *store)
 {
 	Oid *relid = &run->store_relids[store->number];
 
@@ -66,7 +66,7 @@ store_relid(Run *run, const Store *store)
 }
 
 static void
-note_lookup(Store *store, const Lookup *lookup)
+note_lookup(StateTable *store, const Lookup *lookup)
 {
 	Bitmapset *equated = NULL;
 	Bitmapset *ranged = NULL;
@@ -90,7 +90,7 @@ note_lookup(Store *store, const Lookup *lookup)
 
 /* All its rows, for the planner to search by the indexes that such lookups were given. */
 Rel *
-store_rows(Run *run, Store *store, const Bitmapset *columns, const Lookup *lookup)
+state_table_rows(DeltaRun *run, StateTable *store, const Bitmapset *columns, const Lookup *lookup)
 {
 	Rel all = {.columns = store->columns, .from = "?", .relations = 1};
 
@@ -102,10 +102,10 @@ store_rows(Run *run, Store *store, const Bitmapset *columns, const Lookup *looku
 	return rel_select_where(run, &all, columns, NIL, "");
 }
 
-static DeltaStoreSpec *
-make_spec(const DeltaProgram *program, const Store *store)
+static DeltaStateSpec *
+make_spec(const DeltaProgram *program, const StateTable *store)
 {
-	DeltaStoreSpec *spec = palloc0(sizeof(DeltaStoreSpec));
+	DeltaStateSpec *spec = palloc0(sizeof(DeltaStateSpec));
 	TupleDesc columns = columns_desc(program, store->columns);
 
 	spec->number = store->number;
@@ -119,7 +119,7 @@ make_spec(const DeltaProgram *program, const Store *store)
 static List *
 add_index(List *indexes, AttrNumber column, bool use_hash)
 {
-	DeltaStoreIndex *index = palloc(sizeof(DeltaStoreIndex));
+	DeltaStateIndex *index = palloc(sizeof(DeltaStateIndex));
 
 	index->column = column;
 	index->use_hash = use_hash;
@@ -132,9 +132,9 @@ add_index(List *indexes, AttrNumber column, bool use_hash)
  * refresh fails over to a rebuild, which comes here and knows better.
  */
 static List *
-choose_indexes(const OpenStore *open)
+choose_indexes(const OpenStateTable *open)
 {
-	const Store *store = open->store;
+	const StateTable *store = open->store;
 	List *indexes = add_index(NIL, HASH_COLUMN, false);
 
 	foreach_column(id, store->indexed)
@@ -164,22 +164,22 @@ find_hash_index(const CatalogIndexState indexes)
 
 /* Rows are written as the plan lays them out, so a heap that differs must not be touched. */
 static void
-check_layout(const OpenStore *open)
+check_layout(const OpenStateTable *open)
 {
 	TupleDesc actual = RelationGetDescr(open->heap);
 	TupleDesc wanted = make_spec(open->run->program, open->store)->desc;
 
 	if (actual->natts != wanted->natts)
-		store_contradicted();
+		state_table_contradicted();
 	for (int i = 0; i < actual->natts; i++)
 		if (TupleDescAttr(actual, i)->atttypid != TupleDescAttr(wanted, i)->atttypid)
-			store_contradicted();
+			state_table_contradicted();
 }
 
-OpenStore *
-store_open(Run *run, Store *store)
+OpenStateTable *
+state_table_open(DeltaRun *run, StateTable *store)
 {
-	OpenStore *open = palloc0(sizeof(OpenStore));
+	OpenStateTable *open = palloc0(sizeof(OpenStateTable));
 
 	if (run->mode == RUN_REBUILD)
 		run->store_relids[store->number] =
@@ -191,27 +191,27 @@ store_open(Run *run, Store *store)
 	check_layout(open);
 	open->indexes = CatalogOpenIndexes(open->heap);
 	open->hash_index = find_hash_index(open->indexes);
-	open->roomy = run->mode == RUN_REBUILD && roomy_load_begin(open->heap);
+	open->roomy = run->mode == RUN_REBUILD && load_fillfactor_begin(open->heap);
 	return open;
 }
 
 void
-store_close(OpenStore *open)
+state_table_close(OpenStateTable *open)
 {
-	Run *run = open->run;
+	DeltaRun *run = open->run;
 
 	if (open->scan != NULL)
 	{
 		index_endscan(open->scan);
 		ExecDropSingleTupleTableSlot(open->slot);
 	}
-	roomy_load_end(open->heap, open->roomy);
+	load_fillfactor_end(open->heap, open->roomy);
 	CatalogCloseIndexes(open->indexes);
 	table_close(open->heap, NoLock);
 	CommandCounterIncrement();
 	if (run->mode == RUN_REBUILD)
 	{
-		DeltaStoreSpec *spec = make_spec(run->program, open->store);
+		DeltaStateSpec *spec = make_spec(run->program, open->store);
 
 		spec->indexes = choose_indexes(open);
 		run->host->index_store(run->host->arg, spec, store_relid(run, open->store));
@@ -221,13 +221,13 @@ store_close(OpenStore *open)
 }
 
 void
-store_scan(OpenStore *open, int64 low_hash, int64 high_hash)
+state_table_scan(OpenStateTable *open, int64 low_hash, int64 high_hash)
 {
 	MemoryContext caller = MemoryContextSwitchTo(open->context);
 	ScanKeyData keys[2];
 
 	if (open->hash_index == NULL)
-		store_contradicted();
+		state_table_contradicted();
 	if (open->scan == NULL)
 	{
 		open->scan = compat_index_beginscan(open->heap, open->hash_index, GetActiveSnapshot(), lengthof(keys));
@@ -240,7 +240,7 @@ store_scan(OpenStore *open, int64 low_hash, int64 high_hash)
 }
 
 bool
-store_next(OpenStore *open)
+state_table_next(OpenStateTable *open)
 {
 	MemoryContext caller = MemoryContextSwitchTo(open->context);
 	bool found = index_getnext_slot(open->scan, ForwardScanDirection, open->slot);
@@ -256,7 +256,7 @@ store_next(OpenStore *open)
 }
 
 static void
-note_wide_values(OpenStore *open, const Datum *values, const bool *nulls)
+note_wide_values(OpenStateTable *open, const Datum *values, const bool *nulls)
 {
 	foreach_column(id, open->store->indexed)
 	{
@@ -274,7 +274,7 @@ note_wide_values(OpenStore *open, const Datum *values, const bool *nulls)
 }
 
 static HeapTuple
-form_row(OpenStore *open, int64 hash, const Datum *values, const bool *nulls)
+form_row(OpenStateTable *open, int64 hash, const Datum *values, const bool *nulls)
 {
 	TupleDesc desc = RelationGetDescr(open->heap);
 	Datum all_values[MaxHeapAttributeNumber];
@@ -289,7 +289,7 @@ form_row(OpenStore *open, int64 hash, const Datum *values, const bool *nulls)
 
 /* Insert "row", put it in the place of "tid", or with no row delete that. */
 static void
-write_row(OpenStore *open, ItemPointer tid, HeapTuple row)
+write_row(OpenStateTable *open, ItemPointer tid, HeapTuple row)
 {
 	ErrorContextCallback scope;
 
@@ -306,7 +306,7 @@ write_row(OpenStore *open, ItemPointer tid, HeapTuple row)
 }
 
 void
-store_insert(OpenStore *open, int64 hash, const Datum *values, const bool *nulls)
+state_table_insert(OpenStateTable *open, int64 hash, const Datum *values, const bool *nulls)
 {
 	if (open->run->mode == RUN_REBUILD)
 		note_wide_values(open, values, nulls);
@@ -314,19 +314,19 @@ store_insert(OpenStore *open, int64 hash, const Datum *values, const bool *nulls
 }
 
 void
-store_update(OpenStore *open, ItemPointer tid, int64 hash, const Datum *values, const bool *nulls)
+state_table_update(OpenStateTable *open, ItemPointer tid, int64 hash, const Datum *values, const bool *nulls)
 {
 	write_row(open, tid, form_row(open, hash, values, nulls));
 }
 
 void
-store_delete(OpenStore *open, ItemPointer tid)
+state_table_delete(OpenStateTable *open, ItemPointer tid)
 {
 	write_row(open, tid, NULL);
 }
 
 void
-store_contradicted(void)
+state_table_contradicted(void)
 {
 	ereport(ERROR,
 			(errcode(ERRCODE_DATA_CORRUPTED),

@@ -13,25 +13,25 @@
 
 #include "delta/operator.h"
 
-typedef struct Store
+typedef struct StateTable
 {
 	int number;
 	Bitmapset *columns;
 	Bitmapset *keys;	/* by which its rows are grouped */
 	Bitmapset *unique;	/* columns in which no value repeats */
 	Bitmapset *indexed; /* columns by which the rehearsal looked for rows */
-} Store;
+} StateTable;
 
-typedef struct OpenStore
+typedef struct OpenStateTable
 {
-	/* The row that store_next() read; valid until the next call. */
+	/* The row that state_table_next() read; valid until the next call. */
 	ItemPointerData tid;
 	Datum *values;
 	bool *nulls;
 
 	/* Private. */
-	Run *run;
-	Store *store;
+	DeltaRun *run;
+	StateTable *store;
 	Relation heap;
 	Relation hash_index;
 	CatalogIndexState indexes;
@@ -40,23 +40,23 @@ typedef struct OpenStore
 	bool roomy;
 	Bitmapset *wide; /* positions that were given a value too wide for a B-tree */
 	MemoryContext context;
-} OpenStore;
+} OpenStateTable;
 
-extern Store *store_declare(Op *op, const Bitmapset *columns, const Bitmapset *keys);
-extern Rel *store_rows(Run *run, Store *store, const Bitmapset *columns, const Lookup *lookup);
+extern StateTable *state_table_declare(Op *op, const Bitmapset *columns, const Bitmapset *keys);
+extern Rel *state_table_rows(DeltaRun *run, StateTable *store, const Bitmapset *columns, const Lookup *lookup);
 
 /* A rebuild makes the store when it is opened, and indexes it when it is closed. */
-extern OpenStore *store_open(Run *run, Store *store);
-extern void store_close(OpenStore *open);
+extern OpenStateTable *state_table_open(DeltaRun *run, StateTable *store);
+extern void state_table_close(OpenStateTable *open);
 
 /* A scan does not see what was written since the store was opened. */
-extern void store_scan(OpenStore *open, int64 low_hash, int64 high_hash);
-extern bool store_next(OpenStore *open);
+extern void state_table_scan(OpenStateTable *open, int64 low_hash, int64 high_hash);
+extern bool state_table_next(OpenStateTable *open);
 
-extern void store_insert(OpenStore *open, int64 hash, const Datum *values, const bool *nulls);
-extern void store_update(OpenStore *open, ItemPointer tid, int64 hash, const Datum *values, const bool *nulls);
-extern void store_delete(OpenStore *open, ItemPointer tid);
+extern void state_table_insert(OpenStateTable *open, int64 hash, const Datum *values, const bool *nulls);
+extern void state_table_update(OpenStateTable *open, ItemPointer tid, int64 hash, const Datum *values, const bool *nulls);
+extern void state_table_delete(OpenStateTable *open, ItemPointer tid);
 
-extern void store_contradicted(void) __attribute__((noreturn));
+extern void state_table_contradicted(void) __attribute__((noreturn));
 
 #endif

@@ -148,7 +148,7 @@ statements_depend_on_type(DeltaProgram *program, Oid type)
 }
 
 static Query *
-parse(Run *run, const char *sql)
+parse(DeltaRun *run, const char *sql)
 {
 	int level = sql_pin_settings();
 	Query *query = parse_analyze_fixedparams(linitial(pg_parse_query(sql)), sql, NULL, 0, run->environment);
@@ -257,7 +257,7 @@ keep_plan(DeltaProgram *program, Statement *statement, const char *text, const P
 }
 
 static Query *
-fresh_query(Run *run, const char *text, Query *query)
+fresh_query(DeltaRun *run, const char *text, Query *query)
 {
 	if (query == NULL)
 		query = parse(run, text);
@@ -270,7 +270,7 @@ fresh_query(Run *run, const char *text, Query *query)
 }
 
 static PlannedStmt *
-get_plan(Run *run, const char *text, Query *query, const RowSet *into)
+get_plan(DeltaRun *run, const char *text, Query *query, const RowSet *into)
 {
 	DeltaProgram *program = run->program;
 	Statement *statement;
@@ -311,7 +311,7 @@ receive_row(TupleTableSlot *slot, DestReceiver *self)
 }
 
 void
-statement_name_set(Run *run, const char *name, RowSet *set)
+statement_name_set(DeltaRun *run, const char *name, RowSet *set)
 {
 	NamedSet *named = palloc0(sizeof(NamedSet));
 
@@ -325,7 +325,7 @@ statement_name_set(Run *run, const char *name, RowSet *set)
 
 /* Most sets are read by no statement, so they get a tuplestore only when one does. */
 static PlannedStmt *
-supply_sets(Run *run, PlannedStmt *plan)
+supply_sets(DeltaRun *run, PlannedStmt *plan)
 {
 	ListCell *cell;
 
@@ -341,7 +341,7 @@ supply_sets(Run *run, PlannedStmt *plan)
 }
 
 static void
-execute(Run *run, const char *text, Query *query, RowSet *into)
+execute(DeltaRun *run, const char *text, Query *query, RowSet *into)
 {
 	Receiver receiver = {*None_Receiver, into};
 	QueryDesc *execution;
@@ -358,14 +358,14 @@ execute(Run *run, const char *text, Query *query, RowSet *into)
 }
 
 void
-statement_run_sql(Run *run, const char *sql, RowSet *into)
+statement_run_sql(DeltaRun *run, const char *sql, RowSet *into)
 {
 	ereport(DEBUG2, errmsg_internal("delta statement: %s", sql), errhidestmt(true));
 	run_with_kept_calls(execute, run, sql, NULL, into);
 }
 
 void
-statement_run_query(Run *run, const char *name, Query *query, RowSet *into)
+statement_run_query(DeltaRun *run, const char *name, Query *query, RowSet *into)
 {
 	run_with_kept_calls(execute, run, name, query, into);
 }

@@ -13,12 +13,12 @@ extern void statements_forget(DeltaProgram *program);
 extern void statements_depend_on(DeltaProgram *program, Oid relid);
 
 /* Let statements read a set, until unregister_ENR(). */
-extern void statement_name_set(Run *run, const char *name, RowSet *set);
+extern void statement_name_set(DeltaRun *run, const char *name, RowSet *set);
 
 /* The statement returns the set's columns, and then a weight. */
-extern void statement_run_sql(Run *run, const char *sql, RowSet *into);
+extern void statement_run_sql(DeltaRun *run, const char *sql, RowSet *into);
 
 /* The query returns the set's columns.  "name" tells it from the plan's others. */
-extern void statement_run_query(Run *run, const char *name, Query *query, RowSet *into);
+extern void statement_run_query(DeltaRun *run, const char *name, Query *query, RowSet *into);
 
 #endif

@@ -23,26 +23,26 @@ key_prefix(const GroupKey *key, KeyValues values)
 }
 
 static void
-delete_copies(OpenStore *open, TupleDesc desc, int64 hash, const StringInfoData *image, int64 copies)
+delete_copies(OpenStateTable *open, TupleDesc desc, int64 hash, const StringInfoData *image, int64 copies)
 {
 	StringInfo found = makeStringInfo();
 
-	store_scan(open, hash, hash);
+	state_table_scan(open, hash, hash);
 	while (copies > 0)
 	{
 		CHECK_FOR_INTERRUPTS();
-		if (!store_next(open))
-			store_contradicted();
+		if (!state_table_next(open))
+			state_table_contradicted();
 		image_of_row(found, desc, bms_num_members(open->store->columns), open->values, open->nulls);
 		if (!image_equal(found, image))
 			continue;
-		store_delete(open, &open->tid);
+		state_table_delete(open, &open->tid);
 		copies--;
 	}
 }
 
 static void
-write_row(OpenStore *open, const GroupKey *key, const int *key_positions, const RowSet *row)
+write_row(OpenStateTable *open, const GroupKey *key, const int *key_positions, const RowSet *row)
 {
 	StringInfo image = makeStringInfo();
 	int64 hash = key_prefix(key, group_key_extract(key, key_positions, row->values, row->nulls));
@@ -54,14 +54,14 @@ write_row(OpenStore *open, const GroupKey *key, const int *key_positions, const 
 	for (int64 i = 0; i < row->weight; i++)
 	{
 		CHECK_FOR_INTERRUPTS();
-		store_insert(open, hash, row->values, row->nulls);
+		state_table_insert(open, hash, row->values, row->nulls);
 	}
 }
 
 static void
-write_rows(Run *run, Store *store, Rel *rows)
+write_rows(DeltaRun *run, StateTable *store, Rel *rows)
 {
-	OpenStore *open = store_open(run, store);
+	OpenStateTable *open = state_table_open(run, store);
 
 	if (rows != NULL)
 	{
@@ -75,11 +75,11 @@ write_rows(Run *run, Store *store, Rel *rows)
 		MemoryContextSwitchTo(caller);
 		MemoryContextDelete(scratch);
 	}
-	store_close(open);
+	state_table_close(open);
 }
 
 void
-stored_fill(Run *run, Store *store, Rel *rows)
+stored_output_fill(DeltaRun *run, StateTable *store, Rel *rows)
 {
 	if (run->mode != RUN_REHEARSAL)
 		write_rows(run, store, rel_materialize(run, rows));
@@ -87,7 +87,7 @@ stored_fill(Run *run, Store *store, Rel *rows)
 
 /* Add up the terms, write the changes, and return them. */
 Rel *
-stored_apply(Run *run, Store *store, List *terms)
+stored_output_apply(DeltaRun *run, StateTable *store, List *terms)
 {
 	Rel *changes = rel_sum(run, terms, store->columns);
 
@@ -97,9 +97,9 @@ stored_apply(Run *run, Store *store, List *terms)
 }
 
 static void
-read_groups(Run *run, Store *store, RowSet *keys, RowSet *into)
+read_groups(DeltaRun *run, StateTable *store, RowSet *keys, RowSet *into)
 {
-	OpenStore *open = store_open(run, store);
+	OpenStateTable *open = state_table_open(run, store);
 	GroupKey *key = group_key_create(run->program, store->keys);
 	int *key_positions = column_positions(store->keys, store->columns);
 	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "stored row", ALLOCSET_DEFAULT_SIZES);
@@ -110,8 +110,8 @@ read_groups(Run *run, Store *store, RowSet *keys, RowSet *into)
 		KeyValues wanted = {keys->values, keys->nulls};
 		int64 prefix = key_prefix(key, wanted);
 
-		store_scan(open, prefix, prefix | IMAGE_BITS);
-		for (; store_next(open); MemoryContextReset(scratch))
+		state_table_scan(open, prefix, prefix | IMAGE_BITS);
+		for (; state_table_next(open); MemoryContextReset(scratch))
 		{
 			CHECK_FOR_INTERRUPTS();
 			if (group_key_equal(key, wanted, group_key_extract(key, key_positions, open->values, open->nulls)))
@@ -120,12 +120,12 @@ read_groups(Run *run, Store *store, RowSet *keys, RowSet *into)
 	}
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(scratch);
-	store_close(open);
+	state_table_close(open);
 }
 
 /* The stored rows of some groups.  "keys" is materialized and has each group's key once. */
 Rel *
-stored_groups(Run *run, Store *store, Rel *keys)
+stored_output_groups(DeltaRun *run, StateTable *store, Rel *keys)
 {
 	RowSet *set;
 	Rel *rows;

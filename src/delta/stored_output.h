@@ -8,8 +8,8 @@
 #include "delta/state_table.h"
 
 /* Every Rel here has the store's columns, except "keys". */
-extern void stored_fill(Run *run, Store *store, Rel *rows);
-extern Rel *stored_groups(Run *run, Store *store, Rel *keys);
-extern Rel *stored_apply(Run *run, Store *store, List *terms);
+extern void stored_output_fill(DeltaRun *run, StateTable *store, Rel *rows);
+extern Rel *stored_output_groups(DeltaRun *run, StateTable *store, Rel *keys);
+extern Rel *stored_output_apply(DeltaRun *run, StateTable *store, List *terms);
 
 #endif

@@ -99,7 +99,7 @@ vet(Node *condition)
 
 	expr_any(condition, vet_node, NULL);
 	query->targetList = list_make1(makeTargetEntry((Expr *) condition, 1, NULL, false));
-	if (vet_query(query).unrepeatable)
+	if (check_query_is_incremental(query).unrepeatable)
 		refuse_condition("reads the state of the session or the server");
 }
 

@@ -46,7 +46,7 @@ enum
 	COUNT_ERROR
 };
 
-typedef struct Judge
+typedef struct ExpectationCheck
 {
 	Relation table;
 	const Definition *definition;
@@ -59,13 +59,13 @@ typedef struct Judge
 	bool is_evaluating; /* so an error is the condition's, on the current row */
 	bool has_culprit;	/* the current row fails the refresh */
 	int64 violations;
-} Judge;
+} ExpectationCheck;
 
 static bool
-find_count(StorageScan *scan, const char *name)
+find_count(PrivateScan *scan, const char *name)
 {
-	while (storage_next(scan))
-		if (name == NULL || strcmp(storage_get_text(&scan->row, COUNT_NAME), name) == 0)
+	while (private_table_next(scan))
+		if (name == NULL || strcmp(private_table_get_text(&scan->row, COUNT_NAME), name) == 0)
 			return true;
 	return false;
 }
@@ -73,47 +73,47 @@ find_count(StorageScan *scan, const char *name)
 ExpectationCount
 expectation_read_count(Oid relid, const char *name)
 {
-	StorageScan *scan = storage_scan(STORAGE_VIOLATIONS, relid);
+	PrivateScan *scan = private_table_scan(STORAGE_VIOLATIONS, relid);
 	ExpectationCount count = {0};
 
 	if (find_count(scan, name))
 	{
-		count.error = storage_get_text(&scan->row, COUNT_ERROR);
+		count.error = private_table_get_text(&scan->row, COUNT_ERROR);
 		count.known = count.error == NULL;
 		count.basis = DatumGetUInt64(scan->row.values[COUNT_BASIS]);
 		count.violations = DatumGetInt64(scan->row.values[COUNT_VIOLATIONS]);
 	}
-	storage_end(scan);
+	private_table_end(scan);
 	return count;
 }
 
 static void
-write_count(const Judge *judge, int64 violations, const char *error)
+write_count(const ExpectationCheck *judge, int64 violations, const char *error)
 {
 	Oid relid = RelationGetRelid(judge->table);
-	StorageScan *scan = storage_scan(STORAGE_VIOLATIONS, relid);
-	StorageRow row = {0};
+	PrivateScan *scan = private_table_scan(STORAGE_VIOLATIONS, relid);
+	PrivateRow row = {0};
 
 	row.values[COUNT_RELID] = ObjectIdGetDatum(relid);
-	storage_set_text(&row, COUNT_NAME, judge->expectation->name);
+	private_table_set_text(&row, COUNT_NAME, judge->expectation->name);
 	row.values[COUNT_BASIS] = UInt64GetDatum(judge->basis);
 	row.values[COUNT_VIOLATIONS] = Int64GetDatum(violations);
-	storage_set_text(&row, COUNT_ERROR, error);
+	private_table_set_text(&row, COUNT_ERROR, error);
 	if (find_count(scan, judge->expectation->name))
-		storage_update(scan, &row);
+		private_table_update(scan, &row);
 	else
-		storage_insert(STORAGE_VIOLATIONS, &row);
-	storage_end(scan);
+		private_table_insert(STORAGE_VIOLATIONS, &row);
+	private_table_end(scan);
 }
 
 void
 expectation_forget(Oid relid, const char *name)
 {
-	StorageScan *scan = storage_scan(STORAGE_VIOLATIONS, relid);
+	PrivateScan *scan = private_table_scan(STORAGE_VIOLATIONS, relid);
 
 	while (find_count(scan, name))
-		storage_delete(scan);
-	storage_end(scan);
+		private_table_delete(scan);
+	private_table_end(scan);
 }
 
 static uint64
@@ -125,7 +125,7 @@ hash_text(const char *text, uint64 seed)
 static void
 prepare_condition(void *arg)
 {
-	Judge *judge = arg;
+	ExpectationCheck *judge = arg;
 	EState *state = CreateExecutorState();
 	List *missing = owner_missing_settings(judge->definition->settings);
 	Dependencies uses;
@@ -154,7 +154,7 @@ rethrow_if_incidental(ErrorData *error)
 }
 
 static void
-note_violation(Judge *judge)
+note_violation(ExpectationCheck *judge)
 {
 	judge->violations += judge->rows->weight;
 	judge->has_culprit = judge->expectation->fails;
@@ -164,7 +164,7 @@ note_violation(Judge *judge)
 static void
 judge_remaining_rows(void *arg)
 {
-	Judge *judge = arg;
+	ExpectationCheck *judge = arg;
 	RowSet *rows = judge->rows;
 	EState *state = CreateExecutorState();
 	ExprState *check = ExecPrepareCheck(list_make1(judge->condition), state);
@@ -207,7 +207,7 @@ shown_value(Oid type, Datum value)
 }
 
 static void
-report_culprit(const Judge *judge, const ErrorData *cause)
+report_culprit(const ExpectationCheck *judge, const ErrorData *cause)
 {
 	const Expectation *expectation = judge->expectation;
 	const RowSet *rows = judge->rows;
@@ -240,7 +240,7 @@ expectation_raised(const ErrorData *error)
 
 /* One subtransaction serves for all rows up to the next that raises an error. */
 static int64
-count_violations(Judge *judge, RowSet *rows)
+count_violations(ExpectationCheck *judge, RowSet *rows)
 {
 	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "expectation", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller;
@@ -272,7 +272,7 @@ count_violations(Judge *judge, RowSet *rows)
 
 /* Of the table as it will be after "changes", which may be NULL. */
 static int64
-count_afresh(Judge *judge, RowSet *changes)
+count_afresh(ExpectationCheck *judge, RowSet *changes)
 {
 	RowSet *rows = rowset_create(RelationGetDescr(judge->table));
 	TableScanDesc scan = table_beginscan(judge->table, GetActiveSnapshot(), 0, NULL);
@@ -298,7 +298,7 @@ count_afresh(Judge *judge, RowSet *changes)
 }
 
 static void
-handle_unusable(const Judge *judge, ErrorData *error, const ExpectationCount *before)
+handle_unusable(const ExpectationCheck *judge, ErrorData *error, const ExpectationCount *before)
 {
 	rethrow_if_incidental(error);
 	if (judge->expectation->fails)
@@ -313,7 +313,7 @@ handle_unusable(const Judge *judge, ErrorData *error, const ExpectationCount *be
 }
 
 static void
-check_one(Judge *judge, RowSet *rows, bool whole)
+check_one(ExpectationCheck *judge, RowSet *rows, bool whole)
 {
 	ExpectationCount before = expectation_read_count(RelationGetRelid(judge->table), judge->expectation->name);
 	ErrorData *error = attempt_subtransaction(prepare_condition, judge);
@@ -341,7 +341,7 @@ expectations_check(Relation table, const Definition *definition, RowSet *rows, b
 	ListCell *cell;
 
 	foreach(cell, definition->expectations)
-		check_one(&(Judge){table, definition, lfirst(cell)}, rows, whole);
+		check_one(&(ExpectationCheck){table, definition, lfirst(cell)}, rows, whole);
 }
 
 void
@@ -359,7 +359,7 @@ expectations_check_unchanged(Relation table, const Definition *definition)
 void
 expectation_check_stored(Relation table, const Definition *definition, const Expectation *expectation)
 {
-	Judge judge = {table, definition, expectation};
+	ExpectationCheck judge = {table, definition, expectation};
 
 	prepare_condition(&judge);
 	if (RelationIsPopulated(table))

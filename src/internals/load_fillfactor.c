@@ -34,7 +34,7 @@ default_options(Relation heap)
 }
 
 bool
-roomy_load_begin(Relation heap)
+load_fillfactor_begin(Relation heap)
 {
 	if (heap->rd_rel->relam != HEAP_TABLE_AM_OID ||
 		RelationGetFillFactor(heap, HEAP_DEFAULT_FILLFACTOR) != HEAP_DEFAULT_FILLFACTOR)
@@ -46,7 +46,7 @@ roomy_load_begin(Relation heap)
 }
 
 void
-roomy_load_end(Relation heap, bool begun)
+load_fillfactor_end(Relation heap, bool begun)
 {
 	if (begun && heap->rd_options != NULL)
 		((StdRdOptions *) heap->rd_options)->fillfactor = HEAP_DEFAULT_FILLFACTOR;

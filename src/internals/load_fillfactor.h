@@ -11,7 +11,7 @@
  * Between these, insertions leave part of each page free, unless the relation
  * has a fillfactor of its own.  Pass the result of the first to the second.
  */
-extern bool roomy_load_begin(Relation heap);
-extern void roomy_load_end(Relation heap, bool begun);
+extern bool load_fillfactor_begin(Relation heap);
+extern void load_fillfactor_end(Relation heap, bool begun);
 
 #endif

@@ -86,7 +86,7 @@ typedef struct Fetch
 static Tally *tally;
 
 bool
-tally_is_open(void)
+answer_refcount_is_open(void)
 {
 	return tally != NULL;
 }
@@ -375,7 +375,7 @@ want_in_rehearsal(Rehearsal *rehearsal, const Call *call, int position)
 }
 
 Answer
-tally_answer_inline(const Call *call, const void *site)
+answer_refcount_answer_inline(const Call *call, const void *site)
 {
 	int position = tally->rehearsal != NULL ? site_position(tally->rehearsal, site) : 0;
 	bytea *digest = call_digest(call);
@@ -415,7 +415,7 @@ tally_answer_inline(const Call *call, const void *site)
 
 /* The error undoes whatever other functions did with a NULL that stood in. */
 static void
-run_rehearsal(void *arg)
+run_dry(void *arg)
 {
 	Rehearsal *rehearsal = arg;
 
@@ -438,7 +438,7 @@ rehearse(void (*statement)(void *arg), void *arg, int round)
 		return true;
 	}
 	tally->rehearsal = &rehearsal;
-	error = attempt_subtransaction(run_rehearsal, &rehearsal);
+	error = attempt_subtransaction(run_dry, &rehearsal);
 	tally->rehearsal = NULL;
 	list_free(rehearsal.sites);
 	if (error == NULL)
@@ -535,7 +535,7 @@ close_tally(void)
 }
 
 void
-tally_install(void)
+answer_refcount_install(void)
 {
 	static const CallKeeper keeper = {call_is_model_function, count_call, fetch_wanted, counted_answer, rehearse};
 	static const RefreshObserver observer = {open_tally, close_tally, answers_release_all};

@@ -7,12 +7,12 @@
 
 #include "model/call.h"
 
-extern void tally_install(void);
+extern void answer_refcount_install(void);
 
 /* Is a dynamic table's query being evaluated? */
-extern bool tally_is_open(void);
+extern bool answer_refcount_is_open(void);
 
 /* For a call that a statement makes itself.  "site" tells its place in the plan from others. */
-extern Answer tally_answer_inline(const Call *call, const void *site);
+extern Answer answer_refcount_answer_inline(const Call *call, const void *site);
 
 #endif

@@ -69,47 +69,47 @@ prefix_of(const bytea *digest)
 	return prefix;
 }
 
-static StorageScan *
+static PrivateScan *
 scan_for(const char *storage, Oid holder, const bytea *digest)
 {
-	StorageScan *scan = storage_scan(storage, holder);
+	PrivateScan *scan = private_table_scan(storage, holder);
 
-	storage_scan_from(scan, prefix_of(digest));
+	private_table_scan_from(scan, prefix_of(digest));
 	return scan;
 }
 
 static bool
-next_with_digest(StorageScan *scan, const bytea *digest)
+next_with_digest(PrivateScan *scan, const bytea *digest)
 {
-	while (storage_next(scan) && DatumGetInt64(scan->row.values[ANSWER_PREFIX]) == prefix_of(digest))
+	while (private_table_next(scan) && DatumGetInt64(scan->row.values[ANSWER_PREFIX]) == prefix_of(digest))
 		if (DatumGetBool(DirectFunctionCall2(byteaeq, scan->row.values[ANSWER_DIGEST], PointerGetDatum(digest))))
 			return true;
 	return false;
 }
 
 static Answer
-answer_in(const StorageRow *row)
+answer_in(const PrivateRow *row)
 {
 	return (Answer){row->nulls[ANSWER_VALUE] ? NULL : PG_DETOAST_DATUM_COPY(row->values[ANSWER_VALUE]),
-					storage_get_text(row, ANSWER_ERROR)};
+					private_table_get_text(row, ANSWER_ERROR)};
 }
 
 bool
 answers_find(Oid relid, const bytea *digest, Answer *answer)
 {
-	StorageScan *scan = scan_for(STORAGE_ANSWERS, relid, digest);
+	PrivateScan *scan = scan_for(STORAGE_ANSWERS, relid, digest);
 	bool found = next_with_digest(scan, digest);
 
 	if (found && answer != NULL)
 		*answer = answer_in(&scan->row);
-	storage_end(scan);
+	private_table_end(scan);
 	return found;
 }
 
-static StorageRow
+static PrivateRow
 row_for(Oid holder, const bytea *digest, int64 stamp, const Answer *answer)
 {
-	StorageRow row = {0};
+	PrivateRow row = {0};
 
 	row.values[ANSWER_HOLDER] = ObjectIdGetDatum(holder);
 	row.values[ANSWER_PREFIX] = Int64GetDatum(prefix_of(digest));
@@ -118,7 +118,7 @@ row_for(Oid holder, const bytea *digest, int64 stamp, const Answer *answer)
 	row.values[ANSWER_TIME] = TimestampTzGetDatum(GetCurrentTimestamp());
 	row.values[ANSWER_VALUE] = PointerGetDatum(answer->value);
 	row.nulls[ANSWER_VALUE] = answer->value == NULL;
-	storage_set_text(&row, ANSWER_ERROR, answer->error);
+	private_table_set_text(&row, ANSWER_ERROR, answer->error);
 	return row;
 }
 
@@ -138,17 +138,17 @@ without_message(const char *error)
 static void
 add_to_table(const Asker *asker, const Model *model, const Call *call, const Answer *answer)
 {
-	StorageRow row = row_for(asker->relid, call_digest(call), model_stamp(model), answer);
+	PrivateRow row = row_for(asker->relid, call_digest(call), model_stamp(model), answer);
 	bool failed = answer->value == NULL;
 
 	row.values[ANSWER_ROLE] = ObjectIdGetDatum(asker->role);
 	row.values[ANSWER_USES] = Int64GetDatum(1);
-	storage_set_text(&row, ANSWER_MODEL, failed ? call->model : NULL);
-	storage_set_text(&row, ANSWER_FUNCTION, failed ? call->function : NULL);
-	storage_set_text(&row, ANSWER_INPUT, failed && !asker->hides_inputs ? excerpt(call->input) : NULL);
+	private_table_set_text(&row, ANSWER_MODEL, failed ? call->model : NULL);
+	private_table_set_text(&row, ANSWER_FUNCTION, failed ? call->function : NULL);
+	private_table_set_text(&row, ANSWER_INPUT, failed && !asker->hides_inputs ? excerpt(call->input) : NULL);
 	if (failed && asker->hides_inputs)
-		storage_set_text(&row, ANSWER_ERROR, without_message(answer->error));
-	storage_insert(STORAGE_ANSWERS, &row);
+		private_table_set_text(&row, ANSWER_ERROR, without_message(answer->error));
+	private_table_insert(STORAGE_ANSWERS, &row);
 }
 
 /* Whoever is deleting it already has its own copy.  If that rolls back, the spare expires. */
@@ -165,8 +165,8 @@ delete_spare(Relation spares, ItemPointer tid)
 void
 answers_add_new(const Asker *asker, const Model *model, const Call *call, const Answer *answer)
 {
-	StorageRow row = row_for(asker->role, call_digest(call), model_stamp(model), answer);
-	Relation spares = storage_open(STORAGE_SPARES, RowExclusiveLock);
+	PrivateRow row = row_for(asker->role, call_digest(call), model_stamp(model), answer);
+	Relation spares = private_table_open(STORAGE_SPARES, RowExclusiveLock);
 	ItemPointerData tid = insert_with_options(spares, &row, HEAP_INSERT_FROZEN);
 
 	/* The commit may be hours away, so have the WAL writer make it durable. */
@@ -181,7 +181,7 @@ bool
 answers_add_spare(const Asker *asker, const Model *model, const Call *call)
 {
 	bytea *digest = call_digest(call);
-	StorageScan *scan = scan_for(STORAGE_SPARES, asker->role, digest);
+	PrivateScan *scan = scan_for(STORAGE_SPARES, asker->role, digest);
 	bool found = false;
 	Answer answer;
 
@@ -194,47 +194,47 @@ answers_add_spare(const Asker *asker, const Model *model, const Call *call)
 		(void) delete_spare(scan->table, &scan->tuple->t_self);
 		add_to_table(asker, model, call, &answer);
 	}
-	storage_end(scan);
+	private_table_end(scan);
 	return found;
 }
 
 /* A failure is not worth keeping: the same input may fare better when it comes again. */
 static void
-release(StorageScan *scan)
+release(PrivateScan *scan)
 {
 	const Datum *values = scan->row.values;
 	Answer answer = answer_in(&scan->row);
 
 	if (answer.value != NULL)
 	{
-		StorageRow spare = row_for(DatumGetObjectId(values[ANSWER_ROLE]), DatumGetByteaP(values[ANSWER_DIGEST]),
+		PrivateRow spare = row_for(DatumGetObjectId(values[ANSWER_ROLE]), DatumGetByteaP(values[ANSWER_DIGEST]),
 								   DatumGetInt64(values[ANSWER_STAMP]), &answer);
 
-		storage_insert(STORAGE_SPARES, &spare);
+		private_table_insert(STORAGE_SPARES, &spare);
 	}
-	storage_delete(scan);
+	private_table_delete(scan);
 }
 
 /* Visit each of a table's answers, in memory that lasts for that visit. */
 static void
-visit_answers(Oid relid, void (*visit)(StorageScan *scan, void *arg), void *arg)
+visit_answers(Oid relid, void (*visit)(PrivateScan *scan, void *arg), void *arg)
 {
-	StorageScan *scan = storage_scan(STORAGE_ANSWERS, relid);
+	PrivateScan *scan = private_table_scan(STORAGE_ANSWERS, relid);
 	MemoryContext caller = CurrentMemoryContext;
 	MemoryContext scratch = AllocSetContextCreate(caller, "stored answer", ALLOCSET_DEFAULT_SIZES);
 
-	for (; storage_next(scan); MemoryContextReset(scratch))
+	for (; private_table_next(scan); MemoryContextReset(scratch))
 	{
 		MemoryContextSwitchTo(scratch);
 		visit(scan, arg);
 		MemoryContextSwitchTo(caller);
 	}
 	MemoryContextDelete(scratch);
-	storage_end(scan);
+	private_table_end(scan);
 }
 
 static void
-cancel_uses(StorageScan *scan, void *uses)
+cancel_uses(PrivateScan *scan, void *uses)
 {
 	rowset_add(uses, &scan->row.values[ANSWER_DIGEST], &scan->row.nulls[ANSWER_DIGEST], -DatumGetInt64(scan->row.values[ANSWER_USES]));
 }
@@ -248,7 +248,7 @@ answers_cancel_uses(Oid relid, RowSet *uses)
 static void
 change_uses(Oid relid, const bytea *digest, int64 change)
 {
-	StorageScan *scan = scan_for(STORAGE_ANSWERS, relid, digest);
+	PrivateScan *scan = scan_for(STORAGE_ANSWERS, relid, digest);
 	int64 uses = next_with_digest(scan, digest) ? DatumGetInt64(scan->row.values[ANSWER_USES]) + change : -1;
 
 	if (uses < 0)
@@ -257,8 +257,8 @@ change_uses(Oid relid, const bytea *digest, int64 change)
 	if (uses == 0)
 		release(scan);
 	else
-		storage_update(scan, &scan->row);
-	storage_end(scan);
+		private_table_update(scan, &scan->row);
+	private_table_end(scan);
 }
 
 void
@@ -274,7 +274,7 @@ answers_apply_uses(Oid relid, RowSet *uses)
 }
 
 static void
-release_visited(StorageScan *scan, void *arg)
+release_visited(PrivateScan *scan, void *arg)
 {
 	release(scan);
 }
@@ -288,43 +288,43 @@ answers_release_all(Oid relid)
 static void
 discard_spares(Oid role, const bytea *digest, bool failed_only)
 {
-	StorageScan *scan = scan_for(STORAGE_SPARES, role, digest);
+	PrivateScan *scan = scan_for(STORAGE_SPARES, role, digest);
 
 	while (next_with_digest(scan, digest))
 		if (!failed_only || scan->row.nulls[ANSWER_VALUE])
 			(void) delete_spare(scan->table, &scan->tuple->t_self);
-	storage_end(scan);
+	private_table_end(scan);
 }
 
 bool
 answers_include_error(Oid relid, int limit)
 {
-	StorageScan *scan = storage_scan(STORAGE_ANSWERS, relid);
+	PrivateScan *scan = private_table_scan(STORAGE_ANSWERS, relid);
 	bool found = false;
 
-	while (!found && limit-- > 0 && storage_next(scan))
+	while (!found && limit-- > 0 && private_table_next(scan))
 		found = !scan->row.nulls[ANSWER_ERROR];
-	storage_end(scan);
+	private_table_end(scan);
 	return found;
 }
 
 int64
 answers_discard(Oid relid, bool failed_only)
 {
-	StorageScan *scan = storage_scan(STORAGE_ANSWERS, relid);
+	PrivateScan *scan = private_table_scan(STORAGE_ANSWERS, relid);
 	int64 count = 0;
 
-	while (storage_next(scan))
+	while (private_table_next(scan))
 	{
 		if (failed_only && !scan->row.nulls[ANSWER_VALUE])
 			continue;
 
 		/* One that another table left would be taken in place of a new answer. */
 		discard_spares(access_owner(relid), DatumGetByteaPP(scan->row.values[ANSWER_DIGEST]), failed_only);
-		storage_delete(scan);
+		private_table_delete(scan);
 		count++;
 	}
-	storage_end(scan);
+	private_table_end(scan);
 	return count;
 }
 
@@ -337,12 +337,12 @@ answers_expiry(TimestampTz kept)
 static TimestampTz
 trim_spares_of(Oid role)
 {
-	StorageScan *scan = storage_scan(STORAGE_SPARES, role);
+	PrivateScan *scan = private_table_scan(STORAGE_SPARES, role);
 	TimestampTz oldest = DT_NOEND;
 	int deleted = 0;
 
 	scan->index_suffix = "_age";
-	while (storage_next(scan))
+	while (private_table_next(scan))
 	{
 		TimestampTz kept = DatumGetTimestampTz(scan->row.values[ANSWER_TIME]);
 		bool is_last = deleted == SPARES_PER_TRIM || GetCurrentTimestamp() < answers_expiry(kept);
@@ -354,7 +354,7 @@ trim_spares_of(Oid role)
 		if (is_last)
 			break;
 	}
-	storage_end(scan);
+	private_table_end(scan);
 	return oldest;
 }
 
@@ -364,7 +364,7 @@ answers_trim(void)
 	TimestampTz oldest = DT_NOEND;
 	ListCell *cell;
 
-	foreach(cell, storage_keys(STORAGE_SPARES))
+	foreach(cell, private_table_keys(STORAGE_SPARES))
 	{
 		TimestampTz kept = trim_spares_of(lfirst_oid(cell));
 
@@ -375,23 +375,23 @@ answers_trim(void)
 
 /* The input is a row's text, which only the role that it was read for is known to be allowed. */
 static void
-return_error(StorageScan *scan, void *result)
+return_error(PrivateScan *scan, void *result)
 {
-	const StorageRow *stored = &scan->row;
+	const PrivateRow *stored = &scan->row;
 	Oid relid = DatumGetObjectId(stored->values[ANSWER_HOLDER]);
 	bool may_see_input = has_privs_of_role(GetUserId(), DatumGetObjectId(stored->values[ANSWER_ROLE]));
-	const char *error = storage_get_text(stored, ANSWER_ERROR);
-	StorageRow row = {0};
+	const char *error = private_table_get_text(stored, ANSWER_ERROR);
+	PrivateRow row = {0};
 	int column = 0;
 
 	if (error == NULL || get_rel_name(relid) == NULL || !access_is_owner(relid, GetUserId()))
 		return;
-	storage_set_text(&row, column++, get_rel_name(relid));
-	storage_set_text(&row, column++, get_namespace_name(get_rel_namespace(relid)));
-	storage_set_text(&row, column++, storage_get_text(stored, ANSWER_MODEL));
-	storage_set_text(&row, column++, storage_get_text(stored, ANSWER_FUNCTION));
-	storage_set_text(&row, column++, may_see_input ? storage_get_text(stored, ANSWER_INPUT) : NULL);
-	storage_set_text(&row, column++, may_see_input ? error : without_message(error));
+	private_table_set_text(&row, column++, get_rel_name(relid));
+	private_table_set_text(&row, column++, get_namespace_name(get_rel_namespace(relid)));
+	private_table_set_text(&row, column++, private_table_get_text(stored, ANSWER_MODEL));
+	private_table_set_text(&row, column++, private_table_get_text(stored, ANSWER_FUNCTION));
+	private_table_set_text(&row, column++, may_see_input ? private_table_get_text(stored, ANSWER_INPUT) : NULL);
+	private_table_set_text(&row, column++, may_see_input ? error : without_message(error));
 	row.values[column++] = stored->values[ANSWER_TIME];
 	tuplestore_putvalues(((ReturnSetInfo *) result)->setResult, ((ReturnSetInfo *) result)->setDesc, row.values, row.nulls);
 }

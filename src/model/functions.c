@@ -39,7 +39,7 @@ dt_ai_function(PG_FUNCTION_ARGS)
 	for (int i = 0; i < PG_NARGS(); i++)
 		arguments[i] = PG_GETARG_DATUM(i);
 	call = call_from_arguments(function, arguments);
-	answer = tally_is_open() ? tally_answer_inline(&call, fcinfo->flinfo) : answer_at_once(&call);
+	answer = answer_refcount_is_open() ? answer_refcount_answer_inline(&call, fcinfo->flinfo) : answer_at_once(&call);
 	return call_result(function, &answer, &fcinfo->isnull);
 }
 

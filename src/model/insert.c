@@ -13,7 +13,7 @@
 #include "model/insert.h"
 
 static void
-index_row(Relation table, Oid index_oid, const StorageRow *row, ItemPointer tid)
+index_row(Relation table, Oid index_oid, const PrivateRow *row, ItemPointer tid)
 {
 	Relation index = index_open(index_oid, RowExclusiveLock);
 	Datum values[INDEX_MAX_KEYS];
@@ -30,7 +30,7 @@ index_row(Relation table, Oid index_oid, const StorageRow *row, ItemPointer tid)
 }
 
 ItemPointerData
-insert_with_options(Relation table, StorageRow *row, int options)
+insert_with_options(Relation table, PrivateRow *row, int options)
 {
 	HeapTuple tuple = heap_form_tuple(RelationGetDescr(table), row->values, row->nulls);
 	List *indexes = RelationGetIndexList(table);

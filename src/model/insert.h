@@ -8,6 +8,6 @@
 #include "catalog/private_table.h"
 
 /* The table is open, and locked for writing.  Returns where the row is. */
-extern ItemPointerData insert_with_options(Relation table, StorageRow *row, int options);
+extern ItemPointerData insert_with_options(Relation table, PrivateRow *row, int options);
 
 #endif

@@ -49,7 +49,7 @@ vet_key(const char *key)
 Oid
 key_store(const char *key)
 {
-	StorageRow row = {0};
+	PrivateRow row = {0};
 	Oid id = InvalidOid;
 	Relation keys;
 
@@ -58,10 +58,10 @@ key_store(const char *key)
 		if (!pg_strong_random(&id, sizeof(id)))
 			elog(ERROR, "could not generate a random number");
 	row.values[KEY_ID] = ObjectIdGetDatum(id);
-	storage_set_text(&row, KEY_SECRET, key);
+	private_table_set_text(&row, KEY_SECRET, key);
 
 	/* An output plugin that needs no publication would pass it to its consumer. */
-	keys = storage_open(STORAGE_KEYS, RowExclusiveLock);
+	keys = private_table_open(STORAGE_KEYS, RowExclusiveLock);
 	(void) insert_with_options(keys, &row, HEAP_INSERT_NO_LOGICAL);
 	table_close(keys, NoLock);
 	CommandCounterIncrement();
@@ -71,14 +71,14 @@ key_store(const char *key)
 char *
 key_read(Oid id)
 {
-	StorageScan *scan;
+	PrivateScan *scan;
 	char *key;
 
 	if (!OidIsValid(id))
 		return NULL;
-	scan = storage_scan(STORAGE_KEYS, id);
-	key = storage_next(scan) ? storage_get_text(&scan->row, KEY_SECRET) : NULL;
-	storage_end(scan);
+	scan = private_table_scan(STORAGE_KEYS, id);
+	key = private_table_next(scan) ? private_table_get_text(&scan->row, KEY_SECRET) : NULL;
+	private_table_end(scan);
 	return key;
 }
 
@@ -122,16 +122,16 @@ keys_in_use(Snapshot snapshot)
 void
 key_sweep(void)
 {
-	StorageScan *scan = storage_scan(STORAGE_KEYS, InvalidOid);
+	PrivateScan *scan = private_table_scan(STORAGE_KEYS, InvalidOid);
 	List *used = NIL;
 
 	scan->snapshot = GetActiveSnapshot();
-	for (bool is_first = true; storage_next(scan); is_first = false)
+	for (bool is_first = true; private_table_next(scan); is_first = false)
 	{
 		if (is_first)
 			used = keys_in_use(scan->snapshot);
 		if (!list_member_oid(used, DatumGetObjectId(scan->row.values[KEY_ID])))
-			storage_delete(scan);
+			private_table_delete(scan);
 	}
-	storage_end(scan);
+	private_table_end(scan);
 }

@@ -333,16 +333,16 @@ dt_models(PG_FUNCTION_ARGS)
 	foreach(cell, server_list(&model_kind))
 	{
 		const Model *model = model_of(lfirst(cell));
-		StorageRow row = {0};
+		PrivateRow row = {0};
 		int column = 0;
 
 		row.values[column++] = ObjectIdGetDatum(model->oid);
-		storage_set_text(&row, column++, model->name);
-		storage_set_text(&row, column++, GetUserNameFromId(((ForeignServer *) lfirst(cell))->owner, true));
-		storage_set_text(&row, column++, model->url);
-		storage_set_text(&row, column++, model->id);
+		private_table_set_text(&row, column++, model->name);
+		private_table_set_text(&row, column++, GetUserNameFromId(((ForeignServer *) lfirst(cell))->owner, true));
+		private_table_set_text(&row, column++, model->url);
+		private_table_set_text(&row, column++, model->id);
 		row.values[column++] = BoolGetDatum(model->key_file != NULL || key_read(model->key_id) != NULL);
-		storage_set_text(&row, column++, model->fails ? "FAIL" : "NULL");
+		private_table_set_text(&row, column++, model->fails ? "FAIL" : "NULL");
 		row.values[column++] = duration_datum(model->timeout_ms * INT64CONST(1000));
 		for (size_t i = 0; i < lengthof(limits); i++)
 			row.values[column++] = Int32GetDatum(*(const int *) ((const char *) model + limits[i].offset));

@@ -232,13 +232,13 @@ return_entry(ReturnSetInfo *result, const Usage *usage, const ForeignServer *ser
 {
 	/* A server's message can quote the input. */
 	bool is_own = has_privs_of_role(GetUserId(), usage->role);
-	StorageRow row = {0};
+	PrivateRow row = {0};
 	int column = 0;
 
 	if (!is_own && !has_privs_of_role(GetUserId(), server->owner) && !has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_STATS))
 		return;
-	storage_set_text(&row, column++, server->servername);
-	storage_set_text(&row, column++, GetUserNameFromId(usage->role, true));
+	private_table_set_text(&row, column++, server->servername);
+	private_table_set_text(&row, column++, GetUserNameFromId(usage->role, true));
 	row.values[column++] = Int64GetDatum(usage->calls);
 	row.values[column++] = Int64GetDatum(usage->failures);
 	row.values[column++] = Int64GetDatum(usage->prompt_tokens);
@@ -246,7 +246,7 @@ return_entry(ReturnSetInfo *result, const Usage *usage, const ForeignServer *ser
 	row.values[column++] = Int64GetDatum(usage->prompt_tokens + usage->completion_tokens);
 	row.values[column++] = TimestampTzGetDatum(usage->since);
 	row.values[column++] = TimestampTzGetDatum(usage->last_call);
-	storage_set_text(&row, column++, is_own && usage->last_error[0] != '\0' ? usage->last_error : NULL);
+	private_table_set_text(&row, column++, is_own && usage->last_error[0] != '\0' ? usage->last_error : NULL);
 	tuplestore_putvalues(result->setResult, result->setDesc, row.values, row.nulls);
 }
 

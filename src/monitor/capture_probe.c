@@ -59,7 +59,7 @@ dt_capture_probe(PG_FUNCTION_ARGS)
 
 	settings_require_preload();
 	InitMaterializedSRF(fcinfo, 0);
-	if (RecoveryInProgress() || storage_extension_is_uncommitted() || !capture_control_has_consumers())
+	if (RecoveryInProgress() || extension_is_uncommitted() || !capture_control_has_consumers())
 		return (Datum) 0;
 	position = capture_wal_end();
 	status = await_briefly(position);

@@ -21,10 +21,10 @@ return_step(ReturnSetInfo *result, const DeltaStep *step)
 {
 	const char *columns[] = {psprintf("%*s%s", 2 * step->depth, "", step->name), step->rule, step->detail,
 							 step->full_read, step->missing_index};
-	StorageRow row;
+	PrivateRow row;
 
 	for (int i = 0; i < (int) lengthof(columns); i++)
-		storage_set_text(&row, i, columns[i]);
+		private_table_set_text(&row, i, columns[i]);
 	tuplestore_putvalues(result->setResult, result->setDesc, row.values, row.nulls);
 }
 

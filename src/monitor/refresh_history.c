@@ -40,7 +40,7 @@ has_prefix(Oid relid, const char *prefix)
 static void
 return_entries(ReturnSetInfo *result, Oid relid, const HistoryFilter *filter)
 {
-	StorageScan *scan = history_scan(relid);
+	PrivateScan *scan = history_scan(relid);
 	HistoryEntry entry;
 
 	for (int count = 0; count < filter->limit && history_next(scan, &entry);)
@@ -55,7 +55,7 @@ return_entries(ReturnSetInfo *result, Oid relid, const HistoryFilter *filter)
 		heap_freetuple(record);
 		count++;
 	}
-	storage_end(scan);
+	private_table_end(scan);
 }
 
 Datum
@@ -72,7 +72,7 @@ dt_refresh_history(PG_FUNCTION_ARGS)
 	ListCell *cell;
 
 	if (PG_ARGISNULL(0))
-		relids = storage_keys(STORAGE_HISTORY);
+		relids = private_table_keys(PRIVATE_HISTORY);
 	else
 	{
 		relids = list_make1_oid(RangeVarGetRelid(access_name_argument(fcinfo, 0), NoLock, false));

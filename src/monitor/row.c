@@ -21,7 +21,7 @@ row_add(Row *row, Datum value, bool is_null)
 void
 row_add_text(Row *row, const char *text)
 {
-	storage_set_text(&row->columns, row->count++, text);
+	private_table_set_text(&row->columns, row->count++, text);
 }
 
 void

@@ -13,7 +13,7 @@
 
 typedef struct Row
 {
-	StorageRow columns;
+	PrivateRow columns;
 	int count;
 } Row;
 

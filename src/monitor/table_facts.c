@@ -44,13 +44,13 @@ find_consumed(const Graph *graph)
 static bool
 last_outcome(const TableStatus *status, HistoryEntry *entry)
 {
-	StorageScan *scan = history_scan(status->relid);
+	PrivateScan *scan = history_scan(status->relid);
 	bool found;
 
 	do
 		found = history_next(scan, entry);
 	while (found && entry->state == STATE_CANCELLED && (status->failures == 0 || entry->start_time > status->failed_at));
-	storage_end(scan);
+	private_table_end(scan);
 	return found;
 }
 
@@ -114,7 +114,7 @@ emit_table(FunctionCallInfo fcinfo, const GraphNode *node, bool is_consumed)
 	row_add_oid(&row, node->relid);
 
 	/* What rests on a manual table is no fresher than that, by design. */
-	row_add(&row, duration_datum(lag->microseconds), lag->kind != LAG_INTERVAL || node->rests_on != NULL);
+	row_add(&row, duration_datum(lag->microseconds), lag->kind != LAG_INTERVAL || node->manual_root != NULL);
 	row_add(&row, BoolGetDatum(is_consumed), false);
 	row_add_text(&row, node->suspended_by != NULL && access_may_monitor(node->suspended_by->relid)
 						   ? access_qualified_name(node->suspended_by->relid)

@@ -21,7 +21,7 @@ PG_FUNCTION_INFO_V1(dt_state_bytes);
 PG_FUNCTION_INFO_V1(dt_sources);
 
 static void
-set_value(StorageRow *row, int column, bool known, Datum value)
+set_value(PrivateRow *row, int column, bool known, Datum value)
 {
 	row->values[column] = value;
 	row->nulls[column] = !known;
@@ -36,7 +36,7 @@ state_reason(const GraphNode *node)
 					suspension_name(node->suspended_by->definition->suspension));
 }
 
-static StorageRow
+static PrivateRow
 table_row(const GraphNode *node)
 {
 	const Definition *definition = node->definition;
@@ -46,23 +46,23 @@ table_row(const GraphNode *node)
 	TimestampTz data_timestamp = Max(status.data_timestamp, live.data_timestamp);
 	bool loaded = status.epoch != 0;
 	bool full = status.full_reason != NULL || definition->mode == REFRESH_FULL;
-	StorageRow row = {0};
+	PrivateRow row = {0};
 	int column = 0;
 
 	row.values[column++] = ObjectIdGetDatum(node->relid);
-	storage_set_text(&row, column++, definition->lag.text);
+	private_table_set_text(&row, column++, definition->lag.text);
 	set_value(&row, column++, node->effective_lag != NO_LAG, duration_datum(node->effective_lag));
 	set_value(&row, column++, loaded, duration_datum(Max(GetCurrentTimestamp() - data_timestamp, 0)));
 	set_value(&row, column++, measured, duration_datum(live.maximum_lag));
 	set_value(&row, column++, measured,
 			  Float8GetDatum(1 - (double) live.time_above_lag / (double) Max(live.until - live.since, 1)));
-	storage_set_text(&row, column++, refresh_mode_name(full ? REFRESH_FULL : REFRESH_INCREMENTAL));
-	storage_set_text(&row, column++, status.full_reason);
-	storage_set_text(&row, column++, refresh_mode_name(definition->mode));
-	storage_set_text(&row, column++, definition->warehouse);
-	storage_set_text(&row, column++, definition->initialization_warehouse);
-	storage_set_text(&row, column++, node->suspended_by != NULL ? "SUSPENDED" : "RUNNING");
-	storage_set_text(&row, column++, state_reason(node));
+	private_table_set_text(&row, column++, refresh_mode_name(full ? REFRESH_FULL : REFRESH_INCREMENTAL));
+	private_table_set_text(&row, column++, status.full_reason);
+	private_table_set_text(&row, column++, refresh_mode_name(definition->mode));
+	private_table_set_text(&row, column++, definition->warehouse);
+	private_table_set_text(&row, column++, definition->initialization_warehouse);
+	private_table_set_text(&row, column++, node->suspended_by != NULL ? "SUSPENDED" : "RUNNING");
+	private_table_set_text(&row, column++, state_reason(node));
 	set_value(&row, column++, loaded, TimestampTzGetDatum(data_timestamp));
 	set_value(&row, column++, loaded, Int64GetDatum(status.rows));
 	return row;
@@ -79,7 +79,7 @@ dt_tables(PG_FUNCTION_ARGS)
 	foreach(cell, graph_load_all()->nodes)
 	{
 		const GraphNode *node = lfirst(cell);
-		StorageRow row;
+		PrivateRow row;
 
 		if (!access_may_monitor(node->relid))
 			continue;
@@ -102,10 +102,10 @@ dt_sources(PG_FUNCTION_ARGS)
 	ListCell *cell;
 
 	InitMaterializedSRF(fcinfo, 0);
-	foreach(cell, list_union_oid(storage_keys(STORAGE_SOURCES), storage_keys(STORAGE_LOG)))
+	foreach(cell, list_union_oid(private_table_keys(PRIVATE_SOURCES), private_table_keys(PRIVATE_LOG)))
 	{
 		Oid relid = lfirst_oid(cell);
-		StorageRow row = {0};
+		PrivateRow row = {0};
 		LogUsage usage;
 
 		if (!access_may_monitor(relid))

@@ -133,12 +133,12 @@ add_uses(Row *row, const Task *task)
 static void
 add_last_outcome(Row *row, const Task *task)
 {
-	StorageScan *scan = task_run_scan(task->oid);
+	PrivateScan *scan = task_run_scan(task->oid);
 	const TaskRun *last = NULL;
 	bool is_executing = false;
 	bool has_failed;
 
-	while (last == NULL && storage_next(scan))
+	while (last == NULL && private_table_next(scan))
 	{
 		const TaskRun *run = task_run_of(&scan->row);
 
@@ -151,7 +151,7 @@ add_last_outcome(Row *row, const Task *task)
 	row_add(row, BoolGetDatum(has_failed), false);
 	row_add_text(row, has_failed && has_privs_of_role(GetUserId(), last->owner) ? last->message : NULL);
 	row_add_text(row, has_failed ? last->root_name : NULL);
-	storage_end(scan);
+	private_table_end(scan);
 }
 
 Datum

@@ -61,39 +61,39 @@ endpoint_digest(Oid integration)
 static void
 store(const Webhook *webhook)
 {
-	StorageRow row = {0};
+	PrivateRow row = {0};
 
 	row.values[WEBHOOK_INTEGRATION] = ObjectIdGetDatum(webhook->integration);
 	row.values[WEBHOOK_DUE] = Int64GetDatum(webhook->due);
 	row.values[WEBHOOK_ID] = Int64GetDatum(webhook->id);
 	row.values[WEBHOOK_ATTEMPTS] = Int32GetDatum(webhook->attempts);
-	storage_set_text(&row, WEBHOOK_PAYLOAD, psprintf("%s%s", endpoint_digest(webhook->integration), webhook->payload));
-	storage_insert(STORAGE_WEBHOOKS, &row);
+	private_table_set_text(&row, WEBHOOK_PAYLOAD, psprintf("%s%s", endpoint_digest(webhook->integration), webhook->payload));
+	private_table_insert(PRIVATE_WEBHOOKS, &row);
 }
 
 void
 webhook_enqueue(Oid integration, const char *payload)
 {
-	Webhook webhook = {integration, GetCurrentTimestamp(), storage_next_id(), 0, payload};
+	Webhook webhook = {integration, GetCurrentTimestamp(), private_table_next_id(), 0, payload};
 
 	store(&webhook);
-	doorbell_ring(DOORBELL_WEBHOOKS);
+	scheduler_signal_send(SCHEDULER_SIGNAL_WEBHOOKS);
 }
 
 static Webhook
 read_first(Oid integration)
 {
-	StorageScan *scan = storage_scan(STORAGE_WEBHOOKS, integration);
+	PrivateScan *scan = private_table_scan(PRIVATE_WEBHOOKS, integration);
 	Webhook webhook = {integration, DT_NOEND};
 
-	if (storage_next(scan))
+	if (private_table_next(scan))
 	{
 		webhook.due = DatumGetInt64(scan->row.values[WEBHOOK_DUE]);
 		webhook.id = DatumGetInt64(scan->row.values[WEBHOOK_ID]);
 		webhook.attempts = DatumGetInt32(scan->row.values[WEBHOOK_ATTEMPTS]);
-		webhook.payload = strchr(storage_get_text(&scan->row, WEBHOOK_PAYLOAD), '{');
+		webhook.payload = strchr(private_table_get_text(&scan->row, WEBHOOK_PAYLOAD), '{');
 	}
-	storage_end(scan);
+	private_table_end(scan);
 	return webhook;
 }
 
@@ -114,23 +114,23 @@ void
 webhook_adopt_upgraded(void)
 {
 	List *integrations = server_list(&integration_kind);
-	StorageScan *scan = storage_scan(STORAGE_WEBHOOKS, InvalidOid);
+	PrivateScan *scan = private_table_scan(PRIVATE_WEBHOOKS, InvalidOid);
 
-	while (storage_next(scan))
+	while (private_table_next(scan))
 	{
-		StorageRow row = scan->row;
-		Oid integration = find_integration(storage_get_text(&row, WEBHOOK_PAYLOAD), integrations);
+		PrivateRow row = scan->row;
+		Oid integration = find_integration(private_table_get_text(&row, WEBHOOK_PAYLOAD), integrations);
 
 		row.values[WEBHOOK_INTEGRATION] = ObjectIdGetDatum(integration);
 		if (OidIsValid(integration))
-			storage_update(scan, &row);
+			private_table_update(scan, &row);
 		else
 		{
 			ereport(WARNING, (errmsg("a webhook is given up because no notification integration is known to have its URL")));
-			storage_delete(scan);
+			private_table_delete(scan);
 		}
 	}
-	storage_end(scan);
+	private_table_end(scan);
 }
 
 TimestampTz
@@ -142,16 +142,16 @@ webhook_next_due(Oid integration)
 static void
 discard(const Webhook *webhook)
 {
-	StorageScan *scan = storage_scan(STORAGE_WEBHOOKS, webhook->integration);
+	PrivateScan *scan = private_table_scan(PRIVATE_WEBHOOKS, webhook->integration);
 
-	storage_scan_from(scan, webhook->due);
-	while (storage_next(scan))
+	private_table_scan_from(scan, webhook->due);
+	while (private_table_next(scan))
 		if (DatumGetInt64(scan->row.values[WEBHOOK_ID]) == webhook->id)
 		{
-			storage_delete(scan);
+			private_table_delete(scan);
 			break;
 		}
-	storage_end(scan);
+	private_table_end(scan);
 }
 
 static bool
@@ -227,7 +227,7 @@ webhook_deliver(Oid integration)
 
 	if (url == NULL)
 	{
-		storage_delete_all(STORAGE_WEBHOOKS, integration);
+		private_table_delete_all(PRIVATE_WEBHOOKS, integration);
 		return;
 	}
 	for (TimestampTz now = start; !TimestampDifferenceExceeds(start, now, TURN_MS); now = GetCurrentTimestamp())

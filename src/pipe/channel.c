@@ -78,7 +78,7 @@ Datum
 dt_open_channel(PG_FUNCTION_ARGS)
 {
 	const Pipe *pipe = pipe_find_to_load(fcinfo, "open_channel()");
-	LedgerStatement statement = {
+	PipeTableStatement statement = {
 		"INSERT INTO {CHANNELS} AS channel (name) VALUES ($1) ON CONFLICT (name) "
 		"DO UPDATE SET epoch = greatest(channel.epoch + 1, excluded.epoch), open_time = DEFAULT "
 		"RETURNING epoch, offset_token",
@@ -86,8 +86,8 @@ dt_open_channel(PG_FUNCTION_ARGS)
 		.output = rows_begin((Oid[]){INT8OID, TEXTOID, InvalidOid})};
 	Datum result;
 
-	ledger_follow_row_security(pipe);
-	ledger_run(pipe, &statement);
+	pipe_tables_follow_row_security(pipe);
+	pipe_tables_run(pipe, &statement);
 	if (!rows_next(statement.output))
 		ereport(ERROR, (errcode(ERRCODE_TRIGGERED_ACTION_EXCEPTION), errmsg("a trigger kept the channel from being opened")));
 	result = result_row(fcinfo, statement.output->slot->tts_values, statement.output->slot->tts_isnull);
@@ -108,7 +108,7 @@ dt_drop_channel(PG_FUNCTION_ARGS)
 {
 	const Pipe *pipe = pipe_find_to_load(fcinfo, "drop_channel()");
 	const char *channel = channel_argument(fcinfo);
-	LedgerStatement statement = {
+	PipeTableStatement statement = {
 		"WITH dropped AS (DELETE FROM {CHANNELS} WHERE name = $1 RETURNING *) "
 		"INSERT INTO {CHANNELS} AS total (name, epoch, rows_inserted, rows_rejected, last_append_time) "
 		"SELECT " DROPPED_CHANNELS ", 0, rows_inserted, rows_rejected, last_append_time FROM dropped "
@@ -117,7 +117,7 @@ dt_drop_channel(PG_FUNCTION_ARGS)
 		"last_append_time = greatest(total.last_append_time, excluded.last_append_time)",
 		{channel}};
 
-	if (ledger_run(pipe, &statement) == 0)
+	if (pipe_tables_run(pipe, &statement) == 0)
 		report_missing(access_flag(fcinfo, 2) ? NOTICE : ERROR, pipe, channel);
 	PG_RETURN_VOID();
 }
@@ -125,11 +125,11 @@ dt_drop_channel(PG_FUNCTION_ARGS)
 static void
 lock_channel(const Pipe *pipe, const char *channel, int64 epoch)
 {
-	LedgerStatement statement = {"SELECT epoch FROM {CHANNELS} WHERE name = $1 FOR NO KEY UPDATE",
-								 {channel},
-								 .output = rows_begin((Oid[]){INT8OID, InvalidOid})};
+	PipeTableStatement statement = {"SELECT epoch FROM {CHANNELS} WHERE name = $1 FOR NO KEY UPDATE",
+									{channel},
+									.output = rows_begin((Oid[]){INT8OID, InvalidOid})};
 
-	ledger_run(pipe, &statement);
+	pipe_tables_run(pipe, &statement);
 	if (!rows_next(statement.output))
 		report_missing(ERROR, pipe, channel);
 	if (rows_bigint(statement.output, 0) != epoch)
@@ -145,13 +145,13 @@ lock_channel(const Pipe *pipe, const char *channel, int64 epoch)
 static void
 advance_channel(const Batch *batch, const char *channel, const char *token, int64 rejected)
 {
-	LedgerStatement statement = {
+	PipeTableStatement statement = {
 		"UPDATE {CHANNELS} SET offset_token = coalesce($2, offset_token), rows_inserted = rows_inserted + $3::bigint, "
 		"rows_rejected = rows_rejected + $4::bigint, last_append_time = clock_timestamp() WHERE name = $1",
 		{channel, token, bigint_text(batch->inserted), bigint_text(rejected)}};
 
 	/* A trigger on the target may have dropped it. */
-	if (ledger_run(batch->pipe, &statement) == 0)
+	if (pipe_tables_run(batch->pipe, &statement) == 0)
 		report_missing(ERROR, batch->pipe, channel);
 }
 
@@ -227,7 +227,7 @@ append(FunctionCallInfo fcinfo, bool is_text)
 	split_argument(fcinfo, batch, format, is_text);
 	rejected = batch_load(batch);
 	if (rejected > 0)
-		letters_store(batch, format, channel, token);
+		dead_letters_store(batch, format, channel, token);
 	advance_channel(batch, channel, token, rejected);
 
 	/* append_rows() has only the first two. */

@@ -83,8 +83,8 @@ dt_create_pipe(PG_FUNCTION_ARGS)
 	target_close(target_open(&pipe, AccessShareLock));
 	pipe_write(&pipe, access_optional_text(fcinfo, CREATE_COMMENT));
 	if (existing == NULL)
-		ledger_create(&pipe);
-	ledger_follow_row_security(&pipe);
+		pipe_tables_create(&pipe);
+	pipe_tables_follow_row_security(&pipe);
 	PG_RETURN_VOID();
 }
 

@@ -131,7 +131,7 @@ attempt(AttemptBody body, Screen *screen)
 }
 
 bool
-screen_records(Insert *insert)
+constraint_precheck_records(Insert *insert)
 {
 	Screen screen = {insert};
 	bool has_rejected = false;

@@ -8,6 +8,6 @@
 #include "pipe/statement.h"
 
 /* It may miss some.  Returns true if it rejected any. */
-extern bool screen_records(Insert *insert);
+extern bool constraint_precheck_records(Insert *insert);
 
 #endif

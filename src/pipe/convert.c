@@ -155,7 +155,7 @@ convert_text_field(Converter *converter, Column *column, const char *text)
 {
 	convert_begin_field(converter, column);
 	if (text != NULL)
-		text = spelling_normalize(converter, column, text);
+		text = lenient_input_normalize(converter, column, text);
 	convert_end_field(converter, column_from_text(column, text), text == NULL);
 }
 

@@ -23,7 +23,7 @@ current_user_name(void)
 }
 
 const char *
-letters_sender_filter(const Pipe *pipe)
+dead_letters_sender_filter(const Pipe *pipe)
 {
 	return pipe_is_own(pipe) ? NULL : current_user_name();
 }
@@ -69,7 +69,7 @@ add_letter(Rows *letters, const Record *record, bool may_quote_target)
 
 /* A constraint's error quotes what the current user may read, and the pipe's owner sees every letter. */
 Rows *
-letters_of(const Batch *batch)
+dead_letters_of(const Batch *batch)
 {
 	bool may_quote_target = batch->pipe->owner == GetUserId() || target_is_open_to(batch->pipe, batch->pipe->owner, ACL_SELECT);
 	Rows *letters = rows_begin((Oid[]){INT8OID, TEXTOID, BYTEAOID, TEXTOID, TEXTOID, TEXTOID, TEXTOID, TEXTOID, InvalidOid});
@@ -90,16 +90,16 @@ letters_of(const Batch *batch)
 }
 
 void
-letters_store(const Batch *batch, const Format *format, const char *channel, const char *offset_token)
+dead_letters_store(const Batch *batch, const Format *format, const char *channel, const char *offset_token)
 {
-	LedgerStatement statement = {
+	PipeTableStatement statement = {
 		"INSERT INTO {LETTERS} (channel, offset_token, options, sender, "
 		"position, row_text, row_bytes, sqlstate, message, detail, hint, column_name) "
 		"SELECT $1, $2, (SELECT $3::jsonb), $4, * FROM input",
 		{channel, offset_token, format_to_json(format), current_user_name()},
-		.input = letters_of(batch)};
+		.input = dead_letters_of(batch)};
 
-	ledger_run(batch->pipe, &statement);
+	pipe_tables_run(batch->pipe, &statement);
 	rows_end(statement.input);
 }
 
@@ -140,7 +140,7 @@ require_only_corrections(const TriggerData *trigger)
 
 /* Who corrects a letter answers for what it says, and so becomes its sender. */
 static void
-prepare_correction(LedgerStatement *statement, const TriggerData *trigger)
+prepare_correction(PipeTableStatement *statement, const TriggerData *trigger)
 {
 	const char *options = view_value(trigger, trigger->tg_newtuple, "options", true);
 
@@ -157,7 +157,7 @@ Datum
 dt_edit_dead_letter(PG_FUNCTION_ARGS)
 {
 	const TriggerData *trigger = (TriggerData *) fcinfo->context;
-	LedgerStatement statement = {"DELETE FROM {LETTERS} WHERE id = $1::bigint AND ($2 IS NULL OR sender = $2)"};
+	PipeTableStatement statement = {"DELETE FROM {LETTERS} WHERE id = $1::bigint AND ($2 IS NULL OR sender = $2)"};
 	HeapTuple row;
 	const Pipe *pipe;
 
@@ -172,11 +172,11 @@ dt_edit_dead_letter(PG_FUNCTION_ARGS)
 		return PointerGetDatum(NULL);
 
 	statement.parameters[0] = view_value(trigger, row, "id", true);
-	statement.parameters[1] = letters_sender_filter(pipe);
+	statement.parameters[1] = dead_letters_sender_filter(pipe);
 	if (TRIGGER_FIRED_BY_UPDATE(trigger->tg_event))
 	{
 		prepare_correction(&statement, trigger);
 		row = trigger->tg_newtuple;
 	}
-	return PointerGetDatum(ledger_run(pipe, &statement) > 0 ? row : NULL);
+	return PointerGetDatum(pipe_tables_run(pipe, &statement) > 0 ? row : NULL);
 }

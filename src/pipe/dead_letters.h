@@ -9,14 +9,14 @@
 #include "pipe/pipe_tables.h"
 
 /* The sender whose letters the current user may see, or NULL for all. */
-extern const char *letters_sender_filter(const Pipe *pipe);
+extern const char *dead_letters_sender_filter(const Pipe *pipe);
 
-extern void letters_store(const Batch *batch, const Format *format, const char *channel, const char *offset_token);
+extern void dead_letters_store(const Batch *batch, const Format *format, const char *channel, const char *offset_token);
 
 /*
  * A row for each rejected record: its position, text, bytes if they are not
  * text, SQLSTATE, message, detail, hint and column.
  */
-extern Rows *letters_of(const Batch *batch);
+extern Rows *dead_letters_of(const Batch *batch);
 
 #endif

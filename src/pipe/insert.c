@@ -183,7 +183,7 @@ insert_good_records(Sieve *sieve)
 {
 	Batch *batch = sieve->insert->batch;
 
-	if (screen_records(sieve->insert))
+	if (constraint_precheck_records(sieve->insert))
 	{
 		sieve->insert = statement_prepare(batch, false);
 		if (sieve->insert->nrecords == 0 || try_stretch(sieve, 0, sieve->insert->nrecords))

@@ -204,7 +204,7 @@ normalize_date(Converter *converter, const Column *column, const char *text)
 }
 
 const char *
-spelling_normalize(Converter *converter, const Column *column, const char *text)
+lenient_input_normalize(Converter *converter, const Column *column, const char *text)
 {
 	if (column->kind == COLUMN_INTEGER || column->kind == COLUMN_FRACTION)
 		return normalize_number(converter, column, text);

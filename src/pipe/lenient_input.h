@@ -8,6 +8,6 @@
 #include "pipe/convert.h"
 
 /* The text to give to the column's input function. */
-extern const char *spelling_normalize(Converter *converter, const Column *column, const char *text);
+extern const char *lenient_input_normalize(Converter *converter, const Column *column, const char *text);
 
 #endif

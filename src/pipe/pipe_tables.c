@@ -54,7 +54,7 @@ static const struct
 };
 
 void
-ledger_create(const Pipe *pipe)
+pipe_tables_create(const Pipe *pipe)
 {
 	for (int table = 0; table < PIPE_TABLES; table++)
 	{
@@ -76,10 +76,10 @@ has_row_security(Oid relid)
 
 /* Doing so always would make pg_dump fail for a role that has only pg_read_all_data. */
 void
-ledger_follow_row_security(const Pipe *pipe)
+pipe_tables_follow_row_security(const Pipe *pipe)
 {
 	if (has_row_security(pipe->target) && !has_row_security(pipe_table(pipe, PIPE_LETTERS)))
-		ledger_run(pipe, &(LedgerStatement){.sql = "ALTER TABLE {LETTERS} ENABLE ROW LEVEL SECURITY"});
+		pipe_tables_run(pipe, &(PipeTableStatement){.sql = "ALTER TABLE {LETTERS} ENABLE ROW LEVEL SECURITY"});
 }
 
 static void
@@ -88,12 +88,12 @@ follow_row_security(void *function)
 	const Pipe *pipe = pipe_read(*(Oid *) function);
 
 	if (pipe != NULL)
-		ledger_follow_row_security(pipe);
+		pipe_tables_follow_row_security(pipe);
 }
 
 /* Any role that may insert into a table can have a pipe on it, so a damaged pipe must not fail the statement. */
 void
-ledger_follow_target(Oid target)
+pipe_tables_follow_target(Oid target)
 {
 	ListCell *cell;
 
@@ -136,7 +136,7 @@ with_table_names(const Pipe *pipe, const char *sql)
 }
 
 static ParamListInfo
-text_parameters(const LedgerStatement *statement)
+text_parameters(const PipeTableStatement *statement)
 {
 	ParamListInfo list = makeParamList(lengthof(statement->parameters));
 
@@ -164,7 +164,7 @@ register_input(const Rows *input)
 }
 
 uint64
-ledger_run(const Pipe *pipe, const LedgerStatement *statement)
+pipe_tables_run(const Pipe *pipe, const PipeTableStatement *statement)
 {
 	SPIExecuteOptions options = {.dest = None_Receiver};
 	SavedIdentity saved;

@@ -21,24 +21,24 @@ typedef struct Rows
 	TupleTableSlot *slot;
 } Rows;
 
-typedef struct LedgerStatement
+typedef struct PipeTableStatement
 {
 	const char *sql;			/* CHANNELS and LETTERS in braces stand for the tables */
 	const char *parameters[10]; /* $1 and so on, all of type text */
 	Rows *input;				/* the relation "input", with columns c1 and so on */
 	Rows *output;
-} LedgerStatement;
+} PipeTableStatement;
 
-extern void ledger_create(const Pipe *pipe);
+extern void pipe_tables_create(const Pipe *pipe);
 
 /* Hide the dead letters behind row-level security if the target's rows are. */
-extern void ledger_follow_row_security(const Pipe *pipe);
+extern void pipe_tables_follow_row_security(const Pipe *pipe);
 
 /* The same for each pipe into a table that has just got row-level security. */
-extern void ledger_follow_target(Oid target);
+extern void pipe_tables_follow_target(Oid target);
 
 /* As the pipe's owner.  Returns the number of rows that it wrote. */
-extern uint64 ledger_run(const Pipe *pipe, const LedgerStatement *statement);
+extern uint64 pipe_tables_run(const Pipe *pipe, const PipeTableStatement *statement);
 
 /* The list of types ends with InvalidOid. */
 extern Rows *rows_begin(const Oid *types);

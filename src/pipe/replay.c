@@ -103,21 +103,21 @@ fill_batch(Replay *replay, Batch *batch)
 static void
 settle_letters(const Batch *batch)
 {
-	LedgerStatement discard = {"DELETE FROM {LETTERS} WHERE id = ANY (ARRAY(SELECT c1 FROM input))",
-							   .input = rows_begin((Oid[]){INT8OID, InvalidOid})};
-	LedgerStatement keep = {
+	PipeTableStatement discard = {"DELETE FROM {LETTERS} WHERE id = ANY (ARRAY(SELECT c1 FROM input))",
+								  .input = rows_begin((Oid[]){INT8OID, InvalidOid})};
+	PipeTableStatement keep = {
 		"UPDATE {LETTERS} SET sqlstate = c4, message = c5, detail = CASE WHEN sender = $1 THEN c6 END, "
 		"hint = c7, column_name = c8 FROM input "
 		"WHERE id = c1 AND ((sqlstate, message) IS DISTINCT FROM (c4, c5) OR sender = $1 AND detail IS DISTINCT FROM c6)",
 		{GetUserNameFromId(GetUserId(), false)},
-		.input = letters_of(batch)};
+		.input = dead_letters_of(batch)};
 
 	for (int i = 0; i < batch->nrecords; i++)
 		if (batch->records[i].rejection == NULL)
 			tuplestore_putvalues(discard.input->store, discard.input->layout,
 								 (Datum[]){Int64GetDatum(batch->records[i].position)}, (bool[]){false});
-	ledger_run(batch->pipe, &discard);
-	ledger_run(batch->pipe, &keep);
+	pipe_tables_run(batch->pipe, &discard);
+	pipe_tables_run(batch->pipe, &keep);
 	rows_end(discard.input);
 	rows_end(keep.input);
 }
@@ -141,14 +141,14 @@ dt_replay_dead_letters(PG_FUNCTION_ARGS)
 	Replay replay = {pipe_find_to_load(fcinfo, "replay_dead_letters()"),
 					 rows_begin((Oid[]){INT8OID, TEXTOID, BYTEAOID, JSONBOID, TEXTOID, InvalidOid})};
 	Jsonb *options = PG_ARGISNULL(1) ? NULL : PG_GETARG_JSONB_P(1);
-	LedgerStatement statement = {
+	PipeTableStatement statement = {
 		"SELECT id, row_text, row_bytes, coalesce(options || $2::jsonb, options), sender FROM {LETTERS} "
 		"WHERE ($1 IS NULL OR sender = $1) AND (id, row_text, options, sender) IS NOT NULL ORDER BY id FOR UPDATE",
-		{letters_sender_filter(replay.pipe), options != NULL ? JsonbToCString(NULL, &options->root, 0) : NULL},
+		{dead_letters_sender_filter(replay.pipe), options != NULL ? JsonbToCString(NULL, &options->root, 0) : NULL},
 		.output = replay.letters};
 	TupleDesc layout;
 
-	ledger_run(replay.pipe, &statement);
+	pipe_tables_run(replay.pipe, &statement);
 	while (replay_some(&replay))
 		CHECK_FOR_INTERRUPTS();
 	rows_end(replay.letters);

@@ -24,7 +24,7 @@ PG_FUNCTION_INFO_V1(dt_dead_letters);
 typedef struct Listing
 {
 	const Pipe *pipe;
-	LedgerStatement statement; /* $1 is the pipe's name and $2 its schema's */
+	PipeTableStatement statement; /* $1 is the pipe's name and $2 its schema's */
 } Listing;
 
 static bool
@@ -57,7 +57,7 @@ list_pipe(void *arg)
 		"coalesce(sum(rows_inserted), 0)::bigint, coalesce(sum(rows_rejected), 0)::bigint, "
 		"(SELECT count(*) FROM {LETTERS}), max(last_append_time), $7, obj_description($8::oid, 'pg_proc'), $8::oid "
 		"FROM {CHANNELS}";
-	ledger_run(pipe, &listing->statement);
+	pipe_tables_run(pipe, &listing->statement);
 }
 
 static void
@@ -69,7 +69,7 @@ list_channels(void *arg)
 	listing->statement.sql =
 		"SELECT name, $1, $2, epoch, CASE WHEN $3::boolean THEN offset_token END, "
 		"rows_inserted, rows_rejected, open_time, last_append_time FROM {CHANNELS} WHERE name <> " DROPPED_CHANNELS " ORDER BY name";
-	ledger_run(listing->pipe, &listing->statement);
+	pipe_tables_run(listing->pipe, &listing->statement);
 }
 
 static void
@@ -77,11 +77,11 @@ list_letters(void *arg)
 {
 	Listing *listing = arg;
 
-	listing->statement.parameters[2] = letters_sender_filter(listing->pipe);
+	listing->statement.parameters[2] = dead_letters_sender_filter(listing->pipe);
 	listing->statement.sql =
 		"SELECT $1, $2, id, channel, offset_token, position, row_text, sqlstate, message, detail, hint, "
 		"column_name, options, sender, reject_time FROM {LETTERS} WHERE $3 IS NULL OR sender = $3 ORDER BY id";
-	ledger_run(listing->pipe, &listing->statement);
+	pipe_tables_run(listing->pipe, &listing->statement);
 }
 
 /* One role's damaged pipe must not hide the others' from those who watch them all. */

@@ -18,7 +18,7 @@
 
 #define MAX_ENTRIES_PER_TABLE 10000
 
-StaticAssertDecl(sizeof(HistoryEntry) <= MAIL_SIZE, "a history entry must fit in the mailbox");
+StaticAssertDecl(sizeof(HistoryEntry) <= SCHEDULER_REQUEST_SIZE, "a history entry must fit in the mailbox");
 
 enum
 {
@@ -80,7 +80,7 @@ history_set_error(HistoryEntry *entry, RefreshState state, const ErrorData *erro
 void
 history_add(const HistoryEntry *entry)
 {
-	StorageRow row = {0};
+	PrivateRow row = {0};
 
 	row.values[HISTORY_RELID] = ObjectIdGetDatum(entry->relid);
 	row.values[HISTORY_START_TIME] = TimestampTzGetDatum(entry->start_time);
@@ -93,39 +93,39 @@ history_add(const HistoryEntry *entry)
 	row.values[HISTORY_STATE] = Int16GetDatum(entry->state);
 	row.values[HISTORY_TRIGGER] = Int16GetDatum(entry->trigger);
 	row.values[HISTORY_ACTION] = Int16GetDatum(entry->action);
-	storage_set_text(&row, HISTORY_MESSAGE, entry->message[0] != '\0' ? entry->message : NULL);
-	storage_insert(STORAGE_HISTORY, &row);
+	private_table_set_text(&row, HISTORY_MESSAGE, entry->message[0] != '\0' ? entry->message : NULL);
+	private_table_insert(PRIVATE_HISTORY, &row);
 }
 
 void
 history_add_apart(const HistoryEntry *entry)
 {
 	/* Should it not arrive, the caller still has the error itself. */
-	(void) mailbox_send(MAIL_RECORD_FAILURE, entry, sizeof(*entry));
+	(void) scheduler_request_send(SCHEDULER_REQUEST_RECORD_FAILURE, entry, sizeof(*entry));
 }
 
-StorageScan *
+PrivateScan *
 history_scan(Oid relid)
 {
-	StorageScan *scan = storage_scan(STORAGE_HISTORY, relid);
+	PrivateScan *scan = private_table_scan(PRIVATE_HISTORY, relid);
 
 	scan->direction = BackwardScanDirection;
 	return scan;
 }
 
 static bool
-has_expired(const StorageRow *row)
+has_expired(const PrivateRow *row)
 {
 	return settings_history_has_expired(DatumGetTimestampTz(row->values[HISTORY_END_TIME]));
 }
 
 bool
-history_next(StorageScan *scan, HistoryEntry *entry)
+history_next(PrivateScan *scan, HistoryEntry *entry)
 {
 	const Datum *values = scan->row.values;
 	char *message;
 
-	if (!storage_next(scan) || has_expired(&scan->row))
+	if (!private_table_next(scan) || has_expired(&scan->row))
 		return false;
 	entry->relid = DatumGetObjectId(values[HISTORY_RELID]);
 	entry->start_time = DatumGetTimestampTz(values[HISTORY_START_TIME]);
@@ -138,7 +138,7 @@ history_next(StorageScan *scan, HistoryEntry *entry)
 	entry->state = DatumGetInt16(values[HISTORY_STATE]);
 	entry->trigger = DatumGetInt16(values[HISTORY_TRIGGER]);
 	entry->action = DatumGetInt16(values[HISTORY_ACTION]);
-	message = storage_get_text(&scan->row, HISTORY_MESSAGE);
+	message = private_table_get_text(&scan->row, HISTORY_MESSAGE);
 	history_set_message(entry, message != NULL ? message : "");
 	return true;
 }
@@ -146,12 +146,12 @@ history_next(StorageScan *scan, HistoryEntry *entry)
 void
 history_trim(Oid relid)
 {
-	StorageScan *scan = history_scan(relid);
+	PrivateScan *scan = history_scan(relid);
 
-	for (int64 newer = 0; storage_next(scan); newer++)
+	for (int64 newer = 0; private_table_next(scan); newer++)
 		if (newer >= MAX_ENTRIES_PER_TABLE || has_expired(&scan->row))
-			storage_delete(scan);
-	storage_end(scan);
+			private_table_delete(scan);
+	private_table_end(scan);
 }
 
 HeapTuple
@@ -159,16 +159,16 @@ history_record(const HistoryEntry *entry, TupleDesc desc)
 {
 	/* A message can quote a row of a source. */
 	bool show_message = entry->message[0] != '\0' && access_is_owner(entry->relid, GetUserId());
-	StorageRow row = {0};
+	PrivateRow row = {0};
 	int column = 0;
 
-	storage_set_text(&row, column++, get_rel_name(entry->relid));
-	storage_set_text(&row, column++, get_namespace_name(get_rel_namespace(entry->relid)));
-	storage_set_text(&row, column++, state_names[entry->state]);
-	storage_set_text(&row, column++, entry->error_code != 0 ? unpack_sql_state(entry->error_code) : NULL);
-	storage_set_text(&row, column++, show_message ? entry->message : NULL);
-	storage_set_text(&row, column++, trigger_names[entry->trigger]);
-	storage_set_text(&row, column++, action_names[entry->action]);
+	private_table_set_text(&row, column++, get_rel_name(entry->relid));
+	private_table_set_text(&row, column++, get_namespace_name(get_rel_namespace(entry->relid)));
+	private_table_set_text(&row, column++, state_names[entry->state]);
+	private_table_set_text(&row, column++, entry->error_code != 0 ? unpack_sql_state(entry->error_code) : NULL);
+	private_table_set_text(&row, column++, show_message ? entry->message : NULL);
+	private_table_set_text(&row, column++, trigger_names[entry->trigger]);
+	private_table_set_text(&row, column++, action_names[entry->action]);
 	row.values[column++] = TimestampTzGetDatum(entry->data_timestamp);
 	row.values[column++] = TimestampTzGetDatum(entry->start_time);
 	row.values[column++] = TimestampTzGetDatum(entry->end_time);

@@ -66,8 +66,8 @@ extern void history_add(const HistoryEntry *entry);
 extern void history_add_apart(const HistoryEntry *entry);
 
 /* A table's retained entries, newest first. */
-extern StorageScan *history_scan(Oid relid);
-extern bool history_next(StorageScan *scan, HistoryEntry *entry);
+extern PrivateScan *history_scan(Oid relid);
+extern bool history_next(PrivateScan *scan, HistoryEntry *entry);
 
 /* Delete what is past retention.  The caller has a lock on the table. */
 extern void history_trim(Oid relid);

@@ -57,7 +57,7 @@ column_numbers(const Input *input, const DeltaSource *source)
 	int column = -1;
 
 	for (int i = 0; (column = bms_next_member(source->columns, column)) >= 0; i++)
-		columns[i] = members_column(input->relid, input->to.departure, source->relid, column);
+		columns[i] = partitions_column(input->relid, input->to.departure, source->relid, column);
 	return columns;
 }
 
@@ -132,7 +132,7 @@ add_source(Inputs *inputs, HTAB *by_relid, const DeltaSource *source)
 	ListCell *cell;
 
 	access_require_tracking(source->relid, GetUserId());
-	foreach(cell, members_of(source->relid, source->inherit, AccessShareLock))
+	foreach(cell, partitions_of(source->relid, source->inherit, AccessShareLock))
 	{
 		bool found;
 		Input *input = hash_search(by_relid, &lfirst_oid(cell), HASH_ENTER, &found);
@@ -164,8 +164,8 @@ has_left(const LogOffset *offset, const DeltaSource *source)
 	if (!source->inherit)
 		return false;
 	if (offset->departure != NULL)
-		return departure_is_from(offset->departure, source->relid);
-	return list_member_oid(members_ancestors(offset->source), source->relid);
+		return detached_partition_is_from(offset->departure, source->relid);
+	return list_member_oid(partitions_ancestors(offset->source), source->relid);
 }
 
 /* An offset whose relation is no input.  It has been dealt with if that is in "by_relid". */
@@ -188,7 +188,7 @@ add_former_member(Inputs *inputs, HTAB *by_relid, LogOffset *offset)
 			*input = (Input){offset->source, INPUT_LEFT, .written = has_written(offset->source), .from = offset, .to = *offset};
 			if (offset->departure == NULL)
 			{
-				input->to.filenode = storage_filenode_under(offset->source, NULL);
+				input->to.filenode = relation_filenode_under(offset->source, NULL);
 
 				/* No lock waited for the detaching commit's invalidations, without which plans would still read it. */
 				InvalidateSystemCaches();
@@ -215,8 +215,8 @@ read_settled_offsets(Oid consumer, HTAB *by_relid)
 			continue;
 
 		/* One that is long detached may be locked for a long time, as by VACUUM FULL. */
-		if (members_ancestors(offset->source) != NIL)
-			members_lock_leaving(offset->source);
+		if (partitions_ancestors(offset->source) != NIL)
+			partitions_lock_leaving(offset->source);
 		has_former = true;
 	}
 	return has_former ? offset_read_all(consumer) : offsets;
@@ -370,12 +370,12 @@ is_unchanged_without_log(const Input *input)
 }
 
 static void
-survey_input(InputsSurvey *result, Input *input)
+survey_input(InputsSummary *result, Input *input)
 {
 	const LogOffset *from = input->from;
 	bool connected = from != NULL && from->epoch == input->to.epoch && from->epoch != 0;
 
-	input->survey = changelog_survey(connected ? from : NULL, &input->to);
+	input->survey = changelog_summarize(connected ? from : NULL, &input->to);
 	result->changes += input->survey.changes;
 	result->more_follows |= input->survey.more_follows;
 
@@ -407,10 +407,10 @@ survey_input(InputsSurvey *result, Input *input)
 		result->broken = describe("was rewritten", input);
 }
 
-InputsSurvey
-inputs_survey(Inputs *inputs, const Instant *instant)
+InputsSummary
+inputs_summarize(Inputs *inputs, const Instant *instant)
 {
-	InputsSurvey result = {0};
+	InputsSummary result = {0};
 	ListCell *cell;
 
 	foreach(cell, list_concat_copy(inputs->all, inputs->left))
@@ -475,9 +475,9 @@ read_member(const Input *input, const DeltaSource *source, RowSet *rows)
 	if (input->survey.changes > 0)
 		copy_logged_changes(input, source, &copier);
 	if (input->to.departure != NULL)
-		departure_scan(input->to.departure, copy_row, &copier);
+		detached_partition_scan(input->to.departure, copy_row, &copier);
 	else if (input->role != INPUT_STAYS)
-		(void) members_scan(input->relid, GetActiveSnapshot(), copy_row, &copier);
+		(void) partitions_scan(input->relid, GetActiveSnapshot(), copy_row, &copier);
 	return copier.found;
 }
 
@@ -534,7 +534,7 @@ inputs_read_changes(const Inputs *inputs, const DeltaSource *source)
 static bool
 source_is_complete(const DeltaSource *source, List *inputs)
 {
-	List *members = members_of(source->relid, source->inherit, AccessShareLock);
+	List *members = partitions_of(source->relid, source->inherit, AccessShareLock);
 	List *known = NIL;
 	ListCell *cell;
 
@@ -546,7 +546,7 @@ source_is_complete(const DeltaSource *source, List *inputs)
 
 	/* One with no row at the instant is the next refresh's business. */
 	foreach(cell, list_difference_oid(members, known))
-		if (get_rel_relkind(lfirst_oid(cell)) != RELKIND_RELATION || !members_is_empty(lfirst_oid(cell), GetActiveSnapshot()))
+		if (get_rel_relkind(lfirst_oid(cell)) != RELKIND_RELATION || !partitions_is_empty(lfirst_oid(cell), GetActiveSnapshot()))
 			return false;
 	return list_difference_oid(known, members) == NIL;
 }
@@ -579,7 +579,7 @@ inputs_stood_still(const Inputs *before, const Instant *earlier, const Inputs *i
 		LogOffset to = {.source = input->relid, .cut = later->cut};
 
 		if (!input->is_dynamic && (later->epoch == 0 || old->to.filenode != input->to.filenode ||
-								   changelog_survey(&from, &to).changes > 0))
+								   changelog_summarize(&from, &to).changes > 0))
 			return false;
 	}
 	return true;
@@ -627,7 +627,7 @@ inputs_abandon(Oid consumer, Oid source)
 
 	offset_delete(consumer, source);
 	if (offset_count_consumers(source, &oldest) == 0)
-		(void) tracking_tidy(source, BATCHES_TRIMMED_AT_ONCE);
+		(void) tracking_trim(source, BATCHES_TRIMMED_AT_ONCE);
 }
 
 /* A refresh of it would wait for the member, but a DROP would not. */
@@ -639,13 +639,13 @@ usable_offset(Oid consumer, Oid member)
 	if (!ConditionalLockRelationOid(consumer, AccessShareLock) || !is_dynamic_table(consumer))
 		return NULL;
 	offset = offset_read(consumer, member);
-	return offset != NULL && offset->dropped == BACKLOG_KEPT && offset->filenode == storage_filenode_under(member, NULL) ? offset : NULL;
+	return offset != NULL && offset->dropped == BACKLOG_KEPT && offset->filenode == relation_filenode_under(member, NULL) ? offset : NULL;
 }
 
 void
-inputs_note_departure(Oid member, List *ancestors)
+inputs_note_detached_partition(Oid member, List *ancestors)
 {
-	Departure *departure = NULL;
+	DetachedPartition *departure = NULL;
 	ListCell *cell;
 
 	foreach(cell, offset_list_consumers(member))
@@ -655,9 +655,9 @@ inputs_note_departure(Oid member, List *ancestors)
 		if (offset == NULL)
 			continue;
 		if (departure == NULL)
-			departure = departure_begin(member, ancestors);
-		if (departure->rows == NULL && !departure_keep_rows(departure, member))
+			departure = detached_partition_begin(member, ancestors);
+		if (departure->rows == NULL && !detached_partition_keep_rows(departure, member))
 			return;
-		offset_add_departure(lfirst_oid(cell), offset, departure);
+		offset_add_detached_partition(lfirst_oid(cell), offset, departure);
 	}
 }

@@ -26,7 +26,7 @@ typedef struct Input
 	bool is_new;	 /* created by this transaction */
 	LogOffset *from; /* NULL if it has not been followed so far */
 	LogOffset to;
-	LogSurvey survey;
+	LogSummary survey;
 } Input;
 
 typedef struct Inputs
@@ -43,13 +43,13 @@ typedef struct Inputs
 } Inputs;
 
 /* What lies between the stored offsets and an instant. */
-typedef struct InputsSurvey
+typedef struct InputsSummary
 {
 	const char *broken;	  /* why the offsets are of no use; or NULL */
 	const char *unlogged; /* why the log does not tell the whole change; or NULL */
 	int64 changes;
 	bool more_follows;
-} InputsSurvey;
+} InputsSummary;
 
 /*
  * Lock the plan's inputs, and start tracking the new ones, as the owner.
@@ -61,7 +61,7 @@ extern Inputs *inputs_open(Oid consumer, const DeltaPlan *plan, int lock_flags);
 extern bool inputs_need_capture(const Inputs *inputs, bool even_new);
 
 /* These need the instant's snapshot to be active. */
-extern InputsSurvey inputs_survey(Inputs *inputs, const Instant *instant);
+extern InputsSummary inputs_summarize(Inputs *inputs, const Instant *instant);
 extern bool inputs_have_changes(const Inputs *inputs);
 extern RowSet *inputs_read_changes(const Inputs *inputs, const DeltaSource *source);
 
@@ -84,6 +84,6 @@ extern void inputs_abandon(Oid consumer, Oid source);
  * Spare the dynamic tables on a member a rebuild, as it leaves these tables.
  * The caller has it to itself.
  */
-extern void inputs_note_departure(Oid member, List *ancestors);
+extern void inputs_note_detached_partition(Oid member, List *ancestors);
 
 #endif

@@ -327,8 +327,8 @@ run_member(const Group *group, Member *member, bool alone)
 		group->reached(member->node->relid);
 
 	/* What rests on a table that is left out is only as fresh as that. */
-	if (member->node->rests_on != NULL && pipeline->by_position[member->node->rests_on->position] == NULL)
-		its_own.timestamp = status_read(member->node->rests_on->relid, instant->snapshot).data_timestamp;
+	if (member->node->manual_root != NULL && pipeline->by_position[member->node->manual_root->position] == NULL)
+		its_own.timestamp = status_read(member->node->manual_root->relid, instant->snapshot).data_timestamp;
 
 	if (member->blocker != NULL)
 		return;

@@ -189,7 +189,7 @@ reads_untracked(const Member *member)
 static bool
 reads_left_out(const Pipeline *pipeline, const Member *member)
 {
-	GraphNode *root = member->node->rests_on;
+	GraphNode *root = member->node->manual_root;
 
 	return root != NULL && pipeline->by_position[root->position] == NULL && list_member_ptr(member->node->upstream, root);
 }

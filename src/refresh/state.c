@@ -78,7 +78,7 @@ store_name(Oid table, int number)
 }
 
 Oid
-state_table_of(Oid relid)
+state_owner_of(Oid relid)
 {
 	const char *name = get_rel_namespace(relid) == store_schema(true) ? get_rel_name(relid) : NULL;
 
@@ -278,7 +278,7 @@ join_extension(Oid store)
 }
 
 Oid
-state_create(Oid table, const DeltaStoreSpec *spec)
+state_create(Oid table, const DeltaStateSpec *spec)
 {
 	SavedUser caller = become_store_owner();
 	Oid store = create_heap(store_name(table, spec->number), spec->desc);
@@ -296,7 +296,7 @@ state_create(Oid table, const DeltaStoreSpec *spec)
 }
 
 static void
-create_index(Oid store, TupleDesc columns, const DeltaStoreIndex *index)
+create_index(Oid store, TupleDesc columns, const DeltaStateIndex *index)
 {
 	IndexStmt *statement = makeNode(IndexStmt);
 	IndexElem *element = makeNode(IndexElem);
@@ -309,7 +309,7 @@ create_index(Oid store, TupleDesc columns, const DeltaStoreIndex *index)
 }
 
 void
-state_index(const DeltaStoreSpec *spec, Oid store)
+state_index(const DeltaStateSpec *spec, Oid store)
 {
 	SavedUser caller = become_store_owner();
 	ListCell *cell;

@@ -11,10 +11,10 @@
 
 #include "delta/delta.h"
 
-extern Oid state_create(Oid table, const DeltaStoreSpec *spec);
+extern Oid state_create(Oid table, const DeltaStateSpec *spec);
 
 /* Index a store that has just been filled, and gather its statistics. */
-extern void state_index(const DeltaStoreSpec *spec, Oid store);
+extern void state_index(const DeltaStateSpec *spec, Oid store);
 
 /* For a refresh: this may gather statistics.  Raises ERRCODE_DATA_CORRUPTED if the store is missing. */
 extern Oid state_find(Oid table, int number);
@@ -29,7 +29,7 @@ extern void state_drop_all(Oid table);
 extern void state_follow_owner(Oid table);
 
 /* The table that a store belongs to; InvalidOid for any other relation. */
-extern Oid state_table_of(Oid relid);
+extern Oid state_owner_of(Oid relid);
 
 extern int64 state_bytes(Oid table);
 

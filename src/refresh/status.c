@@ -34,12 +34,12 @@ enum
 TableStatus
 status_read(Oid relid, Snapshot snapshot)
 {
-	StorageScan *scan = storage_scan(STORAGE_STATUS, relid);
+	PrivateScan *scan = private_table_scan(PRIVATE_STATUS, relid);
 	const Datum *values = scan->row.values;
 	TableStatus status = {.relid = relid};
 
 	scan->snapshot = snapshot;
-	if (storage_next(scan))
+	if (private_table_next(scan))
 	{
 		status.epoch = DatumGetUInt64(values[STATUS_EPOCH]);
 		status.next_batch = DatumGetInt64(values[STATUS_NEXT_BATCH]);
@@ -48,7 +48,7 @@ status_read(Oid relid, Snapshot snapshot)
 		status.membership = DatumGetUInt64(values[STATUS_MEMBERSHIP]);
 		status.stores_valid = DatumGetBool(values[STATUS_STORES_VALID]);
 		status.polled = DatumGetBool(values[STATUS_POLLED]);
-		status.full_reason = storage_get_text(&scan->row, STATUS_FULL_REASON);
+		status.full_reason = private_table_get_text(&scan->row, STATUS_FULL_REASON);
 		status.data_timestamp = DatumGetTimestampTz(values[STATUS_DATA_TIMESTAMP]);
 		status.rows = DatumGetInt64(values[STATUS_ROWS]);
 		status.duration = DatumGetInt64(values[STATUS_DURATION]);
@@ -58,14 +58,14 @@ status_read(Oid relid, Snapshot snapshot)
 		status.costs.per_change[0] = DatumGetFloat8(values[STATUS_CHANGE_COST]);
 		status.costs.per_change[1] = DatumGetFloat8(values[STATUS_EARLIER_CHANGE_COST]);
 	}
-	storage_end(scan);
+	private_table_end(scan);
 	return status;
 }
 
 void
 status_write(const TableStatus *status)
 {
-	StorageRow row = {0};
+	PrivateRow row = {0};
 
 	row.values[STATUS_RELID] = ObjectIdGetDatum(status->relid);
 	row.values[STATUS_EPOCH] = UInt64GetDatum(status->epoch);
@@ -75,7 +75,7 @@ status_write(const TableStatus *status)
 	row.values[STATUS_MEMBERSHIP] = UInt64GetDatum(status->membership);
 	row.values[STATUS_STORES_VALID] = BoolGetDatum(status->stores_valid);
 	row.values[STATUS_POLLED] = BoolGetDatum(status->polled);
-	storage_set_text(&row, STATUS_FULL_REASON, status->full_reason);
+	private_table_set_text(&row, STATUS_FULL_REASON, status->full_reason);
 	row.values[STATUS_DATA_TIMESTAMP] = TimestampTzGetDatum(status->data_timestamp);
 	row.values[STATUS_ROWS] = Int64GetDatum(status->rows);
 	row.values[STATUS_DURATION] = Int64GetDatum(status->duration);
@@ -84,7 +84,7 @@ status_write(const TableStatus *status)
 	row.values[STATUS_ROW_COST] = Float8GetDatum(status->costs.per_row);
 	row.values[STATUS_CHANGE_COST] = Float8GetDatum(status->costs.per_change[0]);
 	row.values[STATUS_EARLIER_CHANGE_COST] = Float8GetDatum(status->costs.per_change[1]);
-	storage_put(STORAGE_STATUS, &row);
+	private_table_put(PRIVATE_STATUS, &row);
 }
 
 void

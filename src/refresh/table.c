@@ -45,7 +45,7 @@ typedef enum Method
 	METHOD_RECOMPUTE /* run the query as it is */
 } Method;
 
-typedef struct Run
+typedef struct RefreshAttempt
 {
 	Refresh *refresh;
 	const Instant *instant;
@@ -55,7 +55,7 @@ typedef struct Run
 	/* Begun afresh by each attempt. */
 	Relation table;
 	TableStatus status;
-} Run;
+} RefreshAttempt;
 
 const RefreshObserver *refresh_observer;
 
@@ -66,13 +66,13 @@ host_source_changes(void *arg, const DeltaSource *source)
 }
 
 static Oid
-host_create_store(void *arg, const DeltaStoreSpec *spec)
+host_create_store(void *arg, const DeltaStateSpec *spec)
 {
 	return state_create(((Refresh *) arg)->entry.relid, spec);
 }
 
 static void
-host_index_store(void *arg, const DeltaStoreSpec *spec, Oid relid)
+host_index_store(void *arg, const DeltaStateSpec *spec, Oid relid)
 {
 	state_index(spec, relid);
 }
@@ -173,7 +173,7 @@ refresh_record_plan(Refresh *refresh)
 
 /* Did anything but a refresh make the table's contents? */
 static bool
-contents_are_foreign(const Run *run)
+contents_are_foreign(const RefreshAttempt *run)
 {
 	const TableStatus *status = &run->refresh->status;
 
@@ -182,7 +182,7 @@ contents_are_foreign(const Run *run)
 }
 
 static const char *
-why_reinitialize(const Run *run, const InputsSurvey *survey)
+why_reinitialize(const RefreshAttempt *run, const InputsSummary *survey)
 {
 	const Refresh *refresh = run->refresh;
 
@@ -206,7 +206,7 @@ why_reinitialize(const Run *run, const InputsSurvey *survey)
 }
 
 static bool
-is_cheaper_in_full(const Refresh *refresh, const InputsSurvey *survey)
+is_cheaper_in_full(const Refresh *refresh, const InputsSummary *survey)
 {
 	return refresh->definition->mode == REFRESH_AUTO && survey->changes >= COST_MIN_CHANGES &&
 		   cost_favours_full(&refresh->status.costs, survey->changes, inputs_estimate_rows(refresh->inputs));
@@ -227,7 +227,7 @@ may_have_changed(Refresh *refresh)
 }
 
 static void
-choose(Run *run, Method method, RefreshAction action, const char *reason)
+choose(RefreshAttempt *run, Method method, RefreshAction action, const char *reason)
 {
 	if (method != METHOD_NOTHING && !run->refresh->plan->incremental)
 	{
@@ -241,7 +241,7 @@ choose(Run *run, Method method, RefreshAction action, const char *reason)
 }
 
 static void
-decide(Run *run, const InputsSurvey *survey)
+decide(RefreshAttempt *run, const InputsSummary *survey)
 {
 	Refresh *refresh = run->refresh;
 	const char *reason = why_reinitialize(run, survey);
@@ -264,7 +264,7 @@ decide(Run *run, const InputsSurvey *survey)
 
 /* Whatever a refresh writes passes through here first: the changes, or all rows. */
 static RowSet *
-reviewed(const Run *run, RowSet *rows)
+reviewed(const RefreshAttempt *run, RowSet *rows)
 {
 	expectations_check(run->table, run->refresh->definition, rows, run->method != METHOD_CHANGES);
 	activity_computed(rows->count);
@@ -273,7 +273,7 @@ reviewed(const Run *run, RowSet *rows)
 
 /* The engine runs many statements, of which only some may have read a partition that was attached meanwhile. */
 static RowSet *
-require_same_members(const Run *run, RowSet *rows)
+require_same_members(const RefreshAttempt *run, RowSet *rows)
 {
 	if (!inputs_are_complete(run->refresh->inputs))
 		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE), errmsg(MEMBERS_CHANGED)));
@@ -281,7 +281,7 @@ require_same_members(const Run *run, RowSet *rows)
 }
 
 static ResultCounts
-maintain(Run *run)
+maintain(RefreshAttempt *run)
 {
 	Refresh *refresh = run->refresh;
 	DeltaPlan *plan = refresh->plan;
@@ -311,7 +311,7 @@ maintain(Run *run)
 }
 
 static void
-note_cost(Run *run, int64 changes)
+note_cost(RefreshAttempt *run, int64 changes)
 {
 	const Refresh *refresh = run->refresh;
 	int64 duration = GetCurrentTimestamp() - refresh->entry.start_time;
@@ -323,7 +323,7 @@ note_cost(Run *run, int64 changes)
 }
 
 static void
-record_success(Run *run)
+record_success(RefreshAttempt *run)
 {
 	Refresh *refresh = run->refresh;
 	HistoryEntry *entry = &refresh->entry;
@@ -333,7 +333,7 @@ record_success(Run *run)
 
 	inputs_advance(refresh->inputs, run->method == METHOD_REBUILD || run->method == METHOD_RECOMPUTE);
 	if (run->method == METHOD_REBUILD || run->method == METHOD_RECOMPUTE || run->status.membership != refresh->status.membership)
-		identities_record(entry->relid);
+		identity_dump_record(entry->relid);
 	entry->end_time = GetCurrentTimestamp();
 	refresh->was_ordinary = run->method == METHOD_CHANGES || run->method == METHOD_RECOMPUTE;
 
@@ -380,11 +380,11 @@ require_same_storage(const DeltaPlan *plan)
 static void
 attempt_refresh(void *arg)
 {
-	Run *run = arg;
+	RefreshAttempt *run = arg;
 	Refresh *refresh = run->refresh;
 	SavedIdentity caller = become_owner(refresh);
 	ResultCounts counts = {0};
-	InputsSurvey survey;
+	InputsSummary survey;
 
 	instant_push_snapshot(run->instant);
 	run->table = table_open(refresh->entry.relid, RowExclusiveLock);
@@ -394,7 +394,7 @@ attempt_refresh(void *arg)
 	run->status.membership = refresh->inputs->membership;
 
 	require_same_storage(refresh->plan);
-	survey = inputs_survey(refresh->inputs, run->instant);
+	survey = inputs_summarize(refresh->inputs, run->instant);
 	refresh->more_follows = survey.more_follows;
 	if (run->method == METHOD_UNDECIDED)
 		decide(run, &survey);
@@ -423,7 +423,7 @@ attempt_refresh(void *arg)
  * At a later instant they are an ordinary change, and a worker can wait for that.
  */
 static ErrorData *
-blame_members(const Run *run, ErrorData *error)
+blame_members(const RefreshAttempt *run, ErrorData *error)
 {
 	bool complete;
 
@@ -442,7 +442,7 @@ blame_members(const Run *run, ErrorData *error)
 
 /* Returns false if there is nothing simpler to try, or no point in trying. */
 static bool
-fall_back(Run *run, const ErrorData *error, bool is_first)
+fall_back(RefreshAttempt *run, const ErrorData *error, bool is_first)
 {
 	bool is_corruption = error->sqlerrcode == ERRCODE_DATA_CORRUPTED;
 
@@ -468,19 +468,19 @@ fall_back(Run *run, const ErrorData *error, bool is_first)
 	return true;
 }
 
-static Run
+static RefreshAttempt
 begin_run(Refresh *refresh, const Instant *instant)
 {
 	refresh->entry.message[0] = '\0';
 	refresh->entry.data_timestamp = instant->timestamp;
 	refresh->entry.start_time = GetCurrentTimestamp();
-	return (Run){.refresh = refresh, .instant = instant, .method = METHOD_UNDECIDED};
+	return (RefreshAttempt){.refresh = refresh, .instant = instant, .method = METHOD_UNDECIDED};
 }
 
 void
 refresh_run_once(Refresh *refresh, const Instant *instant)
 {
-	Run run = begin_run(refresh, instant);
+	RefreshAttempt run = begin_run(refresh, instant);
 
 	attempt_refresh(&run);
 	activity_end();
@@ -489,7 +489,7 @@ refresh_run_once(Refresh *refresh, const Instant *instant)
 ErrorData *
 refresh_run(Refresh *refresh, const Instant *instant)
 {
-	Run run = begin_run(refresh, instant);
+	RefreshAttempt run = begin_run(refresh, instant);
 	ErrorData *error;
 
 	for (bool is_first = true; (error = attempt_subtransaction(attempt_refresh, &run)) != NULL; is_first = false)
@@ -525,18 +525,18 @@ refresh_forget(Oid relid)
 
 	foreach(cell, offset_read_all(relid))
 		inputs_abandon(relid, ((LogOffset *) lfirst(cell))->source);
-	identities_record(relid);
+	identity_dump_record(relid);
 	state_drop_all(relid);
 	refresh_observer->forget(relid);
-	storage_delete_all(STORAGE_STATUS, relid);
-	storage_delete_all(STORAGE_HISTORY, relid);
+	private_table_delete_all(PRIVATE_STATUS, relid);
+	private_table_delete_all(PRIVATE_HISTORY, relid);
 	expectation_forget(relid, NULL);
 
 	/* Adopted again, it would number its batches from the start. */
 	lock_take(relid, LOCK_TO_TRIM, 0);
-	storage_delete_all(STORAGE_LOG, relid);
+	private_table_delete_all(PRIVATE_LOG, relid);
 	if (tracking_is_on(relid))
-		(void) tracking_tidy(relid, 1);
+		(void) tracking_trim(relid, 1);
 	definition_announce(relid);
 	process_note_drop();
 }

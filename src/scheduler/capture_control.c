@@ -49,7 +49,7 @@ static struct
 bool
 capture_control_has_consumers(void)
 {
-	return storage_keys(STORAGE_STREAMS) != NIL || graph_load_all()->nodes != NIL;
+	return private_table_keys(PRIVATE_STREAMS) != NIL || graph_load_all()->nodes != NIL;
 }
 
 static bool
@@ -109,7 +109,7 @@ update_need(const Turn *turn, bool has_tables)
 		control.reviewed_at = now;
 		control.reviewed_wal_end = capture_wal_end();
 		control.reviewed_requests = turn->requests;
-		if (janitor_try(review_need, &need))
+		if (maintenance_try(review_need, &need))
 			control.need = need;
 		else
 			control.need = should_capture() ? NEED_FOR_NOW : NEED_UNKNOWN;
@@ -152,7 +152,7 @@ static void
 report_no_slot(void *arg)
 {
 	slot_report_no_room(WARNING);
-	capture_publish_phase(CAPTURE_NO_SLOT, storage_extension(), 0);
+	capture_publish_phase(CAPTURE_NO_SLOT, installed_extension(), 0);
 }
 
 TimestampTz
@@ -165,7 +165,7 @@ capture_control_work(const Turn *turn, bool has_tables)
 	update_need(turn, has_tables);
 	can_run = should_capture() && (capture_control_is_running() || slot_has_room());
 	if (should_capture() && !can_run && capture_status().phase != CAPTURE_NO_SLOT)
-		(void) janitor_try(report_no_slot, NULL);
+		(void) maintenance_try(report_no_slot, NULL);
 	if (can_run && turn->is_held && turn->began != control.turn_began)
 		begin_turn(turn);
 
@@ -173,7 +173,7 @@ capture_control_work(const Turn *turn, bool has_tables)
 	must_go_on = turn->is_held || turn->capture_is_awaited || !capture_control_has_caught_up();
 	publish_orders(can_run, !can_run || !must_go_on);
 
-	if (!can_run || !turn->is_held || !crashes_allow_capture())
+	if (!can_run || !turn->is_held || !crash_backoff_allow_capture())
 		return DT_NOEND;
 	return process_supervise(&control.process, ROLE_CAPTURE, MyDatabaseId);
 }

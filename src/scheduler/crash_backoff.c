@@ -68,13 +68,13 @@ static struct
 } trial;
 
 void
-crashes_request_memory(void)
+crash_backoff_request_memory(void)
 {
 	RequestAddinShmemSpace(sizeof(TimestampTz));
 }
 
 void
-crashes_attach_memory(void)
+crash_backoff_attach_memory(void)
 {
 	bool found;
 
@@ -129,7 +129,7 @@ open_my_trace(void)
 
 /* On a full disk, a refresh goes ahead without a trace. */
 void
-crashes_note_table(Oid relid, TimestampTz started)
+crash_backoff_note_table(Oid relid, TimestampTz started)
 {
 	Trace trace;
 
@@ -167,13 +167,13 @@ on_executor_start(QueryDesc *query, int flags)
 
 		has_looked = true;
 		if (OidIsValid(trace.relid))
-			crashes_note_table(trace.relid, trace.started);
+			crash_backoff_note_table(trace.relid, trace.started);
 	}
 	next_executor_start(query, flags);
 }
 
 void
-crashes_install(void)
+crash_backoff_install(void)
 {
 	next_executor_start = ExecutorStart_hook != NULL ? ExecutorStart_hook : standard_ExecutorStart;
 	ExecutorStart_hook = on_executor_start;
@@ -208,7 +208,7 @@ list_left_traces(void)
 }
 
 void
-crashes_record(void)
+crash_backoff_record(void)
 {
 	List *counted = NIL;
 	ListCell *cell;
@@ -219,7 +219,7 @@ crashes_record(void)
 
 		/* Several processes of one refresh can die together. */
 		if (OidIsValid(trace.relid) && !list_member_oid(counted, trace.relid))
-			(void) janitor_try(record_crash, &trace);
+			(void) maintenance_try(record_crash, &trace);
 		counted = lappend_oid(counted, trace.relid);
 		(void) unlink(lfirst(cell));
 	}
@@ -270,7 +270,7 @@ count_capture_start(void)
 }
 
 bool
-crashes_allow_capture(void)
+crash_backoff_allow_capture(void)
 {
 	CaptureStatus status;
 

@@ -7,17 +7,17 @@
 
 #include "datatype/timestamp.h"
 
-extern void crashes_request_memory(void);
-extern void crashes_attach_memory(void);
-extern void crashes_install(void);
+extern void crash_backoff_request_memory(void);
+extern void crash_backoff_attach_memory(void);
+extern void crash_backoff_install(void);
 
 /* For a worker: it is refreshing this table; or, with InvalidOid, none. */
-extern void crashes_note_table(Oid relid, TimestampTz started);
+extern void crash_backoff_note_table(Oid relid, TimestampTz started);
 
 /* For a scheduler that starts: count a failure for each table whose worker died. */
-extern void crashes_record(void);
+extern void crash_backoff_record(void);
 
 /* For each pass of the scheduler.  False while capture is held back. */
-extern bool crashes_allow_capture(void);
+extern bool crash_backoff_allow_capture(void);
 
 #endif

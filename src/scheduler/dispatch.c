@@ -53,7 +53,7 @@ pipeline_of(const Schedule *schedule, const ScheduledTable *target)
 }
 
 static void
-vouch_for_clean_tables(const Schedule *schedule, TimestampTz time)
+advance_idle_tables(const Schedule *schedule, TimestampTz time)
 {
 	for (int i = 0; i < schedule->count; i++)
 	{
@@ -63,7 +63,7 @@ vouch_for_clean_tables(const Schedule *schedule, TimestampTz time)
 			table->node->effective_lag == NO_LAG)
 			continue;
 		table->fresh_at = Max(table->fresh_at, time);
-		if (table->node->rests_on == NULL)
+		if (table->node->manual_root == NULL)
 			freshness_advance(table->relid, time);
 	}
 }
@@ -79,7 +79,7 @@ check_due(Round *round, ScheduledTable *table)
 
 	if (lag == NO_LAG || table->node->suspended_by != NULL || schedule_is_taken(table))
 		return false;
-	if (!table->loaded && arrival_holds_first_load(table, round->now))
+	if (!table->loaded && after_restore_holds_first_load(table, round->now))
 		return false;
 	table->deadline = table->fresh_at + lag;
 	table->due = table->loaded ? policy_due(table->fresh_at, lag, table->duration) : round->now;
@@ -157,7 +157,7 @@ start_job(Round *round, ScheduledTable *target)
 		if (schedule_is_taken(lfirst(cell)))
 			return;
 	task_queue_submit_until(target->deadline);
-	target->is_queued = !fleet_submit(fleet_find(schedule_warehouse(target)), &job);
+	target->is_queued = !pool_manager_submit(pool_manager_find(schedule_warehouse(target)), &job);
 	if (target->is_queued)
 		return;
 	target->time_queued = round->now - target->due;
@@ -196,7 +196,7 @@ start_jobs(Round *round)
 		ScheduledTable *table = lfirst(cell);
 
 		/* While it waits for its own warehouse, it must not hold back ancestors on others. */
-		table->is_queued = !table->claimed && !fleet_has_room(fleet_find(schedule_warehouse(table)));
+		table->is_queued = !table->claimed && !pool_manager_has_room(pool_manager_find(schedule_warehouse(table)));
 		if (!table->is_queued && claim_pipeline(round, table))
 			ready = lappend(ready, table);
 	}
@@ -234,7 +234,7 @@ dispatch_due_tables(Dispatcher *dispatcher)
 	dispatcher->epoch = capture.epoch;
 	if (!XLogRecPtrIsInvalid(dispatcher->probe_position) && capture.position >= dispatcher->probe_position)
 	{
-		vouch_for_clean_tables(round.schedule, dispatcher->probe_time);
+		advance_idle_tables(round.schedule, dispatcher->probe_time);
 		dispatcher->probe_position = InvalidXLogRecPtr;
 	}
 

@@ -143,8 +143,8 @@ drop_unserved_slots(List *existing)
 	LOCKTAG tag;
 	ListCell *cell;
 
-	foreach(cell, list_difference_oid(leftovers_list_databases(), existing))
-		dropped_all &= try_lock_database(lfirst_oid(cell), &tag) && leftovers_drop_unserved(lfirst_oid(cell));
+	foreach(cell, list_difference_oid(orphan_slots_list_databases(), existing))
+		dropped_all &= try_lock_database(lfirst_oid(cell), &tag) && orphan_slots_drop_unserved(lfirst_oid(cell));
 	return dropped_all;
 }
 
@@ -308,7 +308,7 @@ await_promotion(MemoryContext context)
 	while (RecoveryInProgress())
 	{
 		MemoryContextSwitchTo(context);
-		leftovers_drop_superseded();
+		orphan_slots_drop_superseded();
 		MemoryContextReset(context);
 		process_sleep_until(TimestampTzPlusMilliseconds(GetCurrentTimestamp(), STANDBY_POLL_MS));
 	}

@@ -95,7 +95,7 @@ diagnose(const Schedule *schedule, const ScheduledTable *table, TimestampTz now)
 {
 	CaptureStatus capture = capture_status();
 	const ScheduledTable *target = schedule_is_taken(table) ? schedule_find(schedule, table->running_for) : NULL;
-	Oid refreshing = target != NULL ? fleet_refreshing(target->relid) : InvalidOid;
+	Oid refreshing = target != NULL ? pool_manager_refreshing(target->relid) : InvalidOid;
 	const ScheduledTable *ancestor = troubled_ancestor(schedule, table, refreshing);
 	const ScheduledTable *sharer = schedule_find(schedule, refreshing);
 
@@ -147,21 +147,21 @@ record(void *arg)
 	const Miss *miss = arg;
 	const ScheduledTable *table = miss->table;
 	const char *lag = table->node->definition->lag.text;
-	const char *warehouse = miss->culprit != NULL ? fleet_find(schedule_warehouse(miss->culprit))->name : NULL;
+	const char *warehouse = miss->culprit != NULL ? pool_manager_find(schedule_warehouse(miss->culprit))->name : NULL;
 	const char *detail = explain_miss(miss, warehouse);
 	Notification notification = notify_about_table(TOPIC_LAG_MISSED, "LAG_MISSED", table->relid);
-	StorageRow row = {0};
+	PrivateRow row = {0};
 
 	if (!is_dynamic_table(table->relid))
 		return;
 	row.values[MISS_RELID] = ObjectIdGetDatum(table->relid);
 	row.values[MISS_TIME] = TimestampTzGetDatum(miss->time);
 	row.values[MISS_DATA_TIMESTAMP] = TimestampTzGetDatum(table->fresh_at);
-	storage_set_text(&row, MISS_TARGET_LAG, lag);
-	storage_set_text(&row, MISS_CAUSE, cause_names[miss->cause]);
-	storage_set_text(&row, MISS_WAREHOUSE, warehouse);
-	storage_set_text(&row, MISS_DETAIL, detail);
-	storage_insert(STORAGE_MISSED_LAGS, &row);
+	private_table_set_text(&row, MISS_TARGET_LAG, lag);
+	private_table_set_text(&row, MISS_CAUSE, cause_names[miss->cause]);
+	private_table_set_text(&row, MISS_WAREHOUSE, warehouse);
+	private_table_set_text(&row, MISS_DETAIL, detail);
+	private_table_insert(PRIVATE_MISSED_LAGS, &row);
 
 	ereport(LOG, (errmsg("dynamic table \"%s\" missed its target lag of %s: %s", get_rel_name(table->relid), lag, detail)));
 	notify_add_text(&notification.details, "targetLag", lag);
@@ -182,7 +182,7 @@ handle_lateness(const Schedule *schedule, ScheduledTable *table, TimestampTz now
 	if (quiet_for < (watch->is_recorded ? PAUSE_WHILE_LATE : PAUSE_FOR_NEW_CAUSE))
 		return;
 	miss = diagnose(schedule, table, now);
-	if (((int) miss.cause == watch->cause && quiet_for < PAUSE_FOR_SAME_CAUSE) || !janitor_try(record, &miss))
+	if (((int) miss.cause == watch->cause && quiet_for < PAUSE_FOR_SAME_CAUSE) || !maintenance_try(record, &miss))
 		return;
 	watch->is_recorded = true;
 	watch->recorded_at = turn_notes()->lag_miss_recorded_at = now;
@@ -226,7 +226,7 @@ missed_lag_watch(Schedule *schedule)
 }
 
 static bool
-has_expired(const StorageRow *row)
+has_expired(const PrivateRow *row)
 {
 	return settings_history_has_expired(DatumGetTimestampTz(row->values[MISS_TIME]));
 }
@@ -235,25 +235,25 @@ void
 missed_lag_trim(Oid relid)
 {
 	int to_keep = is_dynamic_table(relid) ? MAX_RECORDS_PER_TABLE : 0;
-	StorageScan *scan = storage_scan(STORAGE_MISSED_LAGS, relid);
+	PrivateScan *scan = private_table_scan(PRIVATE_MISSED_LAGS, relid);
 
 	scan->direction = BackwardScanDirection;
-	while (storage_next(scan))
+	while (private_table_next(scan))
 		if (to_keep-- <= 0 || has_expired(&scan->row))
-			storage_delete(scan);
-	storage_end(scan);
+			private_table_delete(scan);
+	private_table_end(scan);
 }
 
 Datum
 dt_missed_lags(PG_FUNCTION_ARGS)
 {
 	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
-	StorageScan *scan = storage_scan(STORAGE_MISSED_LAGS, InvalidOid);
+	PrivateScan *scan = private_table_scan(PRIVATE_MISSED_LAGS, InvalidOid);
 
 	InitMaterializedSRF(fcinfo, 0);
-	while (storage_next(scan))
+	while (private_table_next(scan))
 		if (!has_expired(&scan->row) && access_may_monitor(DatumGetObjectId(scan->row.values[MISS_RELID])))
 			tuplestore_putvalues(result->setResult, result->setDesc, scan->row.values, scan->row.nulls);
-	storage_end(scan);
+	private_table_end(scan);
 	return (Datum) 0;
 }

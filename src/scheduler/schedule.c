@@ -126,7 +126,7 @@ load_table(Schedule *schedule, GraphNode *node, const ScheduledTable *previous)
 	table->polled = status.polled;
 	table->loaded = status.epoch != 0;
 	if (previous == NULL && !table->loaded)
-		arrival_note_table(table);
+		after_restore_note_table(table);
 	table->is_failing = status.failures > 0;
 	table->fresh_at = Max(table->fresh_at, status.data_timestamp);
 	if (previous == NULL && table->loaded && freshness_read(node->relid, &earlier))
@@ -143,7 +143,7 @@ load_table(Schedule *schedule, GraphNode *node, const ScheduledTable *previous)
 		const ScheduledTable *input = &schedule->tables[((GraphNode *) lfirst(cell))->position];
 
 		longest_input = Max(longest_input, input->duration);
-		if (input->node != node->rests_on)
+		if (input->node != node->manual_root)
 			table->retry_at = Max(table->retry_at, input->retry_at);
 	}
 	if (previous == NULL)
@@ -190,7 +190,7 @@ void
 schedule_load(Schedule *schedule)
 {
 	watch_catalogs();
-	announcer = storage_relid(STORAGE_STATUS);
+	announcer = private_table_relid(PRIVATE_STATUS);
 
 	/* Cleared first, so that a change during the reading is not missed. */
 	outdated = false;

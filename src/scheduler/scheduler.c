@@ -66,7 +66,7 @@ static struct
 	bool awaits_update; /* the extension's SQL is of another version than this library */
 	TimestampTz update_reported_at;
 	Dispatcher dispatcher;
-	Janitor janitor;
+	Maintenance janitor;
 	TimestampTz next_reload;
 	TimestampTz idle_since; /* 0 while there is something to maintain */
 } scheduler;
@@ -74,15 +74,15 @@ static struct
 static void
 handle_mail(void *arg)
 {
-	const Mail *mail = arg;
+	const SchedulerRequest *mail = arg;
 	const HistoryEntry *failure = (const HistoryEntry *) mail->body.data;
 
 	switch (mail->kind)
 	{
-		case MAIL_START_TRACKING:
+		case SCHEDULER_REQUEST_START_TRACKING:
 			tracking_record(*(const Oid *) mail->body.data);
 			break;
-		case MAIL_RECORD_FAILURE:
+		case SCHEDULER_REQUEST_RECORD_FAILURE:
 			if (is_dynamic_table(failure->relid))
 				history_add(failure);
 			break;
@@ -103,7 +103,7 @@ handle_refresh_event(JobEvent *event)
 {
 	dispatch_handle_event(&scheduler.dispatcher, event);
 	if (event->kind == JOB_LOST)
-		(void) janitor_try(record_lost_job, &event->job);
+		(void) maintenance_try(record_lost_job, &event->job);
 
 	/* The back-off must be known before the table is looked at again. */
 	if (event->kind == JOB_LOST || (event->kind == JOB_FINISHED && event->result.outcome == SCHEDULED_FAILED))
@@ -114,12 +114,12 @@ static void
 collect_news(const Turn *turn)
 {
 	JobEvent event;
-	Mail mail;
+	SchedulerRequest mail;
 
-	if (mailbox_take(&mail))
-		mailbox_answer(janitor_try(handle_mail, &mail));
+	if (scheduler_request_take(&mail))
+		scheduler_request_answer(maintenance_try(handle_mail, &mail));
 
-	while (fleet_next_event(&event))
+	while (pool_manager_next_event(&event))
 	{
 		/* The end of a job can leave more to do, which takes a turn. */
 		if (!turn->is_held)
@@ -129,7 +129,7 @@ collect_news(const Turn *turn)
 		else if (event.job.kind == JOB_TASK)
 			task_queue_handle_event(&event);
 		else
-			courier_handle_event(&event);
+			webhook_dispatch_handle_event(&event);
 	}
 }
 
@@ -153,7 +153,7 @@ remind_of_update(void)
 static void
 reload(void *arg)
 {
-	scheduler.found_extension = storage_extension();
+	scheduler.found_extension = installed_extension();
 	if (scheduler.found_extension != scheduler.extension)
 		return;
 	scheduler.awaits_update = !version_is_current();
@@ -180,7 +180,7 @@ reload_if_outdated(void)
 	{
 		TimestampTz end;
 
-		(void) janitor_try(reload, NULL);
+		(void) maintenance_try(reload, NULL);
 		end = GetCurrentTimestamp();
 		scheduler.next_reload = TimestampTzPlusMilliseconds(end + RELOAD_PAUSE_FACTOR * (end - start),
 															scheduler.awaits_update ? UPDATE_POLL_MS : MIN_RELOAD_PAUSE_MS);
@@ -198,7 +198,7 @@ earlier(TimestampTz a, TimestampTz b)
 static TimestampTz
 start_jobs(void)
 {
-	TimestampTz due = courier_dispatch();
+	TimestampTz due = webhook_dispatch_due();
 
 	due = earlier(due, dispatch_due_tables(&scheduler.dispatcher));
 	task_queue_submit_until(DT_NOEND);
@@ -219,17 +219,17 @@ make_pass(const Turn *turn, TimestampTz *due)
 		return next;
 	}
 	*due = task_roots_work();
-	fleet_begin_round();
+	pool_manager_begin_round();
 	if (turn->is_held)
 		*due = earlier(*due, start_jobs());
 	next = earlier(next, task_queue_next_timeout());
-	next = earlier(next, fleet_end_round(turn->is_held && (schedule->count > 0 || task_roots_exist())));
+	next = earlier(next, pool_manager_end_round(turn->is_held && (schedule->count > 0 || task_roots_exist())));
 	if (turn->is_held)
 		next = earlier(next, missed_lag_watch(schedule));
 
-	next = earlier(next, arrears_work(schedule));
-	*due = earlier(*due, arrival_resume_tasks());
-	next = earlier(next, janitor_work(&scheduler.janitor));
+	next = earlier(next, backlog_limit_work(schedule));
+	*due = earlier(*due, after_restore_resume_tasks());
+	next = earlier(next, maintenance_work(&scheduler.janitor));
 	if (schedule_is_outdated())
 		*due = earlier(*due, scheduler.next_reload);
 	return earlier(next, *due);
@@ -239,7 +239,7 @@ make_pass(const Turn *turn, TimestampTz *due)
 static bool
 has_work_left(void)
 {
-	return fleet_load().queued > 0 || !capture_control_has_caught_up() || !janitor_is_idle(&scheduler.janitor) ||
+	return pool_manager_load().queued > 0 || !capture_control_has_caught_up() || !maintenance_is_idle(&scheduler.janitor) ||
 		   !XLogRecPtrIsInvalid(scheduler.dispatcher.probe_position);
 }
 
@@ -248,7 +248,7 @@ static TimestampTz
 yield_turn(const Turn *turn, TimestampTz due)
 {
 	TimestampTz now = GetCurrentTimestamp();
-	bool is_busy = has_work_left() || fleet_load().busy > 0 || turn->capture_is_awaited ||
+	bool is_busy = has_work_left() || pool_manager_load().busy > 0 || turn->capture_is_awaited ||
 				   due <= TimestampTzPlusMilliseconds(now, turn->demand == TURN_AWAITED ? 0 : SOON_MS);
 
 	if (is_busy && !TimestampDifferenceExceeds(turn->began, now, TURN_MS))
@@ -262,7 +262,7 @@ yield_turn(const Turn *turn, TimestampTz due)
 static bool
 is_idle(TimestampTz due)
 {
-	WarehouseLoad load = fleet_load();
+	WarehouseLoad load = pool_manager_load();
 
 	return due == DT_NOEND && load.busy == 0 && load.queued == 0 && !capture_control_is_needed();
 }
@@ -280,8 +280,8 @@ try_to_retire(const Turn *turn)
 		return false;
 
 	/* A prepared transaction may have committed since the pass, and has made no request. */
-	if (!janitor_finish(&scheduler.janitor, &due) || schedule_is_outdated() || task_roots_work() != DT_NOEND ||
-		!courier_is_idle() || !task_roots_hand_over())
+	if (!maintenance_finish(&scheduler.janitor, &due) || schedule_is_outdated() || task_roots_work() != DT_NOEND ||
+		!webhook_dispatch_is_idle() || !task_roots_hand_over())
 		return false;
 	if (due == DT_NOEND)
 		return turn_try_withdraw(turn);
@@ -296,7 +296,7 @@ consider_leaving(const Turn *turn, TimestampTz due, TimestampTz *next)
 	if (!turn->is_held)
 	{
 		*next = earlier(*next, TimestampTzPlusMilliseconds(GetCurrentTimestamp(), SOON_MS));
-		return fleet_load().busy == 0 && !capture_control_is_running() &&
+		return pool_manager_load().busy == 0 && !capture_control_is_running() &&
 			   (scheduler.awaits_update || task_roots_hand_over()) && turn_try_exit();
 	}
 	if (!is_idle(due))
@@ -335,7 +335,7 @@ serve(Turn turn, MemoryContext context)
 static void
 stop_children(void)
 {
-	fleet_close();
+	pool_manager_close();
 	capture_control_terminate();
 }
 
@@ -345,7 +345,7 @@ on_exit_scheduler(int code, Datum argument)
 	/* Whatever it was doing for a sender must be over before the sender goes on. */
 	AbortOutOfAnyTransaction();
 	LWLockReleaseAll();
-	mailbox_answer(false);
+	scheduler_request_answer(false);
 	stop_children();
 
 	/* Its jobs and its notes are lost, so the next turn cannot wait until the time that it named. */
@@ -373,12 +373,12 @@ find_extension(void)
 	bool is_expected = false;
 
 	transaction_begin();
-	if (!OidIsValid(storage_extension()))
+	if (!OidIsValid(installed_extension()))
 		is_expected = !shared_try_lock_unused_database();
-	scheduler.extension = scheduler.found_extension = storage_extension();
+	scheduler.extension = scheduler.found_extension = installed_extension();
 	scheduler.awaits_update = !version_is_current();
 	if (OidIsValid(scheduler.extension))
-		doorbell_listen();
+		scheduler_signal_listen();
 	else if (!is_expected)
 		slot_drop();
 	transaction_commit();
@@ -406,7 +406,7 @@ forget_installation(void)
 	stop_children();
 	schedule_clear(&scheduler.dispatcher.schedule);
 	task_roots_clear();
-	courier_clear();
+	webhook_dispatch_clear();
 }
 
 /* Returns true if the scheduler is to exit. */
@@ -429,9 +429,9 @@ serve_installation(MemoryContext context)
 	if (!OidIsValid(scheduler.extension))
 		return await_extension(&turn);
 
-	arrival_settle();
-	crashes_record();
-	janitor_begin(&scheduler.janitor);
+	after_restore_settle();
+	crash_backoff_record();
+	maintenance_begin(&scheduler.janitor);
 	if (serve(turn, context))
 		return true;
 	forget_installation();

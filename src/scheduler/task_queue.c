@@ -93,7 +93,7 @@ cut_short(QueuedRun *run, RunEnding ending)
 	run->is_cut_short = true;
 	run->ending = ending;
 	if (run->phase == PHASE_IN_WORKER)
-		fleet_interrupt(run->id);
+		pool_manager_interrupt(run->id);
 	else
 		run->phase = PHASE_OVER;
 }
@@ -108,8 +108,8 @@ static void
 submit(QueuedRun *run, TimestampTz now)
 {
 	run->job.started = now;
-	run->job.session_version = doorbell_rings(DOORBELL_ROLES) + now / SESSION_LIFETIME;
-	if (now >= run->time_is_up || !fleet_submit(fleet_find(run->job.warehouse), &run->job))
+	run->job.session_version = scheduler_signal_count(SCHEDULER_SIGNAL_ROLES) + now / SESSION_LIFETIME;
+	if (now >= run->time_is_up || !pool_manager_submit(pool_manager_find(run->job.warehouse), &run->job))
 		return;
 	run->phase = PHASE_IN_WORKER;
 	run->time_is_up = Min(run->time_is_up, now + run->timeout);
@@ -168,7 +168,7 @@ task_queue_tend(void (*ended)(Oid root))
 
 		if (run->phase != PHASE_OVER && now >= run->time_is_up)
 			cut_short(run, ENDED_BY_TIMEOUT);
-		if (run->phase == PHASE_OVER && (!run->is_cut_short || janitor_try(record_ending, run)))
+		if (run->phase == PHASE_OVER && (!run->is_cut_short || maintenance_try(record_ending, run)))
 		{
 			ended(run->root);
 			forget(run);

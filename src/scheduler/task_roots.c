@@ -115,7 +115,7 @@ need_visit(Oid oid)
 static bool
 definitions_are_current(void)
 {
-	return state.seen_definitions == doorbell_rings(DOORBELL_TASKS);
+	return state.seen_definitions == scheduler_signal_count(SCHEDULER_SIGNAL_TASKS);
 }
 
 static bool
@@ -163,10 +163,10 @@ read_timing(void *arg)
 static TimestampTz
 earliest_trigger(const Task *task)
 {
-	StorageScan *scan = graph_run_scan(task->oid);
+	PrivateScan *scan = graph_run_scan(task->oid);
 	const GraphRun *last = graph_run_next(scan);
 
-	storage_end(scan);
+	private_table_end(scan);
 	return last != NULL ? last->scheduled_time + task_number(task, TASK_TRIGGER_INTERVAL) : 0;
 }
 
@@ -234,14 +234,14 @@ static void
 reload(void *arg)
 {
 	TimestampTz now = GetCurrentTimestamp();
-	uint64 rings = doorbell_rings(DOORBELL_TASKS);
+	uint64 rings = scheduler_signal_count(SCHEDULER_SIGNAL_TASKS);
 	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "task definitions", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
 	List *read = NIL;
 	ListCell *cell;
 
 	/* Nothing starts while the definitions are out of date, so other functions must not count. */
-	doorbell_watch_functions(task_functions());
+	scheduler_signal_watch_functions(task_functions());
 	foreach(cell, task_graph_load(InvalidOid))
 		if (task_is_root(lfirst(cell)))
 			read = lappend(read, read_root(lfirst(cell)));
@@ -253,12 +253,12 @@ reload(void *arg)
 static void
 find_stored_work(void *arg)
 {
-	uint64 rings = doorbell_rings(DOORBELL_TASK_REQUESTS);
+	uint64 rings = scheduler_signal_count(SCHEDULER_SIGNAL_TASK_REQUESTS);
 	ListCell *cell;
 
-	foreach(cell, storage_keys(STORAGE_TASK_REQUESTS))
+	foreach(cell, private_table_keys(PRIVATE_TASK_REQUESTS))
 		need_visit(lfirst_oid(cell));
-	foreach(cell, state.has_recovered ? NIL : storage_keys(STORAGE_GRAPH_RUNS))
+	foreach(cell, state.has_recovered ? NIL : private_table_keys(PRIVATE_GRAPH_RUNS))
 		need_visit(lfirst_oid(cell));
 	state.seen_requests = rings;
 	state.has_recovered = true;
@@ -335,7 +335,7 @@ static TimestampTz
 run_paced(AttemptBody chore, int least_pause_ms)
 {
 	TimestampTz start = GetCurrentTimestamp();
-	bool succeeded = janitor_try(chore, NULL);
+	bool succeeded = maintenance_try(chore, NULL);
 	TimestampTz end = GetCurrentTimestamp();
 
 	return TimestampTzPlusMilliseconds(end + PAUSE_FACTOR * (end - start), succeeded ? least_pause_ms : RETRY_MS);
@@ -376,7 +376,7 @@ visit_root(Root *root, TimestampTz now)
 						task_queue_has, task_queue_cancel};
 	ListCell *cell;
 
-	if (!janitor_try(run_visit, &visit))
+	if (!maintenance_try(run_visit, &visit))
 	{
 		root->visit_at = TimestampTzPlusMilliseconds(now, RETRY_MS);
 		return;
@@ -439,8 +439,8 @@ task_roots_work(void)
 		return TimestampTzPlusMilliseconds(now, RETRY_MS);
 
 	task_queue_tend(need_visit);
-	if (state.seen_requests != doorbell_rings(DOORBELL_TASK_REQUESTS))
-		(void) janitor_try(find_stored_work, NULL);
+	if (state.seen_requests != scheduler_signal_count(SCHEDULER_SIGNAL_TASK_REQUESTS))
+		(void) maintenance_try(find_stored_work, NULL);
 	if (!definitions_are_current() && now >= state.next_reload)
 		state.next_reload = run_paced(reload, TIME_SLICE_MS);
 	if (state.any_triggered && now >= state.next_poll)
@@ -449,7 +449,7 @@ task_roots_work(void)
 	next = visit_due_roots();
 	if (!definitions_are_current())
 		next = Min(next, state.next_reload);
-	if (state.seen_requests != doorbell_rings(DOORBELL_TASK_REQUESTS) || !task_queue_is_settled())
+	if (state.seen_requests != scheduler_signal_count(SCHEDULER_SIGNAL_TASK_REQUESTS) || !task_queue_is_settled())
 		next = Min(next, TimestampTzPlusMilliseconds(now, RETRY_MS));
 	return state.any_triggered ? Min(next, state.next_poll) : next;
 }

@@ -35,7 +35,7 @@ list_jobs(void *arg)
 	List **jobs = arg;
 	ListCell *cell;
 
-	foreach(cell, list_difference_oid(storage_keys(STORAGE_WEBHOOKS), in_delivery))
+	foreach(cell, list_difference_oid(private_table_keys(PRIVATE_WEBHOOKS), in_delivery))
 	{
 		Job *job = palloc(sizeof(Job));
 
@@ -46,18 +46,18 @@ list_jobs(void *arg)
 }
 
 TimestampTz
-courier_dispatch(void)
+webhook_dispatch_due(void)
 {
 	TimestampTz now = GetCurrentTimestamp();
 	List *jobs = NIL;
 	ListCell *cell;
 
-	if (seen_rings != doorbell_rings(DOORBELL_WEBHOOKS))
+	if (seen_rings != scheduler_signal_count(SCHEDULER_SIGNAL_WEBHOOKS))
 		next_look = now;
 	if (now < Max(next_look, paused_until))
 		return Max(next_look, paused_until);
-	seen_rings = doorbell_rings(DOORBELL_WEBHOOKS);
-	if (!janitor_try(list_jobs, &jobs))
+	seen_rings = scheduler_signal_count(SCHEDULER_SIGNAL_WEBHOOKS);
+	if (!maintenance_try(list_jobs, &jobs))
 		return paused_until = TimestampTzPlusMilliseconds(now, FAILURE_PAUSE_MS);
 
 	next_look = DT_NOEND;
@@ -65,7 +65,7 @@ courier_dispatch(void)
 	{
 		Job *job = lfirst(cell);
 
-		if (job->due <= job->started && fleet_submit(fleet_find(COURIER_WAREHOUSE), job))
+		if (job->due <= job->started && pool_manager_submit(pool_manager_find(WEBHOOK_WAREHOUSE), job))
 		{
 			MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
 
@@ -81,7 +81,7 @@ courier_dispatch(void)
 }
 
 void
-courier_handle_event(const JobEvent *event)
+webhook_dispatch_handle_event(const JobEvent *event)
 {
 	in_delivery = list_delete_oid(in_delivery, event->job.object);
 	next_look = 0;
@@ -90,13 +90,13 @@ courier_handle_event(const JobEvent *event)
 }
 
 bool
-courier_is_idle(void)
+webhook_dispatch_is_idle(void)
 {
-	return seen_rings == doorbell_rings(DOORBELL_WEBHOOKS) && next_look == DT_NOEND;
+	return seen_rings == scheduler_signal_count(SCHEDULER_SIGNAL_WEBHOOKS) && next_look == DT_NOEND;
 }
 
 void
-courier_clear(void)
+webhook_dispatch_clear(void)
 {
 	list_free(in_delivery);
 	in_delivery = NIL;

@@ -8,11 +8,11 @@
 #include "scheduler/pool/warehouse.h"
 
 /* Within a round of the fleet.  Returns when to call again. */
-extern TimestampTz courier_dispatch(void);
-extern void courier_handle_event(const JobEvent *event);
+extern TimestampTz webhook_dispatch_due(void);
+extern void webhook_dispatch_handle_event(const JobEvent *event);
 
 /* Is no webhook waiting to be handed out, now or later? */
-extern bool courier_is_idle(void);
-extern void courier_clear(void);
+extern bool webhook_dispatch_is_idle(void);
+extern void webhook_dispatch_clear(void);
 
 #endif

@@ -36,7 +36,7 @@ lock_members(const DeltaPlan *plan)
 
 	foreach(cell, plan->function_reads)
 		if (get_rel_relkind(lfirst_oid(cell)) != RELKIND_VIEW)
-			members = list_concat(members, members_of(lfirst_oid(cell), true, AccessShareLock));
+			members = list_concat(members, partitions_of(lfirst_oid(cell), true, AccessShareLock));
 	return members;
 }
 

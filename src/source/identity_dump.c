@@ -93,7 +93,7 @@ try_lock_label(Oid consumer)
 }
 
 void
-identities_record(Oid consumer)
+identity_dump_record(Oid consumer)
 {
 	ObjectAddress address = {RelationRelationId, consumer, 0};
 
@@ -105,28 +105,28 @@ identities_record(Oid consumer)
 }
 
 void
-identities_record_consumers(Oid source)
+identity_dump_record_consumers(Oid source)
 {
 	ListCell *cell;
 
 	foreach(cell, OidIsValid(source) ? offset_list_consumers(source) : NIL)
-		identities_record(lfirst_oid(cell));
+		identity_dump_record(lfirst_oid(cell));
 }
 
 void
-identities_record_all(void)
+identity_dump_record_all(void)
 {
-	List *consumers = list_concat(storage_keys(STORAGE_OFFSETS), label_objects(RelationRelationId, PROVIDER));
+	List *consumers = list_concat(private_table_keys(PRIVATE_OFFSETS), label_objects(RelationRelationId, PROVIDER));
 	ListCell *cell;
 
 	list_sort(consumers, list_oid_cmp);
 	list_deduplicate_oid(consumers);
 	foreach(cell, consumers)
-		identities_record(lfirst_oid(cell));
+		identity_dump_record(lfirst_oid(cell));
 }
 
 void
-identities_erase_all(void)
+identity_dump_erase_all(void)
 {
 	ListCell *cell;
 
@@ -216,9 +216,9 @@ follow_label(Oid consumer, DefElem *member)
 }
 
 void
-identities_follow_change(Oid relid, List *ancestors)
+identity_dump_follow_change(Oid relid, List *ancestors)
 {
-	identities_record_consumers(relid);
+	identity_dump_record_consumers(relid);
 	if (!restore_is_own() || !tracking_identity_is_full(relid) || tracking_is_on(relid))
 		return;
 	remember(&made_full, relid, access_qualified_name(relid), "");
@@ -226,12 +226,12 @@ identities_follow_change(Oid relid, List *ancestors)
 }
 
 void
-identities_follow_attach(List *members, List *ancestors)
+identity_dump_follow_attach(List *members, List *ancestors)
 {
 	ListCell *cell;
 
 	foreach(cell, members)
-		identities_record_consumers(lfirst_oid(cell));
+		identity_dump_record_consumers(lfirst_oid(cell));
 	foreach(cell, restore_is_own() ? list_copy(made_full) : NIL)
 		if (list_member_oid(members, ((Mention *) lfirst(cell))->relid))
 			follow_restore(lfirst(cell), ancestors);
@@ -256,7 +256,7 @@ check_label(const ObjectAddress *object, const char *label)
 }
 
 void
-identities_register_provider(void)
+identity_dump_register_provider(void)
 {
 	register_label_provider(PROVIDER, check_label);
 }

@@ -33,7 +33,7 @@
 #define MAX_SCANNED_BLOCKS (32 * 1024 * 1024 / BLCKSZ)
 
 List *
-members_of(Oid root, bool inherit, LOCKMODE lock)
+partitions_of(Oid root, bool inherit, LOCKMODE lock)
 {
 	List *members = NIL;
 	ListCell *cell;
@@ -49,7 +49,7 @@ members_of(Oid root, bool inherit, LOCKMODE lock)
 }
 
 List *
-members_whole_tree(Oid root, LOCKMODE lock)
+partitions_whole_tree(Oid root, LOCKMODE lock)
 {
 	List *found = list_make1_oid(root);
 
@@ -66,7 +66,7 @@ members_whole_tree(Oid root, LOCKMODE lock)
 }
 
 List *
-members_ancestors(Oid relid)
+partitions_ancestors(Oid relid)
 {
 	Relation pg_inherits = table_open(InheritsRelationId, AccessShareLock);
 	List *found = list_make1_oid(relid);
@@ -90,7 +90,7 @@ members_ancestors(Oid relid)
 }
 
 void
-members_lock_leaving(Oid member)
+partitions_lock_leaving(Oid member)
 {
 	if (ConditionalLockRelationOid(member, AccessShareLock))
 		return;
@@ -99,7 +99,7 @@ members_lock_leaving(Oid member)
 }
 
 static List *
-find_layout(const Departure *departure, Oid root)
+find_layout(const DetachedPartition *departure, Oid root)
 {
 	ListCell *cell;
 
@@ -110,7 +110,7 @@ find_layout(const Departure *departure, Oid root)
 }
 
 AttrNumber
-members_column(Oid member, const Departure *departure, Oid root, int column)
+partitions_column(Oid member, const DetachedPartition *departure, Oid root, int column)
 {
 	List *layout;
 
@@ -123,7 +123,7 @@ members_column(Oid member, const Departure *departure, Oid root, int column)
 }
 
 bool
-members_scan(Oid member, Snapshot snapshot, RowVisitor visit, void *arg)
+partitions_scan(Oid member, Snapshot snapshot, RowVisitor visit, void *arg)
 {
 	Relation table = table_open(member, AccessShareLock);
 	TupleTableSlot *slot = table_slot_create(table, NULL);
@@ -151,15 +151,15 @@ stop_at_once(TupleTableSlot *slot, void *arg)
 }
 
 bool
-members_is_empty(Oid member, Snapshot snapshot)
+partitions_is_empty(Oid member, Snapshot snapshot)
 {
-	return members_scan(member, snapshot, stop_at_once, NULL);
+	return partitions_scan(member, snapshot, stop_at_once, NULL);
 }
 
-Departure *
-departure_begin(Oid member, List *ancestors)
+DetachedPartition *
+detached_partition_begin(Oid member, List *ancestors)
 {
-	Departure *departure = palloc0(sizeof(Departure));
+	DetachedPartition *departure = palloc0(sizeof(DetachedPartition));
 	ListCell *cell;
 
 	departure->xid = U64FromFullTransactionId(GetTopFullTransactionId());
@@ -177,7 +177,7 @@ departure_begin(Oid member, List *ancestors)
 }
 
 bool
-departure_is_from(const Departure *departure, Oid root)
+detached_partition_is_from(const DetachedPartition *departure, Oid root)
 {
 	return find_layout(departure, root) != NIL;
 }
@@ -200,7 +200,7 @@ keep_row(TupleTableSlot *slot, void *arg)
 }
 
 bool
-departure_keep_rows(Departure *departure, Oid member)
+detached_partition_keep_rows(DetachedPartition *departure, Oid member)
 {
 	Relation table = table_open(member, AccessShareLock);
 	bool is_small = RelationGetNumberOfBlocks(table) <= MAX_SCANNED_BLOCKS;
@@ -208,14 +208,14 @@ departure_keep_rows(Departure *departure, Oid member)
 
 	batch_begin(&batch, RelationGetDescr(table));
 	table_close(table, NoLock);
-	if (!is_small || !members_scan(member, GetLatestSnapshot(), keep_row, &batch))
+	if (!is_small || !partitions_scan(member, GetLatestSnapshot(), keep_row, &batch))
 		return false;
 	departure->rows = (bytea *) batch.changes.data;
 	return true;
 }
 
 void
-departure_scan(const Departure *departure, RowVisitor visit, void *arg)
+detached_partition_scan(const DetachedPartition *departure, RowVisitor visit, void *arg)
 {
 	BatchCursor cursor;
 	TupleTableSlot *slot;

@@ -165,7 +165,7 @@ subscriber_check_key(Oid relid)
 {
 	const char *obstacle;
 
-	LockDatabaseObject(ExtensionRelationId, storage_extension(), SUBSCRIPTIONS_LOCK, ShareLock);
+	LockDatabaseObject(ExtensionRelationId, installed_extension(), SUBSCRIPTIONS_LOCK, ShareLock);
 	obstacle = obstacle_of(relid);
 	if (obstacle != NULL)
 		ereport(ERROR,
@@ -215,8 +215,8 @@ subscriber_restore_identities(Oid relid)
 
 	/* A statement about one table has locked it against the start of tracking. */
 	if (!OidIsValid(relid))
-		LockDatabaseObject(ExtensionRelationId, storage_extension(), SUBSCRIPTIONS_LOCK, ExclusiveLock);
-	foreach(cell, OidIsValid(relid) ? find_all_inheritors(relid, NoLock, NULL) : storage_keys(STORAGE_SOURCES))
+		LockDatabaseObject(ExtensionRelationId, installed_extension(), SUBSCRIPTIONS_LOCK, ExclusiveLock);
+	foreach(cell, OidIsValid(relid) ? find_all_inheritors(relid, NoLock, NULL) : private_table_keys(PRIVATE_SOURCES))
 	{
 		if (!stops_subscription(lfirst_oid(cell)))
 			continue;

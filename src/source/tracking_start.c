@@ -100,7 +100,7 @@ writers_have_former_identity(Oid relid)
 	Relation table;
 	bool differs;
 
-	if (!storage_relation_is_uncommitted(relid) || committed_identity(relid) == REPLICA_IDENTITY_FULL)
+	if (!relation_is_uncommitted(relid) || committed_identity(relid) == REPLICA_IDENTITY_FULL)
 		return false;
 	table = RelationIdGetRelation(relid);
 	differs = table->rd_rel->relreplident == REPLICA_IDENTITY_FULL && !CheckRelationLockedByMe(table, ShareLock, true);
@@ -126,7 +126,7 @@ can_commit_separately(Relation table)
 {
 	Oid relid = RelationGetRelid(table);
 
-	return !storage_extension_is_uncommitted() && !storage_relation_is_uncommitted(relid) &&
+	return !extension_is_uncommitted() && !relation_is_uncommitted(relid) &&
 		   !tracking_publications_are_uncommitted() && !lock_is_held(relid, LOCK_TO_TRIM) &&
 		   !CheckRelationLockedByMe(table, ShareLock, true);
 }
@@ -148,7 +148,7 @@ set_identity_and_record(Relation table)
 
 	if (has_consumers)
 		writers_lock_out(relid);
-	if (!separately || !mailbox_send(MAIL_START_TRACKING, &relid, sizeof(relid)))
+	if (!separately || !scheduler_request_send(SCHEDULER_REQUEST_START_TRACKING, &relid, sizeof(relid)))
 	{
 		tracking_record(relid);
 		return false;
@@ -248,7 +248,7 @@ check_writers_at_commit(bool may_lock)
 	ListCell *cell;
 
 	PushActiveSnapshot(GetTransactionSnapshot());
-	foreach(cell, OidIsValid(storage_extension()) ? checked_at_commit : NIL)
+	foreach(cell, OidIsValid(installed_extension()) ? checked_at_commit : NIL)
 		if (writers_have_former_identity(lfirst_oid(cell)) &&
 			!(may_lock && ConditionalLockRelationOid(lfirst_oid(cell), ShareLock)))
 			mark_offsets_untracked(lfirst_oid(cell));

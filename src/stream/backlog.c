@@ -50,7 +50,7 @@ stale_by_loss(Oid source)
 bool
 backlog_left_unseen(const Progress *progress, Oid member)
 {
-	return (get_rel_name(member) == NULL || !progress_has_member(progress, member, members_ancestors(member))) &&
+	return (get_rel_name(member) == NULL || !progress_has_member(progress, member, partitions_ancestors(member))) &&
 		   offset_read(progress->relid, member) != NULL;
 }
 
@@ -160,7 +160,7 @@ backlog_measure(Oid relid, const Progress *progress, int64 enough)
 	foreach(cell, offset_read_all(relid))
 	{
 		const LogOffset *offset = lfirst(cell);
-		LogSurvey survey = changelog_backlog(offset, enough - backlog.changes);
+		LogSummary survey = changelog_backlog(offset, enough - backlog.changes);
 
 		backlog.changes += survey.changes;
 		backlog.truncated |= survey.truncators != NIL;

@@ -209,7 +209,7 @@ require_ready(Progress *progress, Oid root, uint64 epoch)
 					 errhint("Run SELECT dynamic_tables.refresh(%s) first.", quote_literal_cstr(access_qualified_name(root)))));
 		return;
 	}
-	if (epoch == 0 && !storage_extension_is_uncommitted())
+	if (epoch == 0 && !extension_is_uncommitted())
 		slot_report_no_room(ERROR);
 	if (epoch == 0)
 		ereport(ERROR,
@@ -251,7 +251,7 @@ start_following(const Source *source, uint64 epoch)
 	foreach(cell, progress.roots)
 		lock_parents(lfirst_oid(cell));
 	members = progress_members(&progress, AccessShareLock);
-	upkeep_track(members);
+	stream_ddl_track(members);
 	foreach(cell, members)
 		missed_writes_await(lfirst_oid(cell));
 
@@ -265,13 +265,13 @@ start_following(const Source *source, uint64 epoch)
 		else if (offset->departure != NULL)
 			offset_delete_one(progress.relid, offset);
 	}
-	cut = upkeep_cut_now();
+	cut = stream_ddl_cut_now();
 	foreach(cell, members)
-		upkeep_start_at(&progress, lfirst_oid(cell), cut);
+		stream_ddl_start_at(&progress, lfirst_oid(cell), cut);
 
 	progress.creator_command = GetCurrentCommandId(true);
 	progress.renewed_at = GetCurrentTimestamp();
-	storage_delete_all(STORAGE_STREAM_GAPS, progress.relid);
+	private_table_delete_all(PRIVATE_STREAM_GAPS, progress.relid);
 	progress_write(&progress);
 }
 
@@ -288,7 +288,7 @@ start_stream(Stream *declared, uint64 epoch)
 	declared->key = source_find_key(source);
 	declaration_write_options(declared);
 	start_following(source, epoch);
-	identities_record(declared->relid);
+	identity_dump_record(declared->relid);
 }
 
 Datum

@@ -43,7 +43,7 @@ typedef struct RowLogger
 } RowLogger;
 
 int64
-sidelog_resume_at(const Cut *cut)
+ddl_log_resume_at(const Cut *cut)
 {
 	return (int64) (cut->xmin << BATCHES_PER_TRANSACTION_BITS);
 }
@@ -66,9 +66,9 @@ next_batch_number(void)
 }
 
 static AttrNumber
-member_column(Oid member, const Departure *departure, Oid root, int column)
+member_column(Oid member, const DetachedPartition *departure, Oid root, int column)
 {
-	AttrNumber found = members_column(member, departure, root, column);
+	AttrNumber found = partitions_column(member, departure, root, column);
 
 	if (found <= 0)
 		elog(ERROR, "relation %u lacks column %d of relation %u", member, column, root);
@@ -76,7 +76,7 @@ member_column(Oid member, const Departure *departure, Oid root, int column)
 }
 
 LogReader *
-sidelog_open_any(Oid stream, const LogOffset *from, const LogOffset *to, Oid root, List *columns)
+ddl_log_open_any(Oid stream, const LogOffset *from, const LogOffset *to, Oid root, List *columns)
 {
 	AttrNumber *numbers = palloc(list_length(columns) * sizeof(AttrNumber));
 	Oid *types = palloc(list_length(columns) * sizeof(Oid));
@@ -159,7 +159,7 @@ log_row(TupleTableSlot *slot, void *arg)
 }
 
 void
-sidelog_add_rows(const Progress *progress, Oid member, ChangeKind kind)
+ddl_log_add_rows(const Progress *progress, Oid member, ChangeKind kind)
 {
 	Datum *values = palloc(list_length(progress->columns) * sizeof(Datum));
 	bool *nulls = palloc(list_length(progress->columns) * sizeof(bool));
@@ -168,12 +168,12 @@ sidelog_add_rows(const Progress *progress, Oid member, ChangeKind kind)
 
 	foreach(cell, progress->columns)
 		logger.columns = lappend_int(logger.columns, member_column(member, NULL, progress_sole_root(progress), lfirst_int(cell)));
-	(void) members_scan(member, GetLatestSnapshot(), log_row, &logger);
+	(void) partitions_scan(member, GetLatestSnapshot(), log_row, &logger);
 	writer_end(&logger.writer);
 }
 
 void
-sidelog_add_truncation(const Progress *progress)
+ddl_log_add_truncation(const Progress *progress)
 {
 	Writer writer = writer_begin(progress);
 	LogChange change = {CHANGE_TRUNCATE, own_xid(), capture_wal_end()};

@@ -9,18 +9,18 @@
 #include "stream/progress.h"
 
 /* The first batch of any side log that a cut may not wholly cover. */
-extern int64 sidelog_resume_at(const Cut *cut);
+extern int64 ddl_log_resume_at(const Cut *cut);
 
 /*
  * Log each row of a member, which the caller has locked against writers, as
  * inserted or deleted.  These need the stream to have a sole root.
  */
-extern void sidelog_add_rows(const Progress *progress, Oid member, ChangeKind kind);
+extern void ddl_log_add_rows(const Progress *progress, Oid member, ChangeKind kind);
 
 /* Vouch for a TRUNCATE by this transaction. */
-extern void sidelog_add_truncation(const Progress *progress);
+extern void ddl_log_add_truncation(const Progress *progress);
 
 /* Open a member's log, or the side log, for some columns of a root. */
-extern LogReader *sidelog_open_any(Oid stream, const LogOffset *from, const LogOffset *to, Oid root, List *columns);
+extern LogReader *ddl_log_open_any(Oid stream, const LogOffset *from, const LogOffset *to, Oid root, List *columns);
 
 #endif

@@ -97,12 +97,12 @@ dt_stream_has_data(PG_FUNCTION_ARGS)
 	PG_RETURN_BOOL(stream != NULL && progress != NULL && view_was_redefined(stream, progress, true));
 }
 
-static StorageRow
+static PrivateRow
 stream_row(const Stream *stream, bool wait)
 {
 	const Progress *progress = progress_read(stream->relid);
 	Backlog backlog = backlog_measure(stream->relid, progress, PG_INT64_MAX);
-	StorageRow row = {0};
+	PrivateRow row = {0};
 
 	if (progress != NULL && backlog.stale_reason == NULL)
 		backlog.stale_reason = view_was_redefined(stream, progress, wait) ? STALE_BY_REDEFINITION : stale_by_membership(progress);
@@ -110,10 +110,10 @@ stream_row(const Stream *stream, bool wait)
 		backlog.stale_reason = stale_by_truncation(progress);
 	row.values[LISTED_RELID] = ObjectIdGetDatum(stream->relid);
 	row.values[LISTED_SOURCE] = ObjectIdGetDatum(stream->source);
-	storage_set_text(&row, LISTED_MODE, stream_mode_name(stream->mode));
+	private_table_set_text(&row, LISTED_MODE, stream_mode_name(stream->mode));
 	row.values[LISTED_STALE_AFTER] = TimestampTzGetDatum(progress != NULL ? progress->renewed_at + progress->retention : 0);
 	row.nulls[LISTED_STALE_AFTER] = progress == NULL;
-	storage_set_text(&row, LISTED_STALE_REASON, backlog.stale_reason);
+	private_table_set_text(&row, LISTED_STALE_REASON, backlog.stale_reason);
 	row.values[LISTED_PENDING_CHANGES] = Int64GetDatum(backlog.changes);
 	row.nulls[LISTED_PENDING_CHANGES] = backlog.stale_reason != NULL;
 	row.values[LISTED_RETENTION] = duration_datum(stream->retention);
@@ -137,7 +137,7 @@ let_capture_catch_up(void)
 static void
 list_locked(ReturnSetInfo *result, Oid relid)
 {
-	StorageRow row = {0};
+	PrivateRow row = {0};
 
 	memset(row.nulls, true, sizeof(row.nulls));
 	row.values[LISTED_RELID] = ObjectIdGetDatum(relid);
@@ -173,7 +173,7 @@ dt_list_streams(PG_FUNCTION_ARGS)
 		stream = declaration_read(relid);
 		if (stream != NULL)
 		{
-			StorageRow row = stream_row(stream, PG_GETARG_BOOL(0));
+			PrivateRow row = stream_row(stream, PG_GETARG_BOOL(0));
 
 			tuplestore_putvalues(result->setResult, result->setDesc, row.values, row.nulls);
 		}

@@ -57,14 +57,14 @@ static Statement *current;
 static bool
 has_streams(void)
 {
-	StorageScan *scan;
+	PrivateScan *scan;
 	bool found;
 
-	if (!OidIsValid(storage_extension()))
+	if (!OidIsValid(installed_extension()))
 		return false;
-	scan = storage_scan(STORAGE_STREAMS, InvalidOid);
-	found = storage_next(scan);
-	storage_end(scan);
+	scan = private_table_scan(PRIVATE_STREAMS, InvalidOid);
+	found = private_table_next(scan);
+	private_table_end(scan);
 	return found;
 }
 
@@ -138,7 +138,7 @@ before_truncate(Oid relid)
 		return;
 	caller = MemoryContextSwitchTo(current->context);
 	current->truncated = lappend_oid(current->truncated, relid);
-	if (upkeep_before_truncate(relid))
+	if (stream_ddl_before_truncate(relid))
 	{
 		table = table_open(relid, NoLock);
 		if (table->trigdesc != NULL && table->trigdesc->trig_truncate_before_statement)
@@ -160,7 +160,7 @@ before_statement(Node *node, Statement *statement)
 		if (inner != NULL && IsA(inner, ExecuteStmt))
 			statement->prepared_query = pstrdup(FetchPreparedStatement(((ExecuteStmt *) inner)->name, true)->plansource->query_string);
 	}
-	else if (IsA(node, TruncateStmt) && !XactReadOnly && OidIsValid(storage_extension()))
+	else if (IsA(node, TruncateStmt) && !XactReadOnly && OidIsValid(installed_extension()))
 	{
 		statement->truncates = true;
 		if (has_streams())
@@ -176,7 +176,7 @@ lose_changes(const RangeVar *name, bool with_descendants, const char *phrase)
 
 	if (OidIsValid(relid))
 		foreach(cell, with_descendants ? find_all_inheritors(relid, NoLock, NULL) : list_make1_oid(relid))
-			upkeep_lose(lfirst_oid(cell), phrase);
+			stream_ddl_lose(lfirst_oid(cell), phrase);
 }
 
 /* Any other rewrite keeps the values of a stream's columns, whose types cannot be altered. */
@@ -198,7 +198,7 @@ after_statement(Node *node, const Statement *statement)
 
 	foreach(cell, statement->triggered)
 		if (is_locked(lfirst_oid(cell), RowExclusiveLock))
-			upkeep_lose(lfirst_oid(cell), "was truncated, and its trigger may have written to it");
+			stream_ddl_lose(lfirst_oid(cell), "was truncated, and its trigger may have written to it");
 
 	if (IsA(node, AlterTableStmt))
 		foreach(cell, ((AlterTableStmt *) node)->cmds)
@@ -208,7 +208,7 @@ after_statement(Node *node, const Statement *statement)
 	if (statement->dropped_stream && ActiveSnapshotSet())
 	{
 		CommandCounterIncrement();
-		if (OidIsValid(storage_extension()))
+		if (OidIsValid(installed_extension()))
 			retention_forget_dropped();
 	}
 }
@@ -267,8 +267,8 @@ Datum
 dt_note_rewrite(PG_FUNCTION_ARGS)
 {
 	if (next_utility == NULL && has_streams())
-		upkeep_lose(DatumGetObjectId(OidFunctionCall0(F_PG_EVENT_TRIGGER_TABLE_REWRITE_OID)),
-					"was rewritten while the library was not loaded");
+		stream_ddl_lose(DatumGetObjectId(OidFunctionCall0(F_PG_EVENT_TRIGGER_TABLE_REWRITE_OID)),
+						"was rewritten while the library was not loaded");
 	PG_RETURN_VOID();
 }
 

@@ -53,7 +53,7 @@ obstacles_end_streams(Oid relid, const char *obstacle)
 {
 	ListCell *cell;
 
-	foreach(cell, upkeep_followers(relid))
+	foreach(cell, stream_ddl_followers(relid))
 	{
 		const Progress *progress = lfirst(cell);
 		const char *name = get_rel_name(progress->relid);
@@ -74,7 +74,7 @@ obstacles_note_new_chunk(Oid chunk, Oid hypertable)
 {
 	ListCell *cell;
 
-	foreach(cell, upkeep_followers(hypertable))
+	foreach(cell, stream_ddl_followers(hypertable))
 	{
 		const Progress *progress = lfirst(cell);
 

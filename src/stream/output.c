@@ -132,7 +132,7 @@ emit_sorted(Output *output, HashSort *sort)
 
 	while (hashsort_next(sort))
 	{
-		RowId id = identities_find(output->identities, sort->values, sort->nulls, sort->weight > 0);
+		RowId id = row_ids_find(output->identities, sort->values, sort->nulls, sort->weight > 0);
 
 		if (sort->hash != hash)
 		{
@@ -165,7 +165,7 @@ output_stream_rows(ReturnSetInfo *result, RowSet *changes, Identities *identitie
 
 	for (rowset_rewind(changes); rowset_next(changes);)
 	{
-		RowId id = identities_find(identities, changes->values, changes->nulls, changes->weight > 0);
+		RowId id = row_ids_find(identities, changes->values, changes->nulls, changes->weight > 0);
 
 		if (sort != NULL)
 			hashsort_add(sort, (int64) id.high, changes->values, changes->nulls, changes->weight);

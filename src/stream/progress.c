@@ -61,11 +61,11 @@ pack_oids(List *oids)
 static List *
 read_rows(Oid relid)
 {
-	StorageScan *scan = storage_scan(STORAGE_STREAMS, relid);
+	PrivateScan *scan = private_table_scan(PRIVATE_STREAMS, relid);
 	const Datum *values = scan->row.values;
 	List *all = NIL;
 
-	while (storage_next(scan))
+	while (private_table_next(scan))
 	{
 		Progress *progress = palloc(sizeof(Progress));
 
@@ -74,7 +74,7 @@ read_rows(Oid relid)
 		progress->fingerprint = DatumGetUInt64(values[PROGRESS_FINGERPRINT]);
 		progress->roots = unpack_oids(values[PROGRESS_ROOTS]);
 		progress->only_roots = unpack_oids(values[PROGRESS_ONLY_ROOTS]);
-		progress->columns = stringToNode(storage_get_text(&scan->row, PROGRESS_COLUMNS));
+		progress->columns = stringToNode(private_table_get_text(&scan->row, PROGRESS_COLUMNS));
 		progress->inserts_only = DatumGetBool(values[PROGRESS_INSERTS_ONLY]);
 		progress->retention = DatumGetInt64(values[PROGRESS_RETENTION]);
 		progress->creator = DatumGetUInt64(values[PROGRESS_CREATOR]);
@@ -84,7 +84,7 @@ read_rows(Oid relid)
 		progress->renewed_at = DatumGetTimestampTz(values[PROGRESS_RENEWED_AT]);
 		all = lappend(all, progress);
 	}
-	storage_end(scan);
+	private_table_end(scan);
 	return all;
 }
 
@@ -105,14 +105,14 @@ progress_read_all(void)
 void
 progress_write(const Progress *progress)
 {
-	StorageRow row = {0};
+	PrivateRow row = {0};
 
 	row.values[PROGRESS_RELID] = ObjectIdGetDatum(progress->relid);
 	row.values[PROGRESS_EPOCH] = UInt64GetDatum(progress->epoch);
 	row.values[PROGRESS_FINGERPRINT] = UInt64GetDatum(progress->fingerprint);
 	row.values[PROGRESS_ROOTS] = pack_oids(progress->roots);
 	row.values[PROGRESS_ONLY_ROOTS] = pack_oids(progress->only_roots);
-	storage_set_text(&row, PROGRESS_COLUMNS, nodeToString(progress->columns));
+	private_table_set_text(&row, PROGRESS_COLUMNS, nodeToString(progress->columns));
 	row.values[PROGRESS_INSERTS_ONLY] = BoolGetDatum(progress->inserts_only);
 	row.values[PROGRESS_RETENTION] = Int64GetDatum(progress->retention);
 	row.values[PROGRESS_CREATOR] = UInt64GetDatum(progress->creator);
@@ -120,7 +120,7 @@ progress_write(const Progress *progress)
 	row.values[PROGRESS_CONSUMER] = UInt64GetDatum(progress->consumer);
 	row.values[PROGRESS_INITIAL] = BoolGetDatum(progress->initial);
 	row.values[PROGRESS_RENEWED_AT] = TimestampTzGetDatum(progress->renewed_at);
-	storage_put(STORAGE_STREAMS, &row);
+	private_table_put(PRIVATE_STREAMS, &row);
 }
 
 Oid
@@ -138,9 +138,9 @@ progress_members(const Progress *progress, LOCKMODE lock)
 	ListCell *cell;
 
 	foreach(cell, progress->roots)
-		members = list_concat(members, members_of(lfirst_oid(cell), true, lock));
+		members = list_concat(members, partitions_of(lfirst_oid(cell), true, lock));
 	foreach(cell, progress->only_roots)
-		members = list_concat(members, members_of(lfirst_oid(cell), false, lock));
+		members = list_concat(members, partitions_of(lfirst_oid(cell), false, lock));
 	list_sort(members, list_oid_cmp);
 	list_deduplicate_oid(members);
 	return members;
@@ -168,22 +168,22 @@ progress_has_member(const Progress *progress, Oid relid, List *ancestors)
 void
 progress_add_gap(Oid relid, const char *reason)
 {
-	StorageRow row = {0};
+	PrivateRow row = {0};
 
 	if (progress_find_gap(relid) != NULL)
 		return;
 	row.values[GAP_RELID] = ObjectIdGetDatum(relid);
-	storage_set_text(&row, GAP_REASON, reason);
-	storage_insert(STORAGE_STREAM_GAPS, &row);
+	private_table_set_text(&row, GAP_REASON, reason);
+	private_table_insert(PRIVATE_STREAM_GAPS, &row);
 }
 
 char *
 progress_find_gap(Oid relid)
 {
-	StorageScan *scan = storage_scan(STORAGE_STREAM_GAPS, relid);
-	char *reason = storage_next(scan) ? storage_get_text(&scan->row, GAP_REASON) : NULL;
+	PrivateScan *scan = private_table_scan(PRIVATE_STREAM_GAPS, relid);
+	char *reason = private_table_next(scan) ? private_table_get_text(&scan->row, GAP_REASON) : NULL;
 
-	storage_end(scan);
+	private_table_end(scan);
 	return reason;
 }
 
@@ -200,6 +200,6 @@ void
 progress_forget(Oid relid)
 {
 	progress_release(relid);
-	storage_delete_all(STORAGE_STREAMS, relid);
-	storage_delete_all(STORAGE_STREAM_GAPS, relid);
+	private_table_delete_all(PRIVATE_STREAMS, relid);
+	private_table_delete_all(PRIVATE_STREAM_GAPS, relid);
 }

@@ -57,7 +57,7 @@ is_own(uint64 xid)
 }
 
 static bool
-has_span(const Range *range, Oid relid)
+has_span(const StreamRange *range, Oid relid)
 {
 	ListCell *cell;
 
@@ -69,7 +69,7 @@ has_span(const Range *range, Oid relid)
 
 /* The reader's own changes stay ahead of it, but for those that came before the stream. */
 static Cut *
-end_cut(const Range *range, const Cut *from)
+end_cut(const StreamRange *range, const Cut *from)
 {
 	Cut *cut = cut_from_snapshot(range->snapshot, is_own(from->own_xid) ? from->own_lsn : InvalidXLogRecPtr);
 
@@ -79,7 +79,7 @@ end_cut(const Range *range, const Cut *from)
 
 /* A member that came after the snapshot must not be moved back to it. */
 static bool
-came_later(const Range *range, const LogOffset *from, const Cut *now)
+came_later(const StreamRange *range, const LogOffset *from, const Cut *now)
 {
 	if (from->cut == NULL || range->outdated || is_own(range->progress->creator))
 		return false;
@@ -87,7 +87,7 @@ came_later(const Range *range, const LogOffset *from, const Cut *now)
 }
 
 static void
-add_span(Range *range, const Stream *stream, LogOffset *from)
+add_span(StreamRange *range, const Stream *stream, LogOffset *from)
 {
 	Span *span = palloc0(sizeof(Span));
 
@@ -103,9 +103,9 @@ add_span(Range *range, const Stream *stream, LogOffset *from)
 		if (status_read(from->source, NULL).epoch != from->epoch)
 			range_report_stale(stream, stale_by_loss(from->source));
 	}
-	span->survey = changelog_survey(from, &span->to);
+	span->survey = changelog_summarize(from, &span->to);
 	if (from->source == stream->relid)
-		span->to.batch = sidelog_resume_at(span->to.cut);
+		span->to.batch = ddl_log_resume_at(span->to.cut);
 	if (span->survey.lost)
 		range_report_stale(stream, stale_by_loss(from->source));
 	range->changes += span->survey.changes;
@@ -114,7 +114,7 @@ add_span(Range *range, const Stream *stream, LogOffset *from)
 
 /* A backstop for what went past our hooks, such as a TRUNCATE that a subscription applied. */
 static void
-check_truncations(const Range *range, const Stream *stream)
+check_truncations(const StreamRange *range, const Stream *stream)
 {
 	List *seen = NIL;
 	ListCell *cell;
@@ -132,7 +132,7 @@ check_truncations(const Range *range, const Stream *stream)
 }
 
 static void
-add_spans(Range *range, const Stream *stream, List *members)
+add_spans(StreamRange *range, const Stream *stream, List *members)
 {
 	const Cut *now = cut_from_snapshot(range->snapshot, InvalidXLogRecPtr);
 	ListCell *cell;
@@ -145,7 +145,7 @@ add_spans(Range *range, const Stream *stream, List *members)
 
 		if (from->departure == NULL && from->source != stream->relid)
 		{
-			members_lock_leaving(from->source);
+			partitions_lock_leaving(from->source);
 			if (!list_member_oid(members, from->source) && backlog_left_unseen(range->progress, from->source))
 				range_report_stale(stream, stale_by_loss(from->source));
 			members = list_delete_oid(members, from->source);
@@ -166,11 +166,11 @@ register_copy(Snapshot snapshot)
 	return snapshot;
 }
 
-Range *
+StreamRange *
 range_open(const Source *source, Snapshot snapshot)
 {
 	const Stream *stream = source->stream;
-	Range *range = palloc0(sizeof(Range));
+	StreamRange *range = palloc0(sizeof(StreamRange));
 	const Progress *progress = progress_read(stream->relid);
 	List *members;
 	bool is_new;
@@ -206,7 +206,7 @@ is_same_departure(const LogOffset *a, const LogOffset *b)
 }
 
 static bool
-had_departure(const Range *range, const LogOffset *offset)
+had_departure(const StreamRange *range, const LogOffset *offset)
 {
 	ListCell *cell;
 
@@ -218,7 +218,7 @@ had_departure(const Range *range, const LogOffset *offset)
 
 /* What has become of a span's offset among the latest: its member may have left since.  NULL if it is gone. */
 static const LogOffset *
-find_successor(const Range *range, const Span *span, List *latest)
+find_successor(const StreamRange *range, const Span *span, List *latest)
 {
 	const LogOffset *staying = NULL;
 	ListCell *cell;
@@ -247,13 +247,13 @@ is_of_root(const LogOffset *offset, const Root *root)
 {
 	if (offset->source == root->relid || !root->inherit)
 		return offset->source == root->relid;
-	return offset->departure != NULL ? departure_is_from(offset->departure, root->relid)
-									 : list_member_oid(members_ancestors(offset->source), root->relid);
+	return offset->departure != NULL ? detached_partition_is_from(offset->departure, root->relid)
+									 : list_member_oid(partitions_ancestors(offset->source), root->relid);
 }
 
 /* Copies of the spans that hold changes of a root, with the departures that have come since. */
 static List *
-spans_of_root(const Range *range, const Root *root)
+spans_of_root(const StreamRange *range, const Root *root)
 {
 	bool is_sole = OidIsValid(progress_sole_root(range->progress));
 	List *latest = offset_read_all(range->progress->relid);
@@ -288,7 +288,7 @@ is_among(List *spans, Oid relid)
 }
 
 void
-range_read(const Range *range, const Root *root, ChangeVisitor visit, void *arg)
+range_read(const StreamRange *range, const Root *root, ChangeVisitor visit, void *arg)
 {
 	List *spans = spans_of_root(range, root);
 	ListCell *cell;
@@ -296,7 +296,7 @@ range_read(const Range *range, const Root *root, ChangeVisitor visit, void *arg)
 	foreach(cell, spans)
 	{
 		const Span *span = lfirst(cell);
-		LogReader *reader = sidelog_open_any(range->progress->relid, span->from, &span->to, root->relid, root->columns);
+		LogReader *reader = ddl_log_open_any(range->progress->relid, span->from, &span->to, root->relid, root->columns);
 		const LogChange *next;
 
 		while ((next = changelog_next(reader)) != NULL)
@@ -314,7 +314,7 @@ range_read(const Range *range, const Root *root, ChangeVisitor visit, void *arg)
 }
 
 void
-range_push_snapshot(const Range *range)
+range_push_snapshot(const StreamRange *range)
 {
 	PushCopiedSnapshot(range->snapshot);
 	GetActiveSnapshot()->curcid = range->command;
@@ -327,7 +327,7 @@ is_past_departure(const Span *span)
 }
 
 void
-range_check_tables(const Range *range)
+range_check_tables(const StreamRange *range)
 {
 	List *members = progress_members(range->progress, AccessShareLock);
 	int staying = 0;
@@ -336,8 +336,8 @@ range_check_tables(const Range *range)
 
 	foreach(cell, members)
 		intact = intact && has_span(range, lfirst_oid(cell)) &&
-				 storage_filenode_under(lfirst_oid(cell), GetActiveSnapshot()) ==
-					 storage_filenode_under(lfirst_oid(cell), NULL);
+				 relation_filenode_under(lfirst_oid(cell), GetActiveSnapshot()) ==
+					 relation_filenode_under(lfirst_oid(cell), NULL);
 	foreach(cell, range->spans)
 	{
 		const Span *span = lfirst(cell);
@@ -359,7 +359,7 @@ is_unmoved(const LogOffset *offset, const LogOffset *from)
 }
 
 static void
-advance_offsets(const Range *range)
+advance_offsets(const StreamRange *range)
 {
 	Oid relid = range->progress->relid;
 	List *latest = offset_read_all(relid);
@@ -389,7 +389,7 @@ advance_offsets(const Range *range)
 }
 
 void
-range_consume(const Range *range, const Stream *stream)
+range_consume(const StreamRange *range, const Stream *stream)
 {
 	Progress *latest = progress_read(stream->relid);
 

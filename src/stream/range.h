@@ -14,10 +14,10 @@ typedef struct Span
 {
 	LogOffset *from;
 	LogOffset to;
-	LogSurvey survey;
+	LogSummary survey;
 } Span;
 
-typedef struct Range
+typedef struct StreamRange
 {
 	Progress *progress;
 	uint64 fingerprint; /* the source's, which may know more enum labels than the stream's */
@@ -29,24 +29,24 @@ typedef struct Range
 	Snapshot snapshot;
 	CommandId command;	   /* the transaction's first whose writes the stream does not show */
 	Snapshot log_snapshot; /* keeps the log readable, whoever trims it */
-} Range;
+} StreamRange;
 
 typedef void (*ChangeVisitor)(const LogChange *change, void *arg);
 
 /* Raises an error if the stream is stale.  Both snapshots come registered. */
-extern Range *range_open(const Source *source, Snapshot snapshot);
+extern StreamRange *range_open(const Source *source, Snapshot snapshot);
 
 /* Only a row that came from another member of the same root has a moved_from. */
-extern void range_read(const Range *range, const Root *root, ChangeVisitor visit, void *arg);
+extern void range_read(const StreamRange *range, const Root *root, ChangeVisitor visit, void *arg);
 
 /* Make active a snapshot that shows the tables as they stand at the range's end. */
-extern void range_push_snapshot(const Range *range);
+extern void range_push_snapshot(const StreamRange *range);
 
 /* After reading under it: raises an error if DDL has hidden that state. */
-extern void range_check_tables(const Range *range);
+extern void range_check_tables(const StreamRange *range);
 
 /* Move the stream to the range's end.  The caller holds its lock. */
-extern void range_consume(const Range *range, const Stream *stream);
+extern void range_consume(const StreamRange *range, const Stream *stream);
 
 extern void range_report_stale(const Stream *stream, const char *reason);
 

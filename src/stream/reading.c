@@ -30,7 +30,7 @@ typedef struct Reading
 {
 	Oid relid;
 	int64 token; /* new each time that the stream is replaced */
-	Range *range;
+	StreamRange *range;
 } Reading;
 
 /* In TopTransactionContext. */
@@ -45,7 +45,7 @@ on_transaction_end(XactEvent event, void *arg)
 	if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE)
 		foreach(cell, readings)
 		{
-			const Range *range = ((Reading *) lfirst(cell))->range;
+			const StreamRange *range = ((Reading *) lfirst(cell))->range;
 
 			UnregisterSnapshotFromOwner(range->snapshot, TopTransactionResourceOwner);
 			UnregisterSnapshotFromOwner(range->log_snapshot, TopTransactionResourceOwner);
@@ -231,7 +231,7 @@ reading_begin(const Stream *stream, Snapshot snapshot, bool consumes)
 }
 
 Source *
-reading_resume(int64 token, const Range **range)
+reading_resume(int64 token, const StreamRange **range)
 {
 	const Reading *reading;
 	const Stream *stream;

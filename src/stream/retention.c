@@ -79,7 +79,7 @@ is_captured(uint64 xid)
 		captured_below = ended_below;
 	if (xid >= captured_below && captured_below == ended_below)
 	{
-		const Cut *now = upkeep_cut_now();
+		const Cut *now = stream_ddl_cut_now();
 
 		ended_below = now->xmin;
 		ended_by = now->own_lsn;
@@ -117,7 +117,7 @@ retention_renew_all(void)
 {
 	ListCell *cell;
 
-	foreach(cell, storage_keys(STORAGE_STREAMS))
+	foreach(cell, private_table_keys(PRIVATE_STREAMS))
 	{
 		Progress *progress;
 
@@ -136,7 +136,7 @@ retention_forget_dropped(void)
 {
 	ListCell *cell;
 
-	foreach(cell, storage_keys(STORAGE_STREAMS))
+	foreach(cell, private_table_keys(PRIVATE_STREAMS))
 		if (get_rel_name(lfirst_oid(cell)) == NULL && try_to_lock(lfirst_oid(cell)) &&
 			get_rel_name(lfirst_oid(cell)) == NULL)
 			progress_forget(lfirst_oid(cell));
@@ -150,7 +150,7 @@ retention_enforce(void)
 	ListCell *cell;
 
 	retention_forget_dropped();
-	stale = storage_keys(STORAGE_STREAM_GAPS);
+	stale = private_table_keys(PRIVATE_STREAM_GAPS);
 	foreach(cell, progress_read_all())
 	{
 		const Progress *progress = lfirst(cell);

@@ -28,7 +28,7 @@ struct Identities
 };
 
 Identities *
-identities_create(TupleDesc desc, List *key)
+row_ids_create(TupleDesc desc, List *key)
 {
 	Identities *identities = palloc0(sizeof(Identities));
 	ListCell *cell;
@@ -41,16 +41,16 @@ identities_create(TupleDesc desc, List *key)
 						   (AttrNumber) lfirst_int(cell));
 	identities->key_values = palloc(list_length(key) * sizeof(Datum));
 	identities->key_nulls = palloc0(list_length(key) * sizeof(bool));
-	identities->origins = origins_create();
+	identities->origins = row_id_map_create();
 	identities->scratch = AllocSetContextCreate(CurrentMemoryContext, "row image", ALLOCSET_DEFAULT_SIZES);
 	initStringInfo(&identities->image);
 	return identities;
 }
 
 void
-identities_end(Identities *identities)
+row_ids_end(Identities *identities)
 {
-	origins_free(identities->origins);
+	row_id_map_free(identities->origins);
 }
 
 static RowId
@@ -67,16 +67,16 @@ hash_values(Identities *identities, TupleDesc desc, const Datum *values, const b
 }
 
 void
-identities_follow(Identities *identities, const LogChange *change)
+row_ids_follow(Identities *identities, const LogChange *change)
 {
 	RowId first;
 
 	if (identities->key != NIL || change->kind == CHANGE_INSERT ||
-		(change->kind == CHANGE_DELETE && origins_is_empty(identities->origins)))
+		(change->kind == CHANGE_DELETE && row_id_map_is_empty(identities->origins)))
 		return;
-	first = origins_find(identities->origins, hash_values(identities, identities->desc, change->old_values, change->old_nulls), true);
+	first = row_id_map_find(identities->origins, hash_values(identities, identities->desc, change->old_values, change->old_nulls), true);
 	if (change->kind != CHANGE_DELETE)
-		origins_put(identities->origins, hash_values(identities, identities->desc, change->new_values, change->new_nulls), first);
+		row_id_map_put(identities->origins, hash_values(identities, identities->desc, change->new_values, change->new_nulls), first);
 }
 
 /* False if a part is NULL, since a unique index allows many such rows. */
@@ -95,12 +95,12 @@ extract_key(Identities *identities, const Datum *values, const bool *nulls)
 }
 
 RowId
-identities_find(Identities *identities, const Datum *values, const bool *nulls, bool is_new)
+row_ids_find(Identities *identities, const Datum *values, const bool *nulls, bool is_new)
 {
 	RowId id;
 
 	if (extract_key(identities, values, nulls))
 		return hash_values(identities, identities->key_desc, identities->key_values, identities->key_nulls);
 	id = hash_values(identities, identities->desc, values, nulls);
-	return is_new ? origins_find(identities->origins, id, false) : id;
+	return is_new ? row_id_map_find(identities->origins, id, false) : id;
 }

@@ -19,13 +19,13 @@ typedef struct RowId
 typedef struct Identities Identities;
 
 /* "key" has columns from 1, or is NIL.  It lives in the current memory context. */
-extern Identities *identities_create(TupleDesc desc, List *key);
-extern void identities_end(Identities *identities);
+extern Identities *row_ids_create(TupleDesc desc, List *key);
+extern void row_ids_end(Identities *identities);
 
 /* Without a key, only the log tells which row an update made of which. */
-extern void identities_follow(Identities *identities, const LogChange *change);
+extern void row_ids_follow(Identities *identities, const LogChange *change);
 
 /* Of a row at the range's start or, with "is_new", at its end. */
-extern RowId identities_find(Identities *identities, const Datum *values, const bool *nulls, bool is_new);
+extern RowId row_ids_find(Identities *identities, const Datum *values, const bool *nulls, bool is_new);
 
 #endif

@@ -127,7 +127,7 @@ rebuild(Origins *origins)
 }
 
 Origins *
-origins_create(void)
+row_id_map_create(void)
 {
 	Origins *origins = palloc(sizeof(Origins));
 
@@ -137,20 +137,20 @@ origins_create(void)
 }
 
 void
-origins_free(Origins *origins)
+row_id_map_free(Origins *origins)
 {
 	free_slots(origins);
 	pfree(origins);
 }
 
 bool
-origins_is_empty(const Origins *origins)
+row_id_map_is_empty(const Origins *origins)
 {
 	return origins->nlive == 0;
 }
 
 void
-origins_put(Origins *origins, RowId current, RowId first)
+row_id_map_put(Origins *origins, RowId current, RowId first)
 {
 	if (2 * origins->nused >= origins->nslots)
 		rebuild(origins);
@@ -158,7 +158,7 @@ origins_put(Origins *origins, RowId current, RowId first)
 }
 
 RowId
-origins_find(Origins *origins, RowId current, bool remove)
+row_id_map_find(Origins *origins, RowId current, bool remove)
 {
 	Slot slot;
 	uint64 position = probe(origins, current, &slot);

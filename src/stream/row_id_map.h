@@ -10,13 +10,13 @@
 typedef struct Origins Origins;
 
 /* It lives in the current memory context, and must be freed before the transaction commits. */
-extern Origins *origins_create(void);
-extern void origins_free(Origins *origins);
+extern Origins *row_id_map_create(void);
+extern void row_id_map_free(Origins *origins);
 
-extern bool origins_is_empty(const Origins *origins);
-extern void origins_put(Origins *origins, RowId current, RowId first);
+extern bool row_id_map_is_empty(const Origins *origins);
+extern void row_id_map_put(Origins *origins, RowId current, RowId first);
 
 /* Returns "current" if the map lacks it.  With "remove", the map lacks it afterwards. */
-extern RowId origins_find(Origins *origins, RowId current, bool remove);
+extern RowId row_id_map_find(Origins *origins, RowId current, bool remove);
 
 #endif

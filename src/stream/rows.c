@@ -21,7 +21,7 @@ PG_FUNCTION_INFO_V1(dt_stream_rows);
 typedef struct Collection
 {
 	const Source *source;
-	const Range *range;
+	const StreamRange *range;
 	bool inserts_only;
 	Identities *identities; /* to follow updates; or NULL */
 	RowSet *rows;
@@ -39,7 +39,7 @@ collect_change(const LogChange *change, void *arg)
 	if (change->kind != CHANGE_DELETE)
 		rowset_add(collection->rows, change->new_values, change->new_nulls, 1);
 	if (collection->identities != NULL)
-		identities_follow(collection->identities, change);
+		row_ids_follow(collection->identities, change);
 }
 
 static RowSet *
@@ -82,7 +82,7 @@ net_changes(Collection *collection)
 
 /* The rows at the range's start are those at its end, less its changes. */
 static RowSet *
-initial_rows(const Source *source, const Range *range)
+initial_rows(const Source *source, const StreamRange *range)
 {
 	Collection collection = {source, range};
 	RowSet *changes = net_changes(&collection);
@@ -95,7 +95,7 @@ initial_rows(const Source *source, const Range *range)
 }
 
 static RowSet *
-compute_rows(const Source *source, const Range *range, Identities *identities)
+compute_rows(const Source *source, const StreamRange *range, Identities *identities)
 {
 	const Progress *progress = range->progress;
 	Collection collection = {source, range, progress->inserts_only, source->plan == NULL ? identities : NULL};
@@ -131,13 +131,13 @@ Datum
 dt_stream_rows(PG_FUNCTION_ARGS)
 {
 	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
-	const Range *range;
+	const StreamRange *range;
 	const Source *source = reading_resume(PG_GETARG_INT64(0), &range);
-	Identities *identities = identities_create(source->desc, source->stream->key);
+	Identities *identities = row_ids_create(source->desc, source->stream->key);
 
 	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
 	check_columns(source, result->setDesc);
 	output_stream_rows(result, compute_rows(source, range, identities), identities, source);
-	identities_end(identities);
+	row_ids_end(identities);
 	return (Datum) 0;
 }

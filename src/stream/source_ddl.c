@@ -31,7 +31,7 @@ typedef struct Event
 } Event;
 
 void
-upkeep_track(List *members)
+stream_ddl_track(List *members)
 {
 	ListCell *cell;
 
@@ -46,7 +46,7 @@ upkeep_track(List *members)
 }
 
 Cut *
-upkeep_cut_now(void)
+stream_ddl_cut_now(void)
 {
 	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
 	Cut *cut = cut_from_snapshot(snapshot, capture_wal_end());
@@ -56,12 +56,12 @@ upkeep_cut_now(void)
 }
 
 void
-upkeep_start_at(const Progress *progress, Oid member, Cut *cut)
+stream_ddl_start_at(const Progress *progress, Oid member, Cut *cut)
 {
 	LogOffset offset = {.source = member, .epoch = progress->epoch, .cut = cut};
 
 	if (member == progress->relid)
-		offset.batch = sidelog_resume_at(cut);
+		offset.batch = ddl_log_resume_at(cut);
 	else if (get_rel_relkind(member) == RELKIND_MATVIEW)
 	{
 		TableStatus status = status_read(member, NULL);
@@ -69,7 +69,7 @@ upkeep_start_at(const Progress *progress, Oid member, Cut *cut)
 		offset = (LogOffset){.source = member, .epoch = status.epoch, .batch = status.next_batch};
 	}
 	else
-		(void) changelog_survey(NULL, &offset);
+		(void) changelog_summarize(NULL, &offset);
 	offset_write(progress->relid, &offset);
 }
 
@@ -82,7 +82,7 @@ lock_stream(Oid relid)
 }
 
 List *
-upkeep_followers(Oid member)
+stream_ddl_followers(Oid member)
 {
 	List *found = NIL;
 	ListCell *cell;
@@ -98,11 +98,11 @@ upkeep_followers(Oid member)
 }
 
 void
-upkeep_lose(Oid relid, const char *phrase)
+stream_ddl_lose(Oid relid, const char *phrase)
 {
 	ListCell *cell;
 
-	foreach(cell, upkeep_followers(relid))
+	foreach(cell, stream_ddl_followers(relid))
 		progress_add_gap(((Progress *) lfirst(cell))->relid, psprintf("\"%s\" %s", get_rel_name(relid), phrase));
 }
 
@@ -143,17 +143,17 @@ on_truncation(void *arg)
 	const Event *event = arg;
 
 	require_sole_root(event->progress);
-	sidelog_add_rows(event->progress, event->member, CHANGE_DELETE);
-	sidelog_add_truncation(event->progress);
+	ddl_log_add_rows(event->progress, event->member, CHANGE_DELETE);
+	ddl_log_add_truncation(event->progress);
 }
 
 bool
-upkeep_before_truncate(Oid relid)
+stream_ddl_before_truncate(Oid relid)
 {
 	bool logged = false;
 	ListCell *cell;
 
-	foreach(cell, upkeep_followers(relid))
+	foreach(cell, stream_ddl_followers(relid))
 	{
 		if (!progress_needs_deletes(lfirst(cell)))
 			continue;
@@ -166,10 +166,10 @@ upkeep_before_truncate(Oid relid)
 static void
 add_rows_if_any(const Event *event, ChangeKind kind)
 {
-	if (members_is_empty(event->member, GetLatestSnapshot()))
+	if (partitions_is_empty(event->member, GetLatestSnapshot()))
 		return;
 	require_sole_root(event->progress);
-	sidelog_add_rows(event->progress, event->member, kind);
+	ddl_log_add_rows(event->progress, event->member, kind);
 }
 
 static void
@@ -193,13 +193,13 @@ on_arrival(void *arg)
 		require_sole_root(event->progress);
 		return;
 	}
-	upkeep_track(list_make1_oid(event->member));
-	upkeep_start_at(event->progress, event->member, upkeep_cut_now());
+	stream_ddl_track(list_make1_oid(event->member));
+	stream_ddl_start_at(event->progress, event->member, stream_ddl_cut_now());
 	add_rows_if_any(event, CHANGE_INSERT);
 }
 
 void
-upkeep_note_arrival(List *members, List *ancestors)
+stream_ddl_note_attached_partition(List *members, List *ancestors)
 {
 	ListCell *stream;
 	ListCell *member;
@@ -222,20 +222,20 @@ on_departure(void *arg)
 	const Progress *progress = event->progress;
 	const LogOffset *offset = offset_read(progress->relid, event->member);
 
-	if (progress_has_member(progress, event->member, list_difference_oid(members_ancestors(event->member), event->ancestors)))
+	if (progress_has_member(progress, event->member, list_difference_oid(partitions_ancestors(event->member), event->ancestors)))
 		give_up("the stream's view reads it in another way too");
-	offset_add_departure(progress->relid, offset, departure_begin(event->member, event->ancestors));
+	offset_add_detached_partition(progress->relid, offset, detached_partition_begin(event->member, event->ancestors));
 	offset_delete_one(progress->relid, offset);
 	if (progress_needs_deletes(progress))
 		add_rows_if_any(event, CHANGE_DELETE);
 }
 
 void
-upkeep_note_departure(Oid member, List *ancestors, List *doomed)
+stream_ddl_note_detached_partition(Oid member, List *ancestors, List *doomed)
 {
 	ListCell *cell;
 
-	foreach(cell, upkeep_followers(member))
+	foreach(cell, stream_ddl_followers(member))
 	{
 		const Progress *progress = lfirst(cell);
 		List *roots = list_concat_copy(progress->roots, progress->only_roots);

@@ -10,27 +10,27 @@
 #include "changelog/offset.h"
 #include "stream/progress.h"
 
-/* Start tracking members, and keep their logs.  Then take the cut for upkeep_start_at(). */
-extern void upkeep_track(List *members);
-extern void upkeep_start_at(const Progress *progress, Oid member, Cut *cut);
-extern Cut *upkeep_cut_now(void);
+/* Start tracking members, and keep their logs.  Then take the cut for stream_ddl_start_at(). */
+extern void stream_ddl_track(List *members);
+extern void stream_ddl_start_at(const Progress *progress, Oid member, Cut *cut);
+extern Cut *stream_ddl_cut_now(void);
 
 /* The caller has the table to itself.  Returns whether any stream logged its rows. */
-extern bool upkeep_before_truncate(Oid relid);
+extern bool stream_ddl_before_truncate(Oid relid);
 
 /* After some relations have come to be under these tables. */
-extern void upkeep_note_arrival(List *members, List *ancestors);
+extern void stream_ddl_note_attached_partition(List *members, List *ancestors);
 
 /*
  * As a relation, which the caller has to itself, leaves these tables.  "doomed"
  * are the tables that are about to be dropped, or NIL.
  */
-extern void upkeep_note_departure(Oid member, List *ancestors, List *doomed);
+extern void stream_ddl_note_detached_partition(Oid member, List *ancestors, List *doomed);
 
 /* The Progress of each stream that follows a relation and is not recorded as stale. */
-extern List *upkeep_followers(Oid member);
+extern List *stream_ddl_followers(Oid member);
 
 /* Make a table's streams stale.  The phrase completes a sentence about it. */
-extern void upkeep_lose(Oid relid, const char *phrase);
+extern void stream_ddl_lose(Oid relid, const char *phrase);
 
 #endif

@@ -376,12 +376,12 @@ dt_resume_task(PG_FUNCTION_ARGS)
 static int64
 run_to_retry(Task *root)
 {
-	StorageScan *scan = graph_run_scan(root->oid);
+	PrivateScan *scan = graph_run_scan(root->oid);
 	const GraphRun *last = graph_run_next(scan);
 
 	while (last != NULL && last->state == RUN_SKIPPED)
 		last = graph_run_next(scan);
-	storage_end(scan);
+	private_table_end(scan);
 	if (last == NULL || (last->state != RUN_FAILED && last->state != RUN_CANCELLED))
 		ereport(ERROR,
 				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),

@@ -122,13 +122,13 @@ dt_get_task_graph_config(PG_FUNCTION_ARGS)
 static const GraphRun *
 last_success(Oid root)
 {
-	StorageScan *scan = graph_run_scan(root);
+	PrivateScan *scan = graph_run_scan(root);
 	const GraphRun *run;
 
 	do
 		run = graph_run_next(scan);
 	while (run != NULL && run->state != RUN_SUCCEEDED);
-	storage_end(scan);
+	private_table_end(scan);
 	return run;
 }
 

@@ -115,7 +115,7 @@ static bool
 has_failed_too_often(const Task *root)
 {
 	int64 limit = task_number(root, TASK_SUSPEND_AFTER_FAILURES);
-	StorageScan *scan = graph_run_scan(root->oid);
+	PrivateScan *scan = graph_run_scan(root->oid);
 	int failures = 0;
 
 	for (const GraphRun *run; failures < limit && (run = graph_run_next(scan)) != NULL;)
@@ -124,7 +124,7 @@ has_failed_too_often(const Task *root)
 			break;
 		failures += run->counts;
 	}
-	storage_end(scan);
+	private_table_end(scan);
 	return root->resumed_at != 0 && limit > 0 && failures >= limit;
 }
 

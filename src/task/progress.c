@@ -22,7 +22,7 @@ add_task_run(const GraphRun *graph, const Task *root, const Task *task)
 {
 	const char *schema = get_namespace_name(task->schema);
 	Task definition = *task;
-	TaskRun run = {.root = graph->root, .graph_run = graph->id, .task = task->oid, .id = storage_next_id(), .attempt = 1};
+	TaskRun run = {.root = graph->root, .graph_run = graph->id, .task = task->oid, .id = private_table_next_id(), .attempt = 1};
 	ListCell *cell;
 
 	if (definition.options[TASK_ERROR_INTEGRATION] == NULL)
@@ -74,7 +74,7 @@ start_attempt(GraphRun *graph, List *tasks, RunSource source)
 		if (!run->is_finalizer && !run_has_failed(run->state) && run->state != RUN_CANCELLED && run->state != RUN_BLOCKED)
 			continue;
 		if (run->state > RUN_PASSED_OVER)
-			run->id = storage_next_id();
+			run->id = private_table_next_id();
 		run->state = RUN_WAITING;
 		run->scheduled_time = run->start_time = run->end_time = 0;
 		run->error_code = 0;
@@ -366,7 +366,7 @@ progress_visit(GraphVisit *visit)
 		if (started == NULL && may_start(visit, lfirst(cell)))
 			started = grant_request(visit->root, lfirst(cell));
 	if (started == NULL && visit->tick != 0 && visit->root != NULL && may_start(visit, NULL))
-		started = start_graph(visit->root, storage_next_id(), visit->tick_source, visit->tick);
+		started = start_graph(visit->root, private_table_next_id(), visit->tick_source, visit->tick);
 
 	visit->started = started != NULL;
 	if (started != NULL)

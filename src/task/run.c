@@ -97,39 +97,39 @@ run_has_failed(RunState state)
 	return state == RUN_FAILED || state == RUN_FAILED_AND_SUSPENDED;
 }
 
-static StorageScan *
+static PrivateScan *
 scan_from(const char *storage, const char *index, Oid key, int64 id)
 {
-	StorageScan *scan = storage_scan(storage, key);
+	PrivateScan *scan = private_table_scan(storage, key);
 
 	scan->index_suffix = index;
-	storage_scan_from(scan, id);
+	private_table_scan_from(scan, id);
 	return scan;
 }
 
 static bool
-next_has(StorageScan *scan, int column, int64 id)
+next_has(PrivateScan *scan, int column, int64 id)
 {
-	return storage_next(scan) && DatumGetInt64(scan->row.values[column]) == id;
+	return private_table_next(scan) && DatumGetInt64(scan->row.values[column]) == id;
 }
 
 static void
-put_row(const char *storage, const char *index, int key_column, int id_column, StorageRow *row)
+put_row(const char *storage, const char *index, int key_column, int id_column, PrivateRow *row)
 {
 	int64 id = DatumGetInt64(row->values[id_column]);
-	StorageScan *scan = scan_from(storage, index, DatumGetObjectId(row->values[key_column]), id);
+	PrivateScan *scan = scan_from(storage, index, DatumGetObjectId(row->values[key_column]), id);
 
 	if (next_has(scan, id_column, id))
-		storage_update(scan, row);
+		private_table_update(scan, row);
 	else
-		storage_insert(storage, row);
-	storage_end(scan);
+		private_table_insert(storage, row);
+	private_table_end(scan);
 }
 
 void
 graph_run_write(const GraphRun *run)
 {
-	StorageRow row = {0};
+	PrivateRow row = {0};
 
 	row.values[GRAPH_ROOT] = ObjectIdGetDatum(run->root);
 	row.values[GRAPH_ID] = Int64GetDatum(run->id);
@@ -141,16 +141,16 @@ graph_run_write(const GraphRun *run)
 	row.values[GRAPH_END_TIME] = TimestampTzGetDatum(run->end_time);
 	row.values[GRAPH_VERSION] = Int64GetDatum(run->version);
 	row.values[GRAPH_COUNTS] = BoolGetDatum(run->counts);
-	put_row(STORAGE_GRAPH_RUNS, "_key", GRAPH_ROOT, GRAPH_ID, &row);
+	put_row(PRIVATE_GRAPH_RUNS, "_key", GRAPH_ROOT, GRAPH_ID, &row);
 }
 
 GraphRun *
-graph_run_next(StorageScan *scan)
+graph_run_next(PrivateScan *scan)
 {
 	const Datum *values = scan->row.values;
 	GraphRun *run;
 
-	if (!storage_next(scan))
+	if (!private_table_next(scan))
 		return NULL;
 	run = palloc(sizeof(GraphRun));
 	run->root = DatumGetObjectId(values[GRAPH_ROOT]);
@@ -168,17 +168,17 @@ graph_run_next(StorageScan *scan)
 GraphRun *
 graph_run_read(Oid root, int64 id)
 {
-	StorageScan *scan = scan_from(STORAGE_GRAPH_RUNS, "_key", root, id);
+	PrivateScan *scan = scan_from(PRIVATE_GRAPH_RUNS, "_key", root, id);
 	GraphRun *run = graph_run_next(scan);
 
-	storage_end(scan);
+	private_table_end(scan);
 	return run != NULL && run->id == id ? run : NULL;
 }
 
-StorageScan *
+PrivateScan *
 graph_run_scan(Oid root)
 {
-	StorageScan *scan = storage_scan(STORAGE_GRAPH_RUNS, root);
+	PrivateScan *scan = private_table_scan(PRIVATE_GRAPH_RUNS, root);
 
 	scan->direction = BackwardScanDirection;
 	return scan;
@@ -187,12 +187,12 @@ graph_run_scan(Oid root)
 List *
 graph_runs_open(Oid root)
 {
-	StorageScan *scan = scan_from(STORAGE_GRAPH_RUNS, "_open", root, 0);
+	PrivateScan *scan = scan_from(PRIVATE_GRAPH_RUNS, "_open", root, 0);
 	List *runs = NIL;
 
 	for (GraphRun *run; (run = graph_run_next(scan)) != NULL;)
 		runs = lappend(runs, run);
-	storage_end(scan);
+	private_table_end(scan);
 	return runs;
 }
 
@@ -221,7 +221,7 @@ unpack_oids(Datum datum)
 void
 task_run_write(const TaskRun *run)
 {
-	StorageRow row = {0};
+	PrivateRow row = {0};
 
 	row.values[COLUMN_ROOT] = ObjectIdGetDatum(run->root);
 	row.values[COLUMN_GRAPH_RUN] = Int64GetDatum(run->graph_run);
@@ -238,17 +238,17 @@ task_run_write(const TaskRun *run)
 	row.values[COLUMN_IS_FINALIZER] = BoolGetDatum(run->is_finalizer);
 	row.values[COLUMN_IS_SUSPENDED] = BoolGetDatum(run->is_suspended);
 	row.values[COLUMN_PARENTS] = pack_oids(run->parents);
-	storage_set_text(&row, COLUMN_NAME, run->name);
-	storage_set_text(&row, COLUMN_SCHEMA_NAME, run->schema_name);
-	storage_set_text(&row, COLUMN_ROOT_NAME, run->root_name);
-	storage_set_text(&row, COLUMN_MESSAGE, run->message);
-	storage_set_text(&row, COLUMN_RETURN_VALUE, run->return_value);
-	storage_set_text(&row, COLUMN_LABEL, run->label);
-	put_row(STORAGE_TASK_RUNS, "_task", COLUMN_TASK, COLUMN_ID, &row);
+	private_table_set_text(&row, COLUMN_NAME, run->name);
+	private_table_set_text(&row, COLUMN_SCHEMA_NAME, run->schema_name);
+	private_table_set_text(&row, COLUMN_ROOT_NAME, run->root_name);
+	private_table_set_text(&row, COLUMN_MESSAGE, run->message);
+	private_table_set_text(&row, COLUMN_RETURN_VALUE, run->return_value);
+	private_table_set_text(&row, COLUMN_LABEL, run->label);
+	put_row(PRIVATE_TASK_RUNS, "_task", COLUMN_TASK, COLUMN_ID, &row);
 }
 
 TaskRun *
-task_run_of(const StorageRow *row)
+task_run_of(const PrivateRow *row)
 {
 	TaskRun *run = palloc(sizeof(TaskRun));
 
@@ -267,29 +267,29 @@ task_run_of(const StorageRow *row)
 	run->is_finalizer = DatumGetBool(row->values[COLUMN_IS_FINALIZER]);
 	run->is_suspended = DatumGetBool(row->values[COLUMN_IS_SUSPENDED]);
 	run->parents = unpack_oids(row->values[COLUMN_PARENTS]);
-	run->name = storage_get_text(row, COLUMN_NAME);
-	run->schema_name = storage_get_text(row, COLUMN_SCHEMA_NAME);
-	run->root_name = storage_get_text(row, COLUMN_ROOT_NAME);
-	run->message = storage_get_text(row, COLUMN_MESSAGE);
-	run->return_value = storage_get_text(row, COLUMN_RETURN_VALUE);
-	run->label = storage_get_text(row, COLUMN_LABEL);
+	run->name = private_table_get_text(row, COLUMN_NAME);
+	run->schema_name = private_table_get_text(row, COLUMN_SCHEMA_NAME);
+	run->root_name = private_table_get_text(row, COLUMN_ROOT_NAME);
+	run->message = private_table_get_text(row, COLUMN_MESSAGE);
+	run->return_value = private_table_get_text(row, COLUMN_RETURN_VALUE);
+	run->label = private_table_get_text(row, COLUMN_LABEL);
 	return run;
 }
 
 TaskRun *
 task_run_read(Oid task, int64 id)
 {
-	StorageScan *scan = scan_from(STORAGE_TASK_RUNS, "_task", task, id);
+	PrivateScan *scan = scan_from(PRIVATE_TASK_RUNS, "_task", task, id);
 	TaskRun *run = next_has(scan, COLUMN_ID, id) ? task_run_of(&scan->row) : NULL;
 
-	storage_end(scan);
+	private_table_end(scan);
 	return run;
 }
 
-StorageScan *
+PrivateScan *
 task_run_scan(Oid task)
 {
-	StorageScan *scan = storage_scan(STORAGE_TASK_RUNS, task);
+	PrivateScan *scan = private_table_scan(PRIVATE_TASK_RUNS, task);
 
 	scan->index_suffix = "_task";
 	scan->direction = BackwardScanDirection;
@@ -299,7 +299,7 @@ task_run_scan(Oid task)
 List *
 graph_run_tasks(Oid root, int64 id, Snapshot snapshot)
 {
-	StorageScan *scan = scan_from(STORAGE_TASK_RUNS, "_key", root, id);
+	PrivateScan *scan = scan_from(PRIVATE_TASK_RUNS, "_key", root, id);
 	List *runs = NIL;
 
 	/* The index puts each task's attempts together, in order. */
@@ -315,7 +315,7 @@ graph_run_tasks(Oid root, int64 id, Snapshot snapshot)
 		else
 			runs = run->task == root ? lcons(run, runs) : lappend(runs, run);
 	}
-	storage_end(scan);
+	private_table_end(scan);
 	return runs;
 }
 
@@ -328,34 +328,34 @@ run_has_expired(TimestampTz end_time)
 static void
 delete_rows(const char *storage, Oid key, int id_column, int64 id)
 {
-	StorageScan *scan = scan_from(storage, "_key", key, id);
+	PrivateScan *scan = scan_from(storage, "_key", key, id);
 
 	while (next_has(scan, id_column, id))
-		storage_delete(scan);
-	storage_end(scan);
+		private_table_delete(scan);
+	private_table_end(scan);
 }
 
 void
 graph_runs_trim(Oid root)
 {
-	StorageScan *scan = graph_run_scan(root);
+	PrivateScan *scan = graph_run_scan(root);
 	int newer = 0;
 
 	for (GraphRun *run; (run = graph_run_next(scan)) != NULL; pfree(run))
 		if (!run_is_active(run->state) && (++newer > MAX_RUNS_PER_GRAPH || run_has_expired(run->end_time)))
 		{
-			delete_rows(STORAGE_TASK_RUNS, root, COLUMN_GRAPH_RUN, run->id);
-			storage_delete(scan);
+			delete_rows(PRIVATE_TASK_RUNS, root, COLUMN_GRAPH_RUN, run->id);
+			private_table_delete(scan);
 		}
-	storage_end(scan);
+	private_table_end(scan);
 }
 
 void
 request_add(Request *request)
 {
-	StorageRow row = {0};
+	PrivateRow row = {0};
 
-	request->id = storage_next_id();
+	request->id = private_table_next_id();
 	if (request->kind == REQUEST_EXECUTE)
 		request->graph_run = request->id;
 	row.values[REQUEST_ROOT] = ObjectIdGetDatum(request->root);
@@ -366,19 +366,19 @@ request_add(Request *request)
 	row.values[REQUEST_TIME] = TimestampTzGetDatum(GetCurrentTimestamp());
 	row.values[REQUEST_XID] = TransactionIdGetDatum(GetTopTransactionId());
 	row.values[REQUEST_OWNER] = ObjectIdGetDatum(request->owner);
-	storage_insert(STORAGE_TASK_REQUESTS, &row);
-	doorbell_ring(DOORBELL_TASK_REQUESTS);
+	private_table_insert(PRIVATE_TASK_REQUESTS, &row);
+	scheduler_signal_send(SCHEDULER_SIGNAL_TASK_REQUESTS);
 }
 
 List *
 request_list(Oid root, Snapshot snapshot)
 {
-	StorageScan *scan = storage_scan(STORAGE_TASK_REQUESTS, root);
+	PrivateScan *scan = private_table_scan(PRIVATE_TASK_REQUESTS, root);
 	const Datum *values = scan->row.values;
 	List *requests = NIL;
 
 	scan->snapshot = snapshot;
-	while (storage_next(scan))
+	while (private_table_next(scan))
 	{
 		Request *request = palloc(sizeof(Request));
 
@@ -392,12 +392,12 @@ request_list(Oid root, Snapshot snapshot)
 		request->owner = DatumGetObjectId(values[REQUEST_OWNER]);
 		requests = lappend(requests, request);
 	}
-	storage_end(scan);
+	private_table_end(scan);
 	return requests;
 }
 
 void
 request_delete(const Request *request)
 {
-	delete_rows(STORAGE_TASK_REQUESTS, request->root, REQUEST_ID, request->id);
+	delete_rows(PRIVATE_TASK_REQUESTS, request->root, REQUEST_ID, request->id);
 }

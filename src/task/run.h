@@ -108,10 +108,10 @@ extern GraphRun *graph_run_read(Oid root, int64 id);
 extern TaskRun *task_run_read(Oid task, int64 id);
 
 /* Newest first, of one root or task or of each in turn. */
-extern StorageScan *graph_run_scan(Oid root);
-extern GraphRun *graph_run_next(StorageScan *scan);
-extern StorageScan *task_run_scan(Oid task);
-extern TaskRun *task_run_of(const StorageRow *row);
+extern PrivateScan *graph_run_scan(Oid root);
+extern GraphRun *graph_run_next(PrivateScan *scan);
+extern PrivateScan *task_run_scan(Oid task);
+extern TaskRun *task_run_of(const PrivateRow *row);
 
 extern List *graph_runs_open(Oid root);
 

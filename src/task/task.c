@@ -124,7 +124,7 @@ task_check_options(const Task *task)
 static char *
 this_database(void)
 {
-	return psprintf(UINT64_FORMAT "/%u/%u", GetSystemIdentifier(), MyDatabaseId, storage_extension());
+	return psprintf(UINT64_FORMAT "/%u/%u", GetSystemIdentifier(), MyDatabaseId, installed_extension());
 }
 
 char *
@@ -311,7 +311,7 @@ task_write(const Task *task)
 	ObjectAddress address = {ProcedureRelationId, task->oid, 0};
 
 	SetSecurityLabel(&address, PROVIDER, task_format(task, true));
-	doorbell_ring(DOORBELL_TASKS);
+	scheduler_signal_send(SCHEDULER_SIGNAL_TASKS);
 	CommandCounterIncrement();
 }
 
@@ -326,7 +326,7 @@ void
 task_drop(const Task *task)
 {
 	catalog_execute(psprintf("DROP FUNCTION %s", function_signature(task)));
-	doorbell_ring(DOORBELL_TASKS);
+	scheduler_signal_send(SCHEDULER_SIGNAL_TASKS);
 }
 
 /* Any role can write a label by hand, and what create_task() never writes could trouble others. */
@@ -353,7 +353,7 @@ check_label(const ObjectAddress *object, const char *label)
 		label_refuse("Only a function can stand for a task.");
 	if (label != NULL)
 		check_handwritten(task_parse(label));
-	doorbell_ring(DOORBELL_TASKS);
+	scheduler_signal_send(SCHEDULER_SIGNAL_TASKS);
 }
 
 void

@@ -29,12 +29,12 @@ find_task(const char *schema_name, const char *name)
 static List *
 read_attempts(const GraphRun *graph_run, Snapshot snapshot)
 {
-	StorageScan *scan = storage_scan(STORAGE_TASK_RUNS, graph_run->root);
+	PrivateScan *scan = private_table_scan(PRIVATE_TASK_RUNS, graph_run->root);
 	List *attempts = NIL;
 
 	scan->snapshot = snapshot;
-	storage_scan_from(scan, graph_run->id);
-	while (storage_next(scan))
+	private_table_scan_from(scan, graph_run->id);
+	while (private_table_next(scan))
 	{
 		TaskRun *run = task_run_of(&scan->row);
 
@@ -42,7 +42,7 @@ read_attempts(const GraphRun *graph_run, Snapshot snapshot)
 			break;
 		attempts = lappend(attempts, run);
 	}
-	storage_end(scan);
+	private_table_end(scan);
 	return attempts;
 }
 
@@ -108,10 +108,10 @@ upgraded_runs_adopt(void)
 {
 	Snapshot before = RegisterSnapshot(GetLatestSnapshot());
 	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "upgraded run", ALLOCSET_DEFAULT_SIZES);
-	StorageScan *scan = graph_run_scan(InvalidOid);
+	PrivateScan *scan = graph_run_scan(InvalidOid);
 
-	storage_delete_all(STORAGE_GRAPH_RUNS, InvalidOid);
-	storage_delete_all(STORAGE_TASK_RUNS, InvalidOid);
+	private_table_delete_all(PRIVATE_GRAPH_RUNS, InvalidOid);
+	private_table_delete_all(PRIVATE_TASK_RUNS, InvalidOid);
 	scan->snapshot = before;
 	for (GraphRun *run; (run = graph_run_next(scan)) != NULL; pfree(run))
 	{
@@ -121,7 +121,7 @@ upgraded_runs_adopt(void)
 		MemoryContextSwitchTo(caller);
 		MemoryContextReset(scratch);
 	}
-	storage_end(scan);
+	private_table_end(scan);
 	MemoryContextDelete(scratch);
 	UnregisterSnapshot(before);
 }

@@ -28,7 +28,7 @@ PG_FUNCTION_INFO_V1(dt_task_graph_runs);
 
 typedef struct Output
 {
-	StorageRow row;
+	PrivateRow row;
 	int column;
 } Output;
 
@@ -57,7 +57,7 @@ add(Output *output, Datum value, bool is_null)
 static void
 add_text(Output *output, const char *text)
 {
-	storage_set_text(&output->row, output->column++, text);
+	private_table_set_text(&output->row, output->column++, text);
 }
 
 static void
@@ -248,12 +248,12 @@ emit_stored_runs(FunctionCallInfo fcinfo, const HistoryFilter *filter, Oid task)
 {
 	MemoryContext caller = CurrentMemoryContext;
 	MemoryContext row_context = AllocSetContextCreate(caller, "task history", ALLOCSET_DEFAULT_SIZES);
-	StorageScan *scan = task_run_scan(task);
+	PrivateScan *scan = task_run_scan(task);
 	Oid counted = task;
 	int count = 0;
 
 	scan->snapshot = GetActiveSnapshot();
-	while ((count < filter->limit || !OidIsValid(task)) && storage_next(scan))
+	while ((count < filter->limit || !OidIsValid(task)) && private_table_next(scan))
 	{
 		const TaskRun *run;
 
@@ -267,7 +267,7 @@ emit_stored_runs(FunctionCallInfo fcinfo, const HistoryFilter *filter, Oid task)
 		MemoryContextSwitchTo(caller);
 		MemoryContextReset(row_context);
 	}
-	storage_end(scan);
+	private_table_end(scan);
 }
 
 Datum
@@ -344,7 +344,7 @@ dt_task_graph_runs(PG_FUNCTION_ARGS)
 {
 	MemoryContext caller = CurrentMemoryContext;
 	MemoryContext row_context = AllocSetContextCreate(caller, "graph run", ALLOCSET_DEFAULT_SIZES);
-	StorageScan *scan = graph_run_scan(InvalidOid);
+	PrivateScan *scan = graph_run_scan(InvalidOid);
 
 	InitMaterializedSRF(fcinfo, 0);
 	scan->snapshot = GetActiveSnapshot();
@@ -355,6 +355,6 @@ dt_task_graph_runs(PG_FUNCTION_ARGS)
 		MemoryContextSwitchTo(caller);
 		MemoryContextReset(row_context);
 	}
-	storage_end(scan);
+	private_table_end(scan);
 	return (Datum) 0;
 }

@@ -22,7 +22,7 @@
 
 typedef struct Delivery
 {
-	Mail mail;
+	SchedulerRequest mail;
 	bool posted;
 	bool succeeded;
 	TimestampTz deadline;
@@ -30,28 +30,28 @@ typedef struct Delivery
 
 /* Take the next step, under the lock.  Returns true when it is all over. */
 static bool
-advance_delivery(Delivery *delivery, Mailbox *mailbox)
+advance_delivery(Delivery *delivery, RequestSlot *mailbox)
 {
 	bool overdue = GetCurrentTimestamp() >= delivery->deadline || QueryCancelPending || ProcDiePending;
 
 	if (!delivery->posted)
 	{
-		if (overdue || mailbox->state != MAILBOX_EMPTY)
+		if (overdue || mailbox->state != REQUEST_SLOT_EMPTY)
 			return overdue;
 		mailbox->mail = delivery->mail;
-		mailbox->state = MAILBOX_POSTED;
+		mailbox->state = REQUEST_SLOT_POSTED;
 		delivery->posted = true;
 		return false;
 	}
-	if (mailbox->state == MAILBOX_TAKEN || (mailbox->state == MAILBOX_POSTED && !overdue))
+	if (mailbox->state == REQUEST_SLOT_TAKEN || (mailbox->state == REQUEST_SLOT_POSTED && !overdue))
 		return false;
-	delivery->succeeded = mailbox->state == MAILBOX_DONE;
-	mailbox->state = MAILBOX_EMPTY;
+	delivery->succeeded = mailbox->state == REQUEST_SLOT_DONE;
+	mailbox->state = REQUEST_SLOT_EMPTY;
 	return true;
 }
 
 bool
-mailbox_send(MailKind kind, const void *body, Size size)
+scheduler_request_send(SchedulerRequestKind kind, const void *body, Size size)
 {
 	Delivery delivery = {.mail.kind = kind};
 	SharedDatabase *entry = NULL;
@@ -61,7 +61,7 @@ mailbox_send(MailKind kind, const void *body, Size size)
 	shared_keep_database_served();
 	if (!shared_request_database(MyDatabaseId))
 		return false;
-	Assert(size <= MAIL_SIZE);
+	Assert(size <= SCHEDULER_REQUEST_SIZE);
 	memcpy(delivery.mail.body.data, body, size);
 	delivery.deadline = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), COLLECTION_TIMEOUT_MS);
 
@@ -87,32 +87,32 @@ mailbox_send(MailKind kind, const void *body, Size size)
 }
 
 bool
-mailbox_take(Mail *mail)
+scheduler_request_take(SchedulerRequest *mail)
 {
 	SharedDatabase *entry;
 	bool taken;
 
 	LWLockAcquire(shared_lock(), LW_EXCLUSIVE);
 	entry = shared_database(MyDatabaseId);
-	taken = entry != NULL && entry->mailbox.state == MAILBOX_POSTED;
+	taken = entry != NULL && entry->mailbox.state == REQUEST_SLOT_POSTED;
 	if (taken)
 	{
 		*mail = entry->mailbox.mail;
-		entry->mailbox.state = MAILBOX_TAKEN;
+		entry->mailbox.state = REQUEST_SLOT_TAKEN;
 	}
 	LWLockRelease(shared_lock());
 	return taken;
 }
 
 void
-mailbox_answer(bool succeeded)
+scheduler_request_answer(bool succeeded)
 {
 	SharedDatabase *entry;
 
 	LWLockAcquire(shared_lock(), LW_EXCLUSIVE);
 	entry = shared_database(MyDatabaseId);
-	if (entry != NULL && entry->mailbox.state == MAILBOX_TAKEN)
-		entry->mailbox.state = succeeded ? MAILBOX_DONE : MAILBOX_FAILED;
+	if (entry != NULL && entry->mailbox.state == REQUEST_SLOT_TAKEN)
+		entry->mailbox.state = succeeded ? REQUEST_SLOT_DONE : REQUEST_SLOT_FAILED;
 	LWLockRelease(shared_lock());
 	if (entry != NULL)
 		ConditionVariableBroadcast(&entry->changed);

@@ -5,47 +5,47 @@
 #ifndef DT_UTIL_SCHEDULER_REQUEST_H
 #define DT_UTIL_SCHEDULER_REQUEST_H
 
-#define MAIL_SIZE 2048
+#define SCHEDULER_REQUEST_SIZE 2048
 
-typedef enum MailKind
+typedef enum SchedulerRequestKind
 {
-	MAIL_START_TRACKING,
-	MAIL_RECORD_FAILURE
-} MailKind;
+	SCHEDULER_REQUEST_START_TRACKING,
+	SCHEDULER_REQUEST_RECORD_FAILURE
+} SchedulerRequestKind;
 
-typedef struct Mail
+typedef struct SchedulerRequest
 {
-	MailKind kind;
+	SchedulerRequestKind kind;
 	union
 	{
-		char data[MAIL_SIZE];
+		char data[SCHEDULER_REQUEST_SIZE];
 		int64 alignment;
 	} body;
-} Mail;
+} SchedulerRequest;
 
-typedef enum MailboxState
+typedef enum RequestSlotState
 {
-	MAILBOX_EMPTY,
-	MAILBOX_POSTED,
-	MAILBOX_TAKEN,
-	MAILBOX_DONE,
-	MAILBOX_FAILED
-} MailboxState;
+	REQUEST_SLOT_EMPTY,
+	REQUEST_SLOT_POSTED,
+	REQUEST_SLOT_TAKEN,
+	REQUEST_SLOT_DONE,
+	REQUEST_SLOT_FAILED
+} RequestSlotState;
 
-typedef struct Mailbox
+typedef struct RequestSlot
 {
-	MailboxState state;
-	Mail mail;
-} Mailbox;
+	RequestSlotState state;
+	SchedulerRequest mail;
+} RequestSlot;
 
 /*
  * True if the scheduler has done it and committed.  Either way it is no longer
  * at work on it, so the caller's locks cover whatever it did.
  */
-extern bool mailbox_send(MailKind kind, const void *body, Size size);
+extern bool scheduler_request_send(SchedulerRequestKind kind, const void *body, Size size);
 
 /* For the scheduler, which answers whatever it takes, even as it exits. */
-extern bool mailbox_take(Mail *mail);
-extern void mailbox_answer(bool succeeded);
+extern bool scheduler_request_take(SchedulerRequest *mail);
+extern void scheduler_request_answer(bool succeeded);
 
 #endif

@@ -171,7 +171,7 @@ shared_capture_is_awaited(const SharedDatabase *entry)
 bool
 shared_database_is_awaited(const SharedDatabase *entry)
 {
-	return entry->mailbox.state == MAILBOX_POSTED || shared_capture_is_awaited(entry);
+	return entry->mailbox.state == REQUEST_SLOT_POSTED || shared_capture_is_awaited(entry);
 }
 
 List *

@@ -84,7 +84,7 @@ typedef struct SharedDatabase
 	} shortage;
 
 	CaptureStatus capture;
-	Mailbox mailbox;
+	RequestSlot mailbox;
 	ConditionVariable changed;
 } SharedDatabase;
 

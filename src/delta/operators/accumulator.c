@@ -289,7 +289,7 @@ sum_finish(const Folder *folder, Fold *fold, StringInfo tally)
 		ValueClass *class = lfirst(cell);
 
 		if (class->count < 0)
-			store_contradicted();
+			state_table_contradicted();
 		pq_sendint32(tally, class->id);
 		pq_sendint64(tally, class->count);
 		scale = Max(scale, class->id);
@@ -351,7 +351,7 @@ extreme_finish(Folder *folder, const Fold *fold)
 	if (fold->added_count == fold->count)
 		return &fold->added;
 	if (!fold->had_old)
-		store_contradicted();
+		state_table_contradicted();
 	order = fold->added_count == 0 ? 1 : compare_values(folder, fold->added.value, fold->old.value);
 	if (fold->old.copies > 0)
 		return order < 0 ? &fold->added : &fold->old;
@@ -414,7 +414,7 @@ fold_finish(Folder *folder, Fold *fold, Datum *result, bool *isnull, StringInfo 
 	const Candidate *extreme;
 
 	if (fold->count < 0)
-		store_contradicted();
+		state_table_contradicted();
 	*isnull = fold->count == 0 && folder->spec.kind != ACCUMULATE_COUNT;
 	if (folder->spec.kind == ACCUMULATE_COUNT || folder->spec.kind == ACCUMULATE_SUM)
 	{

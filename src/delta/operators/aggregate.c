@@ -26,7 +26,7 @@ typedef struct Aggregate
 	List *accumulators;
 	bool any_spelling; /* the keys are only ever compared */
 	Column *tally;
-	Store *store;
+	StateTable *store;
 } Aggregate;
 
 /* One way to write a group's key, and at least how many rows do. */
@@ -50,7 +50,7 @@ typedef struct OpenGroup
 typedef struct Pass
 {
 	Aggregate *aggregate;
-	OpenStore *store;
+	OpenStateTable *store;
 	bool groups_are_new;
 	bool summarized; /* each row stands for as many as its weight, by their summaries */
 	RowSet *changes; /* of the output; NULL in a rebuild */
@@ -95,17 +95,17 @@ aggregate_prune(Op *op)
 	}
 	aggregate->accumulators = needed;
 	aggregate->tally = column_new(op->program, BYTEAOID, -1, InvalidOid);
-	aggregate->store = store_declare(op, bms_add_member(stored, aggregate->tally->paramid), aggregate->keys);
+	aggregate->store = state_table_declare(op, bms_add_member(stored, aggregate->tally->paramid), aggregate->keys);
 }
 
 static Rel *
-aggregate_rows(Op *op, Run *run, const Lookup *lookup)
+aggregate_rows(Op *op, DeltaRun *run, const Lookup *lookup)
 {
-	return store_rows(run, ((Aggregate *) op)->store, op->columns, lookup);
+	return state_table_rows(run, ((Aggregate *) op)->store, op->columns, lookup);
 }
 
 static void
-begin_pass(Pass *pass, Run *run, const Rel *rows)
+begin_pass(Pass *pass, DeltaRun *run, const Rel *rows)
 {
 	Aggregate *aggregate = pass->aggregate;
 	Bitmapset *stored = aggregate->store->columns;
@@ -161,7 +161,7 @@ is_spelled(const Pass *pass, const Spelling *spelling, KeyValues key)
 static void
 load_group(const Pass *pass, OpenGroup *group)
 {
-	OpenStore *row = pass->store;
+	OpenStateTable *row = pass->store;
 	bytea *bytes = DatumGetByteaPP(row->values[pass->tally]);
 	StringInfoData tally = {.data = VARDATA_ANY(bytes), .len = VARSIZE_ANY_EXHDR(bytes)};
 
@@ -181,8 +181,8 @@ open_group(const Pass *pass, int64 hash, KeyValues key)
 
 	group->folds = palloc0(pass->accumulator_count * sizeof(Fold));
 	if (!pass->groups_are_new)
-		store_scan(pass->store, hash, hash);
-	while (!pass->groups_are_new && store_next(pass->store))
+		state_table_scan(pass->store, hash, hash);
+	while (!pass->groups_are_new && state_table_next(pass->store))
 	{
 		KeyValues stored = group_key_extract(pass->key, pass->stored_keys, pass->store->values, pass->store->nulls);
 
@@ -286,19 +286,19 @@ close_group(const Pass *pass, OpenGroup *group, int64 hash)
 	bool *nulls = palloc(width * sizeof(bool));
 
 	if (group->rows < 0)
-		store_contradicted();
+		state_table_contradicted();
 	if (group->rows > 0 && finish_group(pass, group, values, nulls))
 	{
 		emit(pass, values, nulls, 1);
 		if (group->stored)
-			store_update(pass->store, &group->tid, hash, values, nulls);
+			state_table_update(pass->store, &group->tid, hash, values, nulls);
 		else
-			store_insert(pass->store, hash, values, nulls);
+			state_table_insert(pass->store, hash, values, nulls);
 		return;
 	}
 	if (!group->stored)
-		store_contradicted();
-	store_delete(pass->store, &group->tid);
+		state_table_contradicted();
+	state_table_delete(pass->store, &group->tid);
 	if (group->rows > 0)
 		rowset_add(pass->rescans, group->shown.key.values, group->shown.key.nulls, 1);
 }
@@ -370,11 +370,11 @@ has_summaries_of_whole_groups(const Pass *pass)
 
 /* "rows" are materialized. */
 static void
-run_pass(Pass *pass, Run *run, Rel *rows)
+run_pass(Pass *pass, DeltaRun *run, Rel *rows)
 {
 	if (run->mode == RUN_REHEARSAL || (rows == NULL && run->mode != RUN_REBUILD))
 		return;
-	pass->store = store_open(run, pass->aggregate->store);
+	pass->store = state_table_open(run, pass->aggregate->store);
 	if (rows != NULL)
 	{
 		begin_pass(pass, run, rows);
@@ -385,7 +385,7 @@ run_pass(Pass *pass, Run *run, Rel *rows)
 		MemoryContextDelete(pass->group_memory);
 		MemoryContextDelete(pass->row_memory);
 	}
-	store_close(pass->store);
+	state_table_close(pass->store);
 }
 
 static bool
@@ -404,7 +404,7 @@ may_rescan(const Aggregate *aggregate)
 }
 
 static Rel *
-aggregate_delta(Op *op, Run *run)
+aggregate_delta(Op *op, DeltaRun *run)
 {
 	Aggregate *aggregate = (Aggregate *) op;
 	Rel *changes = op_changes(op_input(op), run);
@@ -427,7 +427,7 @@ aggregate_delta(Op *op, Run *run)
 }
 
 static void
-aggregate_rebuild(Op *op, Run *run)
+aggregate_rebuild(Op *op, DeltaRun *run)
 {
 	Aggregate *aggregate = (Aggregate *) op;
 	Pass pass = {.aggregate = aggregate, .groups_are_new = true, .summarized = true};

@@ -21,42 +21,42 @@ void
 by_key_prune(ByKey *op, const Bitmapset *used)
 {
 	op->op.columns = bms_union(op->op.columns, op->keys);
-	op->store = store_declare(&op->op, op->op.columns, op->keys);
+	op->store = state_table_declare(&op->op, op->op.columns, op->keys);
 	op_demand(op_input(&op->op), bms_union(used, op->keys));
 }
 
 Rel *
-by_key_rows(Op *op, Run *run, const Lookup *lookup)
+by_key_rows(Op *op, DeltaRun *run, const Lookup *lookup)
 {
-	return store_rows(run, ((ByKey *) op)->store, op->columns, lookup);
+	return state_table_rows(run, ((ByKey *) op)->store, op->columns, lookup);
 }
 
 /* The keys of the groups that changed. */
 Rel *
-by_key_touched(const ByKey *op, Run *run)
+by_key_touched(const ByKey *op, DeltaRun *run)
 {
 	return rel_materialize(run, rel_distinct(run, op_changes(op_input(&op->op), run), op->keys));
 }
 
 Rel *
-by_key_delta(Op *op, Run *run)
+by_key_delta(Op *op, DeltaRun *run)
 {
 	ByKey *by_key = (ByKey *) op;
 	Rel *touched = by_key_touched(by_key, run);
 
 	if (touched == NULL)
 		return NULL;
-	return stored_apply(run, by_key->store,
-						list_make2(by_key->compute(by_key, run, lookup_groups(op_input(op), run, touched, by_key->keys)),
-								   rel_negate(stored_groups(run, by_key->store, touched))));
+	return stored_output_apply(run, by_key->store,
+							   list_make2(by_key->compute(by_key, run, lookup_groups(op_input(op), run, touched, by_key->keys)),
+										  rel_negate(stored_output_groups(run, by_key->store, touched))));
 }
 
 void
-by_key_rebuild(Op *op, Run *run)
+by_key_rebuild(Op *op, DeltaRun *run)
 {
 	ByKey *by_key = (ByKey *) op;
 
-	stored_fill(run, by_key->store, by_key->compute(by_key, run, op_rows(op_input(op), run, NULL)));
+	stored_output_fill(run, by_key->store, by_key->compute(by_key, run, op_rows(op_input(op), run, NULL)));
 }
 
 char *
@@ -77,7 +77,7 @@ keyed_aggregate_prune(Op *op)
 }
 
 static Rel *
-keyed_aggregate_compute(const ByKey *op, Run *run, Rel *rows)
+keyed_aggregate_compute(const ByKey *op, DeltaRun *run, Rel *rows)
 {
 	if (rows == NULL)
 		return NULL;

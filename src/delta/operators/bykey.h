@@ -14,17 +14,17 @@ struct ByKey
 {
 	Op op;
 	Bitmapset *keys;
-	Store *store;
+	StateTable *store;
 
 	/* The output for whole groups of the input, which may be NULL. */
-	Rel *(*compute)(const ByKey *op, Run *run, Rel *rows);
+	Rel *(*compute)(const ByKey *op, DeltaRun *run, Rel *rows);
 };
 
 extern void by_key_prune(ByKey *op, const Bitmapset *used);
-extern Rel *by_key_touched(const ByKey *op, Run *run);
-extern Rel *by_key_rows(Op *op, Run *run, const Lookup *lookup);
-extern Rel *by_key_delta(Op *op, Run *run);
-extern void by_key_rebuild(Op *op, Run *run);
+extern Rel *by_key_touched(const ByKey *op, DeltaRun *run);
+extern Rel *by_key_rows(Op *op, DeltaRun *run, const Lookup *lookup);
+extern Rel *by_key_delta(Op *op, DeltaRun *run);
+extern void by_key_rebuild(Op *op, DeltaRun *run);
 extern char *by_key_describe(const Op *op);
 
 #endif

@@ -101,7 +101,7 @@ add_answered_rows(const Call *call, const Rel *input, RowSet *output)
 
 /* The input is materialized. */
 static Rel *
-with_answers(const Call *call, Run *run, const Rel *input)
+with_answers(const Call *call, DeltaRun *run, const Rel *input)
 {
 	RowSet *set;
 	Rel *output;
@@ -118,7 +118,7 @@ with_answers(const Call *call, Run *run, const Rel *input)
 }
 
 static Rel *
-call_rows(Op *op, Run *run, const Lookup *lookup)
+call_rows(Op *op, DeltaRun *run, const Lookup *lookup)
 {
 	Op *input = op_input(op);
 
@@ -128,7 +128,7 @@ call_rows(Op *op, Run *run, const Lookup *lookup)
 }
 
 static Rel *
-call_delta(Op *op, Run *run)
+call_delta(Op *op, DeltaRun *run)
 {
 	Rel *changes;
 
@@ -140,7 +140,7 @@ call_delta(Op *op, Run *run)
 }
 
 static void
-call_rebuild(Op *op, Run *run)
+call_rebuild(Op *op, DeltaRun *run)
 {
 	if (is_needed((Call *) op))
 		count_rows((Call *) op, lookup_fetch(op_input(op), run, NULL));

@@ -25,7 +25,7 @@ expand_prune(Op *op)
 }
 
 static Rel *
-expand_rel(const Expand *expand, Run *run, Rel *input)
+expand_rel(const Expand *expand, DeltaRun *run, Rel *input)
 {
 	StringInfo names = makeStringInfo();
 	Rel lateral = {.relations = 1};
@@ -43,7 +43,7 @@ expand_rel(const Expand *expand, Run *run, Rel *input)
 }
 
 static Rel *
-expand_rows(Op *op, Run *run, const Lookup *lookup)
+expand_rows(Op *op, DeltaRun *run, const Lookup *lookup)
 {
 	Op *input = op_input(op);
 
@@ -52,7 +52,7 @@ expand_rows(Op *op, Run *run, const Lookup *lookup)
 }
 
 static Rel *
-expand_delta(Op *op, Run *run)
+expand_delta(Op *op, DeltaRun *run)
 {
 	return expand_rel((Expand *) op, run, op_changes(op_input(op), run));
 }

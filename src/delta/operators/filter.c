@@ -21,13 +21,13 @@ filter_prune(Op *op)
 }
 
 static Rel *
-filter_rows(Op *op, Run *run, const Lookup *lookup)
+filter_rows(Op *op, DeltaRun *run, const Lookup *lookup)
 {
 	return rel_select(run, op_rows(op_input(op), run, lookup), op->columns, NIL, ((Filter *) op)->conds);
 }
 
 static Rel *
-filter_delta(Op *op, Run *run)
+filter_delta(Op *op, DeltaRun *run)
 {
 	return rel_select(run, op_delta(op_input(op), run), op->columns, NIL, ((Filter *) op)->conds);
 }

@@ -32,7 +32,7 @@ typedef struct InnerJoin
 /* A join in progress. */
 typedef struct Walk
 {
-	Run *run;
+	DeltaRun *run;
 	const InnerJoin *join;
 	Rel *rows;
 	List *inputs; /* not yet joined */
@@ -193,7 +193,7 @@ joins_as_old(const Walk *walk, const Op *input)
 static List *
 walk_step(Walk *walk)
 {
-	Run *run = walk->run;
+	DeltaRun *run = walk->run;
 	Op *input = cheapest_input(walk);
 	Bitmapset *available = bms_union(walk->rows->columns, input->columns);
 	List *conds = conds_within(walk->conds, available, &walk->conds);
@@ -225,7 +225,7 @@ walk_from(Walk *walk, Op *start, Rel *rows)
 }
 
 static Rel *
-all_rows(InnerJoin *join, Run *run)
+all_rows(InnerJoin *join, DeltaRun *run)
 {
 	List *inputs = NIL;
 	ListCell *cell;
@@ -236,7 +236,7 @@ all_rows(InnerJoin *join, Run *run)
 }
 
 static Rel *
-join_rows(Op *op, Run *run, const Lookup *lookup)
+join_rows(Op *op, DeltaRun *run, const Lookup *lookup)
 {
 	InnerJoin *join = (InnerJoin *) op;
 	Walk walk = {.run = run, .join = join, .conds = join->on.conds, .wanted = op->columns};
@@ -262,7 +262,7 @@ join_rows(Op *op, Run *run, const Lookup *lookup)
 }
 
 static Rel *
-join_delta(Op *op, Run *run)
+join_delta(Op *op, DeltaRun *run)
 {
 	InnerJoin *join = (InnerJoin *) op;
 	Bitmapset *wanted = bms_union(op->columns, columns_of(join->late_conds));

@@ -54,7 +54,7 @@ rejects_padding(const Lookup *lookup)
 }
 
 static Rel *
-left_join_rows(Op *op, Run *run, const Lookup *lookup)
+left_join_rows(Op *op, DeltaRun *run, const Lookup *lookup)
 {
 	LeftJoin *join = (LeftJoin *) op;
 	const Lookup *on_left = lookup_for_input(lookup, join->left);
@@ -72,7 +72,7 @@ left_join_rows(Op *op, Run *run, const Lookup *lookup)
 }
 
 static Rel *
-left_join_delta(Op *op, Run *run)
+left_join_delta(Op *op, DeltaRun *run)
 {
 	LeftJoin *join = (LeftJoin *) op;
 	Rel *unmatched = rel_sum(run, list_make2(op_changes(join->left, run), rel_negate(op_changes(join->matched, run))),

@@ -22,7 +22,7 @@ extern Query *recompute_query(const Op *op);
 extern const char *recompute_cost(const Op *op);
 extern bool recompute_is_polled(const Op *op);
 extern bool op_is_clock(const Op *op);
-extern Rel *clock_peek(Op *op, Run *run);
+extern Rel *clock_peek(Op *op, DeltaRun *run);
 extern void clock_leave_polling_to_consumer(Op *op);
 
 /* filter.c */

@@ -53,7 +53,7 @@ is_null_constant(const Node *node)
 
 /* With no columns too, it must be a FROM item of its own: another may read the same input. */
 static Rel *
-project_rel(const Project *project, Run *run, Rel *input)
+project_rel(const Project *project, DeltaRun *run, Rel *input)
 {
 	if (bms_is_empty(project->op.columns))
 		return rel_select_where(run, input, NULL, NIL, "");
@@ -61,7 +61,7 @@ project_rel(const Project *project, Run *run, Rel *input)
 }
 
 static Rel *
-project_rows(Op *op, Run *run, const Lookup *lookup)
+project_rows(Op *op, DeltaRun *run, const Lookup *lookup)
 {
 	Project *project = (Project *) op;
 	List *conds = NIL;
@@ -83,7 +83,7 @@ project_rows(Op *op, Run *run, const Lookup *lookup)
 
 /* Renaming rows that are at hand takes no statement. */
 static Rel *
-rename_set(const Project *project, Run *run, const Rel *input)
+rename_set(const Project *project, DeltaRun *run, const Rel *input)
 {
 	const Bitmapset *columns = project->op.columns;
 	RowSet *from = input->set;
@@ -140,7 +140,7 @@ keeps_types(const Project *project)
 }
 
 static Rel *
-project_delta(Op *op, Run *run)
+project_delta(Op *op, DeltaRun *run)
 {
 	Project *project = (Project *) op;
 	Rel *input = op_delta(op_input(op), run);

@@ -20,7 +20,7 @@ typedef struct Recompute
 	const char *reason;
 	bool polled; /* its rows can change with no change to a source */
 	bool polls_itself;
-	Store *store;
+	StateTable *store;
 } Recompute;
 
 static void
@@ -36,17 +36,17 @@ recompute_prune(Op *op)
 			targets = lappend(targets, makeTargetEntry(lfirst_node(TargetEntry, target)->expr,
 													   list_length(targets) + 1, NULL, false));
 	recompute->query->targetList = targets;
-	recompute->store = store_declare(op, op->columns, NULL);
+	recompute->store = state_table_declare(op, op->columns, NULL);
 }
 
 static Rel *
-recompute_rows(Op *op, Run *run, const Lookup *lookup)
+recompute_rows(Op *op, DeltaRun *run, const Lookup *lookup)
 {
-	return store_rows(run, ((Recompute *) op)->store, op->columns, lookup);
+	return state_table_rows(run, ((Recompute *) op)->store, op->columns, lookup);
 }
 
 static Rel *
-run_query(Recompute *recompute, Run *run)
+run_query(Recompute *recompute, DeltaRun *run)
 {
 	RowSet *set = rel_new_set(run, recompute->op.columns);
 	bool refuses_relative_times = run->refuses_relative_times;
@@ -60,13 +60,13 @@ run_query(Recompute *recompute, Run *run)
 }
 
 static List *
-difference_terms(Recompute *recompute, Run *run)
+difference_terms(Recompute *recompute, DeltaRun *run)
 {
 	return list_make2(run_query(recompute, run), rel_negate(recompute_rows(&recompute->op, run, NULL)));
 }
 
 static bool
-inputs_changed(const Recompute *recompute, const Run *run)
+inputs_changed(const Recompute *recompute, const DeltaRun *run)
 {
 	ListCell *cell;
 
@@ -80,31 +80,31 @@ inputs_changed(const Recompute *recompute, const Run *run)
 }
 
 static Rel *
-recompute_delta(Op *op, Run *run)
+recompute_delta(Op *op, DeltaRun *run)
 {
 	Recompute *recompute = (Recompute *) op;
 
 	if (!inputs_changed(recompute, run))
 		return NULL;
-	return stored_apply(run, recompute->store, difference_terms(recompute, run));
+	return stored_output_apply(run, recompute->store, difference_terms(recompute, run));
 }
 
 static void
-recompute_rebuild(Op *op, Run *run)
+recompute_rebuild(Op *op, DeltaRun *run)
 {
-	stored_fill(run, ((Recompute *) op)->store, run_query((Recompute *) op, run));
+	stored_output_fill(run, ((Recompute *) op)->store, run_query((Recompute *) op, run));
 }
 
 /* The changes that the next refresh would find. */
 Rel *
-clock_peek(Op *op, Run *run)
+clock_peek(Op *op, DeltaRun *run)
 {
 	return rel_sum(run, difference_terms((Recompute *) op, run), op->columns);
 }
 
 /* A call must wait for the refresh, which keeps its answer. */
 static bool
-recompute_poll(Op *op, Run *run)
+recompute_poll(Op *op, DeltaRun *run)
 {
 	return ((Recompute *) op)->polls_itself && (has_kept_calls(((Recompute *) op)->query) || clock_peek(op, run) != NULL);
 }

@@ -33,7 +33,7 @@ prune_nothing(Op *op)
 }
 
 static Rel *
-scan_rows(Op *op, Run *run, const Lookup *lookup)
+scan_rows(Op *op, DeltaRun *run, const Lookup *lookup)
 {
 	TableScan *scan = (TableScan *) op;
 	StringInfo list = makeStringInfo();
@@ -68,7 +68,7 @@ attnos_of(const Op *op)
  * went between two refreshes.
  */
 static Rel *
-scan_delta(Op *op, Run *run)
+scan_delta(Op *op, DeltaRun *run)
 {
 	TableScan *scan = (TableScan *) op;
 	int index;
@@ -143,13 +143,13 @@ scan_add_source(const Op *op, List **sources)
 }
 
 static Rel *
-unit_rows(Op *op, Run *run, const Lookup *lookup)
+unit_rows(Op *op, DeltaRun *run, const Lookup *lookup)
 {
 	return rel_unit(run);
 }
 
 static Rel *
-unit_delta(Op *op, Run *run)
+unit_delta(Op *op, DeltaRun *run)
 {
 	return NULL;
 }

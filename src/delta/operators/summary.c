@@ -63,7 +63,7 @@ grouping_sql(const DeltaProgram *program, const Bitmapset *keys)
 }
 
 Rel *
-summaries_of(Run *run, Rel *rows, const Bitmapset *keys, List *accumulators)
+summaries_of(DeltaRun *run, Rel *rows, const Bitmapset *keys, List *accumulators)
 {
 	Bitmapset *columns = bms_copy(keys);
 	StringInfo list = makeStringInfo();

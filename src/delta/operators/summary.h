@@ -14,7 +14,7 @@ extern Oid summary_type(const Accumulator *accumulator);
  * A materialized row for each group and spelling of its key, with each
  * accumulator's summary, and the number of rows as its weight.
  */
-extern Rel *summaries_of(Run *run, Rel *rows, const Bitmapset *keys, List *accumulators);
+extern Rel *summaries_of(DeltaRun *run, Rel *rows, const Bitmapset *keys, List *accumulators);
 
 /* As fold_add() for each of the values that a summary stands for. */
 extern void summary_add(Folder *folder, Fold *fold, Datum summary, MemoryContext memory);

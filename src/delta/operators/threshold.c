@@ -21,9 +21,9 @@ typedef struct Threshold
 	Op op;
 	Column *key;
 	Column *bound;
-	Oid opno;	  /* key operator bound */
-	Oid above;	  /* that, or its negation: whichever means > or >= */
-	Store *store; /* rows above a clock; otherwise NULL */
+	Oid opno;		   /* key operator bound */
+	Oid above;		   /* that, or its negation: whichever means > or >= */
+	StateTable *store; /* rows above a clock; otherwise NULL */
 
 	/* The columns of a move's one row. */
 	Column *before;
@@ -45,7 +45,7 @@ threshold_prune(Op *op)
 	op_demand(op_input(op), columns);
 	op_demand(bound_of(threshold), columns_of(threshold->bound));
 	if (op_is_clock(bound_of(threshold)))
-		threshold->store = store_declare(op, columns, NULL);
+		threshold->store = state_table_declare(op, columns, NULL);
 }
 
 static Expr *
@@ -55,14 +55,14 @@ compare(const Threshold *threshold, Oid opno, const Column *bound)
 }
 
 static Rel *
-current_rows(Threshold *threshold, Run *run, const Lookup *lookup, Oid opno, const Bitmapset *columns)
+current_rows(Threshold *threshold, DeltaRun *run, const Lookup *lookup, Oid opno, const Bitmapset *columns)
 {
 	return rel_join(run, list_make2(op_rows(op_input(&threshold->op), run, lookup), op_rows(bound_of(threshold), run, NULL)),
 					columns, list_make1(compare(threshold, opno, threshold->bound)));
 }
 
 static Rel *
-threshold_rows(Op *op, Run *run, const Lookup *lookup)
+threshold_rows(Op *op, DeltaRun *run, const Lookup *lookup)
 {
 	Threshold *threshold = (Threshold *) op;
 
@@ -70,23 +70,23 @@ threshold_rows(Op *op, Run *run, const Lookup *lookup)
 }
 
 static void
-threshold_rebuild(Op *op, Run *run)
+threshold_rebuild(Op *op, DeltaRun *run)
 {
 	Threshold *threshold = (Threshold *) op;
 
 	if (threshold->store != NULL)
-		stored_fill(run, threshold->store, current_rows(threshold, run, NULL, threshold->above, threshold->store->columns));
+		stored_output_fill(run, threshold->store, current_rows(threshold, run, NULL, threshold->above, threshold->store->columns));
 }
 
 static Rel *
-bound_as(const Threshold *threshold, Run *run, Rel *row, Column *column)
+bound_as(const Threshold *threshold, DeltaRun *run, Rel *row, Column *column)
 {
 	return rel_select(run, row, columns_of(column), list_make1(binding_new(column, threshold->bound)), NIL);
 }
 
 /* One row with the bound before and after its changes, which may be none. */
 static Rel *
-find_move(Threshold *threshold, Run *run, Rel *changes)
+find_move(Threshold *threshold, DeltaRun *run, Rel *changes)
 {
 	Bitmapset *columns = columns_of(list_make2(threshold->before, threshold->after));
 	Rel *move;
@@ -101,14 +101,14 @@ find_move(Threshold *threshold, Run *run, Rel *changes)
 						columns, NIL);
 	move = rel_materialize(run, move);
 	if (move == NULL)
-		store_contradicted();
+		state_table_contradicted();
 	move->weight = NULL;
 	return move;
 }
 
 /* The move, if it meets a condition on $1 (before) and $2 (after). */
 static Rel *
-move_if(const Threshold *threshold, Run *run, Rel *move, const char *format)
+move_if(const Threshold *threshold, DeltaRun *run, Rel *move, const char *format)
 {
 	return rel_materialize(run, rel_select_where(run, move, move->columns, NIL,
 												 psprintf(format, sql_column(threshold->before->paramid),
@@ -117,7 +117,7 @@ move_if(const Threshold *threshold, Run *run, Rel *move, const char *format)
 
 /* Rows of the input, or else of the store, that meet conditions on the move. */
 static Rel *
-rows_where(Threshold *threshold, Run *run, Rel *move, List *conds, bool stored)
+rows_where(Threshold *threshold, DeltaRun *run, Rel *move, List *conds, bool stored)
 {
 	Op *input = op_input(&threshold->op);
 	Lookup *lookup;
@@ -126,12 +126,12 @@ rows_where(Threshold *threshold, Run *run, Rel *move, List *conds, bool stored)
 		return NULL;
 	lookup = lookup_create(move, conds, input);
 	lookup->single = true;
-	return rel_materialize(run, lookup_restrict(run, stored ? store_rows(run, threshold->store, threshold->store->columns, lookup) : op_rows(input, run, lookup),
+	return rel_materialize(run, lookup_restrict(run, stored ? state_table_rows(run, threshold->store, threshold->store->columns, lookup) : op_rows(input, run, lookup),
 												lookup));
 }
 
 static Rel *
-band(Threshold *threshold, Run *run, Rel *move, const Column *low, const Column *high, bool stored)
+band(Threshold *threshold, DeltaRun *run, Rel *move, const Column *low, const Column *high, bool stored)
 {
 	return rows_where(threshold, run, move,
 					  list_make2(compare(threshold, threshold->above, low),
@@ -151,7 +151,7 @@ typedef struct Crossing
 } Crossing;
 
 static Crossing
-find_crossing(Threshold *threshold, Run *run)
+find_crossing(Threshold *threshold, DeltaRun *run)
 {
 	Rel *changes = op_changes(bound_of(threshold), run);
 	Crossing crossing = {.move = find_move(threshold, run, changes)};
@@ -177,7 +177,7 @@ find_crossing(Threshold *threshold, Run *run)
 
 /* The terms of the change in the rows where "key operator bound". */
 static List *
-change_terms(Threshold *threshold, Run *run, const Crossing *crossing, Oid opno)
+change_terms(Threshold *threshold, DeltaRun *run, const Crossing *crossing, Oid opno)
 {
 	List *before = list_make1(compare(threshold, opno, threshold->before));
 	List *after = list_make1(compare(threshold, opno, threshold->after));
@@ -193,7 +193,7 @@ change_terms(Threshold *threshold, Run *run, const Crossing *crossing, Oid opno)
 }
 
 static Rel *
-threshold_delta(Op *op, Run *run)
+threshold_delta(Op *op, DeltaRun *run)
 {
 	Threshold *threshold = (Threshold *) op;
 	Crossing crossing;
@@ -203,7 +203,7 @@ threshold_delta(Op *op, Run *run)
 	crossing = find_crossing(threshold, run);
 	if (threshold->store != NULL)
 	{
-		Rel *changes = stored_apply(run, threshold->store, change_terms(threshold, run, &crossing, threshold->above));
+		Rel *changes = stored_output_apply(run, threshold->store, change_terms(threshold, run, &crossing, threshold->above));
 
 		if (threshold->opno == threshold->above)
 			return rel_sum(run, list_make1(changes), op->columns);
@@ -213,7 +213,7 @@ threshold_delta(Op *op, Run *run)
 
 /* A tick that passes no row is not worth a write. */
 static bool
-threshold_poll(Op *op, Run *run)
+threshold_poll(Op *op, DeltaRun *run)
 {
 	Threshold *threshold = (Threshold *) op;
 	Rel *changes = threshold->store != NULL ? clock_peek(bound_of(threshold), run) : NULL;

@@ -28,7 +28,7 @@ top_n_prune(Op *op)
 }
 
 static Rel *
-top_n_compute(const ByKey *op, Run *run, Rel *rows)
+top_n_compute(const ByKey *op, DeltaRun *run, Rel *rows)
 {
 	static const char *const functions[] = {"row_number", "rank", "dense_rank"};
 	const TopN *top = (const TopN *) op;
@@ -50,7 +50,7 @@ top_n_compute(const ByKey *op, Run *run, Rel *rows)
 
 /* The keys of the groups in which a removed row ties with a stored one, and so may be one. */
 static Rel *
-groups_that_lost(const TopN *top, Run *run, Rel *stored, Rel *removed)
+groups_that_lost(const TopN *top, DeltaRun *run, Rel *stored, Rel *removed)
 {
 	Bitmapset *columns = bms_union(top->base.keys, sort_columns(top->order));
 	Rel *both;
@@ -69,7 +69,7 @@ groups_that_lost(const TopN *top, Run *run, Rel *stored, Rel *removed)
 
 /* With one group, the planner can read the input in order by an index, and stop early. */
 static Rel *
-rehearse_ordered_read(const TopN *top, Run *run, Rel *probe)
+rehearse_ordered_read(const TopN *top, DeltaRun *run, Rel *probe)
 {
 	Op *input = op_input(&top->base.op);
 	Column *first = (Column *) ((SortKey *) linitial(top->order))->expr;
@@ -83,7 +83,7 @@ rehearse_ordered_read(const TopN *top, Run *run, Rel *probe)
 }
 
 static Rel *
-rescan(const TopN *top, Run *run, Rel *groups)
+rescan(const TopN *top, DeltaRun *run, Rel *groups)
 {
 	if (run->mode == RUN_REHEARSAL && bms_is_empty(top->base.keys) && top->order != NIL)
 		return rehearse_ordered_read(top, run, groups);
@@ -92,7 +92,7 @@ rescan(const TopN *top, Run *run, Rel *groups)
 
 /* Those of "rows" that are not of these groups. */
 static Rel *
-outside_groups(const TopN *top, Run *run, Rel *rows, Rel *groups)
+outside_groups(const TopN *top, DeltaRun *run, Rel *rows, Rel *groups)
 {
 	const Bitmapset *keys = top->base.keys;
 	Rel *both;
@@ -108,7 +108,7 @@ outside_groups(const TopN *top, Run *run, Rel *rows, Rel *groups)
 }
 
 static Rel *
-top_n_delta(Op *op, Run *run)
+top_n_delta(Op *op, DeltaRun *run)
 {
 	TopN *top = (TopN *) op;
 	Rel *touched = by_key_touched(&top->base, run);
@@ -119,13 +119,13 @@ top_n_delta(Op *op, Run *run)
 
 	if (touched == NULL)
 		return NULL;
-	stored = stored_groups(run, top->base.store, touched);
+	stored = stored_output_groups(run, top->base.store, touched);
 	lost = groups_that_lost(top, run, stored, rel_removals(run, changes));
 	candidates = rel_union(run, list_make2(stored, rel_additions(run, changes)), op->columns);
-	return stored_apply(run, top->base.store,
-						list_make3(top_n_compute(&top->base, run, outside_groups(top, run, candidates, lost)),
-								   top_n_compute(&top->base, run, rescan(top, run, lost)),
-								   rel_negate(stored)));
+	return stored_output_apply(run, top->base.store,
+							   list_make3(top_n_compute(&top->base, run, outside_groups(top, run, candidates, lost)),
+										  top_n_compute(&top->base, run, rescan(top, run, lost)),
+										  rel_negate(stored)));
 }
 
 static char *

@@ -14,7 +14,7 @@ union_prune(Op *op)
 
 /* The planner pushes a join into a union only if its branches are bare tables. */
 static Rel *
-union_rows(Op *op, Run *run, const Lookup *lookup)
+union_rows(Op *op, DeltaRun *run, const Lookup *lookup)
 {
 	List *branches = NIL;
 	ListCell *cell;
@@ -26,7 +26,7 @@ union_rows(Op *op, Run *run, const Lookup *lookup)
 }
 
 static Rel *
-union_delta(Op *op, Run *run)
+union_delta(Op *op, DeltaRun *run)
 {
 	List *branches = NIL;
 	ListCell *cell;

@@ -40,7 +40,7 @@ windows_prune(Op *op)
 }
 
 static const char *
-frame_bound(Run *run, bool current_row, bool preceding, const Node *offset)
+frame_bound(DeltaRun *run, bool current_row, bool preceding, const Node *offset)
 {
 	if (current_row)
 		return "CURRENT ROW";
@@ -48,7 +48,7 @@ frame_bound(Run *run, bool current_row, bool preceding, const Node *offset)
 }
 
 static const char *
-frame_text(Run *run, const Window *window)
+frame_text(DeltaRun *run, const Window *window)
 {
 	int options = window->frame_options;
 	const char *unit = "RANGE";
@@ -70,7 +70,7 @@ frame_text(Run *run, const Window *window)
 
 /* A WindowFunc deparses only inside the query that defines its window. */
 static const char *
-window_text(Run *run, const Window *window, const Bitmapset *keys)
+window_text(DeltaRun *run, const Window *window, const Bitmapset *keys)
 {
 	const WindowFunc *function = window->function;
 	char *call = sql_expr(run, makeFuncExpr(function->winfnoid, function->wintype, function->args,
@@ -85,7 +85,7 @@ window_text(Run *run, const Window *window, const Bitmapset *keys)
 }
 
 static Rel *
-windows_compute(const ByKey *op, Run *run, Rel *rows)
+windows_compute(const ByKey *op, DeltaRun *run, Rel *rows)
 {
 	const Windows *windows = (const Windows *) op;
 	StringInfo list = makeStringInfo();

@@ -76,7 +76,7 @@ recomputed(DeltaProgram *program, Query *query, const char *reason)
 {
 	List *columns = columns_like(program, target_exprs(query->targetList));
 	List *sources = NIL;
-	bool polled = sources_add_query(program, &sources, query) || vet_query(query).unrepeatable;
+	bool polled = sources_add_query(program, &sources, query) || check_query_is_incremental(query).unrepeatable;
 
 	return (Derived){make_recompute(program, query, columns, reason, polled), list_copy(columns), NIL};
 }

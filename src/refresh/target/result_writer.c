@@ -208,7 +208,7 @@ void
 result_writer_insert(ResultWriter *writer, RowSet *rows)
 {
 	BulkInsertState bulk = rows->count >= BULK_LOAD_ROWS ? GetBulkInsertState() : NULL;
-	bool roomy = roomy_load_begin(writer->table);
+	bool roomy = load_fillfactor_begin(writer->table);
 
 	Assert(!rows->has_removals);
 	for (rowset_rewind(rows); rowset_next(rows);)
@@ -224,7 +224,7 @@ result_writer_insert(ResultWriter *writer, RowSet *rows)
 	}
 	if (writer->batch_rows > 0)
 		flush_batch(writer, bulk);
-	roomy_load_end(writer->table, roomy);
+	load_fillfactor_end(writer->table, roomy);
 	if (bulk != NULL)
 	{
 		FreeBulkInsertState(bulk);

@@ -57,7 +57,7 @@ discard_operator_state(void *arg)
 {
 	Oid relid = *(Oid *) arg;
 
-	if (!OidIsValid(storage_extension()))
+	if (!OidIsValid(installed_extension()))
 		return;
 	lock_take(relid, LOCK_TO_REFRESH, 0);
 	state_drop_all(relid);
@@ -70,7 +70,7 @@ end_streams(void *arg)
 {
 	ListCell *cell;
 
-	if (!OidIsValid(storage_extension()))
+	if (!OidIsValid(installed_extension()))
 		return;
 	foreach(cell, progress_read_all())
 	{
@@ -84,7 +84,7 @@ end_streams(void *arg)
 static void
 insist(AttemptBody chore, void *arg)
 {
-	while (!janitor_try(chore, arg))
+	while (!maintenance_try(chore, arg))
 		process_sleep_until(TimestampTzPlusMilliseconds(GetCurrentTimestamp(), RETRY_MS));
 }
 
@@ -99,11 +99,11 @@ survey_database(void *arg)
 {
 	Survey *survey = arg;
 
-	survey->is_foreign = OidIsValid(storage_extension()) && slot_state_is_foreign();
-	survey->tables = survey->is_foreign ? storage_keys(STORAGE_STATUS) : NIL;
+	survey->is_foreign = OidIsValid(installed_extension()) && slot_state_is_foreign();
+	survey->tables = survey->is_foreign ? private_table_keys(PRIVATE_STATUS) : NIL;
 
 	/* The original never had a scheduler, so it left nothing to settle. */
-	if (!survey->is_foreign && OidIsValid(storage_extension()))
+	if (!survey->is_foreign && OidIsValid(installed_extension()))
 		(void) upgrade_mark_take();
 }
 
@@ -111,22 +111,22 @@ survey_database(void *arg)
 static void
 settle_records(void)
 {
-	storage_delete_all(STORAGE_TASK_REQUESTS, InvalidOid);
+	private_table_delete_all(PRIVATE_TASK_REQUESTS, InvalidOid);
 	if (upgrade_mark_take() && setting_restored_task_delay >= 0)
 	{
 		upgraded_runs_adopt();
 		webhook_adopt_upgraded();
 		return;
 	}
-	storage_delete_all(STORAGE_GRAPH_RUNS, InvalidOid);
-	storage_delete_all(STORAGE_TASK_RUNS, InvalidOid);
-	storage_delete_all(STORAGE_WEBHOOKS, InvalidOid);
+	private_table_delete_all(PRIVATE_GRAPH_RUNS, InvalidOid);
+	private_table_delete_all(PRIVATE_TASK_RUNS, InvalidOid);
+	private_table_delete_all(PRIVATE_WEBHOOKS, InvalidOid);
 }
 
 static void
 adopt_state(void *arg)
 {
-	if (!OidIsValid(storage_extension()))
+	if (!OidIsValid(installed_extension()))
 		return;
 	settle_records();
 	slot_discard();
@@ -134,7 +134,7 @@ adopt_state(void *arg)
 
 /* The state stays foreign until the last step, so a crash cannot leave this half done. */
 void
-arrival_settle(void)
+after_restore_settle(void)
 {
 	Survey survey = {0};
 	ListCell *cell;
@@ -155,24 +155,24 @@ arrival_settle(void)
 
 /* Only a restore makes a table with no status, and its first session may be over already. */
 void
-arrival_note_table(ScheduledTable *table)
+after_restore_note_table(ScheduledTable *table)
 {
-	StorageScan *scan = storage_scan(STORAGE_STATUS, table->relid);
+	PrivateScan *scan = private_table_scan(PRIVATE_STATUS, table->relid);
 	TimestampTz *after = &turn_notes()->first_loads_after;
 
-	if (!storage_next(scan))
+	if (!private_table_next(scan))
 	{
 		/* A wait that began afresh with each turn would never end. */
 		if (*after == 0 || !turn_follows_pause())
 			*after = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), RECONNECT_MS);
 		table->postponed_until = *after;
 	}
-	storage_end(scan);
+	private_table_end(scan);
 }
 
 /* Its sources may be half loaded, and its owner still without privileges. */
 bool
-arrival_holds_first_load(ScheduledTable *table, TimestampTz now)
+after_restore_holds_first_load(ScheduledTable *table, TimestampTz now)
 {
 	if (!restore_is_under_way())
 		return false;
@@ -223,7 +223,7 @@ find_waiting_task(void *arg)
 static bool
 notice_waiting_tasks(TimestampTz now, TimestampTz *since)
 {
-	uint64 definitions = doorbell_rings(DOORBELL_TASKS);
+	uint64 definitions = scheduler_signal_count(SCHEDULER_SIGNAL_TASKS);
 	bool any_waits = false;
 
 	if (tasks.seen_definitions == definitions)
@@ -231,7 +231,7 @@ notice_waiting_tasks(TimestampTz now, TimestampTz *since)
 	if (now < tasks.next_search)
 		return false;
 	tasks.next_search = TimestampTzPlusMilliseconds(now, SEARCH_PAUSE_MS);
-	if (!janitor_try(find_waiting_task, &any_waits))
+	if (!maintenance_try(find_waiting_task, &any_waits))
 		return false;
 	tasks.seen_definitions = definitions;
 	if (!any_waits || *since == 0)
@@ -241,7 +241,7 @@ notice_waiting_tasks(TimestampTz now, TimestampTz *since)
 
 /* The delay bridges the gaps between the sessions of one restore. */
 TimestampTz
-arrival_resume_tasks(void)
+after_restore_resume_tasks(void)
 {
 	TimestampTz now = GetCurrentTimestamp();
 	TimestampTz *since = &turn_notes()->no_restore_since;
@@ -257,7 +257,7 @@ arrival_resume_tasks(void)
 	if (restore_is_under_way())
 		*since = now;
 	else if (TimestampDifferenceExceeds(*since, now, setting_restored_task_delay) &&
-			 janitor_try(resume_waiting_tasks, &is_done) && is_done)
+			 maintenance_try(resume_waiting_tasks, &is_done) && is_done)
 		*since = 0;
 	return Max(TimestampTzPlusMilliseconds(*since, setting_restored_task_delay), TimestampTzPlusMilliseconds(now, RETRY_MS));
 }

@@ -10,13 +10,13 @@
 #include "scheduler/schedule.h"
 
 /* Call outside a transaction, before capture or any job starts. */
-extern void arrival_settle(void);
+extern void after_restore_settle(void);
 
 /* For tables that await their first load: when one is first seen, and when it falls due. */
-extern void arrival_note_table(ScheduledTable *table);
-extern bool arrival_holds_first_load(ScheduledTable *table, TimestampTz now);
+extern void after_restore_note_table(ScheduledTable *table);
+extern bool after_restore_holds_first_load(ScheduledTable *table, TimestampTz now);
 
 /* Resume the tasks that came with it, once it is whole.  Returns when to call again. */
-extern TimestampTz arrival_resume_tasks(void);
+extern TimestampTz after_restore_resume_tasks(void);
 
 #endif

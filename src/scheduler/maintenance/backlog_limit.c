@@ -49,7 +49,7 @@ typedef struct Account
 	AccountKey key;
 	uint64 sweep; /* the last that saw it */
 	int64 from_batch;
-	LogWeight weight;
+	LogSize weight;
 } Account;
 
 typedef struct Visit
@@ -77,7 +77,7 @@ static struct
 	bool saw_backlog;
 } sweep;
 
-static LogWeight *
+static LogSize *
 weight_of(Oid consumer, const LogOffset *offset)
 {
 	AccountKey key = {consumer, offset->source};
@@ -90,18 +90,18 @@ weight_of(Oid consumer, const LogOffset *offset)
 	return &account->weight;
 }
 
-static LogWeight
+static LogSize
 weigh_backlog(Visit *visit, List *offsets)
 {
-	LogWeight total = {.oldest = DT_NOEND};
+	LogSize total = {.oldest = DT_NOEND};
 	ListCell *cell;
 
 	foreach(cell, offsets)
 	{
-		LogWeight *weight = weight_of(visit->node->relid, lfirst(cell));
+		LogSize *weight = weight_of(visit->node->relid, lfirst(cell));
 
 		if (!visit->has_more)
-			visit->has_more = !changelog_weigh(lfirst(cell), weight, BATCHES_PER_VISIT);
+			visit->has_more = !changelog_measure(lfirst(cell), weight, BATCHES_PER_VISIT);
 		total.changes += weight->changes;
 		total.bytes += weight->bytes;
 		if (weight->oldest != 0)
@@ -152,7 +152,7 @@ is_too_old(const GraphNode *node, TimestampTz oldest)
 }
 
 static BacklogDrop
-judge(const GraphNode *node, List *offsets, LogWeight backlog)
+judge(const GraphNode *node, List *offsets, LogSize backlog)
 {
 	bool is_many = node->definition->mode != REFRESH_INCREMENTAL && backlog.changes >= MANY_CHANGES;
 	bool is_large = backlog.bytes > (int64) setting_max_backlog * 1024;
@@ -209,7 +209,7 @@ move_offsets(Visit *visit, List *offsets, BacklogDrop reason)
 }
 
 static void
-report_drop(Oid relid, BacklogDrop reason, LogWeight backlog)
+report_drop(Oid relid, BacklogDrop reason, LogSize backlog)
 {
 	static const char *const details[] = {
 		[BACKLOG_TOO_MANY] = "Applying them would cost more than a rebuild.",
@@ -224,7 +224,7 @@ report_drop(Oid relid, BacklogDrop reason, LogWeight backlog)
 }
 
 static BacklogDrop
-assess(Visit *visit, List *offsets, LogWeight *backlog)
+assess(Visit *visit, List *offsets, LogSize *backlog)
 {
 	BacklogDrop reason = earlier_drop(offsets);
 
@@ -242,7 +242,7 @@ visit_table(void *arg)
 	Visit *visit = arg;
 	Oid relid = visit->node->relid;
 	List *offsets = offset_read_all(relid);
-	LogWeight backlog;
+	LogSize backlog;
 	BacklogDrop reason;
 	bool is_news;
 
@@ -302,7 +302,7 @@ end_sweep(void)
 }
 
 TimestampTz
-arrears_work(const Schedule *schedule)
+backlog_limit_work(const Schedule *schedule)
 {
 	TimestampTz start = GetCurrentTimestamp();
 
@@ -317,7 +317,7 @@ arrears_work(const Schedule *schedule)
 		{
 			if (TimestampDifferenceExceeds(start, GetCurrentTimestamp(), TIME_SLICE_MS))
 				return start;
-			if (!janitor_try(visit_table, &visit))
+			if (!maintenance_try(visit_table, &visit))
 				visit = (Visit){.has_backlog = true};
 		}
 		sweep.saw_backlog |= visit.has_backlog;

@@ -8,6 +8,6 @@
 #include "scheduler/schedule.h"
 
 /* Work for a moment.  Returns when to call again. */
-extern TimestampTz arrears_work(const Schedule *schedule);
+extern TimestampTz backlog_limit_work(const Schedule *schedule);
 
 #endif

@@ -41,7 +41,7 @@ typedef struct Chore
 typedef struct Visit
 {
 	Oid relid;
-	TidyOutcome outcome;
+	TrimOutcome outcome;
 } Visit;
 
 typedef struct SweepKind
@@ -67,7 +67,7 @@ run_chore(void *arg)
 }
 
 bool
-janitor_try(AttemptBody body, void *arg)
+maintenance_try(AttemptBody body, void *arg)
 {
 	Chore chore = {body, arg};
 	ErrorData *error = attempt_transaction(run_chore, &chore);
@@ -84,7 +84,7 @@ visit_source(void *arg)
 {
 	Visit *visit = arg;
 
-	visit->outcome = tracking_tidy(visit->relid, BATCHES_PER_TRIM);
+	visit->outcome = tracking_trim(visit->relid, BATCHES_PER_TRIM);
 }
 
 static void
@@ -129,14 +129,14 @@ update_trackers(void *arg)
 static void
 record_identities(void *arg)
 {
-	identities_record_all();
+	identity_dump_record_all();
 }
 
 static void
 list_relations(void *arg)
 {
 	const Listing *listing = arg;
-	List *relids = list_concat(storage_keys(listing->kind->storages[0]), storage_keys(listing->kind->storages[1]));
+	List *relids = list_concat(private_table_keys(listing->kind->storages[0]), private_table_keys(listing->kind->storages[1]));
 	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
 
 	list_sort(relids, list_oid_cmp);
@@ -156,7 +156,7 @@ start_sweep(Sweep *sweep, const SweepKind *kind, TimestampTz now)
 	if (wal_end == sweep->wal_end && !sweep->left_work)
 		return;
 	sweep->wal_end = wal_end;
-	sweep->left_work = !janitor_try(list_relations, &listing);
+	sweep->left_work = !maintenance_try(list_relations, &listing);
 }
 
 static TimestampTz
@@ -172,7 +172,7 @@ continue_sweep(Sweep *sweep, const SweepKind *kind)
 
 		if (TimestampDifferenceExceeds(start, GetCurrentTimestamp(), TIME_SLICE_MS))
 			return start;
-		if (!janitor_try(kind->visit, &visit) || visit.outcome == TIDY_BUSY)
+		if (!maintenance_try(kind->visit, &visit) || visit.outcome == TIDY_BUSY)
 			sweep->left_work = true;
 		else if (visit.outcome == TIDY_MORE)
 			continue;
@@ -189,7 +189,7 @@ enforce_retention(void *due)
 
 /* With no WAL written, only the clock can give a stream work. */
 static void
-tend_streams(Janitor *janitor)
+tend_streams(Maintenance *janitor)
 {
 	Sweep *sweep = &janitor->streams;
 	TimestampTz now = GetCurrentTimestamp();
@@ -200,7 +200,7 @@ tend_streams(Janitor *janitor)
 		return;
 	sweep->last_start = now;
 	sweep->wal_end = wal_end;
-	sweep->left_work = !janitor_try(enforce_retention, &janitor->streams_due);
+	sweep->left_work = !maintenance_try(enforce_retention, &janitor->streams_due);
 }
 
 static void
@@ -211,7 +211,7 @@ tidy_models(void *oldest_answer)
 }
 
 static void
-tend_models(Janitor *janitor)
+tend_models(Maintenance *janitor)
 {
 	Sweep *sweep = &janitor->models;
 	TimestampTz now = GetCurrentTimestamp();
@@ -222,19 +222,19 @@ tend_models(Janitor *janitor)
 		return;
 	sweep->last_start = now;
 	sweep->wal_end = wal_end;
-	sweep->left_work = !janitor_try(tidy_models, &janitor->oldest_answer);
+	sweep->left_work = !maintenance_try(tidy_models, &janitor->oldest_answer);
 }
 
 void
-janitor_begin(Janitor *janitor)
+maintenance_begin(Maintenance *janitor)
 {
 	TimestampTz trimmed_at = turn_notes()->history_trimmed_at;
 
-	*janitor = (Janitor){.tables.last_start = trimmed_at, .records.last_start = trimmed_at, .usage_tidied_at = trimmed_at};
+	*janitor = (Maintenance){.tables.last_start = trimmed_at, .records.last_start = trimmed_at, .usage_tidied_at = trimmed_at};
 }
 
 bool
-janitor_is_idle(const Janitor *janitor)
+maintenance_is_idle(const Maintenance *janitor)
 {
 	return janitor->sources.pending == NIL && janitor->tables.pending == NIL && janitor->records.pending == NIL;
 }
@@ -244,27 +244,27 @@ look_for_garbage(void *arg)
 {
 	bool *is_clean = arg;
 
-	*is_clean = storage_keys(STORAGE_SOURCES) == NIL && storage_keys(STORAGE_LOG) == NIL && shared_try_lock_unused_database();
+	*is_clean = private_table_keys(PRIVATE_SOURCES) == NIL && private_table_keys(PRIVATE_LOG) == NIL && shared_try_lock_unused_database();
 }
 
 bool
-janitor_finish(Janitor *janitor, TimestampTz *due)
+maintenance_finish(Maintenance *janitor, TimestampTz *due)
 {
 	bool is_clean = false;
 
-	if (!janitor_is_idle(janitor) || !janitor_try(look_for_garbage, &is_clean) || !is_clean ||
-		!janitor_try(tidy_models, &janitor->oldest_answer))
+	if (!maintenance_is_idle(janitor) || !maintenance_try(look_for_garbage, &is_clean) || !is_clean ||
+		!maintenance_try(tidy_models, &janitor->oldest_answer))
 		return false;
 	*due = answers_expiry(janitor->oldest_answer);
 	return true;
 }
 
 TimestampTz
-janitor_work(Janitor *janitor)
+maintenance_work(Maintenance *janitor)
 {
-	static const SweepKind sources = {SOURCES_INTERVAL_MS, {STORAGE_SOURCES, STORAGE_LOG}, visit_source};
-	static const SweepKind tables = {TABLES_INTERVAL_MS, {STORAGE_STATUS, STORAGE_HISTORY}, visit_table};
-	static const SweepKind records = {TABLES_INTERVAL_MS, {STORAGE_GRAPH_RUNS, STORAGE_MISSED_LAGS}, visit_records};
+	static const SweepKind sources = {SOURCES_INTERVAL_MS, {PRIVATE_SOURCES, PRIVATE_LOG}, visit_source};
+	static const SweepKind tables = {TABLES_INTERVAL_MS, {PRIVATE_STATUS, PRIVATE_HISTORY}, visit_table};
+	static const SweepKind records = {TABLES_INTERVAL_MS, {PRIVATE_GRAPH_RUNS, PRIVATE_MISSED_LAGS}, visit_records};
 	TimestampTz next_records = continue_sweep(&janitor->records, &records);
 	TimestampTz next_sources = continue_sweep(&janitor->sources, &sources);
 	TimestampTz next_tables = continue_sweep(&janitor->tables, &tables);
@@ -273,12 +273,12 @@ janitor_work(Janitor *janitor)
 	tend_models(janitor);
 	if (janitor->usage_tidied_at != janitor->records.last_start)
 	{
-		(void) janitor_try(tidy_usage, NULL);
-		(void) janitor_try(record_identities, NULL);
-		(void) janitor_try(update_trackers, NULL);
+		(void) maintenance_try(tidy_usage, NULL);
+		(void) maintenance_try(record_identities, NULL);
+		(void) maintenance_try(update_trackers, NULL);
 	}
 	janitor->usage_tidied_at = janitor->records.last_start;
-	if (janitor_is_idle(janitor))
+	if (maintenance_is_idle(janitor))
 		turn_notes()->history_trimmed_at = Min(janitor->tables.last_start, janitor->records.last_start);
 	next_tables = Min(next_tables, next_records);
 	return Min(next_sources, next_tables);

@@ -20,7 +20,7 @@ typedef struct Sweep
 	XLogRecPtr wal_end; /* at the last start */
 } Sweep;
 
-typedef struct Janitor
+typedef struct Maintenance
 {
 	Sweep sources;
 	Sweep tables;
@@ -30,26 +30,26 @@ typedef struct Janitor
 	TimestampTz streams_due;
 	Sweep models;
 	TimestampTz oldest_answer; /* of the spare ones */
-} Janitor;
+} Maintenance;
 
-extern void janitor_begin(Janitor *janitor);
+extern void maintenance_begin(Maintenance *janitor);
 
 /* Work for a moment.  Returns when to call again. */
-extern TimestampTz janitor_work(Janitor *janitor);
+extern TimestampTz maintenance_work(Maintenance *janitor);
 
 /* Is no sweep half done? */
-extern bool janitor_is_idle(const Janitor *janitor);
+extern bool maintenance_is_idle(const Maintenance *janitor);
 
 /*
  * For a database with nothing to maintain.  Returns true if nothing is left to
  * clean up before "due", and no open transaction may yet bring work.
  */
-extern bool janitor_finish(Janitor *janitor, TimestampTz *due);
+extern bool maintenance_finish(Maintenance *janitor, TimestampTz *due);
 
 /*
  * Run something in a transaction of the scheduler's, which must never wait
  * long for a lock.  Logs any error but that, and returns false after one.
  */
-extern bool janitor_try(AttemptBody body, void *arg);
+extern bool maintenance_try(AttemptBody body, void *arg);
 
 #endif

@@ -35,7 +35,7 @@ creates_capture_state(const Node *statement)
 	const RangeVar *name = IsA(statement, CreateTableAsStmt) ? ((const CreateTableAsStmt *) statement)->into->rel : NULL;
 
 	return name != NULL && name->schemaname != NULL && strcmp(name->schemaname, EXTENSION_NAME) == 0 &&
-		   strcmp(name->relname, STORAGE_CAPTURE) == 0;
+		   strcmp(name->relname, PRIVATE_CAPTURE) == 0;
 }
 
 static void
@@ -49,7 +49,7 @@ on_utility(PlannedStmt *statement, const char *text, bool read_only_tree, Proces
 	if (!marks)
 		return;
 	CommandCounterIncrement();
-	SetSecurityLabel(&(ObjectAddress){RelationRelationId, storage_relid(STORAGE_CAPTURE), 0}, PROVIDER, this_database());
+	SetSecurityLabel(&(ObjectAddress){RelationRelationId, private_table_relid(PRIVATE_CAPTURE), 0}, PROVIDER, this_database());
 }
 
 /* A dump or a second upgrade may bring a mark along.  It names another database, and so counts for nothing. */
@@ -74,7 +74,7 @@ upgrade_mark_install_hooks(void)
 bool
 upgrade_mark_take(void)
 {
-	ObjectAddress address = {RelationRelationId, storage_relid(STORAGE_CAPTURE), 0};
+	ObjectAddress address = {RelationRelationId, private_table_relid(PRIVATE_CAPTURE), 0};
 	const char *label = GetSecurityLabel(&address, PROVIDER);
 
 	SetSecurityLabel(&address, PROVIDER, NULL);

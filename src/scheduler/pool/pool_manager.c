@@ -59,27 +59,27 @@ declare(const char *name, int size)
 static void
 reload(void *arg)
 {
-	uint64 rings = doorbell_rings(DOORBELL_WAREHOUSES);
+	uint64 rings = scheduler_signal_count(SCHEDULER_SIGNAL_WAREHOUSES);
 	List *servers = server_list(&warehouse_kind);
 	ListCell *cell;
 
 	foreach(cell, warehouses)
 		((Warehouse *) lfirst(cell))->is_dropped = true;
 	declare(DEFAULT_WAREHOUSE, 0);
-	declare(COURIER_WAREHOUSE, COURIERS);
+	declare(WEBHOOK_WAREHOUSE, COURIERS);
 	foreach(cell, servers)
 		declare(((ForeignServer *) lfirst(cell))->servername, warehouse_declared_size(lfirst(cell)));
 	seen_rings = rings;
 }
 
 void
-fleet_begin_round(void)
+pool_manager_begin_round(void)
 {
 	bool gives_way = budget_is_wanted_elsewhere();
 	ListCell *cell;
 
-	if (seen_rings != doorbell_rings(DOORBELL_WAREHOUSES))
-		(void) janitor_try(reload, NULL);
+	if (seen_rings != scheduler_signal_count(SCHEDULER_SIGNAL_WAREHOUSES))
+		(void) maintenance_try(reload, NULL);
 	round_is_stalled = false;
 	foreach(cell, warehouses)
 	{
@@ -93,7 +93,7 @@ fleet_begin_round(void)
 }
 
 Warehouse *
-fleet_find(const char *name)
+pool_manager_find(const char *name)
 {
 	Warehouse *warehouse = find_or_add(name, false);
 
@@ -101,7 +101,7 @@ fleet_find(const char *name)
 }
 
 bool
-fleet_has_room(Warehouse *warehouse)
+pool_manager_has_room(Warehouse *warehouse)
 {
 	bool has_room = warehouse_has_room(warehouse);
 
@@ -110,9 +110,9 @@ fleet_has_room(Warehouse *warehouse)
 }
 
 bool
-fleet_submit(Warehouse *warehouse, Job *job)
+pool_manager_submit(Warehouse *warehouse, Job *job)
 {
-	if (!fleet_has_room(warehouse))
+	if (!pool_manager_has_room(warehouse))
 		return false;
 	strlcpy(job->warehouse, warehouse->name, sizeof(job->warehouse));
 	if (!round_is_stalled && !warehouse->lacks_slot && warehouse_submit(warehouse, job))
@@ -140,7 +140,7 @@ publish_load(Warehouse *warehouse, TimestampTz now)
 }
 
 TimestampTz
-fleet_end_round(bool expects_work)
+pool_manager_end_round(bool expects_work)
 {
 	TimestampTz now = GetCurrentTimestamp();
 	TimestampTz next = DT_NOEND;
@@ -169,7 +169,7 @@ fleet_end_round(bool expects_work)
 }
 
 WarehouseLoad
-fleet_load(void)
+pool_manager_load(void)
 {
 	WarehouseLoad total = {0};
 	ListCell *cell;
@@ -186,7 +186,7 @@ fleet_load(void)
 }
 
 bool
-fleet_next_event(JobEvent *event)
+pool_manager_next_event(JobEvent *event)
 {
 	ListCell *cell;
 
@@ -201,7 +201,7 @@ fleet_next_event(JobEvent *event)
 }
 
 void
-fleet_interrupt(int64 run)
+pool_manager_interrupt(int64 run)
 {
 	ListCell *cell;
 
@@ -210,7 +210,7 @@ fleet_interrupt(int64 run)
 }
 
 Oid
-fleet_refreshing(Oid target)
+pool_manager_refreshing(Oid target)
 {
 	Oid relid = InvalidOid;
 	ListCell *cell;
@@ -222,7 +222,7 @@ fleet_refreshing(Oid target)
 }
 
 void
-fleet_close(void)
+pool_manager_close(void)
 {
 	ListCell *cell;
 

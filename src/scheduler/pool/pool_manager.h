@@ -8,35 +8,35 @@
 #include "scheduler/pool/warehouse.h"
 
 /* The pool that delivers webhooks.  No user's warehouse can have this name. */
-#define COURIER_WAREHOUSE ""
+#define WEBHOOK_WAREHOUSE ""
 
 /*
  * Begin a round, in which jobs are offered in the order of their deadlines.
  * Reads the catalog if warehouses have changed.
  */
-extern void fleet_begin_round(void);
+extern void pool_manager_begin_round(void);
 
 /* The default warehouse stands in for one that is gone. */
-extern Warehouse *fleet_find(const char *name);
+extern Warehouse *pool_manager_find(const char *name);
 
 /* Both return false, and count a job as queued, if it cannot start now. */
-extern bool fleet_has_room(Warehouse *warehouse);
-extern bool fleet_submit(Warehouse *warehouse, Job *job);
+extern bool pool_manager_has_room(Warehouse *warehouse);
+extern bool pool_manager_submit(Warehouse *warehouse, Job *job);
 
 /* Returns when to begin the next. */
-extern TimestampTz fleet_end_round(bool expects_work);
+extern TimestampTz pool_manager_end_round(bool expects_work);
 
 /* Of all warehouses together, as of the latest round. */
-extern WarehouseLoad fleet_load(void);
+extern WarehouseLoad pool_manager_load(void);
 
-extern bool fleet_next_event(JobEvent *event);
+extern bool pool_manager_next_event(JobEvent *event);
 
 /* Cancel a task's run, and end its worker if that is not enough. */
-extern void fleet_interrupt(int64 run);
+extern void pool_manager_interrupt(int64 run);
 
 /* What warehouse_refreshing() says, of whichever warehouse has the job. */
-extern Oid fleet_refreshing(Oid target);
+extern Oid pool_manager_refreshing(Oid target);
 
-extern void fleet_close(void);
+extern void pool_manager_close(void);
 
 #endif

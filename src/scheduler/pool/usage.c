@@ -177,15 +177,15 @@ usage_forget_dropped(void)
 
 /* Returns false if it is gone, or not for the current user to see. */
 static bool
-describe_object(StorageRow *row, int column, const UsageKey *key)
+describe_object(PrivateRow *row, int column, const UsageKey *key)
 {
 	const Task *task = key->kind == JOB_TASK ? task_read(key->object) : NULL;
 
 	if (task != NULL ? !task_may_monitor(task->owner) : key->kind == JOB_TASK || !access_may_monitor(key->object))
 		return false;
-	storage_set_text(row, column, task != NULL ? task->name : get_rel_name(key->object));
-	storage_set_text(row, column + 1, get_namespace_name(task != NULL ? task->schema : get_rel_namespace(key->object)));
-	storage_set_text(row, column + 2, task != NULL ? "TASK" : "DYNAMIC_TABLE");
+	private_table_set_text(row, column, task != NULL ? task->name : get_rel_name(key->object));
+	private_table_set_text(row, column + 1, get_namespace_name(task != NULL ? task->schema : get_rel_namespace(key->object)));
+	private_table_set_text(row, column + 2, task != NULL ? "TASK" : "DYNAMIC_TABLE");
 	return true;
 }
 
@@ -205,12 +205,12 @@ dt_warehouse_usage(PG_FUNCTION_ARGS)
 	foreach(cell, copy_entries(MyDatabaseId))
 	{
 		const Usage *usage = lfirst(cell);
-		StorageRow row = {0};
+		PrivateRow row = {0};
 		int column = 4;
 
 		if (usage->jobs == 0 || is_dropped(&usage->key) || !describe_object(&row, 1, &usage->key))
 			continue;
-		storage_set_text(&row, 0, usage->key.warehouse);
+		private_table_set_text(&row, 0, usage->key.warehouse);
 		row.values[column++] = Int64GetDatum(usage->jobs);
 		row.values[column++] = seconds(usage->busy);
 		row.values[column++] = seconds(usage->cpu);

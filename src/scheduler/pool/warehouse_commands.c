@@ -139,7 +139,7 @@ dt_warehouse_load(PG_FUNCTION_ARGS)
 {
 	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
 	WarehouseLoad load = usage_load(access_optional_text(fcinfo, 0));
-	StorageRow row = {{Int32GetDatum(load.workers), Int32GetDatum(load.busy), Int32GetDatum(load.queued),
+	PrivateRow row = {{Int32GetDatum(load.workers), Int32GetDatum(load.busy), Int32GetDatum(load.queued),
 					   BoolGetDatum(load.lacks_slot), Int32GetDatum(setting_max_workers)}};
 
 	InitMaterializedSRF(fcinfo, 0);

@@ -69,7 +69,7 @@ report_table(Oid relid)
 	warehouse_report_table(relid);
 	if (OidIsValid(relid))
 		name_worker("refresh", access_qualified_name(relid));
-	crashes_note_table(OidIsValid(relid) ? relid : refresh_job->object, refresh_job->started);
+	crash_backoff_note_table(OidIsValid(relid) ? relid : refresh_job->object, refresh_job->started);
 }
 
 static void
@@ -79,7 +79,7 @@ refresh(void *arg)
 	RefreshJob *run = arg;
 	Oid owner = access_owner(run->job->object);
 
-	if (!OidIsValid(storage_extension()) || !OidIsValid(owner))
+	if (!OidIsValid(installed_extension()) || !OidIsValid(owner))
 		return;
 	run->settings = warehouse_apply_settings(run->job->warehouse, owner);
 
@@ -136,7 +136,7 @@ run_refresh(const Job *job)
 	refresh_job = job;
 	report_table(InvalidOid);
 	run.error = attempt_transaction(refresh, &run);
-	crashes_note_table(InvalidOid, 0);
+	crash_backoff_note_table(InvalidOid, 0);
 	disable_timeout(STATEMENT_TIMEOUT, false);
 	if (run.settings != NIL)
 		ResetAllOptions();
@@ -178,7 +178,7 @@ deliver(void *arg)
 {
 	name_worker("deliver", "webhooks");
 	pgstat_report_activity(STATE_RUNNING, "deliver webhooks");
-	if (OidIsValid(storage_extension()))
+	if (OidIsValid(installed_extension()))
 		webhook_deliver(((const Job *) arg)->object);
 }
 
