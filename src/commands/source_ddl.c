@@ -21,17 +21,17 @@
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 
-#include "source/identity_dump.h"
-#include "capture/tracking.h"
 #include "catalog/access.h"
 #include "catalog/definition.h"
 #include "catalog/private_table.h"
 #include "commands/source_ddl.h"
 #include "commands/utility.h"
+#include "internals/deadlock_check.h"
 #include "pipe/pipe_tables.h"
 #include "refresh/inputs.h"
+#include "source/identity_dump.h"
 #include "source/partitions.h"
-#include "internals/deadlock_check.h"
+#include "source/publications.h"
 #include "stream/source_ddl.h"
 
 static Oid

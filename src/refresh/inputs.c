@@ -21,18 +21,18 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
-#include "source/obstacle.h"
-#include "capture/tracking.h"
-#include "source/tracking_start.h"
 #include "catalog/access.h"
 #include "catalog/definition.h"
 #include "catalog/locks.h"
 #include "catalog/private_table.h"
 #include "compat.h"
 #include "refresh/inputs.h"
-#include "source/partitions.h"
-#include "source/own_writes.h"
 #include "refresh/status.h"
+#include "source/obstacle.h"
+#include "source/own_writes.h"
+#include "source/partitions.h"
+#include "source/tracking_start.h"
+#include "source/tracking_stop.h"
 #include "util/process.h"
 
 /* The scheduler trims the rest of a long log, so that DROP stays quick. */

@@ -24,14 +24,15 @@
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
-#include "source/identity_dump.h"
 #include "capture/tracking.h"
 #include "catalog/access.h"
-#include "catalog/label.h"
-#include "catalog/restore.h"
 #include "catalog/foreign_server.h"
+#include "catalog/label.h"
 #include "catalog/private_table.h"
+#include "catalog/restore.h"
 #include "changelog/offset.h"
+#include "source/identity_dump.h"
+#include "source/replica_identity.h"
 
 #define PROVIDER "dynamic_tables_identities"
 

@@ -27,12 +27,13 @@
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
-#include "source/subscriber.h"
 #include "capture/tracking.h"
 #include "capture/writers.h"
 #include "catalog/access.h"
 #include "catalog/private_table.h"
 #include "changelog/offset.h"
+#include "source/replica_identity.h"
+#include "source/subscriber.h"
 
 /* The objsubid of a lock on the extension, which keeps new subscriptions and the start of tracking apart. */
 #define SUBSCRIPTIONS_LOCK 1

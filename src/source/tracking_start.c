@@ -24,18 +24,22 @@
 #include "storage/lmgr.h"
 #include "utils/fmgroids.h"
 #include "utils/inval.h"
+#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/resowner.h"
 #include "utils/snapmgr.h"
 
 #include "capture/tracking.h"
-#include "source/tracking_start.h"
 #include "capture/writers.h"
 #include "catalog/locks.h"
 #include "catalog/private_table.h"
-#include "util/attempt.h"
 #include "internals/deadlock_check.h"
+#include "source/publications.h"
+#include "source/replica_identity.h"
+#include "source/subscriber.h"
+#include "source/tracking_start.h"
+#include "util/attempt.h"
 #include "util/shared.h"
 
 /* Tables whose identity may commit with this transaction, in TopTransactionContext. */
@@ -106,6 +110,21 @@ writers_have_former_identity(Oid relid)
 	differs = table->rd_rel->relreplident == REPLICA_IDENTITY_FULL && !CheckRelationLockedByMe(table, ShareLock, true);
 	RelationClose(table);
 	return differs;
+}
+
+void
+tracking_record(Oid relid)
+{
+	char former = REPLICA_IDENTITY_FULL;
+
+	if (get_rel_relkind(relid) != RELKIND_MATVIEW)
+	{
+		subscriber_check_key(relid);
+		former = tracking_set_identity(relid, REPLICA_IDENTITY_FULL);
+		publications_check_table(relid);
+	}
+	tracking_remember(relid, former);
+	shared_advance_tracking_version();
 }
 
 static bool

@@ -10,6 +10,9 @@
 
 #include "changelog/offset.h"
 
+/* Set the replica identity and add the relation to _sources. */
+extern void tracking_record(Oid relid);
+
 /*
  * A stream needs the old row of every change.  Where the replica identity can
  * only commit with the caller's transaction, writers are kept out until then.
