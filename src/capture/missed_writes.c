@@ -17,13 +17,10 @@
 #include "storage/lock.h"
 #include "storage/procarray.h"
 #include "utils/lsyscache.h"
-#include "utils/snapmgr.h"
 
 #include "capture/decoding_compat.h"
 #include "capture/missed_writes.h"
-#include "capture/status.h"
 #include "capture/tracking.h"
-#include "capture/writers.h"
 #include "changelog/log.h"
 
 /* The top-level transactions that are running, as OIDs. */
@@ -99,17 +96,4 @@ missed_writes_log(XLogRecPtr position, int64 *next_batch)
 		if (TransactionIdIsValid(xid))
 			log_loss(relid, xid, position, (*next_batch)++);
 	}
-}
-
-void
-missed_writes_await(Oid relid)
-{
-	LogOffset now = {.source = relid};
-
-	if (get_rel_relkind(relid) != RELKIND_RELATION)
-		return;
-	now.cut = cut_from_snapshot(GetLatestSnapshot(), capture_wal_end());
-	now.cut->own_xid = U64FromFullTransactionId(GetTopFullTransactionIdIfAny());
-	if (changelog_backlog(&now, PG_INT64_MAX).lost)
-		writers_await(list_make1_oid(relid));
 }

@@ -13,7 +13,4 @@
  */
 extern void missed_writes_log(XLogRecPtr position, int64 *next_batch);
 
-/* Wait until a new snapshot will see every such write of another transaction to a table. */
-extern void missed_writes_await(Oid relid);
-
 #endif

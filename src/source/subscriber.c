@@ -28,7 +28,7 @@
 #include "utils/syscache.h"
 
 #include "capture/tracking.h"
-#include "capture/writers.h"
+#include "source/writers.h"
 #include "catalog/access.h"
 #include "catalog/private_table.h"
 #include "changelog/offset.h"

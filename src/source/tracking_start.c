@@ -31,7 +31,7 @@
 #include "utils/snapmgr.h"
 
 #include "capture/tracking.h"
-#include "capture/writers.h"
+#include "source/writers.h"
 #include "catalog/locks.h"
 #include "catalog/private_table.h"
 #include "internals/deadlock_check.h"

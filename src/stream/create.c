@@ -20,7 +20,7 @@
 #include "utils/timestamp.h"
 
 #include "source/identity_dump.h"
-#include "capture/missed_writes.h"
+#include "source/writers.h"
 #include "capture/slot_reserve.h"
 #include "capture/status.h"
 #include "catalog/access.h"
@@ -253,7 +253,7 @@ start_following(const Source *source, uint64 epoch)
 	members = progress_members(&progress, AccessShareLock);
 	stream_ddl_track(members);
 	foreach(cell, members)
-		missed_writes_await(lfirst_oid(cell));
+		writers_await_undecoded(lfirst_oid(cell));
 
 	members = lappend_oid(members, progress.relid);
 	foreach(cell, offset_read_all(progress.relid))

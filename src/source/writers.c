@@ -4,13 +4,19 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
+#include "catalog/pg_class.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "storage/proc.h"
 #include "utils/guc.h"
+#include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
 
-#include "capture/writers.h"
+#include "capture/status.h"
+#include "changelog/log.h"
 #include "compat.h"
+#include "source/writers.h"
 #include "util/attempt.h"
 
 /* How long writers may queue behind the first request for their table. */
@@ -86,4 +92,17 @@ writers_lock_out(Oid relid)
 			ReThrowError(error);
 	}
 	LockRelationOid(relid, ShareRowExclusiveLock);
+}
+
+void
+writers_await_undecoded(Oid relid)
+{
+	LogOffset now = {.source = relid};
+
+	if (get_rel_relkind(relid) != RELKIND_RELATION)
+		return;
+	now.cut = cut_from_snapshot(GetLatestSnapshot(), capture_wal_end());
+	now.cut->own_xid = U64FromFullTransactionId(GetTopFullTransactionIdIfAny());
+	if (changelog_backlog(&now, PG_INT64_MAX).lost)
+		writers_await(list_make1_oid(relid));
 }
