@@ -63,7 +63,7 @@ typedef struct KeySearch
 
 /* Does the index compare its column as a join on that column would? */
 static bool
-compares_as_column(Relation index, int position, const Column *column)
+compares_as_column(Relation index, int position, const OpColumn *column)
 {
 	Oid collation = column->paramcollid;
 
@@ -83,7 +83,7 @@ collect_unique_key(Relation index, void *arg)
 	for (int i = 0; i < index->rd_index->indnkeyatts; i++)
 	{
 		AttrNumber attno = index->rd_index->indkey.values[i];
-		Column *column = attno > 0 ? list_nth(search->columns, attno - 1) : NULL;
+		OpColumn *column = attno > 0 ? list_nth(search->columns, attno - 1) : NULL;
 
 		if (column == NULL || !is_column(column) || !compares_as_column(index, i, column))
 			return false;
@@ -148,7 +148,7 @@ equality_cost(const DeltaProgram *program, const Expr *target)
 	ColumnOrigin *origin;
 
 	target = expr_strip_relabel(target);
-	origin = is_column(target) ? column_origin(program, ((const Column *) target)->paramid) : NULL;
+	origin = is_column(target) ? column_origin(program, ((const OpColumn *) target)->paramid) : NULL;
 	if (origin == NULL)
 		return COST_EQUALITY;
 	if (origin->cost == 0)
@@ -167,7 +167,7 @@ access_cost(const Op *op, List *conds)
 		return COST_UNIQUE;
 	foreach(cell, conds)
 	{
-		Comparison comparison;
+		SplitComparison comparison;
 
 		if (comparison_split(lfirst(cell), op->columns, &comparison) && comparison_is_equality(&comparison))
 			cost = Min(cost, equality_cost(op->program, comparison.inner));
@@ -178,7 +178,7 @@ access_cost(const Op *op, List *conds)
 static Node *
 column_to_table_var(Node *node, int depth, void *program)
 {
-	Column *column = (Column *) node;
+	OpColumn *column = (OpColumn *) node;
 
 	if (!is_column(node))
 		return NULL;
@@ -245,7 +245,7 @@ index_statement(Oid relid, List *keys)
 
 /* In a rehearsal: note on the operator at work if it has to read a whole table. */
 void
-access_review(DeltaRun *run, Oid relid, const Lookup *lookup)
+access_note_full_read(DeltaRun *run, Oid relid, const RowLookup *lookup)
 {
 	Op *reader = run->current;
 	List *equated = NIL;

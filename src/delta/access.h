@@ -18,6 +18,6 @@ typedef struct ColumnOrigin
 extern ColumnOrigin *column_origin(const DeltaProgram *program, int id);
 extern List *access_unique_keys(Oid relid, bool inherit, List *columns);
 extern double access_cost(const Op *op, List *conds);
-extern void access_review(DeltaRun *run, Oid relid, const Lookup *lookup);
+extern void access_note_full_read(DeltaRun *run, Oid relid, const RowLookup *lookup);
 
 #endif

@@ -14,14 +14,14 @@
 
 const CallKeeper *call_keeper;
 
-typedef struct Round
+typedef struct CallRound
 {
 	StatementRunner runner;
 	DeltaRun *run;
 	const char *text;
 	Query *query;
 	RowSet *rows;
-} Round;
+} CallRound;
 
 bool
 is_kept_function(Oid function)
@@ -87,7 +87,7 @@ kept_calls_of(const DeltaPlan *plan)
 static void
 run_round(void *arg)
 {
-	const Round *round = arg;
+	const CallRound *round = arg;
 
 	round->runner(round->run, round->text, round->query, round->rows);
 }
@@ -95,7 +95,7 @@ run_round(void *arg)
 void
 run_with_kept_calls(StatementRunner runner, DeltaRun *run, const char *text, Query *query, RowSet *into)
 {
-	Round round = {runner, run, text, query};
+	CallRound round = {runner, run, text, query};
 	TupleDesc columns;
 	bool complete = false;
 
@@ -111,7 +111,7 @@ run_with_kept_calls(StatementRunner runner, DeltaRun *run, const char *text, Que
 	for (int number = 0; !complete; number++)
 	{
 		round.rows = rowset_create(columns);
-		complete = call_keeper->rehearse(run_round, &round, number);
+		complete = call_keeper->dry_run(run_round, &round, number);
 		if (complete)
 			rowset_add_columns(into, round.rows, NULL);
 		rowset_free(round.rows);

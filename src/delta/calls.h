@@ -26,7 +26,7 @@ typedef struct CallKeeper
 	 * Run a statement that makes calls itself.  Returns false if it lacked
 	 * answers: then its rows are void, and it must be run again.
 	 */
-	bool (*rehearse)(void (*statement)(void *arg), void *arg, int round);
+	bool (*dry_run)(void (*statement)(void *arg), void *arg, int round);
 } CallKeeper;
 
 /* Set once, when the library is loaded. */

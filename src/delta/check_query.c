@@ -110,11 +110,11 @@ aggregate_support_functions(Oid aggregate)
 }
 
 static void
-object_to(Verdict *verdict, const char *obstacle, bool unrepeatable)
+note_obstacle(QueryCheck *check, const char *obstacle, bool unrepeatable)
 {
-	if (verdict->obstacle == NULL)
-		verdict->obstacle = obstacle;
-	verdict->unrepeatable |= unrepeatable;
+	if (check->obstacle == NULL)
+		check->obstacle = obstacle;
+	check->unrepeatable |= unrepeatable;
 }
 
 /* How a function depends on more than its arguments, the settings and the clock; or NULL. */
@@ -144,12 +144,12 @@ function_obstacle(Oid function)
 }
 
 static bool
-vet_function(Oid function, void *verdict)
+check_function(Oid function, void *check)
 {
 	const char *obstacle = is_kept_function(function) ? NULL : function_obstacle(function);
 
 	if (obstacle != NULL)
-		object_to(verdict, obstacle, true);
+		note_obstacle(check, obstacle, true);
 	return false;
 }
 
@@ -190,14 +190,14 @@ is_known(const Node *node)
 	return false;
 }
 
-static bool vet_node(Node *node, void *arg);
+static bool check_node(Node *node, void *arg);
 
 /* The planner adds the arguments that a call leaves out, so no clock can be put in their place. */
 static void
-vet_default_arguments(Verdict *verdict, const FuncExpr *call)
+check_default_arguments(QueryCheck *check, const FuncExpr *call)
 {
 	HeapTuple row = call->funcid >= FirstNormalObjectId ? SearchSysCacheCopy1(PROCOID, ObjectIdGetDatum(call->funcid)) : NULL;
-	Verdict defaults = {0};
+	QueryCheck defaults = {0};
 	List *given = NIL;
 	ListCell *cell;
 
@@ -207,41 +207,41 @@ vet_default_arguments(Verdict *verdict, const FuncExpr *call)
 	foreach(cell, call->args)
 		given = lappend(given, IsA(lfirst(cell), NamedArgExpr) ? lfirst_node(NamedArgExpr, cell)->arg : lfirst(cell));
 	expr_any(list_difference_ptr(expand_function_arguments(list_copy(call->args), false, call->funcresulttype, row), given),
-			 vet_node, &defaults);
+			 check_node, &defaults);
 	if (defaults.unrepeatable)
-		object_to(verdict, psprintf("the query calls %s with a default argument that is not constant", format_procedure(call->funcid)), true);
+		note_obstacle(check, psprintf("the query calls %s with a default argument that is not constant", format_procedure(call->funcid)), true);
 }
 
 static bool
-vet_node(Node *node, void *arg)
+check_node(Node *node, void *arg)
 {
-	Verdict *verdict = arg;
+	QueryCheck *check = arg;
 
 	if (reads_clock(node))
-		verdict->unrepeatable = true;
+		check->unrepeatable = true;
 	else if (IsA(node, SQLValueFunction))
-		object_to(verdict, "the query reads the current user, schema or database", true);
+		note_obstacle(check, "the query reads the current user, schema or database", true);
 	else if (IsA(node, Var) && ((Var *) node)->varattno < 0)
-		object_to(verdict, "the query reads a system column", true);
+		note_obstacle(check, "the query reads a system column", true);
 	else if (IsA(node, TableSampleClause))
-		object_to(verdict, "the query uses TABLESAMPLE", true);
+		note_obstacle(check, "the query uses TABLESAMPLE", true);
 	else if (!is_known(node))
-		object_to(verdict, psprintf("the query has an unknown kind of expression (%d)", (int) nodeTag(node)), true);
+		note_obstacle(check, psprintf("the query has an unknown kind of expression (%d)", (int) nodeTag(node)), true);
 	else
-		object_to(verdict, node_obstacle(node), false);
-	check_functions_in_node(node, vet_function, verdict);
+		note_obstacle(check, node_obstacle(node), false);
+	check_functions_in_node(node, check_function, check);
 	if (IsA(node, FuncExpr))
-		vet_default_arguments(verdict, (FuncExpr *) node);
+		check_default_arguments(check, (FuncExpr *) node);
 	return false;
 }
 
-Verdict
+QueryCheck
 check_query_is_incremental(Query *query)
 {
-	Verdict verdict = {0};
+	QueryCheck check = {0};
 
-	expr_any(query, vet_node, &verdict);
+	expr_any(query, check_node, &check);
 	if (strstr(nodeToString(query), COLUMN_PREFIX) != NULL)
-		object_to(&verdict, "the query has a name with \"" COLUMN_PREFIX "\" in it", false);
-	return verdict;
+		note_obstacle(&check, "the query has a name with \"" COLUMN_PREFIX "\" in it", false);
+	return check;
 }

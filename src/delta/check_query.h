@@ -7,13 +7,13 @@
 
 #include "delta/program.h"
 
-typedef struct Verdict
+typedef struct QueryCheck
 {
 	const char *obstacle; /* or NULL */
 	bool unrepeatable;	  /* the same tables may give another result later */
-} Verdict;
+} QueryCheck;
 
-extern Verdict check_query_is_incremental(Query *query);
+extern QueryCheck check_query_is_incremental(Query *query);
 extern const char *function_obstacle(Oid function);
 extern bool reads_clock(const Node *node);
 extern List *aggregate_support_functions(Oid aggregate);

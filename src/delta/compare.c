@@ -29,7 +29,7 @@ is_outer_side(const Node *expr, const Bitmapset *inner)
 }
 
 bool
-comparison_split(const void *cond, const Bitmapset *inner, Comparison *comparison)
+comparison_split(const void *cond, const Bitmapset *inner, SplitComparison *comparison)
 {
 	OpExpr *operation = (OpExpr *) cond;
 
@@ -44,7 +44,7 @@ comparison_split(const void *cond, const Bitmapset *inner, Comparison *compariso
 }
 
 Expr *
-comparison_with_inner(const Comparison *comparison, const void *inner)
+comparison_with_inner(const SplitComparison *comparison, const void *inner)
 {
 	const OpExpr *cond = comparison->cond;
 
@@ -55,7 +55,7 @@ comparison_with_inner(const Comparison *comparison, const void *inner)
 
 /* Is it an equality of any kind, which a join can hash or merge on? */
 bool
-comparison_is_equality(const Comparison *comparison)
+comparison_is_equality(const SplitComparison *comparison)
 {
 	Oid opno = comparison->cond->opno;
 	Oid type = exprType(linitial(comparison->cond->args));
@@ -83,7 +83,7 @@ operator_relationship(Oid opno, Oid type)
  * time zone have no say: two local times can equal one instant.
  */
 Relationship
-comparison_relationship(const Comparison *comparison)
+comparison_relationship(const SplitComparison *comparison)
 {
 	Oid opno = comparison->cond->opno;
 
@@ -103,8 +103,8 @@ equated_columns(List *conds, const Bitmapset *inner)
 
 	foreach(cell, conds)
 	{
-		Comparison comparison;
-		Column *column;
+		SplitComparison comparison;
+		OpColumn *column;
 		Oid collation;
 
 		if (!comparison_split(lfirst(cell), inner, &comparison))
@@ -112,7 +112,7 @@ equated_columns(List *conds, const Bitmapset *inner)
 		comparison.inner = expr_strip_relabel(comparison.inner);
 		if (!is_column(comparison.inner) || comparison_relationship(&comparison) != REL_EQUAL)
 			continue;
-		column = (Column *) comparison.inner;
+		column = (OpColumn *) comparison.inner;
 		collation = comparison.cond->inputcollid;
 		if (!OidIsValid(collation) || collation == column->paramcollid ||
 			get_collation_isdeterministic(collation))
@@ -135,7 +135,7 @@ type_can_be_stored(Oid type)
 
 /* Is it certain that equal values of this column are identical? */
 bool
-equal_means_identical(const Column *column)
+equal_means_identical(const OpColumn *column)
 {
 	switch (column->paramtype)
 	{
@@ -159,7 +159,7 @@ equal_means_identical(const Column *column)
 
 /* The same for more types, but good for advice only. */
 bool
-has_one_spelling(const Column *column)
+has_one_variant(const OpColumn *column)
 {
 	TypeCacheEntry *type = lookup_type_cache(column->paramtype, TYPECACHE_BTREE_OPFAMILY);
 	Oid test = get_opfamily_proc(type->btree_opf, type->btree_opintype, type->btree_opintype,

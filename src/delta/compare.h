@@ -8,13 +8,13 @@
 #include "delta/expr.h"
 
 /* A strict operator between an expression of one input and one of the rest. */
-typedef struct Comparison
+typedef struct SplitComparison
 {
 	OpExpr *cond;
 	Expr *inner;
 	Expr *outer;
 	bool inner_is_left;
-} Comparison;
+} SplitComparison;
 
 typedef enum Relationship
 {
@@ -27,17 +27,17 @@ typedef enum Relationship
 	REL_UNEQUAL
 } Relationship;
 
-extern bool comparison_split(const void *cond, const Bitmapset *inner, Comparison *comparison);
-extern Expr *comparison_with_inner(const Comparison *comparison, const void *inner);
-extern bool comparison_is_equality(const Comparison *comparison);
+extern bool comparison_split(const void *cond, const Bitmapset *inner, SplitComparison *comparison);
+extern Expr *comparison_with_inner(const SplitComparison *comparison, const void *inner);
+extern bool comparison_is_equality(const SplitComparison *comparison);
 extern Relationship operator_relationship(Oid opno, Oid type);
-extern Relationship comparison_relationship(const Comparison *comparison);
+extern Relationship comparison_relationship(const SplitComparison *comparison);
 extern Bitmapset *equated_columns(List *conds, const Bitmapset *inner);
 
 extern bool type_has_equality(Oid type);
 extern bool type_can_be_stored(Oid type);
-extern bool equal_means_identical(const Column *column);
-extern bool has_one_spelling(const Column *column);
+extern bool equal_means_identical(const OpColumn *column);
+extern bool has_one_variant(const OpColumn *column);
 extern Expr *expr_equals(const void *left, const void *right);
 
 #endif

@@ -48,7 +48,7 @@
 #include "delta/textsearch.h"
 #include "delta/check_query.h"
 
-typedef struct Walk
+typedef struct DependencyWalk
 {
 	Dependencies found;
 	uint64 *digest; /* the one of those in "found" that is being added to */
@@ -74,7 +74,7 @@ typedef struct Walk
 	bool uses_text_search;
 	bool uses_default_configuration;
 	bool chooses_text_search; /* the configuration or dictionary is known only at run time */
-} Walk;
+} DependencyWalk;
 
 static bool visit_node(Node *node, void *arg);
 static bool visit_function(Oid function, void *arg);
@@ -90,20 +90,20 @@ is_first_visit(List **visited, Oid object)
 }
 
 static void
-add_number(Walk *walk, Oid object, uint64 number)
+add_number(DependencyWalk *walk, Oid object, uint64 number)
 {
 	*walk->digest += hash_bytes_extended((const unsigned char *) &number, sizeof(number), object);
 }
 
 static void
-add_string(Walk *walk, uint64 seed, const char *string)
+add_string(DependencyWalk *walk, uint64 seed, const char *string)
 {
 	*walk->digest += hash_bytes_extended((const unsigned char *) string, (int) strlen(string), seed);
 }
 
 /* Adds a catalog column of type text or pg_node_tree, and returns it, or NULL. */
 static char *
-add_text_column(Walk *walk, Oid object, int cache, HeapTuple row, AttrNumber attno)
+add_text_column(DependencyWalk *walk, Oid object, int cache, HeapTuple row, AttrNumber attno)
 {
 	bool isnull;
 	Datum value = SysCacheGetAttr(cache, row, attno, &isnull);
@@ -115,7 +115,7 @@ add_text_column(Walk *walk, Oid object, int cache, HeapTuple row, AttrNumber att
 }
 
 static void
-visit_stored_tree(Walk *walk, const char *tree)
+visit_stored_tree(DependencyWalk *walk, const char *tree)
 {
 	if (tree != NULL)
 		expr_any(stringToNode(tree), visit_node, walk);
@@ -141,7 +141,7 @@ parent_type(Oid type)
 }
 
 static void
-visit_comparison(Walk *walk, Oid family, Oid left, Oid right)
+visit_comparison(DependencyWalk *walk, Oid family, Oid left, Oid right)
 {
 	/* The first support function of a B-tree family compares, and that of a hash family hashes. */
 	if (OidIsValid(family))
@@ -149,7 +149,7 @@ visit_comparison(Walk *walk, Oid family, Oid left, Oid right)
 }
 
 static void
-visit_operator(Walk *walk, Oid operator)
+visit_operator(DependencyWalk *walk, Oid operator)
 {
 	CatCList *members;
 
@@ -169,7 +169,7 @@ visit_operator(Walk *walk, Oid operator)
 }
 
 static void
-visit_type(Walk *walk, Oid type, bool is_built)
+visit_type(DependencyWalk *walk, Oid type, bool is_built)
 {
 	bool is_new;
 	ListCell *cell;
@@ -197,7 +197,7 @@ visit_type(Walk *walk, Oid type, bool is_built)
 }
 
 static void
-note_clock(Walk *walk)
+note_clock(DependencyWalk *walk)
 {
 	/* What a domain's check reads decides no value. */
 	walk->found.reads_clock |= walk->digest == &walk->found.definitions;
@@ -222,7 +222,7 @@ can_be_selected_from(Oid relid)
 
 /* A relation that the body of a function reads. */
 static void
-visit_relation(Walk *walk, Oid relid)
+visit_relation(DependencyWalk *walk, Oid relid)
 {
 	Relation view;
 
@@ -259,7 +259,7 @@ find_by_name(int cache, const char *name, List *schemas)
 }
 
 static void
-note_candidate_operators(Walk *walk, const char *name, List *schemas)
+note_candidate_operators(DependencyWalk *walk, const char *name, List *schemas)
 {
 	CatCList *rows = SearchSysCacheList1(OPERNAMENSP, CStringGetDatum(name));
 
@@ -274,7 +274,7 @@ note_candidate_operators(Walk *walk, const char *name, List *schemas)
 }
 
 static void
-visit_mention(Walk *walk, const Mention *mention)
+visit_mention(DependencyWalk *walk, const BodyMention *mention)
 {
 	List *schemas = mention->qualifier != NULL ? list_make1_oid(get_namespace_oid(mention->qualifier, true)) : walk->path;
 	ListCell *cell;
@@ -303,7 +303,7 @@ visit_mention(Walk *walk, const Mention *mention)
 }
 
 static void
-visit_string_body(Walk *walk, const char *body)
+visit_string_body(DependencyWalk *walk, const char *body)
 {
 	/* IN, BETWEEN, CASE, LIKE and ORDER BY use these without spelling them. */
 	static const char implied[] = "= <> < <= > >= ~~ !~~ ~~* !~~* ";
@@ -315,7 +315,7 @@ visit_string_body(Walk *walk, const char *body)
 }
 
 static void
-visit_aggregate(Walk *walk, Oid function)
+visit_aggregate(DependencyWalk *walk, Oid function)
 {
 	HeapTuple row = SearchSysCacheCopy1(AGGFNOID, ObjectIdGetDatum(function));
 	Form_pg_aggregate aggregate;
@@ -335,7 +335,7 @@ visit_aggregate(Walk *walk, Oid function)
 }
 
 static void
-visit_user_function(Walk *walk, HeapTuple row)
+visit_user_function(DependencyWalk *walk, HeapTuple row)
 {
 	Form_pg_proc function = (Form_pg_proc) GETSTRUCT(row);
 	const char *body = add_text_column(walk, function->oid, PROCOID, row, Anum_pg_proc_prosrc);
@@ -374,7 +374,7 @@ is_text_search_name(Oid type)
 
 /* The built-in functions that use default_text_search_config are the stable ones that take or give a tsquery or tsvector. */
 static void
-note_text_search(Walk *walk, const FormData_pg_proc *function)
+note_text_search(DependencyWalk *walk, const FormData_pg_proc *function)
 {
 	bool searches = function->prorettype == TSVECTOROID || function->prorettype == TSQUERYOID ||
 					function->oid == F_TS_MATCH_TT;
@@ -390,7 +390,7 @@ note_text_search(Walk *walk, const FormData_pg_proc *function)
 static bool
 visit_function(Oid function, void *arg)
 {
-	Walk *walk = arg;
+	DependencyWalk *walk = arg;
 	HeapTuple row = is_first_visit(&walk->functions, function) ? SearchSysCacheCopy1(PROCOID, ObjectIdGetDatum(function)) : NULL;
 	Form_pg_proc form;
 
@@ -406,7 +406,7 @@ visit_function(Oid function, void *arg)
 }
 
 static void
-visit_sort_clauses(Walk *walk, List *clauses)
+visit_sort_clauses(DependencyWalk *walk, List *clauses)
 {
 	ListCell *cell;
 
@@ -419,7 +419,7 @@ visit_sort_clauses(Walk *walk, List *clauses)
 
 /* The parts of a query that PostgreSQL's walker leaves out. */
 static void
-visit_query(Walk *walk, const Query *query)
+visit_query(DependencyWalk *walk, const Query *query)
 {
 	ListCell *cell;
 
@@ -438,7 +438,7 @@ visit_query(Walk *walk, const Query *query)
 }
 
 static void
-visit_value(Walk *walk, const Node *node, bool is_built)
+visit_value(DependencyWalk *walk, const Node *node, bool is_built)
 {
 	Oid type = exprType(node);
 
@@ -454,7 +454,7 @@ visit_value(Walk *walk, const Node *node, bool is_built)
 }
 
 static void
-visit_built_types(Walk *walk, List *types)
+visit_built_types(DependencyWalk *walk, List *types)
 {
 	ListCell *cell;
 
@@ -465,7 +465,7 @@ visit_built_types(Walk *walk, List *types)
 static bool
 visit_node(Node *node, void *arg)
 {
-	Walk *walk = arg;
+	DependencyWalk *walk = arg;
 
 	if (walk->in_body && is_clock_node(node))
 		note_clock(walk);
@@ -527,7 +527,7 @@ visit_node(Node *node, void *arg)
 
 /* May a body that is a string use this operator or cast, which is between these two types? */
 static bool
-is_plausible(const Walk *walk, Oid catalog, Oid object, Oid first, Oid second)
+is_plausible(const DependencyWalk *walk, Oid catalog, Oid object, Oid first, Oid second)
 {
 	if (first < FirstNormalObjectId && second < FirstNormalObjectId)
 		return !OidIsValid(getExtensionOfObject(catalog, object));
@@ -536,7 +536,7 @@ is_plausible(const Walk *walk, Oid catalog, Oid object, Oid first, Oid second)
 }
 
 static void
-visit_candidate_operators(Walk *walk)
+visit_candidate_operators(DependencyWalk *walk)
 {
 	for (int i = 0; i < list_length(walk->candidate_operators); i++)
 	{
@@ -551,7 +551,7 @@ visit_candidate_operators(Walk *walk)
 
 /* A string body finds its casts when it runs, and to_json() finds those of users' types to json. */
 static void
-visit_run_time_casts(Walk *walk)
+visit_run_time_casts(DependencyWalk *walk)
 {
 	Relation catalog = table_open(CastRelationId, AccessShareLock);
 	ScanKeyData condition;
@@ -578,7 +578,7 @@ visit_run_time_casts(Walk *walk)
 
 /* Each operator or cast can lead to a function, and that to types which make others plausible. */
 static void
-visit_candidates(Walk *walk)
+visit_candidates(DependencyWalk *walk)
 {
 	int known = -1;
 
@@ -592,7 +592,7 @@ visit_candidates(Walk *walk)
 }
 
 static void
-add_text_search(Walk *walk)
+add_text_search(DependencyWalk *walk)
 {
 	TextSearchDigest named = {0};
 	TextSearchDigest all = {0};
@@ -616,7 +616,7 @@ add_text_search(Walk *walk)
 }
 
 static void
-add_domain_constraints(Walk *walk, Oid domain)
+add_domain_constraints(DependencyWalk *walk, Oid domain)
 {
 	Relation catalog = table_open(ConstraintRelationId, AccessShareLock);
 	ScanKeyData condition;
@@ -633,7 +633,7 @@ add_domain_constraints(Walk *walk, Oid domain)
 }
 
 static void
-add_attributes(Walk *walk, Oid type)
+add_attributes(DependencyWalk *walk, Oid type)
 {
 	Oid relid = get_typ_typrelid(type);
 	HeapTuple row;
@@ -649,7 +649,7 @@ add_attributes(Walk *walk, Oid type)
 }
 
 static void
-add_labels(Walk *walk, Oid type)
+add_labels(DependencyWalk *walk, Oid type)
 {
 	CatCList *rows = SearchSysCacheList1(ENUMTYPOIDNAME, ObjectIdGetDatum(type));
 
@@ -664,7 +664,7 @@ add_labels(Walk *walk, Oid type)
 
 /* A domain's constraints can add to the list while it is walked. */
 static void
-add_built_types(Walk *walk, List *known_enums)
+add_built_types(DependencyWalk *walk, List *known_enums)
 {
 	for (int i = 0; i < list_length(walk->built_types); i++)
 	{
@@ -685,7 +685,7 @@ add_built_types(Walk *walk, List *known_enums)
 
 /* ALTER COLLATION ... REFRESH VERSION says that the library now orders strings differently. */
 static void
-add_collation_versions(Walk *walk)
+add_collation_versions(DependencyWalk *walk)
 {
 	ListCell *cell;
 
@@ -701,7 +701,7 @@ add_collation_versions(Walk *walk)
 Dependencies
 dependencies_find(const void *node, List *known_enums)
 {
-	Walk walk = {.path = callees_visible_schemas()};
+	DependencyWalk walk = {.path = callees_visible_schemas()};
 
 	walk.digest = &walk.found.definitions;
 	expr_any(node, visit_node, &walk);

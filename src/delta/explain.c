@@ -27,13 +27,13 @@ joined(List *strings, const char *separator)
 
 /* An operator answers for the inputs that are its own machinery, and are not shown. */
 static void
-describe_reads(DeltaStep *step, const Op *op, List *machinery)
+describe_reads(DeltaStep *step, const Op *op, List *hidden_inputs)
 {
 	List *reads = op->full_reads;
 	List *indexes = op->missing_indexes;
 	ListCell *cell;
 
-	foreach(cell, machinery)
+	foreach(cell, hidden_inputs)
 	{
 		reads = list_union(reads, ((Op *) lfirst(cell))->full_reads);
 		indexes = list_union(indexes, ((Op *) lfirst(cell))->missing_indexes);

@@ -16,18 +16,18 @@
 /* Copying larger expressions into their uses could grow a query exponentially. */
 #define MAX_INLINED_NODES 100
 
-typedef struct Search
+typedef struct ExprSearch
 {
 	ExprTest test;
 	void *arg;
-} Search;
+} ExprSearch;
 
-typedef struct Rewrite
+typedef struct ExprRewrite
 {
 	ExprRule rule;
 	void *arg;
 	int depth;
-} Rewrite;
+} ExprRewrite;
 
 static Param *
 make_param(ParamKind kind, int id, Oid type, int32 typmod, Oid collation)
@@ -43,11 +43,11 @@ make_param(ParamKind kind, int id, Oid type, int32 typmod, Oid collation)
 	return param;
 }
 
-Column *
+OpColumn *
 column_new(DeltaProgram *program, Oid type, int32 typmod, Oid collation)
 {
-	Column *column = make_param(PARAM_EXTERN, list_length(program->columns) + 1,
-								type, typmod, collation);
+	OpColumn *column = make_param(PARAM_EXTERN, list_length(program->columns) + 1,
+								  type, typmod, collation);
 
 	program->columns = lappend(program->columns, column);
 	program->origins = lappend(program->origins, NULL);
@@ -55,13 +55,13 @@ column_new(DeltaProgram *program, Oid type, int32 typmod, Oid collation)
 	return column;
 }
 
-Column *
+OpColumn *
 column_like(DeltaProgram *program, const void *expr)
 {
 	return column_new(program, exprType(expr), exprTypmod(expr), exprCollation(expr));
 }
 
-Column *
+OpColumn *
 column_get(const DeltaProgram *program, int id)
 {
 	return list_nth(program->columns, id - 1);
@@ -75,7 +75,7 @@ columns_desc(const DeltaProgram *program, const Bitmapset *columns)
 
 	foreach_column(id, columns)
 	{
-		Column *column = column_get(program, id);
+		OpColumn *column = column_get(program, id);
 
 		position++;
 		TupleDescInitEntry(desc, position, psprintf("c%d", position), column->paramtype, -1, 0);
@@ -94,16 +94,16 @@ is_column(const void *node)
 static bool
 collect_column(Node *node, void *columns)
 {
-	if (is_column(node) && ((Column *) node)->paramid > 0)
-		*(Bitmapset **) columns = bms_add_member(*(Bitmapset **) columns, ((Column *) node)->paramid);
+	if (is_column(node) && ((OpColumn *) node)->paramid > 0)
+		*(Bitmapset **) columns = bms_add_member(*(Bitmapset **) columns, ((OpColumn *) node)->paramid);
 	return false;
 }
 
 static bool
 collect_probe_column(Node *node, void *columns)
 {
-	if (is_column(node) && ((Column *) node)->paramid < 0)
-		*(Bitmapset **) columns = bms_add_member(*(Bitmapset **) columns, -((Column *) node)->paramid);
+	if (is_column(node) && ((OpColumn *) node)->paramid < 0)
+		*(Bitmapset **) columns = bms_add_member(*(Bitmapset **) columns, -((OpColumn *) node)->paramid);
 	return false;
 }
 
@@ -169,7 +169,7 @@ column_positions(const Bitmapset *columns, const Bitmapset *among)
 }
 
 Binding *
-binding_new(Column *column, const void *value)
+binding_new(OpColumn *column, const void *value)
 {
 	Binding *binding = palloc(sizeof(Binding));
 
@@ -178,10 +178,10 @@ binding_new(Column *column, const void *value)
 	return binding;
 }
 
-Column *
+OpColumn *
 bind_new_column(DeltaProgram *program, List **bindings, const void *value)
 {
-	Column *column = column_like(program, value);
+	OpColumn *column = column_like(program, value);
 
 	*bindings = lappend(*bindings, binding_new(column, value));
 	return column;
@@ -199,7 +199,7 @@ binding_of(List *bindings, const void *value)
 	return NULL;
 }
 
-Column *
+OpColumn *
 bind_once(DeltaProgram *program, List **bindings, const void *value)
 {
 	Binding *known = binding_of(*bindings, value);
@@ -207,10 +207,10 @@ bind_once(DeltaProgram *program, List **bindings, const void *value)
 	return known != NULL ? known->column : bind_new_column(program, bindings, value);
 }
 
-Column *
+OpColumn *
 bind_unless_column(DeltaProgram *program, List **bindings, const void *value)
 {
-	return is_column(value) ? (Column *) value : bind_once(program, bindings, value);
+	return is_column(value) ? (OpColumn *) value : bind_once(program, bindings, value);
 }
 
 /* The same order, with each key bound to a column. */
@@ -264,7 +264,7 @@ null_bindings(const DeltaProgram *program, const Bitmapset *columns)
 
 	foreach_column(id, columns)
 	{
-		Column *column = column_get(program, id);
+		OpColumn *column = column_get(program, id);
 
 		bindings = lappend(bindings, binding_new(column, expr_null_like(column)));
 	}
@@ -292,7 +292,7 @@ prune_bindings(List *bindings, const Bitmapset *needed, Bitmapset **used)
 }
 
 static bool
-search_walker(Node *node, Search *search)
+search_walker(Node *node, ExprSearch *search)
 {
 	if (node == NULL)
 		return false;
@@ -314,7 +314,7 @@ search_walker(Node *node, Search *search)
 bool
 expr_any(const void *node, ExprTest test, void *arg)
 {
-	Search search = {test, arg};
+	ExprSearch search = {test, arg};
 
 	return search_walker((Node *) node, &search);
 }
@@ -332,7 +332,7 @@ expr_contains(const void *node, NodeTag tag)
 }
 
 static Node *
-rewrite_mutator(Node *node, Rewrite *rewrite)
+rewrite_mutator(Node *node, ExprRewrite *rewrite)
 {
 	Node *replacement;
 
@@ -348,7 +348,7 @@ rewrite_mutator(Node *node, Rewrite *rewrite)
 Node *
 expr_rewrite_children(Node *node, int depth, ExprRule rule, void *arg)
 {
-	Rewrite rewrite = {rule, arg, depth + IsA(node, Query)};
+	ExprRewrite rewrite = {rule, arg, depth + IsA(node, Query)};
 
 	if (IsA(node, Query))
 		return (Node *) query_tree_mutator((Query *) node, rewrite_mutator, &rewrite, 0);
@@ -360,7 +360,7 @@ expr_rewrite_children(Node *node, int depth, ExprRule rule, void *arg)
 void *
 expr_rewrite(const void *node, ExprRule rule, void *arg)
 {
-	Rewrite rewrite = {rule, arg, 0};
+	ExprRewrite rewrite = {rule, arg, 0};
 
 	return rewrite_mutator((Node *) node, &rewrite);
 }
@@ -368,7 +368,7 @@ expr_rewrite(const void *node, ExprRule rule, void *arg)
 static Node *
 substitute_column(Node *node, int depth, void *bindings)
 {
-	Binding *binding = is_column(node) ? binding_for(bindings, ((Column *) node)->paramid) : NULL;
+	Binding *binding = is_column(node) ? binding_for(bindings, ((OpColumn *) node)->paramid) : NULL;
 
 	return binding != NULL ? (Node *) binding->value : NULL;
 }

@@ -15,11 +15,11 @@
 
 #include "delta/program.h"
 
-typedef Param Column;
+typedef Param OpColumn;
 
 typedef struct Binding
 {
-	Column *column;
+	OpColumn *column;
 	Expr *value;
 } Binding;
 
@@ -35,9 +35,9 @@ typedef struct SortKey
 	for (int id = bms_next_member(set, -1); (id) >= 0; (id) = bms_next_member(set, id))
 /* NOLINTEND(bugprone-macro-parentheses) */
 
-extern Column *column_new(DeltaProgram *program, Oid type, int32 typmod, Oid collation);
-extern Column *column_like(DeltaProgram *program, const void *expr);
-extern Column *column_get(const DeltaProgram *program, int id);
+extern OpColumn *column_new(DeltaProgram *program, Oid type, int32 typmod, Oid collation);
+extern OpColumn *column_like(DeltaProgram *program, const void *expr);
+extern OpColumn *column_get(const DeltaProgram *program, int id);
 extern TupleDesc columns_desc(const DeltaProgram *program, const Bitmapset *columns);
 extern bool is_column(const void *node);
 extern Bitmapset *columns_of(const void *node);
@@ -47,11 +47,11 @@ extern Bitmapset *sort_columns(List *order);
 extern Bitmapset *independent_columns(const DeltaProgram *program, const Bitmapset *columns);
 extern int *column_positions(const Bitmapset *columns, const Bitmapset *among);
 
-extern Binding *binding_new(Column *column, const void *value);
-extern Column *bind_new_column(DeltaProgram *program, List **bindings, const void *value);
-extern Column *bind_once(DeltaProgram *program, List **bindings, const void *value);
+extern Binding *binding_new(OpColumn *column, const void *value);
+extern OpColumn *bind_new_column(DeltaProgram *program, List **bindings, const void *value);
+extern OpColumn *bind_once(DeltaProgram *program, List **bindings, const void *value);
 extern Binding *binding_of(List *bindings, const void *value);
-extern Column *bind_unless_column(DeltaProgram *program, List **bindings, const void *value);
+extern OpColumn *bind_unless_column(DeltaProgram *program, List **bindings, const void *value);
 extern List *sort_by_columns(DeltaProgram *program, List *order, List **bindings);
 extern Binding *binding_for(List *bindings, int id);
 extern Bitmapset *bound_columns(List *bindings);

@@ -40,15 +40,15 @@
 #include "delta/check_query.h"
 
 /* Raise this when the same plan would store something else than before. */
-#define STORE_FORMAT 1
+#define STATE_FORMAT 1
 
-typedef struct Label
+typedef struct EnumLabelHash
 {
 	Oid oid;
 	uint64 hash;
-} Label;
+} EnumLabelHash;
 
-typedef struct Digest
+typedef struct FingerprintState
 {
 	DeltaProgram *program;
 	uint64 value;
@@ -57,26 +57,26 @@ typedef struct Digest
 	bool reads_labels; /* something may turn an enum into text, or back */
 	bool lists_labels; /* something may ask which labels there are */
 	List *labels;
-} Digest;
+} FingerprintState;
 
 static bool add_node(Node *node, void *arg);
 static bool add_function(Oid function, void *arg);
 
 static void
-add_number(Digest *digest, uint64 number)
+add_number(FingerprintState *digest, uint64 number)
 {
 	digest->value = hash_bytes_extended((const unsigned char *) &number, sizeof(number), digest->value);
 }
 
 static void
-add_string(Digest *digest, const char *string)
+add_string(FingerprintState *digest, const char *string)
 {
 	digest->value = hash_bytes_extended((const unsigned char *) string, strlen(string), digest->value);
 }
 
 /* Of a catalog column of variable length. */
 static void
-add_attribute(Digest *digest, int cache, HeapTuple row, AttrNumber attno)
+add_attribute(FingerprintState *digest, int cache, HeapTuple row, AttrNumber attno)
 {
 	bool isnull;
 	Datum value = SysCacheGetAttr(cache, row, attno, &isnull);
@@ -85,7 +85,7 @@ add_attribute(Digest *digest, int cache, HeapTuple row, AttrNumber attno)
 }
 
 static void
-add_function_body(Digest *digest, Oid function)
+add_function_body(FingerprintState *digest, Oid function)
 {
 	HeapTuple row = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
 	Node *parsed = NULL;
@@ -113,7 +113,7 @@ add_function_body(Digest *digest, Oid function)
 }
 
 static void
-add_initial_values(Digest *digest, Oid aggregate)
+add_initial_values(FingerprintState *digest, Oid aggregate)
 {
 	HeapTuple row = SearchSysCache1(AGGFNOID, ObjectIdGetDatum(aggregate));
 
@@ -127,7 +127,7 @@ add_initial_values(Digest *digest, Oid aggregate)
 static bool
 add_function(Oid function, void *arg)
 {
-	Digest *digest = arg;
+	FingerprintState *digest = arg;
 	ListCell *cell;
 
 	check_stack_depth();
@@ -146,7 +146,7 @@ add_function(Oid function, void *arg)
 }
 
 static void
-note_type(Digest *digest, Oid type)
+note_type(FingerprintState *digest, Oid type)
 {
 	if (type >= FirstNormalObjectId)
 		digest->types = list_append_unique_oid(digest->types, type);
@@ -154,7 +154,7 @@ note_type(Digest *digest, Oid type)
 
 /* The planner puts their expressions in, so the query lacks them, and they can change with no rewrite. */
 static void
-add_virtual_columns(Digest *digest, Query *query, RangeTblEntry *entry)
+add_virtual_columns(FingerprintState *digest, Query *query, RangeTblEntry *entry)
 {
 	Relation table = table_open(entry->relid, AccessShareLock);
 
@@ -173,7 +173,7 @@ add_virtual_columns(Digest *digest, Query *query, RangeTblEntry *entry)
 static bool
 add_node(Node *node, void *arg)
 {
-	Digest *digest = arg;
+	FingerprintState *digest = arg;
 	ListCell *cell;
 
 	foreach(cell, IsA(node, Query) ? ((Query *) node)->rtable : NIL)
@@ -188,7 +188,7 @@ add_node(Node *node, void *arg)
 }
 
 static void
-add_labels(Digest *digest, Oid type)
+add_labels(FingerprintState *digest, Oid type)
 {
 	CatCList *rows = SearchSysCacheList1(ENUMTYPOIDNAME, ObjectIdGetDatum(type));
 
@@ -196,16 +196,16 @@ add_labels(Digest *digest, Oid type)
 	{
 		Form_pg_enum row = (Form_pg_enum) GETSTRUCT(&rows->members[i]->tuple);
 		const char *name = NameStr(row->enumlabel);
-		Label *label = palloc(sizeof(Label));
+		EnumLabelHash *label = palloc(sizeof(EnumLabelHash));
 
-		*label = (Label){row->oid, hash_bytes_extended((const unsigned char *) name, (int) strlen(name), row->oid)};
+		*label = (EnumLabelHash){row->oid, hash_bytes_extended((const unsigned char *) name, (int) strlen(name), row->oid)};
 		digest->labels = lappend(digest->labels, label);
 	}
 	ReleaseSysCacheList(rows);
 }
 
 static void
-add_fields(Digest *digest, Oid type)
+add_fields(FingerprintState *digest, Oid type)
 {
 	TupleDesc desc = lookup_rowtype_tupdesc(type, -1);
 
@@ -221,7 +221,7 @@ add_fields(Digest *digest, Oid type)
 
 /* The list grows by the parts of each type as it is walked. */
 static void
-add_types(Digest *digest)
+add_types(FingerprintState *digest)
 {
 	for (int i = 0; i < list_length(digest->types); i++)
 	{
@@ -240,7 +240,7 @@ add_types(Digest *digest)
 
 /* Constraints shape the operators, so this notices when one that matters comes or goes. */
 static void
-add_operators(Digest *digest)
+add_operators(FingerprintState *digest)
 {
 	ListCell *cell;
 
@@ -251,7 +251,7 @@ add_operators(Digest *digest)
 		add_string(digest, op->methods->name);
 		add_number(digest, list_length(op->inputs));
 	}
-	foreach(cell, digest->program->stores)
+	foreach(cell, digest->program->state_tables)
 		foreach_column(id, ((StateTable *) lfirst(cell))->columns)
 			add_number(digest, column_get(digest->program, id)->paramtype);
 }
@@ -259,7 +259,7 @@ add_operators(Digest *digest)
 static int
 newest_first(const ListCell *a, const ListCell *b)
 {
-	return oid_cmp(&((const Label *) lfirst(b))->oid, &((const Label *) lfirst(a))->oid);
+	return oid_cmp(&((const EnumLabelHash *) lfirst(b))->oid, &((const EnumLabelHash *) lfirst(a))->oid);
 }
 
 /* A join lists every column of its sides, used or not, and that changes as one is dropped. */
@@ -310,7 +310,7 @@ add_dependencies(DeltaPlan *plan, List *known_types)
 void
 fingerprint_plan(DeltaPlan *plan)
 {
-	Digest digest = {.program = plan->program, .value = STORE_FORMAT};
+	FingerprintState digest = {.program = plan->program, .value = STATE_FORMAT};
 	Query *query = copyObject(plan->program->query);
 	ListCell *cell;
 
@@ -322,7 +322,7 @@ fingerprint_plan(DeltaPlan *plan)
 
 	plan->fingerprint = digest.value;
 	foreach(cell, digest.labels)
-		plan->fingerprint += ((const Label *) lfirst(cell))->hash;
+		plan->fingerprint += ((const EnumLabelHash *) lfirst(cell))->hash;
 	list_sort(digest.labels, newest_first);
 	plan->labels = digest.lists_labels ? NIL : digest.labels;
 	add_dependencies(plan, digest.types);
@@ -332,7 +332,7 @@ static bool
 differs_by_new_labels(const DeltaPlan *plan, uint64 now, uint64 then)
 {
 	for (int i = 0; now != then && i < list_length(plan->labels); i++)
-		now -= ((const Label *) list_nth(plan->labels, i))->hash;
+		now -= ((const EnumLabelHash *) list_nth(plan->labels, i))->hash;
 	return now == then;
 }
 

@@ -59,19 +59,19 @@ held_reuse(HeldRows *held)
 }
 
 static void *
-take_room(HeldRows *held, Size size)
+allocate_bytes(HeldRows *held, Size size)
 {
 	size = MAXALIGN(size);
 	held->bytes += size;
 	if (size > PIECE_BYTES / 4)
 		return MemoryContextAlloc(held->memory, size);
-	if (size >= held->room)
+	if (size >= held->free_bytes)
 	{
 		held->free = MemoryContextAlloc(held->memory, PIECE_BYTES);
-		held->room = PIECE_BYTES;
+		held->free_bytes = PIECE_BYTES;
 	}
 	held->free += size;
-	held->room -= size;
+	held->free_bytes -= size;
 	return held->free - size;
 }
 
@@ -83,13 +83,13 @@ copy_value(HeldRows *held, Datum value, int length)
 
 	if (length == -1 && VARATT_IS_EXTERNAL_EXPANDED(bytes))
 	{
-		void *flat = take_room(held, size = EOH_get_flat_size(DatumGetEOHP(value)));
+		void *flat = allocate_bytes(held, size = EOH_get_flat_size(DatumGetEOHP(value)));
 
 		EOH_flatten_into(DatumGetEOHP(value), flat, size);
 		return PointerGetDatum(flat);
 	}
 	size = length == -1 ? VARSIZE_ANY(bytes) : datumGetSize(value, false, length);
-	return PointerGetDatum(memcpy(take_room(held, size), bytes, size));
+	return PointerGetDatum(memcpy(allocate_bytes(held, size), bytes, size));
 }
 
 static HeldRow *
@@ -117,7 +117,7 @@ held_add(HeldRows *held, const Datum *values, const bool *nulls, const int *posi
 	bool *own_nulls;
 
 	row->weight = weight;
-	row->values = take_room(held, held->ncolumns * (sizeof(Datum) + sizeof(bool)));
+	row->values = allocate_bytes(held, held->ncolumns * (sizeof(Datum) + sizeof(bool)));
 	own_nulls = held_nulls(held, row);
 	for (int i = 0; i < held->ncolumns; i++)
 	{

@@ -30,7 +30,7 @@ typedef struct HeldRows
 	MemoryContext parent;
 	MemoryContext memory; /* NULL while there are no rows */
 	char *free;
-	Size room;
+	Size free_bytes;
 } HeldRows;
 
 /* Keeps "desc", and uses its first "ncolumns" columns. */

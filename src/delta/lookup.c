@@ -12,19 +12,19 @@
 static Node *
 to_probe(Node *node, int depth, void *columns)
 {
-	Column *column;
+	OpColumn *column;
 
-	if (!is_column(node) || !bms_is_member(abs(((Column *) node)->paramid), columns))
+	if (!is_column(node) || !bms_is_member(abs(((OpColumn *) node)->paramid), columns))
 		return NULL;
-	column = copyObject((Column *) node);
+	column = copyObject((OpColumn *) node);
 	column->paramid = -abs(column->paramid);
 	return (Node *) column;
 }
 
 static bool
-serves(const Node *cond, const Op *target)
+is_lookup_cond(const Node *cond, const Op *target)
 {
-	Comparison comparison;
+	SplitComparison comparison;
 
 	if (IsA(cond, NullTest))
 		return ((const NullTest *) cond)->nulltesttype == IS_NULL && !((const NullTest *) cond)->argisrow &&
@@ -34,37 +34,37 @@ serves(const Node *cond, const Op *target)
 }
 
 /* The same probe, with those of "conds" that concern the target alone. */
-Lookup *
-lookup_narrow(const Lookup *lookup, List *conds, const Op *target)
+RowLookup *
+lookup_narrow(const RowLookup *lookup, List *conds, const Op *target)
 {
-	Lookup *narrowed;
+	RowLookup *narrowed;
 	List *kept = NIL;
 	ListCell *cell;
 
 	foreach(cell, conds)
-		if (serves(lfirst(cell), target))
+		if (is_lookup_cond(lfirst(cell), target))
 			kept = lappend(kept, lfirst(cell));
 	if (kept == NIL)
 		return NULL;
-	narrowed = palloc(sizeof(Lookup));
+	narrowed = palloc(sizeof(RowLookup));
 	*narrowed = *lookup;
 	narrowed->conds = kept;
 	return narrowed;
 }
 
 /* "conds" are on the columns of the probe and of the target, which has none in common. */
-Lookup *
+RowLookup *
 lookup_create(Rel *probe, List *conds, const Op *target)
 {
-	Lookup lookup = {.probe = probe};
+	RowLookup lookup = {.probe = probe};
 
 	return lookup_narrow(&lookup, expr_rewrite(conds, to_probe, probe->columns), target);
 }
 
-static Comparison
+static SplitComparison
 split(const void *cond)
 {
-	Comparison comparison;
+	SplitComparison comparison;
 
 	if (!comparison_split(cond, columns_of(cond), &comparison))
 		elog(ERROR, "a lookup has a condition that is no comparison");
@@ -81,7 +81,7 @@ lookup_target(const void *cond)
 bool
 lookup_is_equality(const void *cond)
 {
-	Comparison comparison;
+	SplitComparison comparison;
 
 	if (IsA(cond, NullTest))
 		return true;
@@ -93,8 +93,8 @@ lookup_is_equality(const void *cond)
  * The lookup, if lookup_restrict() can apply some of it.  For any other, an
  * operator had better give all its rows as SQL, which the planner may narrow.
  */
-const Lookup *
-lookup_if_applicable(const Lookup *lookup)
+const RowLookup *
+lookup_if_applicable(const RowLookup *lookup)
 {
 	ListCell *cell;
 
@@ -105,15 +105,15 @@ lookup_if_applicable(const Lookup *lookup)
 }
 
 /* The part of a lookup by which one input's rows can be fetched, or NULL. */
-const Lookup *
-lookup_for_input(const Lookup *lookup, const Op *input)
+const RowLookup *
+lookup_for_input(const RowLookup *lookup, const Op *input)
 {
 	return lookup != NULL ? lookup_if_applicable(lookup_narrow(lookup, lookup->conds, input)) : NULL;
 }
 
 /* The probe as an item of FROM, its columns under the names that "conds" use. */
 static char *
-probe_item(DeltaRun *run, const Lookup *lookup, List *conds)
+probe_item(DeltaRun *run, const RowLookup *lookup, List *conds)
 {
 	Bitmapset *columns = probe_columns_of(conds);
 	StringInfo list = makeStringInfo();
@@ -129,7 +129,7 @@ probe_item(DeltaRun *run, const Lookup *lookup, List *conds)
  * one row and can simply be joined.
  */
 Rel *
-lookup_restrict(DeltaRun *run, Rel *rows, const Lookup *lookup)
+lookup_restrict(DeltaRun *run, Rel *rows, const RowLookup *lookup)
 {
 	List *conds = NIL;
 	ListCell *cell;
@@ -153,7 +153,7 @@ lookup_restrict(DeltaRun *run, Rel *rows, const Lookup *lookup)
 }
 
 Rel *
-lookup_fetch(Op *op, DeltaRun *run, const Lookup *lookup)
+lookup_fetch(Op *op, DeltaRun *run, const RowLookup *lookup)
 {
 	return rel_materialize(run, lookup_restrict(run, op_rows(op, run, lookup), lookup));
 }
@@ -208,7 +208,7 @@ null_patterns(const Rel *probe, List *pairs, const Bitmapset *split)
 
 /* Equalities that hold for two NULLs as well.  A join can hash on them, but no index serves. */
 static List *
-alike_conds(Expr *left, Expr *right)
+not_distinct_conds(Expr *left, Expr *right)
 {
 	int level = sql_pin_settings();
 	List *conds = list_make2(expr_from_sql("ARRAY[$1] = ARRAY[$2]", list_make2(left, right)),
@@ -221,7 +221,7 @@ alike_conds(Expr *left, Expr *right)
 static Rel *
 lookup_pattern(Op *op, DeltaRun *run, Rel *probe, List *pairs, const Bitmapset *pattern, const Bitmapset *unsplit)
 {
-	Lookup lookup = {0};
+	RowLookup lookup = {0};
 	List *probe_conds = NIL;
 	ListCell *cell;
 
@@ -236,7 +236,7 @@ lookup_pattern(Op *op, DeltaRun *run, Rel *probe, List *pairs, const Bitmapset *
 			probe_conds = lappend(probe_conds, expr_null_test(pair->column, IS_NULL));
 		}
 		else if (bms_is_member(foreach_current_index(cell), unsplit))
-			lookup.conds = list_concat(lookup.conds, alike_conds(pair->value, wanted));
+			lookup.conds = list_concat(lookup.conds, not_distinct_conds(pair->value, wanted));
 		else
 			lookup.conds = lappend(lookup.conds, expr_equals(pair->value, wanted));
 	}
@@ -250,7 +250,7 @@ lookup_pattern(Op *op, DeltaRun *run, Rel *probe, List *pairs, const Bitmapset *
  * expression on the operator.  IS NOT DISTINCT FROM would use no index.
  */
 Rel *
-lookup_alike(Op *op, DeltaRun *run, Rel *probe, List *pairs)
+lookup_not_distinct(Op *op, DeltaRun *run, Rel *probe, List *pairs)
 {
 	Bitmapset *unsplit;
 	Bitmapset *split = NULL;
@@ -281,9 +281,9 @@ lookup_groups(Op *op, DeltaRun *run, Rel *probe, const Bitmapset *keys)
 
 	foreach_column(id, keys)
 	{
-		Column *key = column_get(run->program, id);
+		OpColumn *key = column_get(run->program, id);
 
 		pairs = lappend(pairs, binding_new(key, key));
 	}
-	return lookup_alike(op, run, probe, pairs);
+	return lookup_not_distinct(op, run, probe, pairs);
 }

@@ -18,17 +18,17 @@
 #define OPERATOR_BYTES "+-*/<>=~!@#%^&|`?"
 
 /* What is known inside one pair of parentheses or quotes. */
-typedef struct Level
+typedef struct ScannerLevel
 {
 	bool is_literal;
 	bool has_escapes;	   /* a literal that begins with E */
 	bool is_query;		   /* FROM begins a list of tables here, unlike in extract() or in prose */
 	bool in_from;		   /* so a comma is followed by another table */
 	bool expects_relation; /* the next name is that of a table */
-	Mention *call;		   /* whose arguments these are; or NULL */
-} Level;
+	BodyMention *call;	   /* whose arguments these are; or NULL */
+} ScannerLevel;
 
-typedef struct Scanner
+typedef struct MentionScanner
 {
 	const char *at;
 	const char *previous; /* the last token if it was a name, or else "" */
@@ -36,8 +36,8 @@ typedef struct Scanner
 	List *levels;		  /* innermost last */
 	int literal;		  /* the position of the literal among them, or 0 */
 	List *mentions;
-	Mention *call; /* the last token, if it was a name before a parenthesis; or NULL */
-} Scanner;
+	BodyMention *call; /* the last token, if it was a name before a parenthesis; or NULL */
+} MentionScanner;
 
 /* "words" begins and ends with a space. */
 static bool
@@ -52,18 +52,18 @@ is_one_of(const char *name, const char *words)
 }
 
 static void
-add_mention(Scanner *scanner, MentionKind kind, const char *qualifier, const char *name)
+add_mention(MentionScanner *scanner, MentionKind kind, const char *qualifier, const char *name)
 {
-	Mention *mention = palloc(sizeof(Mention));
+	BodyMention *mention = palloc(sizeof(BodyMention));
 
-	*mention = (Mention){kind, qualifier, name, .in_literal = scanner->literal > 0};
+	*mention = (BodyMention){kind, qualifier, name, .in_literal = scanner->literal > 0};
 	scanner->mentions = lappend(scanner->mentions, mention);
 }
 
 static void
-open_level(Scanner *scanner, Level level)
+open_level(MentionScanner *scanner, ScannerLevel level)
 {
-	scanner->levels = lappend(scanner->levels, memcpy(palloc(sizeof(Level)), &level, sizeof(Level)));
+	scanner->levels = lappend(scanner->levels, memcpy(palloc(sizeof(ScannerLevel)), &level, sizeof(ScannerLevel)));
 }
 
 static bool
@@ -73,7 +73,7 @@ starts_comment(const char *at)
 }
 
 static void
-skip_spaces_and_comments(Scanner *scanner)
+skip_spaces_and_comments(MentionScanner *scanner)
 {
 	for (;;)
 	{
@@ -100,7 +100,7 @@ word_length(const char *at)
 
 /* NULL if no identifier begins there. */
 static char *
-read_identifier(Scanner *scanner)
+read_identifier(MentionScanner *scanner)
 {
 	const char *start = scanner->at;
 	size_t length = *start == '"' ? strcspn(start + 1, "\"'") : word_length(start);
@@ -118,10 +118,10 @@ read_identifier(Scanner *scanner)
 
 /* Returns whether the word is one that shapes the FROM clause. */
 static bool
-follow_keyword(Level *level, const char *word, const char *previous)
+follow_keyword(ScannerLevel *level, const char *word, const char *previous)
 {
 	if (is_one_of(word, " select perform "))
-		*level = (Level){level->is_literal, level->has_escapes, .is_query = true};
+		*level = (ScannerLevel){level->is_literal, level->has_escapes, .is_query = true};
 	else if (is_one_of(word, " from join table ") && level->is_query && strcmp(previous, "distinct") != 0)
 		level->in_from = level->expects_relation = true;
 	else if (is_one_of(word, " where group order having window limit into loop returning values with "))
@@ -133,9 +133,9 @@ follow_keyword(Level *level, const char *word, const char *previous)
 
 /* Returns false if no name, qualified or not, begins there. */
 static bool
-scan_name(Scanner *scanner)
+scan_name(MentionScanner *scanner)
 {
-	Level *level = llast(scanner->levels);
+	ScannerLevel *level = llast(scanner->levels);
 	bool is_quoted = *scanner->at == '"';
 	const char *qualifier = NULL;
 	const char *name = read_identifier(scanner);
@@ -171,7 +171,7 @@ scan_name(Scanner *scanner)
 
 /* In "a<-1" the operator is "<" and in "a<->b" it is "<->", so trailing signs are tried both ways. */
 static void
-scan_operator(Scanner *scanner)
+scan_operator(MentionScanner *scanner)
 {
 	size_t length = 1;
 
@@ -190,13 +190,13 @@ scan_operator(Scanner *scanner)
 }
 
 static void
-scan_quote(Scanner *scanner)
+scan_quote(MentionScanner *scanner)
 {
 	scanner->at++;
 	if (scanner->literal == 0)
 	{
 		scanner->literal = list_length(scanner->levels);
-		open_level(scanner, (Level){.is_literal = true, .has_escapes = strcmp(scanner->previous, "e") == 0});
+		open_level(scanner, (ScannerLevel){.is_literal = true, .has_escapes = strcmp(scanner->previous, "e") == 0});
 	}
 	else if (*scanner->at == '\'')
 		scanner->at++;
@@ -208,17 +208,17 @@ scan_quote(Scanner *scanner)
 }
 
 static void
-scan_punctuation(Scanner *scanner)
+scan_punctuation(MentionScanner *scanner)
 {
-	Level *level = llast(scanner->levels);
+	ScannerLevel *level = llast(scanner->levels);
 	bool expected_relation = level->expects_relation;
 	char byte = *scanner->at++;
 
 	level->expects_relation = byte == ',' && level->in_from;
 	if (byte == '(')
-		open_level(scanner, (Level){.expects_relation = expected_relation,
-									.call = scanner->call,
-									.is_query = level->is_query && !is_one_of(scanner->previous, " extract substring trim overlay ")});
+		open_level(scanner, (ScannerLevel){.expects_relation = expected_relation,
+										   .call = scanner->call,
+										   .is_query = level->is_query && !is_one_of(scanner->previous, " extract substring trim overlay ")});
 	else if (byte == ')' && !level->is_literal && list_length(scanner->levels) > 1)
 		scanner->levels = list_delete_last(scanner->levels);
 	else if (byte == ',' && level->call != NULL)
@@ -227,12 +227,12 @@ scan_punctuation(Scanner *scanner)
 		level->in_from = false;
 	else if (byte == '$')
 		scanner->at += scanner->at[word_length(scanner->at)] == '$' ? word_length(scanner->at) + 1 : 0;
-	else if (byte == '\\' && *scanner->at != '\0' && ((Level *) list_nth(scanner->levels, scanner->literal))->has_escapes)
+	else if (byte == '\\' && *scanner->at != '\0' && ((ScannerLevel *) list_nth(scanner->levels, scanner->literal))->has_escapes)
 		scanner->at++;
 }
 
 bool
-mention_is_clock(const Mention *mention)
+mention_is_clock(const BodyMention *mention)
 {
 	if (mention->in_literal)
 		return false;
@@ -248,9 +248,9 @@ mention_is_clock(const Mention *mention)
 List *
 mentions_in(const char *text)
 {
-	Scanner scanner = {.at = text, .previous = ""};
+	MentionScanner scanner = {.at = text, .previous = ""};
 
-	open_level(&scanner, (Level){.is_query = true});
+	open_level(&scanner, (ScannerLevel){.is_query = true});
 	for (skip_spaces_and_comments(&scanner); *scanner.at != '\0'; skip_spaces_and_comments(&scanner))
 	{
 		CHECK_FOR_INTERRUPTS();

@@ -15,19 +15,19 @@ typedef enum MentionKind
 	MENTION_OPERATOR
 } MentionKind;
 
-typedef struct Mention
+typedef struct BodyMention
 {
 	MentionKind kind;
 	const char *qualifier; /* or NULL */
 	const char *name;
 	bool in_literal;
 	bool has_several_arguments; /* of a call */
-} Mention;
+} BodyMention;
 
 /* The Mentions in SQL or PL/pgSQL, or in the SQL that another language has in it.  Accepts any text. */
 extern List *mentions_in(const char *text);
 
 /* Is it a built-in function or keyword that reads the clock, outside any literal? */
-extern bool mention_is_clock(const Mention *mention);
+extern bool mention_is_clock(const BodyMention *mention);
 
 #endif

@@ -64,7 +64,7 @@ unique_by_group(const DeltaProgram *program, const Bitmapset *keys)
 }
 
 Rel *
-op_rows(Op *op, DeltaRun *run, const Lookup *lookup)
+op_rows(Op *op, DeltaRun *run, const RowLookup *lookup)
 {
 	check_stack_depth();
 	return op->methods->rows(op, run, lookup);

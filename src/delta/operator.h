@@ -35,7 +35,7 @@ typedef struct OpMethods
 	 * Current rows: all that match the lookup, and perhaps others, each as
 	 * often as it occurs.  With no lookup, all of them.
 	 */
-	Rel *(*rows)(Op *op, DeltaRun *run, const Lookup *lookup);
+	Rel *(*rows)(Op *op, DeltaRun *run, const RowLookup *lookup);
 
 	/*
 	 * Changes since the last refresh.  Each is of a row that was or is there,
@@ -90,7 +90,7 @@ extern bool op_is_unique_on(const Op *op, const Bitmapset *columns);
 extern List *unique_by_group(const DeltaProgram *program, const Bitmapset *keys);
 extern Op *op_share(Op *op);
 
-extern Rel *op_rows(Op *op, DeltaRun *run, const Lookup *lookup);
+extern Rel *op_rows(Op *op, DeltaRun *run, const RowLookup *lookup);
 extern Rel *op_delta(Op *op, DeltaRun *run);
 extern Rel *op_changes(Op *op, DeltaRun *run);
 

@@ -57,7 +57,7 @@ refuse_if_all_recomputed(DeltaProgram *program)
 
 /* The result's columns are new ones, so they are in the order of the select list. */
 static Op *
-make_root(DeltaPlan *plan, Derived result)
+make_root(DeltaPlan *plan, Translation result)
 {
 	List *bindings = NIL;
 	Op *root;
@@ -116,20 +116,20 @@ static void
 analyse(DeltaPlan *plan, bool incremental)
 {
 	DeltaProgram *program = plan->program;
-	Verdict verdict = check_query_is_incremental(program->query);
+	QueryCheck check = check_query_is_incremental(program->query);
 
 	program->has_calls = has_kept_calls(program->query);
-	plan->full_reason = verdict.obstacle != NULL ? verdict.obstacle : try_to_build_operators(plan);
+	plan->full_reason = check.obstacle != NULL ? check.obstacle : try_to_build_operators(plan);
 	plan->incremental = incremental && plan->full_reason == NULL;
 	if (plan->incremental)
 		find_sources_of_operators(plan);
 	else
 	{
 		program->root = NULL;
-		program->operators = program->stores = NIL;
-		plan->polled = sources_add_query(program, &plan->sources, program->query) || verdict.unrepeatable;
+		program->operators = program->state_tables = NIL;
+		plan->polled = sources_add_query(program, &plan->sources, program->query) || check.unrepeatable;
 	}
-	plan->has_stores = program->stores != NIL;
+	plan->has_stores = program->state_tables != NIL;
 	sources_describe(plan->sources);
 	fingerprint_plan(plan);
 

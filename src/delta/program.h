@@ -17,7 +17,7 @@
 #define MAX_JOIN_INPUTS 64
 #define MAX_QUERY_NESTING 100
 #define MAX_OPERATORS 2000
-#define MAX_REHEARSAL_STATEMENTS 50000
+#define MAX_DRY_RUN_STATEMENTS 50000
 #define MAX_STATEMENT_RELATIONS 500
 
 typedef struct Op Op;
@@ -32,7 +32,7 @@ typedef struct DeltaProgram
 	List *determinants; /* likewise: for a column of a domain, the id of its image; else 0 */
 	Op *root;			/* NULL unless the plan is incremental */
 	List *operators;	/* those that the root needs, each after its inputs */
-	List *stores;
+	List *state_tables;
 
 	/* See calls.h.  An inline call is one that no operator makes. */
 	bool has_calls;
@@ -64,7 +64,7 @@ typedef enum RunMode
 	 * Go through every step as if every source had changed, but run nothing.
 	 * This finds the indexes that stores need and that sources lack.
 	 */
-	RUN_REHEARSAL,
+	RUN_DRY,
 	RUN_REBUILD,
 	RUN_CHANGES
 } RunMode;
@@ -75,7 +75,7 @@ typedef struct DeltaRun
 	const DeltaHost *host;
 	RunMode mode;
 	bool refuses_relative_times;
-	bool reviewing; /* rehearsing changes, rather than a rebuild */
+	bool notes_full_reads; /* rehearsing changes, rather than a rebuild */
 
 	Op *current;		 /* the operator at work */
 	int names;			 /* how many it has handed out */
@@ -85,7 +85,7 @@ typedef struct DeltaRun
 	struct Rel **deltas; /* by operator number */
 	List *sources;
 	RowSet **source_changes; /* by position among the sources */
-	Oid *store_relids;		 /* by store number; filled on first use */
+	Oid *state_relids;		 /* by store number; filled on first use */
 	QueryEnvironment *environment;
 } DeltaRun;
 

@@ -27,11 +27,11 @@ static void
 check_budget(DeltaRun *run, int relations)
 {
 	CHECK_FOR_INTERRUPTS();
-	if (run->mode != RUN_REHEARSAL)
+	if (run->mode != RUN_DRY)
 		return;
-	if (++run->statements > MAX_REHEARSAL_STATEMENTS)
+	if (++run->statements > MAX_DRY_RUN_STATEMENTS)
 		refuse(run->program, "the query is too complex: maintaining it could take more than %d steps",
-			   MAX_REHEARSAL_STATEMENTS);
+			   MAX_DRY_RUN_STATEMENTS);
 	if (relations > MAX_STATEMENT_RELATIONS)
 		refuse(run->program, "the query is too complex: one step would read more than %d relations",
 			   MAX_STATEMENT_RELATIONS);
@@ -45,7 +45,7 @@ make_rel(DeltaRun *run, const Bitmapset *columns, const char *select, bool weigh
 
 	check_budget(run, relations);
 	rel->columns = bms_copy(columns);
-	rel->select = run->mode == RUN_REHEARSAL ? "?" : select;
+	rel->select = run->mode == RUN_DRY ? "?" : select;
 	rel->from = psprintf("(%s) AS %s", rel->select, alias);
 	rel->weight = weighted ? psprintf("%s.w", alias) : NULL;
 	rel->relations = relations;
@@ -64,7 +64,7 @@ rel_select_list(DeltaRun *run, const Bitmapset *columns, List *bindings, const c
 {
 	StringInfo list = makeStringInfo();
 
-	if (run->mode == RUN_REHEARSAL)
+	if (run->mode == RUN_DRY)
 		return list->data;
 	foreach_column(id, columns)
 	{
@@ -89,7 +89,7 @@ rel_unit(DeltaRun *run)
 RowSet *
 rel_new_set(DeltaRun *run, const Bitmapset *columns)
 {
-	return run->mode == RUN_REHEARSAL ? NULL : rowset_create(columns_desc(run->program, columns));
+	return run->mode == RUN_DRY ? NULL : rowset_create(columns_desc(run->program, columns));
 }
 
 /* Takes over the set, which is NULL in a rehearsal. */
@@ -324,7 +324,7 @@ rel_union(DeltaRun *run, List *inputs, const Bitmapset *columns)
 void
 rel_append_to(DeltaRun *run, Rel *input, const Bitmapset *columns, RowSet *set)
 {
-	if (input == NULL || run->mode == RUN_REHEARSAL)
+	if (input == NULL || run->mode == RUN_DRY)
 		return;
 	if (input->set != NULL)
 		rowset_add_columns(set, input->set, column_positions(columns, input->columns));

@@ -38,11 +38,11 @@ rowset_create(TupleDesc columns)
 static void
 drop_tuplestore(RowSet *set)
 {
-	if (set->store == NULL)
+	if (set->tuplestore == NULL)
 		return;
 	ExecClearTuple(set->slot);
-	tuplestore_end(set->store);
-	set->store = NULL;
+	tuplestore_end(set->tuplestore);
+	set->tuplestore = NULL;
 }
 
 static void
@@ -79,7 +79,7 @@ add_to_tuplestore(RowSet *set, const Datum *values, const bool *nulls, const int
 	}
 	all_values[set->ncolumns] = Int64GetDatum(weight);
 	all_nulls[set->ncolumns] = false;
-	tuplestore_putvalues(set->store, set->desc, all_values, all_nulls);
+	tuplestore_putvalues(set->tuplestore, set->desc, all_values, all_nulls);
 }
 
 static void
@@ -89,7 +89,7 @@ copy_to_tuplestore(RowSet *set, int kilobytes)
 	ResourceOwner owner = CurrentResourceOwner;
 
 	CurrentResourceOwner = set->owner;
-	set->store = tuplestore_begin_heap(false, false, kilobytes);
+	set->tuplestore = tuplestore_begin_heap(false, false, kilobytes);
 	CurrentResourceOwner = owner;
 	MemoryContextSwitchTo(caller);
 	for (int i = 0; i < set->held.count; i++)
@@ -104,9 +104,9 @@ copy_to_tuplestore(RowSet *set, int kilobytes)
 Tuplestorestate *
 rowset_tuplestore(RowSet *set)
 {
-	if (set->store == NULL)
+	if (set->tuplestore == NULL)
 		copy_to_tuplestore(set, work_mem);
-	return set->store;
+	return set->tuplestore;
 }
 
 void
@@ -153,8 +153,8 @@ rowset_rewind(RowSet *set)
 		return;
 
 	/* Statements that scanned the set left read pointers of their own. */
-	tuplestore_select_read_pointer(set->store, 0);
-	tuplestore_rescan(set->store);
+	tuplestore_select_read_pointer(set->tuplestore, 0);
+	tuplestore_rescan(set->tuplestore);
 }
 
 static bool
@@ -164,8 +164,8 @@ next_spilled(RowSet *set)
 	MemoryContext caller = MemoryContextSwitchTo(set->slot->tts_mcxt);
 	bool found;
 
-	tuplestore_select_read_pointer(set->store, 0);
-	found = tuplestore_gettupleslot(set->store, true, false, set->slot);
+	tuplestore_select_read_pointer(set->tuplestore, 0);
+	found = tuplestore_gettupleslot(set->tuplestore, true, false, set->slot);
 	MemoryContextSwitchTo(caller);
 	if (found)
 	{
@@ -248,35 +248,35 @@ consolidate_held(RowSet *set, MemoryContext scratch)
 
 /* "alike" has the distinct rows of one hash: nearly always one. */
 static void
-tally_row(HeldRows *alike, const HashSort *sort)
+add_weight(HeldRows *same_hash, const HashSort *sort)
 {
-	for (int i = 0; i < alike->count; i++)
+	for (int i = 0; i < same_hash->count; i++)
 	{
-		if (held_is_same(alike, &alike->rows[i], sort->values, sort->nulls))
+		if (held_is_same(same_hash, &same_hash->rows[i], sort->values, sort->nulls))
 		{
-			alike->rows[i].weight += sort->weight;
+			same_hash->rows[i].weight += sort->weight;
 			return;
 		}
 	}
-	held_add(alike, sort->values, sort->nulls, NULL, sort->weight)->hash = sort->hash;
+	held_add(same_hash, sort->values, sort->nulls, NULL, sort->weight)->hash = sort->hash;
 }
 
 static void
-add_tallies(RowSet *set, HeldRows *alike)
+flush_distinct_rows(RowSet *set, HeldRows *same_hash)
 {
-	for (int i = 0; i < alike->count; i++)
-		rowset_add(set, alike->rows[i].values, held_nulls(alike, &alike->rows[i]), alike->rows[i].weight);
-	held_reuse(alike);
+	for (int i = 0; i < same_hash->count; i++)
+		rowset_add(set, same_hash->rows[i].values, held_nulls(same_hash, &same_hash->rows[i]), same_hash->rows[i].weight);
+	held_reuse(same_hash);
 }
 
 static void
 consolidate_spilled(RowSet *set, MemoryContext scratch)
 {
 	HashSort *sort = hashsort_begin(set->desc, set->ncolumns);
-	HeldRows alike;
+	HeldRows same_hash;
 	MemoryContext caller;
 
-	held_init(&alike, set->desc, set->ncolumns);
+	held_init(&same_hash, set->desc, set->ncolumns);
 	caller = MemoryContextSwitchTo(scratch);
 	for (rowset_rewind(set); rowset_next(set); MemoryContextReset(scratch))
 		hashsort_add(sort, image_quick_hash(set->desc, set->ncolumns, set->values, set->nulls), set->values, set->nulls,
@@ -284,13 +284,13 @@ consolidate_spilled(RowSet *set, MemoryContext scratch)
 	make_empty(set);
 	for (; hashsort_next(sort); MemoryContextReset(scratch))
 	{
-		if (alike.count > 0 && alike.rows[0].hash != sort->hash)
-			add_tallies(set, &alike);
-		tally_row(&alike, sort);
+		if (same_hash.count > 0 && same_hash.rows[0].hash != sort->hash)
+			flush_distinct_rows(set, &same_hash);
+		add_weight(&same_hash, sort);
 	}
-	add_tallies(set, &alike);
+	flush_distinct_rows(set, &same_hash);
 	MemoryContextSwitchTo(caller);
-	held_clear(&alike);
+	held_clear(&same_hash);
 	hashsort_end(sort);
 }
 

@@ -32,8 +32,8 @@ typedef struct RowSet
 	/* Private. */
 	HeldRows held;
 	int position;
-	bool spilled;			/* the rows are in the tuplestore alone */
-	Tuplestorestate *store; /* else a copy of them, or NULL */
+	bool spilled;				 /* the rows are in the tuplestore alone */
+	Tuplestorestate *tuplestore; /* else a copy of them, or NULL */
 	ResourceOwner owner;
 	TupleTableSlot *slot;
 } RowSet;

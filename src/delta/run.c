@@ -28,13 +28,13 @@ run_create(DeltaPlan *plan, const DeltaHost *host, RunMode mode)
 	run->sources = plan->sources;
 	run->deltas = palloc0((list_length(program->operators) + 1) * sizeof(Rel *));
 	run->source_changes = palloc0(list_length(plan->sources) * sizeof(RowSet *));
-	run->store_relids = palloc0(list_length(program->stores) * sizeof(Oid));
+	run->state_relids = palloc0(list_length(program->state_tables) * sizeof(Oid));
 	run->environment = create_queryEnv();
 	return run;
 }
 
 static void
-turn_to(DeltaRun *run, Op *op)
+begin_operator(DeltaRun *run, Op *op)
 {
 	rel_release(run, &run->scratch);
 	if (op != run->current)
@@ -43,7 +43,7 @@ turn_to(DeltaRun *run, Op *op)
 }
 
 static Rel *
-work_out_changes(DeltaRun *run)
+compute_changes(DeltaRun *run)
 {
 	ListCell *cell;
 
@@ -51,7 +51,7 @@ work_out_changes(DeltaRun *run)
 	{
 		Op *op = lfirst(cell);
 
-		turn_to(run, op);
+		begin_operator(run, op);
 		run->deltas[op->number] = op->methods->delta(op, run);
 		rel_keep(run, run->deltas[op->number]);
 	}
@@ -59,7 +59,7 @@ work_out_changes(DeltaRun *run)
 }
 
 static Rel *
-fill_stores(DeltaRun *run)
+fill_state_tables(DeltaRun *run)
 {
 	ListCell *cell;
 
@@ -67,7 +67,7 @@ fill_stores(DeltaRun *run)
 	{
 		Op *op = lfirst(cell);
 
-		turn_to(run, op);
+		begin_operator(run, op);
 		if (op->methods->rebuild != NULL)
 			op->methods->rebuild(op, run);
 	}
@@ -77,14 +77,14 @@ fill_stores(DeltaRun *run)
 void
 run_dry(DeltaPlan *plan)
 {
-	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "delta rehearsal", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "delta dry run", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
-	DeltaRun *run = run_create(plan, NULL, RUN_REHEARSAL);
+	DeltaRun *run = run_create(plan, NULL, RUN_DRY);
 	ListCell *cell;
 
-	fill_stores(run);
-	run->reviewing = true;
-	work_out_changes(run);
+	fill_state_tables(run);
+	run->notes_full_reads = true;
+	compute_changes(run);
 
 	/* Keep only what it found. */
 	MemoryContextSwitchTo(caller);
@@ -95,7 +95,7 @@ run_dry(DeltaPlan *plan)
 		op->full_reads = copyObject(op->full_reads);
 		op->missing_indexes = copyObject(op->missing_indexes);
 	}
-	foreach(cell, plan->program->stores)
+	foreach(cell, plan->program->state_tables)
 		((StateTable *) lfirst(cell))->indexed = bms_copy(((StateTable *) lfirst(cell))->indexed);
 	MemoryContextDelete(context);
 }
@@ -166,13 +166,13 @@ delta_rebuild(DeltaPlan *plan, const DeltaHost *host)
 	DeltaRun *run;
 
 	/* Otherwise the rows must come from the operators, which settle ties and count calls. */
-	if (plan->program->stores == NIL && !plan->program->has_calls)
+	if (plan->program->state_tables == NIL && !plan->program->has_calls)
 		return delta_recompute(plan);
 
 	rows = rowset_create(plan->result_desc);
 	run = run_begin(plan, host, RUN_REBUILD);
 	statements_forget(plan->program);
-	rel_append_to(run, fill_stores(run), plan->program->root->columns, rows);
+	rel_append_to(run, fill_state_tables(run), plan->program->root->columns, rows);
 	run_end(run);
 	return rows;
 }
@@ -200,7 +200,7 @@ delta_changes(DeltaPlan *plan, const DeltaHost *host)
 	DeltaRun *run = run_begin(plan, host, RUN_CHANGES);
 
 	fetch_source_changes(run);
-	rel_append_to(run, work_out_changes(run), plan->program->root->columns, changes);
+	rel_append_to(run, compute_changes(run), plan->program->root->columns, changes);
 	run_end(run);
 	return changes;
 }
@@ -219,7 +219,7 @@ delta_poll(DeltaPlan *plan, const DeltaHost *host)
 	{
 		Op *op = lfirst(cell);
 
-		turn_to(run, op);
+		begin_operator(run, op);
 		changed = changed || (op->methods->poll != NULL && op->methods->poll(op, run));
 	}
 	run_end(run);

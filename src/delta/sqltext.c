@@ -108,7 +108,7 @@ column_to_var(Node *node, int depth, void *names)
 {
 	if (is_column(node))
 	{
-		Column *column = (Column *) node;
+		OpColumn *column = (OpColumn *) node;
 		String *name = makeString(sql_column(column->paramid));
 		ListCell *cell;
 
@@ -135,8 +135,8 @@ sql_expr(const DeltaRun *run, const void *expr)
 	int level;
 
 	if (is_column(expr))
-		return sql_column(((const Column *) expr)->paramid);
-	if (run->mode == RUN_REHEARSAL)
+		return sql_column(((const OpColumn *) expr)->paramid);
+	if (run->mode == RUN_DRY)
 		return pstrdup("?");
 
 	with_vars = expr_rewrite(expr, column_to_var, &names);

@@ -35,7 +35,7 @@ StateTable *
 state_table_declare(Op *op, const Bitmapset *columns, const Bitmapset *keys)
 {
 	DeltaProgram *program = op->program;
-	StateTable *store = palloc0(sizeof(StateTable));
+	StateTable *state_table = palloc0(sizeof(StateTable));
 
 	if (bms_num_members(columns) >= MaxHeapAttributeNumber)
 		refuse(program, "the query needs to store more than %d columns", MaxHeapAttributeNumber - 1);
@@ -44,29 +44,29 @@ state_table_declare(Op *op, const Bitmapset *columns, const Bitmapset *keys)
 		if (!type_can_be_stored(column_get(program, id)->paramtype))
 			refuse(program, "the query needs to store a value of an anonymous record type");
 		if (op_is_unique_on(op, bms_make_singleton(id)))
-			store->unique = bms_add_member(store->unique, id);
+			state_table->unique = bms_add_member(state_table->unique, id);
 	}
 	if (!group_key_can_hash(group_key_create(program, keys)))
 		refuse(program, "the query groups only by types that have no hash function");
-	store->number = list_length(program->stores);
-	store->columns = bms_copy(columns);
-	store->keys = bms_copy(keys);
-	program->stores = lappend(program->stores, store);
-	return store;
+	state_table->number = list_length(program->state_tables);
+	state_table->columns = bms_copy(columns);
+	state_table->keys = bms_copy(keys);
+	program->state_tables = lappend(program->state_tables, state_table);
+	return state_table;
 }
 
 static Oid
-store_relid(DeltaRun *run, const StateTable *store)
+state_table_relid(DeltaRun *run, const StateTable *state_table)
 {
-	Oid *relid = &run->store_relids[store->number];
+	Oid *relid = &run->state_relids[state_table->number];
 
 	if (!OidIsValid(*relid))
-		*relid = run->host->find_store(run->host->arg, store->number);
+		*relid = run->host->find_store(run->host->arg, state_table->number);
 	return *relid;
 }
 
 static void
-note_lookup(StateTable *store, const Lookup *lookup)
+note_lookup(StateTable *state_table, const RowLookup *lookup)
 {
 	Bitmapset *equated = NULL;
 	Bitmapset *ranged = NULL;
@@ -83,32 +83,32 @@ note_lookup(StateTable *store, const Lookup *lookup)
 		else
 			ranged = bms_add_members(ranged, columns_of(target));
 	}
-	if (bms_overlap(equated, store->unique))
-		equated = bms_int_members(equated, store->unique);
-	store->indexed = bms_add_members(store->indexed, equated != NULL ? equated : ranged);
+	if (bms_overlap(equated, state_table->unique))
+		equated = bms_int_members(equated, state_table->unique);
+	state_table->indexed = bms_add_members(state_table->indexed, equated != NULL ? equated : ranged);
 }
 
 /* All its rows, for the planner to search by the indexes that such lookups were given. */
 Rel *
-state_table_rows(DeltaRun *run, StateTable *store, const Bitmapset *columns, const Lookup *lookup)
+state_table_rows(DeltaRun *run, StateTable *state_table, const Bitmapset *columns, const RowLookup *lookup)
 {
-	Rel all = {.columns = store->columns, .from = "?", .relations = 1};
+	Rel all = {.columns = state_table->columns, .from = "?", .relations = 1};
 
-	if (run->mode != RUN_REHEARSAL)
-		all.from = psprintf("%s AS %s(hash%s)", sql_relation(store_relid(run, store)), rel_new_alias(run),
-							sql_clause(",", sql_columns(store->columns)));
+	if (run->mode != RUN_DRY)
+		all.from = psprintf("%s AS %s(hash%s)", sql_relation(state_table_relid(run, state_table)), rel_new_alias(run),
+							sql_clause(",", sql_columns(state_table->columns)));
 	else if (lookup != NULL)
-		note_lookup(store, lookup);
+		note_lookup(state_table, lookup);
 	return rel_select_where(run, &all, columns, NIL, "");
 }
 
 static DeltaStateSpec *
-make_spec(const DeltaProgram *program, const StateTable *store)
+make_spec(const DeltaProgram *program, const StateTable *state_table)
 {
 	DeltaStateSpec *spec = palloc0(sizeof(DeltaStateSpec));
-	TupleDesc columns = columns_desc(program, store->columns);
+	TupleDesc columns = columns_desc(program, state_table->columns);
 
-	spec->number = store->number;
+	spec->number = state_table->number;
 	spec->desc = CreateTemplateTupleDesc(columns->natts + 1);
 	TupleDescInitEntry(spec->desc, HASH_COLUMN, "hash", INT8OID, -1, 0);
 	for (int i = 1; i <= columns->natts; i++)
@@ -134,18 +134,18 @@ add_index(List *indexes, AttrNumber column, bool use_hash)
 static List *
 choose_indexes(const OpenStateTable *open)
 {
-	const StateTable *store = open->store;
+	const StateTable *state_table = open->state_table;
 	List *indexes = add_index(NIL, HASH_COLUMN, false);
 
-	foreach_column(id, store->indexed)
+	foreach_column(id, state_table->indexed)
 	{
-		int position = bms_member_index(store->columns, id);
+		int position = bms_member_index(state_table->columns, id);
 		TypeCacheEntry *type = lookup_type_cache(column_get(open->run->program, id)->paramtype,
 												 TYPECACHE_CMP_PROC | TYPECACHE_HASH_PROC);
 		bool sortable = OidIsValid(type->cmp_proc) && !bms_is_member(position, open->wide);
 		bool unbounded = type->typlen < 0 && type->type_id != NUMERICOID;
 
-		if (OidIsValid(type->hash_proc) && (!sortable || (unbounded && bms_is_member(id, store->unique))))
+		if (OidIsValid(type->hash_proc) && (!sortable || (unbounded && bms_is_member(id, state_table->unique))))
 			indexes = add_index(indexes, HASH_COLUMN + position + 1, true);
 		else if (sortable)
 			indexes = add_index(indexes, HASH_COLUMN + position + 1, false);
@@ -167,7 +167,7 @@ static void
 check_layout(const OpenStateTable *open)
 {
 	TupleDesc actual = RelationGetDescr(open->heap);
-	TupleDesc wanted = make_spec(open->run->program, open->store)->desc;
+	TupleDesc wanted = make_spec(open->run->program, open->state_table)->desc;
 
 	if (actual->natts != wanted->natts)
 		state_table_contradicted();
@@ -177,21 +177,21 @@ check_layout(const OpenStateTable *open)
 }
 
 OpenStateTable *
-state_table_open(DeltaRun *run, StateTable *store)
+state_table_open(DeltaRun *run, StateTable *state_table)
 {
 	OpenStateTable *open = palloc0(sizeof(OpenStateTable));
 
 	if (run->mode == RUN_REBUILD)
-		run->store_relids[store->number] =
-			run->host->create_store(run->host->arg, make_spec(run->program, store));
+		run->state_relids[state_table->number] =
+			run->host->create_store(run->host->arg, make_spec(run->program, state_table));
 	open->run = run;
-	open->store = store;
+	open->state_table = state_table;
 	open->context = CurrentMemoryContext;
-	open->heap = table_open(store_relid(run, store), RowExclusiveLock);
+	open->heap = table_open(state_table_relid(run, state_table), RowExclusiveLock);
 	check_layout(open);
 	open->indexes = CatalogOpenIndexes(open->heap);
 	open->hash_index = find_hash_index(open->indexes);
-	open->roomy = run->mode == RUN_REBUILD && load_fillfactor_begin(open->heap);
+	open->fillfactor_lowered = run->mode == RUN_REBUILD && load_fillfactor_begin(open->heap);
 	return open;
 }
 
@@ -205,16 +205,16 @@ state_table_close(OpenStateTable *open)
 		index_endscan(open->scan);
 		ExecDropSingleTupleTableSlot(open->slot);
 	}
-	load_fillfactor_end(open->heap, open->roomy);
+	load_fillfactor_end(open->heap, open->fillfactor_lowered);
 	CatalogCloseIndexes(open->indexes);
 	table_close(open->heap, NoLock);
 	CommandCounterIncrement();
 	if (run->mode == RUN_REBUILD)
 	{
-		DeltaStateSpec *spec = make_spec(run->program, open->store);
+		DeltaStateSpec *spec = make_spec(run->program, open->state_table);
 
 		spec->indexes = choose_indexes(open);
-		run->host->index_store(run->host->arg, spec, store_relid(run, open->store));
+		run->host->index_store(run->host->arg, spec, state_table_relid(run, open->state_table));
 		CommandCounterIncrement();
 	}
 	UpdateActiveSnapshotCommandId();
@@ -258,9 +258,9 @@ state_table_next(OpenStateTable *open)
 static void
 note_wide_values(OpenStateTable *open, const Datum *values, const bool *nulls)
 {
-	foreach_column(id, open->store->indexed)
+	foreach_column(id, open->state_table->indexed)
 	{
-		int position = bms_member_index(open->store->columns, id);
+		int position = bms_member_index(open->state_table->columns, id);
 
 		if (!nulls[position] && TupleDescAttr(RelationGetDescr(open->heap), HASH_COLUMN + position)->attlen == -1 &&
 			toast_raw_datum_size(values[position]) > MAX_BTREE_VALUE)

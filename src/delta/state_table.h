@@ -31,22 +31,22 @@ typedef struct OpenStateTable
 
 	/* Private. */
 	DeltaRun *run;
-	StateTable *store;
+	StateTable *state_table;
 	Relation heap;
 	Relation hash_index;
 	CatalogIndexState indexes;
 	IndexScanDesc scan;
 	TupleTableSlot *slot;
-	bool roomy;
+	bool fillfactor_lowered;
 	Bitmapset *wide; /* positions that were given a value too wide for a B-tree */
 	MemoryContext context;
 } OpenStateTable;
 
 extern StateTable *state_table_declare(Op *op, const Bitmapset *columns, const Bitmapset *keys);
-extern Rel *state_table_rows(DeltaRun *run, StateTable *store, const Bitmapset *columns, const Lookup *lookup);
+extern Rel *state_table_rows(DeltaRun *run, StateTable *state_table, const Bitmapset *columns, const RowLookup *lookup);
 
 /* A rebuild makes the store when it is opened, and indexes it when it is closed. */
-extern OpenStateTable *state_table_open(DeltaRun *run, StateTable *store);
+extern OpenStateTable *state_table_open(DeltaRun *run, StateTable *state_table);
 extern void state_table_close(OpenStateTable *open);
 
 /* A scan does not see what was written since the store was opened. */

@@ -34,20 +34,20 @@
 
 #define MAX_KEPT_STATEMENTS 500
 
-typedef struct Statement
+typedef struct CachedStatement
 {
 	uint64 hash; /* of the text */
 	const char *text;
 	PlannedStmt *plan;
 	uint64 invalidations; /* the program's, before this was planned */
 	uint64 table_sizes;
-} Statement;
+} CachedStatement;
 
-typedef struct Receiver
+typedef struct RowSetReceiver
 {
 	DestReceiver base;
 	RowSet *into;
-} Receiver;
+} RowSetReceiver;
 
 typedef struct NamedSet
 {
@@ -218,11 +218,11 @@ lock_and_measure(const PlannedStmt *plan)
 	return sizes;
 }
 
-static Statement *
+static CachedStatement *
 find_statement(DeltaProgram *program, const char *text)
 {
 	uint64 hash = hash_bytes_extended((const unsigned char *) text, strlen(text), 0);
-	Statement *statement;
+	CachedStatement *statement;
 	bool found;
 
 	if (program->statements != NULL && hash_get_num_entries(program->statements) >= MAX_KEPT_STATEMENTS)
@@ -230,7 +230,7 @@ find_statement(DeltaProgram *program, const char *text)
 	if (program->statements == NULL)
 	{
 		HASHCTL options = {.keysize = sizeof(uint64),
-						   .entrysize = sizeof(Statement),
+						   .entrysize = sizeof(CachedStatement),
 						   .hcxt = program->statement_context};
 
 		program->statements = hash_create("delta statements by text", 16, &options,
@@ -243,7 +243,7 @@ find_statement(DeltaProgram *program, const char *text)
 }
 
 static void
-keep_plan(DeltaProgram *program, Statement *statement, const char *text, const PlannedStmt *plan)
+keep_plan(DeltaProgram *program, CachedStatement *statement, const char *text, const PlannedStmt *plan)
 {
 	MemoryContext caller = MemoryContextSwitchTo(program->statement_context);
 	ListCell *cell;
@@ -273,7 +273,7 @@ static PlannedStmt *
 get_plan(DeltaRun *run, const char *text, Query *query, const RowSet *into)
 {
 	DeltaProgram *program = run->program;
-	Statement *statement;
+	CachedStatement *statement;
 	PlannedStmt *plan;
 
 	if (run->mode == RUN_REBUILD)
@@ -301,7 +301,7 @@ get_plan(DeltaRun *run, const char *text, Query *query, const RowSet *into)
 static bool
 receive_row(TupleTableSlot *slot, DestReceiver *self)
 {
-	RowSet *into = ((Receiver *) self)->into;
+	RowSet *into = ((RowSetReceiver *) self)->into;
 	bool weighted = slot->tts_tupleDescriptor->natts > into->ncolumns;
 
 	slot_getallattrs(slot);
@@ -343,7 +343,7 @@ supply_sets(DeltaRun *run, PlannedStmt *plan)
 static void
 execute(DeltaRun *run, const char *text, Query *query, RowSet *into)
 {
-	Receiver receiver = {*None_Receiver, into};
+	RowSetReceiver receiver = {*None_Receiver, into};
 	QueryDesc *execution;
 
 	CHECK_FOR_INTERRUPTS();

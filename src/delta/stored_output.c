@@ -33,7 +33,7 @@ delete_copies(OpenStateTable *open, TupleDesc desc, int64 hash, const StringInfo
 		CHECK_FOR_INTERRUPTS();
 		if (!state_table_next(open))
 			state_table_contradicted();
-		image_of_row(found, desc, bms_num_members(open->store->columns), open->values, open->nulls);
+		image_of_row(found, desc, bms_num_members(open->state_table->columns), open->values, open->nulls);
 		if (!image_equal(found, image))
 			continue;
 		state_table_delete(open, &open->tid);
@@ -59,14 +59,14 @@ write_row(OpenStateTable *open, const GroupKey *key, const int *key_positions, c
 }
 
 static void
-write_rows(DeltaRun *run, StateTable *store, Rel *rows)
+write_rows(DeltaRun *run, StateTable *state_table, Rel *rows)
 {
-	OpenStateTable *open = state_table_open(run, store);
+	OpenStateTable *open = state_table_open(run, state_table);
 
 	if (rows != NULL)
 	{
-		GroupKey *key = group_key_create(run->program, store->keys);
-		int *key_positions = column_positions(store->keys, store->columns);
+		GroupKey *key = group_key_create(run->program, state_table->keys);
+		int *key_positions = column_positions(state_table->keys, state_table->columns);
 		MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "stored row", ALLOCSET_DEFAULT_SIZES);
 		MemoryContext caller = MemoryContextSwitchTo(scratch);
 
@@ -79,29 +79,29 @@ write_rows(DeltaRun *run, StateTable *store, Rel *rows)
 }
 
 void
-stored_output_fill(DeltaRun *run, StateTable *store, Rel *rows)
+stored_output_fill(DeltaRun *run, StateTable *state_table, Rel *rows)
 {
-	if (run->mode != RUN_REHEARSAL)
-		write_rows(run, store, rel_materialize(run, rows));
+	if (run->mode != RUN_DRY)
+		write_rows(run, state_table, rel_materialize(run, rows));
 }
 
 /* Add up the terms, write the changes, and return them. */
 Rel *
-stored_output_apply(DeltaRun *run, StateTable *store, List *terms)
+stored_output_apply(DeltaRun *run, StateTable *state_table, List *terms)
 {
-	Rel *changes = rel_sum(run, terms, store->columns);
+	Rel *changes = rel_sum(run, terms, state_table->columns);
 
-	if (changes != NULL && run->mode != RUN_REHEARSAL)
-		write_rows(run, store, changes);
+	if (changes != NULL && run->mode != RUN_DRY)
+		write_rows(run, state_table, changes);
 	return changes;
 }
 
 static void
-read_groups(DeltaRun *run, StateTable *store, RowSet *keys, RowSet *into)
+read_groups(DeltaRun *run, StateTable *state_table, RowSet *keys, RowSet *into)
 {
-	OpenStateTable *open = state_table_open(run, store);
-	GroupKey *key = group_key_create(run->program, store->keys);
-	int *key_positions = column_positions(store->keys, store->columns);
+	OpenStateTable *open = state_table_open(run, state_table);
+	GroupKey *key = group_key_create(run->program, state_table->keys);
+	int *key_positions = column_positions(state_table->keys, state_table->columns);
 	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "stored row", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
 
@@ -125,17 +125,17 @@ read_groups(DeltaRun *run, StateTable *store, RowSet *keys, RowSet *into)
 
 /* The stored rows of some groups.  "keys" is materialized and has each group's key once. */
 Rel *
-stored_output_groups(DeltaRun *run, StateTable *store, Rel *keys)
+stored_output_groups(DeltaRun *run, StateTable *state_table, Rel *keys)
 {
 	RowSet *set;
 	Rel *rows;
 
 	if (keys == NULL)
 		return NULL;
-	set = rel_new_set(run, store->columns);
+	set = rel_new_set(run, state_table->columns);
 	if (set != NULL)
-		read_groups(run, store, keys->set, set);
-	rows = rel_from_set(run, store->columns, set);
+		read_groups(run, state_table, keys->set, set);
+	rows = rel_from_set(run, state_table->columns, set);
 	if (rows != NULL)
 		rows->weight = NULL;
 	return rows;

@@ -8,8 +8,8 @@
 #include "delta/state_table.h"
 
 /* Every Rel here has the store's columns, except "keys". */
-extern void stored_output_fill(DeltaRun *run, StateTable *store, Rel *rows);
-extern Rel *stored_output_groups(DeltaRun *run, StateTable *store, Rel *keys);
-extern Rel *stored_output_apply(DeltaRun *run, StateTable *store, List *terms);
+extern void stored_output_fill(DeltaRun *run, StateTable *state_table, Rel *rows);
+extern Rel *stored_output_groups(DeltaRun *run, StateTable *state_table, Rel *keys);
+extern Rel *stored_output_apply(DeltaRun *run, StateTable *state_table, List *terms);
 
 #endif

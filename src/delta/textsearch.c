@@ -61,7 +61,7 @@ add_subdictionaries(TextSearchDigest *digest, Relation catalog, const char *opti
 
 	foreach(row, read_rows(catalog, TSDictionaryOidIndexId, InvalidOid))
 		foreach(cell, mentions)
-			if (namestrcmp(&((Form_pg_ts_dict) GETSTRUCT((HeapTuple) lfirst(row)))->dictname, ((Mention *) lfirst(cell))->name) == 0)
+			if (namestrcmp(&((Form_pg_ts_dict) GETSTRUCT((HeapTuple) lfirst(row)))->dictname, ((BodyMention *) lfirst(cell))->name) == 0)
 				(void) add_dictionary_row(digest, catalog, lfirst(row));
 }
 

@@ -36,7 +36,7 @@ typedef struct ValueClass
 } ValueClass;
 
 Accumulator *
-accumulator_new(DeltaProgram *program, AccumulatorKind kind, Column *argument, Oid sort_operator)
+accumulator_new(DeltaProgram *program, AccumulatorKind kind, OpColumn *argument, Oid sort_operator)
 {
 	Accumulator *accumulator = palloc(sizeof(Accumulator));
 
@@ -49,13 +49,13 @@ accumulator_new(DeltaProgram *program, AccumulatorKind kind, Column *argument, O
 }
 
 static const FormData_pg_attribute *
-type_of(const Folder *folder)
+type_of(const AccumulatorInfo *info)
 {
-	return TupleDescAttr(folder->desc, 0);
+	return TupleDescAttr(info->desc, 0);
 }
 
 static void
-choose_arithmetic(Folder *folder)
+choose_arithmetic(AccumulatorInfo *info)
 {
 	static const struct
 	{
@@ -71,63 +71,63 @@ choose_arithmetic(Folder *folder)
 
 	for (size_t i = 0; i < lengthof(arithmetic); i++)
 	{
-		if (arithmetic[i].type != getBaseType(type_of(folder)->atttypid))
+		if (arithmetic[i].type != getBaseType(type_of(info)->atttypid))
 			continue;
-		folder->plus = arithmetic[i].plus;
-		folder->minus = arithmetic[i].minus;
+		info->plus = arithmetic[i].plus;
+		info->minus = arithmetic[i].minus;
 		return;
 	}
-	elog(ERROR, "no running sum for type %u", type_of(folder)->atttypid);
+	elog(ERROR, "no running sum for type %u", type_of(info)->atttypid);
 }
 
 void
-folder_init(Folder *folder, const FolderSpec *spec)
+accumulator_info_init(AccumulatorInfo *info, const AccumulatorSpec *spec)
 {
-	*folder = (Folder){.spec = *spec, .desc = CreateTemplateTupleDesc(1)};
-	TupleDescInitEntry(folder->desc, 1, NULL, spec->type, -1, 0);
+	*info = (AccumulatorInfo){.spec = *spec, .desc = CreateTemplateTupleDesc(1)};
+	TupleDescInitEntry(info->desc, 1, NULL, spec->type, -1, 0);
 	if (spec->kind == ACCUMULATE_SUM)
-		choose_arithmetic(folder);
+		choose_arithmetic(info);
 	if (spec->kind == ACCUMULATE_FIRST)
 	{
-		folder->order.ssup_cxt = CurrentMemoryContext;
-		folder->order.ssup_collation = spec->collation;
-		PrepareSortSupportFromOrderingOp(spec->sort_operator, &folder->order);
+		info->order.ssup_cxt = CurrentMemoryContext;
+		info->order.ssup_collation = spec->collation;
+		PrepareSortSupportFromOrderingOp(spec->sort_operator, &info->order);
 	}
 }
 
 static Datum
-copy_value(const Folder *folder, Datum value)
+copy_value(const AccumulatorInfo *info, Datum value)
 {
-	return datumCopy(value, type_of(folder)->attbyval, type_of(folder)->attlen);
+	return datumCopy(value, type_of(info)->attbyval, type_of(info)->attlen);
 }
 
 static void
-replace_value(const Folder *folder, Datum *place, Datum value, MemoryContext memory)
+replace_value(const AccumulatorInfo *info, Datum *place, Datum value, MemoryContext memory)
 {
 	MemoryContext caller = MemoryContextSwitchTo(memory);
 
-	if (!type_of(folder)->attbyval && DatumGetPointer(*place) != NULL)
+	if (!type_of(info)->attbyval && DatumGetPointer(*place) != NULL)
 		pfree(DatumGetPointer(*place));
-	*place = copy_value(folder, value);
+	*place = copy_value(info, value);
 	MemoryContextSwitchTo(caller);
 }
 
 void
-fold_save_value(const Folder *folder, Datum value, StringInfo tally)
+accumulator_save_value(const AccumulatorInfo *info, Datum value, StringInfo aux)
 {
-	Size size = datumEstimateSpace(value, false, type_of(folder)->attbyval, type_of(folder)->attlen);
+	Size size = datumEstimateSpace(value, false, type_of(info)->attbyval, type_of(info)->attlen);
 	char *bytes = palloc(size);
 	char *end = bytes;
 
-	datumSerialize(value, false, type_of(folder)->attbyval, type_of(folder)->attlen, &end);
-	pq_sendint32(tally, size);
-	pq_sendbytes(tally, bytes, size);
+	datumSerialize(value, false, type_of(info)->attbyval, type_of(info)->attlen, &end);
+	pq_sendint32(aux, size);
+	pq_sendbytes(aux, bytes, size);
 }
 
 Datum
-fold_restore_value(StringInfo tally)
+accumulator_restore_value(StringInfo aux)
 {
-	char *bytes = unconstify(char *, pq_getmsgbytes(tally, pq_getmsgint(tally, sizeof(int32))));
+	char *bytes = unconstify(char *, pq_getmsgbytes(aux, pq_getmsgint(aux, sizeof(int32))));
 	bool isnull;
 
 	return datumRestore(&bytes, &isnull);
@@ -136,23 +136,23 @@ fold_restore_value(StringInfo tally)
 /* Sums */
 
 bool
-folder_sums_numerics(const Folder *folder)
+accumulator_sums_numerics(const AccumulatorInfo *info)
 {
-	return folder->plus == numeric_add;
+	return info->plus == numeric_add;
 }
 
 static Datum
-zero(const Folder *folder)
+zero(const AccumulatorInfo *info)
 {
-	if (folder_sums_numerics(folder))
+	if (accumulator_sums_numerics(info))
 		return NumericGetDatum(int64_to_numeric(0));
-	return folder->plus == interval_pl ? PointerGetDatum(palloc0(sizeof(Interval))) : Int64GetDatum(0);
+	return info->plus == interval_pl ? PointerGetDatum(palloc0(sizeof(Interval))) : Int64GetDatum(0);
 }
 
 static int32
-class_of(const Folder *folder, Datum value)
+class_of(const AccumulatorInfo *info, Datum value)
 {
-	if (folder_sums_numerics(folder))
+	if (accumulator_sums_numerics(info))
 	{
 		Numeric number = DatumGetNumeric(value);
 
@@ -160,30 +160,30 @@ class_of(const Folder *folder, Datum value)
 			return CLASS_NAN;
 		if (!numeric_is_inf(number))
 			return DatumGetInt32(DirectFunctionCall1(numeric_scale, NumericGetDatum(number)));
-		return DatumGetBool(DirectFunctionCall2(numeric_gt, value, zero(folder))) ? CLASS_INFINITY : CLASS_NEGATIVE_INFINITY;
+		return DatumGetBool(DirectFunctionCall2(numeric_gt, value, zero(info))) ? CLASS_INFINITY : CLASS_NEGATIVE_INFINITY;
 	}
-	if (folder->plus == interval_pl && !DatumGetBool(DirectFunctionCall1(interval_finite, value)))
+	if (info->plus == interval_pl && !DatumGetBool(DirectFunctionCall1(interval_finite, value)))
 		return DatumGetIntervalP(value)->month > 0 ? CLASS_INFINITY : CLASS_NEGATIVE_INFINITY;
 	return 0;
 }
 
 static Datum
-value_of_class(const Folder *folder, int32 id)
+value_of_class(const AccumulatorInfo *info, int32 id)
 {
 	static const char *const names[] = {"NaN", "infinity", "-infinity"};
 
-	return DirectFunctionCall3(folder_sums_numerics(folder) ? numeric_in : interval_in, CStringGetDatum(names[-id - 1]),
+	return DirectFunctionCall3(accumulator_sums_numerics(info) ? numeric_in : interval_in, CStringGetDatum(names[-id - 1]),
 							   ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1));
 }
 
 static void
-count_class(Fold *fold, int32 id, int64 weight, MemoryContext memory)
+count_class(AccumulatorState *state, int32 id, int64 weight, MemoryContext memory)
 {
 	MemoryContext caller;
 	ValueClass *class;
 	ListCell *cell;
 
-	foreach(cell, fold->classes)
+	foreach(cell, state->classes)
 	{
 		class = lfirst(cell);
 		if (class->id == id)
@@ -195,111 +195,111 @@ count_class(Fold *fold, int32 id, int64 weight, MemoryContext memory)
 	caller = MemoryContextSwitchTo(memory);
 	class = palloc(sizeof(ValueClass));
 	*class = (ValueClass){id, weight};
-	fold->classes = lappend(fold->classes, class);
+	state->classes = lappend(state->classes, class);
 	MemoryContextSwitchTo(caller);
 }
 
 static void
-count_values(const Folder *folder, Fold *fold, int32 class, int64 weight, MemoryContext memory)
+count_values(const AccumulatorInfo *info, AccumulatorState *state, int32 class, int64 weight, MemoryContext memory)
 {
-	if (fold->classes == NIL)
-		replace_value(folder, &fold->total, zero(folder), memory);
-	count_class(fold, class, weight, memory);
-	fold->count += weight;
+	if (state->classes == NIL)
+		replace_value(info, &state->total, zero(info), memory);
+	count_class(state, class, weight, memory);
+	state->count += weight;
 }
 
 bool
-fold_count_addend(const Folder *folder, Fold *fold, Datum value, int64 weight, MemoryContext memory)
+accumulator_count_addend(const AccumulatorInfo *info, AccumulatorState *state, Datum value, int64 weight, MemoryContext memory)
 {
-	int32 class = class_of(folder, value);
+	int32 class = class_of(info, value);
 
-	count_values(folder, fold, class, weight, memory);
+	count_values(info, state, class, weight, memory);
 	return class >= 0;
 }
 
 static void
-sum_add(const Folder *folder, Fold *fold, Datum value, int64 weight, MemoryContext memory)
+sum_add(const AccumulatorInfo *info, AccumulatorState *state, Datum value, int64 weight, MemoryContext memory)
 {
-	PGFunction apply = weight > 0 ? folder->plus : folder->minus;
+	PGFunction apply = weight > 0 ? info->plus : info->minus;
 	Datum total;
 
-	if (folder_sums_numerics(folder))
+	if (accumulator_sums_numerics(info))
 		value = PointerGetDatum(PG_DETOAST_DATUM(value));
-	if (!fold_count_addend(folder, fold, value, weight, memory))
+	if (!accumulator_count_addend(info, state, value, weight, memory))
 		return;
 
 	/* Multiply by doubling, which needs no more of a type than that it adds. */
-	total = fold->total;
+	total = state->total;
 	for (uint64 times = weight > 0 ? weight : -weight; times > 0; times /= 2)
 	{
 		if (times % 2 == 1)
 			total = DirectFunctionCall2(apply, total, value);
 		if (times > 1)
-			value = DirectFunctionCall2(folder->plus, value, value);
+			value = DirectFunctionCall2(info->plus, value, value);
 	}
-	replace_value(folder, &fold->total, total, memory);
+	replace_value(info, &state->total, total, memory);
 }
 
 static void
-sum_merge(const Folder *folder, Fold *fold, const Fold *part, MemoryContext memory)
+sum_merge(const AccumulatorInfo *info, AccumulatorState *state, const AccumulatorState *part, MemoryContext memory)
 {
-	bool is_first = fold->classes == NIL;
+	bool is_first = state->classes == NIL;
 	ListCell *cell;
 
 	foreach(cell, part->classes)
-		count_values(folder, fold, ((ValueClass *) lfirst(cell))->id, ((ValueClass *) lfirst(cell))->count, memory);
-	replace_value(folder, &fold->total, is_first ? part->total : DirectFunctionCall2(folder->plus, fold->total, part->total),
+		count_values(info, state, ((ValueClass *) lfirst(cell))->id, ((ValueClass *) lfirst(cell))->count, memory);
+	replace_value(info, &state->total, is_first ? part->total : DirectFunctionCall2(info->plus, state->total, part->total),
 				  memory);
 }
 
 static void
-sum_load(const Folder *folder, Fold *fold, Datum result, bool isnull, StringInfo tally)
+sum_load(const AccumulatorInfo *info, AccumulatorState *state, Datum result, bool isnull, StringInfo aux)
 {
 	bool finite = true;
 
-	for (int classes = pq_getmsgint(tally, sizeof(int32)); classes > 0; classes--)
+	for (int classes = pq_getmsgint(aux, sizeof(int32)); classes > 0; classes--)
 	{
-		int32 id = pq_getmsgint(tally, sizeof(int32));
-		int64 count = pq_getmsgint64(tally);
+		int32 id = pq_getmsgint(aux, sizeof(int32));
+		int64 count = pq_getmsgint64(aux);
 
-		count_class(fold, id, count, CurrentMemoryContext);
-		fold->count += count;
+		count_class(state, id, count, CurrentMemoryContext);
+		state->count += count;
 		finite &= id >= 0;
 	}
 	if (!finite)
-		result = fold_restore_value(tally);
+		result = accumulator_restore_value(aux);
 	if (!isnull)
-		fold->total = copy_value(folder, result);
+		state->total = copy_value(info, result);
 }
 
 static Datum
-sum_finish(const Folder *folder, Fold *fold, StringInfo tally)
+sum_finish(const AccumulatorInfo *info, AccumulatorState *state, StringInfo aux)
 {
-	Datum result = fold->total;
+	Datum result = state->total;
 	int32 scale = 0;
 	bool finite = true;
 	ListCell *cell;
 
-	foreach(cell, fold->classes)
+	foreach(cell, state->classes)
 		if (((ValueClass *) lfirst(cell))->count == 0)
-			fold->classes = foreach_delete_current(fold->classes, cell);
-	pq_sendint32(tally, list_length(fold->classes));
-	foreach(cell, fold->classes)
+			state->classes = foreach_delete_current(state->classes, cell);
+	pq_sendint32(aux, list_length(state->classes));
+	foreach(cell, state->classes)
 	{
 		ValueClass *class = lfirst(cell);
 
 		if (class->count < 0)
 			state_table_contradicted();
-		pq_sendint32(tally, class->id);
-		pq_sendint64(tally, class->count);
+		pq_sendint32(aux, class->id);
+		pq_sendint64(aux, class->count);
 		scale = Max(scale, class->id);
 		if (class->id < 0)
-			result = DirectFunctionCall2(folder->plus, result, value_of_class(folder, class->id));
+			result = DirectFunctionCall2(info->plus, result, value_of_class(info, class->id));
 		finite &= class->id >= 0;
 	}
 	if (!finite)
-		fold_save_value(folder, fold->total, tally);
-	else if (folder_sums_numerics(folder) && fold->count > 0)
+		accumulator_save_value(info, state->total, aux);
+	else if (accumulator_sums_numerics(info) && state->count > 0)
 		result = DirectFunctionCall2(numeric_round, result, Int32GetDatum(scale));
 	return result;
 }
@@ -307,126 +307,126 @@ sum_finish(const Folder *folder, Fold *fold, StringInfo tally)
 /* Extremes */
 
 static int
-compare_values(Folder *folder, Datum a, Datum b)
+compare_values(AccumulatorInfo *info, Datum a, Datum b)
 {
-	return folder->spec.kind == ACCUMULATE_ANY ? 0 : ApplySortComparator(a, false, b, false, &folder->order);
+	return info->spec.kind == ACCUMULATE_ANY ? 0 : ApplySortComparator(a, false, b, false, &info->order);
 }
 
 static bool
-same_image(const Folder *folder, Datum a, Datum b)
+same_image(const AccumulatorInfo *info, Datum a, Datum b)
 {
-	return image_same_value(type_of(folder), a, b);
+	return image_same_value(type_of(info), a, b);
 }
 
 static void
-extreme_add(Folder *folder, Fold *fold, Datum value, int64 weight, MemoryContext memory)
+extreme_add(AccumulatorInfo *info, AccumulatorState *state, Datum value, int64 weight, MemoryContext memory)
 {
 	int order;
 
-	if (fold->had_old && compare_values(folder, value, fold->old.value) == 0 && same_image(folder, value, fold->old.value))
+	if (state->had_old && compare_values(info, value, state->old.value) == 0 && same_image(info, value, state->old.value))
 	{
-		fold->old.copies += weight;
+		state->old.copies += weight;
 		return;
 	}
 	if (weight < 0)
 		return;
 
-	order = fold->added_count == 0 ? -1 : compare_values(folder, value, fold->added.value);
-	fold->added_count += weight;
+	order = state->added_count == 0 ? -1 : compare_values(info, value, state->added.value);
+	state->added_count += weight;
 	if (order < 0)
 	{
-		replace_value(folder, &fold->added.value, value, memory);
-		fold->added.copies = weight;
+		replace_value(info, &state->added.value, value, memory);
+		state->added.copies = weight;
 	}
-	else if (order == 0 && same_image(folder, value, fold->added.value))
-		fold->added.copies += weight;
+	else if (order == 0 && same_image(info, value, state->added.value))
+		state->added.copies += weight;
 }
 
 /* NULL if the extreme left, and rows from before may hold the next. */
-static const Candidate *
-extreme_finish(Folder *folder, const Fold *fold)
+static const ExtremeCandidate *
+extreme_finish(AccumulatorInfo *info, const AccumulatorState *state)
 {
 	int order;
 
-	if (fold->added_count == fold->count)
-		return &fold->added;
-	if (!fold->had_old)
+	if (state->added_count == state->count)
+		return &state->added;
+	if (!state->had_old)
 		state_table_contradicted();
-	order = fold->added_count == 0 ? 1 : compare_values(folder, fold->added.value, fold->old.value);
-	if (fold->old.copies > 0)
-		return order < 0 ? &fold->added : &fold->old;
-	return order <= 0 ? &fold->added : NULL;
+	order = state->added_count == 0 ? 1 : compare_values(info, state->added.value, state->old.value);
+	if (state->old.copies > 0)
+		return order < 0 ? &state->added : &state->old;
+	return order <= 0 ? &state->added : NULL;
 }
 
 /* Any accumulator */
 
 /* "fold" is all zeros, which is also the state of a new group. */
 void
-fold_load(const Folder *folder, Fold *fold, Datum result, bool isnull, StringInfo tally)
+accumulator_load(const AccumulatorInfo *info, AccumulatorState *state, Datum result, bool isnull, StringInfo aux)
 {
-	if (folder->spec.kind == ACCUMULATE_COUNT)
-		fold->count = DatumGetInt64(result);
-	else if (folder->spec.kind == ACCUMULATE_SUM)
-		sum_load(folder, fold, result, isnull, tally);
+	if (info->spec.kind == ACCUMULATE_COUNT)
+		state->count = DatumGetInt64(result);
+	else if (info->spec.kind == ACCUMULATE_SUM)
+		sum_load(info, state, result, isnull, aux);
 	else
 	{
-		fold->count = pq_getmsgint64(tally);
-		fold->old.copies = pq_getmsgint64(tally);
-		fold->had_old = !isnull;
-		fold->old.value = isnull ? 0 : copy_value(folder, result);
+		state->count = pq_getmsgint64(aux);
+		state->old.copies = pq_getmsgint64(aux);
+		state->had_old = !isnull;
+		state->old.value = isnull ? 0 : copy_value(info, result);
 	}
 }
 
 void
-fold_add(Folder *folder, Fold *fold, Datum value, int64 weight, MemoryContext memory)
+accumulator_add(AccumulatorInfo *info, AccumulatorState *state, Datum value, int64 weight, MemoryContext memory)
 {
-	if (folder->spec.kind == ACCUMULATE_SUM)
+	if (info->spec.kind == ACCUMULATE_SUM)
 	{
-		sum_add(folder, fold, value, weight, memory);
+		sum_add(info, state, value, weight, memory);
 		return;
 	}
-	fold->count += weight;
-	if (folder->spec.kind != ACCUMULATE_COUNT)
-		extreme_add(folder, fold, value, weight, memory);
+	state->count += weight;
+	if (info->spec.kind != ACCUMULATE_COUNT)
+		extreme_add(info, state, value, weight, memory);
 }
 
 /* "fold" is of a new group, and "part" has at least one value unless it is a count. */
 void
-fold_merge(Folder *folder, Fold *fold, const Fold *part, MemoryContext memory)
+accumulator_merge(AccumulatorInfo *info, AccumulatorState *state, const AccumulatorState *part, MemoryContext memory)
 {
-	if (folder->spec.kind == ACCUMULATE_SUM)
+	if (info->spec.kind == ACCUMULATE_SUM)
 	{
-		sum_merge(folder, fold, part, memory);
+		sum_merge(info, state, part, memory);
 		return;
 	}
-	fold->count += part->count;
-	if (folder->spec.kind != ACCUMULATE_COUNT)
+	state->count += part->count;
+	if (info->spec.kind != ACCUMULATE_COUNT)
 	{
-		extreme_add(folder, fold, part->old.value, part->old.copies, memory);
-		fold->added_count = fold->count;
+		extreme_add(info, state, part->old.value, part->old.copies, memory);
+		state->added_count = state->count;
 	}
 }
 
 /* Returns false if only a rescan of the group can tell the result. */
 bool
-fold_finish(Folder *folder, Fold *fold, Datum *result, bool *isnull, StringInfo tally)
+accumulator_finish(AccumulatorInfo *info, AccumulatorState *state, Datum *result, bool *isnull, StringInfo aux)
 {
-	const Candidate *extreme;
+	const ExtremeCandidate *extreme;
 
-	if (fold->count < 0)
+	if (state->count < 0)
 		state_table_contradicted();
-	*isnull = fold->count == 0 && folder->spec.kind != ACCUMULATE_COUNT;
-	if (folder->spec.kind == ACCUMULATE_COUNT || folder->spec.kind == ACCUMULATE_SUM)
+	*isnull = state->count == 0 && info->spec.kind != ACCUMULATE_COUNT;
+	if (info->spec.kind == ACCUMULATE_COUNT || info->spec.kind == ACCUMULATE_SUM)
 	{
-		*result = folder->spec.kind == ACCUMULATE_SUM ? sum_finish(folder, fold, tally) : Int64GetDatum(fold->count);
+		*result = info->spec.kind == ACCUMULATE_SUM ? sum_finish(info, state, aux) : Int64GetDatum(state->count);
 		return true;
 	}
 
-	extreme = extreme_finish(folder, fold);
+	extreme = extreme_finish(info, state);
 	if (extreme == NULL)
 		return false;
 	*result = extreme->value;
-	pq_sendint64(tally, fold->count);
-	pq_sendint64(tally, extreme->copies);
+	pq_sendint64(aux, state->count);
+	pq_sendint64(aux, extreme->copies);
 	return true;
 }

@@ -10,32 +10,32 @@
 
 #include "delta/operators/operators.h"
 
-typedef struct FolderSpec
+typedef struct AccumulatorSpec
 {
 	AccumulatorKind kind;
 	Oid type;
 	Oid sort_operator;
 	Oid collation;
-} FolderSpec;
+} AccumulatorSpec;
 
 /* What an accumulator needs to know, whatever the group. */
-typedef struct Folder
+typedef struct AccumulatorInfo
 {
-	FolderSpec spec;
+	AccumulatorSpec spec;
 	TupleDesc desc; /* of the argument alone */
 	PGFunction plus;
 	PGFunction minus;
 	SortSupportData order;
-} Folder;
+} AccumulatorInfo;
 
 /* A value, and at least how many rows have its very image. */
-typedef struct Candidate
+typedef struct ExtremeCandidate
 {
 	Datum value;
 	int64 copies;
-} Candidate;
+} ExtremeCandidate;
 
-typedef struct Fold
+typedef struct AccumulatorState
 {
 	int64 count; /* of the values that are not NULL */
 
@@ -44,30 +44,30 @@ typedef struct Fold
 	List *classes;
 
 	/* An extreme: among the rows from before, and among those just added. */
-	Candidate old;
-	Candidate added;
+	ExtremeCandidate old;
+	ExtremeCandidate added;
 	int64 added_count;
 	bool had_old;
-} Fold;
+} AccumulatorState;
 
 /*
- * A group's memory is the context that is current in fold_load(), and is
- * named to fold_add(), which may be called in a shorter-lived one.
+ * A group's memory is the context that is current in accumulator_load(), and is
+ * named to accumulator_add(), which may be called in a shorter-lived one.
  */
-extern void folder_init(Folder *folder, const FolderSpec *spec);
-extern void fold_load(const Folder *folder, Fold *fold, Datum result, bool isnull, StringInfo tally);
-extern void fold_add(Folder *folder, Fold *fold, Datum value, int64 weight, MemoryContext memory);
-extern bool fold_finish(Folder *folder, Fold *fold, Datum *result, bool *isnull, StringInfo tally);
+extern void accumulator_info_init(AccumulatorInfo *info, const AccumulatorSpec *spec);
+extern void accumulator_load(const AccumulatorInfo *info, AccumulatorState *state, Datum result, bool isnull, StringInfo aux);
+extern void accumulator_add(AccumulatorInfo *info, AccumulatorState *state, Datum value, int64 weight, MemoryContext memory);
+extern bool accumulator_finish(AccumulatorInfo *info, AccumulatorState *state, Datum *result, bool *isnull, StringInfo aux);
 
-/* Add all that fold_load() put in "part". */
-extern void fold_merge(Folder *folder, Fold *fold, const Fold *part, MemoryContext memory);
+/* Add all that accumulator_load() put in "part". */
+extern void accumulator_merge(AccumulatorInfo *info, AccumulatorState *state, const AccumulatorState *part, MemoryContext memory);
 
 /* For a caller that keeps a sum's total itself.  Returns whether the value belongs in that. */
-extern bool folder_sums_numerics(const Folder *folder);
-extern bool fold_count_addend(const Folder *folder, Fold *fold, Datum value, int64 weight, MemoryContext memory);
+extern bool accumulator_sums_numerics(const AccumulatorInfo *info);
+extern bool accumulator_count_addend(const AccumulatorInfo *info, AccumulatorState *state, Datum value, int64 weight, MemoryContext memory);
 
 /* A value of the argument's type, in a tally. */
-extern void fold_save_value(const Folder *folder, Datum value, StringInfo tally);
-extern Datum fold_restore_value(StringInfo tally);
+extern void accumulator_save_value(const AccumulatorInfo *info, Datum value, StringInfo aux);
+extern Datum accumulator_restore_value(StringInfo aux);
 
 #endif

@@ -24,33 +24,33 @@ typedef struct Aggregate
 	Op op;
 	Bitmapset *keys;
 	List *accumulators;
-	bool any_spelling; /* the keys are only ever compared */
-	Column *tally;
-	StateTable *store;
+	bool any_variant; /* the keys are only ever compared */
+	OpColumn *aux;
+	StateTable *state_table;
 } Aggregate;
 
 /* One way to write a group's key, and at least how many rows do. */
-typedef struct Spelling
+typedef struct KeyVariant
 {
 	KeyValues key;
 	int64 rows;
-} Spelling;
+} KeyVariant;
 
 typedef struct OpenGroup
 {
 	int64 rows;
-	Spelling shown;
-	Spelling other; /* among the added rows; unused while it has none */
-	Fold *folds;
+	KeyVariant shown;
+	KeyVariant other; /* among the added rows; unused while it has none */
+	AccumulatorState *states;
 	bool stored;
 	ItemPointerData tid;
 } OpenGroup;
 
 /* One pass over some rows of the input. */
-typedef struct Pass
+typedef struct AggregatePass
 {
 	Aggregate *aggregate;
-	OpenStateTable *store;
+	OpenStateTable *state_table;
 	bool groups_are_new;
 	bool summarized; /* each row stands for as many as its weight, by their summaries */
 	RowSet *changes; /* of the output; NULL in a rebuild */
@@ -58,7 +58,7 @@ typedef struct Pass
 
 	GroupKey *key;
 	int accumulator_count;
-	Folder *folders;
+	AccumulatorInfo *infos;
 
 	/* Positions in the input's rows. */
 	int *input_keys;
@@ -68,11 +68,11 @@ typedef struct Pass
 	int *stored_keys;
 	int *results;
 	int *outputs;
-	int tally;
+	int aux;
 
 	MemoryContext group_memory;
 	MemoryContext row_memory;
-} Pass;
+} AggregatePass;
 
 static void
 aggregate_prune(Op *op)
@@ -94,97 +94,97 @@ aggregate_prune(Op *op)
 		op_demand(op_input(op), columns_of(accumulator->argument));
 	}
 	aggregate->accumulators = needed;
-	aggregate->tally = column_new(op->program, BYTEAOID, -1, InvalidOid);
-	aggregate->store = state_table_declare(op, bms_add_member(stored, aggregate->tally->paramid), aggregate->keys);
+	aggregate->aux = column_new(op->program, BYTEAOID, -1, InvalidOid);
+	aggregate->state_table = state_table_declare(op, bms_add_member(stored, aggregate->aux->paramid), aggregate->keys);
 }
 
 static Rel *
-aggregate_rows(Op *op, DeltaRun *run, const Lookup *lookup)
+aggregate_rows(Op *op, DeltaRun *run, const RowLookup *lookup)
 {
-	return state_table_rows(run, ((Aggregate *) op)->store, op->columns, lookup);
+	return state_table_rows(run, ((Aggregate *) op)->state_table, op->columns, lookup);
 }
 
 static void
-begin_pass(Pass *pass, DeltaRun *run, const Rel *rows)
+begin_pass(AggregatePass *pass, DeltaRun *run, const Rel *rows)
 {
 	Aggregate *aggregate = pass->aggregate;
-	Bitmapset *stored = aggregate->store->columns;
+	Bitmapset *stored = aggregate->state_table->columns;
 	int count = list_length(aggregate->accumulators);
 
 	pass->key = group_key_create(run->program, aggregate->keys);
 	pass->accumulator_count = count;
-	pass->folders = palloc(count * sizeof(Folder));
+	pass->infos = palloc(count * sizeof(AccumulatorInfo));
 	pass->arguments = palloc(count * sizeof(int));
 	pass->results = palloc(count * sizeof(int));
 	for (int i = 0; i < count; i++)
 	{
 		Accumulator *accumulator = list_nth(aggregate->accumulators, i);
-		Column *argument = accumulator->argument;
-		FolderSpec spec = {accumulator->kind, argument->paramtype, accumulator->sort_operator, argument->paramcollid};
+		OpColumn *argument = accumulator->argument;
+		AccumulatorSpec spec = {accumulator->kind, argument->paramtype, accumulator->sort_operator, argument->paramcollid};
 
-		folder_init(&pass->folders[i], &spec);
+		accumulator_info_init(&pass->infos[i], &spec);
 		pass->arguments[i] = *column_positions(columns_of(pass->summarized ? accumulator->summary : argument), rows->columns);
 		pass->results[i] = bms_member_index(stored, accumulator->result->paramid);
 	}
 	pass->input_keys = column_positions(aggregate->keys, rows->columns);
 	pass->stored_keys = column_positions(aggregate->keys, stored);
 	pass->outputs = column_positions(aggregate->op.columns, stored);
-	pass->tally = bms_member_index(stored, aggregate->tally->paramid);
+	pass->aux = bms_member_index(stored, aggregate->aux->paramid);
 	pass->group_memory = AllocSetContextCreate(CurrentMemoryContext, "aggregate groups", ALLOCSET_DEFAULT_SIZES);
 	pass->row_memory = AllocSetContextCreate(CurrentMemoryContext, "aggregate row", ALLOCSET_DEFAULT_SIZES);
 }
 
 static void
-emit(const Pass *pass, const Datum *values, const bool *nulls, int64 weight)
+emit(const AggregatePass *pass, const Datum *values, const bool *nulls, int64 weight)
 {
 	if (pass->changes != NULL)
 		rowset_add_picked(pass->changes, values, nulls, pass->outputs, weight);
 }
 
 static void
-set_spelling(const Pass *pass, Spelling *spelling, KeyValues key)
+set_variant(const AggregatePass *pass, KeyVariant *variant, KeyValues key)
 {
 	MemoryContext caller = MemoryContextSwitchTo(pass->group_memory);
 
-	spelling->key = group_key_copy(pass->key, key);
+	variant->key = group_key_copy(pass->key, key);
 	MemoryContextSwitchTo(caller);
 }
 
 static bool
-is_spelled(const Pass *pass, const Spelling *spelling, KeyValues key)
+is_variant(const AggregatePass *pass, const KeyVariant *variant, KeyValues key)
 {
-	return image_same_row(pass->key->desc, pass->key->count, spelling->key.values, spelling->key.nulls, key.values,
+	return image_same_row(pass->key->desc, pass->key->count, variant->key.values, variant->key.nulls, key.values,
 						  key.nulls);
 }
 
 /* Take over the row that the store's scan is on, and retract its output. */
 static void
-load_group(const Pass *pass, OpenGroup *group)
+load_group(const AggregatePass *pass, OpenGroup *group)
 {
-	OpenStateTable *row = pass->store;
-	bytea *bytes = DatumGetByteaPP(row->values[pass->tally]);
-	StringInfoData tally = {.data = VARDATA_ANY(bytes), .len = VARSIZE_ANY_EXHDR(bytes)};
+	OpenStateTable *row = pass->state_table;
+	bytea *bytes = DatumGetByteaPP(row->values[pass->aux]);
+	StringInfoData aux = {.data = VARDATA_ANY(bytes), .len = VARSIZE_ANY_EXHDR(bytes)};
 
 	group->stored = true;
 	group->tid = row->tid;
-	group->rows = pq_getmsgint64(&tally);
-	group->shown.rows = pq_getmsgint64(&tally);
+	group->rows = pq_getmsgint64(&aux);
+	group->shown.rows = pq_getmsgint64(&aux);
 	for (int i = 0; i < pass->accumulator_count; i++)
-		fold_load(&pass->folders[i], &group->folds[i], row->values[pass->results[i]], row->nulls[pass->results[i]], &tally);
+		accumulator_load(&pass->infos[i], &group->states[i], row->values[pass->results[i]], row->nulls[pass->results[i]], &aux);
 	emit(pass, row->values, row->nulls, -1);
 }
 
 static OpenGroup *
-open_group(const Pass *pass, int64 hash, KeyValues key)
+open_group(const AggregatePass *pass, int64 hash, KeyValues key)
 {
 	OpenGroup *group = palloc0(sizeof(OpenGroup));
 
-	group->folds = palloc0(pass->accumulator_count * sizeof(Fold));
+	group->states = palloc0(pass->accumulator_count * sizeof(AccumulatorState));
 	if (!pass->groups_are_new)
-		state_table_scan(pass->store, hash, hash);
-	while (!pass->groups_are_new && state_table_next(pass->store))
+		state_table_scan(pass->state_table, hash, hash);
+	while (!pass->groups_are_new && state_table_next(pass->state_table))
 	{
-		KeyValues stored = group_key_extract(pass->key, pass->stored_keys, pass->store->values, pass->store->nulls);
+		KeyValues stored = group_key_extract(pass->key, pass->stored_keys, pass->state_table->values, pass->state_table->nulls);
 
 		if (!group_key_equal(pass->key, key, stored))
 			continue;
@@ -192,13 +192,13 @@ open_group(const Pass *pass, int64 hash, KeyValues key)
 		key = stored;
 		break;
 	}
-	set_spelling(pass, &group->shown, key);
+	set_variant(pass, &group->shown, key);
 	return group;
 }
 
 /* "groups" are those of this hash that are open: nearly always one at most. */
 static OpenGroup *
-find_group(const Pass *pass, List **groups, int64 hash, KeyValues key)
+find_group(const AggregatePass *pass, List **groups, int64 hash, KeyValues key)
 {
 	MemoryContext caller;
 	OpenGroup *group;
@@ -207,7 +207,7 @@ find_group(const Pass *pass, List **groups, int64 hash, KeyValues key)
 	foreach(cell, *groups)
 	{
 		group = lfirst(cell);
-		if (is_spelled(pass, &group->shown, key) || group_key_equal(pass->key, key, group->shown.key))
+		if (is_variant(pass, &group->shown, key) || group_key_equal(pass->key, key, group->shown.key))
 			return group;
 	}
 	caller = MemoryContextSwitchTo(pass->group_memory);
@@ -218,27 +218,27 @@ find_group(const Pass *pass, List **groups, int64 hash, KeyValues key)
 }
 
 static void
-count_spelling(const Pass *pass, OpenGroup *group, KeyValues key, int64 weight)
+count_variant(const AggregatePass *pass, OpenGroup *group, KeyValues key, int64 weight)
 {
-	if (is_spelled(pass, &group->shown, key))
+	if (is_variant(pass, &group->shown, key))
 		group->shown.rows += weight;
 	else if (weight > 0)
 	{
 		if (group->other.rows == 0)
-			set_spelling(pass, &group->other, key);
-		if (is_spelled(pass, &group->other, key))
+			set_variant(pass, &group->other, key);
+		if (is_variant(pass, &group->other, key))
 			group->other.rows += weight;
 	}
 }
 
 static void
-fold_row(Pass *pass, List **groups, int64 hash, const Datum *values, const bool *nulls, int64 weight)
+accumulate_row(AggregatePass *pass, List **groups, int64 hash, const Datum *values, const bool *nulls, int64 weight)
 {
 	KeyValues key = group_key_extract(pass->key, pass->input_keys, values, nulls);
 	OpenGroup *group = find_group(pass, groups, hash, key);
 
 	group->rows += weight;
-	count_spelling(pass, group, key, weight);
+	count_variant(pass, group, key, weight);
 	for (int i = 0; i < pass->accumulator_count; i++)
 	{
 		int position = pass->arguments[i];
@@ -246,42 +246,42 @@ fold_row(Pass *pass, List **groups, int64 hash, const Datum *values, const bool 
 		if (nulls[position])
 			continue;
 		if (pass->summarized)
-			summary_add(&pass->folders[i], &group->folds[i], values[position], pass->group_memory);
+			summary_add(&pass->infos[i], &group->states[i], values[position], pass->group_memory);
 		else
-			fold_add(&pass->folders[i], &group->folds[i], values[position], weight, pass->group_memory);
+			accumulator_add(&pass->infos[i], &group->states[i], values[position], weight, pass->group_memory);
 	}
 }
 
 /* Lay out the group's new row.  Returns false if that takes a rescan. */
 static bool
-finish_group(const Pass *pass, OpenGroup *group, Datum *values, bool *nulls)
+finish_group(const AggregatePass *pass, OpenGroup *group, Datum *values, bool *nulls)
 {
-	const Spelling *spelling = group->shown.rows > 0 || pass->aggregate->any_spelling ? &group->shown : &group->other;
-	StringInfoData tally;
+	const KeyVariant *variant = group->shown.rows > 0 || pass->aggregate->any_variant ? &group->shown : &group->other;
+	StringInfoData aux;
 
-	if (spelling == &group->other && spelling->rows == 0)
+	if (variant == &group->other && variant->rows == 0)
 		return false;
 	for (int i = 0; i < pass->key->count; i++)
 	{
-		values[pass->stored_keys[i]] = spelling->key.values[i];
-		nulls[pass->stored_keys[i]] = spelling->key.nulls[i];
+		values[pass->stored_keys[i]] = variant->key.values[i];
+		nulls[pass->stored_keys[i]] = variant->key.nulls[i];
 	}
 
-	pq_begintypsend(&tally);
-	pq_sendint64(&tally, group->rows);
-	pq_sendint64(&tally, spelling->rows);
+	pq_begintypsend(&aux);
+	pq_sendint64(&aux, group->rows);
+	pq_sendint64(&aux, variant->rows);
 	for (int i = 0; i < pass->accumulator_count; i++)
-		if (!fold_finish(&pass->folders[i], &group->folds[i], &values[pass->results[i]], &nulls[pass->results[i]], &tally))
+		if (!accumulator_finish(&pass->infos[i], &group->states[i], &values[pass->results[i]], &nulls[pass->results[i]], &aux))
 			return false;
-	values[pass->tally] = PointerGetDatum(pq_endtypsend(&tally));
-	nulls[pass->tally] = false;
+	values[pass->aux] = PointerGetDatum(pq_endtypsend(&aux));
+	nulls[pass->aux] = false;
 	return true;
 }
 
 static void
-close_group(const Pass *pass, OpenGroup *group, int64 hash)
+close_group(const AggregatePass *pass, OpenGroup *group, int64 hash)
 {
-	int width = bms_num_members(pass->aggregate->store->columns);
+	int width = bms_num_members(pass->aggregate->state_table->columns);
 	Datum *values = palloc(width * sizeof(Datum));
 	bool *nulls = palloc(width * sizeof(bool));
 
@@ -291,20 +291,20 @@ close_group(const Pass *pass, OpenGroup *group, int64 hash)
 	{
 		emit(pass, values, nulls, 1);
 		if (group->stored)
-			state_table_update(pass->store, &group->tid, hash, values, nulls);
+			state_table_update(pass->state_table, &group->tid, hash, values, nulls);
 		else
-			state_table_insert(pass->store, hash, values, nulls);
+			state_table_insert(pass->state_table, hash, values, nulls);
 		return;
 	}
 	if (!group->stored)
 		state_table_contradicted();
-	state_table_delete(pass->store, &group->tid);
+	state_table_delete(pass->state_table, &group->tid);
 	if (group->rows > 0)
 		rowset_add(pass->rescans, group->shown.key.values, group->shown.key.nulls, 1);
 }
 
 static void
-close_groups(const Pass *pass, List **groups, int64 hash)
+close_groups(const AggregatePass *pass, List **groups, int64 hash)
 {
 	ListCell *cell;
 
@@ -315,13 +315,13 @@ close_groups(const Pass *pass, List **groups, int64 hash)
 }
 
 static int64
-hash_of_row(const Pass *pass, const RowSet *rows)
+hash_of_row(const AggregatePass *pass, const RowSet *rows)
 {
 	return group_key_hash(pass->key, group_key_extract(pass->key, pass->input_keys, rows->values, rows->nulls));
 }
 
 static void
-fold_rows(Pass *pass, RowSet *rows)
+accumulate_rows(AggregatePass *pass, RowSet *rows)
 {
 	HashSort *sort = hashsort_begin(rows->desc, rows->ncolumns);
 	MemoryContext caller = MemoryContextSwitchTo(pass->row_memory);
@@ -335,7 +335,7 @@ fold_rows(Pass *pass, RowSet *rows)
 		if (sort->hash != hash)
 			close_groups(pass, &groups, hash);
 		hash = sort->hash;
-		fold_row(pass, &groups, hash, sort->values, sort->nulls, sort->weight);
+		accumulate_row(pass, &groups, hash, sort->values, sort->nulls, sort->weight);
 	}
 	close_groups(pass, &groups, hash);
 	MemoryContextSwitchTo(caller);
@@ -344,7 +344,7 @@ fold_rows(Pass *pass, RowSet *rows)
 
 /* For rows that are each a whole group, and so need no sorting. */
 static void
-fold_whole_groups(Pass *pass, RowSet *rows)
+accumulate_whole_groups(AggregatePass *pass, RowSet *rows)
 {
 	MemoryContext caller = MemoryContextSwitchTo(pass->row_memory);
 
@@ -353,14 +353,14 @@ fold_whole_groups(Pass *pass, RowSet *rows)
 		int64 hash = hash_of_row(pass, rows);
 		List *groups = NIL;
 
-		fold_row(pass, &groups, hash, rows->values, rows->nulls, rows->weight);
+		accumulate_row(pass, &groups, hash, rows->values, rows->nulls, rows->weight);
 		close_groups(pass, &groups, hash);
 	}
 	MemoryContextSwitchTo(caller);
 }
 
 static bool
-has_summaries_of_whole_groups(const Pass *pass)
+has_summaries_of_whole_groups(const AggregatePass *pass)
 {
 	foreach_column(id, pass->aggregate->keys)
 		if (!equal_means_identical(column_get(pass->aggregate->op.program, id)))
@@ -370,35 +370,35 @@ has_summaries_of_whole_groups(const Pass *pass)
 
 /* "rows" are materialized. */
 static void
-run_pass(Pass *pass, DeltaRun *run, Rel *rows)
+run_pass(AggregatePass *pass, DeltaRun *run, Rel *rows)
 {
-	if (run->mode == RUN_REHEARSAL || (rows == NULL && run->mode != RUN_REBUILD))
+	if (run->mode == RUN_DRY || (rows == NULL && run->mode != RUN_REBUILD))
 		return;
-	pass->store = state_table_open(run, pass->aggregate->store);
+	pass->state_table = state_table_open(run, pass->aggregate->state_table);
 	if (rows != NULL)
 	{
 		begin_pass(pass, run, rows);
 		if (has_summaries_of_whole_groups(pass))
-			fold_whole_groups(pass, rows->set);
+			accumulate_whole_groups(pass, rows->set);
 		else
-			fold_rows(pass, rows->set);
+			accumulate_rows(pass, rows->set);
 		MemoryContextDelete(pass->group_memory);
 		MemoryContextDelete(pass->row_memory);
 	}
-	state_table_close(pass->store);
+	state_table_close(pass->state_table);
 }
 
 static bool
 may_rescan(const Aggregate *aggregate)
 {
-	Bitmapset *spelled = independent_columns(aggregate->op.program, aggregate->keys);
+	Bitmapset *shown_keys = independent_columns(aggregate->op.program, aggregate->keys);
 	ListCell *cell;
 
 	foreach(cell, aggregate->accumulators)
 		if (((Accumulator *) lfirst(cell))->kind >= ACCUMULATE_FIRST)
 			return true;
-	foreach_column(id, spelled)
-		if (!aggregate->any_spelling && !has_one_spelling(column_get(aggregate->op.program, id)))
+	foreach_column(id, shown_keys)
+		if (!aggregate->any_variant && !has_one_variant(column_get(aggregate->op.program, id)))
 			return true;
 	return false;
 }
@@ -408,7 +408,7 @@ aggregate_delta(Op *op, DeltaRun *run)
 {
 	Aggregate *aggregate = (Aggregate *) op;
 	Rel *changes = op_changes(op_input(op), run);
-	Pass pass = {.aggregate = aggregate};
+	AggregatePass pass = {.aggregate = aggregate};
 	Rel *rescans;
 
 	if (changes == NULL)
@@ -418,7 +418,7 @@ aggregate_delta(Op *op, DeltaRun *run)
 	run_pass(&pass, run, changes);
 
 	rescans = rel_from_set(run, aggregate->keys, pass.rescans);
-	if (run->mode != RUN_REHEARSAL || may_rescan(aggregate))
+	if (run->mode != RUN_DRY || may_rescan(aggregate))
 	{
 		pass.groups_are_new = true;
 		run_pass(&pass, run, rel_materialize(run, lookup_groups(op_input(op), run, rescans, aggregate->keys)));
@@ -430,7 +430,7 @@ static void
 aggregate_rebuild(Op *op, DeltaRun *run)
 {
 	Aggregate *aggregate = (Aggregate *) op;
-	Pass pass = {.aggregate = aggregate, .groups_are_new = true, .summarized = true};
+	AggregatePass pass = {.aggregate = aggregate, .groups_are_new = true, .summarized = true};
 
 	run_pass(&pass, run, summaries_of(run, op_rows(op_input(op), run, NULL), aggregate->keys, aggregate->accumulators));
 }
@@ -475,6 +475,6 @@ make_key_set(Op *input, const Bitmapset *keys, List *accumulators)
 	Aggregate *aggregate = (Aggregate *) make_aggregate(input, keys, accumulators);
 
 	aggregate->op.methods = &key_set_methods;
-	aggregate->any_spelling = true;
+	aggregate->any_variant = true;
 	return &aggregate->op;
 }

@@ -21,14 +21,14 @@ void
 by_key_prune(ByKey *op, const Bitmapset *used)
 {
 	op->op.columns = bms_union(op->op.columns, op->keys);
-	op->store = state_table_declare(&op->op, op->op.columns, op->keys);
+	op->state_table = state_table_declare(&op->op, op->op.columns, op->keys);
 	op_demand(op_input(&op->op), bms_union(used, op->keys));
 }
 
 Rel *
-by_key_rows(Op *op, DeltaRun *run, const Lookup *lookup)
+by_key_rows(Op *op, DeltaRun *run, const RowLookup *lookup)
 {
-	return state_table_rows(run, ((ByKey *) op)->store, op->columns, lookup);
+	return state_table_rows(run, ((ByKey *) op)->state_table, op->columns, lookup);
 }
 
 /* The keys of the groups that changed. */
@@ -46,9 +46,9 @@ by_key_delta(Op *op, DeltaRun *run)
 
 	if (touched == NULL)
 		return NULL;
-	return stored_output_apply(run, by_key->store,
+	return stored_output_apply(run, by_key->state_table,
 							   list_make2(by_key->compute(by_key, run, lookup_groups(op_input(op), run, touched, by_key->keys)),
-										  rel_negate(stored_output_groups(run, by_key->store, touched))));
+										  rel_negate(stored_output_groups(run, by_key->state_table, touched))));
 }
 
 void
@@ -56,7 +56,7 @@ by_key_rebuild(Op *op, DeltaRun *run)
 {
 	ByKey *by_key = (ByKey *) op;
 
-	stored_output_fill(run, by_key->store, by_key->compute(by_key, run, op_rows(op_input(op), run, NULL)));
+	stored_output_fill(run, by_key->state_table, by_key->compute(by_key, run, op_rows(op_input(op), run, NULL)));
 }
 
 char *

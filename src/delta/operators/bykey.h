@@ -14,7 +14,7 @@ struct ByKey
 {
 	Op op;
 	Bitmapset *keys;
-	StateTable *store;
+	StateTable *state_table;
 
 	/* The output for whole groups of the input, which may be NULL. */
 	Rel *(*compute)(const ByKey *op, DeltaRun *run, Rel *rows);
@@ -22,7 +22,7 @@ struct ByKey
 
 extern void by_key_prune(ByKey *op, const Bitmapset *used);
 extern Rel *by_key_touched(const ByKey *op, DeltaRun *run);
-extern Rel *by_key_rows(Op *op, DeltaRun *run, const Lookup *lookup);
+extern Rel *by_key_rows(Op *op, DeltaRun *run, const RowLookup *lookup);
 extern Rel *by_key_delta(Op *op, DeltaRun *run);
 extern void by_key_rebuild(Op *op, DeltaRun *run);
 extern char *by_key_describe(const Op *op);

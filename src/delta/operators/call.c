@@ -14,16 +14,16 @@
 #include "delta/calls.h"
 #include "delta/operators/operators.h"
 
-typedef struct Call
+typedef struct CallOp
 {
 	Op op;
 	Oid function;
 	List *arguments; /* each a column or a constant */
-	Column *result;
-} Call;
+	OpColumn *result;
+} CallOp;
 
 static bool
-is_needed(const Call *call)
+is_needed(const CallOp *call)
 {
 	return bms_is_member(call->result->paramid, call->op.columns);
 }
@@ -31,21 +31,21 @@ is_needed(const Call *call)
 static void
 call_prune(Op *op)
 {
-	Call *call = (Call *) op;
+	CallOp *call = (CallOp *) op;
 
 	op_demand(op_input(op), is_needed(call) ? bms_union(op->columns, columns_of(call->arguments)) : op->columns);
 }
 
 /* From the current row.  Returns false if one is NULL. */
 static bool
-read_arguments(const Call *call, const Rel *input, Datum *values)
+read_arguments(const CallOp *call, const Rel *input, Datum *values)
 {
 	ListCell *cell;
 
 	foreach(cell, call->arguments)
 	{
 		const Const *constant = lfirst(cell);
-		int position = IsA(constant, Const) ? -1 : bms_member_index(input->columns, ((Column *) lfirst(cell))->paramid);
+		int position = IsA(constant, Const) ? -1 : bms_member_index(input->columns, ((OpColumn *) lfirst(cell))->paramid);
 
 		if (position < 0 ? constant->constisnull : input->set->nulls[position])
 			return false;
@@ -55,7 +55,7 @@ read_arguments(const Call *call, const Rel *input, Datum *values)
 }
 
 static void
-count_rows(const Call *call, const Rel *input)
+count_rows(const CallOp *call, const Rel *input)
 {
 	MemoryContext scratch;
 	MemoryContext caller;
@@ -74,7 +74,7 @@ count_rows(const Call *call, const Rel *input)
 }
 
 static void
-add_answered_rows(const Call *call, const Rel *input, RowSet *output)
+add_answered_rows(const CallOp *call, const Rel *input, RowSet *output)
 {
 	Datum *values = palloc(output->ncolumns * sizeof(Datum));
 	bool *nulls = palloc(output->ncolumns * sizeof(bool));
@@ -101,7 +101,7 @@ add_answered_rows(const Call *call, const Rel *input, RowSet *output)
 
 /* The input is materialized. */
 static Rel *
-with_answers(const Call *call, DeltaRun *run, const Rel *input)
+with_answers(const CallOp *call, DeltaRun *run, const Rel *input)
 {
 	RowSet *set;
 	Rel *output;
@@ -118,13 +118,13 @@ with_answers(const Call *call, DeltaRun *run, const Rel *input)
 }
 
 static Rel *
-call_rows(Op *op, DeltaRun *run, const Lookup *lookup)
+call_rows(Op *op, DeltaRun *run, const RowLookup *lookup)
 {
 	Op *input = op_input(op);
 
-	if (!is_needed((Call *) op))
+	if (!is_needed((CallOp *) op))
 		return rel_select(run, op_rows(input, run, lookup), op->columns, NIL, NIL);
-	return with_answers((Call *) op, run, lookup_fetch(input, run, lookup_for_input(lookup, input)));
+	return with_answers((CallOp *) op, run, lookup_fetch(input, run, lookup_for_input(lookup, input)));
 }
 
 static Rel *
@@ -132,24 +132,24 @@ call_delta(Op *op, DeltaRun *run)
 {
 	Rel *changes;
 
-	if (!is_needed((Call *) op))
+	if (!is_needed((CallOp *) op))
 		return rel_select(run, op_delta(op_input(op), run), op->columns, NIL, NIL);
 	changes = op_changes(op_input(op), run);
-	count_rows((Call *) op, changes);
-	return with_answers((Call *) op, run, changes);
+	count_rows((CallOp *) op, changes);
+	return with_answers((CallOp *) op, run, changes);
 }
 
 static void
 call_rebuild(Op *op, DeltaRun *run)
 {
-	if (is_needed((Call *) op))
-		count_rows((Call *) op, lookup_fetch(op_input(op), run, NULL));
+	if (is_needed((CallOp *) op))
+		count_rows((CallOp *) op, lookup_fetch(op_input(op), run, NULL));
 }
 
 static Op *
 call_push_filter(Op *op, List *conds)
 {
-	Call *call = (Call *) op;
+	CallOp *call = (CallOp *) op;
 	List *above;
 	List *below = conds_within(conds, op_input(op)->columns, &above);
 
@@ -160,7 +160,7 @@ call_push_filter(Op *op, List *conds)
 static char *
 call_describe(const Op *op)
 {
-	const Call *call = (const Call *) op;
+	const CallOp *call = (const CallOp *) op;
 
 	return psprintf(is_needed(call) ? "%s, once for each distinct input" : "%s, which is not needed",
 					get_func_name(call->function));
@@ -178,9 +178,9 @@ static const OpMethods call_methods = {
 };
 
 Op *
-make_call(Op *input, Oid function, List *arguments, Column *result)
+make_call(Op *input, Oid function, List *arguments, OpColumn *result)
 {
-	Call *call = op_new(input->program, &call_methods, sizeof(Call), list_make1(input));
+	CallOp *call = op_new(input->program, &call_methods, sizeof(CallOp), list_make1(input));
 
 	call->function = function;
 	call->arguments = arguments;

@@ -34,7 +34,7 @@ expand_rel(const Expand *expand, DeltaRun *run, Rel *input)
 	if (input == NULL)
 		return NULL;
 	foreach(cell, expand->outputs)
-		sql_append(names, ", ", sql_column(((Column *) lfirst(cell))->paramid));
+		sql_append(names, ", ", sql_column(((OpColumn *) lfirst(cell))->paramid));
 	lateral.from = psprintf("LATERAL %s AS %s%s", sql_subquery(run, expand->query), rel_new_alias(run),
 							names->len > 0 ? psprintf("(%s)", names->data) : "");
 	if (expand->outer)
@@ -43,7 +43,7 @@ expand_rel(const Expand *expand, DeltaRun *run, Rel *input)
 }
 
 static Rel *
-expand_rows(Op *op, DeltaRun *run, const Lookup *lookup)
+expand_rows(Op *op, DeltaRun *run, const RowLookup *lookup)
 {
 	Op *input = op_input(op);
 

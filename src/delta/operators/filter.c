@@ -21,7 +21,7 @@ filter_prune(Op *op)
 }
 
 static Rel *
-filter_rows(Op *op, DeltaRun *run, const Lookup *lookup)
+filter_rows(Op *op, DeltaRun *run, const RowLookup *lookup)
 {
 	return rel_select(run, op_rows(op_input(op), run, lookup), op->columns, NIL, ((Filter *) op)->conds);
 }

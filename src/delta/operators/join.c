@@ -30,7 +30,7 @@ typedef struct InnerJoin
 } InnerJoin;
 
 /* A join in progress. */
-typedef struct Walk
+typedef struct PartialJoin
 {
 	DeltaRun *run;
 	const InnerJoin *join;
@@ -40,7 +40,7 @@ typedef struct Walk
 	Bitmapset *wanted;
 	Bitmapset *columns; /* of the last step */
 	const Op *last_new; /* inputs after this one are joined in their old state; NULL for none */
-} Walk;
+} PartialJoin;
 
 static int
 inputs_used(List *inputs, const void *expr)
@@ -141,23 +141,23 @@ join_condition_columns(JoinCondition on)
 }
 
 static Op *
-cheapest_input(const Walk *walk)
+cheapest_input(const PartialJoin *partial)
 {
 	List *reaching = NIL;
 	Op *cheapest = NULL;
 	double least = 0;
 	ListCell *cell;
 
-	if (list_length(walk->inputs) == 1)
-		return linitial(walk->inputs);
-	foreach(cell, walk->conds)
-		if (bms_overlap(columns_of(lfirst(cell)), walk->rows->columns))
+	if (list_length(partial->inputs) == 1)
+		return linitial(partial->inputs);
+	foreach(cell, partial->conds)
+		if (bms_overlap(columns_of(lfirst(cell)), partial->rows->columns))
 			reaching = lappend(reaching, lfirst(cell));
-	foreach(cell, walk->inputs)
+	foreach(cell, partial->inputs)
 	{
 		Op *input = lfirst(cell);
 		List *others;
-		double cost = access_cost(input, conds_within(reaching, bms_union(walk->rows->columns, input->columns), &others));
+		double cost = access_cost(input, conds_within(reaching, bms_union(partial->rows->columns, input->columns), &others));
 
 		if (cheapest == NULL || cost < least)
 		{
@@ -169,57 +169,57 @@ cheapest_input(const Walk *walk)
 }
 
 static Rel *
-partners(const Walk *walk, Op *input, List *conds)
+matching_rows(const PartialJoin *partial, Op *input, List *conds)
 {
-	const InnerJoin *join = walk->join;
+	const InnerJoin *join = partial->join;
 
 	if (join->on.hints != NIL && input == op_input(&join->op))
-		return rel_materialize(walk->run, lookup_alike(input, walk->run, walk->rows, join->on.hints));
-	return op_rows(input, walk->run, lookup_create(walk->rows, conds, input));
+		return rel_materialize(partial->run, lookup_not_distinct(input, partial->run, partial->rows, join->on.hints));
+	return op_rows(input, partial->run, lookup_create(partial->rows, conds, input));
 }
 
 static bool
-joins_as_old(const Walk *walk, const Op *input)
+joins_as_old(const PartialJoin *partial, const Op *input)
 {
 	ListCell *cell;
 
-	foreach(cell, walk->last_new != NULL ? walk->join->op.inputs : NIL)
-		if (lfirst(cell) == input || lfirst(cell) == walk->last_new)
-			return lfirst(cell) == walk->last_new;
+	foreach(cell, partial->last_new != NULL ? partial->join->op.inputs : NIL)
+		if (lfirst(cell) == input || lfirst(cell) == partial->last_new)
+			return lfirst(cell) == partial->last_new;
 	return false;
 }
 
 /* Join one more input.  Returns the terms whose sum is the result so far. */
 static List *
-walk_step(Walk *walk)
+join_next_input(PartialJoin *partial)
 {
-	DeltaRun *run = walk->run;
-	Op *input = cheapest_input(walk);
-	Bitmapset *available = bms_union(walk->rows->columns, input->columns);
-	List *conds = conds_within(walk->conds, available, &walk->conds);
-	Bitmapset *columns = bms_intersect(available, bms_union(walk->wanted, columns_of(walk->conds)));
-	List *terms = list_make1(rel_join(run, list_make2(walk->rows, partners(walk, input, conds)), columns, conds));
+	DeltaRun *run = partial->run;
+	Op *input = cheapest_input(partial);
+	Bitmapset *available = bms_union(partial->rows->columns, input->columns);
+	List *conds = conds_within(partial->conds, available, &partial->conds);
+	Bitmapset *columns = bms_intersect(available, bms_union(partial->wanted, columns_of(partial->conds)));
+	List *terms = list_make1(rel_join(run, list_make2(partial->rows, matching_rows(partial, input, conds)), columns, conds));
 
-	if (joins_as_old(walk, input))
-		terms = lappend(terms, rel_negate(rel_join(run, list_make2(walk->rows, op_changes(input, run)), columns, conds)));
-	walk->inputs = list_delete_ptr(walk->inputs, input);
-	walk->columns = columns;
+	if (joins_as_old(partial, input))
+		terms = lappend(terms, rel_negate(rel_join(run, list_make2(partial->rows, op_changes(input, run)), columns, conds)));
+	partial->inputs = list_delete_ptr(partial->inputs, input);
+	partial->columns = columns;
 	return terms;
 }
 
 /* Join materialized rows of one input to all the others.  Returns terms that are yet to run. */
 static List *
-walk_from(Walk *walk, Op *start, Rel *rows)
+join_from(PartialJoin *partial, Op *start, Rel *rows)
 {
-	walk->inputs = list_delete_ptr(list_copy(walk->join->op.inputs), start);
-	for (walk->rows = rows; walk->rows != NULL;)
+	partial->inputs = list_delete_ptr(list_copy(partial->join->op.inputs), start);
+	for (partial->rows = rows; partial->rows != NULL;)
 	{
-		List *terms = walk_step(walk);
+		List *terms = join_next_input(partial);
 
-		if (walk->inputs == NIL)
+		if (partial->inputs == NIL)
 			return terms;
-		walk->rows = walk->last_new != NULL ? rel_sum(walk->run, terms, walk->columns)
-											: rel_materialize(walk->run, linitial(terms));
+		partial->rows = partial->last_new != NULL ? rel_sum(partial->run, terms, partial->columns)
+												  : rel_materialize(partial->run, linitial(terms));
 	}
 	return NIL;
 }
@@ -236,18 +236,18 @@ all_rows(InnerJoin *join, DeltaRun *run)
 }
 
 static Rel *
-join_rows(Op *op, DeltaRun *run, const Lookup *lookup)
+join_rows(Op *op, DeltaRun *run, const RowLookup *lookup)
 {
 	InnerJoin *join = (InnerJoin *) op;
-	Walk walk = {.run = run, .join = join, .conds = join->on.conds, .wanted = op->columns};
-	const Lookup *best = NULL;
+	PartialJoin partial = {.run = run, .join = join, .conds = join->on.conds, .wanted = op->columns};
+	const RowLookup *best = NULL;
 	Op *start = NULL;
 	List *terms;
 	ListCell *cell;
 
 	foreach(cell, op->inputs)
 	{
-		const Lookup *own = lookup_for_input(lookup, lfirst(cell));
+		const RowLookup *own = lookup_for_input(lookup, lfirst(cell));
 
 		if (own != NULL && (best == NULL || access_cost(lfirst(cell), own->conds) < access_cost(start, best->conds)))
 		{
@@ -257,7 +257,7 @@ join_rows(Op *op, DeltaRun *run, const Lookup *lookup)
 	}
 	if (start == NULL)
 		return all_rows(join, run);
-	terms = walk_from(&walk, start, lookup_fetch(start, run, best));
+	terms = join_from(&partial, start, lookup_fetch(start, run, best));
 	return terms == NIL ? NULL : linitial(terms);
 }
 
@@ -273,9 +273,9 @@ join_delta(Op *op, DeltaRun *run)
 	foreach(cell, op->inputs)
 	{
 		Op *input = lfirst(cell);
-		Walk walk = {.run = run, .join = join, .conds = join->early_conds, .wanted = wanted, .last_new = input};
+		PartialJoin partial = {.run = run, .join = join, .conds = join->early_conds, .wanted = wanted, .last_new = input};
 
-		terms = list_concat(terms, walk_from(&walk, input, op_changes(input, run)));
+		terms = list_concat(terms, join_from(&partial, input, op_changes(input, run)));
 	}
 	changes = rel_sum(run, terms, wanted);
 	return rel_sum(run, list_make1(rel_select(run, changes, op->columns, NIL, join->late_conds)), op->columns);

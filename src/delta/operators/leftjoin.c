@@ -43,7 +43,7 @@ left_join_prune(Op *op)
 
 /* Can only a row with a partner match the lookup? */
 static bool
-rejects_padding(const Lookup *lookup)
+rejects_padding(const RowLookup *lookup)
 {
 	ListCell *cell;
 
@@ -54,11 +54,11 @@ rejects_padding(const Lookup *lookup)
 }
 
 static Rel *
-left_join_rows(Op *op, DeltaRun *run, const Lookup *lookup)
+left_join_rows(Op *op, DeltaRun *run, const RowLookup *lookup)
 {
 	LeftJoin *join = (LeftJoin *) op;
-	const Lookup *on_left = lookup_for_input(lookup, join->left);
-	const Lookup *on_right = lookup_for_input(lookup, join->right);
+	const RowLookup *on_left = lookup_for_input(lookup, join->left);
+	const RowLookup *on_right = lookup_for_input(lookup, join->right);
 	Rel *left;
 
 	if (rejects_padding(on_right))

@@ -16,7 +16,7 @@ extern void scan_add_source(const Op *op, List **sources);
 
 /* recompute.c */
 extern Op *make_recompute(DeltaProgram *program, Query *query, List *columns, const char *reason, bool polled);
-extern Op *make_clock(DeltaProgram *program, Expr *expr, Column **column);
+extern Op *make_clock(DeltaProgram *program, Expr *expr, OpColumn **column);
 extern const char *recompute_reason(const Op *op);
 extern Query *recompute_query(const Op *op);
 extern const char *recompute_cost(const Op *op);
@@ -36,7 +36,7 @@ extern Op *make_padding(Op *input, const Bitmapset *columns);
 extern bool op_only_renames(const Op *op);
 
 /* call.c */
-extern Op *make_call(Op *input, Oid function, List *arguments, Column *result);
+extern Op *make_call(Op *input, Oid function, List *arguments, OpColumn *result);
 
 /* union.c */
 extern Op *make_union(List *inputs);
@@ -67,7 +67,7 @@ extern Op *join_split(Op *op, const Bitmapset *columns, bool whole_components, L
 extern Op *make_left_join(Op *left, Op *right, JoinCondition on, Op *matches, JoinCondition matches_on);
 
 /* threshold.c */
-extern Op *make_threshold(Op *input, Op *bound, const Comparison *comparison);
+extern Op *make_threshold(Op *input, Op *bound, const SplitComparison *comparison);
 
 /* aggregate.c */
 typedef enum AccumulatorKind
@@ -81,27 +81,27 @@ typedef enum AccumulatorKind
 typedef struct Accumulator
 {
 	AccumulatorKind kind;
-	Column *argument;
-	Column *result;
-	Column *summary; /* see summary.h */
+	OpColumn *argument;
+	OpColumn *result;
+	OpColumn *summary; /* see summary.h */
 	Oid sort_operator;
 } Accumulator;
 
-extern Accumulator *accumulator_new(DeltaProgram *program, AccumulatorKind kind, Column *argument,
+extern Accumulator *accumulator_new(DeltaProgram *program, AccumulatorKind kind, OpColumn *argument,
 									Oid sort_operator);
 extern Op *make_aggregate(Op *input, const Bitmapset *keys, List *accumulators);
 extern Op *make_key_set(Op *input, const Bitmapset *keys, List *accumulators);
 
 /* bykey.c */
-typedef struct Window
+typedef struct WindowCall
 {
-	Column *result;
+	OpColumn *result;
 	WindowFunc *function;
 	List *order; /* SortKey */
 	int frame_options;
 	Node *start_offset;
 	Node *end_offset;
-} Window;
+} WindowCall;
 
 extern Op *make_keyed_aggregate(Op *input, const Bitmapset *keys, List *aggregates);
 

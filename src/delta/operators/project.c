@@ -61,7 +61,7 @@ project_rel(const Project *project, DeltaRun *run, Rel *input)
 }
 
 static Rel *
-project_rows(Op *op, DeltaRun *run, const Lookup *lookup)
+project_rows(Op *op, DeltaRun *run, const RowLookup *lookup)
 {
 	Project *project = (Project *) op;
 	List *conds = NIL;
@@ -101,7 +101,7 @@ rename_set(const Project *project, DeltaRun *run, const Rel *input)
 
 		positions[i] = -1;
 		if (binding == NULL || is_column(binding->value))
-			positions[i] = bms_member_index(input->columns, binding == NULL ? id : ((Column *) binding->value)->paramid);
+			positions[i] = bms_member_index(input->columns, binding == NULL ? id : ((OpColumn *) binding->value)->paramid);
 		else
 		{
 			values[i] = castNode(Const, binding->value)->constvalue;
@@ -180,7 +180,7 @@ static const OpMethods project_methods = {
 };
 
 static Oid
-btree_family(const Column *column)
+btree_family(const OpColumn *column)
 {
 	return lookup_type_cache(column->paramtype, TYPECACHE_BTREE_OPFAMILY)->btree_opf;
 }
@@ -189,7 +189,7 @@ btree_family(const Column *column)
 static int
 output_for(const Project *project, int id)
 {
-	Column *original = column_get(project->op.program, id);
+	OpColumn *original = column_get(project->op.program, id);
 	ListCell *cell;
 
 	foreach(cell, project->bindings)

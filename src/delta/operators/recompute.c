@@ -20,7 +20,7 @@ typedef struct Recompute
 	const char *reason;
 	bool polled; /* its rows can change with no change to a source */
 	bool polls_itself;
-	StateTable *store;
+	StateTable *state_table;
 } Recompute;
 
 static void
@@ -32,17 +32,17 @@ recompute_prune(Op *op)
 	ListCell *output;
 
 	forboth(target, recompute->query->targetList, output, recompute->outputs)
-		if (bms_is_member(((Column *) lfirst(output))->paramid, op->columns))
+		if (bms_is_member(((OpColumn *) lfirst(output))->paramid, op->columns))
 			targets = lappend(targets, makeTargetEntry(lfirst_node(TargetEntry, target)->expr,
 													   list_length(targets) + 1, NULL, false));
 	recompute->query->targetList = targets;
-	recompute->store = state_table_declare(op, op->columns, NULL);
+	recompute->state_table = state_table_declare(op, op->columns, NULL);
 }
 
 static Rel *
-recompute_rows(Op *op, DeltaRun *run, const Lookup *lookup)
+recompute_rows(Op *op, DeltaRun *run, const RowLookup *lookup)
 {
-	return state_table_rows(run, ((Recompute *) op)->store, op->columns, lookup);
+	return state_table_rows(run, ((Recompute *) op)->state_table, op->columns, lookup);
 }
 
 static Rel *
@@ -70,7 +70,7 @@ inputs_changed(const Recompute *recompute, const DeltaRun *run)
 {
 	ListCell *cell;
 
-	if (recompute->polled || run->mode == RUN_REHEARSAL)
+	if (recompute->polled || run->mode == RUN_DRY)
 		return true;
 	foreach(cell, run->sources)
 		if (run->source_changes[foreach_current_index(cell)] != NULL &&
@@ -86,13 +86,13 @@ recompute_delta(Op *op, DeltaRun *run)
 
 	if (!inputs_changed(recompute, run))
 		return NULL;
-	return stored_output_apply(run, recompute->store, difference_terms(recompute, run));
+	return stored_output_apply(run, recompute->state_table, difference_terms(recompute, run));
 }
 
 static void
 recompute_rebuild(Op *op, DeltaRun *run)
 {
-	stored_output_fill(run, ((Recompute *) op)->store, run_query((Recompute *) op, run));
+	stored_output_fill(run, ((Recompute *) op)->state_table, run_query((Recompute *) op, run));
 }
 
 /* The changes that the next refresh would find. */
@@ -151,7 +151,7 @@ make_recompute(DeltaProgram *program, Query *query, List *columns, const char *r
 }
 
 Op *
-make_clock(DeltaProgram *program, Expr *expr, Column **column)
+make_clock(DeltaProgram *program, Expr *expr, OpColumn **column)
 {
 	Op *op;
 

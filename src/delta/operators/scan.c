@@ -33,15 +33,15 @@ prune_nothing(Op *op)
 }
 
 static Rel *
-scan_rows(Op *op, DeltaRun *run, const Lookup *lookup)
+scan_rows(Op *op, DeltaRun *run, const RowLookup *lookup)
 {
 	TableScan *scan = (TableScan *) op;
 	StringInfo list = makeStringInfo();
 
-	if (run->mode == RUN_REHEARSAL)
+	if (run->mode == RUN_DRY)
 	{
-		if (run->reviewing)
-			access_review(run, scan->relid, lookup);
+		if (run->notes_full_reads)
+			access_note_full_read(run, scan->relid, lookup);
 		return rel_from_sql(run, op->columns, "", 1);
 	}
 	foreach_column(id, op->columns)
@@ -75,7 +75,7 @@ scan_delta(Op *op, DeltaRun *run)
 	RowSet *changes;
 	RowSet *own;
 
-	if (run->mode == RUN_REHEARSAL)
+	if (run->mode == RUN_DRY)
 		return rel_from_changes(run, op->columns, NULL);
 	index = source_index(run->sources, scan->relid, scan->inherit);
 	changes = run->source_changes[index];
@@ -123,7 +123,7 @@ make_scan(DeltaProgram *program, Oid relid, bool inherit, List *columns)
 		origin = palloc0(sizeof(ColumnOrigin));
 		origin->relid = relid;
 		origin->attno = foreach_current_index(cell) + 1;
-		lfirst(list_nth_cell(program->origins, ((Column *) lfirst(cell))->paramid - 1)) = origin;
+		lfirst(list_nth_cell(program->origins, ((OpColumn *) lfirst(cell))->paramid - 1)) = origin;
 	}
 	return &scan->op;
 }
@@ -143,7 +143,7 @@ scan_add_source(const Op *op, List **sources)
 }
 
 static Rel *
-unit_rows(Op *op, DeltaRun *run, const Lookup *lookup)
+unit_rows(Op *op, DeltaRun *run, const RowLookup *lookup)
 {
 	return rel_unit(run);
 }

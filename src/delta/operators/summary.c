@@ -22,14 +22,14 @@ PG_FUNCTION_INFO_V1(dt_summary_combine);
 PG_FUNCTION_INFO_V1(dt_summary_write);
 PG_FUNCTION_INFO_V1(dt_summary_read);
 
-typedef struct Summary
+typedef struct SummaryState
 {
-	Folder *folder;
-	Fold fold;
+	AccumulatorInfo *info;
+	AccumulatorState state;
 
 	/* The state of PostgreSQL's sum(numeric), which adds several times faster than numeric_add(). */
 	Datum numerics;
-} Summary;
+} SummaryState;
 
 static char *
 summary_sql(const Accumulator *accumulator)
@@ -70,7 +70,7 @@ summaries_of(DeltaRun *run, Rel *rows, const Bitmapset *keys, List *accumulators
 	RowSet *set;
 	ListCell *cell;
 
-	if (rows == NULL || run->mode == RUN_REHEARSAL)
+	if (rows == NULL || run->mode == RUN_DRY)
 		return NULL;
 	if (rows->weight != NULL)
 		rows = rel_additions(run, rows);
@@ -90,41 +90,41 @@ summaries_of(DeltaRun *run, Rel *rows, const Bitmapset *keys, List *accumulators
 }
 
 static StringInfoData
-open_summary(Datum summary, FolderSpec *spec)
+open_summary(Datum summary, AccumulatorSpec *spec)
 {
 	bytea *bytes = DatumGetByteaPP(summary);
-	StringInfoData tally = {.data = VARDATA_ANY(bytes), .len = VARSIZE_ANY_EXHDR(bytes)};
+	StringInfoData aux = {.data = VARDATA_ANY(bytes), .len = VARSIZE_ANY_EXHDR(bytes)};
 
-	pq_copymsgbytes(&tally, (char *) spec, sizeof(FolderSpec));
-	return tally;
+	pq_copymsgbytes(&aux, (char *) spec, sizeof(AccumulatorSpec));
+	return aux;
 }
 
 static void
-load_summary(const Folder *folder, Fold *fold, StringInfo tally)
+load_summary(const AccumulatorInfo *info, AccumulatorState *state, StringInfo aux)
 {
-	fold_load(folder, fold, fold_restore_value(tally), false, tally);
+	accumulator_load(info, state, accumulator_restore_value(aux), false, aux);
 }
 
 void
-summary_add(Folder *folder, Fold *fold, Datum summary, MemoryContext memory)
+summary_add(AccumulatorInfo *info, AccumulatorState *state, Datum summary, MemoryContext memory)
 {
-	Fold part = {0};
+	AccumulatorState part = {0};
 
-	if (folder->spec.kind == ACCUMULATE_COUNT)
+	if (info->spec.kind == ACCUMULATE_COUNT)
 		part.count = DatumGetInt64(summary);
 	else
 	{
-		FolderSpec spec;
-		StringInfoData tally = open_summary(summary, &spec);
+		AccumulatorSpec spec;
+		StringInfoData aux = open_summary(summary, &spec);
 
-		load_summary(folder, &part, &tally);
+		load_summary(info, &part, &aux);
 	}
-	fold_merge(folder, fold, &part, memory);
+	accumulator_merge(info, state, &part, memory);
 }
 
 /* Anyone can call the aggregate, with any arguments. */
 static bool
-is_sound(const FolderSpec *spec)
+is_valid_spec(const AccumulatorSpec *spec)
 {
 	Oid left;
 	Oid right;
@@ -135,31 +135,31 @@ is_sound(const FolderSpec *spec)
 	return left == right && IsBinaryCoercible(spec->type, left);
 }
 
-static Folder *
-cached_folder(FunctionCallInfo fcinfo, const FolderSpec *spec)
+static AccumulatorInfo *
+cached_info(FunctionCallInfo fcinfo, const AccumulatorSpec *spec)
 {
 	if (fcinfo->flinfo->fn_extra == NULL)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(fcinfo->flinfo->fn_mcxt);
-		Folder *folder = palloc(sizeof(Folder));
+		AccumulatorInfo *info = palloc(sizeof(AccumulatorInfo));
 
-		if (!is_sound(spec))
+		if (!is_valid_spec(spec))
 			ereport(ERROR,
 					(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 					 errmsg("values of type %s cannot be summarized that way", format_type_be(spec->type))));
-		folder_init(folder, spec);
-		fcinfo->flinfo->fn_extra = folder;
+		accumulator_info_init(info, spec);
+		fcinfo->flinfo->fn_extra = info;
 		MemoryContextSwitchTo(caller);
 	}
 	return fcinfo->flinfo->fn_extra;
 }
 
-static Summary *
-new_summary(Folder *folder, MemoryContext memory)
+static SummaryState *
+new_summary(AccumulatorInfo *info, MemoryContext memory)
 {
-	Summary *summary = MemoryContextAllocZero(memory, sizeof(Summary));
+	SummaryState *summary = MemoryContextAllocZero(memory, sizeof(SummaryState));
 
-	summary->folder = folder;
+	summary->info = info;
 	return summary;
 }
 
@@ -174,7 +174,7 @@ aggregate_memory(FunctionCallInfo fcinfo)
 }
 
 static void
-add_numeric(Summary *summary, Datum value, FunctionCallInfo aggregate)
+add_numeric(SummaryState *summary, Datum value, FunctionCallInfo aggregate)
 {
 	LOCAL_FCINFO(call, 2);
 
@@ -184,15 +184,15 @@ add_numeric(Summary *summary, Datum value, FunctionCallInfo aggregate)
 	summary->numerics = numeric_avg_accum(call);
 }
 
-static Folder *
-folder_of_step(FunctionCallInfo fcinfo)
+static AccumulatorInfo *
+info_of_step(FunctionCallInfo fcinfo)
 {
-	FolderSpec spec;
+	AccumulatorSpec spec;
 
 	if (fcinfo->flinfo->fn_extra != NULL)
 		return fcinfo->flinfo->fn_extra;
-	spec = (FolderSpec){PG_GETARG_INT32(2), get_fn_expr_argtype(fcinfo->flinfo, 1), PG_GETARG_OID(3), PG_GETARG_OID(4)};
-	return cached_folder(fcinfo, &spec);
+	spec = (AccumulatorSpec){PG_GETARG_INT32(2), get_fn_expr_argtype(fcinfo->flinfo, 1), PG_GETARG_OID(3), PG_GETARG_OID(4)};
+	return cached_info(fcinfo, &spec);
 }
 
 /* The state stays NULL until there is a value. */
@@ -200,7 +200,7 @@ Datum
 dt_summary_step(PG_FUNCTION_ARGS)
 {
 	MemoryContext memory = aggregate_memory(fcinfo);
-	Summary *summary = PG_ARGISNULL(0) ? NULL : (Summary *) PG_GETARG_POINTER(0);
+	SummaryState *summary = PG_ARGISNULL(0) ? NULL : (SummaryState *) PG_GETARG_POINTER(0);
 	Datum value = PG_GETARG_DATUM(1);
 
 	if (PG_ARGISNULL(1))
@@ -209,14 +209,14 @@ dt_summary_step(PG_FUNCTION_ARGS)
 		PG_RETURN_POINTER(summary);
 	}
 	if (summary == NULL)
-		summary = new_summary(folder_of_step(fcinfo), memory);
+		summary = new_summary(info_of_step(fcinfo), memory);
 
-	if (!folder_sums_numerics(summary->folder))
-		fold_add(summary->folder, &summary->fold, value, 1, memory);
+	if (!accumulator_sums_numerics(summary->info))
+		accumulator_add(summary->info, &summary->state, value, 1, memory);
 	else
 	{
 		value = PointerGetDatum(PG_DETOAST_DATUM(value));
-		if (fold_count_addend(summary->folder, &summary->fold, value, 1, memory))
+		if (accumulator_count_addend(summary->info, &summary->state, value, 1, memory))
 			add_numeric(summary, value, fcinfo);
 	}
 	PG_RETURN_POINTER(summary);
@@ -227,15 +227,15 @@ Datum
 dt_summary_combine(PG_FUNCTION_ARGS)
 {
 	MemoryContext memory = aggregate_memory(fcinfo);
-	Summary *summary = PG_ARGISNULL(0) ? NULL : (Summary *) PG_GETARG_POINTER(0);
+	SummaryState *summary = PG_ARGISNULL(0) ? NULL : (SummaryState *) PG_GETARG_POINTER(0);
 
 	if (!PG_ARGISNULL(1))
 	{
-		Summary *part = (Summary *) PG_GETARG_POINTER(1);
+		SummaryState *part = (SummaryState *) PG_GETARG_POINTER(1);
 
 		if (summary == NULL)
-			summary = new_summary(part->folder, memory);
-		fold_merge(summary->folder, &summary->fold, &part->fold, memory);
+			summary = new_summary(part->info, memory);
+		accumulator_merge(summary->info, &summary->state, &part->state, memory);
 	}
 	fcinfo->isnull = summary == NULL;
 	PG_RETURN_POINTER(summary);
@@ -244,32 +244,32 @@ dt_summary_combine(PG_FUNCTION_ARGS)
 Datum
 dt_summary_write(PG_FUNCTION_ARGS)
 {
-	Summary *summary = (Summary *) PG_GETARG_POINTER(0);
-	Fold fold = summary->fold;
-	StringInfoData tally;
+	SummaryState *summary = (SummaryState *) PG_GETARG_POINTER(0);
+	AccumulatorState state = summary->state;
+	StringInfoData aux;
 	StringInfoData bytes;
 	Datum result;
 	bool isnull;
 
 	if (summary->numerics != (Datum) 0)
-		fold.total = DirectFunctionCall1(numeric_sum, summary->numerics);
-	initStringInfo(&tally);
-	(void) fold_finish(summary->folder, &fold, &result, &isnull, &tally);
+		state.total = DirectFunctionCall1(numeric_sum, summary->numerics);
+	initStringInfo(&aux);
+	(void) accumulator_finish(summary->info, &state, &result, &isnull, &aux);
 
 	pq_begintypsend(&bytes);
-	pq_sendbytes(&bytes, (const char *) &summary->folder->spec, sizeof(FolderSpec));
-	fold_save_value(summary->folder, result, &bytes);
-	pq_sendbytes(&bytes, tally.data, tally.len);
+	pq_sendbytes(&bytes, (const char *) &summary->info->spec, sizeof(AccumulatorSpec));
+	accumulator_save_value(summary->info, result, &bytes);
+	pq_sendbytes(&bytes, aux.data, aux.len);
 	PG_RETURN_BYTEA_P(pq_endtypsend(&bytes));
 }
 
 Datum
 dt_summary_read(PG_FUNCTION_ARGS)
 {
-	FolderSpec spec;
-	StringInfoData tally = open_summary(PG_GETARG_DATUM(0), &spec);
-	Summary *summary = new_summary(cached_folder(fcinfo, &spec), CurrentMemoryContext);
+	AccumulatorSpec spec;
+	StringInfoData aux = open_summary(PG_GETARG_DATUM(0), &spec);
+	SummaryState *summary = new_summary(cached_info(fcinfo, &spec), CurrentMemoryContext);
 
-	load_summary(summary->folder, &summary->fold, &tally);
+	load_summary(summary->info, &summary->state, &aux);
 	PG_RETURN_POINTER(summary);
 }

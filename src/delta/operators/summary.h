@@ -16,7 +16,7 @@ extern Oid summary_type(const Accumulator *accumulator);
  */
 extern Rel *summaries_of(DeltaRun *run, Rel *rows, const Bitmapset *keys, List *accumulators);
 
-/* As fold_add() for each of the values that a summary stands for. */
-extern void summary_add(Folder *folder, Fold *fold, Datum summary, MemoryContext memory);
+/* As accumulator_add() for each of the values that a summary stands for. */
+extern void summary_add(AccumulatorInfo *info, AccumulatorState *state, Datum summary, MemoryContext memory);
 
 #endif

@@ -19,15 +19,15 @@
 typedef struct Threshold
 {
 	Op op;
-	Column *key;
-	Column *bound;
-	Oid opno;		   /* key operator bound */
-	Oid above;		   /* that, or its negation: whichever means > or >= */
-	StateTable *store; /* rows above a clock; otherwise NULL */
+	OpColumn *key;
+	OpColumn *bound;
+	Oid opno;				 /* key operator bound */
+	Oid above;				 /* that, or its negation: whichever means > or >= */
+	StateTable *state_table; /* rows above a clock; otherwise NULL */
 
 	/* The columns of a move's one row. */
-	Column *before;
-	Column *after;
+	OpColumn *before;
+	OpColumn *after;
 } Threshold;
 
 static Op *
@@ -45,24 +45,24 @@ threshold_prune(Op *op)
 	op_demand(op_input(op), columns);
 	op_demand(bound_of(threshold), columns_of(threshold->bound));
 	if (op_is_clock(bound_of(threshold)))
-		threshold->store = state_table_declare(op, columns, NULL);
+		threshold->state_table = state_table_declare(op, columns, NULL);
 }
 
 static Expr *
-compare(const Threshold *threshold, Oid opno, const Column *bound)
+compare(const Threshold *threshold, Oid opno, const OpColumn *bound)
 {
 	return expr_operator(opno, threshold->key, bound, InvalidOid);
 }
 
 static Rel *
-current_rows(Threshold *threshold, DeltaRun *run, const Lookup *lookup, Oid opno, const Bitmapset *columns)
+current_rows(Threshold *threshold, DeltaRun *run, const RowLookup *lookup, Oid opno, const Bitmapset *columns)
 {
 	return rel_join(run, list_make2(op_rows(op_input(&threshold->op), run, lookup), op_rows(bound_of(threshold), run, NULL)),
 					columns, list_make1(compare(threshold, opno, threshold->bound)));
 }
 
 static Rel *
-threshold_rows(Op *op, DeltaRun *run, const Lookup *lookup)
+threshold_rows(Op *op, DeltaRun *run, const RowLookup *lookup)
 {
 	Threshold *threshold = (Threshold *) op;
 
@@ -74,12 +74,12 @@ threshold_rebuild(Op *op, DeltaRun *run)
 {
 	Threshold *threshold = (Threshold *) op;
 
-	if (threshold->store != NULL)
-		stored_output_fill(run, threshold->store, current_rows(threshold, run, NULL, threshold->above, threshold->store->columns));
+	if (threshold->state_table != NULL)
+		stored_output_fill(run, threshold->state_table, current_rows(threshold, run, NULL, threshold->above, threshold->state_table->columns));
 }
 
 static Rel *
-bound_as(const Threshold *threshold, DeltaRun *run, Rel *row, Column *column)
+bound_as(const Threshold *threshold, DeltaRun *run, Rel *row, OpColumn *column)
 {
 	return rel_select(run, row, columns_of(column), list_make1(binding_new(column, threshold->bound)), NIL);
 }
@@ -120,18 +120,18 @@ static Rel *
 rows_where(Threshold *threshold, DeltaRun *run, Rel *move, List *conds, bool stored)
 {
 	Op *input = op_input(&threshold->op);
-	Lookup *lookup;
+	RowLookup *lookup;
 
 	if (move == NULL)
 		return NULL;
 	lookup = lookup_create(move, conds, input);
 	lookup->single = true;
-	return rel_materialize(run, lookup_restrict(run, stored ? state_table_rows(run, threshold->store, threshold->store->columns, lookup) : op_rows(input, run, lookup),
+	return rel_materialize(run, lookup_restrict(run, stored ? state_table_rows(run, threshold->state_table, threshold->state_table->columns, lookup) : op_rows(input, run, lookup),
 												lookup));
 }
 
 static Rel *
-band(Threshold *threshold, DeltaRun *run, Rel *move, const Column *low, const Column *high, bool stored)
+band(Threshold *threshold, DeltaRun *run, Rel *move, const OpColumn *low, const OpColumn *high, bool stored)
 {
 	return rows_where(threshold, run, move,
 					  list_make2(compare(threshold, threshold->above, low),
@@ -160,15 +160,15 @@ find_crossing(Threshold *threshold, DeltaRun *run)
 	if (changes == NULL)
 		return crossing;
 	up = move_if(threshold, run, crossing.move, "%s < %s");
-	crossing.from_old = up != NULL && threshold->store != NULL;
+	crossing.from_old = up != NULL && threshold->state_table != NULL;
 	crossing.fell = band(threshold, run, up, threshold->before, threshold->after, crossing.from_old);
 
 	/* The rest is too rare to be worth advice, unless the bound is no clock and may fall. */
-	if (up != NULL && (run->mode != RUN_REHEARSAL || threshold->store != NULL))
+	if (up != NULL && (run->mode != RUN_DRY || threshold->state_table != NULL))
 		return crossing;
 	crossing.rose = band(threshold, run, move_if(threshold, run, crossing.move, "%s > %s"),
 						 threshold->after, threshold->before, false);
-	if (run->mode == RUN_REHEARSAL)
+	if (run->mode == RUN_DRY)
 		return crossing;
 	crossing.vanished = move_if(threshold, run, crossing.move, "%s IS NOT NULL AND %s IS NULL");
 	crossing.appeared = move_if(threshold, run, crossing.move, "%s IS NULL AND %s IS NOT NULL");
@@ -201,9 +201,9 @@ threshold_delta(Op *op, DeltaRun *run)
 	if (op_changes(op_input(op), run) == NULL && op_changes(bound_of(threshold), run) == NULL)
 		return NULL;
 	crossing = find_crossing(threshold, run);
-	if (threshold->store != NULL)
+	if (threshold->state_table != NULL)
 	{
-		Rel *changes = stored_output_apply(run, threshold->store, change_terms(threshold, run, &crossing, threshold->above));
+		Rel *changes = stored_output_apply(run, threshold->state_table, change_terms(threshold, run, &crossing, threshold->above));
 
 		if (threshold->opno == threshold->above)
 			return rel_sum(run, list_make1(changes), op->columns);
@@ -216,7 +216,7 @@ static bool
 threshold_poll(Op *op, DeltaRun *run)
 {
 	Threshold *threshold = (Threshold *) op;
-	Rel *changes = threshold->store != NULL ? clock_peek(bound_of(threshold), run) : NULL;
+	Rel *changes = threshold->state_table != NULL ? clock_peek(bound_of(threshold), run) : NULL;
 	Rel *up;
 
 	if (changes == NULL)
@@ -251,11 +251,11 @@ static const OpMethods threshold_methods = {
  * it.  The operator is a built-in <, <=, >= or > that needs no collation.
  */
 Op *
-make_threshold(Op *input, Op *bound, const Comparison *comparison)
+make_threshold(Op *input, Op *bound, const SplitComparison *comparison)
 {
 	DeltaProgram *program = input->program;
 	List *bindings = NIL;
-	Column *key = bind_unless_column(program, &bindings, comparison->inner);
+	OpColumn *key = bind_unless_column(program, &bindings, comparison->inner);
 	Threshold *threshold = op_new(program, &threshold_methods, sizeof(Threshold),
 								  list_make2(make_extension(input, bindings), op_share(bound)));
 	Oid opno = comparison->inner_is_left ? comparison->cond->opno : get_commutator(comparison->cond->opno);
@@ -263,7 +263,7 @@ make_threshold(Op *input, Op *bound, const Comparison *comparison)
 	threshold->op.columns = bms_copy(input->columns);
 	threshold->op.unique_keys = input->unique_keys;
 	threshold->key = key;
-	threshold->bound = (Column *) comparison->outer;
+	threshold->bound = (OpColumn *) comparison->outer;
 	threshold->opno = opno;
 	threshold->above = operator_relationship(opno, key->paramtype) > REL_EQUAL ? opno : get_negator(opno);
 	threshold->before = column_like(program, threshold->bound);

@@ -50,7 +50,7 @@ top_n_compute(const ByKey *op, DeltaRun *run, Rel *rows)
 
 /* The keys of the groups in which a removed row ties with a stored one, and so may be one. */
 static Rel *
-groups_that_lost(const TopN *top, DeltaRun *run, Rel *stored, Rel *removed)
+groups_needing_rescan(const TopN *top, DeltaRun *run, Rel *stored, Rel *removed)
 {
 	Bitmapset *columns = bms_union(top->base.keys, sort_columns(top->order));
 	Rel *both;
@@ -69,12 +69,12 @@ groups_that_lost(const TopN *top, DeltaRun *run, Rel *stored, Rel *removed)
 
 /* With one group, the planner can read the input in order by an index, and stop early. */
 static Rel *
-rehearse_ordered_read(const TopN *top, DeltaRun *run, Rel *probe)
+dry_run_ordered_read(const TopN *top, DeltaRun *run, Rel *probe)
 {
 	Op *input = op_input(&top->base.op);
-	Column *first = (Column *) ((SortKey *) linitial(top->order))->expr;
-	Column *start = copyObject(first);
-	Lookup lookup = {.probe = probe, .single = true};
+	OpColumn *first = (OpColumn *) ((SortKey *) linitial(top->order))->expr;
+	OpColumn *start = copyObject(first);
+	RowLookup lookup = {.probe = probe, .single = true};
 
 	start->paramid = -start->paramid;
 	lookup.conds = list_make1(expr_operator(lookup_type_cache(first->paramtype, TYPECACHE_GT_OPR)->gt_opr,
@@ -85,8 +85,8 @@ rehearse_ordered_read(const TopN *top, DeltaRun *run, Rel *probe)
 static Rel *
 rescan(const TopN *top, DeltaRun *run, Rel *groups)
 {
-	if (run->mode == RUN_REHEARSAL && bms_is_empty(top->base.keys) && top->order != NIL)
-		return rehearse_ordered_read(top, run, groups);
+	if (run->mode == RUN_DRY && bms_is_empty(top->base.keys) && top->order != NIL)
+		return dry_run_ordered_read(top, run, groups);
 	return lookup_groups(op_input(&top->base.op), run, groups, top->base.keys);
 }
 
@@ -119,10 +119,10 @@ top_n_delta(Op *op, DeltaRun *run)
 
 	if (touched == NULL)
 		return NULL;
-	stored = stored_output_groups(run, top->base.store, touched);
-	lost = groups_that_lost(top, run, stored, rel_removals(run, changes));
+	stored = stored_output_groups(run, top->base.state_table, touched);
+	lost = groups_needing_rescan(top, run, stored, rel_removals(run, changes));
 	candidates = rel_union(run, list_make2(stored, rel_additions(run, changes)), op->columns);
-	return stored_output_apply(run, top->base.store,
+	return stored_output_apply(run, top->base.state_table,
 							   list_make3(top_n_compute(&top->base, run, outside_groups(top, run, candidates, lost)),
 										  top_n_compute(&top->base, run, rescan(top, run, lost)),
 										  rel_negate(stored)));

@@ -14,7 +14,7 @@ union_prune(Op *op)
 
 /* The planner pushes a join into a union only if its branches are bare tables. */
 static Rel *
-union_rows(Op *op, DeltaRun *run, const Lookup *lookup)
+union_rows(Op *op, DeltaRun *run, const RowLookup *lookup)
 {
 	List *branches = NIL;
 	ListCell *cell;

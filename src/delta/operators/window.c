@@ -11,24 +11,24 @@
 
 #include "delta/operators/bykey.h"
 
-typedef struct Windows
+typedef struct WindowOp
 {
 	ByKey base;
 	List *windows;
 	List *input_order; /* settles ties as the order of a subquery's rows would */
-} Windows;
+} WindowOp;
 
 static void
 windows_prune(Op *op)
 {
-	Windows *windows = (Windows *) op;
+	WindowOp *windows = (WindowOp *) op;
 	Bitmapset *used = bms_union(op->columns, sort_columns(windows->input_order));
 	List *needed = NIL;
 	ListCell *cell;
 
 	foreach(cell, windows->windows)
 	{
-		Window *window = lfirst(cell);
+		WindowCall *window = lfirst(cell);
 
 		if (!bms_is_member(window->result->paramid, op->columns))
 			continue;
@@ -48,7 +48,7 @@ frame_bound(DeltaRun *run, bool current_row, bool preceding, const Node *offset)
 }
 
 static const char *
-frame_text(DeltaRun *run, const Window *window)
+frame_text(DeltaRun *run, const WindowCall *window)
 {
 	int options = window->frame_options;
 	const char *unit = "RANGE";
@@ -70,7 +70,7 @@ frame_text(DeltaRun *run, const Window *window)
 
 /* A WindowFunc deparses only inside the query that defines its window. */
 static const char *
-window_text(DeltaRun *run, const Window *window, const Bitmapset *keys)
+window_text(DeltaRun *run, const WindowCall *window, const Bitmapset *keys)
 {
 	const WindowFunc *function = window->function;
 	char *call = sql_expr(run, makeFuncExpr(function->winfnoid, function->wintype, function->args,
@@ -87,7 +87,7 @@ window_text(DeltaRun *run, const Window *window, const Bitmapset *keys)
 static Rel *
 windows_compute(const ByKey *op, DeltaRun *run, Rel *rows)
 {
-	const Windows *windows = (const Windows *) op;
+	const WindowOp *windows = (const WindowOp *) op;
 	StringInfo list = makeStringInfo();
 	const char *from;
 	ListCell *cell;
@@ -98,7 +98,7 @@ windows_compute(const ByKey *op, DeltaRun *run, Rel *rows)
 					sql_clause("ORDER BY", sql_sort_keys(run, windows->input_order)));
 	foreach(cell, windows->windows)
 	{
-		Window *window = lfirst(cell);
+		WindowCall *window = lfirst(cell);
 
 		appendStringInfo(list, ", %s AS %s", window_text(run, window, op->keys), sql_column(window->result->paramid));
 	}
@@ -109,7 +109,7 @@ windows_compute(const ByKey *op, DeltaRun *run, Rel *rows)
 }
 
 static bool
-ranking_of(const Window *window, Ranking *ranking)
+ranking_of(const WindowCall *window, Ranking *ranking)
 {
 	Oid function = window->function->winfnoid;
 
@@ -119,7 +119,7 @@ ranking_of(const Window *window, Ranking *ranking)
 
 /* The greatest value that a condition such as "rank <= 3" lets a column have, or -1. */
 static int64
-upper_limit(const Node *cond, const Column *column)
+upper_limit(const Node *cond, const OpColumn *column)
 {
 	OpExpr *operation = (OpExpr *) cond;
 	Relationship relationship;
@@ -143,8 +143,8 @@ upper_limit(const Node *cond, const Column *column)
 static Op *
 windows_push_filter(Op *op, List *conds)
 {
-	Windows *windows = (Windows *) op;
-	Window *window = linitial(windows->windows);
+	WindowOp *windows = (WindowOp *) op;
+	WindowCall *window = linitial(windows->windows);
 	Ranking ranking;
 	ListCell *cell;
 
@@ -182,7 +182,7 @@ static const OpMethods window_methods = {
 Op *
 make_window(Op *input, const Bitmapset *keys, List *windows, List *input_order)
 {
-	Windows *self = op_new(input->program, &window_methods, sizeof(Windows), list_make1(input));
+	WindowOp *self = op_new(input->program, &window_methods, sizeof(WindowOp), list_make1(input));
 	Op *op = &self->base.op;
 	ListCell *cell;
 
@@ -192,6 +192,6 @@ make_window(Op *input, const Bitmapset *keys, List *windows, List *input_order)
 	self->input_order = input_order;
 	op->unique_keys = input->unique_keys;
 	foreach(cell, windows)
-		op->columns = bms_add_member(op->columns, ((Window *) lfirst(cell))->result->paramid);
+		op->columns = bms_add_member(op->columns, ((WindowCall *) lfirst(cell))->result->paramid);
 	return op;
 }

@@ -21,27 +21,27 @@
 #include "delta/translate/translate.h"
 
 /* Rows for some of the accumulators: the input, or its distinct values of one argument. */
-typedef struct Feed
+typedef struct ArgumentSet
 {
 	Binding *distinct; /* NULL for the input itself */
 	List *bindings;	   /* of the accumulators' arguments */
-} Feed;
+} ArgumentSet;
 
-typedef struct Running
+typedef struct RunningAggregates
 {
 	DeltaProgram *program;
-	List *feeds;
+	List *argument_sets;
 	List *accumulators;
 
 	/* For the aggregate at hand. */
-	Feed *feed;
+	ArgumentSet *argument_set;
 	Expr *value;
-} Running;
+} RunningAggregates;
 
 static Expr *
-accumulate(Running *running, AccumulatorKind kind, Expr *value, Oid sort_operator)
+accumulate(RunningAggregates *running, AccumulatorKind kind, Expr *value, Oid sort_operator)
 {
-	Column *argument = bind_once(running->program, &running->feed->bindings, value);
+	OpColumn *argument = bind_once(running->program, &running->argument_set->bindings, value);
 	Accumulator *accumulator;
 	ListCell *cell;
 
@@ -57,20 +57,20 @@ accumulate(Running *running, AccumulatorKind kind, Expr *value, Oid sort_operato
 }
 
 static Expr *
-of_value(const Running *running, const char *template)
+of_value(const RunningAggregates *running, const char *template)
 {
 	return expr_from_sql(template, list_make1(running->value));
 }
 
 static Expr *
-sum_of(Running *running, Expr *value)
+sum_of(RunningAggregates *running, Expr *value)
 {
 	return accumulate(running, ACCUMULATE_SUM, value, InvalidOid);
 }
 
 /* Of anything wide, only whether it is NULL is carried along. */
 static Expr *
-running_count(Running *running)
+running_count(RunningAggregates *running)
 {
 	Expr *value = running->value;
 
@@ -80,7 +80,7 @@ running_count(Running *running)
 }
 
 static Expr *
-running_sum(Running *running)
+running_sum(RunningAggregates *running)
 {
 	Oid type = exprType((Node *) running->value);
 
@@ -90,14 +90,14 @@ running_sum(Running *running)
 }
 
 static Expr *
-running_avg(Running *running)
+running_avg(RunningAggregates *running)
 {
 	return expr_from_sql(exprType((Node *) running->value) == INTERVALOID ? "$1 / $2::float8" : "$1::numeric / $2",
 						 list_make2(running_sum(running), running_count(running)));
 }
 
 static Expr *
-variance(Running *running, int lost_degrees)
+variance(RunningAggregates *running, int lost_degrees)
 {
 	Expr *count = running_count(running);
 	Expr *spread = expr_from_sql("$1 * $2 - $3::numeric * $3",
@@ -119,49 +119,49 @@ deviation(Expr *variance)
 }
 
 static Expr *
-running_var_pop(Running *running)
+running_var_pop(RunningAggregates *running)
 {
 	return variance(running, 0);
 }
 
 static Expr *
-running_var_samp(Running *running)
+running_var_samp(RunningAggregates *running)
 {
 	return variance(running, 1);
 }
 
 static Expr *
-running_stddev_pop(Running *running)
+running_stddev_pop(RunningAggregates *running)
 {
 	return deviation(variance(running, 0));
 }
 
 static Expr *
-running_stddev_samp(Running *running)
+running_stddev_samp(RunningAggregates *running)
 {
 	return deviation(variance(running, 1));
 }
 
 static Expr *
-by_counting_trues(Running *running, const char *template)
+by_counting_trues(RunningAggregates *running, const char *template)
 {
 	return expr_from_sql(template, list_make2(running_count(running),
 											  accumulate(running, ACCUMULATE_COUNT, of_value(running, "nullif($1, false)"), InvalidOid)));
 }
 
 static Expr *
-running_and(Running *running)
+running_and(RunningAggregates *running)
 {
 	return by_counting_trues(running, "CASE WHEN $1 > 0 THEN $2 = $1 END");
 }
 
 static Expr *
-running_or(Running *running)
+running_or(RunningAggregates *running)
 {
 	return by_counting_trues(running, "CASE WHEN $1 > 0 THEN $2 > 0 END");
 }
 
-typedef Expr *(*Formula)(Running *running);
+typedef Expr *(*Formula)(RunningAggregates *running);
 
 /* For a built-in aggregate; or NULL. */
 static Formula
@@ -225,28 +225,28 @@ has_running_state(const Aggref *aggregate)
 	return formula_for(aggregate) != NULL || (OidIsValid(sort_operator_of(aggregate)) && type == aggregate->aggtype);
 }
 
-static Feed *
-feed_for(Running *running, Expr *distinct)
+static ArgumentSet *
+argument_set_for(RunningAggregates *running, Expr *distinct)
 {
-	Feed *feed;
+	ArgumentSet *argument_set;
 	ListCell *cell;
 
-	foreach(cell, running->feeds)
+	foreach(cell, running->argument_sets)
 	{
-		feed = lfirst(cell);
-		if (equal(feed->distinct != NULL ? feed->distinct->value : NULL, distinct))
-			return feed;
+		argument_set = lfirst(cell);
+		if (equal(argument_set->distinct != NULL ? argument_set->distinct->value : NULL, distinct))
+			return argument_set;
 	}
-	feed = palloc0(sizeof(Feed));
+	argument_set = palloc0(sizeof(ArgumentSet));
 	if (distinct != NULL)
-		feed->distinct = binding_new(column_like(running->program, distinct), distinct);
-	running->feeds = lappend(running->feeds, feed);
-	return feed;
+		argument_set->distinct = binding_new(column_like(running->program, distinct), distinct);
+	running->argument_sets = lappend(running->argument_sets, argument_set);
+	return argument_set;
 }
 
 /* Each of these aggregates skips NULLs, so a filter need only make NULL of the argument. */
 static Expr *
-translate_running(Running *running, const Aggref *aggregate)
+translate_running(RunningAggregates *running, const Aggref *aggregate)
 {
 	Formula formula = formula_for(aggregate);
 	Expr *value = argument_of(aggregate);
@@ -255,27 +255,27 @@ translate_running(Running *running, const Aggref *aggregate)
 		value = castNode(Const, value)->constisnull ? expr_null_like(expr_true()) : expr_true();
 	if (aggregate->aggfilter != NULL)
 		value = expr_when(aggregate->aggfilter, value);
-	running->feed = feed_for(running, aggregate->aggdistinct != NIL && formula != NULL ? value : NULL);
-	running->value = running->feed->distinct != NULL ? (Expr *) running->feed->distinct->column : value;
+	running->argument_set = argument_set_for(running, aggregate->aggdistinct != NIL && formula != NULL ? value : NULL);
+	running->value = running->argument_set->distinct != NULL ? (Expr *) running->argument_set->distinct->column : value;
 	if (formula != NULL)
 		return formula(running);
 	return accumulate(running, ACCUMULATE_FIRST, expr_collate(value, aggregate->inputcollid), sort_operator_of(aggregate));
 }
 
 static Op *
-feed_rows(const Feed *feed, Op *input, const Bitmapset *keys)
+argument_set_rows(const ArgumentSet *argument_set, Op *input, const Bitmapset *keys)
 {
-	if (feed->distinct != NULL)
-		input = make_aggregate(make_project(input, list_make1(feed->distinct), keys),
-							   bms_union(keys, columns_of(feed->distinct->column)), NIL);
-	return make_project(input, feed->bindings, keys);
+	if (argument_set->distinct != NULL)
+		input = make_aggregate(make_project(input, list_make1(argument_set->distinct), keys),
+							   bms_union(keys, columns_of(argument_set->distinct->column)), NIL);
+	return make_project(input, argument_set->bindings, keys);
 }
 
 /* The feeds are one union, in which each has NULL for the arguments of the others. */
-static Derived
+static Translation
 with_running_state(Op *input, const Bitmapset *keys, List *aggregates, Op *even_if_empty)
 {
-	Running running = {.program = input->program};
+	RunningAggregates running = {.program = input->program};
 	Bitmapset *columns = bms_copy(keys);
 	List *branches = NIL;
 	List *outputs = NIL;
@@ -283,15 +283,15 @@ with_running_state(Op *input, const Bitmapset *keys, List *aggregates, Op *even_
 
 	foreach(cell, aggregates)
 		outputs = lappend(outputs, translate_running(&running, lfirst(cell)));
-	if (running.feeds == NIL)
-		feed_for(&running, NULL);
-	foreach(cell, running.feeds)
-		columns = bms_join(columns, bound_columns(((Feed *) lfirst(cell))->bindings));
-	foreach(cell, running.feeds)
-		branches = lappend(branches, make_padding(feed_rows(lfirst(cell), input, keys), columns));
+	if (running.argument_sets == NIL)
+		argument_set_for(&running, NULL);
+	foreach(cell, running.argument_sets)
+		columns = bms_join(columns, bound_columns(((ArgumentSet *) lfirst(cell))->bindings));
+	foreach(cell, running.argument_sets)
+		branches = lappend(branches, make_padding(argument_set_rows(lfirst(cell), input, keys), columns));
 	if (even_if_empty != NULL)
 		branches = lappend(branches, make_padding(even_if_empty, columns));
-	return (Derived){make_aggregate(make_union(branches), keys, running.accumulators), outputs, NIL};
+	return (Translation){make_aggregate(make_union(branches), keys, running.accumulators), outputs, NIL};
 }
 
 /* An aggregate over an ordered subquery sees its rows in that order. */
@@ -337,7 +337,7 @@ add_rows_for_empty_groups(Op *input, List *aggregates, Op *groups)
 	return make_union(list_make2(input, make_padding(groups, input->columns)));
 }
 
-static Derived
+static Translation
 by_key(Op *input, const Bitmapset *keys, List *aggregates, List *order, Op *even_if_empty)
 {
 	List *bindings = NIL;
@@ -354,14 +354,14 @@ by_key(Op *input, const Bitmapset *keys, List *aggregates, List *order, Op *even
 		add_input_order(lfirst(cell), order);
 		outputs = lappend(outputs, bind_new_column(input->program, &bindings, lfirst(cell)));
 	}
-	return (Derived){make_keyed_aggregate(input, keys, bindings), outputs, NIL};
+	return (Translation){make_keyed_aggregate(input, keys, bindings), outputs, NIL};
 }
 
 /*
  * Has an output for each aggregate.  "even_if_empty", unless NULL, has the
  * keys of the groups that exist whether or not they have rows.
  */
-Derived
+Translation
 translate_aggregates(Op *input, const Bitmapset *keys, List *aggregates, List *order, Op *even_if_empty)
 {
 	ListCell *cell;

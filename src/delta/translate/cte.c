@@ -16,7 +16,7 @@
 typedef struct SharedQuery
 {
 	Query *query;
-	Derived derived; /* op is NULL until the first use */
+	Translation translation; /* op is NULL until the first use */
 } SharedQuery;
 
 typedef struct Replacement
@@ -154,22 +154,22 @@ expand_ctes(DeltaProgram *program, Query *query)
 }
 
 /* Each use has columns of its own. */
-Derived
+Translation
 translate_shared(DeltaProgram *program, const RangeTblEntry *entry)
 {
 	SharedQuery *shared = shared_query(program, entry);
 	List *bindings = NIL;
-	Derived use = {0};
+	Translation use = {0};
 	ListCell *cell;
 
-	if (shared->derived.op == NULL)
+	if (shared->translation.op == NULL)
 	{
-		shared->derived = translate_subquery(make_unit(program), shared->query);
-		op_share(shared->derived.op);
+		shared->translation = translate_subquery(make_unit(program), shared->query);
+		op_share(shared->translation.op);
 	}
-	foreach(cell, shared->derived.outputs)
+	foreach(cell, shared->translation.outputs)
 		use.outputs = lappend(use.outputs, bind_new_column(program, &bindings, lfirst(cell)));
-	foreach(cell, shared->derived.order)
+	foreach(cell, shared->translation.order)
 	{
 		SortKey *key = palloc(sizeof(SortKey));
 
@@ -180,7 +180,7 @@ translate_shared(DeltaProgram *program, const RangeTblEntry *entry)
 
 	/* Even with no outputs, it must be an operator of its own. */
 	bind_new_column(program, &bindings, expr_true());
-	use.op = make_project(shared->derived.op, bindings, NULL);
+	use.op = make_project(shared->translation.op, bindings, NULL);
 	return use;
 }
 

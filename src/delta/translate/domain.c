@@ -131,8 +131,8 @@ domain_create(const Lifter *lifter)
 	DeltaProgram *program = lifter->outer->program;
 	List *outer_bindings = NIL;
 	List *bindings = list_copy(lifter->bindings);
-	Column *outer_image = bind_new_column(program, &outer_bindings, image_of(lifter));
-	Column *image = bind_new_column(program, &bindings, outer_image);
+	OpColumn *outer_image = bind_new_column(program, &outer_bindings, image_of(lifter));
+	OpColumn *image = bind_new_column(program, &bindings, outer_image);
 	Domain domain;
 
 	foreach_column(id, bound_columns(lifter->bindings))

@@ -16,42 +16,42 @@
  * them to be joined to.  With no columns, that is the unit.
  */
 Op *
-part_having(Op *op, const Bitmapset *columns, bool whole_components, Remainder *remainder)
+part_having(Op *op, const Bitmapset *columns, bool whole_components, JoinRemainder *remainder)
 {
 	if (!bms_is_empty(columns))
 		return join_split(op, columns, whole_components, &remainder->inputs, &remainder->conds);
-	*remainder = (Remainder){list_make1(op), NIL};
+	*remainder = (JoinRemainder){list_make1(op), NIL};
 	return make_unit(op->program);
 }
 
 Op *
-rejoin(Op *part, const Remainder *remainder)
+rejoin(Op *part, const JoinRemainder *remainder)
 {
 	return make_join(lappend(list_copy(remainder->inputs), part), remainder->conds);
 }
 
-static Derived
-translate_entry(Scope *scope, int rtindex, RangeTblEntry *entry, Op *outer)
+static Translation
+translate_entry(QueryScope *scope, int rtindex, RangeTblEntry *entry, Op *outer)
 {
 	if (is_shared_reference((Node *) entry))
 		return translate_shared(scope->program, entry);
 	if (entry->rtekind == RTE_RELATION)
 		return translate_table(scope, rtindex);
-	if (is_guarding_view(entry))
-		return translate_guarding_view(scope, entry);
+	if (is_restricting_view(entry))
+		return translate_restricting_view(scope, entry);
 	if (entry->rtekind == RTE_SUBQUERY)
 		return translate_from_subquery(outer, entry->subquery);
 	if (sole_call_of(entry) != NULL)
-		return (Derived){outer, list_make1(sole_call_of(entry)), NIL};
+		return (Translation){outer, list_make1(sole_call_of(entry)), NIL};
 	return translate_opaque(outer, select_all_from(entry));
 }
 
 static Op *
-translate_reference(Scope *scope, int rtindex, Op *left)
+translate_reference(QueryScope *scope, int rtindex, Op *left)
 {
 	RangeTblEntry *entry = rt_fetch(rtindex, scope->query->rtable);
-	Remainder remainder;
-	Derived item;
+	JoinRemainder remainder;
+	Translation item;
 
 	/* A table's entry has Vars only in the conditions of its policies. */
 	if (entry->rtekind != RTE_RELATION)
@@ -105,7 +105,7 @@ flatten_inner_joins(Node *tree, List **items, List **conds)
 
 /* Early, so that what a later lateral item depends on is no cross product. */
 static Op *
-apply_ready_conds(Scope *scope, Op *op, List **conds)
+apply_ready_conds(QueryScope *scope, Op *op, List **conds)
 {
 	List *ready = NIL;
 	ListCell *cell;
@@ -120,7 +120,7 @@ apply_ready_conds(Scope *scope, Op *op, List **conds)
 
 /* "base" joined to a tree of FROM items, whose entries this defines in the scope. */
 Op *
-translate_from(Scope *scope, Node *tree, Op *base)
+translate_from(QueryScope *scope, Node *tree, Op *base)
 {
 	List *items = NIL;
 	List *conds = NIL;

@@ -18,7 +18,7 @@
 /* What the select list and HAVING need of each group, as the query has it. */
 typedef struct Grouping
 {
-	Scope *scope;
+	QueryScope *scope;
 	List *keys;		  /* TargetEntry */
 	List *dependents; /* Vars that a primary key among the keys determines */
 	List *aggregates; /* Aggref */
@@ -75,7 +75,7 @@ bind_dependent(Grouping *grouping, List **bindings, Expr *value)
 static void
 bind_input(Grouping *grouping)
 {
-	Scope *scope = grouping->scope;
+	QueryScope *scope = grouping->scope;
 	Bitmapset *columns = NULL;
 	List *bindings = NIL;
 	ListCell *cell;
@@ -110,12 +110,12 @@ grouping_value(const GroupingFunc *function, List *set)
 }
 
 /* Its outputs are the keys, dependents, groupings and aggregates, in that order. */
-static Derived
+static Translation
 group_by_set(const Grouping *grouping, Op *base, List *set)
 {
 	Bitmapset *keys = bms_union(base->columns, columns_of(grouping->bound_dependents));
 	List *outputs = NIL;
-	Derived grouped;
+	Translation grouped;
 	ListCell *cell;
 
 	foreach(cell, grouping->bound_keys)
@@ -139,7 +139,7 @@ group_by_set(const Grouping *grouping, Op *base, List *set)
 
 /* Each a list of the sort/group references of its keys. */
 static List *
-grouping_sets(const Scope *scope)
+grouping_sets(const QueryScope *scope)
 {
 	Query *query = scope->query;
 	List *sets = NIL;
@@ -156,7 +156,7 @@ grouping_sets(const Scope *scope)
 	return sets;
 }
 
-static Derived
+static Translation
 group_by_sets(const Grouping *grouping, Op *base)
 {
 	List *sets = grouping_sets(grouping->scope);
@@ -169,13 +169,13 @@ group_by_sets(const Grouping *grouping, Op *base)
 	op_share(grouping->input);
 	foreach(cell, sets)
 	{
-		Derived branch = group_by_set(grouping, base, lfirst(cell));
+		Translation branch = group_by_set(grouping, base, lfirst(cell));
 
 		if (branches == NIL)
 			columns = columns_like(base->program, branch.outputs);
 		branches = lappend(branches, union_branch(branch, columns, base->columns));
 	}
-	return (Derived){make_union(branches), columns, NIL};
+	return (Translation){make_union(branches), columns, NIL};
 }
 
 /* A key is matched by its reference, since it may be a constant. */
@@ -193,12 +193,12 @@ bind_targets(const Grouping *grouping, List *key_outputs)
 
 /* Returns the groups that pass HAVING, and gives the select list on their columns. */
 Op *
-translate_grouping(Scope *scope, Op *base, Op *input, List **targets)
+translate_grouping(QueryScope *scope, Op *base, Op *input, List **targets)
 {
 	Query *query = scope->query;
 	Grouping grouping = {.scope = scope, .input = input};
 	List *originals;
-	Derived grouped;
+	Translation grouped;
 	ListCell *cell;
 	ListCell *output;
 

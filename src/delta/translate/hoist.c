@@ -43,14 +43,14 @@ can_hoist(List *arguments, int depth)
 		   (depth == 0 || !expr_any(arguments, needs_its_place, NULL));
 }
 
-static Column *
+static OpColumn *
 add_operator(Op **op, const FuncExpr *call)
 {
 	DeltaProgram *program = (*op)->program;
 	Bitmapset *columns = columns_of(call);
-	Remainder remainder = {NIL, NIL};
+	JoinRemainder remainder = {NIL, NIL};
 	Op *part = columns != NULL ? part_having(*op, columns, true, &remainder) : *op;
-	Column *result = column_like(program, call);
+	OpColumn *result = column_like(program, call);
 	List *bindings = NIL;
 	List *arguments = NIL;
 	ListCell *cell;
@@ -247,11 +247,11 @@ hoist_calls(Op **op, const void *node)
 	return (*op)->program->has_calls ? expr_rewrite(node, hoist_node, &hoisting) : (void *) node;
 }
 
-Derived
-hoist_outputs(Derived derived)
+Translation
+hoist_outputs(Translation translation)
 {
-	derived.outputs = hoist_calls(&derived.op, derived.outputs);
-	return derived;
+	translation.outputs = hoist_calls(&translation.op, translation.outputs);
+	return translation;
 }
 
 static Node *

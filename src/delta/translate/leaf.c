@@ -71,14 +71,14 @@ columns_like(DeltaProgram *program, List *exprs)
 	return columns;
 }
 
-static Derived
+static Translation
 recomputed(DeltaProgram *program, Query *query, const char *reason)
 {
 	List *columns = columns_like(program, target_exprs(query->targetList));
 	List *sources = NIL;
 	bool polled = sources_add_query(program, &sources, query) || check_query_is_incremental(query).unrepeatable;
 
-	return (Derived){make_recompute(program, query, columns, reason, polled), list_copy(columns), NIL};
+	return (Translation){make_recompute(program, query, columns, reason, polled), list_copy(columns), NIL};
 }
 
 static Node *
@@ -88,7 +88,7 @@ var_to_column(Node *node, int depth, void *columns)
 }
 
 /* Changes do not carry virtual columns, so those are computed as a scan would. */
-static Derived
+static Translation
 scanned(DeltaProgram *program, const RangeTblEntry *entry)
 {
 	Relation table = table_open(entry->relid, AccessShareLock);
@@ -113,11 +113,11 @@ scanned(DeltaProgram *program, const RangeTblEntry *entry)
 		outputs = lappend(outputs, generated != NULL ? expr_rewrite(generated, var_to_column, columns) : list_nth(columns, i));
 	}
 	table_close(table, NoLock);
-	return (Derived){make_scan(program, entry->relid, entry->inh, columns), outputs, NIL};
+	return (Translation){make_scan(program, entry->relid, entry->inh, columns), outputs, NIL};
 }
 
-Derived
-translate_table(Scope *scope, int rtindex)
+Translation
+translate_table(QueryScope *scope, int rtindex)
 {
 	RangeTblEntry *entry = rt_fetch(rtindex, scope->query->rtable);
 	DeltaProgram *program = scope->program;
@@ -136,13 +136,13 @@ translate_table(Scope *scope, int rtindex)
 					  psprintf("changes to %s cannot be followed, as it %s", sql_relation(entry->relid), reason));
 }
 
-Derived
+Translation
 translate_opaque(Op *outer, Query *query)
 {
 	List *columns = columns_like(outer->program, target_exprs(query->targetList));
 
 	query = resolve(&outer, query);
-	return (Derived){make_expand(outer, query, columns), list_copy(columns), NIL};
+	return (Translation){make_expand(outer, query, columns), list_copy(columns), NIL};
 }
 
 /* SELECT * FROM (query) */
@@ -176,7 +176,7 @@ with_row_numbers(Query *query)
 	return query;
 }
 
-Derived
+Translation
 translate_recursion(DeltaProgram *program, Query *query)
 {
 	return recomputed(program, select_from_subquery(without_shared_references(program, query)),
@@ -198,13 +198,13 @@ is_partly_hidden(Node *node, void *arg)
  * it would show the rows that it hides to the owner's functions and stores.
  */
 bool
-is_guarding_view(const RangeTblEntry *entry)
+is_restricting_view(const RangeTblEntry *entry)
 {
 	return entry->rtekind == RTE_SUBQUERY && compat_is_view(entry) && expr_any(entry->subquery, is_partly_hidden, NULL);
 }
 
-Derived
-translate_guarding_view(Scope *scope, RangeTblEntry *entry)
+Translation
+translate_restricting_view(QueryScope *scope, RangeTblEntry *entry)
 {
 	Query *query = select_all_from(entry);
 

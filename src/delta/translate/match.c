@@ -21,14 +21,14 @@ typedef struct Matches
 } Matches;
 
 /* A set of matches being built by grouping the right side. */
-typedef struct Summary
+typedef struct MatchGrouping
 {
 	DeltaProgram *program;
 	List *bindings;
 	Bitmapset *keys;
 	List *accumulators;
 	JoinCondition on;
-} Summary;
+} MatchGrouping;
 
 static bool
 is_unique_for(const Op *right, List *conds)
@@ -48,7 +48,7 @@ matches_by_renaming(Op *left, Op *right, JoinCondition on)
 
 	foreach_column(id, used)
 	{
-		Column *column = column_get(left->program, id);
+		OpColumn *column = column_get(left->program, id);
 
 		renames = lappend(renames, binding_new(column, bind_new_column(left->program, &bindings, column)));
 	}
@@ -62,46 +62,46 @@ matches_by_renaming(Op *left, Op *right, JoinCondition on)
 }
 
 /* The comparison's inner side, as a column that sorts and groups as it compares. */
-static Column *
-compared_column(Summary *summary, const Comparison *comparison)
+static OpColumn *
+compared_column(MatchGrouping *grouping, const SplitComparison *comparison)
 {
 	Oid type = exprType((Node *) comparison->inner);
 
-	return bind_new_column(summary->program, &summary->bindings,
+	return bind_new_column(grouping->program, &grouping->bindings,
 						   expr_collate(comparison->inner, type_is_collatable(type) ? comparison->cond->inputcollid : InvalidOid));
 }
 
 static Expr *
-compare_with_extreme(Summary *summary, const Comparison *comparison, Column *value, Oid sort_operator)
+compare_with_extreme(MatchGrouping *grouping, const SplitComparison *comparison, OpColumn *value, Oid sort_operator)
 {
-	Accumulator *extreme = accumulator_new(summary->program, ACCUMULATE_FIRST, value, sort_operator);
+	Accumulator *extreme = accumulator_new(grouping->program, ACCUMULATE_FIRST, value, sort_operator);
 
-	summary->accumulators = lappend(summary->accumulators, extreme);
+	grouping->accumulators = lappend(grouping->accumulators, extreme);
 	return comparison_with_inner(comparison, extreme->result);
 }
 
 /* Some value is less than x if the least is, and some differs from x if the least or the greatest does. */
 static Expr *
-compare_with_extremes(Summary *summary, const Comparison *comparison, Relationship relationship)
+compare_with_extremes(MatchGrouping *grouping, const SplitComparison *comparison, Relationship relationship)
 {
-	Column *value = compared_column(summary, comparison);
+	OpColumn *value = compared_column(grouping, comparison);
 	TypeCacheEntry *type = lookup_type_cache(value->paramtype, TYPECACHE_LT_OPR | TYPECACHE_GT_OPR);
 
-	if (!OidIsValid(type->lt_opr) || summary->accumulators != NIL)
+	if (!OidIsValid(type->lt_opr) || grouping->accumulators != NIL)
 		return NULL;
 	if (relationship != REL_UNEQUAL)
-		return compare_with_extreme(summary, comparison, value, relationship < REL_EQUAL ? type->lt_opr : type->gt_opr);
-	return make_orclause(list_make2(compare_with_extreme(summary, comparison, value, type->lt_opr),
-									compare_with_extreme(summary, comparison, value, type->gt_opr)));
+		return compare_with_extreme(grouping, comparison, value, relationship < REL_EQUAL ? type->lt_opr : type->gt_opr);
+	return make_orclause(list_make2(compare_with_extreme(grouping, comparison, value, type->lt_opr),
+									compare_with_extreme(grouping, comparison, value, type->gt_opr)));
 }
 
 /* The condition as it applies to the summary, or NULL if it cannot. */
 static Expr *
-summarize_cond(Summary *summary, Expr *cond, const Op *right)
+cond_on_groups(MatchGrouping *grouping, Expr *cond, const Op *right)
 {
-	Comparison comparison;
+	SplitComparison comparison;
 	Relationship relationship;
-	Column *key;
+	OpColumn *key;
 
 	if (needs_resolving(cond))
 		return NULL;
@@ -112,37 +112,37 @@ summarize_cond(Summary *summary, Expr *cond, const Op *right)
 		return NULL;
 	relationship = comparison_relationship(&comparison);
 	if (relationship != REL_EQUAL)
-		return relationship == REL_OTHER ? NULL : compare_with_extremes(summary, &comparison, relationship);
-	key = compared_column(summary, &comparison);
-	summary->keys = bms_add_member(summary->keys, key->paramid);
+		return relationship == REL_OTHER ? NULL : compare_with_extremes(grouping, &comparison, relationship);
+	key = compared_column(grouping, &comparison);
+	grouping->keys = bms_add_member(grouping->keys, key->paramid);
 	return comparison_with_inner(&comparison, key);
 }
 
 /* For equalities and at most one inequality.  Otherwise the op is NULL. */
 static Matches
-matches_by_summary(Op *left, Op *right, JoinCondition on)
+matches_by_grouping(Op *left, Op *right, JoinCondition on)
 {
-	Summary summary = {.program = left->program};
+	MatchGrouping grouping = {.program = left->program};
 	ListCell *cell;
 
 	foreach(cell, on.conds)
 	{
-		Expr *cond = summarize_cond(&summary, lfirst(cell), right);
+		Expr *cond = cond_on_groups(&grouping, lfirst(cell), right);
 
 		if (cond == NULL)
 			return (Matches){0};
-		summary.on.conds = lappend(summary.on.conds, cond);
+		grouping.on.conds = lappend(grouping.on.conds, cond);
 	}
 	foreach(cell, on.hints)
 	{
 		Binding *hint = lfirst(cell);
-		Column *key = bind_new_column(summary.program, &summary.bindings, hint->column);
+		OpColumn *key = bind_new_column(grouping.program, &grouping.bindings, hint->column);
 
-		summary.keys = bms_add_member(summary.keys, key->paramid);
-		summary.on.hints = lappend(summary.on.hints, binding_new(key, hint->value));
+		grouping.keys = bms_add_member(grouping.keys, key->paramid);
+		grouping.on.hints = lappend(grouping.on.hints, binding_new(key, hint->value));
 	}
-	return (Matches){left, make_key_set(make_project(right, summary.bindings, NULL), summary.keys, summary.accumulators),
-					 summary.on};
+	return (Matches){left, make_key_set(make_project(right, grouping.bindings, NULL), grouping.keys, grouping.accumulators),
+					 grouping.on};
 }
 
 /* For any conditions: count the partners of each combination of left values. */
@@ -178,7 +178,7 @@ find_matches(Op *left, Op *right, JoinCondition on)
 	right = filter_right(right, &on);
 	if (is_unique_for(right, on.conds))
 		return matches_by_renaming(left, right, on);
-	matches = matches_by_summary(left, right, on);
+	matches = matches_by_grouping(left, right, on);
 	return matches.op != NULL ? matches : matches_by_domain(left, right, on);
 }
 
@@ -196,7 +196,7 @@ mark_matched(Op **left, Op *right, JoinCondition on)
 {
 	Matches matches = find_matches(*left, right, on);
 	List *bindings = NIL;
-	Column *mark = bind_new_column(right->program, &bindings, expr_true());
+	OpColumn *mark = bind_new_column(right->program, &bindings, expr_true());
 	Op *marked = make_extension(matches.op, bindings);
 
 	*left = make_left_join(matches.left, marked, matches.on, marked, matches.on);

@@ -11,14 +11,14 @@
 #include "delta/translate/translate.h"
 
 static ListCell *
-entry_cell(const Scope *scope, int rtindex)
+entry_cell(const QueryScope *scope, int rtindex)
 {
 	return list_nth_cell(scope->query->rtable, rtindex - 1);
 }
 
 /* Bind a tree's references to what precedes it, and return the columns that it then uses. */
 static Bitmapset *
-bind_tree(Scope *scope, Node **tree)
+bind_tree(QueryScope *scope, Node **tree)
 {
 	Bitmapset *entries = entries_of(*tree);
 	Bitmapset *columns;
@@ -37,7 +37,7 @@ bind_tree(Scope *scope, Node **tree)
 
 /* Make a bound tree use a domain in place of the rows of "outer". */
 static Domain
-lift_tree(Scope *scope, Node **tree, Op *outer)
+lift_tree(QueryScope *scope, Node **tree, Op *outer)
 {
 	Bitmapset *entries = entries_of(*tree);
 	Lifter lifter = {outer, NIL};
@@ -54,7 +54,7 @@ lift_tree(Scope *scope, Node **tree, Op *outer)
  * it is known which rows have joined.
  */
 static Op *
-prepare_for_padding(Scope *scope, const Node *tree, Op *op, const Bitmapset *unpadded)
+prepare_for_padding(QueryScope *scope, const Node *tree, Op *op, const Bitmapset *unpadded)
 {
 	Bitmapset *entries = entries_of(tree);
 	List *bindings = NIL;
@@ -70,14 +70,14 @@ prepare_for_padding(Scope *scope, const Node *tree, Op *op, const Bitmapset *unp
 }
 
 static bool
-is_opaque_item(const Scope *scope, const Node *tree)
+is_opaque_item(const QueryScope *scope, const Node *tree)
 {
 	return IsA(tree, RangeTblRef) && is_opaque(lfirst(entry_cell(scope, ((const RangeTblRef *) tree)->rtindex)));
 }
 
 /* LEFT JOIN LATERAL to something that reads no table needs no state. */
 static Op *
-left_join_opaque(Scope *scope, Op *left, int rtindex, Node *quals)
+left_join_opaque(QueryScope *scope, Op *left, int rtindex, Node *quals)
 {
 	Query *query = select_all_from(lfirst(entry_cell(scope, rtindex)));
 	List *columns;
@@ -91,7 +91,7 @@ left_join_opaque(Scope *scope, Op *left, int rtindex, Node *quals)
 }
 
 static Op *
-translate_left_join(Scope *scope, Node *kept, Node *padded, Node *quals, Op *base)
+translate_left_join(QueryScope *scope, Node *kept, Node *padded, Node *quals, Op *base)
 {
 	Op *left = translate_from(scope, kept, base);
 	Domain domain = {make_unit(scope->program), left, {NIL, NIL}};
@@ -127,8 +127,8 @@ separate_domains(FullJoin *full, const Op *domain)
 
 	foreach_column(id, domain->columns)
 	{
-		Column *column = column_get(program, id);
-		Column *copy = bind_new_column(program, &copies, column);
+		OpColumn *column = column_get(program, id);
+		OpColumn *copy = bind_new_column(program, &copies, column);
 
 		full->without_left = lappend(full->without_left, binding_new(column, copy));
 		if (bms_is_member(id, independent_columns(program, domain->columns)))
@@ -139,14 +139,14 @@ separate_domains(FullJoin *full, const Op *domain)
 
 /* A column of USING is one side's in each half, so that lookups can go by it. */
 static void
-merge_using_columns(Scope *scope, FullJoin *full, const JoinExpr *join)
+merge_using_columns(QueryScope *scope, FullJoin *full, const JoinExpr *join)
 {
 	RangeTblEntry *entry = rt_fetch(join->rtindex, scope->query->rtable);
 
 	for (int i = 0; i < entry->joinmergedcols; i++)
 	{
 		CoalesceExpr *merged = list_nth(entry->joinaliasvars, i);
-		Column *column;
+		OpColumn *column;
 
 		if (merged == NULL || !IsA(merged, CoalesceExpr))
 			continue;
@@ -158,7 +158,7 @@ merge_using_columns(Scope *scope, FullJoin *full, const JoinExpr *join)
 }
 
 static Op *
-full_join_over(Scope *scope, JoinExpr *join, Op *domain)
+full_join_over(QueryScope *scope, JoinExpr *join, Op *domain)
 {
 	FullJoin full = {0};
 	Op *with_left;
@@ -179,7 +179,7 @@ full_join_over(Scope *scope, JoinExpr *join, Op *domain)
 }
 
 static Op *
-translate_full_join(Scope *scope, JoinExpr *join, Op *base)
+translate_full_join(QueryScope *scope, JoinExpr *join, Op *base)
 {
 	Domain domain;
 
@@ -191,9 +191,9 @@ translate_full_join(Scope *scope, JoinExpr *join, Op *base)
 
 /* "left" joined to an outer join, which may refer to it. */
 Op *
-translate_outer_join(Scope *scope, JoinExpr *join, Op *left)
+translate_outer_join(QueryScope *scope, JoinExpr *join, Op *left)
 {
-	Remainder remainder;
+	JoinRemainder remainder;
 	Op *base = part_having(left, bind_tree(scope, (Node **) &join), true, &remainder);
 	Op *joined;
 

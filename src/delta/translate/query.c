@@ -70,7 +70,7 @@ expand_set_returning(Op *input, List *targets, List **order)
 	List *returning = NIL;
 	List *exprs = NIL;
 	Query *query;
-	Derived expanded;
+	Translation expanded;
 	ListCell *target;
 	ListCell *output;
 
@@ -107,7 +107,7 @@ bind_key_targets(Op *input, List *clauses, List *targets, Bitmapset **keys)
 	foreach(cell, clauses)
 	{
 		TargetEntry *target = get_sortgroupclause_tle(lfirst(cell), targets);
-		Column *key = bind_unless_column(input->program, &bindings, target->expr);
+		OpColumn *key = bind_unless_column(input->program, &bindings, target->expr);
 
 		require_default_equality(input->program, lfirst(cell), key);
 		target->expr = (Expr *) key;
@@ -142,8 +142,8 @@ expands_last(const Query *query, List *targets)
 }
 
 /* "order" is that of the input, which some clauses pass on. */
-static Derived
-translate_select_list(Scope *scope, const Bitmapset *partition, Op *op, List *targets, List *order)
+static Translation
+translate_select_list(QueryScope *scope, const Bitmapset *partition, Op *op, List *targets, List *order)
 {
 	Query *query = scope->query;
 	List *sorted; /* the order by which rows tie */
@@ -166,7 +166,7 @@ translate_select_list(Scope *scope, const Bitmapset *partition, Op *op, List *ta
 		order = sort_keys(scope->program, query->sortClause, targets);
 	sorted = order;
 	op = expand_set_returning(op, targets, &order);
-	return (Derived){translate_limit(op, partition, query, query->limitOption == LIMIT_OPTION_WITH_TIES ? sorted : order), target_exprs(targets), order};
+	return (Translation){translate_limit(op, partition, query, query->limitOption == LIMIT_OPTION_WITH_TIES ? sorted : order), target_exprs(targets), order};
 }
 
 /*
@@ -174,12 +174,12 @@ translate_select_list(Scope *scope, const Bitmapset *partition, Op *op, List *ta
  * base's.  Unless the query is linear, base is a domain.  The outputs may have
  * calls that are yet to be hoisted.
  */
-Derived
+Translation
 translate_query(Op *base, Query *query)
 {
 	DeltaProgram *program = base->program;
-	Scope *scope;
-	Derived result;
+	QueryScope *scope;
+	Translation result;
 	List *targets;
 	Op *op;
 
@@ -225,44 +225,44 @@ is_recursion(const Query *query)
 		   linitial_node(CommonTableExpr, query->cteList)->cterecursive;
 }
 
-static Derived
+static Translation
 translate_over_domain(Op *outer, Query *query)
 {
 	Lifter lifter = {outer, NIL};
 	Query *lifted = lift_outer_values(&lifter, query);
 	Domain domain = domain_create(&lifter);
-	Derived result = translate_query(domain.op, lifted);
+	Translation result = translate_query(domain.op, lifted);
 
 	result.op = make_inner_join(domain.outer, result.op, domain.on);
 	return result;
 }
 
 /* Give columns to the outputs that must not be copied into their uses. */
-static Derived
-settle(Derived derived)
+static Translation
+bind_uninlinable_outputs(Translation translation)
 {
 	List *bindings = NIL;
 	ListCell *cell;
 
-	foreach(cell, derived.outputs)
+	foreach(cell, translation.outputs)
 		if (!expr_is_inlinable(lfirst(cell)))
-			lfirst(cell) = bind_unless_column(derived.op->program, &bindings, hoist_calls(&derived.op, lfirst(cell)));
-	derived.op = make_extension(derived.op, bindings);
-	return derived;
+			lfirst(cell) = bind_unless_column(translation.op->program, &bindings, hoist_calls(&translation.op, lfirst(cell)));
+	translation.op = make_extension(translation.op, bindings);
+	return translation;
 }
 
 /*
  * Each row of "outer" with the rows that a subquery gives for it.  One that
  * is not correlated is to be given the unit.
  */
-Derived
+Translation
 translate_subquery(Op *outer, Query *query)
 {
 	return hoist_outputs(translate_from_subquery(outer, query));
 }
 
 /* The same, leaving the calls in its outputs to the query that uses them. */
-Derived
+Translation
 translate_from_subquery(Op *outer, Query *query)
 {
 	if (!is_linear(query) && query->sortClause == NIL && is_opaque(query))
@@ -270,6 +270,6 @@ translate_from_subquery(Op *outer, Query *query)
 	if (op_is_unit(outer) && is_recursion(query) && !is_opaque(query))
 		return translate_recursion(outer->program, query);
 	if (is_linear(query) || outer->is_domain)
-		return settle(translate_query(outer, query));
-	return settle(translate_over_domain(outer, query));
+		return bind_uninlinable_outputs(translate_query(outer, query));
+	return bind_uninlinable_outputs(translate_over_domain(outer, query));
 }

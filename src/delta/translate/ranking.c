@@ -58,14 +58,14 @@ partitioning_for(Windowing *windowing, const WindowClause *clause)
 	return partitioning;
 }
 
-static Column *
+static OpColumn *
 add_window(Windowing *windowing, WindowFunc *function)
 {
 	DeltaProgram *program = windowing->input->program;
 	WindowClause *clause = clause_of(windowing->query, function);
 	List *offsets = list_make2(clause->startOffset, clause->endOffset);
 	Partitioning *partitioning;
-	Window *window = palloc(sizeof(Window));
+	WindowCall *window = palloc(sizeof(WindowCall));
 	ListCell *cell;
 
 	if (columns_of(offsets) != NULL || needs_resolving(offsets))
@@ -123,10 +123,10 @@ constant_count(Node *expr, int64 absent)
 	return IsA(count, Const) ? Max(DatumGetInt64(count->constvalue), -1) : -1;
 }
 
-static Window *
+static WindowCall *
 ranking_window(DeltaProgram *program, Oid function, List *order)
 {
-	Window *window = palloc0(sizeof(Window));
+	WindowCall *window = palloc0(sizeof(WindowCall));
 
 	window->result = column_new(program, INT8OID, -1, InvalidOid);
 	window->function = makeNode(WindowFunc);
@@ -144,8 +144,8 @@ limit_by_numbering(Op *input, const Bitmapset *partition, const Query *query, Li
 	DeltaProgram *program = input->program;
 	List *bindings = NIL;
 	List *by_columns = sort_by_columns(program, order, &bindings);
-	Window *number = ranking_window(program, F_ROW_NUMBER, by_columns);
-	Window *place = query->limitOption == LIMIT_OPTION_WITH_TIES ? ranking_window(program, F_RANK_, by_columns) : number;
+	WindowCall *number = ranking_window(program, F_ROW_NUMBER, by_columns);
+	WindowCall *place = query->limitOption == LIMIT_OPTION_WITH_TIES ? ranking_window(program, F_RANK_, by_columns) : number;
 	Node *none = (Node *) makeNullConst(INT8OID, -1, InvalidOid);
 	Expr *in_range = expr_from_sql("$1 > coalesce($3, 0) AND ($2 - coalesce($3, 0) <= $4 AND $4 > 0) IS NOT FALSE",
 								   list_make4(number->result, place->result,

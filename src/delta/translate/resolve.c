@@ -51,7 +51,7 @@ static Expr *
 resolve_sublink(Op **op, const SubLink *original, bool null_is_false)
 {
 	SubLink *link = copyObject((SubLink *) original);
-	Remainder remainder;
+	JoinRemainder remainder;
 	Expr *value;
 	Op *part;
 
@@ -66,7 +66,7 @@ resolve_sublink(Op **op, const SubLink *original, bool null_is_false)
 static Node *
 resolve_clock(Op **op, Node *expr)
 {
-	Column *column;
+	OpColumn *column;
 
 	*op = make_join(list_make2(*op, make_clock((*op)->program, (Expr *) expr, &column)), NIL);
 	return (Node *) column;
@@ -125,7 +125,7 @@ resolve_condition(Op **op, Expr *cond)
 
 /* Is it "key < bound" or the like, where the bound is one value for all rows, which moves? */
 static bool
-is_threshold(Expr *cond, Comparison *comparison)
+is_threshold(Expr *cond, SplitComparison *comparison)
 {
 	OpExpr *operation = (OpExpr *) cond;
 	Relationship relationship;
@@ -155,11 +155,11 @@ is_threshold(Expr *cond, Comparison *comparison)
 }
 
 static Op *
-filter_by_threshold(Op *op, Comparison *comparison)
+filter_by_threshold(Op *op, SplitComparison *comparison)
 {
 	Op *bound = make_unit(op->program);
 	List *bindings = NIL;
-	Remainder remainder;
+	JoinRemainder remainder;
 
 	comparison->inner = resolve(&op, comparison->inner);
 	comparison->outer = (Expr *) bind_unless_column(op->program, &bindings, resolve(&bound, comparison->outer));
@@ -169,7 +169,7 @@ filter_by_threshold(Op *op, Comparison *comparison)
 
 /* Is it a threshold OR plain conditions, like "expires IS NULL OR expires > now()"? */
 static bool
-is_threshold_or_else(Expr *cond, Comparison *comparison, Expr **otherwise)
+is_threshold_or_else(Expr *cond, SplitComparison *comparison, Expr **otherwise)
 {
 	List *plain = is_orclause(cond) ? resolved_among(((BoolExpr *) cond)->args) : NIL;
 
@@ -180,9 +180,9 @@ is_threshold_or_else(Expr *cond, Comparison *comparison, Expr **otherwise)
 }
 
 static Op *
-filter_by_threshold_or_else(Op *op, Comparison *comparison, Expr *otherwise)
+filter_by_threshold_or_else(Op *op, SplitComparison *comparison, Expr *otherwise)
 {
-	Remainder remainder;
+	JoinRemainder remainder;
 	Op *part = op_share(part_having(op, columns_of(list_make2(comparison->inner, otherwise)), false, &remainder));
 	Op *others = make_filter(part, list_make1(expr_from_sql("$1 IS NOT TRUE", list_make1(otherwise))));
 
@@ -203,7 +203,7 @@ static Op *
 filter_by_semi_join(Op *op, const SubLink *original)
 {
 	SubLink *link = copyObject((SubLink *) original);
-	Remainder remainder;
+	JoinRemainder remainder;
 
 	link->testexpr = resolve(&op, link->testexpr);
 	op = part_having(op, columns_of(link), true, &remainder);
@@ -224,7 +224,7 @@ translate_filter(Op *op, List *conds)
 	foreach(cell, calls_last(list_difference_ptr(conds, plain)))
 	{
 		Expr *cond = lfirst(cell);
-		Comparison comparison;
+		SplitComparison comparison;
 		Expr *otherwise;
 
 		if (is_semi_join(cond))

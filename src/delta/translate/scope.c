@@ -31,10 +31,10 @@ has_joins(const Query *query)
 }
 
 /* The scope gets a copy of the query, in which Vars refer to items of FROM only. */
-Scope *
+QueryScope *
 scope_create(DeltaProgram *program, Query *query)
 {
-	Scope *scope = palloc0(sizeof(Scope));
+	QueryScope *scope = palloc0(sizeof(QueryScope));
 
 	query = copyObject(query);
 	compat_flatten_group_exprs(query);
@@ -46,14 +46,14 @@ scope_create(DeltaProgram *program, Query *query)
 }
 
 void
-scope_define(Scope *scope, int rtindex, Expr *presence, List *outputs)
+scope_define(QueryScope *scope, int rtindex, Expr *presence, List *outputs)
 {
 	scope->entries[rtindex] = lcons(presence, list_copy(outputs));
 }
 
 /* A later replacement goes before an earlier one. */
 void
-scope_replace(Scope *scope, const void *original, const void *replacement)
+scope_replace(QueryScope *scope, const void *original, const void *replacement)
 {
 	scope->originals = lcons((void *) original, scope->originals);
 	scope->replacements = lcons((void *) replacement, scope->replacements);
@@ -100,7 +100,7 @@ typed_record(List *fields, Oid type)
 }
 
 static Expr *
-whole_row(const Scope *scope, const Var *var)
+whole_row(const QueryScope *scope, const Var *var)
 {
 	List *entry = scope->entries[var->varno];
 	List *fields = list_copy_tail(entry, 1);
@@ -129,7 +129,7 @@ is_row_of_join(const Node *node)
 static Node *
 bind_node(Node *node, int depth, void *arg)
 {
-	Scope *scope = arg;
+	QueryScope *scope = arg;
 	Var *var = (Var *) node;
 	ListCell *original;
 	ListCell *replacement;
@@ -153,7 +153,7 @@ bind_node(Node *node, int depth, void *arg)
 
 /* Vars of entries that are yet to be translated stay as they are. */
 void *
-scope_bind(Scope *scope, const void *node)
+scope_bind(QueryScope *scope, const void *node)
 {
 	return expr_rewrite(node, bind_node, scope);
 }

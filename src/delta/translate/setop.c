@@ -11,11 +11,11 @@
 
 #include "delta/translate/translate.h"
 
-static Derived translate_node(Scope *scope, Op *base, Node *node);
+static Translation translate_node(QueryScope *scope, Op *base, Node *node);
 
 /* A branch with its outputs in the union's columns. */
 Op *
-union_branch(Derived branch, List *columns, const Bitmapset *partition)
+union_branch(Translation branch, List *columns, const Bitmapset *partition)
 {
 	List *bindings = NIL;
 	ListCell *column;
@@ -53,8 +53,8 @@ union_operands(const SetOperationStmt *outer, Node *node)
 	return list_concat(union_operands(outer, inner->larg), union_operands(outer, inner->rarg));
 }
 
-static Derived
-translate_union(Scope *scope, Op *base, SetOperationStmt *operation)
+static Translation
+translate_union(QueryScope *scope, Op *base, SetOperationStmt *operation)
 {
 	List *columns = result_columns(scope->program, operation);
 	List *branches = NIL;
@@ -64,7 +64,7 @@ translate_union(Scope *scope, Op *base, SetOperationStmt *operation)
 	foreach(cell, union_operands(operation, (Node *) operation))
 		branches = lappend(branches, union_branch(translate_node(scope, base, lfirst(cell)), columns, base->columns));
 	op = make_union(branches);
-	return (Derived){operation->all ? op : make_aggregate(op, op->columns, NIL), columns, NIL};
+	return (Translation){operation->all ? op : make_aggregate(op, op->columns, NIL), columns, NIL};
 }
 
 static Accumulator *
@@ -92,8 +92,8 @@ repeat_groups(Op *groups, const SetOperationStmt *operation, List *counts)
 	return translate_opaque(groups, select_without_from(list_make1(expr_from_sql("generate_series(1, $1)", list_make1(copies))))).op;
 }
 
-static Derived
-translate_comparison(Scope *scope, Op *base, SetOperationStmt *operation)
+static Translation
+translate_intersect_or_except(QueryScope *scope, Op *base, SetOperationStmt *operation)
 {
 	DeltaProgram *program = scope->program;
 	List *columns = result_columns(program, operation);
@@ -112,44 +112,44 @@ translate_comparison(Scope *scope, Op *base, SetOperationStmt *operation)
 
 	/* The result is spelled as on the left. */
 	foreach(cell, outputs)
-		if (!has_one_spelling(lfirst(cell)))
+		if (!has_one_variant(lfirst(cell)))
 			lfirst(cell) = accumulate_for(&accumulators, &on_left, program, ACCUMULATE_ANY, lfirst(cell))->result;
 
 	all = bms_union(keys, bms_union(bound_columns(on_left), bound_columns(on_right)));
 	left = make_padding(make_extension(left, on_left), all);
 	right = make_padding(make_extension(right, on_right), all);
-	return (Derived){repeat_groups(make_aggregate(make_union(list_make2(left, right)), keys, accumulators), operation, counts),
-					 outputs, NIL};
+	return (Translation){repeat_groups(make_aggregate(make_union(list_make2(left, right)), keys, accumulators), operation, counts),
+						 outputs, NIL};
 }
 
-static Derived
-translate_operand(Scope *scope, Op *base, const RangeTblRef *reference)
+static Translation
+translate_operand(QueryScope *scope, Op *base, const RangeTblRef *reference)
 {
 	Query *query = rt_fetch(reference->rtindex, scope->query->rtable)->subquery;
-	Remainder remainder;
-	Derived operand = translate_subquery(part_having(base, columns_of(query), true, &remainder), query);
+	JoinRemainder remainder;
+	Translation operand = translate_subquery(part_having(base, columns_of(query), true, &remainder), query);
 
 	operand.op = rejoin(operand.op, &remainder);
 	return operand;
 }
 
-static Derived
-translate_node(Scope *scope, Op *base, Node *node)
+static Translation
+translate_node(QueryScope *scope, Op *base, Node *node)
 {
 	check_stack_depth();
 	if (IsA(node, RangeTblRef))
 		return translate_operand(scope, base, (RangeTblRef *) node);
 	if (castNode(SetOperationStmt, node)->op == SETOP_UNION)
 		return translate_union(scope, base, (SetOperationStmt *) node);
-	return translate_comparison(scope, base, (SetOperationStmt *) node);
+	return translate_intersect_or_except(scope, base, (SetOperationStmt *) node);
 }
 
 /* The query's select list names the result by its leftmost operand. */
 Op *
-translate_set_operation(Scope *scope, Op *base)
+translate_set_operation(QueryScope *scope, Op *base)
 {
 	Node *leftmost = scope->query->setOperations;
-	Derived result = translate_node(scope, base, leftmost);
+	Translation result = translate_node(scope, base, leftmost);
 
 	while (IsA(leftmost, SetOperationStmt))
 		leftmost = ((SetOperationStmt *) leftmost)->larg;

@@ -12,7 +12,7 @@
 /* A subquery's rows, and which of them belong to an outer row. */
 typedef struct Subquery
 {
-	Derived rows; /* the outputs may use the outer row's columns too */
+	Translation rows; /* the outputs may use the outer row's columns too */
 	JoinCondition on;
 	Op *domain; /* NULL if it does without one */
 } Subquery;
@@ -244,7 +244,7 @@ static List *
 join_optional_row(Op **outer, const Subquery *subquery)
 {
 	List *bindings = NIL;
-	Column *present = bind_new_column(subquery->rows.op->program, &bindings, expr_true());
+	OpColumn *present = bind_new_column(subquery->rows.op->program, &bindings, expr_true());
 	Op *right = make_extension(subquery->rows.op, bindings);
 	List *values = NIL;
 	ListCell *cell;

@@ -16,15 +16,15 @@
 #include "delta/operators/operators.h"
 
 /* What a query, or a part of one, comes to. */
-typedef struct Derived
+typedef struct Translation
 {
 	Op *op;
 	List *outputs; /* expressions on op's columns */
 	List *order;   /* SortKey: the order that it gives its rows, if any */
-} Derived;
+} Translation;
 
 /* What the Vars of one query level stand for. */
-typedef struct Scope
+typedef struct QueryScope
 {
 	DeltaProgram *program;
 	Query *query;
@@ -40,19 +40,19 @@ typedef struct Scope
 	List *replacements;
 
 	List *order; /* of the rows of FROM */
-} Scope;
+} QueryScope;
 
 /* scope.c */
-extern Scope *scope_create(DeltaProgram *program, Query *query);
-extern void scope_define(Scope *scope, int rtindex, Expr *presence, List *outputs);
-extern void scope_replace(Scope *scope, const void *original, const void *replacement);
-extern void *scope_bind(Scope *scope, const void *node);
+extern QueryScope *scope_create(DeltaProgram *program, Query *query);
+extern void scope_define(QueryScope *scope, int rtindex, Expr *presence, List *outputs);
+extern void scope_replace(QueryScope *scope, const void *original, const void *replacement);
+extern void *scope_bind(QueryScope *scope, const void *node);
 extern bool same_at_depth(const Node *node, int depth, const void *original);
 
 /* query.c */
-extern Derived translate_subquery(Op *outer, Query *query);
-extern Derived translate_from_subquery(Op *outer, Query *query);
-extern Derived translate_query(Op *base, Query *query);
+extern Translation translate_subquery(Op *outer, Query *query);
+extern Translation translate_from_subquery(Op *outer, Query *query);
+extern Translation translate_query(Op *base, Query *query);
 extern bool is_linear(const Query *query);
 extern List *sort_keys(DeltaProgram *program, List *clauses, List *targets);
 extern void require_default_equality(DeltaProgram *program, const SortGroupClause *clause, const void *expr);
@@ -64,34 +64,34 @@ extern List *target_exprs(List *targets);
 extern bool is_opaque(const void *query);
 extern Query *select_all_from(RangeTblEntry *entry);
 extern List *columns_like(DeltaProgram *program, List *exprs);
-extern Derived translate_table(Scope *scope, int rtindex);
-extern Derived translate_opaque(Op *outer, Query *query);
+extern Translation translate_table(QueryScope *scope, int rtindex);
+extern Translation translate_opaque(Op *outer, Query *query);
 extern Query *with_row_numbers(Query *query);
-extern bool is_guarding_view(const RangeTblEntry *entry);
-extern Derived translate_guarding_view(Scope *scope, RangeTblEntry *entry);
-extern Derived translate_recursion(DeltaProgram *program, Query *query);
+extern bool is_restricting_view(const RangeTblEntry *entry);
+extern Translation translate_restricting_view(QueryScope *scope, RangeTblEntry *entry);
+extern Translation translate_recursion(DeltaProgram *program, Query *query);
 
 /* cte.c */
 extern void expand_ctes(DeltaProgram *program, Query *query);
 extern bool is_shared_reference(const Node *node);
-extern Derived translate_shared(DeltaProgram *program, const RangeTblEntry *entry);
+extern Translation translate_shared(DeltaProgram *program, const RangeTblEntry *entry);
 extern Query *without_shared_references(DeltaProgram *program, const Query *query);
 extern void count_translation(DeltaProgram *program);
 
 /* from.c */
-typedef struct Remainder
+typedef struct JoinRemainder
 {
 	List *inputs;
 	List *conds;
-} Remainder;
+} JoinRemainder;
 
-extern Op *translate_from(Scope *scope, Node *tree, Op *base);
+extern Op *translate_from(QueryScope *scope, Node *tree, Op *base);
 extern Bitmapset *entries_of(const Node *tree);
-extern Op *part_having(Op *op, const Bitmapset *columns, bool whole_components, Remainder *remainder);
-extern Op *rejoin(Op *part, const Remainder *remainder);
+extern Op *part_having(Op *op, const Bitmapset *columns, bool whole_components, JoinRemainder *remainder);
+extern Op *rejoin(Op *part, const JoinRemainder *remainder);
 
 /* outerjoin.c */
-extern Op *translate_outer_join(Scope *scope, JoinExpr *join, Op *left);
+extern Op *translate_outer_join(QueryScope *scope, JoinExpr *join, Op *left);
 
 /*
  * domain.c
@@ -133,7 +133,7 @@ extern Op *translate_filter(Op *op, List *conds);
 
 /* hoist.c */
 extern void *hoist_calls(Op **op, const void *node);
-extern Derived hoist_outputs(Derived derived);
+extern Translation hoist_outputs(Translation translation);
 extern List *hoist_from_keys(Op **op, List *targets, bool before_windows);
 extern List *calls_last(List *exprs);
 extern Expr *sole_call_of(const RangeTblEntry *entry);
@@ -143,18 +143,18 @@ extern Expr *translate_sublink(Op **outer, SubLink *link, bool null_is_false);
 extern Op *filter_by_sublink(Op *outer, SubLink *link);
 
 /* group.c */
-extern Op *translate_grouping(Scope *scope, Op *base, Op *input, List **targets);
+extern Op *translate_grouping(QueryScope *scope, Op *base, Op *input, List **targets);
 
 /* aggregates.c */
-extern Derived translate_aggregates(Op *input, const Bitmapset *keys, List *aggregates, List *order,
-									Op *even_if_empty);
+extern Translation translate_aggregates(Op *input, const Bitmapset *keys, List *aggregates, List *order,
+										Op *even_if_empty);
 
 /* ranking.c */
 extern Op *translate_windows(Op *input, const Bitmapset *partition, Query *query, List **targets, List *order);
 extern Op *translate_limit(Op *input, const Bitmapset *partition, const Query *query, List *order);
 
 /* setop.c */
-extern Op *translate_set_operation(Scope *scope, Op *base);
-extern Op *union_branch(Derived branch, List *columns, const Bitmapset *partition);
+extern Op *translate_set_operation(QueryScope *scope, Op *base);
+extern Op *union_branch(Translation branch, List *columns, const Bitmapset *partition);
 
 #endif
