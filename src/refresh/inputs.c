@@ -12,7 +12,6 @@
 #include "access/xact.h"
 #include "common/hashfn.h"
 #include "miscadmin.h"
-#include "optimizer/plancat.h"
 #include "storage/lmgr.h"
 #include "utils/hsearch.h"
 #include "utils/guc.h"
@@ -22,7 +21,6 @@
 #include "utils/snapmgr.h"
 
 #include "catalog/access.h"
-#include "catalog/definition.h"
 #include "catalog/locks.h"
 #include "catalog/private_table.h"
 #include "compat.h"
@@ -35,23 +33,8 @@
 #include "source/tracking_stop.h"
 #include "util/process.h"
 
-/* The scheduler trims the rest of a long log, so that DROP stays quick. */
-#define BATCHES_TRIMMED_AT_ONCE 256
-
-/* Adds a member's rows to a source's changes. */
-typedef struct RowCopier
-{
-	RowSet *rows; /* NULL to stop at the first */
-	int weight;
-	int ncolumns;
-	const AttrNumber *columns;
-	Datum *values;
-	bool *nulls;
-	bool found;
-} RowCopier;
-
-static AttrNumber *
-column_numbers(const Input *input, const DeltaSource *source)
+AttrNumber *
+input_column_numbers(const Input *input, const DeltaSource *source)
 {
 	AttrNumber *columns = palloc(source->desc->natts * sizeof(AttrNumber));
 	int column = -1;
@@ -69,7 +52,7 @@ hash_member(const Input *input, const DeltaSource *source)
 
 	if (input->relid == source->relid)
 		return hash;
-	return hash_bytes_extended((unsigned char *) column_numbers(input, source),
+	return hash_bytes_extended((unsigned char *) input_column_numbers(input, source),
 							   (int) (source->desc->natts * sizeof(AttrNumber)), hash);
 }
 
@@ -324,213 +307,6 @@ inputs_need_capture(const Inputs *inputs, bool even_new)
 	return inputs->left != NIL;
 }
 
-static void
-locate_end(Input *input, const Instant *instant)
-{
-	if (input->is_dynamic)
-	{
-		TableStatus status = status_read(input->relid, GetActiveSnapshot());
-
-		input->to.epoch = status.epoch;
-		input->to.batch = status.next_batch;
-	}
-	else
-	{
-		input->to.epoch = instant->epoch;
-		input->to.cut = instant->cut;
-	}
-}
-
-static const char *
-describe(const char *predicate, const Input *input)
-{
-	const char *name = get_rel_name(input->relid);
-
-	return name != NULL ? psprintf("\"%s\" %s", name, predicate) : psprintf("a dropped partition or child %s", predicate);
-}
-
-static double
-estimate_rows(const Input *input)
-{
-	Relation table = table_open(input->relid, AccessShareLock);
-	BlockNumber pages;
-	double rows;
-	double visible;
-
-	estimate_rel_size(table, NULL, &pages, &rows, &visible);
-	table_close(table, NoLock);
-	return rows;
-}
-
-/* No other transaction can write a table that this one created, so without a write of its own there is no change. */
-static bool
-is_unchanged_without_log(const Input *input)
-{
-	return input->is_new && !input->written && input->from != NULL && input->from->filenode == input->to.filenode;
-}
-
-static void
-survey_input(InputsSummary *result, Input *input)
-{
-	const LogOffset *from = input->from;
-	bool connected = from != NULL && from->epoch == input->to.epoch && from->epoch != 0;
-
-	input->survey = changelog_summarize(connected ? from : NULL, &input->to);
-	result->changes += input->survey.changes;
-	result->more_follows |= input->survey.more_follows;
-
-	/* In the transaction that creates the extension, there is no log yet. */
-	if (input->to.epoch == 0 && is_unchanged_without_log(input))
-		return;
-
-	if (input->role == INPUT_ARRIVED)
-		result->changes += (int64) estimate_rows(input);
-	else if (from == NULL)
-		result->broken = describe("was not tracked until now", input);
-	else if (from->epoch == 0)
-		result->broken = describe("was last read before change capture was ready", input);
-	else if (from->dropped == BACKLOG_TOO_OLD)
-		result->broken = describe("had changes that waited longer than dynamic_tables.log_retention, and were dropped", input);
-	else if (from->dropped == BACKLOG_TOO_LARGE)
-		result->broken = describe("had a backlog that outgrew dynamic_tables.max_backlog, and was dropped", input);
-	else if (from->dropped != BACKLOG_KEPT)
-		result->unlogged = "a large share of the sources' rows has changed";
-	else if (input->survey.unreadable)
-		result->broken = describe("has changes that were logged in an unknown format", input);
-	else if (!connected || input->survey.lost)
-		result->broken = describe("has changes that are missing from the log", input);
-	else if (input->written)
-		result->unlogged = describe("was written by the refreshing transaction", input);
-	else if (input->survey.truncators != NIL)
-		result->unlogged = describe("was truncated", input);
-	else if (from->filenode != input->to.filenode)
-		result->broken = describe("was rewritten", input);
-}
-
-InputsSummary
-inputs_summarize(Inputs *inputs, const Instant *instant)
-{
-	InputsSummary result = {0};
-	ListCell *cell;
-
-	foreach(cell, list_concat_copy(inputs->all, inputs->left))
-	{
-		locate_end(lfirst(cell), instant);
-		survey_input(&result, lfirst(cell));
-	}
-	return result;
-}
-
-static void
-copy_logged_changes(const Input *input, const DeltaSource *source, RowCopier *copier)
-{
-	Oid *types = palloc(copier->ncolumns * sizeof(Oid));
-	const LogChange *change;
-	LogReader *reader;
-	int column = -1;
-
-	for (int i = 0; (column = bms_next_member(source->columns, column)) >= 0; i++)
-		types[i] = get_atttype(source->relid, (AttrNumber) column);
-	reader = changelog_open(input->from, &input->to, copier->ncolumns, copier->columns, types);
-	while ((change = changelog_next(reader)) != NULL)
-	{
-		copier->found = true;
-		if (copier->rows == NULL)
-			break;
-		if (change->kind == CHANGE_UPDATE || change->kind == CHANGE_DELETE)
-			rowset_add(copier->rows, change->old_values, change->old_nulls, -1);
-		if (change->kind == CHANGE_UPDATE || change->kind == CHANGE_INSERT)
-			rowset_add(copier->rows, change->new_values, change->new_nulls, 1);
-	}
-	changelog_close(reader);
-}
-
-static bool
-copy_row(TupleTableSlot *slot, void *arg)
-{
-	RowCopier *copier = arg;
-
-	copier->found = true;
-	if (copier->rows == NULL)
-		return false;
-	for (int i = 0; i < copier->ncolumns; i++)
-	{
-		copier->values[i] = slot->tts_values[copier->columns[i] - 1];
-		copier->nulls[i] = slot->tts_isnull[copier->columns[i] - 1];
-	}
-	rowset_add(copier->rows, copier->values, copier->nulls, copier->weight);
-	return true;
-}
-
-static bool
-read_member(const Input *input, const DeltaSource *source, RowSet *rows)
-{
-	int ncolumns = source->desc->natts;
-	RowCopier copier = {rows, input->role == INPUT_LEFT ? -1 : 1, ncolumns, column_numbers(input, source),
-						palloc(ncolumns * sizeof(Datum)), palloc(ncolumns * sizeof(bool))};
-
-	for (int i = 0; i < ncolumns; i++)
-		if (copier.columns[i] <= 0)
-			elog(ERROR, "relation %u lacks a column of relation %u", input->relid, source->relid);
-	if (input->survey.changes > 0)
-		copy_logged_changes(input, source, &copier);
-	if (input->to.departure != NULL)
-		detached_partition_scan(input->to.departure, copy_row, &copier);
-	else if (input->role != INPUT_STAYS)
-		(void) partitions_scan(input->relid, GetActiveSnapshot(), copy_row, &copier);
-	return copier.found;
-}
-
-/* Without a set to add them to, stop at the first.  Returns whether there was one. */
-static bool
-read_source(const DeltaSource *source, List *members, RowSet *rows)
-{
-	bool found = false;
-	ListCell *cell;
-
-	foreach(cell, members)
-	{
-		const Input *input = lfirst(cell);
-
-		if ((input->survey.changes > 0 || input->role != INPUT_STAYS) && !(found && rows == NULL))
-			found |= read_member(input, source, rows);
-	}
-	return found;
-}
-
-bool
-inputs_have_changes(const Inputs *inputs)
-{
-	ListCell *source;
-	ListCell *members;
-
-	forboth(source, inputs->plan->sources, members, inputs->by_source)
-		if (read_source(lfirst(source), lfirst(members), NULL))
-			return true;
-	return false;
-}
-
-RowSet *
-inputs_read_changes(const Inputs *inputs, const DeltaSource *source)
-{
-	ListCell *candidate;
-	ListCell *members;
-
-	forboth(candidate, inputs->plan->sources, members, inputs->by_source)
-	{
-		RowSet *rows;
-
-		if (lfirst(candidate) != source)
-			continue;
-		rows = rowset_create(source->desc);
-		if (read_source(source, lfirst(members), rows))
-			return rows;
-		rowset_free(rows);
-		return NULL;
-	}
-	elog(ERROR, "relation %u is not a source of the plan", source->relid);
-}
-
 static bool
 source_is_complete(const DeltaSource *source, List *inputs)
 {
@@ -561,103 +337,4 @@ inputs_are_complete(const Inputs *inputs)
 		if (!source_is_complete(lfirst(source), lfirst(members)))
 			return false;
 	return true;
-}
-
-bool
-inputs_stood_still(const Inputs *before, const Instant *earlier, const Inputs *inputs, const Instant *later)
-{
-	ListCell *old_cell;
-	ListCell *new_cell;
-
-	if (before->membership != inputs->membership)
-		return false;
-	forboth(old_cell, before->all, new_cell, inputs->all)
-	{
-		const Input *old = lfirst(old_cell);
-		const Input *input = lfirst(new_cell);
-		LogOffset from = {.batch = input->from != NULL ? input->from->batch : 0, .cut = earlier->cut};
-		LogOffset to = {.source = input->relid, .cut = later->cut};
-
-		if (!input->is_dynamic && (later->epoch == 0 || old->to.filenode != input->to.filenode ||
-								   changelog_summarize(&from, &to).changes > 0))
-			return false;
-	}
-	return true;
-}
-
-double
-inputs_estimate_rows(const Inputs *inputs)
-{
-	double total = 0;
-	ListCell *cell;
-
-	foreach(cell, inputs->all)
-		total += estimate_rows(lfirst(cell));
-	return total;
-}
-
-void
-inputs_advance(const Inputs *inputs, bool all)
-{
-	bool membership_changed = inputs->abandoned != NIL;
-	ListCell *cell;
-
-	foreach(cell, inputs->all)
-	{
-		Input *input = lfirst(cell);
-
-		if (list_member_oid(inputs->untracked, input->relid))
-			tracking_mark_untracked(&input->to);
-
-		/* With no change in between, an older offset means the same. */
-		if (all || input->from == NULL || input->survey.changes > 0 || input->to.batch != input->from->batch)
-			offset_write(inputs->consumer, &input->to);
-		membership_changed |= input->from == NULL;
-	}
-	foreach(cell, inputs->abandoned)
-		offset_try_delete(inputs->consumer, lfirst(cell));
-	if (membership_changed)
-		definition_announce(inputs->consumer);
-}
-
-void
-inputs_abandon(Oid consumer, Oid source)
-{
-	int64 oldest;
-
-	offset_delete(consumer, source);
-	if (offset_count_consumers(source, &oldest) == 0)
-		(void) tracking_trim(source, BATCHES_TRIMMED_AT_ONCE);
-}
-
-/* A refresh of it would wait for the member, but a DROP would not. */
-static LogOffset *
-usable_offset(Oid consumer, Oid member)
-{
-	LogOffset *offset;
-
-	if (!ConditionalLockRelationOid(consumer, AccessShareLock) || !is_dynamic_table(consumer))
-		return NULL;
-	offset = offset_read(consumer, member);
-	return offset != NULL && offset->dropped == BACKLOG_KEPT && offset->filenode == relation_filenode_under(member, NULL) ? offset : NULL;
-}
-
-void
-inputs_note_detached_partition(Oid member, List *ancestors)
-{
-	DetachedPartition *departure = NULL;
-	ListCell *cell;
-
-	foreach(cell, offset_list_consumers(member))
-	{
-		const LogOffset *offset = usable_offset(lfirst_oid(cell), member);
-
-		if (offset == NULL)
-			continue;
-		if (departure == NULL)
-			departure = detached_partition_begin(member, ancestors);
-		if (departure->rows == NULL && !detached_partition_keep_rows(departure, member))
-			return;
-		offset_add_detached_partition(lfirst_oid(cell), offset, departure);
-	}
 }

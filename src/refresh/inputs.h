@@ -57,6 +57,8 @@ typedef struct InputsSummary
  */
 extern Inputs *inputs_open(Oid consumer, const DeltaPlan *plan, int lock_flags);
 
+extern AttrNumber *input_column_numbers(const Input *input, const DeltaSource *source);
+
 /* Has any base table an offset, or with "even_new", is there one at all? */
 extern bool inputs_need_capture(const Inputs *inputs, bool even_new);
 

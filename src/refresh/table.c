@@ -14,12 +14,12 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
-#include "capture/tracking.h"
 #include "catalog/access.h"
 #include "catalog/graph.h"
 #include "catalog/locks.h"
 #include "expectation/expectation.h"
 #include "refresh/activity.h"
+#include "refresh/method.h"
 #include "refresh/observer.h"
 #include "refresh/plans.h"
 #include "refresh/state.h"
@@ -33,30 +33,8 @@
 #include "source/tracking_stop.h"
 #include "util/attempt.h"
 #include "util/owner.h"
-#include "util/process.h"
 
 #define MEMBERS_CHANGED "a source gained or lost a partition or child during the refresh"
-
-typedef enum Method
-{
-	METHOD_UNDECIDED,
-	METHOD_NOTHING,
-	METHOD_CHANGES,	 /* apply the sources' changes */
-	METHOD_REBUILD,	 /* compute it all, and make the stores anew */
-	METHOD_RECOMPUTE /* run the query as it is */
-} Method;
-
-typedef struct RefreshAttempt
-{
-	Refresh *refresh;
-	const Instant *instant;
-	Method method;
-	bool met_relative_time; /* the query converts text such as "now", so the result moves with the clock */
-
-	/* Begun afresh by each attempt. */
-	Relation table;
-	TableStatus status;
-} RefreshAttempt;
 
 const RefreshObserver *refresh_observer;
 
@@ -157,110 +135,12 @@ store_status(const Refresh *refresh, TableStatus *status, bool met_relative_time
 		definition_announce(status->relid);
 }
 
-/* May the last refresh have converted text such as "now" to a time? */
-static bool
-may_hold_relative_time(const Refresh *refresh)
-{
-	return refresh->plan->converts_times && refresh->status.polled && !refresh->status.stores_valid;
-}
-
 void
 refresh_record_plan(Refresh *refresh)
 {
 	TableStatus status = refresh->status;
 
-	store_status(refresh, &status, may_hold_relative_time(refresh));
-}
-
-/* Did anything but a refresh make the table's contents? */
-static bool
-contents_are_foreign(const RefreshAttempt *run)
-{
-	const TableStatus *status = &run->refresh->status;
-
-	return status->epoch == 0 || !RelationIsPopulated(run->table) ||
-		   status->filenode != run->table->rd_rel->relfilenode;
-}
-
-static const char *
-why_reinitialize(const RefreshAttempt *run, const InputsSummary *survey)
-{
-	const Refresh *refresh = run->refresh;
-
-	if (contents_are_foreign(run))
-		return refresh->status.epoch == 0 ? "first load" : "the table was rewritten";
-	if (refresh->recompute == RECOMPUTE_ALWAYS)
-		return "a recomputation was asked for";
-	if (refresh->status.fingerprint == REBUILD_FOR_NEW_DATABASE)
-		return "its database was copied or upgraded";
-	if (refresh->status.fingerprint == REBUILD_FOR_NEW_ANSWERS)
-		return "answers that it rested on were forgotten";
-	if (refresh->plan->function_reads_clock)
-		return "one of its functions reads the clock, although it is declared immutable";
-	if (!delta_plan_admits(refresh->plan, run->status.fingerprint, refresh->status.fingerprint))
-		return refresh->plan->function_reads != NIL
-				   ? "a table that one of its functions reads has changed, or else the query or something that it uses"
-				   : "the query, something that it uses, or the table's owner or mode has changed";
-	if (refresh->inputs->regrouped)
-		return "a source has gained or lost a partition or child";
-	return survey->broken;
-}
-
-static bool
-is_cheaper_in_full(const Refresh *refresh, const InputsSummary *survey)
-{
-	return refresh->definition->mode == REFRESH_AUTO && survey->changes >= COST_MIN_CHANGES &&
-		   cost_favours_full(&refresh->status.costs, survey->changes, inputs_estimate_rows(refresh->inputs));
-}
-
-static bool
-may_have_changed(Refresh *refresh)
-{
-	DeltaHost host = host_for(refresh);
-
-	if (refresh->recompute == RECOMPUTE_IF_FULL && !refresh->plan->incremental)
-		return true;
-	if (may_hold_relative_time(refresh) || inputs_have_changes(refresh->inputs))
-		return true;
-	if (!refresh->plan->polled)
-		return false;
-	return (refresh->plan->incremental && !refresh->status.stores_valid) || delta_poll(refresh->plan, &host);
-}
-
-static void
-choose(RefreshAttempt *run, Method method, RefreshAction action, const char *reason)
-{
-	if (method != METHOD_NOTHING && !run->refresh->plan->incremental)
-	{
-		method = METHOD_RECOMPUTE;
-		action = ACTION_FULL;
-	}
-	run->method = method;
-	run->refresh->entry.action = action;
-	if (reason != NULL)
-		history_set_message(&run->refresh->entry, reason);
-}
-
-static void
-decide(RefreshAttempt *run, const InputsSummary *survey)
-{
-	Refresh *refresh = run->refresh;
-	const char *reason = why_reinitialize(run, survey);
-
-	if (reason != NULL)
-		choose(run, METHOD_REBUILD, ACTION_REINITIALIZE, reason);
-	else if (survey->unlogged != NULL)
-		choose(run, METHOD_REBUILD, ACTION_FULL, survey->unlogged);
-	else if (!may_have_changed(refresh))
-		choose(run, METHOD_NOTHING, ACTION_NO_DATA, NULL);
-	else if (!refresh->plan->incremental)
-		choose(run, METHOD_RECOMPUTE, ACTION_FULL, NULL);
-	else if (!refresh->status.stores_valid)
-		choose(run, METHOD_REBUILD, ACTION_REINITIALIZE, "the last refresh could not keep its operators' state");
-	else if (is_cheaper_in_full(refresh, survey))
-		choose(run, METHOD_REBUILD, ACTION_FULL, "a large share of the sources' rows has changed");
-	else
-		choose(run, METHOD_CHANGES, ACTION_INCREMENTAL, NULL);
+	store_status(refresh, &status, method_suspects_relative_time(refresh));
 }
 
 /* Whatever a refresh writes passes through here first: the changes, or all rows. */
@@ -282,25 +162,24 @@ require_same_members(const RefreshAttempt *run, RowSet *rows)
 }
 
 static ResultCounts
-maintain(RefreshAttempt *run)
+maintain(RefreshAttempt *run, const DeltaHost *host)
 {
 	Refresh *refresh = run->refresh;
 	DeltaPlan *plan = refresh->plan;
-	DeltaHost host = host_for(refresh);
 	ResultCounts counts;
 
 	if (run->method == METHOD_CHANGES)
 	{
-		RowSet *changes = require_same_members(run, delta_changes(plan, &host));
+		RowSet *changes = require_same_members(run, delta_changes(plan, host));
 
 		return output_apply(run->table, &run->status, plan->key, reviewed(run, changes));
 	}
 
-	if (contents_are_foreign(run))
+	if (method_finds_unknown_rows(run))
 		output_adopt(run->table, &run->status);
 	state_drop_all(refresh->entry.relid);
 	counts = output_replace(run->table, &run->status,
-							reviewed(run, run->method == METHOD_REBUILD ? require_same_members(run, delta_rebuild(plan, &host))
+							reviewed(run, run->method == METHOD_REBUILD ? require_same_members(run, delta_rebuild(plan, host))
 																		: delta_recompute(plan)));
 	if (plan->incremental)
 		result_ensure_index(run->table, plan->key);
@@ -384,6 +263,7 @@ attempt_refresh(void *arg)
 	RefreshAttempt *run = arg;
 	Refresh *refresh = run->refresh;
 	SavedIdentity caller = become_owner(refresh);
+	DeltaHost host = host_for(refresh);
 	ResultCounts counts = {0};
 	InputsSummary survey;
 
@@ -398,13 +278,13 @@ attempt_refresh(void *arg)
 	survey = inputs_summarize(refresh->inputs, run->instant);
 	refresh->more_follows = survey.more_follows;
 	if (run->method == METHOD_UNDECIDED)
-		decide(run, &survey);
+		method_choose(run, &survey, &host);
 	if (run->method != METHOD_NOTHING)
 	{
 		activity_begin(refresh, run->table, survey.changes);
 		refresh_observer->begin(refresh->entry.relid, refresh->plan,
 								run->method == METHOD_CHANGES ? EVALUATE_CHANGES : EVALUATE_ALL);
-		counts = maintain(run);
+		counts = maintain(run, &host);
 		refresh_observer->end();
 		note_cost(run, survey.changes);
 	}
@@ -441,34 +321,6 @@ blame_members(const RefreshAttempt *run, ErrorData *error)
 	return error;
 }
 
-/* Returns false if there is nothing simpler to try, or no point in trying. */
-static bool
-fall_back(RefreshAttempt *run, const ErrorData *error, bool is_first)
-{
-	bool is_corruption = error->sqlerrcode == ERRCODE_DATA_CORRUPTED;
-
-	if (error->sqlerrcode == ERRCODE_RELATIVE_TIME && !run->met_relative_time)
-	{
-		run->met_relative_time = true;
-		choose(run, METHOD_RECOMPUTE, ACTION_FULL, psprintf("recomputed after an error: %s", error->message));
-		return true;
-	}
-	if (run->method == METHOD_RECOMPUTE || error_is_interruption(error) || error_is_contention(error) ||
-		error_is_shortage(error) || expectation_raised(error))
-		return false;
-
-	/* Another server failed, and would only be asked and waited for again. */
-	if (ERRCODE_TO_CATEGORY(error->sqlerrcode) == ERRCODE_FDW_ERROR)
-		return false;
-	if (is_corruption)
-		ereport(LOG,
-				(errmsg("rebuilding dynamic table \"%s\": %s", get_rel_name(run->refresh->entry.relid), error->message)));
-	choose(run, run->method == METHOD_REBUILD ? METHOD_RECOMPUTE : METHOD_REBUILD,
-		   is_corruption ? ACTION_REINITIALIZE : ACTION_FULL,
-		   is_first ? psprintf("recomputed after an error: %s", error->message) : NULL);
-	return true;
-}
-
 static RefreshAttempt
 begin_run(Refresh *refresh, const Instant *instant)
 {
@@ -494,7 +346,7 @@ refresh_run(Refresh *refresh, const Instant *instant)
 	ErrorData *error;
 
 	for (bool is_first = true; (error = attempt_subtransaction(attempt_refresh, &run)) != NULL; is_first = false)
-		if (!fall_back(&run, blame_members(&run, error), is_first))
+		if (!method_fall_back(&run, blame_members(&run, error), is_first))
 			break;
 	return error;
 }
@@ -517,27 +369,4 @@ refresh_difference(const Refresh *refresh, const Instant *instant)
 	table_close(table, NoLock);
 	owner_leave(caller);
 	return difference;
-}
-
-void
-refresh_forget(Oid relid)
-{
-	ListCell *cell;
-
-	foreach(cell, offset_read_all(relid))
-		inputs_abandon(relid, ((LogOffset *) lfirst(cell))->source);
-	identity_dump_record(relid);
-	state_drop_all(relid);
-	refresh_observer->forget(relid);
-	private_table_delete_all(PRIVATE_STATUS, relid);
-	private_table_delete_all(PRIVATE_HISTORY, relid);
-	expectation_forget(relid, NULL);
-
-	/* Adopted again, it would number its batches from the start. */
-	lock_take(relid, LOCK_TO_TRIM, 0);
-	private_table_delete_all(PRIVATE_LOG, relid);
-	if (tracking_is_on(relid))
-		(void) tracking_trim(relid, 1);
-	definition_announce(relid);
-	process_note_drop();
 }
