@@ -1,10 +1,9 @@
 /*
  * access.c
- *	  Find relations by name, and decide who may do what with them.
+ *	  Check who may do what with a relation.
  */
 #include "postgres.h"
 
-#include "access/htup_details.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_authid.h"
 #include "catalog/pg_class.h"
@@ -14,34 +13,10 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/rls.h"
-#include "utils/syscache.h"
-#include "utils/varlena.h"
 
 #include "catalog/access.h"
 #include "catalog/definition.h"
 #include "compat.h"
-#include "util/settings.h"
-
-void
-access_require_argument(FunctionCallInfo fcinfo, int number, const char *name)
-{
-	if (PG_ARGISNULL(number))
-		ereport(ERROR,
-				(errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
-				 errmsg("argument \"%s\" must not be null", name)));
-}
-
-char *
-access_optional_text(FunctionCallInfo fcinfo, int number)
-{
-	return PG_ARGISNULL(number) ? NULL : text_to_cstring(PG_GETARG_TEXT_PP(number));
-}
-
-bool
-access_flag(FunctionCallInfo fcinfo, int number)
-{
-	return !PG_ARGISNULL(number) && PG_GETARG_BOOL(number);
-}
 
 void
 access_require_unrestricted(const char *command)
@@ -50,14 +25,6 @@ access_require_unrestricted(const char *command)
 		ereport(ERROR,
 				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				 errmsg("cannot execute %s within security-restricted operation", command)));
-}
-
-RangeVar *
-access_name_argument(FunctionCallInfo fcinfo, int number)
-{
-	settings_require_preload();
-	access_require_argument(fcinfo, number, "name");
-	return makeRangeVarFromNameList(textToQualifiedNameList(PG_GETARG_TEXT_PP(number)));
 }
 
 void
@@ -90,19 +57,6 @@ access_find_table(const RangeVar *name, bool missing_ok)
 		access_require_owner(relid);
 	}
 	return relid;
-}
-
-Oid
-access_owner(Oid relid)
-{
-	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
-	Oid owner;
-
-	if (!HeapTupleIsValid(tuple))
-		return InvalidOid;
-	owner = ((Form_pg_class) GETSTRUCT(tuple))->relowner;
-	ReleaseSysCache(tuple);
-	return owner;
 }
 
 bool
@@ -138,36 +92,6 @@ access_reads_all(Oid relid, Oid role)
 		   check_enable_rls(relid, role, true) != RLS_ENABLED;
 }
 
-bool
-access_may_track(Oid relid, Oid role)
-{
-	ListCell *cell;
-
-	if (access_is_owner(relid, role))
-		return true;
-	foreach(cell, definition_read(relid)->trackers)
-		if (has_privs_of_role(role, lfirst_oid(cell)))
-			return true;
-	return false;
-}
-
-void
-access_require_tracking(Oid relid, Oid role)
-{
-	char *role_name;
-
-	if (access_may_track(relid, role))
-		return;
-	role_name = GetUserNameFromId(role, false);
-	ereport(ERROR,
-			(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-			 errmsg("permission denied to track table \"%s\"", get_rel_name(relid)),
-			 errdetail("Role \"%s\" does not own the table, and its owner has not allowed it.", role_name),
-			 errhint("The table's owner can run SELECT dynamic_tables.allow_tracking(%s, %s).",
-					 quote_literal_cstr(access_qualified_name(relid)),
-					 quote_literal_cstr(quote_identifier(role_name)))));
-}
-
 void
 access_require_consent(Oid relid)
 {
@@ -177,13 +101,4 @@ access_require_consent(Oid relid)
 				 errmsg("\"%s\" is suspended because its owner has changed", get_rel_name(relid)),
 				 errhint("Its owner can review it, and then run SELECT dynamic_tables.resume(%s).",
 						 quote_literal_cstr(access_qualified_name(relid)))));
-}
-
-char *
-access_qualified_name(Oid relid)
-{
-	char *name = get_rel_name(relid);
-
-	return name == NULL ? psprintf("%u", relid)
-						: quote_qualified_identifier(get_namespace_name(get_rel_namespace(relid)), name);
 }

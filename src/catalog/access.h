@@ -1,46 +1,52 @@
 /*
  * access.h
- *	  Find relations by name, and decide who may do what with them.
+ *	  Check who may do what with a relation.
  */
 #ifndef DT_CATALOG_ACCESS_H
 #define DT_CATALOG_ACCESS_H
 
-#include "fmgr.h"
 #include "nodes/primnodes.h"
 
-/* A function's argument that holds a possibly qualified name. */
-extern RangeVar *access_name_argument(FunctionCallInfo fcinfo, int number);
-extern void access_require_argument(FunctionCallInfo fcinfo, int number, const char *name);
-extern char *access_optional_text(FunctionCallInfo fcinfo, int number);
-extern bool access_flag(FunctionCallInfo fcinfo, int number);
+#include "catalog/relation.h"
+#include "catalog/tracking_privilege.h"
+#include "util/arguments.h"
 
-/* Refuse what the functions of a query that is being refreshed must not do. */
+/*
+ * Raise an error inside a security-restricted operation.  A refresh is such an operation, so
+ * this keeps the functions in a dynamic table's query from running the command.
+ */
 extern void access_require_unrestricted(const char *command);
 
-/* A dynamic table that the current user owns.  Takes no lock. */
+/*
+ * Look up a dynamic table that the current user owns, and raise an error for any other
+ * relation.  Takes no lock.  Returns InvalidOid if there is no such relation and missing_ok is
+ * set.
+ */
 extern Oid access_find_table(const RangeVar *name, bool missing_ok);
+
+/* Raise an error if the relation has been dropped, or is not a dynamic table. */
 extern void access_require_dynamic(Oid relid);
 
-/* InvalidOid if the relation is gone. */
-extern Oid access_owner(Oid relid);
-
+/* Does the role have the privileges of the relation's owner?  False if the relation does not exist. */
 extern bool access_is_owner(Oid relid, Oid role);
+
+/* Raise PostgreSQL's usual error unless the current user owns the relation. */
 extern void access_require_owner(Oid relid);
 
-/* May the current user see that a dynamic table exists, and how it fares? */
+/*
+ * May the current user see the relation in the monitoring views?  That takes ownership, SELECT
+ * on the relation, or the privileges of pg_read_all_stats.
+ */
 extern bool access_may_monitor(Oid relid);
 
-/* Could the role itself SELECT every row and column? */
+/* Could the role SELECT every row and column of the relation, with no row-level security in the way? */
 extern bool access_reads_all(Oid relid, Oid role);
 
-/* Does the role own the table, or has its owner allowed it?  The second raises an error if not. */
-extern bool access_may_track(Oid relid, Oid role);
-extern void access_require_tracking(Oid relid, Oid role);
-
-/* Raises an error if the new owner of a dynamic table or stream has yet to resume it. */
+/*
+ * Raise an error if a dynamic table or stream was suspended by a change of owner, and the new
+ * owner has yet to resume it.  Until then, its query must not run with the new owner's
+ * privileges.
+ */
 extern void access_require_consent(Oid relid);
-
-/* Qualified and quoted, for statements in hints. */
-extern char *access_qualified_name(Oid relid);
 
 #endif

@@ -8,6 +8,7 @@
 #include "nodes/pg_list.h"
 
 #include "catalog/lag.h"
+#include "catalog/tracking_privilege.h"
 
 #define DEFAULT_WAREHOUSE "default"
 
@@ -63,15 +64,6 @@ extern Definition *definition_read(Oid relid);
 extern void definition_write(const Definition *definition);
 
 extern bool definition_equal(const Definition *a, const Definition *b);
-
-/* After SECURITY LABEL.  A restored label has the OIDs of another cluster, so the roles' names decide. */
-extern void definition_find_trackers_by_name(Oid relid);
-
-/* Rewrite each label that has an outdated tracker, so that a dump names the right roles. */
-extern void definition_update_trackers(void);
-
-/* Lock the relation, and write its label anew without this role, which may be InvalidOid. */
-extern void definition_remove_tracker(Oid relid, Oid role);
 
 /* Leave no label behind, as the extension is dropped. */
 extern void definition_erase_all(void);

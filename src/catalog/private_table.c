@@ -16,7 +16,6 @@
 #include "catalog/indexing.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_class.h"
-#include "commands/extension.h"
 #include "commands/sequence.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
@@ -25,58 +24,11 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
-#include "utils/syscache.h"
 
 #include "catalog/layout.h"
 #include "catalog/private_table.h"
 #include "catalog/version.h"
 #include "util/settings.h"
-
-Oid
-installed_extension(void)
-{
-	Oid extension = get_extension_oid(EXTENSION_NAME, true);
-
-	return creating_extension && CurrentExtensionObject == extension ? InvalidOid : extension;
-}
-
-bool
-relation_is_uncommitted(Oid relid)
-{
-	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
-	bool uncommitted;
-
-	if (!HeapTupleIsValid(tuple))
-		return false;
-	uncommitted = TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(tuple->t_data));
-	ReleaseSysCache(tuple);
-	return uncommitted;
-}
-
-Oid
-relation_filenode_under(Oid relid, Snapshot snapshot)
-{
-	Relation pg_class = table_open(RelationRelationId, AccessShareLock);
-	ScanKeyData key;
-	SysScanDesc scan;
-	HeapTuple tuple;
-	Oid filenode;
-
-	ScanKeyInit(&key, Anum_pg_class_oid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(relid));
-	scan = systable_beginscan(pg_class, ClassOidIndexId, true, snapshot, 1, &key);
-	tuple = systable_getnext(scan);
-	filenode = HeapTupleIsValid(tuple) ? ((Form_pg_class) GETSTRUCT(tuple))->relfilenode : InvalidOid;
-	systable_endscan(scan);
-	table_close(pg_class, AccessShareLock);
-	return filenode;
-}
-
-/* Nothing but CREATE EXTENSION has reason to write that index's row. */
-bool
-extension_is_uncommitted(void)
-{
-	return relation_is_uncommitted(private_table_relid(PRIVATE_CAPTURE "_key"));
-}
 
 static void
 report_missing(const char *name)

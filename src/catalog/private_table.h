@@ -8,6 +8,9 @@
 #include "access/genam.h"
 #include "utils/relcache.h"
 
+#include "catalog/extension.h"
+#include "catalog/relation.h"
+
 #define PRIVATE_MAX_COLUMNS 24
 
 /* Each has an index, named with the suffix "_key", that begins with an OID. */
@@ -51,16 +54,6 @@ typedef struct PrivateScan
 	HeapTuple tuple;
 	bool wrote;
 } PrivateScan;
-
-/* InvalidOid unless the extension is wholly installed in this database. */
-extern Oid installed_extension(void);
-extern bool extension_is_uncommitted(void);
-
-/* Has this transaction created the relation, or changed its pg_class row? */
-extern bool relation_is_uncommitted(Oid relid);
-
-/* Any relation's file as a snapshot saw it; InvalidOid if it saw no such relation. */
-extern Oid relation_filenode_under(Oid relid, Snapshot snapshot);
 
 extern Oid private_table_relid(const char *name);
 extern bool is_private_table(Oid relid);

@@ -1,0 +1,25 @@
+/*
+ * relation.h
+ *	  Look up facts about any relation in pg_class.
+ *
+ * These functions need no lock on the relation, and accept the OID of a relation that has been
+ * dropped.
+ */
+#ifndef DT_CATALOG_RELATION_H
+#define DT_CATALOG_RELATION_H
+
+#include "utils/snapshot.h"
+
+/* The relation's owner, or InvalidOid if the relation does not exist. */
+extern Oid access_owner(Oid relid);
+
+/* The relation's name, qualified and quoted for use in SQL; or its OID as text if it does not exist. */
+extern char *access_qualified_name(Oid relid);
+
+/* Has the current transaction created the relation, or changed its pg_class row? */
+extern bool relation_is_uncommitted(Oid relid);
+
+/* The relation's relfilenode as the snapshot sees it; InvalidOid if the snapshot sees no such relation. */
+extern Oid relation_filenode_under(Oid relid, Snapshot snapshot);
+
+#endif
