@@ -8,40 +8,22 @@
 #include "catalog/pg_type.h"
 #include "nodes/plannodes.h"
 #include "utils/builtins.h"
-#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/ruleutils.h"
 
 #include "delta/sqltext.h"
+#include "util/text_settings.h"
 
-/*
- * SQL is written and parsed under these, so that names resolve alike and
- * constants lose nothing.  It is planned and run under the table's own.
- */
 int
 sql_pin_settings(void)
 {
-	static const char *const settings[][2] = {
-		{"search_path", "pg_catalog, pg_temp"},
-		{"DateStyle", "ISO"},
-		{"IntervalStyle", "iso_8601"},
-		{"extra_float_digits", "3"},
-		{"standard_conforming_strings", "on"},
-		{"array_nulls", "on"},
-		{"xmloption", "content"},
-	};
-	int level = NewGUCNestLevel();
-
-	for (size_t i = 0; i < lengthof(settings); i++)
-		set_config_option(settings[i][0], settings[i][1], PGC_USERSET, PGC_S_SESSION,
-						  GUC_ACTION_SAVE, true, 0, false);
-	return level;
+	return text_settings_pin(PIN_FOR_DELTA_SQL);
 }
 
 void
 sql_unpin_settings(int level)
 {
-	AtEOXact_GUC(true, level);
+	text_settings_unpin(level);
 }
 
 char *

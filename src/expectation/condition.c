@@ -16,7 +16,6 @@
 #include "parser/parse_expr.h"
 #include "parser/parse_relation.h"
 #include "parser/parser.h"
-#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/regproc.h"
 #include "utils/rel.h"
@@ -26,6 +25,7 @@
 #include "delta/check_query.h"
 #include "expectation/condition.h"
 #include "util/attempt.h"
+#include "util/text_settings.h"
 
 /* A reference to the whole row goes by this name, so that the table's own may change. */
 #define ROW_ALIAS "this_row"
@@ -131,45 +131,22 @@ expectation_parse(Relation table, const char *text)
 	return parse_as(table, NULL, text);
 }
 
-/* Returns the level at which to undo it. */
-static int
-pin_settings(void)
-{
-	static const char *const pinned[][2] = {
-		{"search_path", "pg_catalog, pg_temp"},
-		{"DateStyle", "ISO, MDY"},
-		{"IntervalStyle", "postgres"},
-		{"extra_float_digits", "1"},
-		{"lc_monetary", "C"},
-		{"array_nulls", "on"},
-		{"quote_all_identifiers", "off"},
-		{"standard_conforming_strings", "on"},
-		{"transform_null_equals", "off"},
-	};
-	int level = NewGUCNestLevel();
-
-	for (size_t i = 0; i < lengthof(pinned); i++)
-		if (strcmp(GetConfigOption(pinned[i][0], false, false), pinned[i][1]) != 0)
-			set_config_option(pinned[i][0], pinned[i][1], PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, ERROR, false);
-	return level;
-}
-
 char *
 expectation_to_stored(Oid relid, Node *condition)
 {
-	int level = pin_settings();
+	int level = text_settings_pin(PIN_FOR_CONDITION);
 	char *text = deparse_expression(condition, deparse_context_for(ROW_ALIAS, relid), false, false);
 
-	AtEOXact_GUC(false, level);
+	text_settings_unpin(level);
 	return text;
 }
 
 Node *
 expectation_from_stored(Relation table, const char *text)
 {
-	int level = pin_settings();
+	int level = text_settings_pin(PIN_FOR_CONDITION);
 	Node *condition = parse_as(table, makeAlias(ROW_ALIAS, NIL), text);
 
-	AtEOXact_GUC(false, level);
+	text_settings_unpin(level);
 	return condition;
 }

@@ -16,37 +16,7 @@
 #include "util/session_defaults.h"
 #include "util/owner.h"
 #include "util/process.h"
-
-/* What built-in functions and the parser of function bodies read. */
-static const char *const fixed_settings[] = {
-	"search_path",
-	"TimeZone",
-	"timezone_abbreviations",
-	"DateStyle",
-	"IntervalStyle",
-	"extra_float_digits",
-	"bytea_output",
-	"lc_monetary",
-	"lc_numeric",
-	"lc_time",
-	"default_text_search_config",
-	"xmlbinary",
-	"xmloption",
-	"array_nulls",
-	"quote_all_identifiers",
-	"standard_conforming_strings",
-	"transform_null_equals",
-};
-
-/* These name something that another machine may lack.  Each has a value that exists everywhere. */
-static const char *const substitutes[][2] = {
-	{"TimeZone", "GMT"},
-	{"timezone_abbreviations", "Default"},
-	{"lc_monetary", "C"},
-	{"lc_numeric", "C"},
-	{"lc_time", "C"},
-	{"default_text_search_config", "pg_catalog.simple"},
-};
+#include "util/text_settings.h"
 
 /* With "$user" resolved, so that it means the same to any later owner. */
 static char *
@@ -70,9 +40,9 @@ owner_capture_settings(void)
 {
 	List *settings = NIL;
 
-	for (size_t i = 0; i < lengthof(fixed_settings); i++)
+	for (const TextSetting *setting = text_settings; setting->name != NULL; setting++)
 	{
-		const char *name = fixed_settings[i];
+		const char *name = setting->name;
 		char *value = strcmp(name, "search_path") == 0 ? resolved_search_path()
 													   : pstrdup(GetConfigOption(name, false, false));
 
@@ -84,10 +54,7 @@ owner_capture_settings(void)
 bool
 owner_setting_is_fixed(const char *name)
 {
-	for (size_t i = 0; i < lengthof(fixed_settings); i++)
-		if (pg_strcasecmp(name, fixed_settings[i]) == 0)
-			return true;
-	return false;
+	return text_settings_find(name) != NULL;
 }
 
 bool
@@ -107,9 +74,9 @@ owner_setting_is_storable(const char *name)
 static const char *
 substitute_for(const char *name)
 {
-	for (size_t i = 0; i < lengthof(substitutes); i++)
-		if (pg_strcasecmp(name, substitutes[i][0]) == 0)
-			return substitutes[i][1];
+	for (const TextSetting *setting = text_settings; setting->name != NULL; setting++)
+		if (setting->substitute != NULL && pg_strcasecmp(name, setting->name) == 0)
+			return setting->substitute;
 	return NULL;
 }
 
