@@ -28,9 +28,16 @@ endif
 PG_CPPFLAGS = -Isrc
 SHLIB_LINK = -lcurl
 
+# The server loads libraries into one namespace, so export only what it looks up.
+SHLIB_EXPORTS = exports.txt
+
 # Track header dependencies whether or not the server was built that way.
 PG_CFLAGS = -MMD -MP
-EXTRA_CLEAN = $(OBJS:.o=.d) dtctl $(CLI_OBJS) $(CLI_OBJS:.o=.d)
+
+# Nothing can replace a function that is not exported, so the compiler may inline it.
+PG_CFLAGS += -fno-semantic-interposition
+
+EXTRA_CLEAN = $(OBJS:.o=.d) $(SHLIB_EXPORTS) dtctl $(CLI_OBJS) $(CLI_OBJS:.o=.d) $(TEST_MODULE)
 
 # Nothing here runs per row inside a query, so bitcode for JIT would be idle.
 override with_llvm = no
@@ -38,7 +45,8 @@ override with_llvm = no
 # "make installcheck" needs a running server with the settings that the README
 # lists.  scripts/check needs none, and runs the other suites too.
 REGRESS = $(sort $(basename $(notdir $(wildcard sql/*.sql))))
-REGRESS_OPTS = --load-extension=$(EXTENSION) --encoding=UTF8 --no-locale
+REGRESS_OPTS = --load-extension=$(EXTENSION) --encoding=UTF8 --no-locale --dlpath='$(CURDIR)/test/module'
+TEST_MODULE = test/module/pure_functions$(DLSUFFIX)
 
 PG_CONFIG ?= pg_config
 PGXS := $(shell $(PG_CONFIG) --pgxs)
@@ -46,6 +54,18 @@ include $(PGXS)
 
 $(DATA_built): $(SQL_PARTS)
 	cat $^ > $@
+
+# The SQL functions, and what the sources declare as PGDLLEXPORT.
+$(SHLIB_EXPORTS): $(OBJS:.o=.c)
+	{ echo Pg_magic_func; sed -nE 's/^PG_FUNCTION_INFO_V1\((.*)\);/\1 pg_finfo_\1/p; s/^PGDLLEXPORT void ([A-Za-z_]+).*/\1/p' $^; } | \
+		tr ' ' '\n' > $@
+
+installcheck: test-module
+test-module: $(TEST_MODULE)
+.PHONY: test-module
+
+$(TEST_MODULE): test/module/pure_functions.c src/refresh/cost.c src/scheduler/policy.c
+	$(CC) $(filter-out -MMD -MP,$(CFLAGS)) $(CFLAGS_SL) $(CPPFLAGS) $^ $(LDFLAGS) $(LDFLAGS_SL) -shared $(BE_DLLLIBS) -o $@
 
 src/catalog/version.o: override CPPFLAGS += -DDT_VERSION='"$(EXTVERSION)"'
 src/catalog/version.o $(CLI_OBJS): $(EXTENSION).control

@@ -4,7 +4,7 @@
 \i test/lib/regress.psql
 \set ECHO all
 CREATE FUNCTION favours_full(per_row float8, per_change float8, earlier_per_change float8, changes bigint, rows float8)
-	RETURNS boolean LANGUAGE c STRICT AS '$libdir/dynamic_tables', 'dt_cost_favours_full';
+	RETURNS boolean LANGUAGE c STRICT AS :'pure_functions', 'dt_cost_favours_full';
 
 SET work_mem = '1GB';
 SELECT situation, favours_full(per_row, per_change, earlier, changes::bigint, rows)

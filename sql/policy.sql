@@ -4,11 +4,11 @@
 \i test/lib/regress.psql
 \set ECHO all
 CREATE FUNCTION due(fresh_at bigint, lag bigint, duration bigint) RETURNS bigint
-	LANGUAGE c STRICT AS '$libdir/dynamic_tables', 'dt_policy_due';
+	LANGUAGE c STRICT AS :'pure_functions', 'dt_policy_due';
 CREATE FUNCTION expected_duration(expected bigint, measured bigint) RETURNS bigint
-	LANGUAGE c STRICT AS '$libdir/dynamic_tables', 'dt_policy_expected_duration';
+	LANGUAGE c STRICT AS :'pure_functions', 'dt_policy_expected_duration';
 CREATE FUNCTION retry(failed_at bigint, lag bigint, failures int) RETURNS bigint
-	LANGUAGE c STRICT AS '$libdir/dynamic_tables', 'dt_policy_retry';
+	LANGUAGE c STRICT AS :'pure_functions', 'dt_policy_retry';
 CREATE FUNCTION micros(span interval) RETURNS bigint RETURN extract(epoch FROM span) * 1000000;
 
 -- Refresh a busy table 200 times.  Each takes one of the durations, in turn.

@@ -36,7 +36,8 @@ copy_checkout() {
 	mkdir -p "$1"
 	tar -C "$checkout" -c --exclude=.git --exclude='*.o' --exclude='*.d' --exclude='*.so' \
 		--exclude='./*.zip' --exclude='./*.deb' \
-		--exclude='./dynamic_tables--*.sql' --exclude=./dtctl --exclude=./results --exclude=./tmp_check . |
+		--exclude='./dynamic_tables--*.sql' --exclude='./exports.*' --exclude=./dtctl \
+		--exclude=./results --exclude=./tmp_check . |
 		tar -C "$1" -x --no-same-owner
 }
 
@@ -130,8 +131,8 @@ flags_for_gcc() {
 	done
 }
 
-# make_install TREE ROOT
-make_install() {
+# run_make TREE ARGUMENT...
+run_make() {
 	local compiler arguments=()
 
 	# conda-forge's build names a compiler and a header of its own toolchain.
@@ -142,8 +143,13 @@ make_install() {
 		echo '#include <locale.h>' >"$cache/include/xlocale.h"
 		touch -r "$PG_CONFIG" "$cache/include/xlocale.h"
 	fi
-	make -s -j "$(core_count)" -l "$(($(core_count) + 1))" -C "$1" install PG_CONFIG="$PG_CONFIG" \
-		DESTDIR="$2" ${arguments[@]+"${arguments[@]}"} >&2
+	make -s -j "$(core_count)" -l "$(($(core_count) + 1))" -C "$@" PG_CONFIG="$PG_CONFIG" \
+		${arguments[@]+"${arguments[@]}"} >&2
+}
+
+# make_install TREE ROOT
+make_install() {
+	run_make "$1" install DESTDIR="$2"
 }
 
 install_from_checkout() {

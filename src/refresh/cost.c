@@ -9,7 +9,6 @@
  */
 #include "postgres.h"
 
-#include "fmgr.h"
 #include "miscadmin.h"
 
 #include "refresh/cost.h"
@@ -60,15 +59,4 @@ cost_note_incremental(RefreshCosts *costs, int64 duration, int64 changes)
 		return;
 	costs->per_change[1] = costs->per_change[0];
 	costs->per_change[0] = (double) duration / effort(changes);
-}
-
-/* The regression tests declare this for themselves. */
-PG_FUNCTION_INFO_V1(dt_cost_favours_full);
-
-Datum
-dt_cost_favours_full(PG_FUNCTION_ARGS)
-{
-	RefreshCosts costs = {PG_GETARG_FLOAT8(0), {PG_GETARG_FLOAT8(1), PG_GETARG_FLOAT8(2)}};
-
-	PG_RETURN_BOOL(cost_favours_full(&costs, PG_GETARG_INT64(3), PG_GETARG_FLOAT8(4)));
 }

@@ -6,7 +6,6 @@
  */
 #include "postgres.h"
 
-#include "fmgr.h"
 #include "utils/timestamp.h"
 
 #include "scheduler/policy.h"
@@ -50,27 +49,4 @@ TimestampTz
 policy_postpone(TimestampTz now, int64 lag)
 {
 	return now + clamp(lag / 10, 5 * MILLISECONDS, USECS_PER_SEC);
-}
-
-/* The regression tests declare these for themselves. */
-PG_FUNCTION_INFO_V1(dt_policy_due);
-PG_FUNCTION_INFO_V1(dt_policy_expected_duration);
-PG_FUNCTION_INFO_V1(dt_policy_retry);
-
-Datum
-dt_policy_due(PG_FUNCTION_ARGS)
-{
-	PG_RETURN_INT64(policy_due(PG_GETARG_INT64(0), PG_GETARG_INT64(1), PG_GETARG_INT64(2)));
-}
-
-Datum
-dt_policy_expected_duration(PG_FUNCTION_ARGS)
-{
-	PG_RETURN_INT64(policy_expected_duration(PG_GETARG_INT64(0), PG_GETARG_INT64(1)));
-}
-
-Datum
-dt_policy_retry(PG_FUNCTION_ARGS)
-{
-	PG_RETURN_INT64(policy_retry(PG_GETARG_INT64(0), PG_GETARG_INT64(1), PG_GETARG_INT32(2)));
 }
