@@ -5,7 +5,7 @@
 #ifndef DT_MODEL_CALL_H
 #define DT_MODEL_CALL_H
 
-#include "model/json.h"
+#include "util/json.h"
 #include "model/model.h"
 
 typedef struct Call

@@ -5,7 +5,7 @@
 #ifndef DT_MODEL_SCHEMA_H
 #define DT_MODEL_SCHEMA_H
 
-#include "model/json.h"
+#include "util/json.h"
 
 /* Where and how the value breaks the schema, or NULL.  It does not quote the value. */
 extern const char *schema_violation(const Json *schema, const Json *value);

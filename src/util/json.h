@@ -4,8 +4,8 @@
  *
  * The readers take a NULL, or a value of another type, as having nothing.
  */
-#ifndef DT_MODEL_JSON_H
-#define DT_MODEL_JSON_H
+#ifndef DT_UTIL_JSON_H
+#define DT_UTIL_JSON_H
 
 #include "lib/stringinfo.h"
 #include "nodes/pg_list.h"

@@ -7,7 +7,7 @@
 #include "utils/builtins.h"
 #include "utils/json.h"
 
-#include "model/json.h"
+#include "util/json.h"
 
 Json *
 json_of(Jsonb *jsonb)
