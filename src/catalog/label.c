@@ -18,10 +18,10 @@
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/json.h"
-#include "utils/jsonb.h"
 #include "utils/syscache.h"
 
 #include "catalog/label.h"
+#include "util/json.h"
 
 #define VERSION_KEY "format_version"
 #define LABEL_VERSION "1"
@@ -38,18 +38,15 @@ label_refuse(const char *cause)
 
 /* This comes first, because nothing else can be assumed of a later format. */
 static void
-require_known_version(Jsonb *object)
+require_known_version(const Json *object)
 {
-	JsonbValue *member = JB_ROOT_IS_OBJECT(object)
-							 ? getKeyJsonValueFromContainer(&object->root, VERSION_KEY, strlen(VERSION_KEY), NULL)
-							 : NULL;
-	const char *version;
+	const Json *value = json_member(object, VERSION_KEY);
+	const char *version = json_string(value);
 
-	if (member == NULL)
+	if (value == NULL)
 		return;
-	if (member->type != jbvString)
+	if (version == NULL)
 		label_refuse("Its format version is not a string.");
-	version = pnstrdup(member->val.string.val, member->val.string.len);
 	if (strcmp(version, LABEL_VERSION) != 0)
 		ereport(ERROR,
 				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
@@ -61,25 +58,24 @@ require_known_version(Jsonb *object)
 List *
 label_parse(const char *label)
 {
-	Jsonb *object = DatumGetJsonbP(DirectFunctionCall1(jsonb_in, CStringGetDatum(label)));
-	JsonbIterator *iterator = JsonbIteratorInit(&object->root);
-	List *members = NIL;
-	JsonbValue key;
-	JsonbValue value;
+	const Json *object = json_read(label);
+	List *entries = NIL;
+	ListCell *cell;
 
 	require_known_version(object);
-	if (JsonbIteratorNext(&iterator, &key, true) != WJB_BEGIN_OBJECT)
+	if (!json_is(object, "object"))
 		label_refuse("It is not a JSON object.");
-	while (JsonbIteratorNext(&iterator, &key, true) == WJB_KEY)
+	foreach(cell, json_members(object))
 	{
-		char *name = pnstrdup(key.val.string.val, key.val.string.len);
+		const JsonMember *entry = lfirst(cell);
+		char *value = json_string(entry->value);
 
-		if (JsonbIteratorNext(&iterator, &value, true) != WJB_VALUE || value.type != jbvString)
+		if (value == NULL)
 			label_refuse("One of its values is not a string.");
-		if (strcmp(name, VERSION_KEY) != 0)
-			members = lappend(members, makeDefElem(name, (Node *) makeString(pnstrdup(value.val.string.val, value.val.string.len)), -1));
+		if (strcmp(entry->key, VERSION_KEY) != 0)
+			entries = lappend(entries, makeDefElem(entry->key, (Node *) makeString(value), -1));
 	}
-	return members;
+	return entries;
 }
 
 char *

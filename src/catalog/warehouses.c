@@ -13,11 +13,11 @@
 #include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/guc.h"
-#include "utils/jsonb.h"
 
 #include "catalog/definition.h"
 #include "catalog/warehouses.h"
 #include "compat.h"
+#include "util/json.h"
 #include "util/owner.h"
 #include "util/process.h"
 
@@ -63,38 +63,36 @@ warehouse_declared_size(const ForeignServer *server)
 }
 
 static char *
-setting_value(const char *name, const JsonbValue *value)
+setting_value(const char *name, const Json *value)
 {
-	if (value->type == jbvString)
-		return pnstrdup(value->val.string.val, value->val.string.len);
-	if (value->type == jbvBool)
-		return value->val.boolean ? "on" : "off";
-	if (value->type != jbvNumeric)
+	if (json_is(value, "string"))
+		return json_string(value);
+	if (json_is(value, "boolean"))
+		return json_is_true(value) ? "on" : "off";
+	if (!json_is(value, "number"))
 		ereport(ERROR,
 				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				 errmsg("the value of setting \"%s\" must be a string, a number or a boolean", name)));
-	return DatumGetCString(DirectFunctionCall1(numeric_out, NumericGetDatum(value->val.numeric)));
+	return json_text(value);
 }
 
 static List *
 parse_settings(const char *json)
 {
-	Jsonb *object = DatumGetJsonbP(DirectFunctionCall1(jsonb_in, CStringGetDatum(json != NULL ? json : "{}")));
-	JsonbIterator *iterator = JsonbIteratorInit(&object->root);
+	const Json *object = json_read(json != NULL ? json : "{}");
 	List *settings = NIL;
-	JsonbValue item;
+	ListCell *cell;
 
-	if (JsonbIteratorNext(&iterator, &item, true) != WJB_BEGIN_OBJECT)
+	if (!json_is(object, "object"))
 		ereport(ERROR,
 				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				 errmsg("the settings of a warehouse must be a JSON object"),
 				 errhint("For example, {\"work_mem\": \"256MB\"}.")));
-	while (JsonbIteratorNext(&iterator, &item, true) == WJB_KEY)
+	foreach(cell, json_members(object))
 	{
-		char *name = pnstrdup(item.val.string.val, item.val.string.len);
+		const JsonMember *setting = lfirst(cell);
 
-		(void) JsonbIteratorNext(&iterator, &item, true);
-		settings = lappend(settings, makeDefElem(name, (Node *) makeString(setting_value(name, &item)), -1));
+		settings = lappend(settings, makeDefElem(setting->key, (Node *) makeString(setting_value(setting->key, setting->value)), -1));
 	}
 	return settings;
 }

@@ -5,8 +5,8 @@
 #ifndef DT_MODEL_CALL_H
 #define DT_MODEL_CALL_H
 
-#include "util/json.h"
 #include "model/model.h"
+#include "util/json.h"
 
 typedef struct Call
 {

@@ -8,6 +8,7 @@
 
 #include "catalog/label.h"
 #include "pipe/format.h"
+#include "util/json.h"
 
 /* Indexed by the enums.  An empty word cannot be chosen. */
 static const char *const syntaxes[] = {"json", "jsonl", "csv", NULL};
@@ -85,25 +86,30 @@ set_option(Format *format, const char *option, const char *value)
 }
 
 static void
+refuse_options(void)
+{
+	ereport(ERROR,
+			(errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("options must be a JSON object whose values are strings")));
+}
+
+static void
 set_options(Format *format, Jsonb *options)
 {
-	JsonbIterator *iterator = JsonbIteratorInit(&options->root);
-	bool is_valid = JB_ROOT_IS_OBJECT(options);
-	JsonbValue key;
-	JsonbValue value;
+	const Json *object = json_of(options);
+	ListCell *cell;
 
-	(void) JsonbIteratorNext(&iterator, &key, true);
-	while (is_valid && JsonbIteratorNext(&iterator, &key, true) == WJB_KEY)
+	if (!json_is(object, "object"))
+		refuse_options();
+	foreach(cell, json_members(object))
 	{
-		(void) JsonbIteratorNext(&iterator, &value, true);
-		is_valid = value.type == jbvString || value.type == jbvNull;
-		if (value.type == jbvString)
-			set_option(format, pnstrdup(key.val.string.val, key.val.string.len),
-					   pnstrdup(value.val.string.val, value.val.string.len));
+		const JsonMember *option = lfirst(cell);
+		const char *value = json_string(option->value);
+
+		if (value != NULL)
+			set_option(format, option->key, value);
+		else if (!json_is(option->value, "null"))
+			refuse_options();
 	}
-	if (!is_valid)
-		ereport(ERROR,
-				(errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("options must be a JSON object whose values are strings")));
 }
 
 Format *

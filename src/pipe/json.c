@@ -7,26 +7,18 @@
  */
 #include "postgres.h"
 
-#include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
-#include "utils/jsonfuncs.h"
 #include "utils/rel.h"
 
-#include "compat.h"
 #include "pipe/boundary.h"
 #include "pipe/json.h"
+#include "util/json.h"
 
 typedef struct JsonReader
 {
 	Converter *converter;
-	JsonLexContext *lexer;
 	bool has_fields;
-
-	/* The current field of the outermost object. */
-	const char *start;
-	JsonTokenType first_token;
-	const char *scalar;
 } JsonReader;
 
 static bool
@@ -96,80 +88,47 @@ whole_number(const char *number)
 }
 
 static Datum
-field_value(const JsonReader *reader, Column *column)
+field_value(const ScannedJsonField *field, Column *column)
 {
-	bool is_scalar = reader->first_token != JSON_TOKEN_OBJECT_START && reader->first_token != JSON_TOKEN_ARRAY_START;
+	bool is_scalar = field->first_token != JSON_TOKEN_OBJECT_START && field->first_token != JSON_TOKEN_ARRAY_START;
 	const char *json;
 
 	if (is_scalar && column->kind != COLUMN_JSON)
-		return column_from_text(column, column->kind == COLUMN_INTEGER && reader->first_token == JSON_TOKEN_NUMBER
-											? whole_number(reader->scalar)
-											: reader->scalar);
-	json = pnstrdup(reader->start, reader->lexer->prev_token_terminator - reader->start);
+		return column_from_text(column, column->kind == COLUMN_INTEGER && field->first_token == JSON_TOKEN_NUMBER
+											? whole_number(field->scalar)
+											: field->scalar);
+	json = pnstrdup(field->start, field->end - field->start);
 	return column->kind == COLUMN_CONTAINER ? column_from_json(column, json) : column_from_text(column, json);
 }
 
 static void
-read_field(JsonReader *reader, const char *name)
+read_field(const ScannedJsonField *field, void *arg)
 {
+	JsonReader *reader = arg;
 	Converter *converter = reader->converter;
 	Batch *batch = converter->batch;
-	Column *column = target_match(batch->target, name);
+	Column *column = target_match(batch->target, field->name);
 
 	reader->has_fields = true;
 	if (column == NULL)
-		convert_unknown_field(batch, batch->record->format, name);
-	else if (reader->first_token == JSON_TOKEN_NULL)
+		convert_unknown_field(batch, batch->record->format, field->name);
+	else if (field->first_token == JSON_TOKEN_NULL)
 		convert_text_field(converter, column, NULL);
-	else if (reader->first_token == JSON_TOKEN_STRING && column->kind != COLUMN_JSON)
-		convert_text_field(converter, column, reader->scalar);
+	else if (field->first_token == JSON_TOKEN_STRING && column->kind != COLUMN_JSON)
+		convert_text_field(converter, column, field->scalar);
 	else
 	{
 		convert_begin_field(converter, column);
-		convert_end_field(converter, field_value(reader, column), false);
+		convert_end_field(converter, field_value(field, column), false);
 	}
-}
-
-static CompatJsonResult
-on_field_start(void *arg, char *name, bool isnull)
-{
-	JsonReader *reader = arg;
-
-	if (reader->lexer->lex_level == 1)
-	{
-		reader->start = reader->lexer->token_start;
-		reader->first_token = reader->lexer->token_type;
-	}
-	COMPAT_JSON_CONTINUE;
-}
-
-static CompatJsonResult
-on_scalar(void *arg, char *token, JsonTokenType type)
-{
-	((JsonReader *) arg)->scalar = token;
-	COMPAT_JSON_CONTINUE;
-}
-
-static CompatJsonResult
-on_field_end(void *arg, char *name, bool isnull)
-{
-	JsonReader *reader = arg;
-
-	if (reader->lexer->lex_level == 1)
-		read_field(reader, name);
-	COMPAT_JSON_CONTINUE;
 }
 
 static void
 read_object(Converter *converter, const Record *record)
 {
-	JsonReader reader = {converter, compat_json_lexer(record->text, record->length, GetDatabaseEncoding())};
-	JsonSemAction actions = {.semstate = &reader,
-							 .object_field_start = on_field_start,
-							 .object_field_end = on_field_end,
-							 .scalar = on_scalar};
+	JsonReader reader = {converter};
 
-	pg_parse_json_or_ereport(reader.lexer, &actions);
+	json_scan_object(record->text, record->length, read_field, &reader);
 	if (record->text[skip_spaces(record->text, 0, record->length)] != '{')
 		ereport(ERROR, (errcode(ERRCODE_INVALID_TEXT_REPRESENTATION), errmsg("the row is not a JSON object")));
 

@@ -1,13 +1,25 @@
 /*
  * json.c
- *	  Read parts of a JSON value, and write its text.
+ *	  Read JSON, and write its text.
  */
 #include "postgres.h"
 
+#include "mb/pg_wchar.h"
 #include "utils/builtins.h"
 #include "utils/json.h"
+#include "utils/jsonfuncs.h"
 
+#include "compat.h"
 #include "util/json.h"
+
+/* The state of json_scan_object(), for the callbacks of PostgreSQL's parser. */
+typedef struct JsonObjectScan
+{
+	ScannedJsonField field; /* the current field of the outermost object */
+	JsonLexContext *lexer;
+	JsonFieldCallback callback;
+	void *arg;
+} JsonObjectScan;
 
 Json *
 json_of(Jsonb *jsonb)
@@ -107,7 +119,7 @@ json_first(const Json *array)
 char *
 json_string(const Json *value)
 {
-	return json_is(value, "string") ? pnstrdup(value->val.string.val, value->val.string.len) : NULL;
+	return value != NULL && value->type == jbvString ? pnstrdup(value->val.string.val, value->val.string.len) : NULL;
 }
 
 double
@@ -122,6 +134,52 @@ bool
 json_is_true(const Json *value)
 {
 	return json_is(value, "boolean") && value->val.boolean;
+}
+
+static CompatJsonResult
+on_field_start(void *arg, char *name, bool isnull)
+{
+	JsonObjectScan *scan = arg;
+
+	if (scan->lexer->lex_level == 1)
+	{
+		scan->field.start = scan->lexer->token_start;
+		scan->field.first_token = scan->lexer->token_type;
+	}
+	COMPAT_JSON_CONTINUE;
+}
+
+static CompatJsonResult
+on_scalar(void *arg, char *token, JsonTokenType type)
+{
+	((JsonObjectScan *) arg)->field.scalar = token;
+	COMPAT_JSON_CONTINUE;
+}
+
+static CompatJsonResult
+on_field_end(void *arg, char *name, bool isnull)
+{
+	JsonObjectScan *scan = arg;
+
+	if (scan->lexer->lex_level == 1)
+	{
+		scan->field.name = name;
+		scan->field.end = scan->lexer->prev_token_terminator;
+		scan->callback(&scan->field, scan->arg);
+	}
+	COMPAT_JSON_CONTINUE;
+}
+
+void
+json_scan_object(const char *text, int length, JsonFieldCallback callback, void *arg)
+{
+	JsonObjectScan scan = {.lexer = compat_json_lexer(text, length, GetDatabaseEncoding()), .callback = callback, .arg = arg};
+	JsonSemAction actions = {.semstate = &scan,
+							 .object_field_start = on_field_start,
+							 .object_field_end = on_field_end,
+							 .scalar = on_scalar};
+
+	pg_parse_json_or_ereport(scan.lexer, &actions);
 }
 
 void
