@@ -34,8 +34,8 @@
 #include "delta/callees.h"
 #include "delta/dependencies.h"
 #include "delta/fingerprint.h"
+#include "delta/invalidation.h"
 #include "delta/source.h"
-#include "delta/statement.h"
 #include "delta/state_table.h"
 #include "delta/check_query.h"
 
@@ -180,7 +180,7 @@ add_node(Node *node, void *arg)
 		if (is_table_reference(lfirst(cell)))
 			add_virtual_columns(digest, (Query *) node, lfirst(cell));
 	if (IsA(node, RangeTblEntry) && OidIsValid(((RangeTblEntry *) node)->relid))
-		statements_depend_on(digest->program, ((RangeTblEntry *) node)->relid);
+		invalidation_watch_relation(digest->program, ((RangeTblEntry *) node)->relid);
 	if (IsA(node, Var) || IsA(node, Const) || IsA(node, FuncExpr) || IsA(node, CoerceViaIO) || IsA(node, RowExpr))
 		note_type(digest, exprType(node));
 	check_functions_in_node(node, add_function, digest);
@@ -209,7 +209,7 @@ add_fields(FingerprintState *digest, Oid type)
 {
 	TupleDesc desc = lookup_rowtype_tupdesc(type, -1);
 
-	statements_depend_on(digest->program, get_typ_typrelid(type));
+	invalidation_watch_relation(digest->program, get_typ_typrelid(type));
 	for (int i = 0; i < desc->natts; i++)
 	{
 		add_string(digest, NameStr(TupleDescAttr(desc, i)->attname));
@@ -302,9 +302,9 @@ add_dependencies(DeltaPlan *plan, List *known_types)
 	plan->function_reads_clock = found.reads_clock;
 	plan->program->awaits_relation = found.reads_missing_relation;
 	foreach(cell, found.relations)
-		statements_depend_on(plan->program, lfirst_oid(cell));
+		invalidation_watch_relation(plan->program, lfirst_oid(cell));
 	foreach(cell, found.types)
-		statements_depend_on_type(plan->program, lfirst_oid(cell));
+		invalidation_watch_type(plan->program, lfirst_oid(cell));
 }
 
 void

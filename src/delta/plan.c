@@ -9,6 +9,7 @@
 
 #include "delta/calls.h"
 #include "delta/fingerprint.h"
+#include "delta/invalidation.h"
 #include "delta/run.h"
 #include "delta/source.h"
 #include "delta/statement.h"
@@ -156,7 +157,9 @@ delta_plan_create(Query *query, bool incremental, DeltaUntrackedReason untracked
 	program->query = copyObject(query);
 	program->untracked_reason = untracked_reason;
 	program->untracked_arg = arg;
-	statements_begin(program);
+	program->statement_context = AllocSetContextCreate(program->context, "delta statements",
+													   ALLOCSET_START_SMALL_SIZES);
+	invalidation_begin(program);
 	plan->program = program;
 	plan->result_desc = ExecCleanTypeFromTL(query->targetList);
 	analyse(plan, incremental);

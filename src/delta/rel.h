@@ -7,6 +7,7 @@
 #ifndef DT_DELTA_REL_H
 #define DT_DELTA_REL_H
 
+#include "delta/binding.h"
 #include "delta/sqltext.h"
 
 typedef struct Rel

@@ -19,15 +19,14 @@
 #include "storage/lmgr.h"
 #include "tcop/tcopprot.h"
 #include "utils/guc.h"
-#include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
-#include "utils/syscache.h"
 
 #include "compat.h"
 #include "delta/calls.h"
+#include "delta/invalidation.h"
 #include "delta/sqltext.h"
 #include "delta/statement.h"
 #include "delta/timetext.h"
@@ -55,96 +54,11 @@ typedef struct NamedSet
 	RowSet *set;
 } NamedSet;
 
-static dlist_head programs = DLIST_STATIC_INIT(programs);
-
-static void
-relation_changed(Datum arg, Oid relid)
-{
-	dlist_iter iterator;
-
-	dlist_foreach(iterator, &programs)
-	{
-		DeltaProgram *program = dlist_container(DeltaProgram, link, iterator.cur);
-
-		if (!OidIsValid(relid) || list_member_oid(program->relations, relid))
-			program->invalidations++;
-	}
-}
-
-static void
-catalog_changed(Datum arg, int cache, uint32 hash)
-{
-	relation_changed(arg, InvalidOid);
-}
-
-/* Every new table, even a temporary one, has a new type, so most of these concern no program. */
-static void
-type_changed(Datum arg, int cache, uint32 hash)
-{
-	dlist_iter iterator;
-
-	dlist_foreach(iterator, &programs)
-	{
-		DeltaProgram *program = dlist_container(DeltaProgram, link, iterator.cur);
-
-		if (hash == 0 || program->awaits_relation || list_member_oid(program->type_hashes, hash))
-			program->invalidations++;
-	}
-}
-
-static void
-unlink_program(void *program)
-{
-	dlist_delete(&((DeltaProgram *) program)->link);
-}
-
-/* From now until its memory goes, count the catalog changes that may concern a program. */
-void
-statements_begin(DeltaProgram *program)
-{
-	static const int caches[] = {PROCOID, AGGFNOID, OPEROID, ENUMOID, NAMESPACEOID, AUTHOID, AUTHMEMROLEMEM,
-								 CASTSOURCETARGET, AMPROCNUM, COLLOID, TSCONFIGOID, TSCONFIGMAP, TSDICTOID};
-	static bool listening = false;
-
-	if (!listening)
-	{
-		CacheRegisterRelcacheCallback(relation_changed, 0);
-		CacheRegisterSyscacheCallback(TYPEOID, type_changed, 0);
-		for (size_t i = 0; i < lengthof(caches); i++)
-			CacheRegisterSyscacheCallback(caches[i], catalog_changed, 0);
-		listening = true;
-	}
-	program->statement_context = AllocSetContextCreate(program->context, "delta statements",
-													   ALLOCSET_START_SMALL_SIZES);
-	program->unlink.func = unlink_program;
-	program->unlink.arg = program;
-	dlist_push_head(&programs, &program->link);
-	MemoryContextRegisterResetCallback(program->context, &program->unlink);
-}
-
 void
 statements_forget(DeltaProgram *program)
 {
 	program->statements = NULL;
 	MemoryContextReset(program->statement_context);
-}
-
-void
-statements_depend_on(DeltaProgram *program, Oid relid)
-{
-	MemoryContext caller = MemoryContextSwitchTo(program->context);
-
-	program->relations = list_append_unique_oid(program->relations, relid);
-	MemoryContextSwitchTo(caller);
-}
-
-void
-statements_depend_on_type(DeltaProgram *program, Oid type)
-{
-	MemoryContext caller = MemoryContextSwitchTo(program->context);
-
-	program->type_hashes = list_append_unique_oid(program->type_hashes, GetSysCacheHashValue1(TYPEOID, ObjectIdGetDatum(type)));
-	MemoryContextSwitchTo(caller);
 }
 
 static Query *
@@ -249,7 +163,7 @@ keep_plan(DeltaProgram *program, CachedStatement *statement, const char *text, c
 	ListCell *cell;
 
 	foreach(cell, plan->relationOids)
-		statements_depend_on(program, lfirst_oid(cell));
+		invalidation_watch_relation(program, lfirst_oid(cell));
 	statement->text = pstrdup(text);
 	statement->table_sizes = lock_and_measure(plan);
 	statement->plan = copyObject((PlannedStmt *) plan);

@@ -7,10 +7,7 @@
 
 #include "delta/program.h"
 
-extern void statements_begin(DeltaProgram *program);
-extern void statements_depend_on_type(DeltaProgram *program, Oid type);
 extern void statements_forget(DeltaProgram *program);
-extern void statements_depend_on(DeltaProgram *program, Oid relid);
 
 /* Let statements read a set, until unregister_ENR(). */
 extern void statement_name_set(DeltaRun *run, const char *name, RowSet *set);

@@ -92,7 +92,10 @@ extern Accumulator *accumulator_new(DeltaProgram *program, AccumulatorKind kind,
 extern Op *make_aggregate(Op *input, const Bitmapset *keys, List *accumulators);
 extern Op *make_key_set(Op *input, const Bitmapset *keys, List *accumulators);
 
-/* bykey.c */
+/* keyed_aggregate.c */
+extern Op *make_keyed_aggregate(Op *input, const Bitmapset *keys, List *aggregates);
+
+/* window.c */
 typedef struct WindowCall
 {
 	OpColumn *result;
@@ -103,9 +106,6 @@ typedef struct WindowCall
 	Node *end_offset;
 } WindowCall;
 
-extern Op *make_keyed_aggregate(Op *input, const Bitmapset *keys, List *aggregates);
-
-/* window.c */
 extern Op *make_window(Op *input, const Bitmapset *keys, List *windows, List *input_order);
 
 /* topn.c */
