@@ -9,15 +9,12 @@
 
 #include "access/timeline.h"
 #include "access/xlogrecovery.h"
-#include "executor/executor.h"
 #include "replication/slot.h"
 #include "replication/walreceiver.h"
 
 #include "capture/orphan_slots.h"
 #include "compat.h"
 #include "util/settings.h"
-
-static ExecutorStart_hook_type next_executor_start;
 
 static bool
 is_ours(const ReplicationSlot *slot)
@@ -117,8 +114,8 @@ orphan_slots_drop_unserved(Oid database)
  * be of no use in the new cluster, and pg_upgrade passes over temporary slots.
  * Nothing writes this to disk, so after --check the old cluster still has it.
  */
-static void
-on_executor_start(QueryDesc *query, int flags)
+void
+orphan_slots_hide_from_upgrade(void)
 {
 	LWLockAcquire(ReplicationSlotControlLock, LW_SHARED);
 	for (int i = 0; i < max_replication_slots; i++)
@@ -131,12 +128,4 @@ on_executor_start(QueryDesc *query, int flags)
 		SpinLockRelease(&slot->mutex);
 	}
 	LWLockRelease(ReplicationSlotControlLock);
-	next_executor_start(query, flags);
-}
-
-void
-orphan_slots_hide_from_upgrade(void)
-{
-	next_executor_start = ExecutorStart_hook != NULL ? ExecutorStart_hook : standard_ExecutorStart;
-	ExecutorStart_hook = on_executor_start;
 }

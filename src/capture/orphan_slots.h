@@ -16,7 +16,7 @@ extern List *orphan_slots_list_databases(void);
 /* Drop those of a database that will get no scheduler.  Returns false if one is still in use. */
 extern bool orphan_slots_drop_unserved(Oid database);
 
-/* For a server that pg_upgrade has started. */
+/* Call before each query of a server that pg_upgrade has started. */
 extern void orphan_slots_hide_from_upgrade(void);
 
 #endif

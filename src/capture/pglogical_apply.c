@@ -20,7 +20,6 @@
 #include "access/sysattr.h"
 #include "access/table.h"
 #include "access/xact.h"
-#include "catalog/objectaccess.h"
 #include "catalog/pg_index.h"
 #include "miscadmin.h"
 #include "postmaster/bgworker.h"
@@ -38,8 +37,6 @@
 
 /* After so many invalidations the candidates are listed anew, which forgets dropped relations. */
 #define MAX_ADDED_CANDIDATES 1000
-
-static object_access_hook_type next_object_access;
 
 /* OIDs of the tables that had REPLICA IDENTITY FULL, and of the relations that were invalidated since. */
 static List *candidates;
@@ -161,15 +158,13 @@ on_invalidation(Datum arg, Oid relid)
 		edit_locked_candidates();
 }
 
-static void
-on_object_access(ObjectAccessType access, Oid classid, Oid objectid, int subid, void *arg)
+void
+pglogical_apply_note_schema_search(const ObjectAccessNamespaceSearch *search)
 {
 	static bool is_watching;
 
-	if (next_object_access != NULL)
-		next_object_access(access, classid, objectid, subid, arg);
-	if (access != OAT_NAMESPACE_SEARCH || MyBgworkerEntry == NULL || strcmp(MyBgworkerEntry->bgw_library_name, "pglogical") != 0 ||
-		!((ObjectAccessNamespaceSearch *) arg)->ereport_on_violation)
+	if (MyBgworkerEntry == NULL || strcmp(MyBgworkerEntry->bgw_library_name, "pglogical") != 0 ||
+		!search->ereport_on_violation)
 		return;
 	if (!is_watching)
 		CacheRegisterRelcacheCallback(on_invalidation, (Datum) 0);
@@ -180,11 +175,4 @@ on_object_access(ObjectAccessType access, Oid classid, Oid objectid, int subid, 
 	/* The table is not locked yet.  If this counter moves, PostgreSQL repeats the lookup once it has the lock. */
 	SharedInvalidMessageCounter++;
 	edit_locked_candidates();
-}
-
-void
-pglogical_apply_install_hooks(void)
-{
-	next_object_access = object_access_hook;
-	object_access_hook = on_object_access;
 }

@@ -5,6 +5,9 @@
 #ifndef DT_CAPTURE_PGLOGICAL_APPLY_H
 #define DT_CAPTURE_PGLOGICAL_APPLY_H
 
-extern void pglogical_apply_install_hooks(void);
+#include "catalog/objectaccess.h"
+
+/* Call whenever a name is looked up in a schema.  It does nothing outside pglogical's workers. */
+extern void pglogical_apply_note_schema_search(const ObjectAccessNamespaceSearch *search);
 
 #endif

@@ -12,7 +12,6 @@
  */
 #include "postgres.h"
 
-#include "catalog/objectaccess.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
@@ -32,9 +31,6 @@ typedef struct ScannedFunction
 	int64 nrows;
 	TupleTableSlot *slot;
 } ScannedFunction;
-
-static ExecutorStart_hook_type next_executor_start;
-static object_access_hook_type next_object_access;
 
 /* How many calls of the function the executor has prepared in this process. */
 static uint64 calls_prepared;
@@ -81,30 +77,22 @@ redirect_calls(PlanState *node, void *context)
 	return planstate_tree_walker(node, redirect_calls, context);
 }
 
-static void
-on_executor_start(QueryDesc *query, int flags)
+void
+publication_list_note_function(Oid function)
 {
-	uint64 calls_before = calls_prepared;
-
-	next_executor_start(query, flags);
-	if (calls_prepared != calls_before)
-		(void) redirect_calls(query->planstate, NULL);
-}
-
-static void
-on_object_access(ObjectAccessType access, Oid classid, Oid objectid, int subid, void *arg)
-{
-	if (next_object_access != NULL)
-		next_object_access(access, classid, objectid, subid, arg);
-	if (access == OAT_FUNCTION_EXECUTE && objectid == F_PG_GET_PUBLICATION_TABLES)
+	if (function == F_PG_GET_PUBLICATION_TABLES)
 		calls_prepared++;
 }
 
-void
-publication_list_install_hooks(void)
+uint64
+publication_list_before_start(void)
 {
-	next_executor_start = ExecutorStart_hook != NULL ? ExecutorStart_hook : standard_ExecutorStart;
-	ExecutorStart_hook = on_executor_start;
-	next_object_access = object_access_hook;
-	object_access_hook = on_object_access;
+	return calls_prepared;
+}
+
+void
+publication_list_after_start(QueryDesc *query, uint64 calls_before)
+{
+	if (calls_prepared != calls_before)
+		(void) redirect_calls(query->planstate, NULL);
 }

@@ -5,6 +5,13 @@
 #ifndef DT_CATALOG_PUBLICATION_LIST_H
 #define DT_CATALOG_PUBLICATION_LIST_H
 
-extern void publication_list_install_hooks(void);
+#include "executor/execdesc.h"
+
+/* Call whenever the executor prepares a call of any function. */
+extern void publication_list_note_function(Oid function);
+
+/* Call these around ExecutorStart(), and pass the result of the first to the second. */
+extern uint64 publication_list_before_start(void);
+extern void publication_list_after_start(QueryDesc *query, uint64 calls_before);
 
 #endif

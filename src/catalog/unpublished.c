@@ -32,14 +32,12 @@
 #include "access/xact.h"
 #include "catalog/indexing.h"
 #include "catalog/namespace.h"
-#include "catalog/objectaccess.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_extension.h"
 #include "catalog/pg_publication.h"
 #include "commands/extension.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
-#include "tcop/utility.h"
 #include "utils/acl.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
@@ -47,9 +45,6 @@
 #include "catalog/unpublished.h"
 #include "compat.h"
 #include "util/settings.h"
-
-static ProcessUtility_hook_type next_utility;
-static object_access_hook_type next_object_access;
 
 /* Sets "toast" to the relation's TOAST table, if it has one. */
 static bool
@@ -161,47 +156,39 @@ find_target(const Node *statement)
 	return IsA(statement, AlterTableStmt) ? copyObject(((const AlterTableStmt *) statement)->relation) : NULL;
 }
 
-static void
-on_utility(PlannedStmt *statement, const char *text, bool read_only_tree, ProcessUtilityContext context,
-		   ParamListInfo parameters, QueryEnvironment *environment, DestReceiver *destination,
-		   QueryCompletion *completion)
+UnpublishedTarget
+unpublished_before_statement(const Node *statement)
 {
-	bool creates = IsA(statement->utilityStmt, CreateTableAsStmt);
-	RangeVar *target = find_target(statement->utilityStmt);
-	Oid relid;
+	UnpublishedTarget target = {find_target(statement), IsA(statement, CreateTableAsStmt)};
 
-	if (updates_extension(statement->utilityStmt))
+	if (updates_extension(statement))
 		mark_private_relations();
-	next_utility(statement, text, read_only_tree, context, parameters, environment, destination, completion);
-	if (target == NULL)
-		return;
-
-	CommandCounterIncrement();
-	relid = RangeVarGetRelid(target, NoLock, true);
-	if (OidIsValid(relid) && (creates ? get_rel_relkind(relid) == RELKIND_MATVIEW && is_private_schema(get_rel_namespace(relid))
-									  : unpublished_is_marked(relid)))
-		unpublished_mark(relid, true);
-}
-
-static void
-on_object_access(ObjectAccessType access, Oid classid, Oid objectid, int subid, void *arg)
-{
-	if (next_object_access != NULL)
-		next_object_access(access, classid, objectid, subid, arg);
-	if (access == OAT_TRUNCATE && classid == RelationRelationId && unpublished_is_marked(objectid) &&
-		(GetAllTablesPublications() != NIL || GetSchemaPublications(get_rel_namespace(objectid)) != NIL))
-		ereport(ERROR,
-				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				 errmsg("cannot truncate \"%s\" while a publication covers its schema", get_rel_name(objectid)),
-				 errdetail("It belongs to a pipe, so subscribers may not have it, and they would stop."),
-				 errhint("Use DELETE.")));
+	return target;
 }
 
 void
-unpublished_install_hooks(void)
+unpublished_after_statement(UnpublishedTarget target)
 {
-	next_utility = ProcessUtility_hook != NULL ? ProcessUtility_hook : standard_ProcessUtility;
-	ProcessUtility_hook = on_utility;
-	next_object_access = object_access_hook;
-	object_access_hook = on_object_access;
+	Oid relid;
+
+	if (target.name == NULL)
+		return;
+
+	CommandCounterIncrement();
+	relid = RangeVarGetRelid(target.name, NoLock, true);
+	if (OidIsValid(relid) && (target.is_new ? get_rel_relkind(relid) == RELKIND_MATVIEW && is_private_schema(get_rel_namespace(relid))
+											: unpublished_is_marked(relid)))
+		unpublished_mark(relid, true);
+}
+
+void
+unpublished_check_truncate(Oid relid)
+{
+	if (unpublished_is_marked(relid) &&
+		(GetAllTablesPublications() != NIL || GetSchemaPublications(get_rel_namespace(relid)) != NIL))
+		ereport(ERROR,
+				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				 errmsg("cannot truncate \"%s\" while a publication covers its schema", get_rel_name(relid)),
+				 errdetail("It belongs to a pipe, so subscribers may not have it, and they would stop."),
+				 errhint("Use DELETE.")));
 }

@@ -10,12 +10,9 @@
 
 #include "access/xact.h"
 #include "catalog/namespace.h"
-#include "catalog/objectaccess.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_inherits.h"
-#include "catalog/pg_proc.h"
-#include "catalog/pg_trigger.h"
-#include "tcop/utility.h"
+#include "nodes/parsenodes.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
@@ -41,9 +38,6 @@ typedef struct DroppedView
 	const char *name;
 	bool is_stream;
 } DroppedView;
-
-static ProcessUtility_hook_type next_utility;
-static object_access_hook_type next_object_access;
 
 /* Of the current transaction.  The lists are in TopTransactionContext. */
 static List *created_relations; /* OIDs, some perhaps of rolled back subtransactions */
@@ -195,8 +189,8 @@ refuse_recreation(const RangeVar *name)
 								 : errhint("Drop the dynamic table, run this statement, and create the dynamic table again.")));
 }
 
-static void
-before_dropping_relation(Oid relid)
+void
+conversions_before_dropping_relation(Oid relid)
 {
 	char kind = get_rel_relkind(relid);
 
@@ -211,8 +205,8 @@ before_dropping_relation(Oid relid)
 }
 
 /* Citus drops the old table with CASCADE, which would take a pipe with its offset tokens and dead letters. */
-static void
-before_dropping_function(Oid function)
+void
+conversions_before_dropping_function(Oid function)
 {
 	const Pipe *pipe = citus_is_converting() ? pipe_read_unlocked(function) : NULL;
 
@@ -220,8 +214,8 @@ before_dropping_function(Oid function)
 		refuse_for_pipe(pipe);
 }
 
-static void
-note_new_relation(Oid relid)
+void
+conversions_note_new_relation(Oid relid)
 {
 	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
 
@@ -229,43 +223,23 @@ note_new_relation(Oid relid)
 	MemoryContextSwitchTo(caller);
 }
 
-static void
-on_object_access(ObjectAccessType access, Oid classid, Oid objectid, int subid, void *arg)
+void
+conversions_note_new_trigger(void)
 {
-	if (next_object_access != NULL)
-		next_object_access(access, classid, objectid, subid, arg);
-	if (subid != 0)
-		return;
-	if (access == OAT_POST_CREATE && classid == RelationRelationId)
-		note_new_relation(objectid);
-	else if (access == OAT_POST_CREATE && classid == TriggerRelationId)
-		has_created_trigger = true;
-	else if (access == OAT_DROP && classid == RelationRelationId)
-		before_dropping_relation(objectid);
-	else if (access == OAT_DROP && classid == ProcedureRelationId)
-		before_dropping_function(objectid);
+	has_created_trigger = true;
 }
 
-static void
-on_utility(PlannedStmt *planned, const char *text, bool read_only_tree, ProcessUtilityContext context,
-		   ParamListInfo parameters, QueryEnvironment *environment, DestReceiver *destination,
-		   QueryCompletion *completion)
+void
+conversions_before_statement(const Node *statement)
 {
-	const Node *statement = planned->utilityStmt;
-
 	if (IsA(statement, ViewStmt))
 		refuse_recreation(((const ViewStmt *) statement)->view);
 	else if (IsA(statement, CreateTableAsStmt))
 		refuse_recreation(((const CreateTableAsStmt *) statement)->into->rel);
-	next_utility(planned, text, read_only_tree, context, parameters, environment, destination, completion);
 }
 
 void
-conversions_install_hooks(void)
+conversions_register_callback(void)
 {
-	next_utility = ProcessUtility_hook != NULL ? ProcessUtility_hook : standard_ProcessUtility;
-	ProcessUtility_hook = on_utility;
-	next_object_access = object_access_hook;
-	object_access_hook = on_object_access;
 	RegisterXactCallback(on_transaction_event, NULL);
 }

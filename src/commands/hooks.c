@@ -1,72 +1,144 @@
 /*
  * hooks.c
- *	  The server's hooks, through which we see statements and drops.
+ *	  The only file that installs the server's hooks: one of each kind.
+ *
+ * Each hook function calls, in a fixed order, the plain functions of the files that need to see
+ * the event.  Those files know nothing of hooks.  A variable "next_..." holds the hook of a
+ * library that was loaded earlier, or PostgreSQL's own function, or NULL.
+ *
+ * The hooks run for every statement and query of every database, with or without the extension.
+ * So each function that they call must return quickly when the event does not concern it.
+ *
+ * A server that pg_upgrade has started gets only a few hooks, which are at the end of the file.
  */
 #include "postgres.h"
 
-#include "access/htup_details.h"
-#include "access/table.h"
-#include "access/xact.h"
 #include "catalog/objectaccess.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_foreign_server.h"
+#include "catalog/pg_proc.h"
+#include "catalog/pg_trigger.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
+#include "optimizer/planner.h"
 #include "parser/parsetree.h"
-#include "tcop/tcopprot.h"
-#include "utils/fmgroids.h"
-#include "utils/lsyscache.h"
-#include "utils/memutils.h"
-#include "utils/snapmgr.h"
-#include "utils/syscache.h"
+#include "storage/ipc.h"
+#include "storage/lwlock.h"
 
-#include "source/identity_dump.h"
-#include "capture/tracking.h"
-#include "catalog/access.h"
+#include "capture/orphan_slots.h"
+#include "capture/pglogical_apply.h"
+#include "catalog/publication_list.h"
 #include "catalog/restore.h"
+#include "catalog/unpublished.h"
 #include "catalog/version.h"
+#include "commands/conversions.h"
+#include "commands/drops.h"
+#include "commands/guards.h"
 #include "commands/hooks.h"
+#include "commands/log_hint.h"
+#include "commands/pglogical.h"
+#include "commands/rewrites.h"
 #include "commands/source_ddl.h"
+#include "commands/subscriptions.h"
 #include "commands/utility.h"
+#include "model/redact.h"
+#include "model/usage.h"
 #include "monitor/readers.h"
-#include "refresh/state.h"
-#include "refresh/table.h"
-#include "util/settings.h"
+#include "refresh/activity.h"
+#include "scheduler/crash_backoff.h"
+#include "scheduler/maintenance/upgrade_mark.h"
+#include "scheduler/pool/usage.h"
+#include "scheduler/pool/warehouse.h"
+#include "source/own_writes.h"
+#include "stream/query.h"
+#include "stream/statement.h"
+#include "util/freshness.h"
 #include "util/shared.h"
 
+static shmem_request_hook_type next_shmem_request;
+static shmem_startup_hook_type next_shmem_startup;
 static ProcessUtility_hook_type next_utility;
+static planner_hook_type next_planner;
 static ExecutorStart_hook_type next_executor_start;
+static ExecutorCheckPerms_hook_type next_check_permissions;
 static object_access_hook_type next_object_access;
 static emit_log_hook_type next_emit_log;
+static needs_fmgr_hook_type next_needs_fmgr;
+static fmgr_hook_type next_fmgr;
 
-/* Dynamic tables that the current statement has set about dropping. */
-static List *dropped_tables;
+static void
+on_shmem_request(void)
+{
+	if (next_shmem_request != NULL)
+		next_shmem_request();
+	shared_request_memory();
+	freshness_request_memory();
+	warehouse_request_memory();
+	usage_request_memory();
+	model_usage_request_memory();
+	crash_backoff_request_memory();
+	activity_request_memory();
+	readers_request_memory();
+}
 
-/* The innermost statement is one whose rewrites keep every row. */
-static bool rewrites_are_harmless;
+static void
+on_shmem_startup(void)
+{
+	if (next_shmem_startup != NULL)
+		next_shmem_startup();
+	LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
+	shared_attach_memory();
+	freshness_attach_memory();
+	warehouse_attach_memory();
+	usage_attach_memory();
+	model_usage_attach_memory();
+	crash_backoff_attach_memory();
+	activity_attach_memory();
+	readers_attach_memory();
+	LWLockRelease(AddinShmemInitLock);
+}
 
 /*
- * This waits for the statement's end, because its cascade may take our own
- * relations too.  The list can hold what a failed statement left there.
+ * A utility statement passes through on_utility(), process_statement(), utility_process() and
+ * run_statement(), each of which calls the next between its own steps.
+ *
+ * This is the innermost, where PostgreSQL runs the statement.  A new relation is hidden from other
+ * replication slots at once, because the outer steps may write to it.
  */
 static void
-forget_dropped_tables(void)
+run_statement(const UtilityCall *call)
 {
-	List *relids;
-	ListCell *cell;
+	UnpublishedTarget target = unpublished_before_statement(call->statement->utilityStmt);
 
-	if (dropped_tables == NIL || !IsTransactionState() || !ActiveSnapshotSet())
-		return;
-	relids = list_copy(dropped_tables);
-	list_free(dropped_tables);
-	dropped_tables = NIL;
+	next_utility(call->statement, call->text, call->read_only_tree, call->context, call->parameters,
+				 call->environment, call->destination, call->completion);
+	unpublished_after_statement(target);
+}
 
-	CommandCounterIncrement();
-	if (!OidIsValid(installed_extension()))
-		return;
-	foreach(cell, relids)
-		if (!SearchSysCacheExists1(RELOID, ObjectIdGetDatum(lfirst_oid(cell))))
-			refresh_forget(lfirst_oid(cell));
+/* The steps that concern dynamic tables and their sources. */
+static void
+process_statement(UtilityCall *call)
+{
+	bool outer_rewrites = rewrites_enter_statement(call->statement->utilityStmt);
+
+	PG_TRY();
+	{
+		const Node *followed = source_ddl_before_statement(call->statement->utilityStmt);
+
+		utility_process(call);
+		source_ddl_after_statement(followed);
+	}
+	PG_CATCH();
+	{
+		rewrites_leave_statement(outer_rewrites);
+		drops_after_failure();
+		PG_RE_THROW();
+	}
+	PG_END_TRY();
+	rewrites_leave_statement(outer_rewrites);
+	drops_after_statement();
+	if (call->context == PROCESS_UTILITY_TOPLEVEL)
+		restore_note_session();
 }
 
 static void
@@ -74,134 +146,146 @@ on_utility(PlannedStmt *statement, const char *text, bool read_only_tree, Proces
 		   ParamListInfo parameters, QueryEnvironment *environment, DestReceiver *destination,
 		   QueryCompletion *completion)
 {
-	UtilityCall call = {next_utility, statement, text, read_only_tree, context,
+	UtilityCall call = {run_statement, statement, text, read_only_tree, context,
 						parameters, environment, destination, completion};
-	bool outer_rewrites = rewrites_are_harmless;
+	StreamStatement for_streams;
 
-	rewrites_are_harmless = source_ddl_keeps_values(statement->utilityStmt);
+	stream_statement_enter(&for_streams, statement->utilityStmt);
 	PG_TRY();
 	{
-		const Node *followed = source_ddl_before_statement(statement->utilityStmt);
+		const Node *for_subscriptions = subscriptions_before_statement(statement->utilityStmt);
 
-		utility_process(&call);
-		source_ddl_after_statement(followed);
+		conversions_before_statement(statement->utilityStmt);
+		process_statement(&call);
+
+		/* This must see the replica identity that process_statement() has given a tracked table. */
+		subscriptions_after_statement(for_subscriptions);
 	}
-	PG_CATCH();
+	PG_FINALLY();
 	{
-		rewrites_are_harmless = outer_rewrites;
-		list_free(dropped_tables);
-		dropped_tables = NIL;
-		PG_RE_THROW();
+		stream_statement_leave(&for_streams);
 	}
 	PG_END_TRY();
-	rewrites_are_harmless = outer_rewrites;
-	forget_dropped_tables();
-	if (context == PROCESS_UTILITY_TOPLEVEL)
-		restore_note_session();
+	stream_statement_finish(&for_streams);
 }
 
-static Oid
-toast_parent(Oid toast)
+static PlannedStmt *
+on_plan(Query *query, const char *text, int options, ParamListInfo parameters)
 {
-	const char *name = get_rel_name(toast);
+	List *streams = stream_query_before_planning(query);
+	PlannedStmt *plan = next_planner(query, text, options, parameters);
 
-	return strncmp(name, "pg_toast_", strlen("pg_toast_")) == 0 ? atooid(name + strlen("pg_toast_")) : InvalidOid;
+	stream_query_after_planning(plan, streams);
+	return plan;
 }
 
-/*
- * The log and the stores hold sources' rows without their row security, and
- * pg_read_all_data needs no grant.  PostgreSQL refuses what is unpopulated.
- */
+/* Dynamic tables and private tables are all materialized views, so other relations cost no lookup. */
 static void
-guard_derived_state(const RangeTblEntry *entry)
-{
-	Oid relid = entry->relkind == RELKIND_TOASTVALUE ? toast_parent(entry->relid) : entry->relid;
-	Oid table = state_owner_of(relid);
-
-	if (OidIsValid(table) ? access_is_owner(table, GetUserId()) : relid == entry->relid || !is_private_table(relid))
-		return;
-	if (!superuser())
-		ereport(ERROR,
-				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-				 errmsg("permission denied for relation %s", get_rel_name(entry->relid)),
-				 errdetail("It holds the internal state of dynamic_tables.")));
-}
-
-/* PostgreSQL would refuse a write too, but without saying what to do instead. */
-static void
-on_executor_start(QueryDesc *query, int flags)
+check_relations(const PlannedStmt *plan)
 {
 	ListCell *cell;
 
-	foreach(cell, query->plannedstmt->resultRelations)
+	foreach(cell, plan->resultRelations)
 	{
-		const RangeTblEntry *target = rt_fetch(lfirst_int(cell), query->plannedstmt->rtable);
+		const RangeTblEntry *target = rt_fetch(lfirst_int(cell), plan->rtable);
 
 		if (target->relkind == RELKIND_MATVIEW)
-			utility_refuse_write(target->relid);
+			guards_refuse_write(target->relid);
 	}
-	foreach(cell, query->plannedstmt->rtable)
+	foreach(cell, plan->rtable)
 	{
 		const RangeTblEntry *entry = lfirst(cell);
 
-		if (entry->rtekind == RTE_RELATION && (entry->relkind == RELKIND_MATVIEW || entry->relkind == RELKIND_TOASTVALUE))
-			guard_derived_state(entry);
-		if (entry->rtekind == RTE_RELATION && entry->relkind == RELKIND_MATVIEW && !InSecurityRestrictedOperation())
+		if (entry->rtekind != RTE_RELATION)
+			continue;
+		if (entry->relkind == RELKIND_MATVIEW || entry->relkind == RELKIND_TOASTVALUE)
+			guards_check_read(entry);
+
+		/* A refresh runs as a restricted operation, and does not count as a reader. */
+		if (entry->relkind == RELKIND_MATVIEW && !InSecurityRestrictedOperation())
 			readers_note(entry->relid);
 	}
+}
+
+static void
+on_executor_start(QueryDesc *query, int flags)
+{
+	QueryStreams streams;
+	uint64 publication_calls;
+
+	/* First, so that a crash in any later step is blamed on the right table. */
+	crash_backoff_before_query();
+
+	/* This may replace the query's snapshot, which the executor is about to register. */
+	streams = stream_query_before_start(query, flags);
+	publication_calls = publication_list_before_start();
+
+	/* Before PostgreSQL refuses the same statements with a less helpful message. */
+	check_relations(query->plannedstmt);
+
 	next_executor_start(query, flags);
+
+	publication_list_after_start(query, publication_calls);
+	stream_query_after_start(query, streams);
+}
+
+/* Every query passes through this hook, and so does COPY, which does not start the executor. */
+#if PG_VERSION_NUM >= 160000
+static bool
+on_check_permissions(List *range_table, List *permissions, bool raises_error)
+{
+	own_writes_note_query();
+	return next_check_permissions == NULL || next_check_permissions(range_table, permissions, raises_error);
+}
+#else
+static bool
+on_check_permissions(List *range_table, bool raises_error)
+{
+	own_writes_note_query();
+	return next_check_permissions == NULL || next_check_permissions(range_table, raises_error);
+}
+#endif
+
+static void
+after_create(Oid classid, Oid objectid)
+{
+	if (classid == RelationRelationId)
+		conversions_note_new_relation(objectid);
+	else if (classid == TriggerRelationId)
+		conversions_note_new_trigger();
 }
 
 static void
-before_drop(Oid relid)
+after_alter(Oid classid, Oid objectid)
 {
-	if (get_rel_relkind(relid) != RELKIND_MATVIEW)
-		return;
-	if (is_private_table(relid))
-	{
-		/* The extension is going, by whatever statement. */
-		if (strcmp(get_rel_name(relid), PRIVATE_SOURCES) != 0)
-			return;
-		tracking_stop_all(relid);
-		definition_erase_all();
-		identity_dump_erase_all();
-		shared_wake_after_transaction(ROLE_SCHEDULER);
-	}
-	else if (is_dynamic_table(relid))
-	{
-		MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
-
-		dropped_tables = lappend_oid(dropped_tables, relid);
-		MemoryContextSwitchTo(caller);
-	}
+	if (classid == RelationRelationId)
+		rewrites_after_alter(objectid);
+	else if (classid == ForeignServerRelationId)
+		drops_note_server();
 }
 
-/* A new file would otherwise be taken to mean new rows, and cost a rebuild. */
 static void
-after_harmless_rewrite(Oid relid)
+before_drop(Oid classid, Oid objectid)
 {
-	char kind = get_rel_relkind(relid);
-	Oid old_filenode;
-	Oid new_filenode;
-
-	if ((kind != RELKIND_RELATION && kind != RELKIND_MATVIEW) || relid < FirstNormalObjectId ||
-		!OidIsValid(installed_extension()) || is_private_table(relid))
-		return;
-
-	/* The command counter has not moved since the swap. */
-	old_filenode = relation_filenode_under(relid, NULL);
-	new_filenode = relation_filenode_under(relid, SnapshotSelf);
-	if (kind == RELKIND_RELATION)
-		offset_follow_rewrite(relid, old_filenode, new_filenode);
-	else
+	if (classid == RelationRelationId)
 	{
-		TableStatus status = status_read(relid, NULL);
-
-		if (status.filenode != old_filenode)
-			return;
-		status.filenode = new_filenode;
-		status_write(&status);
+		drops_before_relation(objectid);
+		conversions_before_dropping_relation(objectid);
+		stream_statement_note_drop(objectid);
 	}
+	else if (classid == ProcedureRelationId)
+		conversions_before_dropping_function(objectid);
+	else if (classid == ForeignServerRelationId)
+		drops_note_server();
+}
+
+static void
+before_truncate(Oid relid)
+{
+	/* The refusal comes first, as logging the table's rows for streams can take long. */
+	unpublished_check_truncate(relid);
+	stream_statement_note_truncate(relid);
+	own_writes_note_truncate();
 }
 
 static void
@@ -209,43 +293,129 @@ on_object_access(ObjectAccessType access, Oid classid, Oid objectid, int subid, 
 {
 	if (next_object_access != NULL)
 		next_object_access(access, classid, objectid, subid, arg);
-	if (access == OAT_FUNCTION_EXECUTE)
-		version_check_function(objectid);
 
-	/* It may be a model, whose former key the scheduler deletes. */
-	if (classid == ForeignServerRelationId && (access == OAT_DROP || access == OAT_POST_ALTER) &&
-		OidIsValid(installed_extension()))
-		shared_wake_after_transaction(ROLE_SCHEDULER);
-	if (classid != RelationRelationId || subid != 0)
+	/* Nothing here concerns a single column. */
+	if (subid != 0)
 		return;
-	if (access == OAT_DROP)
-		before_drop(objectid);
-	else if (access == OAT_POST_ALTER && rewrites_are_harmless)
-		after_harmless_rewrite(objectid);
+	switch (access)
+	{
+		case OAT_POST_CREATE:
+			after_create(classid, objectid);
+			break;
+		case OAT_POST_ALTER:
+			after_alter(classid, objectid);
+			break;
+		case OAT_DROP:
+			before_drop(classid, objectid);
+			break;
+		case OAT_TRUNCATE:
+			before_truncate(objectid);
+			break;
+		case OAT_NAMESPACE_SEARCH:
+			pglogical_apply_note_schema_search(arg);
+			break;
+		case OAT_FUNCTION_EXECUTE:
+			version_check_function(objectid);
+			publication_list_note_function(objectid);
+			break;
+	}
 }
 
-/* The parser refuses a temporary source before any other hook sees the statement. */
+/* The report is edited before the next hook gets it, since that hook may write it to a log of its own. */
 static void
-on_report(ErrorData *report)
+on_emit_log(ErrorData *report)
 {
-	if (report->sqlerrcode == ERRCODE_FEATURE_NOT_SUPPORTED && report->hint == NULL && report->message_id != NULL &&
-		strcmp(report->message_id, "materialized views must not use temporary tables or views") == 0 &&
-		debug_query_string != NULL && strstr(debug_query_string, EXTENSION_NAME ".") != NULL)
-		report->hint = MemoryContextStrdup(report->assoc_context,
-										   "Use a permanent table: background workers cannot see a session's temporary relations.");
+	redact_report(report);
+	log_hint_add(report);
 	if (next_emit_log != NULL)
 		next_emit_log(report);
+}
+
+static bool
+on_needs_fmgr(Oid function)
+{
+	return (next_needs_fmgr != NULL && next_needs_fmgr(function)) || pglogical_wraps_function(function);
+}
+
+static void
+on_fmgr(FmgrHookEventType event, FmgrInfo *call, Datum *private)
+{
+	if (next_fmgr != NULL)
+		next_fmgr(event, call, private);
+	if (event == FHET_START)
+		pglogical_before_call(call);
+}
+
+/*
+ * pg_upgrade copies the catalogs as they are, and needs the replication slots idle.  So the next
+ * three functions take the place of those above, and follow none of its statements as a user's.
+ */
+static void
+on_utility_in_upgrade(PlannedStmt *statement, const char *text, bool read_only_tree, ProcessUtilityContext context,
+					  ParamListInfo parameters, QueryEnvironment *environment, DestReceiver *destination,
+					  QueryCompletion *completion)
+{
+	UtilityCall call = {run_statement, statement, text, read_only_tree, context,
+						parameters, environment, destination, completion};
+	bool marks = upgrade_mark_is_due(statement->utilityStmt);
+
+	run_statement(&call);
+	if (marks)
+		upgrade_mark_put();
+}
+
+static void
+on_executor_start_in_upgrade(QueryDesc *query, int flags)
+{
+	orphan_slots_hide_from_upgrade();
+	next_executor_start(query, flags);
+}
+
+static void
+on_object_access_in_upgrade(ObjectAccessType access, Oid classid, Oid objectid, int subid, void *arg)
+{
+	if (next_object_access != NULL)
+		next_object_access(access, classid, objectid, subid, arg);
+	if (access == OAT_TRUNCATE)
+		unpublished_check_truncate(objectid);
 }
 
 void
 hooks_install(void)
 {
+	Assert(process_shared_preload_libraries_in_progress);
+
+	next_shmem_request = shmem_request_hook;
+	shmem_request_hook = on_shmem_request;
+	next_shmem_startup = shmem_startup_hook;
+	shmem_startup_hook = on_shmem_startup;
+
 	next_utility = ProcessUtility_hook != NULL ? ProcessUtility_hook : standard_ProcessUtility;
-	ProcessUtility_hook = on_utility;
+	ProcessUtility_hook = IsBinaryUpgrade ? on_utility_in_upgrade : on_utility;
 	next_executor_start = ExecutorStart_hook != NULL ? ExecutorStart_hook : standard_ExecutorStart;
-	ExecutorStart_hook = on_executor_start;
+	ExecutorStart_hook = IsBinaryUpgrade ? on_executor_start_in_upgrade : on_executor_start;
 	next_object_access = object_access_hook;
-	object_access_hook = on_object_access;
+	object_access_hook = IsBinaryUpgrade ? on_object_access_in_upgrade : on_object_access;
+	if (IsBinaryUpgrade)
+		return;
+
+	next_planner = planner_hook != NULL ? planner_hook : standard_planner;
+	planner_hook = on_plan;
+	next_check_permissions = ExecutorCheckPerms_hook;
+	ExecutorCheckPerms_hook = on_check_permissions;
 	next_emit_log = emit_log_hook;
-	emit_log_hook = on_report;
+	emit_log_hook = on_emit_log;
+
+	/* These two would cost a catalog lookup for every function that a query uses. */
+	if (pglogical_may_be_loaded())
+	{
+		next_needs_fmgr = needs_fmgr_hook;
+		needs_fmgr_hook = on_needs_fmgr;
+		next_fmgr = fmgr_hook;
+		fmgr_hook = on_fmgr;
+	}
+
+	stream_statement_enable();
+	conversions_register_callback();
+	own_writes_register_callback();
 }

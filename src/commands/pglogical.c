@@ -18,16 +18,13 @@
 #include "catalog/pg_class.h"
 #include "catalog/pg_proc.h"
 #include "commands/extension.h"
-#include "fmgr.h"
+#include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "utils/lsyscache.h"
 
 #include "capture/tracking.h"
 #include "catalog/private_table.h"
 #include "commands/pglogical.h"
-
-static needs_fmgr_hook_type next_needs_hook;
-static fmgr_hook_type next_hook;
 
 typedef struct WrappedFunction
 {
@@ -47,7 +44,7 @@ call_original(FunctionCallInfo fcinfo)
 	if (function == NULL)
 		elog(ERROR, "cache lookup failed for function %u", fcinfo->flinfo->fn_oid);
 
-	/* on_call() sets this before it points a call at a wrapper. */
+	/* pglogical_before_call() sets this before it points a call at a wrapper. */
 	Assert(function->original != NULL);
 	result = function->original(fcinfo);
 	CommandCounterIncrement();
@@ -118,32 +115,28 @@ belongs_to_pglogical(Oid function)
 	return OidIsValid(extension) && getExtensionOfObject(ProcedureRelationId, function) == extension;
 }
 
-static bool
-needs_hook(Oid function)
+/* pglogical refuses to be loaded in any other way. */
+bool
+pglogical_may_be_loaded(void)
 {
-	return (next_needs_hook != NULL && next_needs_hook(function)) || find_function(function) != NULL;
+	return strstr(shared_preload_libraries_string, "pglogical") != NULL;
+}
+
+bool
+pglogical_wraps_function(Oid function)
+{
+	return find_function(function) != NULL;
 }
 
 /* "call" lasts for a query, so it may have the wrapper from an earlier row. */
-static void
-on_call(FmgrHookEventType event, FmgrInfo *call, Datum *private)
+void
+pglogical_before_call(FmgrInfo *call)
 {
-	WrappedFunction *function = event == FHET_START ? find_function(call->fn_oid) : NULL;
+	WrappedFunction *function = find_function(call->fn_oid);
 
-	if (next_hook != NULL)
-		next_hook(event, call, private);
 	if (function == NULL || call->fn_addr == function->wrapper || !belongs_to_pglogical(call->fn_oid) ||
 		!OidIsValid(installed_extension()))
 		return;
 	function->original = call->fn_addr;
 	call->fn_addr = function->wrapper;
-}
-
-void
-pglogical_functions_install_hooks(void)
-{
-	next_needs_hook = needs_fmgr_hook;
-	needs_fmgr_hook = needs_hook;
-	next_hook = fmgr_hook;
-	fmgr_hook = on_call;
 }

@@ -291,20 +291,6 @@ source_ddl_before_statement(Node *statement)
 	return copyObject(statement);
 }
 
-bool
-source_ddl_keeps_values(const Node *statement)
-{
-	ListCell *cell;
-
-	if (!IsA(statement, AlterTableStmt))
-		return IsA(statement, VacuumStmt) || IsA(statement, ClusterStmt);
-	foreach(cell, ((const AlterTableStmt *) statement)->cmds)
-		if (lfirst_node(AlterTableCmd, cell)->subtype != AT_AddColumn &&
-			lfirst_node(AlterTableCmd, cell)->subtype != AT_SetTableSpace)
-			return false;
-	return true;
-}
-
 void
 source_ddl_after_statement(const Node *statement)
 {

@@ -11,7 +11,4 @@
 extern Node *source_ddl_before_statement(Node *statement);
 extern void source_ddl_after_statement(const Node *statement);
 
-/* If it rewrites a table, do all rows stay, with the values that they had? */
-extern bool source_ddl_keeps_values(const Node *statement);
-
 #endif

@@ -10,14 +10,11 @@
 #include "catalog/namespace.h"
 #include "commands/defrem.h"
 #include "commands/subscriptioncmds.h"
-#include "tcop/utility.h"
 
 #include "source/subscriber.h"
 #include "catalog/private_table.h"
 #include "commands/subscriptions.h"
 #include "util/attempt.h"
-
-static ProcessUtility_hook_type next_utility;
 
 /* Can the statement change a table's keys, its identity or its partitions? */
 static bool
@@ -99,25 +96,18 @@ is_followed(const Node *statement)
 		   (IsA(statement, AlterTableStmt) && may_change_keys((const AlterTableStmt *) statement));
 }
 
-static void
-on_utility(PlannedStmt *statement, const char *text, bool read_only_tree, ProcessUtilityContext context,
-		   ParamListInfo parameters, QueryEnvironment *environment, DestReceiver *destination,
-		   QueryCompletion *completion)
+const Node *
+subscriptions_before_statement(const Node *statement)
 {
-	/* The statement's own tree does not come back unchanged. */
-	const Node *followed = is_followed(statement->utilityStmt) ? copyObject(statement->utilityStmt) : NULL;
+	return is_followed(statement) ? copyObject(statement) : NULL;
+}
 
-	next_utility(statement, text, read_only_tree, context, parameters, environment, destination, completion);
+void
+subscriptions_after_statement(const Node *followed)
+{
 	if (followed == NULL || !OidIsValid(installed_extension()))
 		return;
 	CommandCounterIncrement();
 	if (subscriber_is_active())
 		follow_statement(followed);
-}
-
-void
-subscriptions_install_hooks(void)
-{
-	next_utility = ProcessUtility_hook != NULL ? ProcessUtility_hook : standard_ProcessUtility;
-	ProcessUtility_hook = on_utility;
 }

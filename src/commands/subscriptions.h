@@ -5,7 +5,14 @@
 #ifndef DT_COMMANDS_SUBSCRIPTIONS_H
 #define DT_COMMANDS_SUBSCRIPTIONS_H
 
-/* Call after hooks_install(), so that these see what those have done to a table's identity. */
-extern void subscriptions_install_hooks(void);
+#include "nodes/nodes.h"
+
+/*
+ * Call these around every utility statement, and pass the result of the first to the second.  That
+ * result is a copy of the statement, as execution changes the tree; or NULL if it cannot concern a
+ * subscription.
+ */
+extern const Node *subscriptions_before_statement(const Node *statement);
+extern void subscriptions_after_statement(const Node *followed);
 
 #endif

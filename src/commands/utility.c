@@ -27,6 +27,7 @@
 #include "compat.h"
 #include "commands/database.h"
 #include "commands/expectations.h"
+#include "commands/guards.h"
 #include "commands/owner_change.h"
 #include "commands/dependency_ddl.h"
 #include "commands/options.h"
@@ -45,8 +46,7 @@
 static void
 pass_on(const UtilityCall *call)
 {
-	call->next(call->statement, call->text, call->read_only_tree, call->context, call->parameters,
-			   call->environment, call->destination, call->completion);
+	call->run(call);
 }
 
 static Node *
@@ -98,17 +98,6 @@ utility_drop_table(Oid relid, DropBehavior behavior)
 	statement->objects = list_make1(list_make2(makeString(get_namespace_name(get_rel_namespace(relid))),
 											   makeString(get_rel_name(relid))));
 	utility_execute((Node *) statement, psprintf("DROP MATERIALIZED VIEW %s", access_qualified_name(relid)));
-}
-
-void
-utility_refuse_write(Oid relid)
-{
-	if (OidIsValid(relid) && is_dynamic_table(relid) && is_installed())
-		ereport(ERROR,
-				(errcode(ERRCODE_WRONG_OBJECT_TYPE),
-				 errmsg("cannot change dynamic table \"%s\"", get_rel_name(relid)),
-				 errdetail("Its rows are those of its query."),
-				 errhint("Write to the tables that it reads.")));
 }
 
 static Oid
@@ -429,10 +418,10 @@ refuse_writes(const Node *statement)
 	if (IsA(statement, TruncateStmt))
 	{
 		foreach(cell, ((const TruncateStmt *) statement)->relations)
-			utility_refuse_write(find_relation(lfirst(cell)));
+			guards_refuse_write(find_relation(lfirst(cell)));
 	}
 	else if (((const CopyStmt *) statement)->is_from)
-		utility_refuse_write(find_relation(((const CopyStmt *) statement)->relation));
+		guards_refuse_write(find_relation(((const CopyStmt *) statement)->relation));
 }
 
 void

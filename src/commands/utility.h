@@ -7,10 +7,10 @@
 
 #include "tcop/utility.h"
 
-/* The arguments of ProcessUtility(), and the hook to pass them on to. */
+/* The arguments of ProcessUtility(), and the function that has PostgreSQL run the statement. */
 typedef struct UtilityCall
 {
-	ProcessUtility_hook_type next;
+	void (*run)(const struct UtilityCall *call);
 	PlannedStmt *statement;
 	const char *text;
 	bool read_only_tree;
@@ -31,7 +31,5 @@ extern void utility_drop_table(Oid relid, DropBehavior behavior);
 
 /* The relation that a new one of this name would clash with, if any. */
 extern Oid utility_find_existing(const RangeVar *name);
-
-extern void utility_refuse_write(Oid relid);
 
 #endif

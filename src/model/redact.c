@@ -17,8 +17,6 @@
 #define WITHHELD "<withheld>"
 #define BEFORE_VALUE "'$"
 
-static emit_log_hook_type next_emit_log;
-
 /* The first parenthesis after the next mention of either function, or NULL. */
 static const char *
 next_arguments(const char *text)
@@ -129,20 +127,11 @@ redact(ErrorData *report)
 	MemoryContextSwitchTo(caller);
 }
 
-static void
-on_report(ErrorData *report)
+void
+redact_report(ErrorData *report)
 {
 	if (carries_key(report))
 		redact(report);
-	if (next_emit_log != NULL)
-		next_emit_log(report);
-}
-
-void
-redact_install(void)
-{
-	next_emit_log = emit_log_hook;
-	emit_log_hook = on_report;
 }
 
 void

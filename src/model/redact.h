@@ -5,7 +5,8 @@
 #ifndef DT_MODEL_REDACT_H
 #define DT_MODEL_REDACT_H
 
-extern void redact_install(void);
+/* If a report for the server's log may hold a model's key, withhold the parts that could. */
+extern void redact_report(ErrorData *report);
 
 /* Withhold those arguments from the current statement as pg_stat_activity shows it. */
 extern void redact_activity(void);

@@ -22,7 +22,6 @@
 #include "access/parallel.h"
 #include "access/xact.h"
 #include "access/xlog.h"
-#include "executor/executor.h"
 #include "miscadmin.h"
 #include "pgstat.h"
 #include "postmaster/interrupt.h"
@@ -53,8 +52,6 @@ typedef struct Trace
 
 /* When shared memory was made, which tells a living worker's trace from one that was left. */
 static TimestampTz *generation;
-
-static ExecutorStart_hook_type next_executor_start;
 
 static char my_path[MAXPGPATH];
 static int my_file = -1;
@@ -156,8 +153,8 @@ read_trace(const char *path)
 	return trace;
 }
 
-static void
-on_executor_start(QueryDesc *query, int flags)
+void
+crash_backoff_before_query(void)
 {
 	static bool has_looked;
 
@@ -169,14 +166,6 @@ on_executor_start(QueryDesc *query, int flags)
 		if (OidIsValid(trace.relid))
 			crash_backoff_note_table(trace.relid, trace.started);
 	}
-	next_executor_start(query, flags);
-}
-
-void
-crash_backoff_install(void)
-{
-	next_executor_start = ExecutorStart_hook != NULL ? ExecutorStart_hook : standard_ExecutorStart;
-	ExecutorStart_hook = on_executor_start;
 }
 
 static void

@@ -9,7 +9,9 @@
 
 extern void crash_backoff_request_memory(void);
 extern void crash_backoff_attach_memory(void);
-extern void crash_backoff_install(void);
+
+/* Call before any query starts.  A parallel worker then notes the table that its leader is refreshing. */
+extern void crash_backoff_before_query(void);
 
 /* For a worker: it is refreshing this table; or, with InvalidOid, none. */
 extern void crash_backoff_note_table(Oid relid, TimestampTz started);

@@ -16,8 +16,6 @@
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "catalog/objectaccess.h"
-#include "executor/executor.h"
 #include "pgstat.h"
 #include "storage/lmgr.h"
 #include "utils/hsearch.h"
@@ -48,9 +46,6 @@ static struct
 	int64 truncations;
 	bool has_uncounted; /* it has run a statement while track_counts was off */
 } transaction;
-
-static ExecutorCheckPerms_hook_type next_check_permissions;
-static object_access_hook_type next_object_access;
 
 static WriteCounts
 count_writes(Relation table)
@@ -109,30 +104,15 @@ own_writes_follow(Relation table, const LogOffset *offset)
 	return offset == NULL || offset->cut == NULL || offset->cut->own_xid != xid || offset->cut->own_lsn < end_of_writes;
 }
 
-/* Every query passes through here, and so does COPY. */
-#if PG_VERSION_NUM >= 160000
-static bool
-on_check_permissions(List *range_table, List *permissions, bool raises_error)
+void
+own_writes_note_query(void)
 {
 	transaction.has_uncounted |= !pgstat_track_counts;
-	return next_check_permissions == NULL || next_check_permissions(range_table, permissions, raises_error);
 }
-#else
-static bool
-on_check_permissions(List *range_table, bool raises_error)
-{
-	transaction.has_uncounted |= !pgstat_track_counts;
-	return next_check_permissions == NULL || next_check_permissions(range_table, raises_error);
-}
-#endif
 
-static void
-on_object_access(ObjectAccessType access, Oid classid, Oid objectid, int subid, void *arg)
+void
+own_writes_note_truncate(void)
 {
-	if (next_object_access != NULL)
-		next_object_access(access, classid, objectid, subid, arg);
-	if (access != OAT_TRUNCATE)
-		return;
 	transaction.truncations++;
 	transaction.has_uncounted |= !pgstat_track_counts;
 }
@@ -145,11 +125,7 @@ on_transaction(XactEvent event, void *arg)
 }
 
 void
-own_writes_install_hooks(void)
+own_writes_register_callback(void)
 {
-	next_check_permissions = ExecutorCheckPerms_hook;
-	ExecutorCheckPerms_hook = on_check_permissions;
-	next_object_access = object_access_hook;
-	object_access_hook = on_object_access;
 	RegisterXactCallback(on_transaction, NULL);
 }

@@ -9,7 +9,12 @@
 
 #include "changelog/offset.h"
 
-extern void own_writes_install_hooks(void);
+/* Call once, as the library is loaded, so that each transaction starts with nothing noted. */
+extern void own_writes_register_callback(void);
+
+/* Call the first for every query and COPY, and the second for every table that is truncated. */
+extern void own_writes_note_query(void);
+extern void own_writes_note_truncate(void);
 
 /*
  * Has this transaction changed rows of the table that an offset does not cover?

@@ -13,7 +13,7 @@
 #include "catalog/pg_class.h"
 #include "commands/seclabel.h"
 #include "miscadmin.h"
-#include "tcop/utility.h"
+#include "nodes/parsenodes.h"
 
 #include "catalog/private_table.h"
 #include "util/settings.h"
@@ -21,16 +21,14 @@
 
 #define PROVIDER "dynamic_tables_upgrade"
 
-static ProcessUtility_hook_type next_utility;
-
 static char *
 this_database(void)
 {
 	return psprintf(UINT64_FORMAT "/%u", GetSystemIdentifier(), MyDatabaseId);
 }
 
-static bool
-creates_capture_state(const Node *statement)
+bool
+upgrade_mark_is_due(const Node *statement)
 {
 	const RangeVar *name = IsA(statement, CreateTableAsStmt) ? ((const CreateTableAsStmt *) statement)->into->rel : NULL;
 
@@ -38,16 +36,11 @@ creates_capture_state(const Node *statement)
 		   strcmp(name->relname, PRIVATE_CAPTURE) == 0;
 }
 
-static void
-on_utility(PlannedStmt *statement, const char *text, bool read_only_tree, ProcessUtilityContext context,
-		   ParamListInfo parameters, QueryEnvironment *environment, DestReceiver *destination,
-		   QueryCompletion *completion)
+void
+upgrade_mark_put(void)
 {
-	bool marks = creates_capture_state(statement->utilityStmt);
+	Assert(IsBinaryUpgrade);
 
-	next_utility(statement, text, read_only_tree, context, parameters, environment, destination, completion);
-	if (!marks)
-		return;
 	CommandCounterIncrement();
 	SetSecurityLabel(&(ObjectAddress){RelationRelationId, private_table_relid(PRIVATE_CAPTURE), 0}, PROVIDER, this_database());
 }
@@ -62,13 +55,6 @@ void
 upgrade_mark_register_provider(void)
 {
 	register_label_provider(PROVIDER, accept_label);
-}
-
-void
-upgrade_mark_install_hooks(void)
-{
-	next_utility = ProcessUtility_hook != NULL ? ProcessUtility_hook : standard_ProcessUtility;
-	ProcessUtility_hook = on_utility;
 }
 
 bool

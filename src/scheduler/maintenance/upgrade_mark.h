@@ -5,10 +5,16 @@
 #ifndef DT_SCHEDULER_MAINTENANCE_UPGRADE_MARK_H
 #define DT_SCHEDULER_MAINTENANCE_UPGRADE_MARK_H
 
+#include "nodes/nodes.h"
+
 extern void upgrade_mark_register_provider(void);
 
-/* Only in a server that pg_upgrade has started. */
-extern void upgrade_mark_install_hooks(void);
+/*
+ * Only in a server that pg_upgrade has started.  Ask before each utility statement whether it
+ * creates the relation that bears the mark; if so, put the mark after the statement.
+ */
+extern bool upgrade_mark_is_due(const Node *statement);
+extern void upgrade_mark_put(void);
 
 /* Remove any mark.  Returns whether pg_upgrade put it on this very database. */
 extern bool upgrade_mark_take(void);

@@ -1,24 +1,24 @@
 /*
- * hooks.c
- *	  The server's hooks, through which streams see statements.
+ * statement.c
+ *	  Follow the utility statements that can affect a stream.
  *
- * These run for every statement of every database, so each looks at what is at
- * hand before it looks in any catalog.
+ * TRUNCATE is followed so that the removed rows are logged for streams, ALTER TABLE because some
+ * of its commands make streams stale, and DROP so that a dropped stream's private rows go with it.
+ * CREATE TABLE AS is noted for query.c, since its query consumes the streams that it reads.
+ *
+ * This code runs for every utility statement of every database, so it looks at the statement's
+ * type before it looks in any catalog.
  */
 #include "postgres.h"
 
-#include "access/parallel.h"
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/namespace.h"
-#include "catalog/objectaccess.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_inherits.h"
 #include "commands/prepare.h"
 #include "miscadmin.h"
-#include "optimizer/planner.h"
 #include "storage/lmgr.h"
-#include "tcop/utility.h"
 #include "utils/acl.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
@@ -28,31 +28,17 @@
 #include "catalog/definition.h"
 #include "catalog/private_table.h"
 #include "compat.h"
-#include "stream/hooks.h"
-#include "stream/reading.h"
 #include "stream/retention.h"
 #include "stream/source_ddl.h"
+#include "stream/statement.h"
 
 PG_FUNCTION_INFO_V1(dt_note_rewrite);
 
-/* What the innermost utility statement is about. */
-typedef struct Statement
-{
-	MemoryContext context;
-	bool creates_table; /* from a query */
-	bool truncates;
-	List *truncated;			/* OIDs that it has come to */
-	List *triggered;			/* those of them that a trigger may write to after their rows were logged */
-	const char *prepared_query; /* that CREATE TABLE AS executes; or NULL */
-	bool dropped_stream;
-} Statement;
+/* The innermost utility statement under way; NULL if there is none, or if its type cannot concern a stream. */
+static StreamStatement *current;
 
-static ProcessUtility_hook_type next_utility;
-static planner_hook_type next_planner;
-static ExecutorStart_hook_type next_executor_start;
-static object_access_hook_type next_object_access;
-
-static Statement *current;
+/* Whether this process reports its utility statements to this file. */
+static bool is_enabled;
 
 static bool
 has_streams(void)
@@ -66,40 +52,6 @@ has_streams(void)
 	found = private_table_next(scan);
 	private_table_end(scan);
 	return found;
-}
-
-static PlannedStmt *
-on_plan(Query *query, const char *text, int options, ParamListInfo parameters)
-{
-	bool writes = query->commandType != CMD_SELECT || query->hasModifyingCTE || (current != NULL && current->creates_table);
-	List *streams = writes ? reading_streams_of_query(query) : NIL;
-	PlannedStmt *statement = next_planner(query, text, options, parameters);
-
-	reading_keep_in_plan(statement, streams);
-	return statement;
-}
-
-static bool
-is_writing(const QueryDesc *query)
-{
-	return query->operation != CMD_SELECT || query->plannedstmt->hasModifyingCTE ||
-		   query->dest->mydest == DestIntoRel ||
-		   (current != NULL && current->prepared_query != NULL && strcmp(current->prepared_query, query->sourceText) == 0);
-}
-
-static void
-on_executor_start(QueryDesc *query, int flags)
-{
-	bool runs = (flags & (EXEC_FLAG_EXPLAIN_ONLY | EXEC_FLAG_WITH_NO_DATA)) == 0 && !IsParallelWorker();
-	List *streams = runs ? reading_find_streams(query->plannedstmt) : NIL;
-	bool consumes = streams != NIL && is_writing(query);
-	ListCell *cell;
-
-	if (consumes)
-		reading_lock(streams, query);
-	next_executor_start(query, flags);
-	foreach(cell, streams)
-		reading_begin(lfirst(cell), query->snapshot, consumes);
 }
 
 /* PostgreSQL announces a table before it locks it, and its rows must be logged after. */
@@ -127,8 +79,8 @@ is_locked(Oid relid, LOCKMODE mode)
 	return compat_lock_is_held(&tag, mode);
 }
 
-static void
-before_truncate(Oid relid)
+void
+stream_statement_note_truncate(Oid relid)
 {
 	MemoryContext caller;
 	Relation table;
@@ -149,7 +101,7 @@ before_truncate(Oid relid)
 }
 
 static void
-before_statement(Node *node, Statement *statement)
+before_statement(Node *node, StreamStatement *statement)
 {
 	if (IsA(node, CreateTableAsStmt))
 	{
@@ -192,7 +144,7 @@ after_alter_command(const AlterTableStmt *statement, const AlterTableCmd *comman
 }
 
 static void
-after_statement(Node *node, const Statement *statement)
+after_statement(Node *node, const StreamStatement *statement)
 {
 	ListCell *cell;
 
@@ -220,43 +172,48 @@ concerns_streams(const Node *node)
 		   IsA(node, DropOwnedStmt) || IsA(node, CreateTableAsStmt);
 }
 
-static void
-on_utility(PlannedStmt *planned, const char *text, bool read_only_tree, ProcessUtilityContext context,
-		   ParamListInfo parameters, QueryEnvironment *environment, DestReceiver *destination,
-		   QueryCompletion *completion)
+void
+stream_statement_enter(StreamStatement *statement, Node *node)
 {
-	/* The statement's own tree does not come back unchanged. */
-	Node *node = concerns_streams(planned->utilityStmt) ? copyObject(planned->utilityStmt) : NULL;
-	Statement statement = {CurrentMemoryContext};
-	Statement *outer = current;
-
-	if (node != NULL)
-		before_statement(node, &statement);
-	current = node != NULL ? &statement : NULL;
-	PG_TRY();
+	*statement = (StreamStatement){.outer = current, .context = CurrentMemoryContext};
+	if (!concerns_streams(node))
 	{
-		next_utility(planned, text, read_only_tree, context, parameters, environment, destination, completion);
+		current = NULL;
+		return;
 	}
-	PG_FINALLY();
-	{
-		current = outer;
-	}
-	PG_END_TRY();
-	if (node != NULL)
-		after_statement(node, &statement);
+	statement->node = copyObject(node);
+	before_statement(statement->node, statement);
+	current = statement;
 }
 
-static void
-on_object_access(ObjectAccessType access, Oid classid, Oid objectid, int subid, void *arg)
+void
+stream_statement_leave(const StreamStatement *statement)
 {
-	if (next_object_access != NULL)
-		next_object_access(access, classid, objectid, subid, arg);
-	if (classid != RelationRelationId || subid != 0 || current == NULL)
-		return;
-	if (access == OAT_TRUNCATE)
-		before_truncate(objectid);
-	else if (access == OAT_DROP && get_rel_relkind(objectid) == RELKIND_VIEW)
-		current->dropped_stream |= definition_read(objectid)->stream_options != NIL;
+	Assert(current == (statement->node != NULL ? statement : NULL));
+
+	current = statement->outer;
+}
+
+void
+stream_statement_finish(const StreamStatement *statement)
+{
+	Assert(current == statement->outer);
+
+	if (statement->node != NULL)
+		after_statement(statement->node, statement);
+}
+
+const StreamStatement *
+stream_statement_current(void)
+{
+	return current;
+}
+
+void
+stream_statement_note_drop(Oid relid)
+{
+	if (current != NULL && get_rel_relkind(relid) == RELKIND_VIEW)
+		current->dropped_stream |= definition_read(relid)->stream_options != NIL;
 }
 
 /*
@@ -266,21 +223,14 @@ on_object_access(ObjectAccessType access, Oid classid, Oid objectid, int subid, 
 Datum
 dt_note_rewrite(PG_FUNCTION_ARGS)
 {
-	if (next_utility == NULL && has_streams())
+	if (!is_enabled && has_streams())
 		stream_ddl_lose(DatumGetObjectId(OidFunctionCall0(F_PG_EVENT_TRIGGER_TABLE_REWRITE_OID)),
 						"was rewritten while the library was not loaded");
 	PG_RETURN_VOID();
 }
 
 void
-stream_hooks_install(void)
+stream_statement_enable(void)
 {
-	next_utility = ProcessUtility_hook != NULL ? ProcessUtility_hook : standard_ProcessUtility;
-	ProcessUtility_hook = on_utility;
-	next_planner = planner_hook != NULL ? planner_hook : standard_planner;
-	planner_hook = on_plan;
-	next_executor_start = ExecutorStart_hook != NULL ? ExecutorStart_hook : standard_ExecutorStart;
-	ExecutorStart_hook = on_executor_start;
-	next_object_access = object_access_hook;
-	object_access_hook = on_object_access;
+	is_enabled = true;
 }
