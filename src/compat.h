@@ -357,13 +357,6 @@ SearchSysCacheLockedCopy1(int cache, Datum key)
 #define compat_sets_expression(type) false
 #endif
 
-/* Of a PgStat_TableStatus. */
-#if PG_VERSION_NUM >= 160000
-#define compat_rows_read(status) ((status)->counts.tuples_returned + (status)->counts.tuples_fetched)
-#else
-#define compat_rows_read(status) ((status)->t_counts.t_tuples_returned + (status)->t_counts.t_tuples_fetched)
-#endif
-
 /* The parser of JSON. */
 #if PG_VERSION_NUM >= 160000
 #define CompatJsonResult JsonParseErrorType

@@ -12,10 +12,9 @@
  */
 #include "postgres.h"
 
-#include "access/heapam.h"
 #include "access/table.h"
+#include "access/tableam.h"
 #include "access/xact.h"
-#include "access/xlog.h"
 #include "funcapi.h"
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
@@ -28,8 +27,9 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "catalog/private_table.h"
+#include "internals/heap_insert_options.h"
 #include "model/answers.h"
-#include "model/insert.h"
 #include "catalog/access.h"
 #include "util/settings.h"
 
@@ -167,10 +167,7 @@ answers_add_new(const Asker *asker, const Model *model, const Call *call, const 
 {
 	PrivateRow row = row_for(asker->role, call_digest(call), model_stamp(model), answer);
 	Relation spares = private_table_open(STORAGE_SPARES, RowExclusiveLock);
-	ItemPointerData tid = insert_with_options(spares, &row, HEAP_INSERT_FROZEN);
-
-	/* The commit may be hours away, so have the WAL writer make it durable. */
-	XLogSetAsyncXactLSN(XactLastRecEnd);
+	ItemPointerData tid = heap_insert_frozen(spares, row.values, row.nulls);
 
 	(void) delete_spare(spares, &tid);
 	table_close(spares, NoLock);

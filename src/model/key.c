@@ -7,7 +7,7 @@
  */
 #include "postgres.h"
 
-#include "access/heapam.h"
+#include "access/htup_details.h"
 #include "access/reloptions.h"
 #include "access/table.h"
 #include "access/xact.h"
@@ -17,7 +17,7 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
-#include "model/insert.h"
+#include "internals/heap_insert_options.h"
 #include "model/key.h"
 #include "catalog/foreign_server.h"
 #include "catalog/private_table.h"
@@ -62,7 +62,7 @@ key_store(const char *key)
 
 	/* An output plugin that needs no publication would pass it to its consumer. */
 	keys = private_table_open(STORAGE_KEYS, RowExclusiveLock);
-	(void) insert_with_options(keys, &row, HEAP_INSERT_NO_LOGICAL);
+	heap_insert_undecodable(keys, row.values, row.nulls);
 	table_close(keys, NoLock);
 	CommandCounterIncrement();
 	return id;

@@ -11,7 +11,6 @@
 #include "access/table.h"
 #include "access/xact.h"
 #include "miscadmin.h"
-#include "pgstat.h"
 #include "storage/proc.h"
 #include "storage/shmem.h"
 #include "storage/spin.h"
@@ -22,7 +21,7 @@
 #include "utils/timeout.h"
 #include "utils/timestamp.h"
 
-#include "compat.h"
+#include "internals/pending_counts.h"
 #include "refresh/activity.h"
 
 #define PUBLISH_MS 200
@@ -43,8 +42,8 @@ typedef struct Watch
 	Slot *slot;
 	SubTransactionId subtransaction;
 	int level;
-	PgStat_TableStatus *table;
-	List *sources; /* PgStat_TableStatus */
+	PendingCounts *table;
+	List *sources; /* PendingCounts */
 	int64 read_before;
 } Watch;
 
@@ -78,7 +77,7 @@ rows_read(void)
 	ListCell *cell;
 
 	foreach(cell, watch.sources)
-		total += compat_rows_read((PgStat_TableStatus *) lfirst(cell));
+		total += pending_counts_rows_read(lfirst(cell));
 	return total;
 }
 
@@ -86,12 +85,12 @@ rows_read(void)
 static void
 publish_counts(void)
 {
-	const PgStat_TableXactStatus *written = watch.table != NULL ? watch.table->trans : NULL;
+	int64 written = watch.table != NULL ? pending_counts_subtransaction_writes(watch.table, watch.level) : -1;
 
 	if (watch.sources != NIL)
 		watch.slot->source_rows_read = rows_read() - watch.read_before;
-	if (written != NULL && written->nest_level >= watch.level)
-		watch.slot->rows_written = written->tuples_inserted + written->tuples_deleted + 2 * written->tuples_updated;
+	if (written >= 0)
+		watch.slot->rows_written = written;
 }
 
 void
@@ -114,13 +113,6 @@ end_with_subtransaction(SubXactEvent event, SubTransactionId ending, SubTransact
 		activity_end();
 }
 
-/* NULL if track_counts is off. */
-static PgStat_TableStatus *
-statistics_of(Relation relation)
-{
-	return pgstat_should_count_relation(relation) ? relation->pgstat_info : NULL;
-}
-
 static List *
 source_statistics(const Inputs *inputs)
 {
@@ -130,7 +122,7 @@ source_statistics(const Inputs *inputs)
 	foreach(cell, inputs->all)
 	{
 		Relation source = table_open(((Input *) lfirst(cell))->relid, AccessShareLock);
-		PgStat_TableStatus *statistics = statistics_of(source);
+		PendingCounts *statistics = pending_counts_of(source);
 		MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
 
 		if (statistics != NULL)
@@ -159,7 +151,7 @@ activity_begin(const Refresh *refresh, Relation table, int64 changes)
 		.source_rows_estimate = sources != NIL ? (int64) inputs_estimate_rows(refresh->inputs) : -1,
 		.rows_computed = -1,
 	};
-	PgStat_TableStatus *statistics = statistics_of(table);
+	PendingCounts *statistics = pending_counts_of(table);
 
 	Assert(watch.slot == NULL && IsSubTransaction());
 	namestrcpy(&activity.schema_name, get_namespace_name(RelationGetNamespace(table)));

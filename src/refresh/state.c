@@ -18,21 +18,11 @@
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/dependency.h"
-#include "catalog/heap.h"
-#include "catalog/indexing.h"
 #include "catalog/namespace.h"
-#include "catalog/pg_am.h"
 #include "catalog/pg_authid.h"
-#include "catalog/pg_collation.h"
-#include "catalog/pg_extension.h"
-#include "catalog/pg_rewrite.h"
-#include "catalog/pg_type.h"
-#include "catalog/toasting.h"
 #include "commands/extension.h"
-#include "commands/view.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
-#include "rewrite/rewriteSupport.h"
 #include "storage/lmgr.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
@@ -43,6 +33,7 @@
 
 #include "catalog/unpublished.h"
 #include "compat.h"
+#include "internals/private_matview.h"
 #include "refresh/state.h"
 #include "refresh/state_statistics.h"
 
@@ -140,79 +131,6 @@ state_drop_all(Oid table)
 	CommandCounterIncrement();
 }
 
-static Oid
-create_heap(const char *name, TupleDesc columns)
-{
-	TupleDesc desc = CreateTemplateTupleDesc(columns->natts);
-	Oid store;
-
-	for (int i = 0; i < columns->natts; i++)
-	{
-		Form_pg_attribute column = TupleDescAttr(columns, i);
-
-		TupleDescInitEntry(desc, i + 1, NameStr(column->attname), column->atttypid,
-						   column->atttypmod, 0);
-		if (OidIsValid(column->attcollation))
-			TupleDescInitEntryCollation(desc, i + 1, column->attcollation);
-	}
-	store = heap_create_with_catalog(name, store_schema(false), InvalidOid, InvalidOid, InvalidOid,
-									 InvalidOid, STORE_OWNER, HEAP_TABLE_AM_OID, desc, NIL,
-									 RELKIND_MATVIEW, RELPERSISTENCE_PERMANENT, false, false,
-									 ONCOMMIT_NOOP, (Datum) 0, false, false, true, InvalidOid, NULL);
-	CommandCounterIncrement();
-	NewRelationCreateToastTable(store, (Datum) 0);
-	return store;
-}
-
-/* Tools expect a materialized view to have a query. */
-static void
-store_empty_query(Oid store, TupleDesc columns)
-{
-	Query *query = makeNode(Query);
-	Oid rule;
-
-	query->commandType = CMD_SELECT;
-	query->canSetTag = true;
-	query->jointree = makeFromExpr(NIL, makeBoolConst(false, false));
-	for (int i = 0; i < columns->natts; i++)
-	{
-		Form_pg_attribute column = TupleDescAttr(columns, i);
-		Const *null = makeNullConst(column->atttypid, column->atttypmod, column->attcollation);
-
-		query->targetList = lappend(query->targetList,
-									makeTargetEntry((Expr *) null, i + 1, NameStr(column->attname), false));
-	}
-	StoreViewQuery(store, query, false);
-	CommandCounterIncrement();
-
-	rule = get_rewrite_oid(store, ViewSelectRuleName, false);
-	deleteDependencyRecordsForClass(RewriteRelationId, rule, TypeRelationId, DEPENDENCY_NORMAL);
-	deleteDependencyRecordsForClass(RewriteRelationId, rule, CollationRelationId, DEPENDENCY_NORMAL);
-}
-
-/* Let a column go with its type or collation, rather than keep them from going. */
-static void
-loosen_columns(Oid store, TupleDesc columns)
-{
-	deleteDependencyRecordsForClass(RelationRelationId, store, TypeRelationId, DEPENDENCY_NORMAL);
-	deleteDependencyRecordsForClass(RelationRelationId, store, CollationRelationId, DEPENDENCY_NORMAL);
-	for (int i = 0; i < columns->natts; i++)
-	{
-		Form_pg_attribute column = TupleDescAttr(columns, i);
-		ObjectAddress dependent;
-		ObjectAddress referenced;
-
-		ObjectAddressSubSet(dependent, RelationRelationId, store, i + 1);
-		ObjectAddressSet(referenced, TypeRelationId, column->atttypid);
-		recordDependencyOn(&dependent, &referenced, DEPENDENCY_AUTO);
-		if (OidIsValid(column->attcollation))
-		{
-			ObjectAddressSet(referenced, CollationRelationId, column->attcollation);
-			recordDependencyOn(&dependent, &referenced, DEPENDENCY_AUTO);
-		}
-	}
-}
-
 static HeapTuple
 copy_class_row(Oid relid)
 {
@@ -237,57 +155,13 @@ store_privileges(HeapTuple table_row)
 					 DROP_RESTRICT);
 }
 
-/*
- * Mark a store populated and grant SELECT, without a GRANT for event triggers to see.
- * Row security filters no materialized view, but its flag hides one from pg_stats,
- * and makes COPY run a query, which the executor's hook can refuse.
- */
-static void
-open_for_reading(Oid store, Acl *privileges)
-{
-	Relation catalog = table_open(RelationRelationId, RowExclusiveLock);
-	int fields[] = {Anum_pg_class_relispopulated, Anum_pg_class_relacl, Anum_pg_class_relrowsecurity};
-	Datum values[] = {BoolGetDatum(true), PointerGetDatum(privileges), BoolGetDatum(true)};
-	bool nulls[] = {false, false, false};
-	HeapTuple tuple = heap_modify_tuple_by_cols(copy_class_row(store), RelationGetDescr(catalog),
-												lengthof(fields), fields, values, nulls);
-	Oid *roles;
-	int nroles = aclmembers(privileges, &roles);
-
-	CatalogTupleUpdate(catalog, &tuple->t_self, tuple);
-	table_close(catalog, RowExclusiveLock);
-	updateAclDependencies(RelationRelationId, store, 0, STORE_OWNER, 0, NULL, nroles, roles);
-	CommandCounterIncrement();
-}
-
-static void
-join_extension(Oid store)
-{
-	ObjectAddress member;
-	ObjectAddress extension;
-
-	ObjectAddressSet(member, RelationRelationId, store);
-	ObjectAddressSet(extension, ExtensionRelationId, get_extension_oid("dynamic_tables", false));
-
-	/* Another extension's script may be running, and have claimed the store. */
-	deleteDependencyRecordsForClass(RelationRelationId, store, ExtensionRelationId, DEPENDENCY_EXTENSION);
-	recordDependencyOn(&member, &extension, DEPENDENCY_EXTENSION);
-
-	/* pg_dump writes the grants that a member did not start with. */
-	recordExtObjInitPriv(store, RelationRelationId);
-}
-
 Oid
 state_create(Oid table, const DeltaStateSpec *spec)
 {
 	SavedUser caller = become_store_owner();
-	Oid store = create_heap(store_name(table, spec->number), spec->desc);
+	Oid store = private_matview_create(store_name(table, spec->number), store_schema(false), spec->desc,
+									   store_privileges(copy_class_row(table)), get_extension_oid("dynamic_tables", false));
 
-	store_empty_query(store, spec->desc);
-	loosen_columns(store, spec->desc);
-	open_for_reading(store, store_privileges(copy_class_row(table)));
-	join_extension(store);
-	CommandCounterIncrement();
 	unpublished_mark(store, true);
 	state_statistics_conceal(store);
 

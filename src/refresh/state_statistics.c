@@ -10,11 +10,8 @@
  */
 #include "postgres.h"
 
-#include "access/htup_details.h"
 #include "access/table.h"
 #include "access/xact.h"
-#include "catalog/indexing.h"
-#include "catalog/pg_statistic.h"
 #include "commands/comment.h"
 #include "commands/vacuum.h"
 #include "pgstat.h"
@@ -24,6 +21,7 @@
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
+#include "internals/column_statistics.h"
 #include "refresh/state_statistics.h"
 
 /* The planner assumes this many pages anyway where it has no statistics. */
@@ -53,78 +51,15 @@ may_analyze(Oid type)
 	return base < FirstNormalObjectId || !(type_is_range(base) || type_is_multirange(base));
 }
 
-static int
-count_columns(Oid relid)
-{
-	Relation relation = table_open(relid, NoLock);
-	int count = RelationGetNumberOfAttributes(relation);
-
-	table_close(relation, NoLock);
-	return count;
-}
-
-static void
-set_targets(Oid relid, int16 target)
-{
-	Relation catalog = table_open(AttributeRelationId, RowExclusiveLock);
-	int field = Anum_pg_attribute_attstattarget;
-	Datum value = Int16GetDatum(target);
-	bool isnull = false;
-
-	for (int column = count_columns(relid); column > 0; column--)
-	{
-		HeapTuple tuple = SearchSysCacheCopyAttNum(relid, (AttrNumber) column);
-
-		if (tuple == NULL || (target > 0 && !may_analyze(((Form_pg_attribute) GETSTRUCT(tuple))->atttypid)))
-			continue;
-		tuple = heap_modify_tuple_by_cols(tuple, RelationGetDescr(catalog), 1, &field, &value, &isnull);
-		CatalogTupleUpdate(catalog, &tuple->t_self, tuple);
-	}
-	table_close(catalog, RowExclusiveLock);
-	CommandCounterIncrement();
-}
-
-/* Empty each slot of a pg_statistic row that has values. */
-static void
-delete_values(Relation catalog, HeapTuple tuple)
-{
-	Datum values[Natts_pg_statistic];
-	bool nulls[Natts_pg_statistic];
-
-	heap_deform_tuple(tuple, RelationGetDescr(catalog), values, nulls);
-	for (int slot = 0; slot < STATISTIC_NUM_SLOTS; slot++)
-	{
-		if (nulls[Anum_pg_statistic_stavalues1 - 1 + slot])
-			continue;
-		values[Anum_pg_statistic_stakind1 - 1 + slot] = Int16GetDatum(0);
-		values[Anum_pg_statistic_staop1 - 1 + slot] = ObjectIdGetDatum(InvalidOid);
-		values[Anum_pg_statistic_stacoll1 - 1 + slot] = ObjectIdGetDatum(InvalidOid);
-		nulls[Anum_pg_statistic_stanumbers1 - 1 + slot] = true;
-		nulls[Anum_pg_statistic_stavalues1 - 1 + slot] = true;
-	}
-	CatalogTupleUpdate(catalog, &tuple->t_self, heap_form_tuple(RelationGetDescr(catalog), values, nulls));
-}
-
 void
 state_statistics_conceal(Oid relid)
 {
-	Relation catalog;
-
 	/* This waits for an ANALYZE that is under way. */
 	LockRelationOid(relid, ShareUpdateExclusiveLock);
 	if (!SearchSysCacheExists1(RELOID, ObjectIdGetDatum(relid)))
 		return;
-	catalog = table_open(StatisticRelationId, RowExclusiveLock);
-	for (int column = count_columns(relid); column > 0; column--)
-	{
-		HeapTuple tuple = SearchSysCacheCopy3(STATRELATTINH, ObjectIdGetDatum(relid), Int16GetDatum((int16) column),
-											  BoolGetDatum(false));
-
-		if (tuple != NULL)
-			delete_values(catalog, tuple);
-	}
-	table_close(catalog, RowExclusiveLock);
-	set_targets(relid, 0);
+	column_statistics_delete_values(relid);
+	column_statistics_set_target(relid, 0, NULL);
 }
 
 static Extent
@@ -170,7 +105,7 @@ state_statistics_update(Oid store)
 	/* A refresh does not wait for VACUUM. */
 	if (!is_due || !ConditionalLockRelationOid(store, ShareUpdateExclusiveLock))
 		return;
-	set_targets(store, ROUGH_TARGET);
+	column_statistics_set_target(store, ROUGH_TARGET, may_analyze);
 	analyze_rel(store, NULL, &parameters, NIL, true, NULL);
 	CreateComments(store, RelationRelationId, 0, psprintf(EXTENT_FORMAT, now.pages, now.changes));
 	CommandCounterIncrement();

@@ -21,6 +21,7 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
+#include "internals/citus_variable.h"
 #include "source/citus.h"
 
 /* pg_dist_partition.repmodel of a table that every node has a copy of. */
@@ -117,17 +118,8 @@ citus_is_shard(Oid relid)
 	return OidIsValid(function) && DatumGetBool(OidFunctionCall1(function, ObjectIdGetDatum(relid)));
 }
 
-/*
- * This reads a variable of Citus's library, which is not a supported interface.
- * Nothing else tells Citus's statements from those of a user's function.
- */
 bool
 citus_is_converting(void)
 {
-	const bool *is_converting;
-
-	if (!citus_is_installed())
-		return false;
-	is_converting = load_external_function("$libdir/citus", "InTableTypeConversionFunctionCall", false, NULL);
-	return is_converting != NULL && *is_converting;
+	return citus_is_installed() && citus_variable_is_converting();
 }

@@ -12,6 +12,7 @@
 #include "utils/timestamp.h"
 
 #include "catalog/private_table.h"
+#include "internals/snapshot_command.h"
 #include "source/partitions.h"
 #include "refresh/status.h"
 #include "stream/backlog.h"
@@ -316,8 +317,7 @@ range_read(const StreamRange *range, const Root *root, ChangeVisitor visit, void
 void
 range_push_snapshot(const StreamRange *range)
 {
-	PushCopiedSnapshot(range->snapshot);
-	GetActiveSnapshot()->curcid = range->command;
+	snapshot_push_at_command(range->snapshot, range->command);
 }
 
 static bool

@@ -21,6 +21,7 @@
 #include "utils/snapmgr.h"
 
 #include "catalog/locks.h"
+#include "internals/snapshot_command.h"
 #include "util/settings.h"
 #include "stream/backlog.h"
 #include "stream/reading.h"
@@ -153,21 +154,6 @@ reading_find_streams(const PlannedStmt *statement)
 	return streams;
 }
 
-/* Or else a MERGE that waited would not see what the last consumer wrote to its target. */
-static void
-renew_snapshot(QueryDesc *query)
-{
-	CommandId command = query->snapshot->curcid;
-
-	if (IsolationUsesXactSnapshot() || query->snapshot != GetActiveSnapshot())
-		return;
-	PopActiveSnapshot();
-	PushCopiedSnapshot(GetTransactionSnapshot());
-	GetActiveSnapshot()->curcid = command;
-	UnregisterSnapshot(query->snapshot);
-	query->snapshot = RegisterSnapshot(GetActiveSnapshot());
-}
-
 /* The executor's check is not enough: the role may call the stream's function after another has begun the reading. */
 static void
 require_select(Oid relid)
@@ -192,7 +178,9 @@ reading_lock(List *streams, QueryDesc *query)
 		require_select(relid);
 		lock_take(relid, LOCK_TO_REFRESH, 0);
 	}
-	renew_snapshot(query);
+
+	/* A MERGE that has waited must see what the previous consumer wrote to its target. */
+	snapshot_renew_for_statement(query);
 }
 
 static Source *
