@@ -55,6 +55,9 @@ include $(PGXS)
 $(DATA_built): $(SQL_PARTS)
 	cat $^ > $@
 
+# PGXS reads the list of exports with the awk of the server's build, which may not be installed.
+AWK = awk
+
 # The SQL functions, and what the sources declare as PGDLLEXPORT.
 $(SHLIB_EXPORTS): $(OBJS:.o=.c)
 	{ echo Pg_magic_func; sed -nE 's/^PG_FUNCTION_INFO_V1\((.*)\);/\1 pg_finfo_\1/p; s/^PGDLLEXPORT void ([A-Za-z_]+).*/\1/p' $^; } | \
