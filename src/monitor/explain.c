@@ -46,7 +46,7 @@ dt_explain(PG_FUNCTION_ARGS)
 
 	/* Planning can call the query's functions, which whoever reviews it does not expect. */
 	access_require_consent(relid);
-	plans_sweep();
+	plans_trim();
 	caller = owner_enter(table->rd_rel->relowner, definition->settings);
 	foreach(cell, delta_explain(plans_get(table, definition, &fingerprint)))
 		return_step((ReturnSetInfo *) fcinfo->resultinfo, lfirst(cell));

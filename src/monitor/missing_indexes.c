@@ -116,7 +116,7 @@ dt_missing_indexes(PG_FUNCTION_ARGS)
 	settings_require_preload();
 	access_require_unrestricted("health()");
 	InitMaterializedSRF(fcinfo, 0);
-	plans_sweep();
+	plans_trim();
 	foreach(cell, graph_load_all()->nodes)
 	{
 		Review review = {fcinfo, lfirst(cell)};

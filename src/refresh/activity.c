@@ -114,14 +114,14 @@ end_with_subtransaction(SubXactEvent event, SubTransactionId ending, SubTransact
 }
 
 static List *
-source_statistics(const Inputs *inputs)
+source_statistics(const RefreshInputs *inputs)
 {
 	List *sources = NIL;
 	ListCell *cell;
 
 	foreach(cell, inputs->all)
 	{
-		Relation source = table_open(((Input *) lfirst(cell))->relid, AccessShareLock);
+		Relation source = table_open(((RefreshInput *) lfirst(cell))->relid, AccessShareLock);
 		PendingCounts *statistics = pending_counts_of(source);
 		MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
 

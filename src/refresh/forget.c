@@ -6,6 +6,7 @@
 
 #include "capture/tracking.h"
 #include "catalog/locks.h"
+#include "catalog/private_table.h"
 #include "expectation/expectation.h"
 #include "refresh/observer.h"
 #include "refresh/state.h"
@@ -27,7 +28,10 @@ refresh_forget(Oid relid)
 	private_table_delete_all(PRIVATE_HISTORY, relid);
 	expectation_forget(relid, NULL);
 
-	/* Adopted again, it would number its batches from the start. */
+	/*
+	 * Its own log must go too: if it became a dynamic table again, it would number its batches from
+	 * the start.
+	 */
 	lock_take(relid, LOCK_TO_TRIM, 0);
 	private_table_delete_all(PRIVATE_LOG, relid);
 	if (tracking_is_on(relid))

@@ -1,6 +1,6 @@
 /*
  * history.c
- *	  The record of refreshes.
+ *	  The private table _history, with an entry for each refresh of each dynamic table.
  */
 #include "postgres.h"
 
@@ -18,8 +18,9 @@
 
 #define MAX_ENTRIES_PER_TABLE 10000
 
-StaticAssertDecl(sizeof(HistoryEntry) <= SCHEDULER_REQUEST_SIZE, "a history entry must fit in the mailbox");
+StaticAssertDecl(sizeof(HistoryEntry) <= SCHEDULER_REQUEST_SIZE, "a history entry must fit in a scheduler request");
 
+/* The columns of _history, in order. */
 enum
 {
 	HISTORY_RELID,
@@ -68,6 +69,8 @@ history_set_message(HistoryEntry *entry, const char *message)
 void
 history_set_error(HistoryEntry *entry, RefreshState state, const ErrorData *error)
 {
+	Assert(state == STATE_FAILED || state == STATE_CANCELLED);
+
 	entry->state = state;
 	entry->action = ACTION_NONE;
 	entry->rows_inserted = entry->rows_deleted = 0;
@@ -81,6 +84,8 @@ void
 history_add(const HistoryEntry *entry)
 {
 	PrivateRow row = {0};
+
+	Assert(entry->state == STATE_SUCCEEDED || entry->action == ACTION_NONE);
 
 	row.values[HISTORY_RELID] = ObjectIdGetDatum(entry->relid);
 	row.values[HISTORY_START_TIME] = TimestampTzGetDatum(entry->start_time);
@@ -98,9 +103,9 @@ history_add(const HistoryEntry *entry)
 }
 
 void
-history_add_apart(const HistoryEntry *entry)
+history_add_through_scheduler(const HistoryEntry *entry)
 {
-	/* Should it not arrive, the caller still has the error itself. */
+	/* If the request is lost, the user still gets the error itself. */
 	(void) scheduler_request_send(SCHEDULER_REQUEST_RECORD_FAILURE, entry, sizeof(*entry));
 }
 
@@ -157,7 +162,7 @@ history_trim(Oid relid)
 HeapTuple
 history_record(const HistoryEntry *entry, TupleDesc desc)
 {
-	/* A message can quote a row of a source. */
+	/* A message can quote a row of a source, so only the table's owner sees it. */
 	bool show_message = entry->message[0] != '\0' && access_is_owner(entry->relid, GetUserId());
 	PrivateRow row = {0};
 	int column = 0;

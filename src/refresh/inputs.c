@@ -1,10 +1,18 @@
 /*
  * inputs.c
- *	  The relations whose changes one refresh reads.
+ *	  Find and lock the inputs of a refresh, and match them with the stored offsets.
  *
- * A table's status has a sum over the members of its sources.  If that sum is
- * today's, less the members that have no offset yet and plus those that left,
- * then these tell the whole change.  Otherwise the table is rebuilt.
+ * inputs.h defines an input.  "Partition" here includes an inheritance child.
+ *
+ * To attach or detach a partition changes a source's rows without any change in the log.  A refresh
+ * makes up for that: it reads the rows of a partition that has no offset yet as inserts, and those
+ * of a partition that has an offset but has left the source as deletes.
+ *
+ * That is right only if the offsets tell which partitions the last refresh read.  To check it, the
+ * table's status has a "partition hash", which is a sum of one hash for each input of each source.
+ * Today's sum, less the attached partitions and plus the detached ones, must give the stored sum.
+ * Otherwise the table is rebuilt.  The sum starts from 1, since a stored 0 means that the
+ * partitions are unknown.
  */
 #include "postgres.h"
 
@@ -34,19 +42,24 @@
 #include "util/process.h"
 
 AttrNumber *
-input_column_numbers(const Input *input, const DeltaSource *source)
+input_column_numbers(const RefreshInput *input, const DeltaSource *source)
 {
 	AttrNumber *columns = palloc(source->desc->natts * sizeof(AttrNumber));
 	int column = -1;
+
+	Assert(bms_num_members(source->columns) == source->desc->natts);
 
 	for (int i = 0; (column = bms_next_member(source->columns, column)) >= 0; i++)
 		columns[i] = partitions_column(input->relid, input->to.departure, source->relid, column);
 	return columns;
 }
 
-/* The numbers tell of a column that was replaced while its table was detached. */
+/*
+ * An input's term in the partition hash.  A partition's term covers its column numbers, so that the
+ * sum changes if a column was replaced while the partition was detached.
+ */
 static uint64
-hash_member(const Input *input, const DeltaSource *source)
+hash_input(const RefreshInput *input, const DeltaSource *source)
 {
 	uint64 hash = hash_bytes_uint32_extended(input->relid, (uint64) source->relid << 1 | source->inherit);
 
@@ -56,8 +69,12 @@ hash_member(const Input *input, const DeltaSource *source)
 							   (int) (source->desc->natts * sizeof(AttrNumber)), hash);
 }
 
+/*
+ * Note what kind of relation an input is, and discard its offset if the log may lack its changes or
+ * old rows.
+ */
 static void
-open_input(Input *input)
+open_input(RefreshInput *input)
 {
 	Relation table = table_open(input->relid, AccessShareLock);
 
@@ -78,8 +95,12 @@ open_input(Input *input)
 	table_close(table, NoLock);
 }
 
+/*
+ * Start tracking the inputs that have no usable offset.  LOCK_TO_FOLLOW keeps each one tracked, and
+ * its log untrimmed, until the offset commits.
+ */
 static void
-start_following(Inputs *inputs, int lock_flags)
+start_tracking_new_inputs(RefreshInputs *inputs, int lock_flags)
 {
 	bool is_scheduled = (lock_flags & LOCK_PAST_COMMIT) != 0;
 	List *relids = NIL;
@@ -88,7 +109,7 @@ start_following(Inputs *inputs, int lock_flags)
 
 	foreach(cell, inputs->all)
 	{
-		const Input *input = lfirst(cell);
+		const RefreshInput *input = lfirst(cell);
 
 		if (input->from != NULL)
 			continue;
@@ -98,51 +119,59 @@ start_following(Inputs *inputs, int lock_flags)
 	if (relids == NIL)
 		return;
 
-	/* A scheduled refresh's usual limit would never pass on a busy table. */
+	/* This waits for open writers, for which a worker's usual lock_timeout is too short on a busy table. */
 	level = NewGUCNestLevel();
 	if (is_scheduled)
 		process_allow_writer_waits();
 
-	/* A scheduled refresh can simply try again, which is cheaper than a rebuild. */
+	/* Only a session may postpone tracking, which costs a rebuild.  A worker can simply try again. */
 	inputs->untracked = tracking_start_for_table(relids, !is_scheduled);
 	AtEOXact_GUC(false, level);
 }
 
+/*
+ * Lock a source and its partitions, and add them as inputs.  Each counts as attached until its
+ * offset is found.
+ */
 static void
-add_source(Inputs *inputs, HTAB *by_relid, const DeltaSource *source)
+add_source(RefreshInputs *inputs, HTAB *by_relid, const DeltaSource *source)
 {
-	List *own = NIL;
+	List *source_inputs = NIL;
 	ListCell *cell;
 
 	access_require_tracking(source->relid, GetUserId());
 	foreach(cell, partitions_of(source->relid, source->inherit, AccessShareLock))
 	{
 		bool found;
-		Input *input = hash_search(by_relid, &lfirst_oid(cell), HASH_ENTER, &found);
+		RefreshInput *input = hash_search(by_relid, &lfirst_oid(cell), HASH_ENTER, &found);
 
 		if (!found)
 		{
-			*input = (Input){.relid = lfirst_oid(cell), .role = INPUT_ARRIVED};
+			*input = (RefreshInput){.relid = lfirst_oid(cell), .state = INPUT_ATTACHED};
 			inputs->all = lappend(inputs->all, input);
 		}
-		own = lappend(own, input);
-		inputs->membership += hash_member(input, source);
+		source_inputs = lappend(source_inputs, input);
+		inputs->partition_hash += hash_input(input, source);
 	}
-	inputs->by_source = lappend(inputs->by_source, own);
+	inputs->by_source = lappend(inputs->by_source, source_inputs);
 }
 
 static bool
-has_written(Oid relid)
+holds_relation_lock(Oid relid, LOCKMODE mode)
 {
 	LOCKTAG tag;
 
 	SET_LOCKTAG_RELATION(tag, MyDatabaseId, relid);
-	return compat_lock_is_held(&tag, RowExclusiveLock);
+	return compat_lock_is_held(&tag, mode);
 }
 
-/* Has it left the source or, with no departure yet, is it being detached concurrently? */
+/*
+ * Has the offset's relation been detached from this source?  If the offset records no detachment
+ * yet, the relation may be halfway through DETACH PARTITION CONCURRENTLY, and then still has its
+ * ancestors.
+ */
 static bool
-has_left(const LogOffset *offset, const DeltaSource *source)
+has_left_source(const LogOffset *offset, const DeltaSource *source)
 {
 	if (!source->inherit)
 		return false;
@@ -151,43 +180,58 @@ has_left(const LogOffset *offset, const DeltaSource *source)
 	return list_member_oid(partitions_ancestors(offset->source), source->relid);
 }
 
-/* An offset whose relation is no input.  It has been dealt with if that is in "by_relid". */
+/*
+ * Add the relation of an obsolete offset as a detached input of each source that it has left.  Does
+ * nothing for a dynamic table, or for a relation that is an input already.
+ */
 static void
-add_former_member(Inputs *inputs, HTAB *by_relid, LogOffset *offset)
+add_detached_input(RefreshInputs *inputs, HTAB *by_relid, LogOffset *offset)
 {
-	Input *input = NULL;
+	RefreshInput *input = NULL;
 	ListCell *source;
-	ListCell *members;
+	ListCell *source_inputs;
 
 	if (offset->cut == NULL || hash_search(by_relid, &offset->source, HASH_FIND, NULL) != NULL)
 		return;
-	forboth(source, inputs->plan->sources, members, inputs->by_source)
+	forboth(source, inputs->plan->sources, source_inputs, inputs->by_source)
 	{
-		if (!has_left(offset, lfirst(source)))
+		if (!has_left_source(offset, lfirst(source)))
 			continue;
 		if (input == NULL)
 		{
 			input = hash_search(by_relid, &offset->source, HASH_ENTER, NULL);
-			*input = (Input){offset->source, INPUT_LEFT, .written = has_written(offset->source), .from = offset, .to = *offset};
+			*input = (RefreshInput){
+				.relid = offset->source,
+				.state = INPUT_DETACHED,
+				.written = holds_relation_lock(offset->source, RowExclusiveLock),
+				.from = offset,
+				.to = *offset,
+			};
 			if (offset->departure == NULL)
 			{
 				input->to.filenode = relation_filenode_under(offset->source, NULL);
 
-				/* No lock waited for the detaching commit's invalidations, without which plans would still read it. */
+				/*
+				 * No lock made this process wait for the invalidations of the detaching commit.
+				 * Without them, plans would still read the partition.
+				 */
 				InvalidateSystemCaches();
 			}
-			inputs->left = lappend(inputs->left, input);
+			inputs->detached = lappend(inputs->detached, input);
 		}
-		lfirst(members) = lappend(lfirst(members), input);
+		lfirst(source_inputs) = lappend(lfirst(source_inputs), input);
 	}
 }
 
-/* The end of a concurrent detachment may be under way, and bring a departure. */
+/*
+ * Read the consumer's offsets.  The last step of a concurrent detachment may be under way and about
+ * to add an offset, so lock the partitions that are half detached, and then read the offsets again.
+ */
 static List *
-read_settled_offsets(Oid consumer, HTAB *by_relid)
+read_final_offsets(Oid consumer, HTAB *by_relid)
 {
 	List *offsets = offset_read_all(consumer);
-	bool has_former = false;
+	bool has_other = false;
 	ListCell *cell;
 
 	foreach(cell, offsets)
@@ -197,87 +241,98 @@ read_settled_offsets(Oid consumer, HTAB *by_relid)
 		if (hash_search(by_relid, &offset->source, HASH_FIND, NULL) != NULL)
 			continue;
 
-		/* One that is long detached may be locked for a long time, as by VACUUM FULL. */
+		/* Do not wait for a table that is wholly detached: VACUUM FULL or the like may hold it for long. */
 		if (partitions_ancestors(offset->source) != NIL)
 			partitions_lock_leaving(offset->source);
-		has_former = true;
+		has_other = true;
 	}
-	return has_former ? offset_read_all(consumer) : offsets;
+	return has_other ? offset_read_all(consumer) : offsets;
 }
 
+/* Give each input its stored offset, and make detached inputs of the offsets that are left over. */
 static void
-add_offsets(Inputs *inputs, HTAB *by_relid)
+add_offsets(RefreshInputs *inputs, HTAB *by_relid)
 {
 	ListCell *cell;
 
-	foreach(cell, read_settled_offsets(inputs->consumer, by_relid))
+	foreach(cell, read_final_offsets(inputs->consumer, by_relid))
 	{
 		LogOffset *offset = lfirst(cell);
-		Input *input = hash_search(by_relid, &offset->source, HASH_FIND, NULL);
+		RefreshInput *input = hash_search(by_relid, &offset->source, HASH_FIND, NULL);
 
-		/* One that was detached and has come back is read as if it had never been away. */
+		/* A partition that was detached and attached again is read as if it had never been away. */
 		if (input != NULL && offset->departure == NULL)
 		{
-			input->role = INPUT_STAYS;
+			input->state = INPUT_CONTINUING;
 			input->from = offset;
 		}
 		else
-			inputs->abandoned = lappend(inputs->abandoned, offset);
+			inputs->obsolete_offsets = lappend(inputs->obsolete_offsets, offset);
 	}
-	foreach(cell, inputs->abandoned)
+
+	/* Of several offsets into one relation, one that records a detachment comes first. */
+	foreach(cell, inputs->obsolete_offsets)
 		if (((LogOffset *) lfirst(cell))->departure != NULL)
-			add_former_member(inputs, by_relid, lfirst(cell));
-	foreach(cell, inputs->abandoned)
+			add_detached_input(inputs, by_relid, lfirst(cell));
+	foreach(cell, inputs->obsolete_offsets)
 		if (((LogOffset *) lfirst(cell))->departure == NULL)
-			add_former_member(inputs, by_relid, lfirst(cell));
+			add_detached_input(inputs, by_relid, lfirst(cell));
 }
 
+/* The partition hash that the last refresh stored, if the inputs' states tell all that has happened since. */
 static uint64
-membership_at_last_refresh(const Inputs *inputs)
+partition_hash_at_last_refresh(const RefreshInputs *inputs)
 {
-	uint64 sum = inputs->membership;
+	uint64 sum = inputs->partition_hash;
 	ListCell *source;
-	ListCell *members;
+	ListCell *source_inputs;
 	ListCell *cell;
 
-	forboth(source, inputs->plan->sources, members, inputs->by_source)
-		foreach(cell, (List *) lfirst(members))
+	forboth(source, inputs->plan->sources, source_inputs, inputs->by_source)
+		foreach(cell, (List *) lfirst(source_inputs))
 		{
-			const Input *input = lfirst(cell);
+			const RefreshInput *input = lfirst(cell);
 
-			if (input->role == INPUT_ARRIVED)
-				sum -= hash_member(input, lfirst(source));
-			else if (input->role == INPUT_LEFT)
-				sum += hash_member(input, lfirst(source));
+			if (input->state == INPUT_ATTACHED)
+				sum -= hash_input(input, lfirst(source));
+			else if (input->state == INPUT_DETACHED)
+				sum += hash_input(input, lfirst(source));
 		}
 	return sum;
 }
 
+/*
+ * If the attached and detached inputs do not explain the stored partition hash, stop treating any
+ * input as attached.  The refresh then rebuilds, for the changed partitions or for the missing
+ * offset.
+ */
 static void
-reconcile(Inputs *inputs)
+check_partition_hash(RefreshInputs *inputs)
 {
-	uint64 stored = status_read(inputs->consumer, NULL).membership;
+	uint64 stored = status_read(inputs->consumer, NULL).partition_hash;
 	ListCell *cell;
 
-	/* Zero stands for a result that holds who knows which members. */
-	if (stored != 0 && stored == membership_at_last_refresh(inputs))
+	if (stored != 0 && stored == partition_hash_at_last_refresh(inputs))
 		return;
-	inputs->regrouped = stored != inputs->membership || inputs->left != NIL;
+	inputs->partitions_changed = stored != inputs->partition_hash || inputs->detached != NIL;
 	foreach(cell, inputs->all)
-		((Input *) lfirst(cell))->role = INPUT_STAYS;
+		((RefreshInput *) lfirst(cell))->state = INPUT_CONTINUING;
 }
 
-Inputs *
+RefreshInputs *
 inputs_open(Oid consumer, const DeltaPlan *plan, int lock_flags)
 {
-	Inputs *inputs = palloc0(sizeof(Inputs));
-	HASHCTL control = {.keysize = sizeof(Oid), .entrysize = sizeof(Input), .hcxt = CurrentMemoryContext};
+	RefreshInputs *inputs = palloc0(sizeof(RefreshInputs));
+	HASHCTL control = {.keysize = sizeof(Oid), .entrysize = sizeof(RefreshInput), .hcxt = CurrentMemoryContext};
 	HTAB *by_relid = hash_create("refresh inputs", 16, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
 	ListCell *cell;
 
+	Assert(InSecurityRestrictedOperation());
+	Assert(holds_relation_lock(consumer, RowExclusiveLock));
+
 	inputs->consumer = consumer;
 	inputs->plan = plan;
-	inputs->membership = 1;
+	inputs->partition_hash = 1;
 
 	/* The active snapshot decides whether a partition that is being detached still counts. */
 	PushActiveSnapshot(GetLatestSnapshot());
@@ -285,56 +340,70 @@ inputs_open(Oid consumer, const DeltaPlan *plan, int lock_flags)
 		add_source(inputs, by_relid, lfirst(cell));
 	PopActiveSnapshot();
 	add_offsets(inputs, by_relid);
-	reconcile(inputs);
+	check_partition_hash(inputs);
 	foreach(cell, inputs->all)
 		open_input(lfirst(cell));
-	start_following(inputs, lock_flags);
+	start_tracking_new_inputs(inputs, lock_flags);
 	return inputs;
 }
 
 bool
-inputs_need_capture(const Inputs *inputs, bool even_new)
+inputs_are_locked(const RefreshInputs *inputs)
+{
+	ListCell *cell;
+
+	foreach(cell, inputs->all)
+		if (!holds_relation_lock(((RefreshInput *) lfirst(cell))->relid, AccessShareLock))
+			return false;
+	return holds_relation_lock(inputs->consumer, RowExclusiveLock);
+}
+
+bool
+inputs_need_capture(const RefreshInputs *inputs, bool include_new)
 {
 	ListCell *cell;
 
 	foreach(cell, inputs->all)
 	{
-		const Input *input = lfirst(cell);
+		const RefreshInput *input = lfirst(cell);
 
-		if (!input->is_dynamic && (even_new || input->from != NULL))
+		if (!input->is_dynamic && (include_new || input->from != NULL))
 			return true;
 	}
-	return inputs->left != NIL;
+	return inputs->detached != NIL;
 }
 
+/* inputs_are_complete() for one source and its inputs. */
 static bool
 source_is_complete(const DeltaSource *source, List *inputs)
 {
-	List *members = partitions_of(source->relid, source->inherit, AccessShareLock);
+	List *partitions = partitions_of(source->relid, source->inherit, AccessShareLock);
 	List *known = NIL;
 	ListCell *cell;
 
 	foreach(cell, inputs)
-		if (((Input *) lfirst(cell))->role != INPUT_LEFT)
-			known = lappend_oid(known, ((Input *) lfirst(cell))->relid);
-	if (equal(known, members))
+		if (((RefreshInput *) lfirst(cell))->state != INPUT_DETACHED)
+			known = lappend_oid(known, ((RefreshInput *) lfirst(cell))->relid);
+	if (equal(known, partitions))
 		return true;
 
-	/* One with no row at the instant is the next refresh's business. */
-	foreach(cell, list_difference_oid(members, known))
+	/* A new partition that has no row at the instant can be left to the next refresh. */
+	foreach(cell, list_difference_oid(partitions, known))
 		if (get_rel_relkind(lfirst_oid(cell)) != RELKIND_RELATION || !partitions_is_empty(lfirst_oid(cell), GetActiveSnapshot()))
 			return false;
-	return list_difference_oid(known, members) == NIL;
+	return list_difference_oid(known, partitions) == NIL;
 }
 
 bool
-inputs_are_complete(const Inputs *inputs)
+inputs_are_complete(const RefreshInputs *inputs)
 {
 	ListCell *source;
-	ListCell *members;
+	ListCell *source_inputs;
 
-	forboth(source, inputs->plan->sources, members, inputs->by_source)
-		if (!source_is_complete(lfirst(source), lfirst(members)))
+	Assert(ActiveSnapshotSet());
+
+	forboth(source, inputs->plan->sources, source_inputs, inputs->by_source)
+		if (!source_is_complete(lfirst(source), lfirst(source_inputs)))
 			return false;
 	return true;
 }

@@ -1,6 +1,11 @@
 /*
  * inputs.h
  *	  The relations whose changes one refresh reads.
+ *
+ * A source of a plan can be a partitioned table or have inheritance children.  An "input" is a
+ * relation that holds rows of a source: the source itself, a partition or a child.  Each input has
+ * its own changes in the log, and its own offset.  The "consumer" is the dynamic table that is
+ * being refreshed.
  */
 #ifndef DT_REFRESH_INPUTS_H
 #define DT_REFRESH_INPUTS_H
@@ -9,83 +14,120 @@
 #include "delta/delta.h"
 #include "refresh/instant.h"
 
-typedef enum InputRole
+/* What has become of an input since the last refresh. */
+typedef enum InputState
 {
-	INPUT_STAYS,
-	INPUT_ARRIVED, /* since the last refresh, so its rows are inserts */
-	INPUT_LEFT	   /* its rows are deletes, which with its logged changes undo what the last refresh saw */
-} InputRole;
+	INPUT_CONTINUING, /* only its logged changes count */
+	INPUT_ATTACHED,	  /* its rows count as inserts */
+	INPUT_DETACHED	  /* its logged changes count, and then its last rows as deletes */
+} InputState;
 
-/* A relation that holds rows of a source: itself, a partition or a child. */
-typedef struct Input
+typedef struct RefreshInput
 {
 	Oid relid;
-	InputRole role;
-	bool is_dynamic;
-	bool written;	 /* by this transaction since the offset, so the log lacks that */
-	bool is_new;	 /* created by this transaction */
-	LogOffset *from; /* NULL if it has not been followed so far */
-	LogOffset to;
-	LogSummary survey;
-} Input;
+	InputState state;
+	bool is_dynamic;	/* it is a dynamic table */
+	bool written;		/* by this transaction since "from"; the log lacks those changes */
+	bool is_new;		/* created by this transaction */
+	LogOffset *from;	/* where the last refresh stopped; NULL if there is no usable offset */
+	LogOffset to;		/* where this refresh stops; complete after inputs_summarize() */
+	LogSummary summary; /* of the log between the two */
+} RefreshInput;
 
-typedef struct Inputs
+typedef struct RefreshInputs
 {
 	Oid consumer;
 	const DeltaPlan *plan;
-	List *all;		 /* Input, each relation once */
-	List *left;		 /* Input: members no more, whose rows are to be taken back */
-	List *by_source; /* a List of both kinds of Input for each of plan->sources */
-	List *abandoned; /* LogOffsets that are of no use after this refresh */
-	List *untracked; /* OIDs of inputs whose changes the log may lack until the next refresh */
-	uint64 membership;
-	bool regrouped; /* members came or went in a way that the inputs do not tell */
-} Inputs;
+	List *all;				 /* RefreshInput: each present input, once */
+	List *detached;			 /* RefreshInput: those in INPUT_DETACHED, which "all" lacks */
+	List *by_source;		 /* for each of plan->sources, a List of its inputs of both kinds */
+	List *obsolete_offsets;	 /* LogOffsets to delete when this refresh succeeds */
+	List *untracked;		 /* OIDs of inputs whose changes the log may lack until the next refresh */
+	uint64 partition_hash;	 /* of the present inputs; see inputs.c */
+	bool partitions_changed; /* in a way that the inputs' states do not tell */
+} RefreshInputs;
 
 /* What lies between the stored offsets and an instant. */
 typedef struct InputsSummary
 {
-	const char *broken;	  /* why the offsets are of no use; or NULL */
-	const char *unlogged; /* why the log does not tell the whole change; or NULL */
-	int64 changes;
-	bool more_follows;
+	const char *rebuild_reason;	  /* why the offsets are of no use; or NULL */
+	const char *recompute_reason; /* why the log does not tell the whole change; or NULL */
+	int64 changes;				  /* logged ones, plus the estimated rows of attached partitions */
+	bool more_follows;			  /* the log already has changes from after the instant */
 } InputsSummary;
 
+/* inputs.c */
+
 /*
- * Lock the plan's inputs, and start tracking the new ones, as the owner.
- * "lock_flags" are for the lock that keeps a new input's log.
+ * Find the plan's inputs, take AccessShareLock on them, read their offsets, and start tracking
+ * those that have none, which can wait for their writers.  The caller has become the consumer's
+ * owner and holds RowExclusiveLock on the consumer.  "lock_flags" are for LOCK_TO_FOLLOW on the new
+ * inputs.
  */
-extern Inputs *inputs_open(Oid consumer, const DeltaPlan *plan, int lock_flags);
+extern RefreshInputs *inputs_open(Oid consumer, const DeltaPlan *plan, int lock_flags);
 
-extern AttrNumber *input_column_numbers(const Input *input, const DeltaSource *source);
+/* For assertions: are the consumer and its present inputs still locked as inputs_open() left them? */
+extern bool inputs_are_locked(const RefreshInputs *inputs);
 
-/* Has any base table an offset, or with "even_new", is there one at all? */
-extern bool inputs_need_capture(const Inputs *inputs, bool even_new);
+/* The input's own attribute number for each of source->columns, or 0 where it lacks the column. */
+extern AttrNumber *input_column_numbers(const RefreshInput *input, const DeltaSource *source);
 
-/* These need the instant's snapshot to be active. */
-extern InputsSummary inputs_summarize(Inputs *inputs, const Instant *instant);
-extern bool inputs_have_changes(const Inputs *inputs);
-extern RowSet *inputs_read_changes(const Inputs *inputs, const DeltaSource *source);
+/*
+ * Must the refresh wait for capture?  It must if it reads the log of a base table, that is, if a
+ * base table has an offset.  With "include_new", a base table without an offset counts too.
+ */
+extern bool inputs_need_capture(const RefreshInputs *inputs, bool include_new);
 
-/* A partition can be attached while its parent is being read.  False if that changes the rows. */
-extern bool inputs_are_complete(const Inputs *inputs);
+/*
+ * Are the inputs still all the relations that have rows of the sources under the active snapshot?
+ * They may not be, since AccessShareLock on a parent does not keep a partition from being attached.
+ */
+extern bool inputs_are_complete(const RefreshInputs *inputs);
 
-/* Does each base table stand at "later" as it did in "before" at "earlier"? */
-extern bool inputs_stood_still(const Inputs *before, const Instant *earlier, const Inputs *inputs,
-							   const Instant *later);
+/* inputs_changes.c */
 
-extern double inputs_estimate_rows(const Inputs *inputs);
+/*
+ * Complete each input's "to", and summarize the log up to there.  The instant's snapshot must be
+ * active, as it must for the two functions below, which can be called only after this one.
+ */
+extern InputsSummary inputs_summarize(RefreshInputs *inputs, const Instant *instant);
 
-/* Store the surveyed offsets: those that moved, or all after a recomputation. */
-extern void inputs_advance(const Inputs *inputs, bool all);
+/* Has any source a change in a column that the plan reads, or gained or lost a row? */
+extern bool inputs_have_changes(const RefreshInputs *inputs);
 
-/* Delete a consumer's offset, and tidy the source if that needs no waiting. */
+/* The changes of one of plan->sources, for the caller to free; or NULL if there are none. */
+extern RowSet *inputs_read_changes(const RefreshInputs *inputs, const DeltaSource *source);
+
+/*
+ * Is each base table the same at "later" as it was at "earlier"?  "before" and "inputs" were opened
+ * for those two instants, and capture has passed the later one.
+ */
+extern bool inputs_unchanged_between(const RefreshInputs *before, const Instant *earlier, const RefreshInputs *inputs,
+									 const Instant *later);
+
+/* The planner's estimate of the rows in all present inputs. */
+extern double inputs_estimate_rows(const RefreshInputs *inputs);
+
+/* inputs_offsets.c */
+
+/*
+ * Store the offsets that inputs_summarize() found, and delete the obsolete ones.  An offset that
+ * has not moved is stored only with "all", which is for a refresh that ran the whole query.  Needs
+ * the refresh lock.
+ */
+extern void inputs_store_offsets(const RefreshInputs *inputs, bool all);
+
+/*
+ * Delete the offsets of a dynamic table or a stream into a source.  If that was the source's last
+ * consumer, also trim the log and stop tracking, as far as that needs no waiting.
+ */
 extern void inputs_abandon(Oid consumer, Oid source);
 
 /*
- * Spare the dynamic tables on a member a rebuild, as it leaves these tables.
- * The caller has it to itself.
+ * A partition is being detached from "ancestors", or dropped.  Store its last rows with the offset
+ * of each dynamic table that reads it, which spares those tables a rebuild.  If the rows are too
+ * many, nothing is stored.  The caller's lock on the partition keeps all other transactions out.
  */
-extern void inputs_note_detached_partition(Oid member, List *ancestors);
+extern void inputs_note_detached_partition(Oid partition, List *ancestors);
 
 #endif

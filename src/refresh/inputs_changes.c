@@ -1,6 +1,11 @@
 /*
  * inputs_changes.c
- *	  Summarize and read the changes that the inputs of a refresh have had since the last one.
+ *	  Summarize and read the changes that the inputs of a refresh have had since the last refresh.
+ *
+ * An input's changes are those in the log between two offsets: "from", which the last refresh
+ * stored, and "to", which stands for the instant.  The summary comes first.  It finds "to", counts
+ * the changes, and tells whether the log has them all.  The changes themselves are read when the
+ * delta engine asks for them, as rows with the weight 1 for an insert and -1 for a delete.
  */
 #include "postgres.h"
 
@@ -14,20 +19,24 @@
 #include "refresh/status.h"
 #include "source/partitions.h"
 
-/* Adds a member's rows to a source's changes. */
+/* Adds one input's rows to the changes of a source. */
 typedef struct RowCopier
 {
-	RowSet *rows; /* NULL to stop at the first */
-	int weight;
+	RowSet *rows; /* NULL to find out only whether there is a row */
+	int weight;	  /* of the rows that copy_row() adds */
 	int ncolumns;
-	const AttrNumber *columns;
+	const AttrNumber *columns; /* from input_column_numbers() */
 	Datum *values;
 	bool *nulls;
-	bool found;
+	bool found; /* there was a row or a change */
 } RowCopier;
 
+/*
+ * Point input->to at the instant.  For a dynamic table that is the end of its own log, as the
+ * active snapshot shows its status.  For a base table, changelog_summarize() finds the batch.
+ */
 static void
-locate_end(Input *input, const Instant *instant)
+set_end_offset(RefreshInput *input, const Instant *instant)
 {
 	if (input->is_dynamic)
 	{
@@ -43,8 +52,9 @@ locate_end(Input *input, const Instant *instant)
 	}
 }
 
+/* A sentence for the history, with the input as its subject. */
 static const char *
-describe(const char *predicate, const Input *input)
+describe_input(const char *predicate, const RefreshInput *input)
 {
 	const char *name = get_rel_name(input->relid);
 
@@ -52,7 +62,7 @@ describe(const char *predicate, const Input *input)
 }
 
 static double
-estimate_rows(const Input *input)
+estimate_rows(const RefreshInput *input)
 {
 	Relation table = table_open(input->relid, AccessShareLock);
 	BlockNumber pages;
@@ -65,7 +75,7 @@ estimate_rows(const Input *input)
 }
 
 double
-inputs_estimate_rows(const Inputs *inputs)
+inputs_estimate_rows(const RefreshInputs *inputs)
 {
 	double total = 0;
 	ListCell *cell;
@@ -75,77 +85,85 @@ inputs_estimate_rows(const Inputs *inputs)
 	return total;
 }
 
-/* No other transaction can write a table that this one created, so without a write of its own there is no change. */
+/*
+ * No other transaction can write a table that this transaction created.  So if this transaction has
+ * neither written nor rewritten the table since the offset, the table is unchanged.
+ */
 static bool
-is_unchanged_without_log(const Input *input)
+is_unchanged_without_log(const RefreshInput *input)
 {
 	return input->is_new && !input->written && input->from != NULL && input->from->filenode == input->to.filenode;
 }
 
+/* Fill in input->summary, and add it to the summary of all inputs. */
 static void
-survey_input(InputsSummary *result, Input *input)
+summarize_input(InputsSummary *result, RefreshInput *input)
 {
 	const LogOffset *from = input->from;
-	bool connected = from != NULL && from->epoch == input->to.epoch && from->epoch != 0;
+	bool same_epoch = from != NULL && from->epoch == input->to.epoch && from->epoch != 0;
 
-	input->survey = changelog_summarize(connected ? from : NULL, &input->to);
-	result->changes += input->survey.changes;
-	result->more_follows |= input->survey.more_follows;
+	input->summary = changelog_summarize(same_epoch ? from : NULL, &input->to);
+	result->changes += input->summary.changes;
+	result->more_follows |= input->summary.more_follows;
 
 	/* In the transaction that creates the extension, there is no log yet. */
 	if (input->to.epoch == 0 && is_unchanged_without_log(input))
 		return;
 
-	if (input->role == INPUT_ARRIVED)
+	if (input->state == INPUT_ATTACHED)
 		result->changes += (int64) estimate_rows(input);
 	else if (from == NULL)
-		result->broken = describe("was not tracked until now", input);
+		result->rebuild_reason = describe_input("was not tracked until now", input);
 	else if (from->epoch == 0)
-		result->broken = describe("was last read before change capture was ready", input);
+		result->rebuild_reason = describe_input("was last read before change capture was ready", input);
 	else if (from->dropped == BACKLOG_TOO_OLD)
-		result->broken = describe("had changes that waited longer than dynamic_tables.log_retention, and were dropped", input);
+		result->rebuild_reason = describe_input("had changes that waited longer than dynamic_tables.log_retention, and were dropped", input);
 	else if (from->dropped == BACKLOG_TOO_LARGE)
-		result->broken = describe("had a backlog that outgrew dynamic_tables.max_backlog, and was dropped", input);
+		result->rebuild_reason = describe_input("had a backlog that outgrew dynamic_tables.max_backlog, and was dropped", input);
 	else if (from->dropped != BACKLOG_KEPT)
-		result->unlogged = "a large share of the sources' rows has changed";
-	else if (input->survey.unreadable)
-		result->broken = describe("has changes that were logged in an unknown format", input);
-	else if (!connected || input->survey.lost)
-		result->broken = describe("has changes that are missing from the log", input);
+		result->recompute_reason = "a large share of the sources' rows has changed";
+	else if (input->summary.unreadable)
+		result->rebuild_reason = describe_input("has changes that were logged in an unknown format", input);
+	else if (!same_epoch || input->summary.lost)
+		result->rebuild_reason = describe_input("has changes that are missing from the log", input);
 	else if (input->written)
-		result->unlogged = describe("was written by the refreshing transaction", input);
-	else if (input->survey.truncators != NIL)
-		result->unlogged = describe("was truncated", input);
+		result->recompute_reason = describe_input("was written by the refreshing transaction", input);
+	else if (input->summary.truncators != NIL)
+		result->recompute_reason = describe_input("was truncated", input);
 	else if (from->filenode != input->to.filenode)
-		result->broken = describe("was rewritten", input);
+		result->rebuild_reason = describe_input("was rewritten", input);
 }
 
 InputsSummary
-inputs_summarize(Inputs *inputs, const Instant *instant)
+inputs_summarize(RefreshInputs *inputs, const Instant *instant)
 {
 	InputsSummary result = {0};
 	ListCell *cell;
 
-	foreach(cell, list_concat_copy(inputs->all, inputs->left))
+	Assert(ActiveSnapshotSet() && GetActiveSnapshot()->xmin == instant->snapshot->xmin);
+
+	foreach(cell, list_concat_copy(inputs->all, inputs->detached))
 	{
-		locate_end(lfirst(cell), instant);
-		survey_input(&result, lfirst(cell));
+		set_end_offset(lfirst(cell), instant);
+		summarize_input(&result, lfirst(cell));
 	}
 	return result;
 }
 
 bool
-inputs_stood_still(const Inputs *before, const Instant *earlier, const Inputs *inputs, const Instant *later)
+inputs_unchanged_between(const RefreshInputs *before, const Instant *earlier, const RefreshInputs *inputs, const Instant *later)
 {
 	ListCell *old_cell;
 	ListCell *new_cell;
 
-	if (before->membership != inputs->membership)
+	Assert(earlier->cut->own_lsn <= later->cut->own_lsn);
+
+	if (before->partition_hash != inputs->partition_hash)
 		return false;
 	forboth(old_cell, before->all, new_cell, inputs->all)
 	{
-		const Input *old = lfirst(old_cell);
-		const Input *input = lfirst(new_cell);
+		const RefreshInput *old = lfirst(old_cell);
+		const RefreshInput *input = lfirst(new_cell);
 		LogOffset from = {.batch = input->from != NULL ? input->from->batch : 0, .cut = earlier->cut};
 		LogOffset to = {.source = input->relid, .cut = later->cut};
 
@@ -157,7 +175,7 @@ inputs_stood_still(const Inputs *before, const Instant *earlier, const Inputs *i
 }
 
 static void
-copy_logged_changes(const Input *input, const DeltaSource *source, RowCopier *copier)
+copy_logged_changes(const RefreshInput *input, const DeltaSource *source, RowCopier *copier)
 {
 	Oid *types = palloc(copier->ncolumns * sizeof(Oid));
 	const LogChange *change;
@@ -197,68 +215,74 @@ copy_row(TupleTableSlot *slot, void *arg)
 	return true;
 }
 
+/*
+ * Add an input's logged changes to "rows", and all its rows too if it was attached or detached.
+ * Returns whether there were any.  If "rows" is NULL, only finds that out.
+ */
 static bool
-read_member(const Input *input, const DeltaSource *source, RowSet *rows)
+read_input(const RefreshInput *input, const DeltaSource *source, RowSet *rows)
 {
 	int ncolumns = source->desc->natts;
-	RowCopier copier = {rows, input->role == INPUT_LEFT ? -1 : 1, ncolumns, input_column_numbers(input, source),
+	RowCopier copier = {rows, input->state == INPUT_DETACHED ? -1 : 1, ncolumns, input_column_numbers(input, source),
 						palloc(ncolumns * sizeof(Datum)), palloc(ncolumns * sizeof(bool))};
 
 	for (int i = 0; i < ncolumns; i++)
 		if (copier.columns[i] <= 0)
 			elog(ERROR, "relation %u lacks a column of relation %u", input->relid, source->relid);
-	if (input->survey.changes > 0)
+	if (input->summary.changes > 0)
 		copy_logged_changes(input, source, &copier);
 	if (input->to.departure != NULL)
 		detached_partition_scan(input->to.departure, copy_row, &copier);
-	else if (input->role != INPUT_STAYS)
+	else if (input->state != INPUT_CONTINUING)
 		(void) partitions_scan(input->relid, GetActiveSnapshot(), copy_row, &copier);
 	return copier.found;
 }
 
-/* Without a set to add them to, stop at the first.  Returns whether there was one. */
+/* read_input() for all the inputs of a source. */
 static bool
-read_source(const DeltaSource *source, List *members, RowSet *rows)
+read_source(const DeltaSource *source, List *source_inputs, RowSet *rows)
 {
 	bool found = false;
 	ListCell *cell;
 
-	foreach(cell, members)
-	{
-		const Input *input = lfirst(cell);
+	Assert(ActiveSnapshotSet());
 
-		if ((input->survey.changes > 0 || input->role != INPUT_STAYS) && !(found && rows == NULL))
-			found |= read_member(input, source, rows);
+	foreach(cell, source_inputs)
+	{
+		const RefreshInput *input = lfirst(cell);
+
+		if ((input->summary.changes > 0 || input->state != INPUT_CONTINUING) && !(found && rows == NULL))
+			found |= read_input(input, source, rows);
 	}
 	return found;
 }
 
 bool
-inputs_have_changes(const Inputs *inputs)
+inputs_have_changes(const RefreshInputs *inputs)
 {
 	ListCell *source;
-	ListCell *members;
+	ListCell *source_inputs;
 
-	forboth(source, inputs->plan->sources, members, inputs->by_source)
-		if (read_source(lfirst(source), lfirst(members), NULL))
+	forboth(source, inputs->plan->sources, source_inputs, inputs->by_source)
+		if (read_source(lfirst(source), lfirst(source_inputs), NULL))
 			return true;
 	return false;
 }
 
 RowSet *
-inputs_read_changes(const Inputs *inputs, const DeltaSource *source)
+inputs_read_changes(const RefreshInputs *inputs, const DeltaSource *source)
 {
 	ListCell *candidate;
-	ListCell *members;
+	ListCell *source_inputs;
 
-	forboth(candidate, inputs->plan->sources, members, inputs->by_source)
+	forboth(candidate, inputs->plan->sources, source_inputs, inputs->by_source)
 	{
 		RowSet *rows;
 
 		if (lfirst(candidate) != source)
 			continue;
 		rows = rowset_create(source->desc);
-		if (read_source(source, lfirst(members), rows))
+		if (read_source(source, lfirst(source_inputs), rows))
 			return rows;
 		rowset_free(rows);
 		return NULL;

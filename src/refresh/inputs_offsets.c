@@ -8,35 +8,44 @@
 
 #include "capture/tracking.h"
 #include "catalog/definition.h"
+#include "catalog/locks.h"
 #include "catalog/private_table.h"
 #include "refresh/inputs.h"
 #include "source/partitions.h"
 #include "source/tracking_start.h"
 
-/* The scheduler trims the rest of a long log, so that DROP stays quick. */
+/*
+ * How much of a log its last consumer deletes.  The scheduler trims what remains, so that DROP
+ * stays quick.
+ */
 #define BATCHES_TRIMMED_AT_ONCE 256
 
 void
-inputs_advance(const Inputs *inputs, bool all)
+inputs_store_offsets(const RefreshInputs *inputs, bool all)
 {
-	bool membership_changed = inputs->abandoned != NIL;
+	bool inputs_changed = inputs->obsolete_offsets != NIL;
 	ListCell *cell;
+
+	Assert(lock_is_held(inputs->consumer, LOCK_TO_REFRESH));
 
 	foreach(cell, inputs->all)
 	{
-		Input *input = lfirst(cell);
+		RefreshInput *input = lfirst(cell);
 
 		if (list_member_oid(inputs->untracked, input->relid))
 			tracking_mark_untracked(&input->to);
 
-		/* With no change in between, an older offset means the same. */
-		if (all || input->from == NULL || input->survey.changes > 0 || input->to.batch != input->from->batch)
+		/*
+		 * If no change and no batch lies between the two offsets, the stored one means the same as
+		 * the new one.
+		 */
+		if (all || input->from == NULL || input->summary.changes > 0 || input->to.batch != input->from->batch)
 			offset_write(inputs->consumer, &input->to);
-		membership_changed |= input->from == NULL;
+		inputs_changed |= input->from == NULL;
 	}
-	foreach(cell, inputs->abandoned)
+	foreach(cell, inputs->obsolete_offsets)
 		offset_try_delete(inputs->consumer, lfirst(cell));
-	if (membership_changed)
+	if (inputs_changed)
 		definition_announce(inputs->consumer);
 }
 
@@ -50,33 +59,37 @@ inputs_abandon(Oid consumer, Oid source)
 		(void) tracking_trim(source, BATCHES_TRIMMED_AT_ONCE);
 }
 
-/* A refresh of it would wait for the member, but a DROP would not. */
+/*
+ * The consumer's offset into a partition, if the consumer is a dynamic table that can go on from
+ * that offset; otherwise NULL.  The caller's lock on the partition keeps a refresh of the consumer
+ * out.  It does not keep a DROP of the consumer out, so the consumer is locked here.
+ */
 static LogOffset *
-usable_offset(Oid consumer, Oid member)
+usable_offset(Oid consumer, Oid partition)
 {
 	LogOffset *offset;
 
 	if (!ConditionalLockRelationOid(consumer, AccessShareLock) || !is_dynamic_table(consumer))
 		return NULL;
-	offset = offset_read(consumer, member);
-	return offset != NULL && offset->dropped == BACKLOG_KEPT && offset->filenode == relation_filenode_under(member, NULL) ? offset : NULL;
+	offset = offset_read(consumer, partition);
+	return offset != NULL && offset->dropped == BACKLOG_KEPT && offset->filenode == relation_filenode_under(partition, NULL) ? offset : NULL;
 }
 
 void
-inputs_note_detached_partition(Oid member, List *ancestors)
+inputs_note_detached_partition(Oid partition, List *ancestors)
 {
 	DetachedPartition *departure = NULL;
 	ListCell *cell;
 
-	foreach(cell, offset_list_consumers(member))
+	foreach(cell, offset_list_consumers(partition))
 	{
-		const LogOffset *offset = usable_offset(lfirst_oid(cell), member);
+		const LogOffset *offset = usable_offset(lfirst_oid(cell), partition);
 
 		if (offset == NULL)
 			continue;
 		if (departure == NULL)
-			departure = detached_partition_begin(member, ancestors);
-		if (departure->rows == NULL && !detached_partition_keep_rows(departure, member))
+			departure = detached_partition_begin(partition, ancestors);
+		if (departure->rows == NULL && !detached_partition_keep_rows(departure, partition))
 			return;
 		offset_add_detached_partition(lfirst_oid(cell), offset, departure);
 	}

@@ -1,6 +1,7 @@
 /*
  * instant.c
- *	  The instant to which a refresh brings its tables.
+ *	  The instant to which a refresh brings its tables: a snapshot, and its place in the change
+ *	  log.
  */
 #include "postgres.h"
 
@@ -17,7 +18,9 @@ instant_take(uint64 epoch, bool await_capture)
 	Instant instant = {.timestamp = GetCurrentTimestamp(), .epoch = epoch};
 	XLogRecPtr wal_end;
 
-	/* In this order, every commit that the snapshot sees lies before wal_end. */
+	Assert(IsTransactionState());
+
+	/* The snapshot comes first, so that every commit that it sees lies before wal_end. */
 	CommandCounterIncrement();
 	instant.snapshot = RegisterSnapshot(GetLatestSnapshot());
 	wal_end = capture_wal_end();
@@ -31,6 +34,8 @@ instant_take(uint64 epoch, bool await_capture)
 void
 instant_release(Instant *instant)
 {
+	Assert(instant->snapshot != NULL);
+
 	UnregisterSnapshot(instant->snapshot);
 	instant->snapshot = NULL;
 }
@@ -38,6 +43,8 @@ instant_release(Instant *instant)
 void
 instant_push_snapshot(const Instant *instant)
 {
+	Assert(instant->snapshot != NULL && instant->snapshot->regd_count > 0);
+
 	CommandCounterIncrement();
 	PushCopiedSnapshot(instant->snapshot);
 	UpdateActiveSnapshotCommandId();

@@ -1,6 +1,10 @@
 /*
  * manual.c
- *	  Refresh a pipeline in the caller's transaction.
+ *	  Refresh a pipeline in the caller's transaction: refresh(), verify() and first loads.
+ *
+ * A session takes the steps that pipeline.c describes, but does not commit, so it holds every lock
+ * until the caller's transaction ends.  It stops at the first table that fails, and raises the
+ * error.
  */
 #include "postgres.h"
 
@@ -28,7 +32,7 @@
 #include "refresh/pipeline.h"
 #include "refresh/plans.h"
 
-/* How often a pipeline is refreshed while partitions keep being attached to its sources. */
+/* How many times a pipeline is refreshed while partitions keep being attached to its sources. */
 #define MAX_ROUNDS 3
 
 PG_FUNCTION_INFO_V1(dt_refresh);
@@ -49,20 +53,26 @@ manual_require_privilege(Oid relid)
 		access_require_owner(relid);
 }
 
+/*
+ * Have the scheduler put a table's failure into the history, and raise it as an error.  A target
+ * that is being created gets no history entry, since the error undoes its creation.
+ */
 static void
-report_failure(const Pipeline *pipeline, const Instant *instant, Member *failed)
+report_failure(const Pipeline *pipeline, const Instant *instant, PipelineTable *failed)
 {
-	Member *target = llast(pipeline->members);
+	PipelineTable *target = llast(pipeline->tables);
 	const char *name = get_rel_name(failed->node->relid);
 	ErrorData *error = failed->error;
 
+	Assert(failed->error != NULL);
+
 	access_require_dynamic(failed->node->relid);
 	if (failed != target || target->refresh.entry.trigger != TRIGGER_CREATION)
-		history_add_apart(&failed->refresh.entry);
+		history_add_through_scheduler(&failed->refresh.entry);
 	if (failed != target && target->refresh.entry.trigger != TRIGGER_CREATION)
 	{
-		pipeline_block(target, failed, instant);
-		history_add_apart(&target->refresh.entry);
+		pipeline_mark_upstream_failed(target, failed, instant);
+		history_add_through_scheduler(&target->refresh.entry);
 	}
 
 	/* The error can quote rows that only the failed table's owner may see. */
@@ -79,9 +89,9 @@ report_failure(const Pipeline *pipeline, const Instant *instant, Member *failed)
 }
 
 /*
- * A cached plan can hold the result of a function that is wrongly declared
- * immutable.  Every process plans the table again, so that a worker does not
- * undo the repair, and this one also plans the statements of functions again.
+ * A cached plan can hold the result of a function that is wrongly declared immutable.  Make every
+ * process plan the table again, so that no worker undoes the repair, and make this process plan the
+ * statements inside functions again too.
  */
 static void
 discard_cached_plans(Oid relid)
@@ -91,52 +101,55 @@ discard_cached_plans(Oid relid)
 	ResetPlanCache();
 }
 
+/* Refresh all the tables, or raise the first failure.  The caller releases the instant. */
 static Instant
 run_at_new_instant(const Pipeline *pipeline)
 {
-	Instant instant = pipeline_take_instant(pipeline, pipeline->members, false);
+	Instant instant = pipeline_take_instant(pipeline, pipeline->tables, false);
 	ListCell *cell;
 
 	if (pipeline_is_denied(pipeline))
-		report_failure(pipeline, &instant, llast(pipeline->members));
-	pipeline_run(pipeline, pipeline->members, &instant, NULL);
-	foreach(cell, pipeline->members)
+		report_failure(pipeline, &instant, llast(pipeline->tables));
+	pipeline_run(pipeline, pipeline->tables, &instant, NULL);
+	foreach(cell, pipeline->tables)
 	{
-		Member *member = lfirst(cell);
+		PipelineTable *table = lfirst(cell);
 
-		if (member->error != NULL)
-			report_failure(pipeline, &instant, member);
+		if (table->error != NULL)
+			report_failure(pipeline, &instant, table);
 	}
 	return instant;
 }
 
 /*
- * "recompute" applies to the target alone, as REFRESH of a plain materialized
- * view does: an ancestor may be far larger, and have another owner.  The caller
- * releases the instant.
+ * Refresh a table and its ancestors.  Returns the target's Refresh, and an instant for the caller
+ * to release.  "recompute" applies to the target alone, as REFRESH of a plain materialized view
+ * does: an ancestor may be far larger, and have another owner.
  */
 static Refresh *
 refresh_pipeline(Oid relid, RefreshTrigger trigger, RecomputePolicy recompute, Instant *instant)
 {
 	Pipeline *pipeline = pipeline_open(relid, trigger, GetCurrentTimestamp());
-	Member *target;
+	PipelineTable *target;
 
+	/* The table may have been dropped or given away during the wait for the locks. */
 	access_require_dynamic(relid);
 	manual_require_privilege(relid);
-	target = llast(pipeline->members);
+	target = llast(pipeline->tables);
 	target->refresh.recompute = recompute;
 	if (recompute == RECOMPUTE_ALWAYS)
 		discard_cached_plans(relid);
 	*instant = run_at_new_instant(pipeline);
-	for (int round = 1; round < MAX_ROUNDS && pipeline_passed_instant(pipeline, pipeline->members); round++)
+	for (int round = 1; round < MAX_ROUNDS && pipeline_read_past_instant(pipeline, pipeline->tables); round++)
 	{
 		instant_release(instant);
 		*instant = run_at_new_instant(pipeline);
 	}
-	pipeline_require_one_instant(pipeline, pipeline->members);
+	pipeline_require_one_instant(pipeline, pipeline->tables);
 	return &target->refresh;
 }
 
+/* refresh_pipeline() in a memory context of its own.  Returns the target's history entry. */
 static HistoryEntry
 refresh_and_release(Oid relid, RefreshTrigger trigger, RecomputePolicy recompute)
 {
@@ -168,16 +181,15 @@ manual_validate(Oid relid)
 {
 	Refresh refresh = {.entry = {.relid = relid, .trigger = TRIGGER_MANUAL}};
 
-	plans_sweep();
+	plans_trim();
 	(void) graph_load(relid);
 	refresh_prepare(&refresh);
 	refresh_record_plan(&refresh);
 }
 
 /*
- * The second argument of refresh() or verify(), or false if there is none.
- * The overload that has one also takes the privilege on the overload that has
- * none, so that one REVOKE closes both.
+ * The second argument of refresh() or verify(), or false if there is none.  The overload with two
+ * arguments also requires EXECUTE on the overload with one, so that one REVOKE closes both.
  */
 static bool
 optional_flag(FunctionCallInfo fcinfo)
@@ -212,6 +224,7 @@ dt_refresh(PG_FUNCTION_ARGS)
 	PG_RETURN_DATUM(HeapTupleGetDatum(history_record(&entry, desc)));
 }
 
+/* Put the rows in which a table differs from its query into the result of verify(). */
 static void
 return_differences(ReturnSetInfo *result, Oid relid, RowSet *rows)
 {
@@ -233,7 +246,7 @@ return_differences(ReturnSetInfo *result, Oid relid, RowSet *rows)
 	MemoryContextDelete(context);
 }
 
-/* MAINTAIN is not enough for this: the rows and the errors come from the owner's sources. */
+/* The MAINTAIN privilege is not enough for verify(), whose rows and errors come from the owner's sources. */
 Datum
 dt_verify(PG_FUNCTION_ARGS)
 {
@@ -253,7 +266,7 @@ dt_verify(PG_FUNCTION_ARGS)
 	rowset_free(rows);
 	instant_release(&instant);
 
-	/* Operator state can be wrong while no row is, so this does not depend on a difference. */
+	/* Operator state can be wrong while every row is right, so repair even if no difference was found. */
 	if (repair)
 		(void) refresh_and_release(relid, TRIGGER_MANUAL, RECOMPUTE_ALWAYS);
 	return (Datum) 0;

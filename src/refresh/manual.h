@@ -7,19 +7,29 @@
 
 #include "refresh/history.h"
 
-/* Raises an error where a statement that changes a dynamic table cannot run. */
+/*
+ * Raise an error, which names "command", in a read-only transaction, in parallel mode, or in a
+ * security-restricted operation such as a refresh.
+ */
 extern void manual_require_writable(const char *command);
 
 /* Raises an error unless the user owns the table or has the MAINTAIN privilege on it. */
 extern void manual_require_privilege(Oid relid);
 
-/* The caller has checked ownership.  Returns the target's history entry. */
+/*
+ * Refresh a table and its ancestors, waiting for their refresh locks.  Returns the table's history
+ * entry, or raises the error of the first table that fails.
+ */
 extern HistoryEntry manual_refresh(Oid relid, RefreshTrigger trigger);
 
-/* Do the work of REFRESH MATERIALIZED VIEW.  The caller has checked manual_require_privilege(). */
+/* The same for REFRESH MATERIALIZED VIEW, which always recomputes a table that is not incremental. */
 extern void manual_refresh_view(Oid relid);
 
-/* Raise what a refresh would raise before reading a row, and store the mode. */
+/*
+ * Prepare a table without refreshing it, to raise the errors that a refresh would raise before it
+ * read a row, and store whether it is incremental.  The caller has created the table or holds
+ * LOCK_TO_REDEFINE.
+ */
 extern void manual_validate(Oid relid);
 
 #endif

@@ -1,39 +1,44 @@
 /*
  * method.c
  *	  Choose how to refresh one dynamic table, and what to try next after an error.
+ *
+ * The method is what the refresh does, and the action is what the history calls it.  They differ:
+ * METHOD_REBUILD is ACTION_REINITIALIZE when the table's offsets or state cannot be used, and
+ * ACTION_FULL when it merely stands in for applying changes, as after a TRUNCATE.  For a plan that
+ * is not incremental, all work is METHOD_RECOMPUTE and ACTION_FULL.
  */
 #include "postgres.h"
 
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
+#include "utils/snapmgr.h"
 
 #include "expectation/expectation.h"
 #include "refresh/method.h"
 #include "util/attempt.h"
 
-/* May the last refresh have converted text such as "now" to a time? */
 bool
 method_suspects_relative_time(const Refresh *refresh)
 {
-	return refresh->plan->converts_times && refresh->status.polled && !refresh->status.stores_valid;
+	return refresh->plan->converts_times && refresh->status.polled && !refresh->status.state_valid;
 }
 
-/* Did anything but a refresh make the table's contents? */
 bool
-method_finds_unknown_rows(const RefreshAttempt *run)
+method_finds_unknown_rows(const RefreshAttempt *attempt)
 {
-	const TableStatus *status = &run->refresh->status;
+	const TableStatus *status = &attempt->refresh->status;
 
-	return status->epoch == 0 || !RelationIsPopulated(run->table) ||
-		   status->filenode != run->table->rd_rel->relfilenode;
+	return status->epoch == 0 || !RelationIsPopulated(attempt->table) ||
+		   status->filenode != attempt->table->rd_rel->relfilenode;
 }
 
+/* Why the table cannot go on from its last refresh, as a message for the history; or NULL if it can. */
 static const char *
-why_reinitialize(const RefreshAttempt *run, const InputsSummary *survey)
+reason_to_rebuild(const RefreshAttempt *attempt, const InputsSummary *summary)
 {
-	const Refresh *refresh = run->refresh;
+	const Refresh *refresh = attempt->refresh;
 
-	if (method_finds_unknown_rows(run))
+	if (method_finds_unknown_rows(attempt))
 		return refresh->status.epoch == 0 ? "first load" : "the table was rewritten";
 	if (refresh->recompute == RECOMPUTE_ALWAYS)
 		return "a recomputation was asked for";
@@ -43,22 +48,23 @@ why_reinitialize(const RefreshAttempt *run, const InputsSummary *survey)
 		return "answers that it rested on were forgotten";
 	if (refresh->plan->function_reads_clock)
 		return "one of its functions reads the clock, although it is declared immutable";
-	if (!delta_plan_admits(refresh->plan, run->status.fingerprint, refresh->status.fingerprint))
+	if (!delta_plan_admits(refresh->plan, attempt->status.fingerprint, refresh->status.fingerprint))
 		return refresh->plan->function_reads != NIL
 				   ? "a table that one of its functions reads has changed, or else the query or something that it uses"
 				   : "the query, something that it uses, or the table's owner or mode has changed";
-	if (refresh->inputs->regrouped)
+	if (refresh->inputs->partitions_changed)
 		return "a source has gained or lost a partition or child";
-	return survey->broken;
+	return summary->rebuild_reason;
 }
 
 static bool
-is_cheaper_in_full(const Refresh *refresh, const InputsSummary *survey)
+recomputing_is_cheaper(const Refresh *refresh, const InputsSummary *summary)
 {
-	return refresh->definition->mode == REFRESH_AUTO && survey->changes >= COST_MIN_CHANGES &&
-		   cost_favours_full(&refresh->status.costs, survey->changes, inputs_estimate_rows(refresh->inputs));
+	return refresh->definition->mode == REFRESH_AUTO && summary->changes >= COST_MIN_CHANGES &&
+		   cost_favours_full(&refresh->status.costs, summary->changes, inputs_estimate_rows(refresh->inputs));
 }
 
+/* False only if the query's result is sure to be what it was at the last refresh. */
 static bool
 may_have_changed(const Refresh *refresh, const DeltaHost *host)
 {
@@ -68,69 +74,72 @@ may_have_changed(const Refresh *refresh, const DeltaHost *host)
 		return true;
 	if (!refresh->plan->polled)
 		return false;
-	return (refresh->plan->incremental && !refresh->status.stores_valid) || delta_poll(refresh->plan, host);
+	return (refresh->plan->incremental && !refresh->status.state_valid) || delta_poll(refresh->plan, host);
 }
 
+/* A NULL reason leaves the message of the history entry as it is. */
 static void
-choose(RefreshAttempt *run, Method method, RefreshAction action, const char *reason)
+set_method(RefreshAttempt *attempt, RefreshMethod method, RefreshAction action, const char *reason)
 {
-	if (method != METHOD_NOTHING && !run->refresh->plan->incremental)
+	if (method != METHOD_NOTHING && !attempt->refresh->plan->incremental)
 	{
 		method = METHOD_RECOMPUTE;
 		action = ACTION_FULL;
 	}
-	run->method = method;
-	run->refresh->entry.action = action;
+	attempt->method = method;
+	attempt->refresh->entry.action = action;
 	if (reason != NULL)
-		history_set_message(&run->refresh->entry, reason);
+		history_set_message(&attempt->refresh->entry, reason);
 }
 
 void
-method_choose(RefreshAttempt *run, const InputsSummary *survey, const DeltaHost *host)
+method_choose(RefreshAttempt *attempt, const InputsSummary *summary, const DeltaHost *host)
 {
-	Refresh *refresh = run->refresh;
-	const char *reason = why_reinitialize(run, survey);
+	Refresh *refresh = attempt->refresh;
+	const char *reason = reason_to_rebuild(attempt, summary);
+
+	Assert(attempt->method == METHOD_UNDECIDED);
+	Assert(ActiveSnapshotSet());
 
 	if (reason != NULL)
-		choose(run, METHOD_REBUILD, ACTION_REINITIALIZE, reason);
-	else if (survey->unlogged != NULL)
-		choose(run, METHOD_REBUILD, ACTION_FULL, survey->unlogged);
+		set_method(attempt, METHOD_REBUILD, ACTION_REINITIALIZE, reason);
+	else if (summary->recompute_reason != NULL)
+		set_method(attempt, METHOD_REBUILD, ACTION_FULL, summary->recompute_reason);
 	else if (!may_have_changed(refresh, host))
-		choose(run, METHOD_NOTHING, ACTION_NO_DATA, NULL);
+		set_method(attempt, METHOD_NOTHING, ACTION_NO_DATA, NULL);
 	else if (!refresh->plan->incremental)
-		choose(run, METHOD_RECOMPUTE, ACTION_FULL, NULL);
-	else if (!refresh->status.stores_valid)
-		choose(run, METHOD_REBUILD, ACTION_REINITIALIZE, "the last refresh could not keep its operators' state");
-	else if (is_cheaper_in_full(refresh, survey))
-		choose(run, METHOD_REBUILD, ACTION_FULL, "a large share of the sources' rows has changed");
+		set_method(attempt, METHOD_RECOMPUTE, ACTION_FULL, NULL);
+	else if (!refresh->status.state_valid)
+		set_method(attempt, METHOD_REBUILD, ACTION_REINITIALIZE, "the last refresh could not keep its operators' state");
+	else if (recomputing_is_cheaper(refresh, summary))
+		set_method(attempt, METHOD_REBUILD, ACTION_FULL, "a large share of the sources' rows has changed");
 	else
-		choose(run, METHOD_CHANGES, ACTION_INCREMENTAL, NULL);
+		set_method(attempt, METHOD_CHANGES, ACTION_INCREMENTAL, NULL);
 }
 
-/* Returns false if there is nothing simpler to try, or no point in trying. */
 bool
-method_fall_back(RefreshAttempt *run, const ErrorData *error, bool is_first)
+method_fall_back(RefreshAttempt *attempt, const ErrorData *error, bool is_first)
 {
 	bool is_corruption = error->sqlerrcode == ERRCODE_DATA_CORRUPTED;
 
-	if (error->sqlerrcode == ERRCODE_RELATIVE_TIME && !run->met_relative_time)
+	if (error->sqlerrcode == ERRCODE_RELATIVE_TIME && !attempt->met_relative_time)
 	{
-		run->met_relative_time = true;
-		choose(run, METHOD_RECOMPUTE, ACTION_FULL, psprintf("recomputed after an error: %s", error->message));
+		attempt->met_relative_time = true;
+		set_method(attempt, METHOD_RECOMPUTE, ACTION_FULL, psprintf("recomputed after an error: %s", error->message));
 		return true;
 	}
-	if (run->method == METHOD_RECOMPUTE || error_is_interruption(error) || error_is_contention(error) ||
+	if (attempt->method == METHOD_RECOMPUTE || error_is_interruption(error) || error_is_contention(error) ||
 		error_is_shortage(error) || expectation_raised(error))
 		return false;
 
-	/* Another server failed, and would only be asked and waited for again. */
+	/* A foreign server failed.  Another method would only ask it, and wait for it, again. */
 	if (ERRCODE_TO_CATEGORY(error->sqlerrcode) == ERRCODE_FDW_ERROR)
 		return false;
 	if (is_corruption)
 		ereport(LOG,
-				(errmsg("rebuilding dynamic table \"%s\": %s", get_rel_name(run->refresh->entry.relid), error->message)));
-	choose(run, run->method == METHOD_REBUILD ? METHOD_RECOMPUTE : METHOD_REBUILD,
-		   is_corruption ? ACTION_REINITIALIZE : ACTION_FULL,
-		   is_first ? psprintf("recomputed after an error: %s", error->message) : NULL);
+				(errmsg("rebuilding dynamic table \"%s\": %s", get_rel_name(attempt->refresh->entry.relid), error->message)));
+	set_method(attempt, attempt->method == METHOD_REBUILD ? METHOD_RECOMPUTE : METHOD_REBUILD,
+			   is_corruption ? ACTION_REINITIALIZE : ACTION_FULL,
+			   is_first ? psprintf("recomputed after an error: %s", error->message) : NULL);
 	return true;
 }

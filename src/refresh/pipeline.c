@@ -1,9 +1,52 @@
 /*
  * pipeline.c
- *	  A dynamic table and its ancestors, to be brought to one instant.
+ *	  Bring a dynamic table and its ancestors to one instant.
+ *
+ * Every refresh goes through this file, from a worker (scheduled.c) or from a session (manual.c).
+ * The "target" is the table that was asked for, and its "pipeline" is the target with its
+ * ancestors.  The "refresh lock" is LOCK_TO_REFRESH of catalog/locks.h.  It keeps out other
+ * refreshes and changes of definition, but no reader.
+ *
+ * A user's transaction commits a change to a base table, and takes no lock of ours.  The capture
+ * worker later copies the change from the WAL into the change log (capture/).  From there it
+ * reaches a dynamic table in five steps, each of which keeps the locks of the steps before:
+ *
+ *  1. Lock: pipeline_open().
+ *	Takes the refresh lock of every table in the pipeline.
+ *
+ *  2. Prepare each table: pipeline_take_instant() calls refresh_prepare().
+ *	Takes RowExclusiveLock on the dynamic table, and AccessShareLock on its views, sources and
+ *	their partitions.  Plans the query and reads the table's offsets into the log.  On a source
+ *	that has no offset yet, it also takes LOCK_TO_FOLLOW and starts tracking.
+ *
+ *  3. Take the instant: pipeline_take_instant() calls instant_take().
+ *	Registers a new snapshot, whatever the isolation level, and waits until capture has logged
+ *	every commit that the snapshot sees.  This must follow step 2, because TRUNCATE or a rewrite
+ *	would take rows away from a snapshot that is older than the lock.
+ *
+ *  4. Refresh each table, ancestors first: pipeline_run() calls refresh_run().
+ *	Runs in a subtransaction, as the table's owner.  The active snapshot is the instant's, with
+ *	this transaction's own writes, so a table sees what its ancestors have just written.
+ *	a. Read the changes that the instant covers and the offsets do not (inputs_changes.c).  Only
+ *	   the log is read under the latest snapshot, since capture may commit after the instant.
+ *	b. Choose whether to apply those changes or to run the whole query (method.c).
+ *	c. Compute the changes of the result, or all of its rows (delta/), and check expectations.
+ *	d. Write the table, and append its own changes to the log for its consumers (target/).
+ *	e. Store the new offsets, the status and a history entry (table.c).
+ *	Some refreshes lock more.  A rebuild drops state tables under AccessExclusiveLock, a first
+ *	load takes ShareUpdateExclusiveLock on the table, and creating its index takes ShareLock.
+ *
+ *  5. Commit: the caller releases the instant, and commits.
+ *	Rows and offsets commit together, so no change is skipped or applied twice.  The commit
+ *	releases all locks, except that a worker holds the refresh locks and LOCK_TO_FOLLOW at session
+ *	level, because it may go through steps 2 to 5 more than once (scheduled.c).
+ *
+ * An error of one table's own is kept in its PipelineTable, and holds back only the tables that
+ * read it.  A cancel, a lock timeout, a deadlock or a serialization failure ends the whole refresh.
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "miscadmin.h"
 #include "storage/proc.h"
 #include "utils/guc.h"
@@ -20,28 +63,29 @@
 #include "util/attempt.h"
 #include "util/process.h"
 
-/* After this many tries, queue for the locks in order rather than starve. */
-#define POLITE_LOCK_ROUNDS 8
+/* After this many tries to get all refresh locks at once, a session queues for them in OID order. */
+#define CONDITIONAL_LOCK_ROUNDS 8
 
-/* After this many, go on although partitions keep being attached. */
+/* After this many instants, a refresh goes on although partitions keep being attached. */
 #define PREPARATION_ROUNDS 3
 
 /*
- * More writing subtransactions than a process can list slow every snapshot in
- * the server.  So the members of a long pipeline share them, which leaves room
- * for groups that fail and are run again one by one.
+ * A transaction with more writing subtransactions than its PGPROC can list slows every snapshot in
+ * the server.  So the tables of a long pipeline run in groups that share a subtransaction.  Half of
+ * the list is left for groups that fail, whose tables run again one by one.
  */
 #define MAX_GROUPS (PGPROC_MAX_CACHED_SUBXIDS / 2)
 
-typedef struct Group
+/* Consecutive tables of a pipeline that share a subtransaction. */
+typedef struct TableGroup
 {
 	const Pipeline *pipeline;
-	List *members; /* those from "start" and before "end" */
+	List *tables; /* the group is from index "start" up to, but not including, "end" */
 	int start;
 	int end;
 	const Instant *instant;
 	void (*reached)(Oid relid);
-} Group;
+} TableGroup;
 
 static void
 release_locks(List *relids, int flags)
@@ -52,7 +96,10 @@ release_locks(List *relids, int flags)
 		lock_release(lfirst_oid(cell), LOCK_TO_REFRESH, flags);
 }
 
-/* Take all or none.  Returns the one that was not to be had, or InvalidOid. */
+/*
+ * Take the refresh locks of all the tables, or of none.  Returns the table whose lock is busy, or
+ * InvalidOid on success.  Waits only if "flags" is zero.
+ */
 static Oid
 take_locks(List *relids, int flags)
 {
@@ -69,64 +116,68 @@ take_locks(List *relids, int flags)
 	return InvalidOid;
 }
 
+/* Fill in the pipeline from the catalogs, without locks.  Returns the tables' OIDs in ascending order. */
 static List *
-load_members(Pipeline *pipeline, Oid target, bool scheduled)
+load_tables(Pipeline *pipeline, Oid target, bool scheduled)
 {
 	GraphNode *node;
 	List *relids = NIL;
 	ListCell *cell;
 
 	pipeline->graph = graph_load(target);
-	pipeline->members = NIL;
-	pipeline->by_position = palloc0(list_length(pipeline->graph->nodes) * sizeof(Member *));
+	pipeline->tables = NIL;
+	pipeline->by_position = palloc0(list_length(pipeline->graph->nodes) * sizeof(PipelineTable *));
 	node = graph_find(pipeline->graph, target);
 	if (node == NULL)
 		return NIL;
 
 	foreach(cell, graph_pipeline(node, scheduled))
 	{
-		Member *member = palloc0(sizeof(Member));
+		PipelineTable *table = palloc0(sizeof(PipelineTable));
 
-		member->node = lfirst(cell);
-		pipeline->members = lappend(pipeline->members, member);
-		pipeline->by_position[member->node->position] = member;
-		relids = lappend_oid(relids, member->node->relid);
+		table->node = lfirst(cell);
+		pipeline->tables = lappend(pipeline->tables, table);
+		pipeline->by_position[table->node->position] = table;
+		relids = lappend_oid(relids, table->node->relid);
 	}
 	list_sort(relids, list_oid_cmp);
 	return relids;
 }
 
 /*
- * Waiting for a slow table with a fast one's lock in hand would hold up the
- * fast one, so wait with none.  The graph is read again under the locks.
+ * Load the pipeline and take its refresh locks.  Returns false if "scheduled" and a lock is busy.
+ *
+ * To wait for a slow table while holding a fast table's lock would hold up the fast table.  So a
+ * session releases all its locks, waits for the busy one, and tries again with that one in hand.
+ * The pipeline can change until it is locked, so it is loaded again under the locks and compared.
  */
 static bool
-lock_members(Pipeline *pipeline, Oid target, bool scheduled)
+lock_tables(Pipeline *pipeline, Oid target, bool scheduled)
 {
-	List *relids = load_members(pipeline, target, scheduled);
+	List *relids = load_tables(pipeline, target, scheduled);
 	Oid awaited = InvalidOid;
 
 	for (int round = 0;; round++)
 	{
-		int flags = (scheduled ? LOCK_PAST_COMMIT : 0) | (scheduled || round < POLITE_LOCK_ROUNDS ? LOCK_NO_WAIT : 0);
-		Oid taken = take_locks(relids, flags);
+		int flags = (scheduled ? LOCK_PAST_COMMIT : 0) | (scheduled || round < CONDITIONAL_LOCK_ROUNDS ? LOCK_NO_WAIT : 0);
+		Oid busy = take_locks(relids, flags);
 		List *locked = relids;
 
 		if (OidIsValid(awaited))
 			lock_release(awaited, LOCK_TO_REFRESH, 0);
-		awaited = taken;
-		if (OidIsValid(taken))
+		awaited = busy;
+		if (OidIsValid(busy))
 		{
 			if (scheduled)
 				return false;
-			if (round + 1 < POLITE_LOCK_ROUNDS)
-				lock_await_refresh(taken);
+			if (round + 1 < CONDITIONAL_LOCK_ROUNDS)
+				lock_await_refresh(busy);
 			else
 				awaited = InvalidOid;
 			continue;
 		}
 
-		relids = load_members(pipeline, target, scheduled);
+		relids = load_tables(pipeline, target, scheduled);
 		if (equal(relids, locked))
 			return true;
 		release_locks(locked, flags);
@@ -140,19 +191,21 @@ pipeline_open(Oid target, RefreshTrigger trigger, TimestampTz due)
 	TimestampTz now;
 	ListCell *cell;
 
-	plans_sweep();
+	Assert(IsTransactionState());
+
+	plans_trim();
 	pipeline->epoch = capture_await_epoch();
-	if (!lock_members(pipeline, target, trigger == TRIGGER_SCHEDULED))
+	if (!lock_tables(pipeline, target, trigger == TRIGGER_SCHEDULED))
 		return NULL;
 
 	now = GetCurrentTimestamp();
-	foreach(cell, pipeline->members)
+	foreach(cell, pipeline->tables)
 	{
-		Member *member = lfirst(cell);
+		PipelineTable *table = lfirst(cell);
 
-		member->refresh.entry = (HistoryEntry){
-			.relid = member->node->relid,
-			.trigger = trigger == TRIGGER_CREATION && member->node->relid != target ? TRIGGER_MANUAL : trigger,
+		table->refresh.entry = (HistoryEntry){
+			.relid = table->node->relid,
+			.trigger = trigger == TRIGGER_CREATION && table->node->relid != target ? TRIGGER_MANUAL : trigger,
 			.data_timestamp = now,
 			.start_time = now,
 			.queued = Max(now - due, 0),
@@ -161,29 +214,31 @@ pipeline_open(Oid target, RefreshTrigger trigger, TimestampTz due)
 	return pipeline;
 }
 
-/* Its detail and context can quote rows that only that table's owner may see. */
+/* The detail and context of an error can quote rows, so only the owner of "relid" gets to see them. */
 static void
-pass_on_interruption(ErrorData *error, Oid relid)
+rethrow_redacted(ErrorData *error, Oid relid)
 {
 	if (!access_is_owner(relid, GetUserId()))
 		error->detail = error->context = error->internalquery = NULL;
 	ReThrowError(error);
 }
 
+/* Keep an error as the table's own failure, or rethrow it if it ends the whole refresh.  NULL is no error. */
 static void
-note_error(Member *member, ErrorData *error)
+note_error(PipelineTable *table, ErrorData *error)
 {
 	if (error == NULL)
 		return;
 	if (error_is_interruption(error) || error_is_contention(error))
-		pass_on_interruption(error, member->node->relid);
-	member->error = error;
-	member->blocker = member;
-	history_set_error(&member->refresh.entry, STATE_FAILED, error);
+		rethrow_redacted(error, table->node->relid);
+	table->error = error;
+	table->blocker = table;
+	history_set_error(&table->refresh.entry, STATE_FAILED, error);
 }
 
+/* Runs in a subtransaction. */
 static void
-prepare_member(void *arg)
+prepare_table(void *arg)
 {
 	Refresh *refresh = arg;
 	int level = NewGUCNestLevel();
@@ -194,83 +249,99 @@ prepare_member(void *arg)
 	AtEOXact_GUC(false, level);
 }
 
-/* A view can be replaced until it is locked, which planning does. */
+/*
+ * Raise a serialization failure if the plan reads a dynamic table that the pipeline does not list
+ * as an input.  A view can be replaced after the pipeline was loaded, until planning locks the
+ * view.
+ */
 static void
-check_graph_is_current(const Pipeline *pipeline, const Member *member)
+check_graph_is_current(const Pipeline *pipeline, const PipelineTable *table)
 {
 	ListCell *cell;
 
-	foreach(cell, member->refresh.inputs->all)
+	foreach(cell, table->refresh.inputs->all)
 	{
-		const Input *input = lfirst(cell);
+		const RefreshInput *input = lfirst(cell);
 
-		if (input->is_dynamic && !list_member_ptr(member->node->upstream, graph_find(pipeline->graph, input->relid)) &&
-			graph_find(graph_load(member->node->relid), input->relid) != NULL)
+		if (input->is_dynamic && !list_member_ptr(table->node->upstream, graph_find(pipeline->graph, input->relid)) &&
+			graph_find(graph_load(table->node->relid), input->relid) != NULL)
 			ereport(ERROR,
 					(errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
 					 errmsg("the inputs of dynamic table \"%s\" changed as its refresh began",
-							get_rel_name(member->node->relid))));
+							get_rel_name(table->node->relid))));
 	}
 }
 
+/* Step 2, for each of "tables" that has not failed. */
 static void
-pipeline_prepare(const Pipeline *pipeline, List *members)
+prepare_tables(const Pipeline *pipeline, List *tables)
 {
 	ListCell *cell;
 
-	foreach(cell, members)
+	foreach(cell, tables)
 	{
-		Member *member = lfirst(cell);
+		PipelineTable *table = lfirst(cell);
 
-		if (member->node->definition->suspension == SUSPENDED_BY_NEW_OWNER && member != llast(pipeline->members))
-			access_require_consent(member->node->relid);
-		if (member->blocker == NULL)
-			note_error(member, attempt_subtransaction(prepare_member, &member->refresh));
-		if (member->blocker == NULL)
-			check_graph_is_current(pipeline, member);
+		Assert(lock_is_held(table->node->relid, LOCK_TO_REFRESH));
+
+		/* An ancestor that was given away must not run as its new owner without that owner's consent. */
+		if (table->node->definition->suspension == SUSPENDED_BY_NEW_OWNER && table != llast(pipeline->tables))
+			access_require_consent(table->node->relid);
+		if (table->blocker == NULL)
+			note_error(table, attempt_subtransaction(prepare_table, &table->refresh));
+		if (table->blocker == NULL)
+			check_graph_is_current(pipeline, table);
+		Assert(table->blocker != NULL || inputs_are_locked(table->refresh.inputs));
 	}
 }
 
 bool
-pipeline_needs_capture(List *members, bool even_new)
+pipeline_needs_capture(List *tables, bool include_new)
 {
 	ListCell *cell;
 
-	foreach(cell, members)
+	foreach(cell, tables)
 	{
-		const Member *member = lfirst(cell);
+		const PipelineTable *table = lfirst(cell);
 
-		if (member->blocker == NULL && inputs_need_capture(member->refresh.inputs, even_new))
+		if (table->blocker == NULL && inputs_need_capture(table->refresh.inputs, include_new))
 			return true;
 	}
 	return false;
 }
 
+/* Were the tables prepared with every partition that has rows at the instant? */
 static bool
-members_are_complete(List *members, const Instant *instant)
+tables_are_complete(List *tables, const Instant *instant)
 {
 	bool complete = true;
 	ListCell *cell;
 
 	instant_push_snapshot(instant);
-	foreach(cell, members)
-		complete = complete && (((Member *) lfirst(cell))->blocker != NULL ||
-								inputs_are_complete(((Member *) lfirst(cell))->refresh.inputs));
+	foreach(cell, tables)
+	{
+		const PipelineTable *table = lfirst(cell);
+
+		complete = complete && (table->blocker != NULL || inputs_are_complete(table->refresh.inputs));
+	}
 	PopActiveSnapshot();
 	return complete;
 }
 
-/* No lock of ours keeps a partition from being attached before the snapshot, which would cost a rebuild. */
+/*
+ * Our locks do not keep a partition from being attached between the preparation and the snapshot.
+ * That would cost a rebuild, so it is cheaper to prepare again.
+ */
 Instant
-pipeline_take_instant(const Pipeline *pipeline, List *members, bool even_new)
+pipeline_take_instant(const Pipeline *pipeline, List *tables, bool include_new)
 {
 	for (int round = 1;; round++)
 	{
 		Instant instant;
 
-		pipeline_prepare(pipeline, members);
-		instant = instant_take(pipeline->epoch, pipeline_needs_capture(members, even_new));
-		if (round == PREPARATION_ROUNDS || members_are_complete(members, &instant))
+		prepare_tables(pipeline, tables);
+		instant = instant_take(pipeline->epoch, pipeline_needs_capture(tables, include_new));
+		if (round == PREPARATION_ROUNDS || tables_are_complete(tables, &instant))
 			return instant;
 		instant_release(&instant);
 	}
@@ -279,20 +350,22 @@ pipeline_take_instant(const Pipeline *pipeline, List *members, bool even_new)
 bool
 pipeline_is_denied(const Pipeline *pipeline)
 {
-	const ErrorData *error = ((Member *) llast(pipeline->members))->error;
+	const ErrorData *error = ((PipelineTable *) llast(pipeline->tables))->error;
 
 	return error != NULL && error->sqlerrcode == ERRCODE_INSUFFICIENT_PRIVILEGE;
 }
 
-static Member *
-failed_ancestor(const Pipeline *pipeline, const Member *member)
+/* The failed table that holds back one of this table's inputs, or NULL. */
+static PipelineTable *
+failed_ancestor(const Pipeline *pipeline, const PipelineTable *table)
 {
 	ListCell *cell;
 
-	foreach(cell, member->node->upstream)
+	foreach(cell, table->node->upstream)
 	{
-		const Member *input = pipeline->by_position[((GraphNode *) lfirst(cell))->position];
+		const PipelineTable *input = pipeline->by_position[((GraphNode *) lfirst(cell))->position];
 
+		Assert(input == NULL || input->node->position < table->node->position);
 		if (input != NULL && input->blocker != NULL)
 			return input->blocker;
 	}
@@ -300,123 +373,137 @@ failed_ancestor(const Pipeline *pipeline, const Member *member)
 }
 
 void
-pipeline_block(Member *member, Member *failed, const Instant *instant)
+pipeline_mark_upstream_failed(PipelineTable *table, PipelineTable *failed, const Instant *instant)
 {
-	HistoryEntry *entry = &member->refresh.entry;
+	HistoryEntry *entry = &table->refresh.entry;
 
-	member->blocker = failed;
+	Assert(failed != table && failed->error != NULL);
+
+	table->blocker = failed;
 	entry->state = STATE_UPSTREAM_FAILED;
 	entry->action = ACTION_NONE;
 	entry->error_code = 0;
 	entry->data_timestamp = instant->timestamp;
 	entry->start_time = entry->end_time = GetCurrentTimestamp();
 
-	/* The ancestor's message is not repeated: it may have another owner. */
+	/* The ancestor's message is not repeated, since the ancestor may have another owner. */
 	history_set_message(entry, psprintf("the refresh of \"%s\" failed", get_rel_name(failed->node->relid)));
 }
 
+/*
+ * Step 4 for one table.  If it runs "alone", it gets subtransactions of its own and keeps its
+ * error.  Otherwise it runs in the group's subtransaction, and its error is raised.
+ */
 static void
-run_member(const Group *group, Member *member, bool alone)
+run_table(const TableGroup *group, PipelineTable *table, bool alone)
 {
 	const Pipeline *pipeline = group->pipeline;
 	const Instant *instant = group->instant;
-	Member *failed = failed_ancestor(pipeline, member);
-	Instant its_own = *instant;
+	PipelineTable *failed = failed_ancestor(pipeline, table);
+	Instant table_instant = *instant;
+
+	Assert(lock_is_held(table->node->relid, LOCK_TO_REFRESH));
+	Assert(alone || IsSubTransaction());
 
 	if (group->reached != NULL)
-		group->reached(member->node->relid);
+		group->reached(table->node->relid);
 
-	/* What rests on a table that is left out is only as fresh as that. */
-	if (member->node->manual_root != NULL && pipeline->by_position[member->node->manual_root->position] == NULL)
-		its_own.timestamp = status_read(member->node->manual_root->relid, instant->snapshot).data_timestamp;
+	/* A table that reads only a manual table, which this refresh skips, gets that table's data timestamp. */
+	if (table->node->manual_root != NULL && pipeline->by_position[table->node->manual_root->position] == NULL)
+		table_instant.timestamp = status_read(table->node->manual_root->relid, instant->snapshot).data_timestamp;
 
-	if (member->blocker != NULL)
+	if (table->blocker != NULL)
 		return;
 	if (failed != NULL)
-		pipeline_block(member, failed, instant);
+		pipeline_mark_upstream_failed(table, failed, instant);
 	else if (alone)
-		note_error(member, refresh_run(&member->refresh, &its_own));
+		note_error(table, refresh_run(&table->refresh, &table_instant));
 	else
-		refresh_run_once(&member->refresh, &its_own);
+		refresh_run_once(&table->refresh, &table_instant);
 }
 
 static void
 run_together(void *arg)
 {
-	const Group *group = arg;
+	const TableGroup *group = arg;
 
 	for (int i = group->start; i < group->end; i++)
-		run_member(group, list_nth(group->members, i), false);
+		run_table(group, list_nth(group->tables, i), false);
 }
 
-/* Returns false, having changed nothing, if its members have to run one by one. */
+/*
+ * Run a group in one subtransaction.  Returns false, with all writes undone, if its tables must run
+ * one by one.
+ */
 static bool
-try_together(Group *group)
+try_together(TableGroup *group)
 {
 	ErrorData *error;
 
 	if (group->end - group->start == 1)
 		return false;
 
-	/* A model that is down would be waited for twice. */
+	/* A table that calls a model runs alone: if the model is down, a second run would wait for it again. */
 	for (int i = group->start; i < group->end; i++)
 	{
-		const Member *member = list_nth(group->members, i);
+		const PipelineTable *table = list_nth(group->tables, i);
 
-		if (member->blocker == NULL && kept_calls_of(member->refresh.plan) != NIL)
+		if (table->blocker == NULL && kept_calls_of(table->refresh.plan) != NIL)
 			return false;
 	}
 	error = attempt_subtransaction(run_together, group);
 	if (error != NULL && (error_is_interruption(error) || error_is_contention(error)))
-		pass_on_interruption(error, InvalidOid);
+		rethrow_redacted(error, InvalidOid);
 	return error == NULL;
 }
 
 void
-pipeline_run(const Pipeline *pipeline, List *members, const Instant *instant, void (*reached)(Oid relid))
+pipeline_run(const Pipeline *pipeline, List *tables, const Instant *instant, void (*reached)(Oid relid))
 {
-	int count = list_length(members);
+	int count = list_length(tables);
 	int size = (count + MAX_GROUPS - 1) / MAX_GROUPS;
 
 	for (int start = 0; start < count; start += size)
 	{
-		Group group = {pipeline, members, start, Min(start + size, count), instant, reached};
+		TableGroup group = {pipeline, tables, start, Min(start + size, count), instant, reached};
 
 		if (try_together(&group))
 			continue;
 		for (int i = group.start; i < group.end; i++)
 		{
-			Member *member = list_nth(members, i);
+			PipelineTable *table = list_nth(tables, i);
 
-			run_member(&group, member, true);
-			if (member->error != NULL && member->refresh.entry.trigger != TRIGGER_SCHEDULED)
+			run_table(&group, table, true);
+			if (table->error != NULL && table->refresh.entry.trigger != TRIGGER_SCHEDULED)
 				return;
 		}
 	}
 }
 
-/* Only a recomputation can read such rows and succeed, and it then stores no sum of partitions. */
+/* Only a recompute can read such rows and succeed, and it then stores zero as its partition hash. */
 bool
-pipeline_passed_instant(const Pipeline *pipeline, List *members)
+pipeline_read_past_instant(const Pipeline *pipeline, List *tables)
 {
 	ListCell *cell;
 
-	foreach(cell, list_length(pipeline->members) > 1 ? members : NIL)
+	if (list_length(pipeline->tables) <= 1)
+		return false;
+	foreach(cell, tables)
 	{
-		const Member *member = lfirst(cell);
-		RefreshAction action = member->refresh.entry.action;
+		const PipelineTable *table = lfirst(cell);
+		RefreshAction action = table->refresh.entry.action;
 
-		if (member->blocker == NULL && (action == ACTION_FULL || action == ACTION_REINITIALIZE) &&
-			status_read(member->node->relid, NULL).membership == 0)
+		if (table->blocker == NULL && (action == ACTION_FULL || action == ACTION_REINITIALIZE) &&
+			status_read(table->node->relid, NULL).partition_hash == 0)
 			return true;
 	}
 	return false;
 }
 
 void
-pipeline_require_one_instant(const Pipeline *pipeline, List *members)
+pipeline_require_one_instant(const Pipeline *pipeline, List *tables)
 {
-	if (pipeline_passed_instant(pipeline, members))
+	if (pipeline_read_past_instant(pipeline, tables))
 		ereport(ERROR,
 				(errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
 				 errmsg("a source gained or lost a partition or child during the refresh"),

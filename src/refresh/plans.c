@@ -1,6 +1,11 @@
 /*
  * plans.c
- *	  Get a dynamic table's plan from the engine, and keep it for next time.
+ *	  Have the delta engine plan a dynamic table's query, and cache the plan in this process.
+ *
+ * A cached plan is used again only if all that went into it is the same: the relations, the roles,
+ * the owner, the mode, the settings, and which sources can be tracked.  Invalidation callbacks can
+ * run while a plan is in use, so they only mark it stale.  It is freed later, by plans_get() for
+ * the same table or by plans_trim().
  */
 #include "postgres.h"
 
@@ -30,47 +35,47 @@
 #include "refresh/status.h"
 #include "util/owner.h"
 
-#define MAX_KEPT_PLANS 256
+#define MAX_CACHED_PLANS 256
 
-/* What the engine was told of a relation. */
-typedef struct Answer
+/* What the engine was told when it asked whether a relation's changes can be supplied. */
+typedef struct TrackingAnswer
 {
 	Oid relid;
 	bool inherit;
 	bool tracked;
-} Answer;
+} TrackingAnswer;
 
-typedef struct KeptPlan
+typedef struct CachedDeltaPlan
 {
-	dlist_node link; /* most recently used first */
-	MemoryContext context;
+	dlist_node link;	   /* most recently used first */
+	MemoryContext context; /* holds this struct, but not the plan */
 	Oid relid;
-	uint64 circumstances;
+	uint64 definition_hash; /* from hash_definition() */
 	bool stale;
 
-	List *queries;	 /* every level of the rewritten query */
-	List *relations; /* OIDs of all that they name, views too */
-	List *filtered;	 /* OIDs of those under a row security policy */
-	List *answers;
+	List *queries;		/* each Query in the rewritten query, to check privileges */
+	List *relations;	/* OIDs of the relations that those name, views too */
+	List *under_policy; /* OIDs of the relations that a row security policy filters */
+	List *answers;		/* TrackingAnswer */
 	SessionReads *reads;
-	uint64 defaults; /* what query_settings_apply() returned as it was planned */
-	DeltaPlan *plan;
-} KeptPlan;
+	uint64 defaults_hash; /* what query_settings_apply() returned at planning */
+	DeltaPlan *plan;	  /* NULL during planning, and after planning has failed */
+} CachedDeltaPlan;
 
-static dlist_head kept_plans = DLIST_STATIC_INIT(kept_plans);
+static dlist_head cached_plans = DLIST_STATIC_INIT(cached_plans);
 
 static void
 on_relation_change(Datum arg, Oid relid)
 {
 	dlist_iter iterator;
 
-	dlist_foreach(iterator, &kept_plans)
+	dlist_foreach(iterator, &cached_plans)
 	{
-		KeptPlan *kept = dlist_container(KeptPlan, link, iterator.cur);
+		CachedDeltaPlan *cached = dlist_container(CachedDeltaPlan, link, iterator.cur);
 
-		if (!OidIsValid(relid) || relid == kept->relid || list_member_oid(kept->relations, relid) ||
-			(kept->reads != NULL && list_member_oid(kept->reads->relations, relid)))
-			kept->stale = true;
+		if (!OidIsValid(relid) || relid == cached->relid || list_member_oid(cached->relations, relid) ||
+			(cached->reads != NULL && list_member_oid(cached->reads->relations, relid)))
+			cached->stale = true;
 	}
 }
 
@@ -82,54 +87,54 @@ on_role_change(Datum arg, int cache, uint32 hash)
 }
 
 static void
-watch_catalogs(void)
+register_callbacks(void)
 {
-	static bool watching;
+	static bool registered;
 
-	if (watching)
+	if (registered)
 		return;
 	CacheRegisterRelcacheCallback(on_relation_change, (Datum) 0);
 	CacheRegisterSyscacheCallback(AUTHOID, on_role_change, (Datum) 0);
 	CacheRegisterSyscacheCallback(AUTHMEMROLEMEM, on_role_change, (Datum) 0);
-	watching = true;
+	registered = true;
 }
 
 static void
-discard(KeptPlan *kept)
+discard_plan(CachedDeltaPlan *cached)
 {
-	dlist_delete(&kept->link);
-	if (kept->plan != NULL)
-		delta_plan_free(kept->plan);
-	MemoryContextDelete(kept->context);
+	dlist_delete(&cached->link);
+	if (cached->plan != NULL)
+		delta_plan_free(cached->plan);
+	MemoryContextDelete(cached->context);
 }
 
 void
-plans_sweep(void)
+plans_trim(void)
 {
 	dlist_mutable_iter iterator;
 	int count = 0;
 
-	dlist_foreach_modify(iterator, &kept_plans)
+	dlist_foreach_modify(iterator, &cached_plans)
 	{
-		KeptPlan *kept = dlist_container(KeptPlan, link, iterator.cur);
+		CachedDeltaPlan *cached = dlist_container(CachedDeltaPlan, link, iterator.cur);
 
-		if (kept->stale || kept->plan == NULL || ++count > MAX_KEPT_PLANS)
-			discard(kept);
+		if (cached->stale || cached->plan == NULL || ++count > MAX_CACHED_PLANS)
+			discard_plan(cached);
 	}
 }
 
 const char *
 plans_capture_obstacle(Oid relid, bool inherit)
 {
-	List *members = inherit ? find_all_inheritors(relid, AccessShareLock, NULL) : list_make1_oid(relid);
+	List *relids = inherit ? find_all_inheritors(relid, AccessShareLock, NULL) : list_make1_oid(relid);
 	ListCell *cell;
 
-	foreach(cell, members)
+	foreach(cell, relids)
 	{
-		Relation member = table_open(lfirst_oid(cell), AccessShareLock);
-		const char *obstacle = tracking_obstacle(member);
+		Relation table = table_open(lfirst_oid(cell), AccessShareLock);
+		const char *obstacle = tracking_obstacle(table);
 
-		table_close(member, NoLock);
+		table_close(table, NoLock);
 		if (obstacle != NULL && lfirst_oid(cell) != relid)
 			return psprintf("has a part \"%s\" that %s", get_rel_name(lfirst_oid(cell)), obstacle);
 		if (obstacle != NULL)
@@ -138,33 +143,38 @@ plans_capture_obstacle(Oid relid, bool inherit)
 	return NULL;
 }
 
-/* The log shows every row and column, so it is only for those who may see them. */
+/*
+ * Why the current user's table cannot use a relation's change log, as a phrase; or NULL.  The log
+ * has every row and column, so it serves only an owner who may read them all.
+ */
 static const char *
-why_untracked(const KeptPlan *kept, Oid relid, bool inherit)
+why_untracked(const CachedDeltaPlan *cached, Oid relid, bool inherit)
 {
-	if (list_member_oid(kept->filtered, relid) || check_enable_rls(relid, InvalidOid, true) == RLS_ENABLED)
+	if (list_member_oid(cached->under_policy, relid) || check_enable_rls(relid, InvalidOid, true) == RLS_ENABLED)
 		return "is under a row security policy";
 	if (!access_reads_all(relid, GetUserId()))
 		return "cannot be read whole by the dynamic table's owner";
 	return is_dynamic_table(relid) ? NULL : plans_capture_obstacle(relid, inherit);
 }
 
+/* Answer the engine, and remember the answer, which is_usable() checks later. */
 static const char *
-answer_engine(void *arg, Oid relid, bool inherit)
+untracked_reason_callback(void *arg, Oid relid, bool inherit)
 {
-	KeptPlan *kept = arg;
-	const char *reason = why_untracked(kept, relid, inherit);
-	MemoryContext caller = MemoryContextSwitchTo(kept->context);
-	Answer *answer = palloc(sizeof(Answer));
+	CachedDeltaPlan *cached = arg;
+	const char *reason = why_untracked(cached, relid, inherit);
+	MemoryContext caller = MemoryContextSwitchTo(cached->context);
+	TrackingAnswer *answer = palloc(sizeof(TrackingAnswer));
 
-	*answer = (Answer){relid, inherit, reason == NULL};
-	kept->answers = lappend(kept->answers, answer);
+	*answer = (TrackingAnswer){relid, inherit, reason == NULL};
+	cached->answers = lappend(cached->answers, answer);
 	MemoryContextSwitchTo(caller);
 	return reason;
 }
 
+/* A tree walker that fills in "queries", "relations" and "under_policy". */
 static bool
-survey_query(Node *node, KeptPlan *kept)
+collect_relations(Node *node, CachedDeltaPlan *cached)
 {
 	if (node == NULL)
 		return false;
@@ -173,23 +183,25 @@ survey_query(Node *node, KeptPlan *kept)
 		RangeTblEntry *entry = (RangeTblEntry *) node;
 
 		if (OidIsValid(entry->relid))
-			kept->relations = list_append_unique_oid(kept->relations, entry->relid);
+			cached->relations = list_append_unique_oid(cached->relations, entry->relid);
 		if (entry->securityQuals != NIL)
-			kept->filtered = list_append_unique_oid(kept->filtered, entry->relid);
+			cached->under_policy = list_append_unique_oid(cached->under_policy, entry->relid);
 		return false;
 	}
 	if (IsA(node, Query))
 	{
-		kept->queries = lappend(kept->queries, node);
-		return query_tree_walker((Query *) node, survey_query, kept, QTW_EXAMINE_RTES_BEFORE);
+		cached->queries = lappend(cached->queries, node);
+		return query_tree_walker((Query *) node, collect_relations, cached, QTW_EXAMINE_RTES_BEFORE);
 	}
-	return expression_tree_walker(node, survey_query, kept);
+	return expression_tree_walker(node, collect_relations, cached);
 }
 
 Query *
 plans_rewritten_query(Relation table)
 {
 	Query *query;
+
+	Assert(CheckRelationLockedByMe(table, AccessShareLock, true));
 
 	if (table->rd_rules == NULL || table->rd_rules->numLocks != 1)
 		elog(ERROR, "materialized view \"%s\" does not have exactly one rule", RelationGetRelationName(table));
@@ -203,109 +215,120 @@ plans_sources_under_policy(Oid relid)
 {
 	Relation table = table_open(relid, AccessShareLock);
 	SavedIdentity caller = owner_enter(table->rd_rel->relowner, NIL);
-	KeptPlan survey = {0};
+	CachedDeltaPlan found = {0};
 	List *names = NIL;
 	ListCell *cell;
 
-	survey_query((Node *) plans_rewritten_query(table), &survey);
+	collect_relations((Node *) plans_rewritten_query(table), &found);
 	owner_leave(caller);
 	table_close(table, NoLock);
-	foreach(cell, survey.filtered)
+	foreach(cell, found.under_policy)
 		names = lappend(names, makeString(access_qualified_name(lfirst_oid(cell))));
 	return names;
 }
 
-/* A query that asks for work_mem or the like gets its own warehouse's, wherever it runs. */
+/*
+ * query_settings_apply() for a cached plan.  A query that reads a setting such as work_mem gets the
+ * value of the table's own warehouse, whichever process runs the refresh.
+ */
 static uint64
-apply_settings(const KeptPlan *kept, const Definition *definition)
+apply_settings(const CachedDeltaPlan *cached, const Definition *definition)
 {
 	const char *first = definition->initialization_warehouse;
 	List *of_warehouse = NIL;
 
-	if (kept->reads->names != NIL || kept->reads->computes_names)
-		of_warehouse = warehouse_settings(first != NULL && status_read(kept->relid, NULL).epoch == 0 ? first : definition->warehouse);
-	return query_settings_apply(kept->relid, kept->reads, definition->settings, of_warehouse);
+	if (cached->reads->names != NIL || cached->reads->computes_names)
+		of_warehouse = warehouse_settings(first != NULL && status_read(cached->relid, NULL).epoch == 0 ? first : definition->warehouse);
+	return query_settings_apply(cached->relid, cached->reads, definition->settings, of_warehouse);
 }
 
 static void
-check_privileges(const KeptPlan *kept)
+check_privileges(const CachedDeltaPlan *cached)
 {
 	ListCell *cell;
 
-	foreach(cell, kept->queries)
+	foreach(cell, cached->queries)
 		check_query_permissions(lfirst_node(Query, cell));
 }
 
-static KeptPlan *
-make_plan(Relation table, const Definition *definition, uint64 circumstances)
+/* Plan the table's query, and enter the plan into the cache. */
+static CachedDeltaPlan *
+make_plan(Relation table, const Definition *definition, uint64 definition_hash)
 {
 	Query *query = plans_rewritten_query(table);
 	MemoryContext context = AllocSetContextCreate(CacheMemoryContext, "dynamic table plan", ALLOCSET_SMALL_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
-	KeptPlan *kept = palloc0(sizeof(KeptPlan));
+	CachedDeltaPlan *cached = palloc0(sizeof(CachedDeltaPlan));
 	const SessionReads *reads;
 	DeltaPlan *plan;
 
-	/* Listed from the start, it sees invalidations, and is swept after an error. */
-	kept->context = context;
-	kept->relid = RelationGetRelid(table);
-	kept->circumstances = circumstances;
-	dlist_push_head(&kept_plans, &kept->link);
-	survey_query(copyObject((Node *) query), kept);
+	/* The entry is listed before planning, so that it gets invalidations, and is freed after an error. */
+	cached->context = context;
+	cached->relid = RelationGetRelid(table);
+	cached->definition_hash = definition_hash;
+	dlist_push_head(&cached_plans, &cached->link);
+	collect_relations(copyObject((Node *) query), cached);
 	MemoryContextSwitchTo(caller);
 
-	check_privileges(kept);
+	check_privileges(cached);
 	reads = session_reads_of_tree((Node *) query);
 	MemoryContextSwitchTo(context);
-	kept->reads = session_reads_copy(reads);
+	cached->reads = session_reads_copy(reads);
 	MemoryContextSwitchTo(caller);
-	kept->defaults = apply_settings(kept, definition);
+	cached->defaults_hash = apply_settings(cached, definition);
 
-	plan = delta_plan_create(query, definition->mode != REFRESH_FULL, answer_engine, kept);
+	plan = delta_plan_create(query, definition->mode != REFRESH_FULL, untracked_reason_callback, cached);
 	delta_plan_keep(plan);
-	kept->plan = plan;
-	return kept;
+	cached->plan = plan;
+	return cached;
 }
 
+/*
+ * Lock a cached plan's relations, and say whether the plan is still right.  Taking a lock or
+ * reading a catalog can process invalidations, so "stale" is checked again after each.
+ */
 static bool
-is_usable(const KeptPlan *kept, uint64 circumstances)
+is_usable(const CachedDeltaPlan *cached, uint64 definition_hash)
 {
 	ListCell *cell;
 
-	if (kept->stale || kept->plan == NULL || kept->circumstances != circumstances)
+	if (cached->stale || cached->plan == NULL || cached->definition_hash != definition_hash)
 		return false;
-	foreach(cell, kept->relations)
+	foreach(cell, cached->relations)
 		LockRelationOid(lfirst_oid(cell), AccessShareLock);
-	if (kept->stale)
+	if (cached->stale)
 		return false;
-	foreach(cell, kept->answers)
+	foreach(cell, cached->answers)
 	{
-		const Answer *answer = lfirst(cell);
+		const TrackingAnswer *answer = lfirst(cell);
 
-		if (answer->tracked != (why_untracked(kept, answer->relid, answer->inherit) == NULL))
+		if (answer->tracked != (why_untracked(cached, answer->relid, answer->inherit) == NULL))
 			return false;
 	}
-	return !kept->stale && delta_plan_is_current(kept->plan);
+	return !cached->stale && delta_plan_is_current(cached->plan);
 }
 
-static KeptPlan *
+static CachedDeltaPlan *
 find_plan(Oid relid)
 {
 	dlist_iter iterator;
 
-	dlist_foreach(iterator, &kept_plans)
+	dlist_foreach(iterator, &cached_plans)
 	{
-		KeptPlan *kept = dlist_container(KeptPlan, link, iterator.cur);
+		CachedDeltaPlan *cached = dlist_container(CachedDeltaPlan, link, iterator.cur);
 
-		if (kept->relid == relid)
-			return kept;
+		if (cached->relid == relid)
+			return cached;
 	}
 	return NULL;
 }
 
-/* Everything outside the query that decides its result or its stores. */
+/*
+ * Hash what decides the result or the operator state apart from the query: the owner, the mode and
+ * the stored settings.  This goes into the stored fingerprint.
+ */
 static uint64
-hash_circumstances(const Definition *definition)
+hash_definition(const Definition *definition)
 {
 	uint64 hash = hash_bytes_uint32_extended(GetUserId(), definition->mode == REFRESH_FULL);
 	ListCell *cell;
@@ -322,33 +345,37 @@ hash_circumstances(const Definition *definition)
 DeltaPlan *
 plans_get(Relation table, const Definition *definition, uint64 *fingerprint)
 {
-	uint64 circumstances = hash_circumstances(definition);
-	KeptPlan *kept = find_plan(RelationGetRelid(table));
+	uint64 definition_hash = hash_definition(definition);
+	CachedDeltaPlan *cached = find_plan(RelationGetRelid(table));
 
-	watch_catalogs();
-	if (kept != NULL && is_usable(kept, circumstances) && apply_settings(kept, definition) == kept->defaults)
+	Assert(InSecurityRestrictedOperation());
+	Assert(RelationGetRelid(table) == definition->relid);
+	Assert(CheckRelationLockedByMe(table, AccessShareLock, true));
+
+	register_callbacks();
+	if (cached != NULL && is_usable(cached, definition_hash) && apply_settings(cached, definition) == cached->defaults_hash)
 	{
-		dlist_move_head(&kept_plans, &kept->link);
-		check_privileges(kept);
+		dlist_move_head(&cached_plans, &cached->link);
+		check_privileges(cached);
 	}
 	else
 	{
-		if (kept != NULL)
-			discard(kept);
-		kept = make_plan(table, definition, circumstances);
+		if (cached != NULL)
+			discard_plan(cached);
+		cached = make_plan(table, definition, definition_hash);
 	}
-	*fingerprint = kept->plan->fingerprint + hash_combine64(kept->plan->incremental, circumstances) + kept->defaults;
-	return kept->plan;
+	*fingerprint = cached->plan->fingerprint + hash_combine64(cached->plan->incremental, definition_hash) + cached->defaults_hash;
+	return cached->plan;
 }
 
 SavedIdentity
 plans_enter_owner(Oid owner, const Definition *definition)
 {
 	SavedIdentity caller = owner_enter(owner, definition->settings);
-	const KeptPlan *kept = find_plan(definition->relid);
+	const CachedDeltaPlan *cached = find_plan(definition->relid);
 
-	if (kept == NULL || kept->plan == NULL)
+	if (cached == NULL || cached->plan == NULL)
 		elog(ERROR, "dynamic table %u has no plan", definition->relid);
-	(void) apply_settings(kept, definition);
+	(void) apply_settings(cached, definition);
 	return caller;
 }

@@ -1,6 +1,6 @@
 /*
  * plans.h
- *	  Get a dynamic table's plan from the engine, and keep it for next time.
+ *	  Have the delta engine plan a dynamic table's query, and cache the plan in this process.
  */
 #ifndef DT_REFRESH_PLANS_H
 #define DT_REFRESH_PLANS_H
@@ -12,25 +12,34 @@
 #include "util/owner.h"
 
 /*
- * Locks what the query reads, and checks the owner's privileges on it.  The
- * caller has become the owner.  The plan lasts until the next call for this
- * table, or the next sweep.  "fingerprint" covers the plan and all around it.
+ * The plan of a table's query.  Takes AccessShareLock on what the query reads, checks the owner's
+ * privileges on that, and applies the settings that the query reads.  The caller has called
+ * owner_enter().
+ *
+ * The plan belongs to the cache, and lasts until the next call for this table or the next
+ * plans_trim().  "fingerprint" receives a hash of the plan, the owner, the mode and the settings.
  */
 extern DeltaPlan *plans_get(Relation table, const Definition *definition, uint64 *fingerprint);
 
-/* Become the owner, with the settings under which to run the plan that plans_get() gave. */
+/* owner_enter(), with the settings under which to run the plan that plans_get() returned for the table. */
 extern SavedIdentity plans_enter_owner(Oid owner, const Definition *definition);
 
-/* A materialized view's query, with its views and the current user's policies put in. */
+/*
+ * A copy of a materialized view's query, with its views expanded and the current user's row
+ * security policies added.  Locks the relations that it names.
+ */
 extern Query *plans_rewritten_query(Relation table);
 
 /* The qualified names, as Strings, of the sources whose row policies filter a materialized view's query. */
 extern List *plans_sources_under_policy(Oid relid);
 
-/* Free those that are out of date, and the least used of too many. */
-extern void plans_sweep(void);
+/* Free the stale plans, and the least recently used if there are too many.  No plan may be in use. */
+extern void plans_trim(void);
 
-/* Why a table's changes, or its descendants', cannot be captured, as a phrase; or NULL. */
+/*
+ * Why the changes of a table, or with "inherit" of one of its partitions or children, cannot be
+ * captured, as a phrase; or NULL.  Takes AccessShareLock on them.
+ */
 extern const char *plans_capture_obstacle(Oid relid, bool inherit);
 
 #endif

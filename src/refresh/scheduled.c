@@ -2,14 +2,24 @@
  * scheduled.c
  *	  Refresh a pipeline in a background worker, which can commit as it goes.
  *
- * The slowest member and those that read it form a second stage.  The first is
- * committed before it starts, and stays locked only until the second has its
- * snapshot.  So a slow consumer neither holds up a fast producer nor sees it
- * move.  Both stages stand at one instant only if the base tables that the
- * second reads for itself stood still in between; if not, they share one.
+ * The worker takes the steps that pipeline.c describes, and records the tables' failures in the
+ * history and the status.
+ *
+ * So that a slow consumer does not hold up a fast ancestor, the pipeline may be divided into two
+ * stages.  The second stage is the slowest table and the tables that read it, and the first stage
+ * is all the others.  The worker refreshes and commits the first stage, prepares the second again,
+ * and takes a new snapshot.  Only then does it release the first stage's refresh locks.  The second
+ * stage thus sees its ancestors as they were at the first instant, while other workers move them
+ * on.
+ *
+ * Both stages stand at one instant only if the base tables that the second stage reads directly did
+ * not change between the two snapshots.  If they did, the worker keeps all its locks, and refreshes
+ * the whole pipeline again in one transaction.
  */
 #include "postgres.h"
 
+#include "access/xact.h"
+#include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
@@ -24,14 +34,15 @@
 #include "util/freshness.h"
 #include "util/settings.h"
 
+/* In microseconds. */
 #define SLOW_REFRESH (50 * INT64CONST(1000))
 
-typedef struct Stages
+typedef struct RefreshStages
 {
 	List *first;
 	List *second;
-	bool is_slow; /* the second is, or may be */
-} Stages;
+	bool is_slow; /* the second stage is slow, or has not been timed */
+} RefreshStages;
 
 static void
 suspend_for_errors(Oid relid, int failures)
@@ -59,12 +70,19 @@ notify_failure(const HistoryEntry *entry)
 	notify_send(&notification);
 }
 
+/*
+ * Add a failed refresh to the history.  If it "counts", also log it, notify of it, add it to the
+ * failures in the status and perhaps suspend the table; that needs the refresh lock.  Does nothing
+ * if the table is gone, or if another transaction has locked it exclusively.
+ */
 static void
 record_failure(const HistoryEntry *entry, bool counts)
 {
 	TableStatus status;
 
-	/* The lock keeps a DROP from deleting the same rows. */
+	Assert(!counts || lock_is_held(entry->relid, LOCK_TO_REFRESH));
+
+	/* This lock keeps a DROP from deleting the same rows of the private tables. */
 	if (!ConditionalLockRelationOid(entry->relid, AccessShareLock) || !is_dynamic_table(entry->relid))
 		return;
 	history_add(entry);
@@ -91,47 +109,54 @@ scheduled_record_abort(Oid target, TimestampTz started, const ErrorData *error, 
 	record_failure(&entry, counts && lock_take(target, LOCK_TO_REFRESH, LOCK_NO_WAIT));
 }
 
+/* Refresh the tables, and record each failure once. */
 static void
-run_members(const Pipeline *pipeline, List *members, const Instant *instant, const ScheduledObserver *observer)
+run_tables(const Pipeline *pipeline, List *tables, const Instant *instant, const ScheduledObserver *observer)
 {
 	ListCell *cell;
 
-	pipeline_run(pipeline, members, instant, observer->reached);
-	pipeline_require_one_instant(pipeline, members);
-	foreach(cell, members)
+	pipeline_run(pipeline, tables, instant, observer->reached);
+	pipeline_require_one_instant(pipeline, tables);
+	foreach(cell, tables)
 	{
-		Member *member = lfirst(cell);
+		PipelineTable *table = lfirst(cell);
 
-		if (member->blocker != NULL && !member->failure_recorded)
-			record_failure(&member->refresh.entry, member->error != NULL);
-		member->failure_recorded = member->blocker != NULL;
+		if (table->blocker != NULL && !table->failure_recorded)
+			record_failure(&table->refresh.entry, table->error != NULL);
+		table->failure_recorded = table->blocker != NULL;
 	}
 	observer->reached(InvalidOid);
 }
 
+/*
+ * Release the instant, commit, publish the tables' data timestamps in shared memory, and begin a
+ * transaction.
+ */
 static void
-commit_members(List *members, Instant *instant)
+commit_tables(List *tables, Instant *instant)
 {
 	ListCell *cell;
 
+	Assert(!IsSubTransaction());
+
 	instant_release(instant);
 	transaction_commit();
-	foreach(cell, members)
+	foreach(cell, tables)
 	{
-		const Member *member = lfirst(cell);
+		const PipelineTable *table = lfirst(cell);
 
-		if (member->blocker == NULL)
-			freshness_advance(member->node->relid, member->refresh.entry.data_timestamp);
+		if (table->blocker == NULL)
+			freshness_advance(table->node->relid, table->refresh.entry.data_timestamp);
 	}
 	transaction_begin();
 }
 
 static int64
-expected_duration(const Member *member)
+expected_duration(const PipelineTable *table)
 {
-	const Refresh *refresh = &member->refresh;
+	const Refresh *refresh = &table->refresh;
 
-	if (member->blocker != NULL)
+	if (table->blocker != NULL)
 		return 0;
 
 	/* However quick a model was the last time, it may not be now. */
@@ -141,29 +166,29 @@ expected_duration(const Member *member)
 }
 
 static bool
-reads_any(const Pipeline *pipeline, const Member *member, List *members)
+reads_any(const Pipeline *pipeline, const PipelineTable *table, List *tables)
 {
 	ListCell *cell;
 
-	foreach(cell, member->node->upstream)
-		if (list_member_ptr(members, pipeline->by_position[((GraphNode *) lfirst(cell))->position]))
+	foreach(cell, table->node->upstream)
+		if (list_member_ptr(tables, pipeline->by_position[((GraphNode *) lfirst(cell))->position]))
 			return true;
 	return false;
 }
 
-static Stages
-divide(const Pipeline *pipeline)
+static RefreshStages
+divide_into_stages(const Pipeline *pipeline)
 {
-	Member *slowest = llast(pipeline->members);
-	Stages stages = {0};
+	PipelineTable *slowest = llast(pipeline->tables);
+	RefreshStages stages = {0};
 	ListCell *cell;
 
-	foreach(cell, pipeline->members)
+	foreach(cell, pipeline->tables)
 		if (expected_duration(lfirst(cell)) > Max(expected_duration(slowest), SLOW_REFRESH))
 			slowest = lfirst(cell);
 	stages.is_slow = expected_duration(slowest) > SLOW_REFRESH || expected_duration(slowest) == 0;
 
-	foreach(cell, pipeline->members)
+	foreach(cell, pipeline->tables)
 		if (lfirst(cell) == slowest || reads_any(pipeline, lfirst(cell), stages.second))
 			stages.second = lappend(stages.second, lfirst(cell));
 		else
@@ -171,43 +196,43 @@ divide(const Pipeline *pipeline)
 	return stages;
 }
 
-/* There is no telling whether such a relation stood still. */
+/* Does the table read a relation whose changes are not logged?  Nothing tells whether that has changed. */
 static bool
-reads_untracked(const Member *member)
+reads_untracked(const PipelineTable *table)
 {
-	List *bases = list_copy(member->node->bases);
+	List *bases = list_copy(table->node->bases);
 	ListCell *cell;
 
-	if (member->blocker != NULL || !member->refresh.plan->polled)
+	if (table->blocker != NULL || !table->refresh.plan->polled)
 		return false;
-	foreach(cell, member->refresh.plan->sources)
+	foreach(cell, table->refresh.plan->sources)
 		bases = list_delete_oid(bases, ((DeltaSource *) lfirst(cell))->relid);
 	return bases != NIL;
 }
 
-/* A manual table that is left out is not locked, and can move between the stages. */
+/* A manual table that the refresh skips is not locked, so it can be refreshed between the stages. */
 static bool
-reads_left_out(const Pipeline *pipeline, const Member *member)
+reads_skipped_manual_table(const Pipeline *pipeline, const PipelineTable *table)
 {
-	GraphNode *root = member->node->manual_root;
+	GraphNode *root = table->node->manual_root;
 
-	return root != NULL && pipeline->by_position[root->position] == NULL && list_member_ptr(member->node->upstream, root);
+	return root != NULL && pipeline->by_position[root->position] == NULL && list_member_ptr(table->node->upstream, root);
 }
 
 static bool
-should_split(const Pipeline *pipeline, const Stages *stages)
+should_split(const Pipeline *pipeline, const RefreshStages *stages)
 {
 	ListCell *cell;
 
 	foreach(cell, stages->second)
-		if (reads_untracked(lfirst(cell)) || reads_left_out(pipeline, lfirst(cell)))
+		if (reads_untracked(lfirst(cell)) || reads_skipped_manual_table(pipeline, lfirst(cell)))
 			return false;
 	return stages->first != NIL && (stages->is_slow || !pipeline_needs_capture(stages->second, true));
 }
 
-/* Returns false, having done nothing, if it cannot stand at the first's instant. */
+/* Returns false, having refreshed nothing, if the second stage cannot stand at the first stage's instant. */
 static bool
-run_second_stage(const Pipeline *pipeline, const Stages *stages, const Instant *first, const ScheduledObserver *observer)
+run_second_stage(const Pipeline *pipeline, const RefreshStages *stages, const Instant *first, const ScheduledObserver *observer)
 {
 	List *inputs_before = NIL;
 	ListCell *cell;
@@ -215,44 +240,44 @@ run_second_stage(const Pipeline *pipeline, const Stages *stages, const Instant *
 	Instant instant;
 
 	foreach(cell, stages->second)
-		inputs_before = lappend(inputs_before, ((Member *) lfirst(cell))->refresh.inputs);
+		inputs_before = lappend(inputs_before, ((PipelineTable *) lfirst(cell))->refresh.inputs);
 	instant = pipeline_take_instant(pipeline, stages->second, true);
 	forboth(cell, stages->second, before, inputs_before)
 	{
-		const Member *member = lfirst(cell);
+		const PipelineTable *table = lfirst(cell);
 
-		if (member->blocker == NULL && !inputs_stood_still(lfirst(before), first, member->refresh.inputs, &instant))
+		if (table->blocker == NULL && !inputs_unchanged_between(lfirst(before), first, table->refresh.inputs, &instant))
 		{
-			commit_members(NIL, &instant);
+			commit_tables(NIL, &instant);
 			return false;
 		}
 	}
 
 	foreach(cell, stages->first)
-		lock_release(((Member *) lfirst(cell))->node->relid, LOCK_TO_REFRESH, LOCK_PAST_COMMIT);
+		lock_release(((PipelineTable *) lfirst(cell))->node->relid, LOCK_TO_REFRESH, LOCK_PAST_COMMIT);
 	observer->released(first->timestamp);
 
 	instant.timestamp = first->timestamp;
-	run_members(pipeline, stages->second, &instant, observer);
-	commit_members(stages->second, &instant);
+	run_tables(pipeline, stages->second, &instant, observer);
+	commit_tables(stages->second, &instant);
 	return true;
 }
 
 static ScheduledResult
-summarize(const Pipeline *pipeline, const Instant *instant)
+summarize_result(const Pipeline *pipeline, const Instant *instant)
 {
 	ScheduledResult result = {.outcome = SCHEDULED_DONE, .instant = instant->timestamp};
 	ListCell *cell;
 
-	foreach(cell, pipeline->members)
+	foreach(cell, pipeline->tables)
 	{
-		const Member *member = lfirst(cell);
+		const PipelineTable *table = lfirst(cell);
 
-		if (member->blocker != NULL)
+		if (table->blocker != NULL)
 			result.outcome = SCHEDULED_FAILED;
-		result.more_follows |= member->refresh.more_follows;
+		result.more_follows |= table->refresh.more_follows;
 	}
-	result.was_ordinary = ((Member *) llast(pipeline->members))->refresh.was_ordinary;
+	result.was_ordinary = ((PipelineTable *) llast(pipeline->tables))->refresh.was_ordinary;
 	return result;
 }
 
@@ -262,25 +287,28 @@ scheduled_refresh(Oid target, TimestampTz due, const ScheduledObserver *observer
 	Pipeline *pipeline = pipeline_open(target, TRIGGER_SCHEDULED, due);
 	const GraphNode *node = pipeline != NULL ? graph_find(pipeline->graph, target) : NULL;
 	Instant instant;
-	Stages stages;
+	RefreshStages stages;
 
-	/* The scheduler may not have heard the latest. */
+	Assert(IsBackgroundWorker);
+	Assert(IsTransactionState() && !IsSubTransaction());
+
+	/* A lock is busy, or the table was dropped or altered after the scheduler chose it. */
 	if (node == NULL || node->suspended_by != NULL || node->definition->lag.kind == LAG_MANUAL)
 		return (ScheduledResult){.outcome = SCHEDULED_POSTPONED};
 
-	instant = pipeline_take_instant(pipeline, pipeline->members, false);
+	instant = pipeline_take_instant(pipeline, pipeline->tables, false);
 	if (pipeline_is_denied(pipeline))
-		pipeline->members = list_make1(llast(pipeline->members));
-	stages = divide(pipeline);
+		pipeline->tables = list_make1(llast(pipeline->tables));
+	stages = divide_into_stages(pipeline);
 	if (should_split(pipeline, &stages))
 	{
-		run_members(pipeline, stages.first, &instant, observer);
-		commit_members(stages.first, &instant);
+		run_tables(pipeline, stages.first, &instant, observer);
+		commit_tables(stages.first, &instant);
 		if (run_second_stage(pipeline, &stages, &instant, observer))
-			return summarize(pipeline, &instant);
-		instant = pipeline_take_instant(pipeline, pipeline->members, false);
+			return summarize_result(pipeline, &instant);
+		instant = pipeline_take_instant(pipeline, pipeline->tables, false);
 	}
-	run_members(pipeline, pipeline->members, &instant, observer);
-	commit_members(pipeline->members, &instant);
-	return summarize(pipeline, &instant);
+	run_tables(pipeline, pipeline->tables, &instant, observer);
+	commit_tables(pipeline->tables, &instant);
+	return summarize_result(pipeline, &instant);
 }

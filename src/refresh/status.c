@@ -1,15 +1,17 @@
 /*
  * status.c
- *	  Where each dynamic table's last refresh left it.
+ *	  A dynamic table's row in the private table _status: where its last refresh left it.
  */
 #include "postgres.h"
 
 #include "storage/lmgr.h"
 #include "utils/timestamp.h"
 
+#include "catalog/locks.h"
 #include "catalog/private_table.h"
 #include "refresh/status.h"
 
+/* The columns of _status, in order. */
 enum
 {
 	STATUS_RELID,
@@ -17,8 +19,8 @@ enum
 	STATUS_NEXT_BATCH,
 	STATUS_FILENODE,
 	STATUS_FINGERPRINT,
-	STATUS_MEMBERSHIP,
-	STATUS_STORES_VALID,
+	STATUS_PARTITION_HASH,
+	STATUS_STATE_VALID,
 	STATUS_POLLED,
 	STATUS_FULL_REASON,
 	STATUS_DATA_TIMESTAMP,
@@ -45,8 +47,8 @@ status_read(Oid relid, Snapshot snapshot)
 		status.next_batch = DatumGetInt64(values[STATUS_NEXT_BATCH]);
 		status.filenode = DatumGetObjectId(values[STATUS_FILENODE]);
 		status.fingerprint = DatumGetUInt64(values[STATUS_FINGERPRINT]);
-		status.membership = DatumGetUInt64(values[STATUS_MEMBERSHIP]);
-		status.stores_valid = DatumGetBool(values[STATUS_STORES_VALID]);
+		status.partition_hash = DatumGetUInt64(values[STATUS_PARTITION_HASH]);
+		status.state_valid = DatumGetBool(values[STATUS_STATE_VALID]);
 		status.polled = DatumGetBool(values[STATUS_POLLED]);
 		status.full_reason = private_table_get_text(&scan->row, STATUS_FULL_REASON);
 		status.data_timestamp = DatumGetTimestampTz(values[STATUS_DATA_TIMESTAMP]);
@@ -72,8 +74,8 @@ status_write(const TableStatus *status)
 	row.values[STATUS_NEXT_BATCH] = Int64GetDatum(status->next_batch);
 	row.values[STATUS_FILENODE] = ObjectIdGetDatum(status->filenode);
 	row.values[STATUS_FINGERPRINT] = UInt64GetDatum(status->fingerprint);
-	row.values[STATUS_MEMBERSHIP] = UInt64GetDatum(status->membership);
-	row.values[STATUS_STORES_VALID] = BoolGetDatum(status->stores_valid);
+	row.values[STATUS_PARTITION_HASH] = UInt64GetDatum(status->partition_hash);
+	row.values[STATUS_STATE_VALID] = BoolGetDatum(status->state_valid);
 	row.values[STATUS_POLLED] = BoolGetDatum(status->polled);
 	private_table_set_text(&row, STATUS_FULL_REASON, status->full_reason);
 	row.values[STATUS_DATA_TIMESTAMP] = TimestampTzGetDatum(status->data_timestamp);
@@ -92,7 +94,9 @@ status_demand_rebuild(Oid relid, RebuildDemand demand)
 {
 	TableStatus status;
 
-	/* A rewrite of the table updates the same row. */
+	Assert(lock_is_held(relid, LOCK_TO_REFRESH));
+
+	/* This keeps out a rewrite of the table, which updates the same row of _status. */
 	LockRelationOid(relid, AccessShareLock);
 	status = status_read(relid, NULL);
 	if (status.epoch == 0)

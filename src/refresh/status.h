@@ -1,6 +1,6 @@
 /*
  * status.h
- *	  Where each dynamic table's last refresh left it.
+ *	  A dynamic table's row in the private table _status: where its last refresh left it.
  */
 #ifndef DT_REFRESH_STATUS_H
 #define DT_REFRESH_STATUS_H
@@ -10,7 +10,7 @@
 
 #include "refresh/cost.h"
 
-/* Stored in place of a fingerprint, which no plan then matches. */
+/* Stored in place of the fingerprint, so that no plan matches it.  The history tells which it was. */
 typedef enum RebuildDemand
 {
 	REBUILD_FOR_NEW_DATABASE = 1,
@@ -21,32 +21,35 @@ typedef struct TableStatus
 {
 	Oid relid;
 
-	/* The end of the table's own change log. */
+	/* The end of the table's own change log, which its consumers read. */
 	uint64 epoch; /* 0 before the first load */
 	int64 next_batch;
 
-	/* What the contents rest on.  If any of it differs now, they are rebuilt. */
-	Oid filenode;
-	uint64 fingerprint;
-	uint64 membership;
+	/* What the rows were computed for.  If any of these has changed since, the table is rebuilt. */
+	Oid filenode;		   /* the table's own */
+	uint64 fingerprint;	   /* of the plan, its settings and what its functions read; or a RebuildDemand */
+	uint64 partition_hash; /* of the sources; see inputs.c */
 
-	bool stores_valid;
-	bool polled;
-	const char *full_reason; /* NULL if it is incremental */
+	bool state_valid;		 /* the state tables match the rows; false after METHOD_RECOMPUTE */
+	bool polled;			 /* the result can change without a logged change, so the table is never idle */
+	const char *full_reason; /* why the table is not incremental; or NULL */
 
-	TimestampTz data_timestamp; /* 0 before the first load */
+	TimestampTz data_timestamp; /* 0 before the first load; util/freshness.h may have a later one */
 	int64 rows;
-	int64 duration; /* of its last ordinary refresh, in microseconds; or 0 */
+	int64 duration; /* of the last refresh with Refresh.was_ordinary, in microseconds; or 0 */
 	RefreshCosts costs;
 
-	int failures; /* scheduled ones, in a row */
-	TimestampTz failed_at;
+	int failures;		   /* consecutive failures of scheduled refreshes */
+	TimestampTz failed_at; /* the end of the last of those */
 } TableStatus;
 
-/* All zero if there is none.  A NULL snapshot means the latest. */
+/* If the table has no status, all fields but the OID are zero.  A NULL snapshot means the latest. */
 extern TableStatus status_read(Oid relid, Snapshot snapshot);
 
-/* Writers hold the table's refresh lock, or have the table to themselves. */
+/*
+ * The caller keeps refreshes out: it holds the table's refresh lock, LOCK_TO_REDEFINE or
+ * AccessExclusiveLock, or has just created the table.
+ */
 extern void status_write(const TableStatus *status);
 
 /* Make the next refresh rebuild.  The caller holds the table's refresh lock. */

@@ -1,13 +1,19 @@
 /*
  * table.c
- *	  Refresh one dynamic table, whose inputs already stand at the instant.
+ *	  Prepare and run the refresh of one dynamic table.
  *
- * There are three ways to do it, each the fallback of the one before, since
- * the first two can fail where the query itself would not.
+ * These are steps 2 and 4 of the path that pipeline.c describes.  When a table runs, its ancestors
+ * already stand at the instant.
+ *
+ * An "attempt" tries one method of method.h, and if it succeeds, stores the offsets, the status and
+ * the history entry.  Applying changes and rebuilding can both fail where the query itself would
+ * not, so refresh_run() rolls a failed attempt back and tries the next simpler method.  An attempt
+ * works on a copy of the status, so the next one starts from the same status.
  */
 #include "postgres.h"
 
 #include "access/table.h"
+#include "access/xact.h"
 #include "miscadmin.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
@@ -34,7 +40,7 @@
 #include "util/attempt.h"
 #include "util/owner.h"
 
-#define MEMBERS_CHANGED "a source gained or lost a partition or child during the refresh"
+#define PARTITIONS_CHANGED "a source gained or lost a partition or child during the refresh"
 
 const RefreshObserver *refresh_observer;
 
@@ -45,38 +51,42 @@ host_source_changes(void *arg, const DeltaSource *source)
 }
 
 static Oid
-host_create_store(void *arg, const DeltaStateSpec *spec)
+host_create_state(void *arg, const DeltaStateSpec *spec)
 {
 	return state_create(((Refresh *) arg)->entry.relid, spec);
 }
 
 static void
-host_index_store(void *arg, const DeltaStateSpec *spec, Oid relid)
+host_index_state(void *arg, const DeltaStateSpec *spec, Oid relid)
 {
 	state_index(spec, relid);
 }
 
 static Oid
-host_find_store(void *arg, int number)
+host_find_state(void *arg, int number)
 {
 	return state_find(((Refresh *) arg)->entry.relid, number);
 }
 
+/* The callbacks through which the delta engine gets the sources' changes and the state tables. */
 static DeltaHost
 host_for(Refresh *refresh)
 {
 	return (DeltaHost){
 		.arg = refresh,
 		.source_changes = host_source_changes,
-		.create_store = host_create_store,
-		.index_store = host_index_store,
-		.find_store = host_find_store,
+		.create_store = host_create_state,
+		.index_store = host_index_state,
+		.find_store = host_find_state,
 	};
 }
 
-/* An ancestor is locked and refreshed for its consumer even where its log is not read. */
+/*
+ * Check that the owner may have each dynamic table that the query reads tracked.  inputs_open()
+ * checks only those whose log is read, but the others are locked and refreshed for this table too.
+ */
 static void
-require_leave_of_ancestors(const Refresh *refresh)
+require_tracking_of_ancestors(const Refresh *refresh)
 {
 	ListCell *cell;
 
@@ -96,7 +106,7 @@ refresh_prepare(Refresh *refresh)
 	refresh->definition = definition_read(relid);
 	refresh->status = status_read(relid, NULL);
 
-	/* It can have been given away until it was locked. */
+	/* The table can have changed owners at any time before it was locked. */
 	if (refresh->definition->suspension == SUSPENDED_BY_NEW_OWNER &&
 		(refresh->entry.trigger == TRIGGER_SCHEDULED || !access_is_owner(relid, GetUserId())))
 		access_require_consent(relid);
@@ -113,14 +123,17 @@ refresh_prepare(Refresh *refresh)
 						RelationGetRelationName(table), refresh->plan->full_reason),
 				 errhint("Change the query, or use refresh_mode 'auto' or 'full'.")));
 	if (refresh->plan->polled)
-		require_leave_of_ancestors(refresh);
+		require_tracking_of_ancestors(refresh);
 	refresh->inputs = inputs_open(relid, refresh->plan,
 								  refresh->entry.trigger == TRIGGER_SCHEDULED ? LOCK_PAST_COMMIT : 0);
 	owner_leave(caller);
 	table_close(table, NoLock);
 }
 
-/* The scheduler keeps a copy of what it needs of the status. */
+/*
+ * Complete a status with the facts of the plan, and store it.  The scheduler keeps a copy of some
+ * fields, so it is told when one of those changes.
+ */
 static void
 store_status(const Refresh *refresh, TableStatus *status, bool met_relative_time)
 {
@@ -143,92 +156,110 @@ refresh_record_plan(Refresh *refresh)
 	store_status(refresh, &status, method_suspects_relative_time(refresh));
 }
 
-/* Whatever a refresh writes passes through here first: the changes, or all rows. */
-static RowSet *
-reviewed(const RefreshAttempt *run, RowSet *rows)
+/* Everything that a refresh is about to write passes through here: the result's changes, or all its rows. */
+static void
+check_output(const RefreshAttempt *attempt, RowSet *rows)
 {
-	expectations_check(run->table, run->refresh->definition, rows, run->method != METHOD_CHANGES);
+	expectations_check(attempt->table, attempt->refresh->definition, rows, attempt->method != METHOD_CHANGES);
 	activity_computed(rows->count);
-	return rows;
 }
 
-/* The engine runs many statements, of which only some may have read a partition that was attached meanwhile. */
-static RowSet *
-require_same_members(const RefreshAttempt *run, RowSet *rows)
+/*
+ * The engine runs many statements.  If a partition was attached meanwhile, only some of them may
+ * have read its rows, so the engine's output cannot be used.
+ */
+static void
+require_same_partitions(const RefreshAttempt *attempt)
 {
-	if (!inputs_are_complete(run->refresh->inputs))
-		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE), errmsg(MEMBERS_CHANGED)));
-	return rows;
+	if (!inputs_are_complete(attempt->refresh->inputs))
+		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE), errmsg(PARTITIONS_CHANGED)));
 }
 
+/* Have the delta engine compute by the attempt's method, and write its output to the table. */
 static ResultCounts
-maintain(RefreshAttempt *run, const DeltaHost *host)
+compute_and_write(RefreshAttempt *attempt, const DeltaHost *host)
 {
-	Refresh *refresh = run->refresh;
+	Refresh *refresh = attempt->refresh;
 	DeltaPlan *plan = refresh->plan;
 	ResultCounts counts;
+	RowSet *rows;
 
-	if (run->method == METHOD_CHANGES)
+	Assert(attempt->method == METHOD_RECOMPUTE || plan->incremental);
+	Assert(attempt->method != METHOD_UNDECIDED && attempt->method != METHOD_NOTHING);
+
+	if (attempt->method == METHOD_CHANGES)
 	{
-		RowSet *changes = require_same_members(run, delta_changes(plan, host));
-
-		return output_apply(run->table, &run->status, plan->key, reviewed(run, changes));
+		rows = delta_changes(plan, host);
+		require_same_partitions(attempt);
+		check_output(attempt, rows);
+		return output_apply(attempt->table, &attempt->status, plan->key, rows);
 	}
 
-	if (method_finds_unknown_rows(run))
-		output_adopt(run->table, &run->status);
+	if (method_finds_unknown_rows(attempt))
+		output_adopt(attempt->table, &attempt->status);
 	state_drop_all(refresh->entry.relid);
-	counts = output_replace(run->table, &run->status,
-							reviewed(run, run->method == METHOD_REBUILD ? require_same_members(run, delta_rebuild(plan, host))
-																		: delta_recompute(plan)));
+	if (attempt->method == METHOD_REBUILD)
+	{
+		rows = delta_rebuild(plan, host);
+		require_same_partitions(attempt);
+	}
+	else
+		rows = delta_recompute(plan);
+	check_output(attempt, rows);
+	counts = output_replace(attempt->table, &attempt->status, rows);
 	if (plan->incremental)
-		result_ensure_index(run->table, plan->key);
+		result_ensure_index(attempt->table, plan->key);
 
-	run->status.stores_valid = run->method == METHOD_REBUILD;
+	attempt->status.state_valid = attempt->method == METHOD_REBUILD;
+
+	/* The query may have read a partition that has no offset, so make the next refresh rebuild. */
 	if (!inputs_are_complete(refresh->inputs))
-		run->status.membership = 0;
+		attempt->status.partition_hash = 0;
 	return counts;
 }
 
+/* Put the attempt's duration into the costs by which later refreshes choose their method. */
 static void
-note_cost(RefreshAttempt *run, int64 changes)
+note_cost(RefreshAttempt *attempt, int64 changes)
 {
-	const Refresh *refresh = run->refresh;
+	const Refresh *refresh = attempt->refresh;
 	int64 duration = GetCurrentTimestamp() - refresh->entry.start_time;
 
-	if (run->method == METHOD_CHANGES)
-		cost_note_incremental(&run->status.costs, duration, changes);
-	else if (run->method == METHOD_REBUILD)
-		cost_note_full(&run->status.costs, duration, inputs_estimate_rows(refresh->inputs));
+	if (attempt->method == METHOD_CHANGES)
+		cost_note_incremental(&attempt->status.costs, duration, changes);
+	else if (attempt->method == METHOD_REBUILD)
+		cost_note_full(&attempt->status.costs, duration, inputs_estimate_rows(refresh->inputs));
 }
 
+/* Store the offsets, and unless there is nothing to tell, the status and a history entry. */
 static void
-record_success(RefreshAttempt *run)
+record_success(RefreshAttempt *attempt)
 {
-	Refresh *refresh = run->refresh;
+	Refresh *refresh = attempt->refresh;
 	HistoryEntry *entry = &refresh->entry;
-	bool worth_recording = run->method != METHOD_NOTHING || entry->trigger != TRIGGER_SCHEDULED ||
-						   run->status.membership != refresh->status.membership ||
-						   run->status.fingerprint != refresh->status.fingerprint;
+	bool ran_whole_query = attempt->method == METHOD_REBUILD || attempt->method == METHOD_RECOMPUTE;
+	bool worth_recording = attempt->method != METHOD_NOTHING || entry->trigger != TRIGGER_SCHEDULED ||
+						   attempt->status.partition_hash != refresh->status.partition_hash ||
+						   attempt->status.fingerprint != refresh->status.fingerprint;
 
-	inputs_advance(refresh->inputs, run->method == METHOD_REBUILD || run->method == METHOD_RECOMPUTE);
-	if (run->method == METHOD_REBUILD || run->method == METHOD_RECOMPUTE || run->status.membership != refresh->status.membership)
+	inputs_store_offsets(refresh->inputs, ran_whole_query);
+	if (ran_whole_query || attempt->status.partition_hash != refresh->status.partition_hash)
 		identity_dump_record(entry->relid);
 	entry->end_time = GetCurrentTimestamp();
-	refresh->was_ordinary = run->method == METHOD_CHANGES || run->method == METHOD_RECOMPUTE;
+	refresh->was_ordinary = attempt->method == METHOD_CHANGES || attempt->method == METHOD_RECOMPUTE;
 
-	/* An idle pipeline writes nothing, but the end of a run of failures shows. */
-	if (!worth_recording && run->status.failures == 0)
+	/* An idle pipeline writes nothing.  But the first success after failures is recorded. */
+	if (!worth_recording && attempt->status.failures == 0)
 		return;
 	if (refresh->was_ordinary)
-		run->status.duration = Max(entry->end_time - entry->start_time, 1);
-	run->status.data_timestamp = entry->data_timestamp;
-	run->status.failures = 0;
-	store_status(refresh, &run->status, run->met_relative_time);
+		attempt->status.duration = Max(entry->end_time - entry->start_time, 1);
+	attempt->status.data_timestamp = entry->data_timestamp;
+	attempt->status.failures = 0;
+	store_status(refresh, &attempt->status, attempt->met_relative_time);
 	history_add(entry);
 }
 
-/* Take on the identity and the settings that the table's query runs under, until owner_leave(). */
+/* Switch to the user and the settings that the table's query runs under, until owner_leave(). */
 static SavedIdentity
 become_owner(const Refresh *refresh)
 {
@@ -238,9 +269,12 @@ become_owner(const Refresh *refresh)
 	return caller;
 }
 
-/* The plan is older than the snapshot, and its locks do not keep Citus or TimescaleDB from taking over a source. */
+/*
+ * Raise a serialization failure if Citus or TimescaleDB has taken over a source since the plan was
+ * made.  The plan's locks do not prevent that.
+ */
 static void
-require_same_storage(const DeltaPlan *plan)
+require_unconverted_sources(const DeltaPlan *plan)
 {
 	ListCell *cell;
 
@@ -257,72 +291,80 @@ require_same_storage(const DeltaPlan *plan)
 	}
 }
 
+/* One attempt, in a subtransaction.  The first attempt also chooses the method. */
 static void
 attempt_refresh(void *arg)
 {
-	RefreshAttempt *run = arg;
-	Refresh *refresh = run->refresh;
+	RefreshAttempt *attempt = arg;
+	Refresh *refresh = attempt->refresh;
 	SavedIdentity caller = become_owner(refresh);
 	DeltaHost host = host_for(refresh);
 	ResultCounts counts = {0};
-	InputsSummary survey;
+	InputsSummary summary;
 
-	instant_push_snapshot(run->instant);
-	run->table = table_open(refresh->entry.relid, RowExclusiveLock);
-	run->status = refresh->status;
-	run->status.fingerprint = refresh->fingerprint + function_reads_digest(refresh->plan);
-	refresh->plan->refuses_relative_times = !run->met_relative_time;
-	run->status.membership = refresh->inputs->membership;
+	Assert(IsSubTransaction());
+	Assert(lock_is_held(refresh->entry.relid, LOCK_TO_REFRESH));
+	Assert(inputs_are_locked(refresh->inputs));
 
-	require_same_storage(refresh->plan);
-	survey = inputs_summarize(refresh->inputs, run->instant);
-	refresh->more_follows = survey.more_follows;
-	if (run->method == METHOD_UNDECIDED)
-		method_choose(run, &survey, &host);
-	if (run->method != METHOD_NOTHING)
+	instant_push_snapshot(attempt->instant);
+	attempt->table = table_open(refresh->entry.relid, RowExclusiveLock);
+	attempt->status = refresh->status;
+	attempt->status.fingerprint = refresh->fingerprint + function_reads_digest(refresh->plan);
+	refresh->plan->refuses_relative_times = !attempt->met_relative_time;
+	attempt->status.partition_hash = refresh->inputs->partition_hash;
+
+	require_unconverted_sources(refresh->plan);
+	summary = inputs_summarize(refresh->inputs, attempt->instant);
+	refresh->more_follows = summary.more_follows;
+	if (attempt->method == METHOD_UNDECIDED)
+		method_choose(attempt, &summary, &host);
+	if (attempt->method != METHOD_NOTHING)
 	{
-		activity_begin(refresh, run->table, survey.changes);
+		activity_begin(refresh, attempt->table, summary.changes);
 		refresh_observer->begin(refresh->entry.relid, refresh->plan,
-								run->method == METHOD_CHANGES ? EVALUATE_CHANGES : EVALUATE_ALL);
-		counts = maintain(run, &host);
+								attempt->method == METHOD_CHANGES ? EVALUATE_CHANGES : EVALUATE_ALL);
+		counts = compute_and_write(attempt, &host);
 		refresh_observer->end();
-		note_cost(run, survey.changes);
+		note_cost(attempt, summary.changes);
 	}
 	else
-		expectations_check_unchanged(run->table, refresh->definition);
+		expectations_check_unchanged(attempt->table, refresh->definition);
 	refresh->entry.rows_inserted = counts.inserted;
 	refresh->entry.rows_deleted = counts.deleted;
 
-	table_close(run->table, NoLock);
+	table_close(attempt->table, NoLock);
 	PopActiveSnapshot();
 	owner_leave(caller);
-	record_success(run);
+	record_success(attempt);
 }
 
 /*
- * Rows that came with a partition during the attempt explain any error of its.
- * At a later instant they are an ordinary change, and a worker can wait for that.
+ * If a partition with rows was attached while changes were being applied, that explains any error
+ * of the attempt, so change the error to say so.  A scheduled refresh gets a serialization failure
+ * and comes again at a later instant, when those rows are an ordinary change.  A session falls back
+ * to the next method.
  */
 static ErrorData *
-blame_members(const RefreshAttempt *run, ErrorData *error)
+attribute_to_partitions(const RefreshAttempt *attempt, ErrorData *error)
 {
 	bool complete;
 
-	if (run->method != METHOD_CHANGES || error_is_interruption(error) || error_is_contention(error) || error_is_shortage(error))
+	if (attempt->method != METHOD_CHANGES || error_is_interruption(error) || error_is_contention(error) || error_is_shortage(error))
 		return error;
-	instant_push_snapshot(run->instant);
-	complete = inputs_are_complete(run->refresh->inputs);
+	instant_push_snapshot(attempt->instant);
+	complete = inputs_are_complete(attempt->refresh->inputs);
 	PopActiveSnapshot();
 	if (complete)
 		return error;
-	error->sqlerrcode = run->refresh->entry.trigger == TRIGGER_SCHEDULED ? ERRCODE_T_R_SERIALIZATION_FAILURE
-																		 : ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE;
-	error->message = pstrdup(MEMBERS_CHANGED);
+	error->sqlerrcode = attempt->refresh->entry.trigger == TRIGGER_SCHEDULED ? ERRCODE_T_R_SERIALIZATION_FAILURE
+																			 : ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE;
+	error->message = pstrdup(PARTITIONS_CHANGED);
 	return error;
 }
 
+/* Start the history entry afresh, and return the state for a first attempt. */
 static RefreshAttempt
-begin_run(Refresh *refresh, const Instant *instant)
+begin_attempt(Refresh *refresh, const Instant *instant)
 {
 	refresh->entry.message[0] = '\0';
 	refresh->entry.data_timestamp = instant->timestamp;
@@ -333,20 +375,20 @@ begin_run(Refresh *refresh, const Instant *instant)
 void
 refresh_run_once(Refresh *refresh, const Instant *instant)
 {
-	RefreshAttempt run = begin_run(refresh, instant);
+	RefreshAttempt attempt = begin_attempt(refresh, instant);
 
-	attempt_refresh(&run);
+	attempt_refresh(&attempt);
 	activity_end();
 }
 
 ErrorData *
 refresh_run(Refresh *refresh, const Instant *instant)
 {
-	RefreshAttempt run = begin_run(refresh, instant);
+	RefreshAttempt attempt = begin_attempt(refresh, instant);
 	ErrorData *error;
 
-	for (bool is_first = true; (error = attempt_subtransaction(attempt_refresh, &run)) != NULL; is_first = false)
-		if (!method_fall_back(&run, blame_members(&run, error), is_first))
+	for (bool is_first = true; (error = attempt_subtransaction(attempt_refresh, &attempt)) != NULL; is_first = false)
+		if (!method_fall_back(&attempt, attribute_to_partitions(&attempt, error), is_first))
 			break;
 	return error;
 }
@@ -358,13 +400,16 @@ refresh_difference(const Refresh *refresh, const Instant *instant)
 	Relation table = table_open(refresh->entry.relid, AccessShareLock);
 	RowSet *difference;
 
+	Assert(lock_is_held(refresh->entry.relid, LOCK_TO_REFRESH));
+	Assert(inputs_are_locked(refresh->inputs));
+
 	instant_push_snapshot(instant);
 	refresh->plan->refuses_relative_times = false;
 	refresh_observer->begin(refresh->entry.relid, refresh->plan, EVALUATE_TO_COMPARE);
 	difference = result_difference(table, delta_recompute(refresh->plan));
 	refresh_observer->end();
 	if (difference->count > 0 && !inputs_are_complete(refresh->inputs))
-		ereport(ERROR, (errcode(ERRCODE_T_R_SERIALIZATION_FAILURE), errmsg(MEMBERS_CHANGED), errhint("Verify it again.")));
+		ereport(ERROR, (errcode(ERRCODE_T_R_SERIALIZATION_FAILURE), errmsg(PARTITIONS_CHANGED), errhint("Verify it again.")));
 	PopActiveSnapshot();
 	table_close(table, NoLock);
 	owner_leave(caller);

@@ -1,8 +1,8 @@
 /*
  * table.h
- *	  Refresh one dynamic table, whose inputs already stand at the instant.
+ *	  Prepare and run the refresh of one dynamic table.
  *
- * Callers hold its refresh lock.
+ * Except where noted, callers hold the table's refresh lock.  pipeline.c describes the whole path.
  */
 #ifndef DT_REFRESH_TABLE_H
 #define DT_REFRESH_TABLE_H
@@ -12,7 +12,7 @@
 #include "refresh/inputs.h"
 #include "refresh/status.h"
 
-/* When a refresh runs the whole query although nothing that it follows has changed. */
+/* Whether a refresh runs the whole query even though no source has changed. */
 typedef enum RecomputePolicy
 {
 	RECOMPUTE_NEVER,
@@ -20,41 +20,59 @@ typedef enum RecomputePolicy
 	RECOMPUTE_ALWAYS
 } RecomputePolicy;
 
+/* The refresh of one table. */
 typedef struct Refresh
 {
-	/* The caller sets the table, the trigger and the time queued. */
+	/* Set by the caller.  Of the history entry, that is the table, the trigger and the time queued. */
 	HistoryEntry entry;
 	RecomputePolicy recompute;
 
-	/* From refresh_prepare(). */
+	/* Set by refresh_prepare(). */
 	Oid owner;
 	Definition *definition;
-	TableStatus status;
-	DeltaPlan *plan;
-	uint64 fingerprint;
-	Inputs *inputs;
+	TableStatus status; /* as the last refresh left it */
+	DeltaPlan *plan;	/* belongs to the cache in plans.c */
+	uint64 fingerprint; /* from plans_get(), plus the plan's precautions */
+	RefreshInputs *inputs;
 
-	/* From refresh_run(). */
-	bool more_follows; /* changes after the instant have been captured already */
-	bool was_ordinary; /* its duration says something of the next */
+	/* Set by refresh_run(). */
+	bool more_follows; /* the log already has changes from after the instant */
+	bool was_ordinary; /* no rebuild and not idle, so its duration predicts the next refresh's */
 } Refresh;
 
-/* Plan it, lock its sources and start tracking them. */
+/*
+ * Lock the table and what it reads, plan its query, and start tracking its new sources.  This comes
+ * before the instant is taken.  It must be repeated after a commit, which releases those locks.
+ */
 extern void refresh_prepare(Refresh *refresh);
 
-/* Store how it will be refreshed, for a table whose first load comes later. */
+/*
+ * Store in the status how a prepared table will be refreshed, without refreshing it.  For this and
+ * for the preparation before it, the caller may instead hold LOCK_TO_REDEFINE, or have just created
+ * the table.
+ */
 extern void refresh_record_plan(Refresh *refresh);
 
-/* After an error, which this returns, nothing has changed. */
+/*
+ * Bring a prepared table to the instant, and complete refresh->entry.  Returns NULL on success.
+ * Otherwise it returns the last attempt's error, and has rolled back every attempt.
+ */
 extern ErrorData *refresh_run(Refresh *refresh, const Instant *instant);
 
-/* The first way only, in the caller's subtransaction.  Raises its errors. */
+/* Like refresh_run(), but makes only one attempt, in the caller's subtransaction, and raises its error. */
 extern void refresh_run_once(Refresh *refresh, const Instant *instant);
 
-/* What would turn the table into its query's result at the instant. */
+/*
+ * Run the query of a table that was just refreshed to this instant, and return the changes that
+ * would make the table equal to the query's result.  The caller frees the set.
+ */
 extern RowSet *refresh_difference(const Refresh *refresh, const Instant *instant);
 
-/* Delete all that is kept for a table that was dropped or made plain. */
+/*
+ * Delete all that the extension keeps for a former dynamic table (forget.c).  In place of the
+ * refresh lock, it is enough that this transaction has dropped the table or holds
+ * AccessExclusiveLock on it.
+ */
 extern void refresh_forget(Oid relid);
 
 #endif
