@@ -7,6 +7,7 @@
 
 #include "changelog/log.h"
 #include "stream/progress.h"
+#include "stream/stale.h"
 
 typedef struct Backlog
 {
@@ -26,19 +27,5 @@ extern void backlog_require_primary(void);
 
 /* Wait until the log has every commit that is visible.  False if capture began anew. */
 extern bool backlog_await_capture(const Progress *progress);
-
-/* Was a member detached or dropped where no hook of ours saw it? */
-extern bool backlog_left_unseen(const Progress *progress, Oid member);
-
-/* Reasons for which a stream is stale, or NULL. */
-extern const char *stale_by_record(Oid relid, const Progress *progress);
-extern const char *stale_by_retention(const Progress *progress, bool has_changes);
-extern const char *stale_by_membership(const Progress *progress);
-extern const char *stale_by_arrival(const Progress *progress, List *without_offset);
-extern const char *stale_by_truncation(const Progress *progress);
-extern const char *stale_by_loss(Oid source);
-
-#define STALE_BY_COPY "its database was copied or upgraded, which change capture cannot follow"
-#define STALE_BY_RESTART "change capture lost its replication slot and began anew"
 
 #endif

@@ -19,20 +19,20 @@
 #include "utils/rel.h"
 #include "utils/timestamp.h"
 
-#include "source/identity_dump.h"
-#include "source/writers.h"
 #include "capture/slot_reserve.h"
 #include "capture/status.h"
 #include "catalog/access.h"
 #include "catalog/private_table.h"
+#include "internals/deadlock_check.h"
 #include "refresh/inputs.h"
 #include "refresh/manual.h"
 #include "refresh/status.h"
-#include "internals/deadlock_check.h"
-#include "util/owner.h"
+#include "source/identity_dump.h"
+#include "source/writers.h"
 #include "stream/source.h"
+#include "stream/start.h"
 #include "stream/stream.h"
-#include "stream/source_ddl.h"
+#include "util/owner.h"
 
 #define DEFAULT_RETENTION (14 * USECS_PER_DAY)
 #define MIN_RETENTION USECS_PER_SEC

@@ -15,12 +15,13 @@
 #include "catalog/access.h"
 #include "catalog/definition.h"
 #include "catalog/private_table.h"
+#include "stream/backlog.h"
+#include "stream/source.h"
+#include "stream/stale.h"
+#include "stream/stream.h"
 #include "util/attempt.h"
 #include "util/process.h"
 #include "util/settings.h"
-#include "stream/backlog.h"
-#include "stream/source.h"
-#include "stream/stream.h"
 
 PG_FUNCTION_INFO_V1(dt_stream_has_data);
 PG_FUNCTION_INFO_V1(dt_list_streams);

@@ -6,31 +6,9 @@
 
 #include "utils/lsyscache.h"
 
-#include "source/obstacle.h"
 #include "stream/backlog.h"
 #include "stream/obstacles.h"
 #include "stream/source_ddl.h"
-
-static const char *
-describe(Oid relid, const char *obstacle)
-{
-	return psprintf("\"%s\" %s, whose changes cannot be captured", get_rel_name(relid), obstacle);
-}
-
-const char *
-stale_by_obstacle(const Progress *progress)
-{
-	ListCell *cell;
-
-	foreach(cell, list_concat_copy(progress->roots, progress->only_roots))
-	{
-		const char *obstacle = get_rel_name(lfirst_oid(cell)) != NULL ? extension_obstacle(lfirst_oid(cell)) : NULL;
-
-		if (obstacle != NULL)
-			return describe(lfirst_oid(cell), obstacle);
-	}
-	return NULL;
-}
 
 /* Of committed changes, whether or not capture had reached them when this was called. */
 static bool
@@ -62,10 +40,10 @@ obstacles_end_streams(Oid relid, const char *obstacle)
 			ereport(ERROR,
 					(errcode(ERRCODE_OBJECT_IN_USE),
 					 errmsg("stream \"%s\" would lose its pending changes", name),
-					 errdetail("After this transaction, %s.", describe(relid, obstacle)),
+					 errdetail("After this transaction, %s.", stale_describe_obstacle(relid, obstacle)),
 					 errhint("Consume the stream or drop it, and then try again.")));
-		progress_add_gap(progress->relid, describe(relid, obstacle));
-		ereport(WARNING, (errmsg("stream \"%s\" is now stale: %s", name, describe(relid, obstacle))));
+		progress_add_gap(progress->relid, stale_describe_obstacle(relid, obstacle));
+		ereport(WARNING, (errmsg("stream \"%s\" is now stale: %s", name, stale_describe_obstacle(relid, obstacle))));
 	}
 }
 

@@ -7,9 +7,6 @@
 
 #include "stream/progress.h"
 
-/* Why the stream is stale if one of its tables is now such a table; or NULL.  Takes no lock on them. */
-extern const char *stale_by_obstacle(const Progress *progress);
-
 /*
  * The current transaction has put this obstacle in the way of capturing the
  * table.  Make its streams stale, or raise an error if one has changes pending.

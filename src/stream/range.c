@@ -13,33 +13,11 @@
 
 #include "catalog/private_table.h"
 #include "internals/snapshot_command.h"
-#include "source/partitions.h"
 #include "refresh/status.h"
+#include "source/partitions.h"
 #include "stream/backlog.h"
-#include "stream/obstacles.h"
-#include "stream/range.h"
 #include "stream/ddl_log.h"
-
-static bool
-can_be_recreated(const Stream *stream)
-{
-	const Progress *progress = progress_read(stream->relid);
-
-	return progress == NULL || stale_by_obstacle(progress) == NULL;
-}
-
-void
-range_report_stale(const Stream *stream, const char *reason)
-{
-	if (reason != NULL)
-		ereport(ERROR,
-				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				 errmsg("stream \"%s\" is stale: %s", get_rel_name(stream->relid), reason),
-				 can_be_recreated(stream)
-					 ? errhint("Recreate it with SELECT %s. To start from the source's rows, add show_initial_rows => true.",
-							   declaration_recreating_call(stream))
-					 : errhint("Drop it. A dynamic table can read that table, and a stream can follow the dynamic table.")));
-}
+#include "stream/range.h"
 
 static void
 report_conflict(Oid relid, const char *detail)

@@ -48,6 +48,4 @@ extern void range_check_tables(const StreamRange *range);
 /* Move the stream to the range's end.  The caller holds its lock. */
 extern void range_consume(const StreamRange *range, const Stream *stream);
 
-extern void range_report_stale(const Stream *stream, const char *reason);
-
 #endif

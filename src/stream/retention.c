@@ -16,7 +16,7 @@
 #include "catalog/private_table.h"
 #include "stream/backlog.h"
 #include "stream/retention.h"
-#include "stream/source_ddl.h"
+#include "stream/start.h"
 
 #define RENEWALS_PER_RETENTION 16
 

@@ -54,6 +54,4 @@ extern RowSet *source_scan(const Source *source);
 /* The columns, from 1, that identify a row of it; or NIL. */
 extern List *source_find_key(const Source *source);
 
-#define STALE_BY_REDEFINITION "the view that it is on, or something that the view uses, was redefined"
-
 #endif

@@ -10,11 +10,6 @@
 #include "changelog/offset.h"
 #include "stream/progress.h"
 
-/* Start tracking members, and keep their logs.  Then take the cut for stream_ddl_start_at(). */
-extern void stream_ddl_track(List *members);
-extern void stream_ddl_start_at(const Progress *progress, Oid member, Cut *cut);
-extern Cut *stream_ddl_cut_now(void);
-
 /* The caller has the table to itself.  Returns whether any stream logged its rows. */
 extern bool stream_ddl_before_truncate(Oid relid);
 
