@@ -1,6 +1,6 @@
 /*
  * backlog.c
- *	  What waits in a stream, and whether it is stale, without reading it.
+ *	  Measure the changes that wait in a stream, without computing its rows.
  */
 #include "postgres.h"
 
@@ -30,9 +30,13 @@ backlog_await_capture(const Progress *progress)
 		   (capture_await_epoch() == progress->epoch && capture_await(capture_wal_end(), progress->epoch));
 }
 
-/* Just after a copy or a promotion, capture has yet to start and find that out. */
+/*
+ * Has the epoch of the stream's offsets ended?  Just after the database was copied or a
+ * standby promoted, capture has yet to start and publish a new epoch.  So while capture is
+ * down, we look at the slot and the stored position ourselves.
+ */
 static bool
-capture_began_anew(const Progress *progress)
+epoch_has_ended(const Progress *progress)
 {
 	CaptureStatus status = capture_status();
 
@@ -43,27 +47,38 @@ capture_began_anew(const Progress *progress)
 	return !RecoveryInProgress() && slot_has_lost_epoch(progress->epoch);
 }
 
+/* Has the log that an offset points into ended, in a way that left no lost change in it? */
+static bool
+log_has_ended(const Progress *progress, const LogOffset *offset)
+{
+	if (offset->departure == NULL && get_rel_name(offset->source) == NULL && stale_detach_was_missed(progress, offset->source))
+		return true;
+
+	/* An offset without a cut points into the log of a dynamic table, which has its own epoch. */
+	return offset->cut == NULL && status_read(offset->source, NULL).epoch != offset->epoch;
+}
+
 Backlog
 backlog_measure(Oid relid, const Progress *progress, int64 enough)
 {
 	Backlog backlog = {.stale_reason = stale_by_record(relid, progress)};
 	ListCell *cell;
 
+	Assert(progress == NULL || progress->relid == relid);
+
 	if (progress == NULL || backlog.stale_reason != NULL)
 		return backlog;
 	foreach(cell, offset_read_all(relid))
 	{
 		const LogOffset *offset = lfirst(cell);
-		LogSummary survey = changelog_backlog(offset, enough - backlog.changes);
+		LogSummary summary = changelog_backlog(offset, enough - backlog.changes);
 
-		backlog.changes += survey.changes;
-		backlog.truncated |= survey.truncators != NIL;
-		if (survey.lost ||
-			(offset->departure == NULL && get_rel_name(offset->source) == NULL && backlog_left_unseen(progress, offset->source)) ||
-			(offset->cut == NULL && status_read(offset->source, NULL).epoch != offset->epoch))
+		backlog.changes += summary.changes;
+		backlog.truncated |= summary.truncators != NIL;
+		if (summary.lost || log_has_ended(progress, offset))
 			backlog.stale_reason = stale_by_loss(offset->source);
 	}
-	if (capture_began_anew(progress))
+	if (epoch_has_ended(progress))
 		backlog.stale_reason = slot_state_is_foreign() ? STALE_BY_COPY : STALE_BY_RESTART;
 	if (backlog.stale_reason == NULL)
 		backlog.stale_reason = stale_by_retention(progress, backlog.changes > 0);

@@ -1,6 +1,6 @@
 /*
  * backlog.h
- *	  What waits in a stream, and whether it is stale, without reading it.
+ *	  Measure the changes that wait in a stream, without computing its rows.
  */
 #ifndef DT_STREAM_BACKLOG_H
 #define DT_STREAM_BACKLOG_H
@@ -9,23 +9,34 @@
 #include "stream/progress.h"
 #include "stream/stale.h"
 
+/* What the log holds past a stream's offsets. */
 typedef struct Backlog
 {
-	int64 changes; /* as logged: before they cancel out */
-	bool truncated;
-	const char *stale_reason; /* or NULL */
+	int64 changes;			  /* as they were logged, before opposite changes cancel */
+	bool truncated;			  /* one of the stream's logs has a TRUNCATE */
+	const char *stale_reason; /* NULL if the stream was not found to be stale */
 } Backlog;
 
 /*
- * Of what the log holds so far, stopping at "enough" changes.  "progress" may
- * be NULL.  Takes no lock on the stream or its sources.
+ * Measure what capture has logged so far, and stop counting at about "enough" changes.
+ * "progress" is the result of progress_read(), and may be NULL.  This neither waits for
+ * capture nor locks the stream or its source.  It makes only the cheap checks for
+ * staleness, and leaves out stale_by_missed_partition_ddl(), stale_by_truncation() and the
+ * comparison of the source's fingerprint.
  */
 extern Backlog backlog_measure(Oid relid, const Progress *progress, int64 enough);
 
-/* A standby cannot tell which of the commits that it shows have yet to reach the log. */
+/*
+ * Raise an error during recovery: a standby cannot tell which of the commits that it shows
+ * have yet to reach the log.
+ */
 extern void backlog_require_primary(void);
 
-/* Wait until the log has every commit that is visible.  False if capture began anew. */
+/*
+ * Wait until the log has every commit that is visible now.  Returns false if capture has
+ * begun another epoch than the stream's, which makes the stream stale.  A stream that
+ * reads only dynamic tables needs no capture, and does not wait.
+ */
 extern bool backlog_await_capture(const Progress *progress);
 
 #endif

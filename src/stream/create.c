@@ -1,6 +1,10 @@
 /*
  * create.c
- *	  create_stream() and drop_stream().
+ *	  The SQL functions create_stream() and drop_stream().
+ *
+ * Creating a stream makes its view (declaration.c), checks and plans its source
+ * (source.c), and then stores its progress and first offsets.  All of that commits with
+ * the caller's transaction.
  */
 #include "postgres.h"
 
@@ -41,6 +45,7 @@
 PG_FUNCTION_INFO_V1(dt_create_stream);
 PG_FUNCTION_INFO_V1(dt_drop_stream);
 
+/* The arguments of create_stream(). */
 enum
 {
 	ARG_NAME,
@@ -64,6 +69,7 @@ execute(const char *statement)
 	CommandCounterIncrement();
 }
 
+/* Raise an error if the Boolean arguments numbered "first" and "second" are both true. */
 static void
 refuse_both(FunctionCallInfo fcinfo, int first, int second, const char *names)
 {
@@ -71,6 +77,7 @@ refuse_both(FunctionCallInfo fcinfo, int first, int second, const char *names)
 		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("%s cannot both be true", names)));
 }
 
+/* The argument "retention" in microseconds, where a month has 30 days. */
 static int64
 retention_argument(FunctionCallInfo fcinfo)
 {
@@ -88,6 +95,7 @@ retention_argument(FunctionCallInfo fcinfo)
 	return (int64) microseconds;
 }
 
+/* The part of the declaration that the arguments and the session's settings give. */
 static Stream
 read_options(FunctionCallInfo fcinfo)
 {
@@ -106,6 +114,7 @@ read_options(FunctionCallInfo fcinfo)
 	return stream;
 }
 
+/* A callback for RangeVarGetRelidExtended(), so that nobody can lock a relation that they may not read. */
 static void
 check_source(const RangeVar *name, Oid relid, Oid old_relid, void *arg)
 {
@@ -120,6 +129,7 @@ check_source(const RangeVar *name, Oid relid, Oid old_relid, void *arg)
 		ereport(ERROR, (errcode(ERRCODE_WRONG_OBJECT_TYPE), errmsg("\"%s\" is not a table or view", name->relname)));
 }
 
+/* Look up the source, take AccessShareLock on it, and set stream->source and stream->columns. */
 static void
 find_source(Stream *stream, const RangeVar *name)
 {
@@ -138,6 +148,10 @@ find_source(Stream *stream, const RangeVar *name)
 	relation_close(source, NoLock);
 }
 
+/*
+ * Has an existing stream's view just the columns that the new stream needs?  Takes
+ * AccessExclusiveLock on the view.
+ */
 static bool
 has_same_columns(Oid view_oid, const Stream *stream)
 {
@@ -158,9 +172,12 @@ has_same_columns(Oid view_oid, const Stream *stream)
 	return same;
 }
 
-/* Returns whether the old view can stay. */
+/*
+ * Prepare to replace the stream of this name.  Returns true if CREATE OR REPLACE VIEW can
+ * keep its view, with the grants on it.  Otherwise drops the view and returns false.
+ */
 static bool
-make_way(const char *name, const Stream *stream)
+prepare_to_replace(const char *name, const Stream *stream)
 {
 	Oid old = stream_lookup(name, false);
 
@@ -174,8 +191,9 @@ make_way(const char *name, const Stream *stream)
 	return false;
 }
 
+/* The progress of a new stream, but for the fields that start_offsets() and require_ready() fill in. */
 static Progress
-first_progress(const Source *source)
+make_progress(const StreamSource *source)
 {
 	const Stream *stream = source->stream;
 	Progress progress = {.relid = stream->relid, .fingerprint = source->fingerprint};
@@ -183,7 +201,7 @@ first_progress(const Source *source)
 
 	foreach(cell, source->roots)
 	{
-		const Root *root = lfirst(cell);
+		const StreamRoot *root = lfirst(cell);
 		List **roots = root->inherit ? &progress.roots : &progress.only_roots;
 
 		*roots = lappend_oid(*roots, root->relid);
@@ -196,7 +214,12 @@ first_progress(const Source *source)
 	return progress;
 }
 
-/* A dynamic table can rebuild once its input is ready, but a stream would have lost rows. */
+/*
+ * Raise an error unless a root's changes are being logged from now on.  A dynamic table
+ * could rebuild once its source is ready, but a stream would have lost rows.  "epoch" is
+ * the result of capture_await_epoch(); if the root is a base table, it becomes the
+ * stream's.
+ */
 static void
 require_ready(Progress *progress, Oid root, uint64 epoch)
 {
@@ -221,8 +244,9 @@ require_ready(Progress *progress, Oid root, uint64 epoch)
 }
 
 /*
- * Whoever adds a partition or child has to see the stream.  Tables that have no
- * children are left out, so that a stream need not wait for their vacuums.
+ * Keep partitions and children from being added anywhere under a table until we commit,
+ * since the statement that adds one has to see the new stream.  Tables that have no
+ * children are not locked, so that a stream need not wait for their vacuums.
  */
 static void
 lock_parents(Oid relid)
@@ -237,37 +261,51 @@ lock_parents(Oid relid)
 		lock_parents(lfirst_oid(cell));
 }
 
+/*
+ * A stream that is replaced in place still has its old offsets.  Remove those that no
+ * new offset will overwrite.  "logs" has the OIDs of the logs that the new stream reads.
+ */
 static void
-start_following(const Source *source, uint64 epoch)
+remove_old_offsets(Oid stream, List *logs)
 {
-	Progress progress = first_progress(source);
-	List *members;
+	ListCell *cell;
+
+	foreach(cell, offset_read_all(stream))
+	{
+		const LogOffset *offset = lfirst(cell);
+
+		if (!list_member_oid(logs, offset->source))
+			inputs_abandon(stream, offset->source);
+		else if (offset->departure != NULL)
+			offset_delete_one(stream, offset);
+	}
+}
+
+/* Track the stream's partitions, and store its progress and an offset at the present into each of its logs. */
+static void
+start_offsets(const StreamSource *source, uint64 epoch)
+{
+	Progress progress = make_progress(source);
+	List *partitions;
+	List *logs;
 	Cut *cut;
 	ListCell *cell;
 
 	foreach(cell, source->roots)
-		require_ready(&progress, ((Root *) lfirst(cell))->relid, epoch);
+		require_ready(&progress, ((StreamRoot *) lfirst(cell))->relid, epoch);
 
 	foreach(cell, progress.roots)
 		lock_parents(lfirst_oid(cell));
-	members = progress_members(&progress, AccessShareLock);
-	stream_ddl_track(members);
-	foreach(cell, members)
+	partitions = progress_partitions(&progress, AccessShareLock);
+	stream_start_tracking(partitions);
+	foreach(cell, partitions)
 		writers_await_undecoded(lfirst_oid(cell));
 
-	members = lappend_oid(members, progress.relid);
-	foreach(cell, offset_read_all(progress.relid))
-	{
-		const LogOffset *offset = lfirst(cell);
-
-		if (!list_member_oid(members, offset->source))
-			inputs_abandon(progress.relid, offset->source);
-		else if (offset->departure != NULL)
-			offset_delete_one(progress.relid, offset);
-	}
-	cut = stream_ddl_cut_now();
-	foreach(cell, members)
-		stream_ddl_start_at(&progress, lfirst_oid(cell), cut);
+	logs = lappend_oid(partitions, progress.relid);
+	remove_old_offsets(progress.relid, logs);
+	cut = stream_cut_now();
+	foreach(cell, logs)
+		stream_start_offset(&progress, lfirst_oid(cell), cut);
 
 	progress.creator_command = GetCurrentCommandId(true);
 	progress.renewed_at = GetCurrentTimestamp();
@@ -275,19 +313,24 @@ start_following(const Source *source, uint64 epoch)
 	progress_write(&progress);
 }
 
+/*
+ * Turn the view that was just created into a stream.  The label is written three times,
+ * since declaration_read() needs a label, planning needs the settings that the source's
+ * view reads, and the key comes from the plan.
+ */
 static void
 start_stream(Stream *declared, uint64 epoch)
 {
-	const Source *source;
+	const StreamSource *source;
 
 	declaration_write_options(declared);
-	declared->settings = list_concat(declared->settings, source_capture_settings(declaration_read(declared->relid)));
+	declared->settings = list_concat(declared->settings, stream_source_read_settings(declaration_read(declared->relid)));
 	declaration_write_options(declared);
-	source = source_open(declaration_read(declared->relid));
-	source_check_reader(source->stream);
-	declared->key = source_find_key(source);
+	source = stream_source_open(declaration_read(declared->relid));
+	stream_source_check_reader(source->stream);
+	declared->key = stream_source_find_key(source);
 	declaration_write_options(declared);
-	start_following(source, epoch);
+	start_offsets(source, epoch);
 	identity_dump_record(declared->relid);
 }
 
@@ -317,7 +360,7 @@ dt_create_stream(PG_FUNCTION_ARGS)
 	deadlock_become_victim();
 	find_source(&stream, access_name_argument(fcinfo, ARG_SOURCE));
 	if (access_flag(fcinfo, ARG_OR_REPLACE) && OidIsValid(get_relname_relid(name->relname, schema)))
-		in_place = make_way(qualified, &stream);
+		in_place = prepare_to_replace(qualified, &stream);
 	execute(psprintf("CREATE %sVIEW %s AS %s", in_place ? "OR REPLACE " : "", qualified, declaration_query(&stream)));
 	stream.relid = get_relname_relid(name->relname, schema);
 	start_stream(&stream, epoch);

@@ -1,15 +1,17 @@
 /*
  * ddl_log.c
- *	  The changes that decoding does not see, logged for one stream.
+ *	  A stream's own log, of the changes that decoding does not show.
  *
- * TRUNCATE decodes without its rows, and a partition that comes or goes decodes
- * as nothing.  A dynamic table just recomputes, but a stream has no copy to
- * compare with.  So the statement itself appends the rows to the change log,
- * under the stream's OID, and the stream has an offset into that as into any
- * table.  The rows have only the columns that the stream reads.
+ * TRUNCATE decodes without its rows, and attaching, detaching or dropping a partition
+ * decodes as nothing.  A dynamic table can recompute, but a stream has no copy of the rows
+ * to compare with.  So the statement itself appends the rows to the change log, under the
+ * stream's OID, and the stream has an offset into this "DDL log" as into any table's log.
+ * The rows have only the columns that the stream reads, in the order of
+ * StreamProgress.columns.
  *
- * Batches are numbered by their writer's transaction ID.  Writers then need no
- * lock, and everything below a snapshot's xmin is known to be covered.
+ * The high bits of a batch's number are the ID of the transaction that wrote it.  So
+ * writers need no lock to number their batches, and a snapshot is known to cover every
+ * batch below its xmin.
  */
 #include "postgres.h"
 
@@ -24,22 +26,24 @@
 #include "source/partitions.h"
 #include "stream/ddl_log.h"
 
+/* The low bits of a batch's number, which count the batches of one transaction. */
 #define BATCHES_PER_TRANSACTION_BITS 22
 
-typedef struct Writer
+/* Collects changes into batches, and appends each batch to a stream's DDL log. */
+typedef struct DdlLogWriter
 {
 	Oid stream;
 	TupleDesc desc;
-	BatchBuilder batch;
-	MemoryContext row_context;
-} Writer;
+	BatchBuilder batch;		   /* zeroed while no batch is open */
+	MemoryContext row_context; /* reset after each change */
+} DdlLogWriter;
 
-/* Logs each row of a member as the same kind of change. */
+/* The state of log_row(), which logs each row of a partition as the same kind of change. */
 typedef struct RowLogger
 {
-	Writer writer;
-	List *columns; /* the member's numbers for them */
-	LogChange change;
+	DdlLogWriter writer;
+	List *columns;	  /* the partition's attribute numbers for the logged columns */
+	LogChange change; /* its old and new values are the same arrays */
 } RowLogger;
 
 int64
@@ -48,6 +52,7 @@ ddl_log_resume_at(const Cut *cut)
 	return (int64) (cut->xmin << BATCHES_PER_TRANSACTION_BITS);
 }
 
+/* This transaction's ID with its epoch.  One is assigned if need be. */
 static uint64
 own_xid(void)
 {
@@ -65,48 +70,54 @@ next_batch_number(void)
 	return (int64) last;
 }
 
+/* Like partitions_column(), but a missing column is an error. */
 static AttrNumber
-member_column(Oid member, const DetachedPartition *departure, Oid root, int column)
+partition_column(Oid partition, const DetachedPartition *detached, Oid root, int column)
 {
-	AttrNumber found = partitions_column(member, departure, root, column);
+	AttrNumber found = partitions_column(partition, detached, root, column);
 
 	if (found <= 0)
-		elog(ERROR, "relation %u lacks column %d of relation %u", member, column, root);
+		elog(ERROR, "relation %u lacks column %d of relation %u", partition, column, root);
 	return found;
 }
 
 LogReader *
-ddl_log_open_any(Oid stream, const LogOffset *from, const LogOffset *to, Oid root, List *columns)
+stream_log_open(Oid stream, const LogOffset *from, const LogOffset *to, Oid root, List *columns)
 {
 	AttrNumber *numbers = palloc(list_length(columns) * sizeof(AttrNumber));
 	Oid *types = palloc(list_length(columns) * sizeof(Oid));
 	ListCell *cell;
 
+	Assert(from->source == to->source);
+
 	foreach(cell, columns)
 	{
 		int i = foreach_current_index(cell);
 
-		numbers[i] = (AttrNumber) (to->source == stream ? i + 1 : member_column(to->source, to->departure, root, lfirst_int(cell)));
+		numbers[i] = (AttrNumber) (to->source == stream ? i + 1 : partition_column(to->source, to->departure, root, lfirst_int(cell)));
 		types[i] = get_atttype(root, (AttrNumber) lfirst_int(cell));
 	}
 	return changelog_open(from, to, list_length(columns), numbers, types);
 }
 
-static Writer
+static DdlLogWriter
 writer_begin(const Progress *progress)
 {
-	Writer writer = {progress->relid, CreateTemplateTupleDesc(list_length(progress->columns))};
+	DdlLogWriter writer = {progress->relid, CreateTemplateTupleDesc(list_length(progress->columns))};
 	ListCell *cell;
+
+	Assert(OidIsValid(progress_sole_root(progress)));
 
 	foreach(cell, progress->columns)
 		TupleDescInitEntry(writer.desc, (AttrNumber) (foreach_current_index(cell) + 1), NULL,
 						   get_atttype(progress_sole_root(progress), (AttrNumber) lfirst_int(cell)), -1, 0);
-	writer.row_context = AllocSetContextCreate(CurrentMemoryContext, "side log row", ALLOCSET_DEFAULT_SIZES);
+	writer.row_context = AllocSetContextCreate(CurrentMemoryContext, "DDL log row", ALLOCSET_DEFAULT_SIZES);
 	return writer;
 }
 
+/* Append the open batch to the log, if there is one. */
 static void
-writer_flush(Writer *writer)
+writer_flush(DdlLogWriter *writer)
 {
 	if (writer->batch.changes.data == NULL)
 		return;
@@ -116,7 +127,7 @@ writer_flush(Writer *writer)
 }
 
 static void
-writer_add(Writer *writer, const LogChange *change)
+writer_add(DdlLogWriter *writer, const LogChange *change)
 {
 	MemoryContext caller = MemoryContextSwitchTo(writer->row_context);
 	bool has_old = change->kind == CHANGE_DELETE;
@@ -137,7 +148,7 @@ writer_add(Writer *writer, const LogChange *change)
 }
 
 static void
-writer_end(Writer *writer)
+writer_end(DdlLogWriter *writer)
 {
 	writer_flush(writer);
 	MemoryContextDelete(writer->row_context);
@@ -159,23 +170,25 @@ log_row(TupleTableSlot *slot, void *arg)
 }
 
 void
-ddl_log_add_rows(const Progress *progress, Oid member, ChangeKind kind)
+ddl_log_add_rows(const Progress *progress, Oid partition, ChangeKind kind)
 {
 	Datum *values = palloc(list_length(progress->columns) * sizeof(Datum));
 	bool *nulls = palloc(list_length(progress->columns) * sizeof(bool));
 	RowLogger logger = {writer_begin(progress), NIL, {kind, own_xid(), capture_wal_end(), values, nulls, values, nulls}};
 	ListCell *cell;
 
+	Assert(kind == CHANGE_INSERT || kind == CHANGE_DELETE);
+
 	foreach(cell, progress->columns)
-		logger.columns = lappend_int(logger.columns, member_column(member, NULL, progress_sole_root(progress), lfirst_int(cell)));
-	(void) partitions_scan(member, GetLatestSnapshot(), log_row, &logger);
+		logger.columns = lappend_int(logger.columns, partition_column(partition, NULL, progress_sole_root(progress), lfirst_int(cell)));
+	(void) partitions_scan(partition, GetLatestSnapshot(), log_row, &logger);
 	writer_end(&logger.writer);
 }
 
 void
 ddl_log_add_truncation(const Progress *progress)
 {
-	Writer writer = writer_begin(progress);
+	DdlLogWriter writer = writer_begin(progress);
 	LogChange change = {CHANGE_TRUNCATE, own_xid(), capture_wal_end()};
 
 	writer_add(&writer, &change);

@@ -1,6 +1,6 @@
 /*
  * ddl_log.h
- *	  The changes that decoding does not see, logged for one stream.
+ *	  A stream's own log, of the changes that decoding does not show.
  */
 #ifndef DT_STREAM_DDL_LOG_H
 #define DT_STREAM_DDL_LOG_H
@@ -8,19 +8,26 @@
 #include "changelog/log.h"
 #include "stream/progress.h"
 
-/* The first batch of any side log that a cut may not wholly cover. */
+/* The number of the first batch, in any stream's DDL log, that a cut may not wholly cover. */
 extern int64 ddl_log_resume_at(const Cut *cut);
 
 /*
- * Log each row of a member, which the caller has locked against writers, as
- * inserted or deleted.  These need the stream to have a sole root.
+ * Log each row of a partition as inserted or deleted, according to "kind".  The caller has
+ * locked the partition against writers.  The stream must have a sole root.
  */
-extern void ddl_log_add_rows(const Progress *progress, Oid member, ChangeKind kind);
+extern void ddl_log_add_rows(const Progress *progress, Oid partition, ChangeKind kind);
 
-/* Vouch for a TRUNCATE by this transaction. */
+/*
+ * Log that this transaction has copied the rows of a partition that it truncates.  A
+ * reader takes a decoded TRUNCATE without such an entry for lost changes.
+ */
 extern void ddl_log_add_truncation(const Progress *progress);
 
-/* Open a member's log, or the side log, for some columns of a root. */
-extern LogReader *ddl_log_open_any(Oid stream, const LogOffset *from, const LogOffset *to, Oid root, List *columns);
+/*
+ * Open the changes between two offsets of a stream, in a partition's log or in the DDL
+ * log.  "columns" are attribute numbers of the root, and the changes come with their
+ * values in that order.
+ */
+extern LogReader *stream_log_open(Oid stream, const LogOffset *from, const LogOffset *to, Oid root, List *columns);
 
 #endif

@@ -7,10 +7,13 @@
  *		WITH stream_source AS (SELECT a, b FROM source)
  *		SELECT * FROM dynamic_tables._stream_rows(token) AS changes (a ..., b ..., metadata...)
  *
- * The CTE never runs.  It makes PostgreSQL follow renames, guard the source's
- * columns and dump the stream after its source.  A view cannot name itself in
- * a dump, hence the token.  The owner can replace both view and label, so
- * nothing here is trusted to grant access.
+ * The CTE never runs.  It is there so that PostgreSQL follows renames of the source, keeps
+ * the source's columns from being dropped or retyped, and dumps the stream after its
+ * source.  A view cannot name itself in a dump, so it passes a number, the "token", by
+ * which the function tells which stream is calling.
+ *
+ * The owner can replace both the view and the label.  So their form is checked at each
+ * read, and nothing in them is trusted to grant access.
  */
 #include "postgres.h"
 
@@ -44,6 +47,10 @@ stream_mode_name(StreamMode mode)
 	return mode_names[mode];
 }
 
+/*
+ * Set stream->source and stream->columns from the CTE.  Returns false unless it selects
+ * plain columns of one relation.
+ */
 static bool
 read_source(Stream *stream, const Query *select)
 {
@@ -64,6 +71,10 @@ read_source(Stream *stream, const Query *select)
 	return true;
 }
 
+/*
+ * Set stream->token from the view's function call.  Returns false unless "entry" is a call
+ * on one bigint constant.
+ */
 static bool
 read_token(Stream *stream, const RangeTblEntry *entry)
 {
@@ -82,6 +93,10 @@ read_token(Stream *stream, const RangeTblEntry *entry)
 	return true;
 }
 
+/*
+ * Fill in what the view's query tells of the stream.  Returns false if the query has not
+ * the form of a stream's.
+ */
 static bool
 read_rule(Stream *stream, const Query *query)
 {
@@ -95,6 +110,7 @@ read_rule(Stream *stream, const Query *query)
 	return read_source(stream, stream->select);
 }
 
+/* Parse a list of column positions such as "1,3".  Returns NIL if one is out of range or repeated. */
 static List *
 parse_key(const Stream *stream, char *text)
 {
@@ -114,6 +130,7 @@ parse_key(const Stream *stream, char *text)
 	return key;
 }
 
+/* Apply one option of the label to the stream.  Unknown options and modes are ignored. */
 static void
 read_option(Stream *stream, DefElem *option)
 {

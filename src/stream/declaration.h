@@ -7,9 +7,10 @@
 
 #include "nodes/parsenodes.h"
 
-/* metadata$action, metadata$isupdate and metadata$row_id end every stream. */
+/* Every stream ends with the columns metadata$action, metadata$isupdate and metadata$row_id. */
 #define METADATA_COLUMNS 3
 
+/* The last two modes differ only in name: both show inserted rows and nothing else. */
 typedef enum StreamMode
 {
 	STREAM_STANDARD,
@@ -17,39 +18,44 @@ typedef enum StreamMode
 	STREAM_INSERT_ONLY
 } StreamMode;
 
+/* A stream's declaration, as read from its view and its label. */
 typedef struct Stream
 {
 	Oid relid;
 	Oid owner;
-	int64 token; /* by which its view's function call names it */
+	int64 token; /* the argument of _stream_rows(); new each time that the stream is replaced */
 
-	Oid source;
-	Query *select; /* of its columns from the source, as its owner; not yet rewritten */
+	Oid source;	   /* a table or a view */
+	Query *select; /* selects the stream's columns from the source; not yet rewritten */
 	List *columns; /* the source's attribute numbers, in the stream's order */
-	List *key;	   /* the stream's columns, from 1, that identify a row; or NIL */
+	List *key;	   /* positions in the stream, from 1, of the columns that identify a row; or NIL */
 
 	StreamMode mode;
 	bool show_initial_rows;
 	bool collapse_updates;
 	int64 retention; /* microseconds */
-	List *settings;	 /* for owner_enter() */
+	List *settings;	 /* DefElems, for owner_enter() */
 } Stream;
 
-/* NULL for a relation of any other kind, which is cheap to find out.  Lock it first. */
+/*
+ * Read a stream's declaration.  Returns NULL for any other relation, which is cheap to
+ * find out.  The caller should have locked the relation, as this does not.
+ */
 extern Stream *declaration_read(Oid relid);
 
-/* The query of its view. */
+/* The text of the query for a new stream's view. */
 extern char *declaration_query(const Stream *stream);
 
-/* Store the rest, once the view is made. */
+/* Store the options and settings in the label of the stream's view, which must exist. */
 extern void declaration_write_options(const Stream *stream);
 
-/* The SELECT of its columns from its source. */
+/* The text of a SELECT of the stream's columns from its source. */
 extern char *declaration_source_query(const Stream *stream);
 
-/* The call that makes it anew. */
+/* The text of the create_stream() call that replaces the stream, for hints. */
 extern char *declaration_recreating_call(const Stream *stream);
 
+/* The mode's name in the label and in the view dynamic_tables.streams. */
 extern const char *stream_mode_name(StreamMode mode);
 
 #endif

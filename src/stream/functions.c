@@ -1,6 +1,6 @@
 /*
  * functions.c
- *	  The functions that tell how streams fare.
+ *	  The SQL functions that report on streams: stream_has_data() and _list_streams().
  */
 #include "postgres.h"
 
@@ -26,6 +26,7 @@
 PG_FUNCTION_INFO_V1(dt_stream_has_data);
 PG_FUNCTION_INFO_V1(dt_list_streams);
 
+/* The columns of _list_streams(). */
 enum
 {
 	LISTED_RELID,
@@ -39,41 +40,47 @@ enum
 	LISTED_COLLAPSE_UPDATES
 };
 
-typedef struct Inspection
+/* The argument and the result of check_view(). */
+typedef struct ViewCheck
 {
 	const Stream *stream;
-	uint64 fingerprint;
-	bool is_as_before;
-} Inspection;
+	uint64 fingerprint; /* the one stored for the stream */
+	bool is_unchanged;	/* the result */
+} ViewCheck;
 
 static void
-inspect_view(void *arg)
+check_view(void *arg)
 {
-	Inspection *inspection = arg;
+	ViewCheck *check = arg;
 
-	inspection->is_as_before = source_is_as_before(source_open(inspection->stream), inspection->fingerprint);
+	check->is_unchanged = stream_source_is_unchanged(stream_source_open(check->stream), check->fingerprint);
 }
 
 static void
-inspect_view_unless_locked(void *arg)
+check_view_unless_locked(void *arg)
 {
 	process_limit_lock_waits();
-	inspect_view(arg);
+	check_view(arg);
 }
 
-/* Only planning the view tells.  One that can no longer be planned has changed too. */
+/*
+ * Is the stream's source a view that no longer means what it did?  Only planning the view
+ * tells.  A view that a stream could no longer follow counts as redefined, and any other
+ * error of planning counts as no.  Without "wait", the check gives up soon on a locked
+ * relation, and also answers no.
+ */
 static bool
 view_was_redefined(const Stream *stream, const Progress *progress, bool wait)
 {
-	Inspection inspection = {stream, progress->fingerprint};
+	ViewCheck check = {stream, progress->fingerprint};
 	ErrorData *error;
 
 	if (get_rel_relkind(stream->source) != RELKIND_VIEW)
 		return false;
-	error = attempt_subtransaction(wait ? inspect_view : inspect_view_unless_locked, &inspection);
+	error = attempt_subtransaction(wait ? check_view : check_view_unless_locked, &check);
 	if (error != NULL && (error_is_interruption(error) || (wait && error_is_contention(error))))
 		ReThrowError(error);
-	return error != NULL ? error->sqlerrcode == ERRCODE_FEATURE_NOT_SUPPORTED : !inspection.is_as_before;
+	return error != NULL ? error->sqlerrcode == ERRCODE_FEATURE_NOT_SUPPORTED : !check.is_unchanged;
 }
 
 Datum
@@ -98,15 +105,16 @@ dt_stream_has_data(PG_FUNCTION_ARGS)
 	PG_RETURN_BOOL(stream != NULL && progress != NULL && view_was_redefined(stream, progress, true));
 }
 
+/* A stream's row in _list_streams().  The caller holds AccessShareLock on the stream. */
 static PrivateRow
-stream_row(const Stream *stream, bool wait)
+describe_stream(const Stream *stream, bool wait)
 {
 	const Progress *progress = progress_read(stream->relid);
 	Backlog backlog = backlog_measure(stream->relid, progress, PG_INT64_MAX);
 	PrivateRow row = {0};
 
 	if (progress != NULL && backlog.stale_reason == NULL)
-		backlog.stale_reason = view_was_redefined(stream, progress, wait) ? STALE_BY_REDEFINITION : stale_by_membership(progress);
+		backlog.stale_reason = view_was_redefined(stream, progress, wait) ? STALE_BY_REDEFINITION : stale_by_missed_partition_ddl(progress);
 	if (backlog.truncated && backlog.stale_reason == NULL)
 		backlog.stale_reason = stale_by_truncation(progress);
 	row.values[LISTED_RELID] = ObjectIdGetDatum(stream->relid);
@@ -123,7 +131,10 @@ stream_row(const Stream *stream, bool wait)
 	return row;
 }
 
-/* Whoever looks into why capture is down should not have to wait for it. */
+/*
+ * Wait for capture, but only if it is in good order: whoever looks into why capture is
+ * down should not have to wait for it.
+ */
 static void
 let_capture_catch_up(void)
 {
@@ -134,9 +145,12 @@ let_capture_catch_up(void)
 		(void) capture_await(capture_wal_end(), status.epoch);
 }
 
-/* Of a stream that is being dropped or replaced, no more is known than that it is there. */
+/*
+ * Add a row for a view that we could not lock, if it is a stream.  It is being dropped or
+ * replaced, so all but its OID is NULL.
+ */
 static void
-list_locked(ReturnSetInfo *result, Oid relid)
+list_locked_stream(ReturnSetInfo *result, Oid relid)
 {
 	PrivateRow row = {0};
 
@@ -151,11 +165,12 @@ Datum
 dt_list_streams(PG_FUNCTION_ARGS)
 {
 	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+	bool wait = PG_GETARG_BOOL(0);
 	ListCell *cell;
 
 	settings_require_preload();
 	InitMaterializedSRF(fcinfo, 0);
-	if (PG_GETARG_BOOL(0))
+	if (wait)
 		let_capture_catch_up();
 	foreach(cell, definition_relids())
 	{
@@ -164,17 +179,17 @@ dt_list_streams(PG_FUNCTION_ARGS)
 
 		if (get_rel_relkind(relid) != RELKIND_VIEW || !access_may_monitor(relid))
 			continue;
-		if (PG_GETARG_BOOL(0))
+		if (wait)
 			LockRelationOid(relid, AccessShareLock);
 		else if (!ConditionalLockRelationOid(relid, AccessShareLock))
 		{
-			list_locked(result, relid);
+			list_locked_stream(result, relid);
 			continue;
 		}
 		stream = declaration_read(relid);
 		if (stream != NULL)
 		{
-			PrivateRow row = stream_row(stream, PG_GETARG_BOOL(0));
+			PrivateRow row = describe_stream(stream, wait);
 
 			tuplestore_putvalues(result->setResult, result->setDesc, row.values, row.nulls);
 		}

@@ -1,6 +1,6 @@
 /*
  * obstacles.c
- *	  What becomes of a stream when another extension takes over its table's rows.
+ *	  What becomes of a stream when Citus or TimescaleDB takes over its table's rows.
  */
 #include "postgres.h"
 
@@ -10,7 +10,10 @@
 #include "stream/obstacles.h"
 #include "stream/source_ddl.h"
 
-/* Of committed changes, whether or not capture had reached them when this was called. */
+/*
+ * Has the stream initial rows or committed changes to show?  Waits for capture.  Returns
+ * false for a stream whose epoch has ended, since its changes are lost already.
+ */
 static bool
 has_pending_changes(const Progress *progress)
 {
@@ -31,7 +34,7 @@ obstacles_end_streams(Oid relid, const char *obstacle)
 {
 	ListCell *cell;
 
-	foreach(cell, stream_ddl_followers(relid))
+	foreach(cell, stream_ddl_lock_streams(relid))
 	{
 		const Progress *progress = lfirst(cell);
 		const char *name = get_rel_name(progress->relid);
@@ -52,7 +55,7 @@ obstacles_note_new_chunk(Oid chunk, Oid hypertable)
 {
 	ListCell *cell;
 
-	foreach(cell, stream_ddl_followers(hypertable))
+	foreach(cell, stream_ddl_lock_streams(hypertable))
 	{
 		const Progress *progress = lfirst(cell);
 

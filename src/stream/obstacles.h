@@ -1,6 +1,6 @@
 /*
  * obstacles.h
- *	  What becomes of a stream when another extension takes over its table's rows.
+ *	  What becomes of a stream when Citus or TimescaleDB takes over its table's rows.
  */
 #ifndef DT_STREAM_OBSTACLES_H
 #define DT_STREAM_OBSTACLES_H
@@ -8,14 +8,16 @@
 #include "stream/progress.h"
 
 /*
- * The current transaction has put this obstacle in the way of capturing the
- * table.  Make its streams stale, or raise an error if one has changes pending.
+ * Call when the current transaction has given a tracked table an obstacle to tracking
+ * (source/obstacle.h).  Marks the table's streams as stale, or raises an error if one has
+ * pending changes.  This waits for capture.
  */
 extern void obstacles_end_streams(Oid relid, const char *obstacle);
 
 /*
- * No hook saw the chunk arrive, so the hypertable's streams lack its rows.
- * Record that they are stale, which nothing would show once it is dropped.
+ * Call when TimescaleDB has added a chunk to a hypertable.  No hook saw the chunk being
+ * attached, so the hypertable's streams lack its rows.  They are marked as stale now,
+ * because nothing would show the loss once the chunk is dropped.
  */
 extern void obstacles_note_new_chunk(Oid chunk, Oid hypertable);
 

@@ -2,8 +2,12 @@
  * output.c
  *	  Turn net changes into a stream's rows.
  *
- * A removal and an addition with the same row ID are an update.  Sorting by the
- * ID brings them together, and spills.
+ * A net change is a row with a weight: so many copies were added or, if it is negative,
+ * removed.  A removal and an addition with the same row ID are an update.  To bring the
+ * two together, the changes are sorted by the high half of their IDs, which spills past
+ * work_mem.  Among equal halves the additions come first, so each waits as a "pending
+ * insert" until the removals have had their chance to match it.  Changes without any
+ * removal need no sort.
  */
 #include "postgres.h"
 
@@ -18,37 +22,43 @@
 #include "stream/output.h"
 #include "stream/virtual.h"
 
+/* The length of metadata$row_id, which is in hexadecimal. */
 #define ROW_ID_LENGTH (2 * sizeof(RowId))
 
-typedef struct Output
+typedef struct StreamOutput
 {
 	ReturnSetInfo *result;
-	TupleDesc desc; /* without the metadata */
-	Identities *identities;
+	TupleDesc desc; /* the stream's columns, without the metadata */
+	RowIdState *row_ids;
 	bool collapse_updates;
 	VirtualColumns *virtual_columns; /* or NULL */
 
+	/* The values of metadata$action. */
 	Datum insert;
 	Datum delete;
 	Datum update;
+
+	/* The row that is being emitted.  The arrays have room for the metadata. */
 	text *row_id;
 	Datum *values;
 	bool *nulls;
-} Output;
+} StreamOutput;
 
-/* An added row that a removal may yet make an update. */
-typedef struct Addition
+/* An added row that a removal with the same ID may yet make an update. */
+typedef struct PendingInsert
 {
 	RowId id;
 	HeapTuple row;
-	int64 copies;
-} Addition;
+	int64 copies; /* that no removal has matched */
+} PendingInsert;
 
-/* Of the row in output->values. */
+/* Add "copies" of the row in output->values to the result, with this metadata. */
 static void
-emit(Output *output, Datum action, bool is_update, RowId id, int64 copies)
+emit(StreamOutput *output, Datum action, bool is_update, RowId id, int64 copies)
 {
 	Datum *metadata = output->values + output->desc->natts;
+
+	Assert(copies >= 0);
 
 	if (output->virtual_columns != NULL && copies > 0)
 		virtual_fill(output->virtual_columns, output->values, output->nulls);
@@ -64,96 +74,101 @@ emit(Output *output, Datum action, bool is_update, RowId id, int64 copies)
 }
 
 static void
-load_values(Output *output, const Datum *values, const bool *nulls)
+load_values(StreamOutput *output, const Datum *values, const bool *nulls)
 {
 	memcpy(output->values, values, output->desc->natts * sizeof(Datum));
 	memcpy(output->nulls, nulls, output->desc->natts * sizeof(bool));
 }
 
 static void
-emit_additions(Output *output, List *additions)
+emit_pending_inserts(StreamOutput *output, List *pending)
 {
 	ListCell *cell;
 
-	foreach(cell, additions)
+	foreach(cell, pending)
 	{
-		const Addition *addition = lfirst(cell);
+		const PendingInsert *pending_insert = lfirst(cell);
 
-		heap_deform_tuple(addition->row, output->desc, output->values, output->nulls);
-		emit(output, output->insert, false, addition->id, addition->copies);
+		heap_deform_tuple(pending_insert->row, output->desc, output->values, output->nulls);
+		emit(output, output->insert, false, pending_insert->id, pending_insert->copies);
 	}
 }
 
-/* Returns the additions that are left. */
+/*
+ * Emit the sort's current row, a removal: as updates as far as pending inserts have its
+ * ID, and as plain deletes beyond that.  Returns the pending inserts that are left.
+ */
 static List *
-emit_removal(Output *output, const HashSort *sort, RowId id, List *additions)
+emit_removal(StreamOutput *output, const HashSort *sort, RowId id, List *pending)
 {
 	int64 copies = -sort->weight;
 
-	for (int i = list_length(additions) - 1; i >= 0 && copies > 0; i--)
+	for (int i = list_length(pending) - 1; i >= 0 && copies > 0; i--)
 	{
-		Addition *addition = list_nth(additions, i);
-		int64 updates = Min(copies, addition->copies);
+		PendingInsert *pending_insert = list_nth(pending, i);
+		int64 updates = Min(copies, pending_insert->copies);
 
-		if (addition->id.low != id.low)
+		if (pending_insert->id.low != id.low)
 			continue;
 		load_values(output, sort->values, sort->nulls);
 		emit(output, output->delete, true, id, output->collapse_updates ? 0 : updates);
-		heap_deform_tuple(addition->row, output->desc, output->values, output->nulls);
+		heap_deform_tuple(pending_insert->row, output->desc, output->values, output->nulls);
 		emit(output, output->collapse_updates ? output->update : output->insert, true, id, updates);
 		copies -= updates;
-		addition->copies -= updates;
-		if (addition->copies == 0)
-			additions = list_delete_nth_cell(additions, i);
+		pending_insert->copies -= updates;
+		if (pending_insert->copies == 0)
+			pending = list_delete_nth_cell(pending, i);
 	}
 	load_values(output, sort->values, sort->nulls);
 	emit(output, output->delete, false, id, copies);
-	return additions;
+	return pending;
 }
 
+/* Copy the sort's current row, an addition, into "context", and append it to the list. */
 static List *
-hold_addition(const Output *output, const HashSort *sort, RowId id, List *additions, MemoryContext context)
+add_pending_insert(const StreamOutput *output, const HashSort *sort, RowId id, List *pending, MemoryContext context)
 {
 	MemoryContext caller = MemoryContextSwitchTo(context);
-	Addition *addition = palloc(sizeof(Addition));
+	PendingInsert *pending_insert = palloc(sizeof(PendingInsert));
 
-	*addition = (Addition){id, heap_form_tuple(output->desc, sort->values, sort->nulls), sort->weight};
-	additions = lappend(additions, addition);
+	*pending_insert = (PendingInsert){id, heap_form_tuple(output->desc, sort->values, sort->nulls), sort->weight};
+	pending = lappend(pending, pending_insert);
 	MemoryContextSwitchTo(caller);
-	return additions;
+	return pending;
 }
 
+/* Emit all the sorted changes, one group of equal hashes after another. */
 static void
-emit_sorted(Output *output, HashSort *sort)
+emit_sorted(StreamOutput *output, HashSort *sort)
 {
 	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "rows of an ID", ALLOCSET_DEFAULT_SIZES);
-	List *additions = NIL;
+	List *pending = NIL;
 	int64 hash = 0;
 
 	while (hashsort_next(sort))
 	{
-		RowId id = row_ids_find(output->identities, sort->values, sort->nulls, sort->weight > 0);
+		RowId id = row_ids_find(output->row_ids, sort->values, sort->nulls, sort->weight > 0);
 
 		if (sort->hash != hash)
 		{
-			emit_additions(output, additions);
+			emit_pending_inserts(output, pending);
 			MemoryContextReset(context);
-			additions = NIL;
+			pending = NIL;
 			hash = sort->hash;
 		}
-		additions = sort->weight > 0 ? hold_addition(output, sort, id, additions, context)
-									 : emit_removal(output, sort, id, additions);
+		pending = sort->weight > 0 ? add_pending_insert(output, sort, id, pending, context)
+								   : emit_removal(output, sort, id, pending);
 	}
-	emit_additions(output, additions);
+	emit_pending_inserts(output, pending);
 	MemoryContextDelete(context);
 }
 
 void
-output_stream_rows(ReturnSetInfo *result, RowSet *changes, Identities *identities, const Source *source)
+output_stream_rows(ReturnSetInfo *result, RowSet *changes, RowIdState *row_ids, const StreamSource *source)
 {
-	Output output = {result, CreateTemplateTupleDesc(changes->ncolumns), identities, source->stream->collapse_updates,
-					 virtual_begin(source->virtual_columns, source->desc),
-					 CStringGetTextDatum("INSERT"), CStringGetTextDatum("DELETE"), CStringGetTextDatum("UPDATE")};
+	StreamOutput output = {result, CreateTemplateTupleDesc(changes->ncolumns), row_ids, source->stream->collapse_updates,
+						   virtual_begin(source->virtual_columns, source->desc),
+						   CStringGetTextDatum("INSERT"), CStringGetTextDatum("DELETE"), CStringGetTextDatum("UPDATE")};
 	HashSort *sort = changes->has_removals ? hashsort_begin(changes->desc, changes->ncolumns) : NULL;
 
 	for (int i = 1; i <= changes->ncolumns; i++)
@@ -165,7 +180,7 @@ output_stream_rows(ReturnSetInfo *result, RowSet *changes, Identities *identitie
 
 	for (rowset_rewind(changes); rowset_next(changes);)
 	{
-		RowId id = row_ids_find(identities, changes->values, changes->nulls, changes->weight > 0);
+		RowId id = row_ids_find(row_ids, changes->values, changes->nulls, changes->weight > 0);
 
 		if (sort != NULL)
 			hashsort_add(sort, (int64) id.high, changes->values, changes->nulls, changes->weight);

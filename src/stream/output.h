@@ -11,7 +11,10 @@
 #include "stream/row_id.h"
 #include "stream/source.h"
 
-/* Add them, with their metadata, to a function's result.  Frees "changes". */
-extern void output_stream_rows(ReturnSetInfo *result, RowSet *changes, Identities *identities, const Source *source);
+/*
+ * Add the rows for "changes", with their metadata columns, to the tuplestore of a
+ * set-returning function.  Frees "changes".
+ */
+extern void output_stream_rows(ReturnSetInfo *result, RowSet *changes, RowIdState *row_ids, const StreamSource *source);
 
 #endif

@@ -1,18 +1,21 @@
 /*
  * progress.c
- *	  Where each stream stands, beside its offsets.
+ *	  What is stored about each stream, other than its declaration and its offsets.
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/timestamp.h"
 
+#include "catalog/locks.h"
 #include "catalog/private_table.h"
 #include "refresh/inputs.h"
 #include "source/partitions.h"
 #include "stream/progress.h"
 
+/* The columns of _streams. */
 enum
 {
 	PROGRESS_RELID,
@@ -30,6 +33,7 @@ enum
 	PROGRESS_RENEWED_AT
 };
 
+/* The columns of _stream_gaps. */
 enum
 {
 	GAP_RELID,
@@ -58,6 +62,7 @@ pack_oids(List *oids)
 	return PointerGetDatum(vector);
 }
 
+/* A list with the progress of one stream, or of all streams for InvalidOid. */
 static List *
 read_rows(Oid relid)
 {
@@ -107,6 +112,8 @@ progress_write(const Progress *progress)
 {
 	PrivateRow row = {0};
 
+	Assert(lock_is_held(progress->relid, LOCK_TO_REFRESH) || progress->creator == U64FromFullTransactionId(GetTopFullTransactionIdIfAny()));
+
 	row.values[PROGRESS_RELID] = ObjectIdGetDatum(progress->relid);
 	row.values[PROGRESS_EPOCH] = UInt64GetDatum(progress->epoch);
 	row.values[PROGRESS_FINGERPRINT] = UInt64GetDatum(progress->fingerprint);
@@ -132,18 +139,18 @@ progress_sole_root(const Progress *progress)
 }
 
 List *
-progress_members(const Progress *progress, LOCKMODE lock)
+progress_partitions(const Progress *progress, LOCKMODE lock)
 {
-	List *members = NIL;
+	List *partitions = NIL;
 	ListCell *cell;
 
 	foreach(cell, progress->roots)
-		members = list_concat(members, partitions_of(lfirst_oid(cell), true, lock));
+		partitions = list_concat(partitions, partitions_of(lfirst_oid(cell), true, lock));
 	foreach(cell, progress->only_roots)
-		members = list_concat(members, partitions_of(lfirst_oid(cell), false, lock));
-	list_sort(members, list_oid_cmp);
-	list_deduplicate_oid(members);
-	return members;
+		partitions = list_concat(partitions, partitions_of(lfirst_oid(cell), false, lock));
+	list_sort(partitions, list_oid_cmp);
+	list_deduplicate_oid(partitions);
+	return partitions;
 }
 
 bool
@@ -159,7 +166,7 @@ progress_reads_under(const Progress *progress, List *relids)
 }
 
 bool
-progress_has_member(const Progress *progress, Oid relid, List *ancestors)
+progress_has_partition(const Progress *progress, Oid relid, List *ancestors)
 {
 	return list_member_oid(progress->roots, relid) || list_member_oid(progress->only_roots, relid) ||
 		   progress_reads_under(progress, ancestors);
@@ -170,7 +177,7 @@ progress_add_gap(Oid relid, const char *reason)
 {
 	PrivateRow row = {0};
 
-	if (progress_find_gap(relid) != NULL)
+	if (progress_stale_reason(relid) != NULL)
 		return;
 	row.values[GAP_RELID] = ObjectIdGetDatum(relid);
 	private_table_set_text(&row, GAP_REASON, reason);
@@ -178,7 +185,7 @@ progress_add_gap(Oid relid, const char *reason)
 }
 
 char *
-progress_find_gap(Oid relid)
+progress_stale_reason(Oid relid)
 {
 	PrivateScan *scan = private_table_scan(PRIVATE_STREAM_GAPS, relid);
 	char *reason = private_table_next(scan) ? private_table_get_text(&scan->row, GAP_REASON) : NULL;
@@ -188,9 +195,11 @@ progress_find_gap(Oid relid)
 }
 
 void
-progress_release(Oid relid)
+progress_release_offsets(Oid relid)
 {
 	ListCell *cell;
+
+	Assert(lock_is_held(relid, LOCK_TO_REFRESH));
 
 	foreach(cell, offset_read_all(relid))
 		inputs_abandon(relid, ((LogOffset *) lfirst(cell))->source);
@@ -199,7 +208,7 @@ progress_release(Oid relid)
 void
 progress_forget(Oid relid)
 {
-	progress_release(relid);
+	progress_release_offsets(relid);
 	private_table_delete_all(PRIVATE_STREAMS, relid);
 	private_table_delete_all(PRIVATE_STREAM_GAPS, relid);
 }

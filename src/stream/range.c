@@ -1,6 +1,21 @@
 /*
  * range.c
  *	  The changes that a stream shows to one snapshot.
+ *
+ * A range has a "span" for each of the stream's logs, from the stream's offset to the
+ * reader's snapshot.  Capture logs a change some time after its commit, so the logs and
+ * the offsets are read under a second, newer snapshot, taken once capture has passed the
+ * first.
+ *
+ * A range never has the reader's own changes, which are logged only after it commits.  The
+ * next range has them.
+ *
+ * Partitions can be attached and detached between the snapshot and the opening of the
+ * range, and, by the reader itself, while it is open.  Detaching replaces the partition's
+ * ordinary offset by one that also tells where the log ends for this stream (a
+ * DetachedPartition).  That offset is deleted once a consumed range reaches past the
+ * detach.  A partition that was attached again has both kinds of offset, and may have
+ * several of the second kind.
  */
 #include "postgres.h"
 
@@ -11,6 +26,7 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "catalog/locks.h"
 #include "catalog/private_table.h"
 #include "internals/snapshot_command.h"
 #include "refresh/status.h"
@@ -29,24 +45,30 @@ report_conflict(Oid relid, const char *detail)
 			 errhint("Retry the transaction.")));
 }
 
+/* Is "xid" this transaction's ID?  Zero is, as long as the transaction has no ID. */
 static bool
 is_own(uint64 xid)
 {
 	return xid == U64FromFullTransactionId(GetTopFullTransactionIdIfAny());
 }
 
+/* Has the range a span for the ordinary offset of a partition? */
 static bool
 has_span(const StreamRange *range, Oid relid)
 {
 	ListCell *cell;
 
 	foreach(cell, range->spans)
-		if (((Span *) lfirst(cell))->to.source == relid && ((Span *) lfirst(cell))->to.departure == NULL)
+		if (((RangeSpan *) lfirst(cell))->to.source == relid && ((RangeSpan *) lfirst(cell))->to.departure == NULL)
 			return true;
 	return false;
 }
 
-/* The reader's own changes stay ahead of it, but for those that came before the stream. */
+/*
+ * The cut at which a span ends.  It covers none of this transaction's changes, but for
+ * those that "from" covers already because they came before this transaction started the
+ * offset.
+ */
 static Cut *
 end_cut(const StreamRange *range, const Cut *from)
 {
@@ -56,19 +78,24 @@ end_cut(const StreamRange *range, const Cut *from)
 	return cut;
 }
 
-/* A member that came after the snapshot must not be moved back to it. */
+/*
+ * Was the offset stored by this transaction, or by one that the snapshot's cut "now" does
+ * not cover, for a newly attached partition?  Such an offset gets no span, since consuming
+ * would move it back to the snapshot.
+ */
 static bool
-came_later(const StreamRange *range, const LogOffset *from, const Cut *now)
+was_attached_later(const StreamRange *range, const LogOffset *from, const Cut *now)
 {
 	if (from->cut == NULL || range->outdated || is_own(range->progress->creator))
 		return false;
 	return is_own(from->cut->own_xid) || !cut_covers(now, from->cut->own_xid, InvalidXLogRecPtr);
 }
 
+/* Add the span that starts at an offset.  Raises an error if changes in it are lost. */
 static void
 add_span(StreamRange *range, const Stream *stream, LogOffset *from)
 {
-	Span *span = palloc0(sizeof(Span));
+	RangeSpan *span = palloc0(sizeof(RangeSpan));
 
 	span->from = from;
 	span->to = (LogOffset){.source = from->source, .epoch = from->epoch, .departure = from->departure, .log_snapshot = range->log_snapshot};
@@ -80,18 +107,22 @@ add_span(StreamRange *range, const Stream *stream, LogOffset *from)
 		span->to.batch = Max(status_read(from->source, GetActiveSnapshot()).next_batch, from->batch);
 		PopActiveSnapshot();
 		if (status_read(from->source, NULL).epoch != from->epoch)
-			range_report_stale(stream, stale_by_loss(from->source));
+			stale_report(stream, stale_by_loss(from->source));
 	}
-	span->survey = changelog_summarize(from, &span->to);
+	span->summary = changelog_summarize(from, &span->to);
 	if (from->source == stream->relid)
 		span->to.batch = ddl_log_resume_at(span->to.cut);
-	if (span->survey.lost)
-		range_report_stale(stream, stale_by_loss(from->source));
-	range->changes += span->survey.changes;
+	if (span->summary.lost)
+		stale_report(stream, stale_by_loss(from->source));
+	range->changes += span->summary.changes;
 	range->spans = lappend(range->spans, span);
 }
 
-/* A backstop for what went past our hooks, such as a TRUNCATE that a subscription applied. */
+/*
+ * Raise an error if a partition was truncated by a transaction that did not copy its rows
+ * into the DDL log.  That is a TRUNCATE which went past our hooks, such as one that a
+ * subscription applied.
+ */
 static void
 check_truncations(const StreamRange *range, const Stream *stream)
 {
@@ -99,19 +130,23 @@ check_truncations(const StreamRange *range, const Stream *stream)
 	ListCell *cell;
 
 	foreach(cell, range->spans)
-		if (((Span *) lfirst(cell))->to.source == stream->relid)
-			seen = ((Span *) lfirst(cell))->survey.truncators;
+		if (((RangeSpan *) lfirst(cell))->to.source == stream->relid)
+			seen = ((RangeSpan *) lfirst(cell))->summary.truncators;
 	foreach(cell, progress_needs_deletes(range->progress) ? range->spans : NIL)
 	{
-		const Span *span = lfirst(cell);
+		const RangeSpan *span = lfirst(cell);
 
-		if (list_difference_oid(span->survey.truncators, seen) != NIL)
-			range_report_stale(stream, stale_by_loss(span->to.source));
+		if (list_difference_oid(span->summary.truncators, seen) != NIL)
+			stale_report(stream, stale_by_loss(span->to.source));
 	}
 }
 
+/*
+ * Read the stream's offsets and add their spans.  Raises an error unless the offsets agree
+ * with "partitions", the OIDs of the stream's present partitions.  That list is destroyed.
+ */
 static void
-add_spans(StreamRange *range, const Stream *stream, List *members)
+add_spans(StreamRange *range, const Stream *stream, List *partitions)
 {
 	const Cut *now = cut_from_snapshot(range->snapshot, InvalidXLogRecPtr);
 	ListCell *cell;
@@ -125,14 +160,14 @@ add_spans(StreamRange *range, const Stream *stream, List *members)
 		if (from->departure == NULL && from->source != stream->relid)
 		{
 			partitions_lock_leaving(from->source);
-			if (!list_member_oid(members, from->source) && backlog_left_unseen(range->progress, from->source))
-				range_report_stale(stream, stale_by_loss(from->source));
-			members = list_delete_oid(members, from->source);
+			if (!list_member_oid(partitions, from->source) && stale_detach_was_missed(range->progress, from->source))
+				stale_report(stream, stale_by_loss(from->source));
+			partitions = list_delete_oid(partitions, from->source);
 		}
-		if (!came_later(range, from, now))
+		if (!was_attached_later(range, from, now))
 			add_span(range, stream, from);
 	}
-	range_report_stale(stream, stale_by_arrival(range->progress, members));
+	stale_report(stream, stale_by_missed_attach(range->progress, partitions));
 }
 
 /* The statement's own must not stay registered: the next action of a rule advances it in place. */
@@ -146,58 +181,67 @@ register_copy(Snapshot snapshot)
 }
 
 StreamRange *
-range_open(const Source *source, Snapshot snapshot)
+range_open(const StreamSource *source, Snapshot snapshot)
 {
 	const Stream *stream = source->stream;
 	StreamRange *range = palloc0(sizeof(StreamRange));
 	const Progress *progress = progress_read(stream->relid);
-	List *members;
+	List *partitions;
 	bool is_new;
 
-	range_report_stale(stream, stale_by_record(stream->relid, progress));
+	stale_report(stream, stale_by_record(stream->relid, progress));
 	Assert(progress != NULL);
-	range_report_stale(stream, source_is_as_before(source, progress->fingerprint) ? NULL : STALE_BY_REDEFINITION);
+	stale_report(stream, stream_source_is_unchanged(source, progress->fingerprint) ? NULL : STALE_BY_REDEFINITION);
 	range->fingerprint = source->fingerprint;
-	members = progress_members(progress, AccessShareLock);
+	partitions = progress_partitions(progress, AccessShareLock);
 
-	/* The transaction's own snapshot may be older than a stream that it made. */
+	/* The transaction's snapshot may be older than a stream that the transaction itself created. */
 	is_new = is_own(progress->creator);
 	range->snapshot = register_copy(is_new ? GetLatestSnapshot() : snapshot);
 	range->command = is_new ? progress->creator_command : FirstCommandId;
-	range_report_stale(stream, backlog_await_capture(progress) ? NULL : STALE_BY_RESTART);
+	stale_report(stream, backlog_await_capture(progress) ? NULL : STALE_BY_RESTART);
 	range->log_snapshot = RegisterSnapshot(GetLatestSnapshot());
 
-	/* Read after the offsets' snapshot, these tell of whatever moved or released them. */
+	/*
+	 * Read the progress again after taking log_snapshot, so that it tells of any
+	 * transaction that moved or released the offsets which that snapshot sees.
+	 */
 	range->progress = progress_read(stream->relid);
-	range_report_stale(stream, stale_by_record(stream->relid, range->progress));
-	add_spans(range, stream, members);
+	stale_report(stream, stale_by_record(stream->relid, range->progress));
+	add_spans(range, stream, partitions);
 	check_truncations(range, stream);
-	range_report_stale(stream, stale_by_retention(range->progress, range->changes > 0));
+	stale_report(stream, stale_by_retention(range->progress, range->changes > 0));
 	if (range->outdated && range->progress->initial)
 		report_conflict(stream->relid, "It was created after this transaction's snapshot was taken.");
 	return range;
 }
 
+/* Do both offsets end at the same detach of the same partition? */
 static bool
-is_same_departure(const LogOffset *a, const LogOffset *b)
+is_same_detach(const LogOffset *a, const LogOffset *b)
 {
 	return a->source == b->source && a->departure != NULL && b->departure != NULL && a->departure->lsn == b->departure->lsn;
 }
 
+/* Did the stream already have this offset of a detached partition when the range was opened? */
 static bool
-had_departure(const StreamRange *range, const LogOffset *offset)
+was_detached_at_open(const StreamRange *range, const LogOffset *offset)
 {
 	ListCell *cell;
 
 	foreach(cell, range->offsets)
-		if (is_same_departure(lfirst(cell), offset))
+		if (is_same_detach(lfirst(cell), offset))
 			return true;
 	return false;
 }
 
-/* What has become of a span's offset among the latest: its member may have left since.  NULL if it is gone. */
+/*
+ * Find a span's offset among "latest", the stream's offsets as they are now.  If the
+ * partition has been detached since the range was opened, that is the offset which the
+ * first such detach left.  Returns NULL if the offset is gone.
+ */
 static const LogOffset *
-find_successor(const StreamRange *range, const Span *span, List *latest)
+find_current_offset(const StreamRange *range, const RangeSpan *span, List *latest)
 {
 	const LogOffset *staying = NULL;
 	ListCell *cell;
@@ -210,19 +254,20 @@ find_successor(const StreamRange *range, const Span *span, List *latest)
 			continue;
 		if (span->from->departure != NULL)
 		{
-			if (is_same_departure(offset, span->from))
+			if (is_same_detach(offset, span->from))
 				return offset;
 		}
 		else if (offset->departure == NULL)
 			staying = offset;
-		else if (!had_departure(range, offset))
+		else if (!was_detached_at_open(range, offset))
 			return offset;
 	}
 	return staying;
 }
 
+/* Is the offset's relation a partition of the root, or was it one until it was detached? */
 static bool
-is_of_root(const LogOffset *offset, const Root *root)
+belongs_to_root(const LogOffset *offset, const StreamRoot *root)
 {
 	if (offset->source == root->relid || !root->inherit)
 		return offset->source == root->relid;
@@ -230,9 +275,13 @@ is_of_root(const LogOffset *offset, const Root *root)
 									 : list_member_oid(partitions_ancestors(offset->source), root->relid);
 }
 
-/* Copies of the spans that hold changes of a root, with the departures that have come since. */
+/*
+ * Copies of the spans that have changes of a root.  Each copy's end notes a detach that
+ * has come since the range was opened, since only that tells the column numbers of a
+ * dropped partition.
+ */
 static List *
-spans_of_root(const StreamRange *range, const Root *root)
+spans_of_root(const StreamRange *range, const StreamRoot *root)
 {
 	bool is_sole = OidIsValid(progress_sole_root(range->progress));
 	List *latest = offset_read_all(range->progress->relid);
@@ -241,49 +290,52 @@ spans_of_root(const StreamRange *range, const Root *root)
 
 	foreach(cell, range->spans)
 	{
-		Span span = *(Span *) lfirst(cell);
-		const LogOffset *successor;
+		RangeSpan span = *(RangeSpan *) lfirst(cell);
+		const LogOffset *current;
 
-		if (span.survey.changes == 0)
+		if (span.summary.changes == 0)
 			continue;
-		successor = find_successor(range, &span, latest);
-		if (successor != NULL)
-			span.to.departure = successor->departure;
-		if (is_sole || is_of_root(&span.to, root))
-			spans = lappend(spans, memcpy(palloc(sizeof(Span)), &span, sizeof(Span)));
+		current = find_current_offset(range, &span, latest);
+		if (current != NULL)
+			span.to.departure = current->departure;
+		if (is_sole || belongs_to_root(&span.to, root))
+			spans = lappend(spans, memcpy(palloc(sizeof(RangeSpan)), &span, sizeof(RangeSpan)));
 	}
 	return spans;
 }
 
 static bool
-is_among(List *spans, Oid relid)
+has_span_of(List *spans, Oid relid)
 {
 	ListCell *cell;
 
 	foreach(cell, spans)
-		if (((Span *) lfirst(cell))->to.source == relid)
+		if (((RangeSpan *) lfirst(cell))->to.source == relid)
 			return true;
 	return false;
 }
 
 void
-range_read(const StreamRange *range, const Root *root, ChangeVisitor visit, void *arg)
+range_read(const StreamRange *range, const StreamRoot *root, ChangeVisitor visit, void *arg)
 {
 	List *spans = spans_of_root(range, root);
 	ListCell *cell;
 
 	foreach(cell, spans)
 	{
-		const Span *span = lfirst(cell);
-		LogReader *reader = ddl_log_open_any(range->progress->relid, span->from, &span->to, root->relid, root->columns);
+		const RangeSpan *span = lfirst(cell);
+		LogReader *reader = stream_log_open(range->progress->relid, span->from, &span->to, root->relid, root->columns);
 		const LogChange *next;
 
 		while ((next = changelog_next(reader)) != NULL)
 		{
 			LogChange change = *next;
 
-			/* The partition that it left has the delete, and so a span with changes. */
-			if (OidIsValid(change.moved_from) && !is_among(spans, change.moved_from))
+			/*
+			 * A row moved within the root only if the partition that it left, which logged
+			 * a delete, has a span here.
+			 */
+			if (OidIsValid(change.moved_from) && !has_span_of(spans, change.moved_from))
 				change.moved_from = InvalidOid;
 			if (change.kind != CHANGE_TRUNCATE)
 				visit(&change, arg);
@@ -298,8 +350,9 @@ range_push_snapshot(const StreamRange *range)
 	snapshot_push_at_command(range->snapshot, range->command);
 }
 
+/* Does the span have all that is left to read of a detached partition? */
 static bool
-is_past_departure(const Span *span)
+ends_past_detach(const RangeSpan *span)
 {
 	return span->to.departure != NULL && cut_covers(span->to.cut, span->to.departure->xid, span->to.departure->lsn);
 }
@@ -307,35 +360,46 @@ is_past_departure(const Span *span)
 void
 range_check_tables(const StreamRange *range)
 {
-	List *members = progress_members(range->progress, AccessShareLock);
+	List *partitions = progress_partitions(range->progress, AccessShareLock);
 	int staying = 0;
 	bool intact = true;
 	ListCell *cell;
 
-	foreach(cell, members)
+	Assert(ActiveSnapshotSet() && GetActiveSnapshot()->xmin == range->snapshot->xmin);
+
+	foreach(cell, partitions)
 		intact = intact && has_span(range, lfirst_oid(cell)) &&
 				 relation_filenode_under(lfirst_oid(cell), GetActiveSnapshot()) ==
 					 relation_filenode_under(lfirst_oid(cell), NULL);
 	foreach(cell, range->spans)
 	{
-		const Span *span = lfirst(cell);
+		const RangeSpan *span = lfirst(cell);
 
-		intact = intact && !(span->to.source == range->progress->relid && span->survey.more_follows);
-		staying += !is_past_departure(span);
+		intact = intact && !(span->to.source == range->progress->relid && span->summary.more_follows);
+		staying += !ends_past_detach(span);
 	}
-	if (!intact || staying != list_length(members) + 1)
+
+	/* One span must remain for each partition, and one for the DDL log. */
+	if (!intact || staying != list_length(partitions) + 1)
 		report_conflict(range->progress->relid,
 						"A table that it reads was truncated, rewritten or repartitioned during this transaction, "
 						"or has a partition whose concurrent detachment is unfinished.");
 }
 
-/* False once this transaction has moved it, and for one that was made anew as its member came back. */
+/*
+ * Is the stored offset still where the span starts?  It is not once this transaction has
+ * consumed the range, nor if it was started anew because its partition was attached again.
+ */
 static bool
-is_unmoved(const LogOffset *offset, const LogOffset *from)
+is_unchanged_since(const LogOffset *offset, const LogOffset *from)
 {
 	return from->cut == NULL || datumIsEqual(PointerGetDatum(offset->cut), PointerGetDatum(from->cut), false, -1);
 }
 
+/*
+ * Store the end of each span as its offset, and delete the offsets of detached partitions
+ * that are read to their end.
+ */
 static void
 advance_offsets(const StreamRange *range)
 {
@@ -345,23 +409,23 @@ advance_offsets(const StreamRange *range)
 
 	foreach(cell, range->spans)
 	{
-		const Span *span = lfirst(cell);
-		const LogOffset *successor;
+		const RangeSpan *span = lfirst(cell);
+		const LogOffset *current;
 		LogOffset to = span->to;
 
-		if (is_past_departure(span))
+		if (ends_past_detach(span))
 		{
 			offset_delete_one(relid, &to);
 			continue;
 		}
 
-		/* With no change in between, an older offset means the same. */
-		if (span->survey.changes == 0 && (to.batch == span->from->batch || to.source == relid))
+		/* With no change in between, the old offset means the same as the new one, so save the write. */
+		if (span->summary.changes == 0 && (to.batch == span->from->batch || to.source == relid))
 			continue;
-		successor = find_successor(range, span, latest);
-		if (successor == NULL || !is_unmoved(successor, span->from))
+		current = find_current_offset(range, span, latest);
+		if (current == NULL || !is_unchanged_since(current, span->from))
 			continue;
-		to.departure = successor->departure;
+		to.departure = current->departure;
 		offset_write(relid, &to);
 	}
 }
@@ -371,12 +435,18 @@ range_consume(const StreamRange *range, const Stream *stream)
 {
 	Progress *latest = progress_read(stream->relid);
 
-	range_report_stale(stream, stale_by_record(stream->relid, latest));
+	Assert(range->progress->relid == stream->relid);
+	Assert(lock_is_held(stream->relid, LOCK_TO_REFRESH));
+
+	stale_report(stream, stale_by_record(stream->relid, latest));
 	Assert(latest != NULL);
 	if (range->outdated || (latest->consumer != range->progress->consumer && !is_own(latest->consumer)))
 		report_conflict(stream->relid, "Another transaction has consumed it since this one took its snapshot of it.");
 
-	/* What changed after the initial rows comes next, so the offsets stay. */
+	/*
+	 * The changes since the stream's creation come after its initial rows, so consuming
+	 * those leaves the offsets.
+	 */
 	if (!range->progress->initial)
 		advance_offsets(range);
 	latest->consumer = U64FromFullTransactionId(GetTopFullTransactionId());

@@ -9,43 +9,59 @@
 #include "stream/progress.h"
 #include "stream/source.h"
 
-/* Of one log: a member's, or the stream's side log. */
-typedef struct Span
+/* The part of a range that lies in one log: a partition's, or the DDL log. */
+typedef struct RangeSpan
 {
-	LogOffset *from;
-	LogOffset to;
-	LogSummary survey;
-} Span;
+	LogOffset *from;	/* the stream's offset when the range was opened */
+	LogOffset to;		/* what consuming makes the offset */
+	LogSummary summary; /* of the changes between the two */
+} RangeSpan;
 
+/* The changes between a stream's offsets and a snapshot. */
 typedef struct StreamRange
 {
-	Progress *progress;
-	uint64 fingerprint; /* the source's, which may know more enum labels than the stream's */
-	List *offsets;		/* as they stood */
-	List *spans;
-	int64 changes;
-	bool outdated; /* the stream was consumed or created after the snapshot */
+	Progress *progress; /* as it was when the range was opened */
+	uint64 fingerprint; /* the source's then, which may know more enum labels than the stored one */
+	List *offsets;		/* all the stream's LogOffsets then */
+	List *spans;		/* RangeSpans; none for a partition that was attached after the snapshot */
+	int64 changes;		/* the sum over the spans */
+	bool outdated;		/* another transaction consumed or created the stream after the snapshot */
 
-	Snapshot snapshot;
-	CommandId command;	   /* the transaction's first whose writes the stream does not show */
-	Snapshot log_snapshot; /* keeps the log readable, whoever trims it */
+	Snapshot snapshot;	   /* the range ends with what this sees */
+	CommandId command;	   /* this transaction's first command whose writes the tables are read without */
+	Snapshot log_snapshot; /* newer; keeps the log readable, whoever trims it */
 } StreamRange;
 
 typedef void (*ChangeVisitor)(const LogChange *change, void *arg);
 
-/* Raises an error if the stream is stale.  Both snapshots come registered. */
-extern StreamRange *range_open(const Source *source, Snapshot snapshot);
+/*
+ * Open the range that ends at "snapshot".  Takes AccessShareLock on the partitions, waits
+ * for capture, and raises an error if the stream is stale.  The range's two snapshots are
+ * registered with the current resource owner, and the caller must unregister them.
+ */
+extern StreamRange *range_open(const StreamSource *source, Snapshot snapshot);
 
-/* Only a row that came from another member of the same root has a moved_from. */
-extern void range_read(const StreamRange *range, const Root *root, ChangeVisitor visit, void *arg);
+/*
+ * Call "visit" for each change of a root's rows, log by log.  A change has a moved_from
+ * only if its row came from another partition of the same root.
+ */
+extern void range_read(const StreamRange *range, const StreamRoot *root, ChangeVisitor visit, void *arg);
 
-/* Make active a snapshot that shows the tables as they stand at the range's end. */
+/* Push an active snapshot that shows the tables as they are at the range's end.  The caller pops it. */
 extern void range_push_snapshot(const StreamRange *range);
 
-/* After reading under it: raises an error if DDL has hidden that state. */
+/*
+ * Call after reading tables under that snapshot, while it is still active.  TRUNCATE,
+ * rewrites and partition DDL do not respect snapshots, so this raises a serialization
+ * failure if one of them has hidden the tables' state at the range's end.
+ */
 extern void range_check_tables(const StreamRange *range);
 
-/* Move the stream to the range's end.  The caller holds its lock. */
+/*
+ * Store the range's end as the stream's offsets.  The caller holds LOCK_TO_REFRESH on the
+ * stream.  Raises a serialization failure if another transaction has consumed the stream
+ * since the range's snapshot.  A transaction may consume one range many times.
+ */
 extern void range_consume(const StreamRange *range, const Stream *stream);
 
 #endif

@@ -27,12 +27,12 @@
 #include "stream/reading.h"
 #include "stream/stream.h"
 
-typedef struct Reading
+typedef struct StreamReading
 {
 	Oid relid;
 	int64 token; /* new each time that the stream is replaced */
 	StreamRange *range;
-} Reading;
+} StreamReading;
 
 /* In TopTransactionContext. */
 static List *readings;
@@ -46,7 +46,7 @@ on_transaction_end(XactEvent event, void *arg)
 	if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE)
 		foreach(cell, readings)
 		{
-			const StreamRange *range = ((Reading *) lfirst(cell))->range;
+			const StreamRange *range = ((StreamReading *) lfirst(cell))->range;
 
 			UnregisterSnapshotFromOwner(range->snapshot, TopTransactionResourceOwner);
 			UnregisterSnapshotFromOwner(range->log_snapshot, TopTransactionResourceOwner);
@@ -54,13 +54,13 @@ on_transaction_end(XactEvent event, void *arg)
 	readings = NIL;
 }
 
-static Reading *
+static StreamReading *
 find_reading(int64 token)
 {
 	ListCell *cell;
 
 	foreach(cell, readings)
-		if (((Reading *) lfirst(cell))->token == token)
+		if (((StreamReading *) lfirst(cell))->token == token)
 			return lfirst(cell);
 	return NULL;
 }
@@ -72,17 +72,17 @@ keep_until_transaction_end(Snapshot snapshot)
 	UnregisterSnapshot(snapshot);
 }
 
-static Reading *
-add_reading(const Source *source, Snapshot snapshot)
+static StreamReading *
+add_reading(const StreamSource *source, Snapshot snapshot)
 {
 	static bool has_callback;
 	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
-	Reading *reading = palloc(sizeof(Reading));
+	StreamReading *reading = palloc(sizeof(StreamReading));
 
 	if (!has_callback)
 		RegisterXactCallback(on_transaction_end, NULL);
 	has_callback = true;
-	*reading = (Reading){source->stream->relid, source->stream->token, range_open(source, snapshot)};
+	*reading = (StreamReading){source->stream->relid, source->stream->token, range_open(source, snapshot)};
 	keep_until_transaction_end(reading->range->snapshot);
 	keep_until_transaction_end(reading->range->log_snapshot);
 	readings = lappend(readings, reading);
@@ -183,7 +183,7 @@ reading_lock(List *streams, QueryDesc *query)
 	snapshot_renew_for_statement(query);
 }
 
-static Source *
+static StreamSource *
 open_for_current_user(const Stream *stream)
 {
 	/* A materialized view would hold rows that depend on when it was refreshed. */
@@ -194,18 +194,18 @@ open_for_current_user(const Stream *stream)
 				 errhint("A materialized view or dynamic table can read the stream's source instead.")));
 	require_select(stream->relid);
 	LockRelationOid(stream->source, AccessShareLock);
-	source_check_reader(stream);
+	stream_source_check_reader(stream);
 
 	/* Whatever made it stale may also be refused below, with no word of how to recover. */
-	range_report_stale(stream, stale_by_record(stream->relid, progress_read(stream->relid)));
-	return source_open(stream);
+	stale_report(stream, stale_by_record(stream->relid, progress_read(stream->relid)));
+	return stream_source_open(stream);
 }
 
 void
 reading_begin(const Stream *stream, Snapshot snapshot, bool consumes)
 {
-	const Source *source = open_for_current_user(stream);
-	const Reading *reading = find_reading(stream->token);
+	const StreamSource *source = open_for_current_user(stream);
+	const StreamReading *reading = find_reading(stream->token);
 
 	if (reading == NULL)
 		reading = add_reading(source, snapshot);
@@ -218,12 +218,12 @@ reading_begin(const Stream *stream, Snapshot snapshot, bool consumes)
 		range_consume(reading->range, stream);
 }
 
-Source *
+StreamSource *
 reading_resume(int64 token, const StreamRange **range)
 {
-	const Reading *reading;
+	const StreamReading *reading;
 	const Stream *stream;
-	Source *source;
+	StreamSource *source;
 
 	settings_require_preload();
 	reading = find_reading(token);
@@ -235,7 +235,7 @@ reading_resume(int64 token, const StreamRange **range)
 				 errhint("Make one with dynamic_tables.create_stream().")));
 	source = open_for_current_user(stream);
 	*range = reading->range;
-	range_report_stale(stream, source_is_as_before(source, (*range)->fingerprint) ? NULL : STALE_BY_REDEFINITION);
+	stale_report(stream, stream_source_is_unchanged(source, (*range)->fingerprint) ? NULL : STALE_BY_REDEFINITION);
 	return source;
 }
 
@@ -247,7 +247,7 @@ has_data_in_transaction(Oid relid)
 
 	foreach(cell, readings)
 	{
-		const Reading *reading = lfirst(cell);
+		const StreamReading *reading = lfirst(cell);
 
 		if (reading->relid == relid && (reading->range->changes > 0 || reading->range->progress->initial))
 			return true;

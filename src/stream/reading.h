@@ -26,6 +26,6 @@ extern void reading_lock(List *streams, QueryDesc *query);
 extern void reading_begin(const Stream *stream, Snapshot snapshot, bool consumes);
 
 /* What reading_begin() fixed for a stream, after checking the current user again. */
-extern Source *reading_resume(int64 token, const StreamRange **range);
+extern StreamSource *reading_resume(int64 token, const StreamRange **range);
 
 #endif

@@ -2,8 +2,10 @@
  * retention.c
  *	  Keep a stream that nobody consumes from holding the log for ever.
  *
- * A stale stream gives up its offsets.  An empty one has nothing to lose, so
- * its time starts anew, in steps that keep an idle database from writing much.
+ * A stream whose changes have waited for longer than its retention is stale, and a stale
+ * stream gives up its offsets.  An empty stream has nothing to lose, so it is "renewed":
+ * its retention starts anew.  That is done only after each sixteenth of the retention, to
+ * keep an idle database from writing much.
  */
 #include "postgres.h"
 
@@ -20,12 +22,14 @@
 
 #define RENEWALS_PER_RETENTION 16
 
+/* Take the locks that a consumer of the stream holds, unless that would mean waiting. */
 static bool
-try_to_lock(Oid relid)
+try_lock_stream(Oid relid)
 {
 	return ConditionalLockRelationOid(relid, AccessShareLock) && lock_take(relid, LOCK_TO_REFRESH, LOCK_NO_WAIT);
 }
 
+/* When the stream is next to be renewed, if it is empty then. */
 static TimestampTz
 renewal_time(const Progress *progress)
 {
@@ -33,22 +37,29 @@ renewal_time(const Progress *progress)
 }
 
 static bool
-needs_attention(const Progress *progress, Backlog backlog)
+is_stale_or_empty(const Progress *progress, Backlog backlog)
 {
 	return backlog.stale_reason != NULL || (backlog.changes == 0 && !progress->initial);
 }
 
-/* Returns when to look again. */
+/*
+ * If the stream is stale, store the reason and release its offsets.  If it is empty, renew
+ * it.  "seen" is its progress as read without a lock.  Returns when to look at the stream
+ * again.
+ */
 static TimestampTz
-review(Oid relid, const Progress *seen)
+renew_or_expire(Oid relid, const Progress *seen)
 {
 	Progress *progress;
 	Backlog backlog;
 
-	/* A consumer's lock would only be in the way of a stream that is just waiting. */
-	if (!needs_attention(seen, backlog_measure(relid, seen, 1)))
+	/*
+	 * Look without the lock first, so as not to hold up the consumers of a stream whose
+	 * changes are just waiting.
+	 */
+	if (!is_stale_or_empty(seen, backlog_measure(relid, seen, 1)))
 		return seen->renewed_at + seen->retention;
-	progress = try_to_lock(relid) ? progress_read(relid) : NULL;
+	progress = try_lock_stream(relid) ? progress_read(relid) : NULL;
 	if (progress == NULL)
 		return GetCurrentTimestamp();
 
@@ -57,9 +68,9 @@ review(Oid relid, const Progress *seen)
 	{
 		ereport(LOG, (errmsg("stream \"%s\" is stale: %s", get_rel_name(relid), backlog.stale_reason)));
 		progress_add_gap(relid, backlog.stale_reason);
-		progress_release(relid);
+		progress_release_offsets(relid);
 	}
-	else if (needs_attention(progress, backlog))
+	else if (is_stale_or_empty(progress, backlog))
 	{
 		progress->renewed_at = GetCurrentTimestamp();
 		progress_write(progress);
@@ -67,19 +78,23 @@ review(Oid relid, const Progress *seen)
 	return renewal_time(progress);
 }
 
-/* Has capture passed this transaction's end?  Asked again a moment after that, it comes to say so. */
+/*
+ * Is capture known to have passed the end of a transaction?  This never waits.  If the
+ * answer is no, it notes which transactions have ended by now and sends capture to the end
+ * of the WAL, so that a later call can say yes.
+ */
 static bool
 is_captured(uint64 xid)
 {
-	static uint64 captured_below;
-	static uint64 ended_below;
+	static uint64 captured_below; /* capture has passed all transactions below this */
+	static uint64 ended_below;	  /* all transactions below this had ended by the position "ended_by" */
 	static XLogRecPtr ended_by;
 
 	if (capture_status().position >= ended_by)
 		captured_below = ended_below;
 	if (xid >= captured_below && captured_below == ended_below)
 	{
-		const Cut *now = stream_ddl_cut_now();
+		const Cut *now = stream_cut_now();
 
 		ended_below = now->xmin;
 		ended_by = now->own_lsn;
@@ -89,11 +104,13 @@ is_captured(uint64 xid)
 }
 
 /*
- * A former member with no change left to show gives no reason to consume the
- * stream, and would stay tracked.  Returns whether one may soon be let go.
+ * Delete a stream's offsets of detached partitions that have no change left to show.
+ * Nobody has a reason to consume the stream for their sake, so they would stay tracked.
+ * Returns true if one had to be left for now, because capture has not reached its detach
+ * or the stream is locked.
  */
 static bool
-release_former_members(Oid relid)
+release_detached_partitions(Oid relid)
 {
 	bool pending = false;
 	ListCell *cell;
@@ -104,7 +121,7 @@ release_former_members(Oid relid)
 
 		if (offset->departure == NULL || changelog_backlog(offset, 1).changes > 0)
 			continue;
-		if (!is_captured(offset->departure->xid) || !try_to_lock(relid))
+		if (!is_captured(offset->departure->xid) || !try_lock_stream(relid))
 			pending = true;
 		else if (changelog_backlog(offset, 1).changes == 0)
 			offset_delete_one(relid, offset);
@@ -137,7 +154,7 @@ retention_forget_dropped(void)
 	ListCell *cell;
 
 	foreach(cell, private_table_keys(PRIVATE_STREAMS))
-		if (get_rel_name(lfirst_oid(cell)) == NULL && try_to_lock(lfirst_oid(cell)) &&
+		if (get_rel_name(lfirst_oid(cell)) == NULL && try_lock_stream(lfirst_oid(cell)) &&
 			get_rel_name(lfirst_oid(cell)) == NULL)
 			progress_forget(lfirst_oid(cell));
 }
@@ -160,8 +177,8 @@ retention_enforce(void)
 		if (is_stale && offset_read_all(progress->relid) == NIL)
 			continue;
 		if (is_stale || next <= GetCurrentTimestamp())
-			next = review(progress->relid, progress);
-		if (release_former_members(progress->relid))
+			next = renew_or_expire(progress->relid, progress);
+		if (release_detached_partitions(progress->relid))
 			next = GetCurrentTimestamp();
 		due = Min(due, next);
 	}

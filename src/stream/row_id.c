@@ -1,10 +1,10 @@
 /*
  * row_id.c
- *	  Which rows are versions of the same row.
+ *	  Compute metadata$row_id, which tells which rows are versions of the same row.
  *
- * A row's ID is a hash of its key.  Without one it is a hash of all its values,
- * as they were before the updates that the log shows.  IDs only pair a DELETE
- * with an INSERT: which rows a stream has never depends on them.
+ * A row's ID is a hash of its key.  Without a key it is a hash of all the row's values, as
+ * they were before the updates in the range.  IDs serve only to pair a DELETE with an
+ * INSERT: which rows a stream shows never depends on them.
  */
 #include "postgres.h"
 
@@ -15,92 +15,97 @@
 #include "stream/row_id.h"
 #include "stream/row_id_map.h"
 
-struct Identities
+struct RowIdState
 {
 	TupleDesc desc;
 	List *key;
 	TupleDesc key_desc;
-	Datum *key_values;
-	bool *key_nulls;
-	Origins *origins; /* of keyless rows that were updated */
-	StringInfoData image;
-	MemoryContext scratch;
+	Datum *key_values;	   /* room for one row's key */
+	bool *key_nulls;	   /* all false */
+	RowIdMap *first_ids;   /* for each keyless row that was updated, the ID that it had before */
+	StringInfoData image;  /* the bytes that are hashed */
+	MemoryContext scratch; /* reset after each row */
 };
 
-Identities *
+RowIdState *
 row_ids_create(TupleDesc desc, List *key)
 {
-	Identities *identities = palloc0(sizeof(Identities));
+	RowIdState *row_ids = palloc0(sizeof(RowIdState));
 	ListCell *cell;
 
-	identities->desc = desc;
-	identities->key = key;
-	identities->key_desc = CreateTemplateTupleDesc(list_length(key));
+	row_ids->desc = desc;
+	row_ids->key = key;
+	row_ids->key_desc = CreateTemplateTupleDesc(list_length(key));
 	foreach(cell, key)
-		TupleDescCopyEntry(identities->key_desc, (AttrNumber) (foreach_current_index(cell) + 1), desc,
+		TupleDescCopyEntry(row_ids->key_desc, (AttrNumber) (foreach_current_index(cell) + 1), desc,
 						   (AttrNumber) lfirst_int(cell));
-	identities->key_values = palloc(list_length(key) * sizeof(Datum));
-	identities->key_nulls = palloc0(list_length(key) * sizeof(bool));
-	identities->origins = row_id_map_create();
-	identities->scratch = AllocSetContextCreate(CurrentMemoryContext, "row image", ALLOCSET_DEFAULT_SIZES);
-	initStringInfo(&identities->image);
-	return identities;
+	row_ids->key_values = palloc(list_length(key) * sizeof(Datum));
+	row_ids->key_nulls = palloc0(list_length(key) * sizeof(bool));
+	row_ids->first_ids = row_id_map_create();
+	row_ids->scratch = AllocSetContextCreate(CurrentMemoryContext, "row image", ALLOCSET_DEFAULT_SIZES);
+	initStringInfo(&row_ids->image);
+	return row_ids;
 }
 
 void
-row_ids_end(Identities *identities)
+row_ids_end(RowIdState *row_ids)
 {
-	row_id_map_free(identities->origins);
+	row_id_map_free(row_ids->first_ids);
 }
 
 static RowId
-hash_values(Identities *identities, TupleDesc desc, const Datum *values, const bool *nulls)
+hash_values(RowIdState *row_ids, TupleDesc desc, const Datum *values, const bool *nulls)
 {
-	MemoryContext caller = MemoryContextSwitchTo(identities->scratch);
-	StringInfo image = &identities->image;
+	MemoryContext caller = MemoryContextSwitchTo(row_ids->scratch);
+	StringInfo image = &row_ids->image;
 
 	image_of_row(image, desc, desc->natts, values, nulls);
 	MemoryContextSwitchTo(caller);
-	MemoryContextReset(identities->scratch);
+	MemoryContextReset(row_ids->scratch);
 	return (RowId){hash_bytes_extended((unsigned char *) image->data, image->len, 1),
 				   hash_bytes_extended((unsigned char *) image->data, image->len, 2)};
 }
 
 void
-row_ids_follow(Identities *identities, const LogChange *change)
+row_ids_follow(RowIdState *row_ids, const LogChange *change)
 {
 	RowId first;
 
-	if (identities->key != NIL || change->kind == CHANGE_INSERT ||
-		(change->kind == CHANGE_DELETE && row_id_map_is_empty(identities->origins)))
+	Assert(change->kind == CHANGE_INSERT || change->kind == CHANGE_UPDATE || change->kind == CHANGE_DELETE);
+
+	if (row_ids->key != NIL || change->kind == CHANGE_INSERT ||
+		(change->kind == CHANGE_DELETE && row_id_map_is_empty(row_ids->first_ids)))
 		return;
-	first = row_id_map_find(identities->origins, hash_values(identities, identities->desc, change->old_values, change->old_nulls), true);
+	first = row_id_map_find(row_ids->first_ids, hash_values(row_ids, row_ids->desc, change->old_values, change->old_nulls), true);
 	if (change->kind != CHANGE_DELETE)
-		row_id_map_put(identities->origins, hash_values(identities, identities->desc, change->new_values, change->new_nulls), first);
+		row_id_map_put(row_ids->first_ids, hash_values(row_ids, row_ids->desc, change->new_values, change->new_nulls), first);
 }
 
-/* False if a part is NULL, since a unique index allows many such rows. */
+/*
+ * Copy a row's key into key_values.  Returns false if there is no key, or if a column of
+ * it is NULL, since a unique index allows many such rows.
+ */
 static bool
-extract_key(Identities *identities, const Datum *values, const bool *nulls)
+extract_key(RowIdState *row_ids, const Datum *values, const bool *nulls)
 {
 	ListCell *cell;
 
-	foreach(cell, identities->key)
+	foreach(cell, row_ids->key)
 	{
 		if (nulls[lfirst_int(cell) - 1])
 			return false;
-		identities->key_values[foreach_current_index(cell)] = values[lfirst_int(cell) - 1];
+		row_ids->key_values[foreach_current_index(cell)] = values[lfirst_int(cell) - 1];
 	}
-	return identities->key != NIL;
+	return row_ids->key != NIL;
 }
 
 RowId
-row_ids_find(Identities *identities, const Datum *values, const bool *nulls, bool is_new)
+row_ids_find(RowIdState *row_ids, const Datum *values, const bool *nulls, bool is_new)
 {
 	RowId id;
 
-	if (extract_key(identities, values, nulls))
-		return hash_values(identities, identities->key_desc, identities->key_values, identities->key_nulls);
-	id = hash_values(identities, identities->desc, values, nulls);
-	return is_new ? row_id_map_find(identities->origins, id, false) : id;
+	if (extract_key(row_ids, values, nulls))
+		return hash_values(row_ids, row_ids->key_desc, row_ids->key_values, row_ids->key_nulls);
+	id = hash_values(row_ids, row_ids->desc, values, nulls);
+	return is_new ? row_id_map_find(row_ids->first_ids, id, false) : id;
 }

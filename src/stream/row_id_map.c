@@ -2,8 +2,9 @@
  * row_id_map.c
  *	  A map from the ID that a keyless row has now to the one that it first had.
  *
- * It is a hash table with linear probing, which lies in memory while it fits
- * work_mem, and in a temporary file after that.  IDs are hashes already.
+ * The map is a hash table with linear probing.  It lies in memory while it fits in
+ * work_mem, and in a temporary file after that.  The IDs are hashes already, so they are
+ * not hashed again.
  */
 #include "postgres.h"
 
@@ -16,159 +17,170 @@
 
 #define MIN_SLOTS 64
 
-/* A hole in the file reads as zeros, so as unused slots. */
-typedef enum SlotState
+/*
+ * SLOT_UNUSED must be zero, since a hole in the file reads as zeros.  A probe goes on past
+ * a removed slot.
+ */
+typedef enum RowIdSlotState
 {
 	SLOT_UNUSED,
 	SLOT_LIVE,
 	SLOT_REMOVED
-} SlotState;
+} RowIdSlotState;
 
-typedef struct Slot
+typedef struct RowIdSlot
 {
 	RowId current;
 	RowId first;
-	int64 state;
-} Slot;
+	int64 state; /* a RowIdSlotState, in a width that leaves no padding */
+} RowIdSlot;
 
-struct Origins
+struct RowIdMap
 {
 	MemoryContext context;
 	uint64 nslots;
 	uint64 nused; /* live or removed; at most half of the slots */
 	uint64 nlive;
-	Slot *slots; /* NULL if they are in the file */
+	RowIdSlot *slots; /* NULL if they are in the file */
 	File file;
 };
 
+/* Make the map an empty one of "nslots" slots.  Its former slots are not freed. */
 static void
-allocate_slots(Origins *origins, uint64 nslots)
+allocate_slots(RowIdMap *map, uint64 nslots)
 {
-	*origins = (Origins){origins->context, nslots};
-	if (nslots * sizeof(Slot) <= (uint64) work_mem * 1024)
-		origins->slots = MemoryContextAllocExtended(origins->context, nslots * sizeof(Slot), MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO);
+	*map = (RowIdMap){map->context, nslots};
+	if (nslots * sizeof(RowIdSlot) <= (uint64) work_mem * 1024)
+		map->slots = MemoryContextAllocExtended(map->context, nslots * sizeof(RowIdSlot), MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO);
 	else
 	{
 		PrepareTempTablespaces();
-		origins->file = OpenTemporaryFile(false);
+		map->file = OpenTemporaryFile(false);
 	}
 }
 
 static void
-free_slots(const Origins *origins)
+free_slots(const RowIdMap *map)
 {
-	if (origins->slots != NULL)
-		pfree(origins->slots);
+	if (map->slots != NULL)
+		pfree(map->slots);
 	else
-		FileClose(origins->file);
+		FileClose(map->file);
 }
 
-static Slot
-read_slot(const Origins *origins, uint64 position)
+static RowIdSlot
+read_slot(const RowIdMap *map, uint64 position)
 {
-	Slot slot = {0};
+	RowIdSlot slot = {0};
 
-	if (origins->slots != NULL)
-		return origins->slots[position];
-	if (FileRead(origins->file, (char *) &slot, sizeof(slot), (off_t) (position * sizeof(slot)), WAIT_EVENT_BUFFILE_READ) < 0)
-		ereport(ERROR, (errcode_for_file_access(), errmsg("could not read file \"%s\": %m", FilePathName(origins->file))));
+	if (map->slots != NULL)
+		return map->slots[position];
+	if (FileRead(map->file, (char *) &slot, sizeof(slot), (off_t) (position * sizeof(slot)), WAIT_EVENT_BUFFILE_READ) < 0)
+		ereport(ERROR, (errcode_for_file_access(), errmsg("could not read file \"%s\": %m", FilePathName(map->file))));
 	return slot;
 }
 
 static void
-write_slot(Origins *origins, uint64 position, Slot slot)
+write_slot(RowIdMap *map, uint64 position, RowIdSlot slot)
 {
-	if (origins->slots != NULL)
-		origins->slots[position] = slot;
-	else if (FileWrite(origins->file, (char *) &slot, sizeof(slot), (off_t) (position * sizeof(slot)),
+	Assert(position < map->nslots);
+
+	if (map->slots != NULL)
+		map->slots[position] = slot;
+	else if (FileWrite(map->file, (char *) &slot, sizeof(slot), (off_t) (position * sizeof(slot)),
 					   WAIT_EVENT_BUFFILE_WRITE) != sizeof(slot))
-		ereport(ERROR, (errcode_for_file_access(), errmsg("could not write to file \"%s\": %m", FilePathName(origins->file))));
+		ereport(ERROR, (errcode_for_file_access(), errmsg("could not write to file \"%s\": %m", FilePathName(map->file))));
 }
 
-/* Reads the slot that has or had the ID, or else the unused one where it belongs.  Returns its position. */
+/*
+ * Read the slot that has or had the ID, or else the unused slot where the ID belongs.
+ * Returns the slot's position.
+ */
 static uint64
-probe(const Origins *origins, RowId id, Slot *slot)
+probe(const RowIdMap *map, RowId id, RowIdSlot *slot)
 {
-	for (uint64 position = id.low % origins->nslots;; position = (position + 1) % origins->nslots)
+	Assert(map->nlive <= map->nused && map->nused < map->nslots);
+
+	for (uint64 position = id.low % map->nslots;; position = (position + 1) % map->nslots)
 	{
-		*slot = read_slot(origins, position);
+		*slot = read_slot(map, position);
 		if (slot->state == SLOT_UNUSED || (slot->current.high == id.high && slot->current.low == id.low))
 			return position;
 	}
 }
 
 static void
-insert(Origins *origins, RowId current, RowId first)
+insert(RowIdMap *map, RowId current, RowId first)
 {
-	Slot former;
-	uint64 position = probe(origins, current, &former);
+	RowIdSlot former;
+	uint64 position = probe(map, current, &former);
 
-	origins->nused += former.state == SLOT_UNUSED;
-	origins->nlive += former.state != SLOT_LIVE;
-	write_slot(origins, position, (Slot){current, first, SLOT_LIVE});
+	map->nused += former.state == SLOT_UNUSED;
+	map->nlive += former.state != SLOT_LIVE;
+	write_slot(map, position, (RowIdSlot){current, first, SLOT_LIVE});
 }
 
-/* Move the live slots into a table of which they fill a quarter. */
+/* Move the live slots into a new table of which they fill a quarter at most. */
 static void
-rebuild(Origins *origins)
+rebuild(RowIdMap *map)
 {
-	Origins old = *origins;
+	RowIdMap old = *map;
 
-	allocate_slots(origins, Max(MIN_SLOTS, 4 * old.nlive));
+	allocate_slots(map, Max(MIN_SLOTS, 4 * old.nlive));
 	for (uint64 position = 0; position < old.nslots; position++)
 	{
-		Slot slot = read_slot(&old, position);
+		RowIdSlot slot = read_slot(&old, position);
 
 		CHECK_FOR_INTERRUPTS();
 		if (slot.state == SLOT_LIVE)
-			insert(origins, slot.current, slot.first);
+			insert(map, slot.current, slot.first);
 	}
 	free_slots(&old);
 }
 
-Origins *
+RowIdMap *
 row_id_map_create(void)
 {
-	Origins *origins = palloc(sizeof(Origins));
+	RowIdMap *map = palloc(sizeof(RowIdMap));
 
-	origins->context = CurrentMemoryContext;
-	allocate_slots(origins, MIN_SLOTS);
-	return origins;
+	map->context = CurrentMemoryContext;
+	allocate_slots(map, MIN_SLOTS);
+	return map;
 }
 
 void
-row_id_map_free(Origins *origins)
+row_id_map_free(RowIdMap *map)
 {
-	free_slots(origins);
-	pfree(origins);
+	free_slots(map);
+	pfree(map);
 }
 
 bool
-row_id_map_is_empty(const Origins *origins)
+row_id_map_is_empty(const RowIdMap *map)
 {
-	return origins->nlive == 0;
+	return map->nlive == 0;
 }
 
 void
-row_id_map_put(Origins *origins, RowId current, RowId first)
+row_id_map_put(RowIdMap *map, RowId current, RowId first)
 {
-	if (2 * origins->nused >= origins->nslots)
-		rebuild(origins);
-	insert(origins, current, first);
+	if (2 * map->nused >= map->nslots)
+		rebuild(map);
+	insert(map, current, first);
 }
 
 RowId
-row_id_map_find(Origins *origins, RowId current, bool remove)
+row_id_map_find(RowIdMap *map, RowId current, bool remove)
 {
-	Slot slot;
-	uint64 position = probe(origins, current, &slot);
+	RowIdSlot slot;
+	uint64 position = probe(map, current, &slot);
 
 	if (slot.state != SLOT_LIVE)
 		return current;
 	if (remove)
 	{
-		write_slot(origins, position, (Slot){current, slot.first, SLOT_REMOVED});
-		origins->nlive--;
+		write_slot(map, position, (RowIdSlot){current, slot.first, SLOT_REMOVED});
+		map->nlive--;
 	}
 	return slot.first;
 }

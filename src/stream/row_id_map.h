@@ -7,16 +7,24 @@
 
 #include "stream/row_id.h"
 
-typedef struct Origins Origins;
+typedef struct RowIdMap RowIdMap;
 
-/* It lives in the current memory context, and must be freed before the transaction commits. */
-extern Origins *row_id_map_create(void);
-extern void row_id_map_free(Origins *origins);
+/*
+ * The map lives in the current memory context.  It may open a temporary file, so free it
+ * before the transaction commits.
+ */
+extern RowIdMap *row_id_map_create(void);
+extern void row_id_map_free(RowIdMap *map);
 
-extern bool row_id_map_is_empty(const Origins *origins);
-extern void row_id_map_put(Origins *origins, RowId current, RowId first);
+extern bool row_id_map_is_empty(const RowIdMap *map);
 
-/* Returns "current" if the map lacks it.  With "remove", the map lacks it afterwards. */
-extern RowId row_id_map_find(Origins *origins, RowId current, bool remove);
+/* Map the ID "current" to "first", in place of any earlier entry for it. */
+extern void row_id_map_put(RowIdMap *map, RowId current, RowId first);
+
+/*
+ * The ID that "current" is mapped to, or "current" itself if it has no entry.  With
+ * "remove", the entry is deleted.
+ */
+extern RowId row_id_map_find(RowIdMap *map, RowId current, bool remove);
 
 #endif

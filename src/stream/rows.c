@@ -1,109 +1,124 @@
 /*
  * rows.c
- *	  The function behind a stream's view: work out the net changes of a range.
+ *	  _stream_rows(), the function behind a stream's view: compute the net changes of a range.
  *
- * Changes are weighted rows that cancel by their image, so their order does
- * not matter.  Every step spills past work_mem.
+ * Each change becomes weighted rows: its old row counts -1 and its new row +1.  Rows with
+ * the same bytes cancel, so the order of the changes does not matter.  If the source is a
+ * view, the delta engine turns the changes of its tables into those of the view.  Every
+ * step spills past work_mem.
  */
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
 #include "funcapi.h"
+#include "miscadmin.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 
-#include "util/owner.h"
 #include "stream/output.h"
 #include "stream/reading.h"
+#include "util/owner.h"
 
 PG_FUNCTION_INFO_V1(dt_stream_rows);
 
-typedef struct Collection
+/* The state of collect_change(). */
+typedef struct ChangeCollector
 {
-	const Source *source;
+	const StreamSource *source;
 	const StreamRange *range;
-	bool inserts_only;
-	Identities *identities; /* to follow updates; or NULL */
-	RowSet *rows;
-} Collection;
+	bool inserts_only;	 /* leave out updates, deletes, and rows that only moved between partitions */
+	RowIdState *row_ids; /* is told of each change; or NULL */
+	RowSet *rows;		 /* the result for the root that is being read */
+} ChangeCollector;
 
 static void
 collect_change(const LogChange *change, void *arg)
 {
-	Collection *collection = arg;
+	ChangeCollector *collector = arg;
 
-	if (collection->inserts_only && (change->kind != CHANGE_INSERT || OidIsValid(change->moved_from)))
+	if (collector->inserts_only && (change->kind != CHANGE_INSERT || OidIsValid(change->moved_from)))
 		return;
 	if (change->kind != CHANGE_INSERT)
-		rowset_add(collection->rows, change->old_values, change->old_nulls, -1);
+		rowset_add(collector->rows, change->old_values, change->old_nulls, -1);
 	if (change->kind != CHANGE_DELETE)
-		rowset_add(collection->rows, change->new_values, change->new_nulls, 1);
-	if (collection->identities != NULL)
-		row_ids_follow(collection->identities, change);
+		rowset_add(collector->rows, change->new_values, change->new_nulls, 1);
+	if (collector->row_ids != NULL)
+		row_ids_follow(collector->row_ids, change);
 }
 
+/* The changes of a root in the range as weighted rows, in which opposites have not cancelled yet. */
 static RowSet *
-collect_root(Collection *collection, const Root *root, TupleDesc desc)
+collect_root(ChangeCollector *collector, const StreamRoot *root, TupleDesc desc)
 {
-	collection->rows = rowset_create(desc);
-	range_read(collection->range, root, collect_change, collection);
-	return collection->rows;
+	collector->rows = rowset_create(desc);
+	range_read(collector->range, root, collect_change, collector);
+	return collector->rows;
 }
 
+/* The callback by which the delta engine asks for the changes of one of the view's tables. */
 static RowSet *
 host_source_changes(void *arg, const DeltaSource *table)
 {
-	Collection *collection = arg;
+	ChangeCollector *collector = arg;
 	ListCell *candidate;
 	ListCell *root;
 
-	forboth(candidate, collection->source->plan->sources, root, collection->source->roots)
+	Assert(list_length(collector->source->plan->sources) == list_length(collector->source->roots));
+
+	forboth(candidate, collector->source->plan->sources, root, collector->source->roots)
 		if (lfirst(candidate) == table)
-			return collect_root(collection, lfirst(root), table->desc);
+			return collect_root(collector, lfirst(root), table->desc);
 	elog(ERROR, "relation %u is not a source of the plan", table->relid);
 }
 
 static RowSet *
-net(RowSet *rows)
+cancel_opposites(RowSet *rows)
 {
 	return rows->has_removals ? rowset_consolidate(rows) : rows;
 }
 
+/* The net changes of the source in the range.  A join reads its tables under the active snapshot. */
 static RowSet *
-net_changes(Collection *collection)
+net_changes(ChangeCollector *collector)
 {
-	const Source *source = collection->source;
-	DeltaHost host = {.arg = collection, .source_changes = host_source_changes};
+	const StreamSource *source = collector->source;
+	DeltaHost host = {.arg = collector, .source_changes = host_source_changes};
+
+	Assert(ActiveSnapshotSet() && GetUserId() == source->stream->owner);
 
 	if (source->plan != NULL)
 		return delta_changes(source->plan, &host);
-	return net(collect_root(collection, linitial(source->roots), source->desc));
+	return cancel_opposites(collect_root(collector, linitial(source->roots), source->desc));
 }
 
-/* The rows at the range's start are those at its end, less its changes. */
+/* The source's rows at the range's start: those at its end, less the range's changes. */
 static RowSet *
-initial_rows(const Source *source, const StreamRange *range)
+initial_rows(const StreamSource *source, const StreamRange *range)
 {
-	Collection collection = {source, range};
-	RowSet *changes = net_changes(&collection);
-	RowSet *rows = source_scan(source);
+	ChangeCollector collector = {source, range};
+	RowSet *changes = net_changes(&collector);
+	RowSet *rows = stream_source_scan(source);
 
 	for (rowset_rewind(changes); rowset_next(changes);)
 		rowset_add(rows, changes->values, changes->nulls, -changes->weight);
 	rowset_free(changes);
-	return net(rows);
+	return cancel_opposites(rows);
 }
 
+/*
+ * Compute, as the stream's owner, the weighted rows that the stream shows: its initial
+ * rows or its net changes.
+ */
 static RowSet *
-compute_rows(const Source *source, const StreamRange *range, Identities *identities)
+compute_rows(const StreamSource *source, const StreamRange *range, RowIdState *row_ids)
 {
 	const Progress *progress = range->progress;
-	Collection collection = {source, range, progress->inserts_only, source->plan == NULL ? identities : NULL};
-	SavedIdentity caller = source_enter_owner(source);
+	ChangeCollector collector = {source, range, progress->inserts_only, source->plan == NULL ? row_ids : NULL};
+	SavedIdentity caller = stream_source_enter_owner(source);
 	RowSet *rows;
 
 	range_push_snapshot(range);
-	rows = progress->initial ? initial_rows(source, range) : net_changes(&collection);
+	rows = progress->initial ? initial_rows(source, range) : net_changes(&collector);
 	if (progress->initial || (source->joins && range->changes > 0))
 		range_check_tables(range);
 	PopActiveSnapshot();
@@ -111,8 +126,12 @@ compute_rows(const Source *source, const StreamRange *range, Identities *identit
 	return rows;
 }
 
+/*
+ * Raise an error unless the call's column definition list, which anyone can write, has the
+ * stream's types.
+ */
 static void
-check_columns(const Source *source, TupleDesc wanted)
+check_columns(const StreamSource *source, TupleDesc wanted)
 {
 	static const Oid metadata_types[METADATA_COLUMNS] = {TEXTOID, BOOLOID, TEXTOID};
 	int ncolumns = source->desc->natts;
@@ -132,12 +151,12 @@ dt_stream_rows(PG_FUNCTION_ARGS)
 {
 	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
 	const StreamRange *range;
-	const Source *source = reading_resume(PG_GETARG_INT64(0), &range);
-	Identities *identities = row_ids_create(source->desc, source->stream->key);
+	const StreamSource *source = reading_resume(PG_GETARG_INT64(0), &range);
+	RowIdState *row_ids = row_ids_create(source->desc, source->stream->key);
 
 	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
 	check_columns(source, result->setDesc);
-	output_stream_rows(result, compute_rows(source, range, identities), identities, source);
-	row_ids_end(identities);
+	output_stream_rows(result, compute_rows(source, range, row_ids), row_ids, source);
+	row_ids_end(row_ids);
 	return (Datum) 0;
 }

@@ -1,9 +1,10 @@
 /*
  * source.c
- *	  What a stream reads, and who may read it.
+ *	  Check and plan a stream's source, and check who may read it.
  *
- * The log has every row and column of a table.  So both the stream's owner and
- * whoever reads it must be able to select the source whole, at every read.
+ * The log has every row and column of a table, whatever privileges and row security
+ * policies say.  So both the stream's owner and its reader must be able to select the
+ * whole source, and that is checked at every read.
  */
 #include "postgres.h"
 
@@ -19,22 +20,21 @@
 #include "tcop/tcopprot.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
+#include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
-#include "capture/tracking.h"
 #include "catalog/access.h"
 #include "catalog/definition.h"
 #include "compat.h"
 #include "delta/calls.h"
-#include "refresh/plans.h"
 #include "query/query_settings.h"
-#include "util/owner.h"
-#include "stream/progress.h"
+#include "refresh/plans.h"
 #include "stream/source.h"
 #include "stream/virtual.h"
+#include "util/owner.h"
 
 static void
-deny(const Stream *stream, Oid relid, Oid role)
+report_permission_denied(const Stream *stream, Oid relid, Oid role)
 {
 	ereport(ERROR,
 			(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
@@ -44,6 +44,7 @@ deny(const Stream *stream, Oid relid, Oid role)
 			 errhint("A stream needs SELECT on its whole source, with no row security policy in the way.")));
 }
 
+/* Raise the error that a stream cannot have this source.  "hint" may be NULL. */
 static void
 refuse_source(const Stream *stream, const char *cause, const char *hint)
 {
@@ -53,6 +54,7 @@ refuse_source(const Stream *stream, const char *cause, const char *hint)
 			 hint != NULL ? errhint("%s", hint) : 0));
 }
 
+/* Walk a rewritten query, and raise an error if a privilege is lacking or a row security policy applies. */
 static bool
 check_rewritten(Node *node, void *stream)
 {
@@ -61,7 +63,7 @@ check_rewritten(Node *node, void *stream)
 	if (IsA(node, RangeTblEntry))
 	{
 		if (((RangeTblEntry *) node)->securityQuals != NIL)
-			deny(stream, ((RangeTblEntry *) node)->relid, GetUserId());
+			report_permission_denied(stream, ((RangeTblEntry *) node)->relid, GetUserId());
 		return false;
 	}
 	if (!IsA(node, Query))
@@ -71,23 +73,27 @@ check_rewritten(Node *node, void *stream)
 }
 
 void
-source_check_reader(const Stream *stream)
+stream_source_check_reader(const Stream *stream)
 {
 	const char *text;
 
 	if (!access_reads_all(stream->source, GetUserId()))
-		deny(stream, stream->source, GetUserId());
+		report_permission_denied(stream, stream->source, GetUserId());
 	if (get_rel_relkind(stream->source) != RELKIND_VIEW)
 		return;
 
-	/* A view under it may check the reader, and not its own owner. */
+	/* The source, or a view under it, may check the privileges of its reader instead of its owner's. */
 	text = declaration_source_query(stream);
 	check_rewritten(linitial(pg_analyze_and_rewrite_fixedparams(linitial(raw_parser(text, RAW_PARSE_DEFAULT)), text,
 																NULL, 0, NULL)),
 					unconstify(Stream *, stream));
 }
 
-/* Never gives the engine a reason, since it would then compare whole tables. */
+/*
+ * Raise an error unless the stream "arg" can follow a table.  This is also the delta
+ * engine's callback that asks why a table cannot be tracked.  It always returns NULL,
+ * since given a reason the engine would compare whole tables.
+ */
 static const char *
 check_table(void *arg, Oid relid, bool inherit)
 {
@@ -95,7 +101,7 @@ check_table(void *arg, Oid relid, bool inherit)
 	const char *obstacle = is_dynamic_table(relid) ? NULL : plans_capture_obstacle(relid, inherit);
 
 	if (!access_reads_all(relid, stream->owner))
-		deny(stream, relid, stream->owner);
+		report_permission_denied(stream, relid, stream->owner);
 	if (obstacle != NULL)
 		refuse_source(stream, relid == stream->source ? psprintf("it %s", obstacle) : psprintf("\"%s\" %s", get_rel_name(relid), obstacle),
 					  NULL);
@@ -106,13 +112,20 @@ check_table(void *arg, Oid relid, bool inherit)
 	return NULL;
 }
 
+/*
+ * Plan the source's query, for its changes or, without "incremental", only for its whole
+ * result.  A table's virtual generated columns come out as NULL, as they are in the log.
+ * The caller has become the owner.
+ */
 static DeltaPlan *
-make_plan(const Source *source, bool incremental)
+make_plan(const StreamSource *source, bool incremental)
 {
 	const Stream *stream = source->stream;
 	Query *query = copyObject(stream->select);
 	DeltaPlan *plan;
 	ListCell *cell;
+
+	Assert(GetUserId() == stream->owner);
 
 	foreach(cell, source->virtual_columns)
 	{
@@ -139,9 +152,12 @@ has_rule(const DeltaStep *step, const char *rule)
 	return strcmp(step->rule, rule) == 0;
 }
 
-/* State would have to move with the offset, and reading a stream writes nothing. */
+/*
+ * Raise an error if the view's plan has operator state, and set source->joins.  State
+ * would have to advance with the offsets, but merely reading a stream writes nothing.
+ */
 static void
-check_operators(Source *source)
+check_operators(StreamSource *source)
 {
 	static const char *const hint = "Make it a dynamic table, and put the stream on that.";
 	const DeltaPlan *plan = source->plan;
@@ -167,26 +183,28 @@ check_operators(Source *source)
 }
 
 static void
-add_root(Source *source, Oid relid, bool inherit, List *columns)
+add_root(StreamSource *source, Oid relid, bool inherit, List *columns)
 {
-	Root *root = palloc(sizeof(Root));
+	StreamRoot *root = palloc(sizeof(StreamRoot));
 
-	*root = (Root){relid, inherit, columns};
+	*root = (StreamRoot){relid, inherit, columns};
 	source->roots = lappend(source->roots, root);
 }
 
-/* The caller has become the owner. */
+/* Find what the source, a view, reads of the session.  The caller has become the owner. */
 static SessionReads *
 reads_of_view(const Stream *stream)
 {
 	Query *query = copyObject(stream->select);
+
+	Assert(GetUserId() == stream->owner);
 
 	AcquireRewriteLocks(query, true, false);
 	return session_reads_of_tree(linitial(QueryRewrite(query)));
 }
 
 List *
-source_capture_settings(const Stream *stream)
+stream_source_read_settings(const Stream *stream)
 {
 	SavedIdentity caller;
 	const SessionReads *reads;
@@ -200,7 +218,7 @@ source_capture_settings(const Stream *stream)
 }
 
 SavedIdentity
-source_enter_owner(const Source *source)
+stream_source_enter_owner(const StreamSource *source)
 {
 	const Stream *stream = source->stream;
 	SavedIdentity caller = owner_enter(stream->owner, stream->settings);
@@ -211,7 +229,7 @@ source_enter_owner(const Source *source)
 }
 
 static void
-open_view(Source *source)
+open_view(StreamSource *source)
 {
 	const Stream *stream = source->stream;
 	SavedIdentity caller;
@@ -238,7 +256,7 @@ open_view(Source *source)
 }
 
 static void
-open_table(Source *source)
+open_table(StreamSource *source)
 {
 	const Stream *stream = source->stream;
 	ListCell *cell;
@@ -251,10 +269,10 @@ open_table(Source *source)
 		source->fingerprint = hash_bytes_uint32_extended(lfirst_int(cell), source->fingerprint);
 }
 
-Source *
-source_open(const Stream *stream)
+StreamSource *
+stream_source_open(const Stream *stream)
 {
-	Source *source = palloc0(sizeof(Source));
+	StreamSource *source = palloc0(sizeof(StreamSource));
 
 	LockRelationOid(stream->source, AccessShareLock);
 	source->stream = stream;
@@ -267,19 +285,24 @@ source_open(const Stream *stream)
 }
 
 bool
-source_is_as_before(const Source *source, uint64 fingerprint)
+stream_source_is_unchanged(const StreamSource *source, uint64 fingerprint)
 {
 	return source->plan != NULL ? delta_plan_admits(source->plan, source->fingerprint, fingerprint)
 								: source->fingerprint == fingerprint;
 }
 
 RowSet *
-source_scan(const Source *source)
+stream_source_scan(const StreamSource *source)
 {
+	Assert(ActiveSnapshotSet());
+
 	return delta_recompute(source->plan != NULL ? source->plan : make_plan(source, false));
 }
 
-/* NIL unless the index makes a key of some of the stream's columns. */
+/*
+ * If an index makes a key for the table's rows, return the positions of its columns in the
+ * stream, and otherwise NIL.  Also sets *is_primary.
+ */
 static List *
 key_of_index(const Stream *stream, Relation table, Oid index_oid, bool *is_primary)
 {
@@ -305,6 +328,7 @@ key_of_index(const Stream *stream, Relation table, Oid index_oid, bool *is_prima
 	return usable ? key : NIL;
 }
 
+/* The columns that a dynamic table's query makes unique, or NIL. */
 static List *
 key_of_dynamic_table(Relation table)
 {
@@ -321,7 +345,7 @@ key_of_dynamic_table(Relation table)
 }
 
 List *
-source_find_key(const Source *source)
+stream_source_find_key(const StreamSource *source)
 {
 	Relation table;
 	List *key = NIL;

@@ -1,57 +1,65 @@
 /*
  * source.h
- *	  What a stream reads, and who may read it.
+ *	  Check and plan a stream's source, and check who may read it.
  */
 #ifndef DT_STREAM_SOURCE_H
 #define DT_STREAM_SOURCE_H
 
 #include "delta/delta.h"
 #include "query/session_reads.h"
-#include "util/owner.h"
 #include "stream/declaration.h"
+#include "util/owner.h"
 
 /* A table whose changes a stream needs. */
-typedef struct Root
+typedef struct StreamRoot
 {
 	Oid relid;
-	bool inherit;
-	List *columns; /* attribute numbers */
-} Root;
+	bool inherit;  /* with its descendants? */
+	List *columns; /* the attribute numbers that are read */
+} StreamRoot;
 
-typedef struct Source
+/* A stream's source, checked and ready to be read. */
+typedef struct StreamSource
 {
 	const Stream *stream;
 	TupleDesc desc;		   /* the stream's columns, without the metadata */
-	List *roots;		   /* Root; for a view, one for each of plan->sources */
-	DeltaPlan *plan;	   /* NULL unless it is a view */
-	SessionReads *reads;   /* of a view; otherwise NULL */
-	bool joins;			   /* its changes depend on rows that did not change */
-	List *virtual_columns; /* of a table, whose rows and changes have NULL for them */
-	uint64 fingerprint;
-} Source;
+	List *roots;		   /* StreamRoots; for a view, one for each of plan->sources, in that order */
+	DeltaPlan *plan;	   /* NULL unless the source is a view */
+	SessionReads *reads;   /* what a view reads of the session; NULL for a table */
+	bool joins;			   /* the view's changes also depend on rows that did not change */
+	List *virtual_columns; /* of a table: see virtual_expressions() */
+	uint64 fingerprint;	   /* a hash of what the source means: see stream_source_is_unchanged() */
+} StreamSource;
 
 /* Raises an error unless the current user could SELECT all that the stream shows. */
-extern void source_check_reader(const Stream *stream);
+extern void stream_source_check_reader(const Stream *stream);
 
 /*
- * Lock the source and, as the stream's owner, check and plan it.  Raises an
- * error that names whatever a stream cannot follow.
+ * Take AccessShareLock on the source, check it against the privileges of the stream's
+ * owner, and plan it if it is a view.  Raises an error that names whatever a stream cannot
+ * follow.
  */
-extern Source *source_open(const Stream *stream);
+extern StreamSource *stream_source_open(const Stream *stream);
 
-/* Become the stream's owner, with the settings under which to compute its rows. */
-extern SavedIdentity source_enter_owner(const Source *source);
+/*
+ * Become the stream's owner, with the settings under which its rows are computed.  Pass
+ * the result to owner_leave().
+ */
+extern SavedIdentity stream_source_enter_owner(const StreamSource *source);
 
-/* The session's values of the settings that a new stream's view reads, as DefElems. */
-extern List *source_capture_settings(const Stream *stream);
+/* For a new stream on a view: the session's values of the settings that the view reads, as DefElems. */
+extern List *stream_source_read_settings(const Stream *stream);
 
-/* Does it mean what it did when it had this fingerprint? */
-extern bool source_is_as_before(const Source *source, uint64 fingerprint);
+/* Does the source still mean what it did when it had this fingerprint? */
+extern bool stream_source_is_unchanged(const StreamSource *source, uint64 fingerprint);
 
-/* The source's rows under the active snapshot, as the current user. */
-extern RowSet *source_scan(const Source *source);
+/* All the source's rows under the active snapshot.  The caller has become the stream's owner. */
+extern RowSet *stream_source_scan(const StreamSource *source);
 
-/* The columns, from 1, that identify a row of it; or NIL. */
-extern List *source_find_key(const Source *source);
+/*
+ * Choose the columns that identify a row of the source.  Returns their positions in the
+ * stream, from 1, or NIL.
+ */
+extern List *stream_source_find_key(const StreamSource *source);
 
 #endif

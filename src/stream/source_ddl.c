@@ -1,6 +1,10 @@
 /*
  * source_ddl.c
  *	  Keep streams right through DDL on their sources.
+ *
+ * TRUNCATE and partition DDL change a source's rows without any change being decoded.  The
+ * statement makes up for that in its own transaction: it copies the rows into each
+ * stream's DDL log (ddl_log.c), and starts or ends the stream's offset for the partition.
  */
 #include "postgres.h"
 
@@ -19,32 +23,36 @@
 #include "stream/start.h"
 #include "util/attempt.h"
 
-typedef struct Event
+/* What a statement does to one partition of one stream. */
+typedef struct SourceDdlEvent
 {
 	const Progress *progress;
-	Oid member;
-	List *ancestors; /* the tables that it joins or leaves */
-} Event;
+	Oid partition;
+	List *ancestors; /* the tables that the partition is attached to or detached from */
+} SourceDdlEvent;
 
-/* As it stands once no DROP or replacement is under way; NULL if it is gone or stale. */
+/*
+ * Wait for any DROP or replacement of a stream, and then read its progress.  Returns NULL
+ * if the stream is gone or marked as stale.
+ */
 static Progress *
 lock_stream(Oid relid)
 {
 	LockRelationOid(relid, AccessShareLock);
-	return get_rel_name(relid) == NULL || progress_find_gap(relid) != NULL ? NULL : progress_read(relid);
+	return get_rel_name(relid) == NULL || progress_stale_reason(relid) != NULL ? NULL : progress_read(relid);
 }
 
 List *
-stream_ddl_followers(Oid member)
+stream_ddl_lock_streams(Oid partition)
 {
 	List *found = NIL;
 	ListCell *cell;
 
-	foreach(cell, offset_list_consumers(member))
+	foreach(cell, offset_list_consumers(partition))
 	{
 		Progress *progress = progress_read(lfirst_oid(cell)) != NULL ? lock_stream(lfirst_oid(cell)) : NULL;
 
-		if (progress != NULL && offset_read(progress->relid, member) != NULL)
+		if (progress != NULL && offset_read(progress->relid, partition) != NULL)
 			found = lappend(found, progress);
 	}
 	return found;
@@ -55,18 +63,27 @@ stream_ddl_lose(Oid relid, const char *phrase)
 {
 	ListCell *cell;
 
-	foreach(cell, stream_ddl_followers(relid))
+	foreach(cell, stream_ddl_lock_streams(relid))
 		progress_add_gap(((Progress *) lfirst(cell))->relid, psprintf("\"%s\" %s", get_rel_name(relid), phrase));
 }
 
+/*
+ * End a handler with an error, whose text handle_or_mark_stale() makes the reason that the
+ * stream is stale.
+ */
 static void
-give_up(const char *cause)
+report_cannot_follow(const char *cause)
 {
 	ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED), errmsg_internal("%s", cause)));
 }
 
+/*
+ * Run "handler" on the event in a subtransaction.  If it fails, mark the stream as stale
+ * and warn, unless trying the statement again might succeed.  "phrase" says what happened
+ * to the partition, such as "was truncated".
+ */
 static void
-handle(AttemptBody handler, Event event, const char *phrase)
+handle_or_mark_stale(AttemptBody handler, SourceDdlEvent event, const char *phrase)
 {
 	const Progress *progress = event.progress;
 	ErrorData *error;
@@ -78,25 +95,26 @@ handle(AttemptBody handler, Event event, const char *phrase)
 		return;
 	if (error_is_interruption(error) || error_is_contention(error))
 		ReThrowError(error);
-	reason = psprintf("\"%s\" %s, and %s", get_rel_name(event.member), phrase, error->message);
+	reason = psprintf("\"%s\" %s, and %s", get_rel_name(event.partition), phrase, error->message);
 	progress_add_gap(progress->relid, reason);
 	ereport(WARNING, (errmsg("stream \"%s\" is now stale: %s", get_rel_name(progress->relid), reason)));
 }
 
+/* The DDL log does not tell which root a row belongs to, so it serves only a stream that has one. */
 static void
 require_sole_root(const Progress *progress)
 {
 	if (!OidIsValid(progress_sole_root(progress)))
-		give_up("the stream's view reads other tables too");
+		report_cannot_follow("the stream's view reads other tables too");
 }
 
 static void
-on_truncation(void *arg)
+log_truncate(void *arg)
 {
-	const Event *event = arg;
+	const SourceDdlEvent *event = arg;
 
 	require_sole_root(event->progress);
-	ddl_log_add_rows(event->progress, event->member, CHANGE_DELETE);
+	ddl_log_add_rows(event->progress, event->partition, CHANGE_DELETE);
 	ddl_log_add_truncation(event->progress);
 }
 
@@ -106,95 +124,104 @@ stream_ddl_before_truncate(Oid relid)
 	bool logged = false;
 	ListCell *cell;
 
-	foreach(cell, stream_ddl_followers(relid))
+	foreach(cell, stream_ddl_lock_streams(relid))
 	{
 		if (!progress_needs_deletes(lfirst(cell)))
 			continue;
-		handle(on_truncation, (Event){lfirst(cell), relid}, "was truncated");
+		handle_or_mark_stale(log_truncate, (SourceDdlEvent){lfirst(cell), relid}, "was truncated");
 		logged = true;
 	}
 	return logged;
 }
 
+/*
+ * Copy the partition's rows into the DDL log.  An empty partition is no trouble even to a
+ * stream with several roots.
+ */
 static void
-add_rows_if_any(const Event *event, ChangeKind kind)
+add_rows_if_any(const SourceDdlEvent *event, ChangeKind kind)
 {
-	if (partitions_is_empty(event->member, GetLatestSnapshot()))
+	if (partitions_is_empty(event->partition, GetLatestSnapshot()))
 		return;
 	require_sole_root(event->progress);
-	ddl_log_add_rows(event->progress, event->member, kind);
+	ddl_log_add_rows(event->progress, event->partition, kind);
 }
 
+/* Start tracking an attached partition, give the stream an offset for it, and log its rows as inserts. */
 static void
-on_arrival(void *arg)
+log_attach(void *arg)
 {
-	const Event *event = arg;
+	const SourceDdlEvent *event = arg;
 	Relation table;
 	const char *obstacle;
 
 	/* ALTER TABLE ... INHERIT would not itself keep writers out of the child's own children. */
 	deadlock_become_victim();
-	table = table_open(event->member, ShareRowExclusiveLock);
+	table = table_open(event->partition, ShareRowExclusiveLock);
 	obstacle = tracking_obstacle(table);
 	table_close(table, NoLock);
 	if (obstacle != NULL)
-		give_up(psprintf("it %s", obstacle));
+		report_cannot_follow(psprintf("it %s", obstacle));
 
 	/* A child can come under the same root by a second parent. */
-	if (offset_read(event->progress->relid, event->member) != NULL)
+	if (offset_read(event->progress->relid, event->partition) != NULL)
 	{
 		require_sole_root(event->progress);
 		return;
 	}
-	stream_ddl_track(list_make1_oid(event->member));
-	stream_ddl_start_at(event->progress, event->member, stream_ddl_cut_now());
+	stream_start_tracking(list_make1_oid(event->partition));
+	stream_start_offset(event->progress, event->partition, stream_cut_now());
 	add_rows_if_any(event, CHANGE_INSERT);
 }
 
 void
-stream_ddl_note_attached_partition(List *members, List *ancestors)
+stream_ddl_note_attached_partition(List *partitions, List *ancestors)
 {
 	ListCell *stream;
-	ListCell *member;
+	ListCell *partition;
 
 	foreach(stream, progress_read_all())
-		foreach(member, progress_reads_under(lfirst(stream), ancestors) ? members : NIL)
+		foreach(partition, progress_reads_under(lfirst(stream), ancestors) ? partitions : NIL)
 		{
 			const Progress *progress = lock_stream(((Progress *) lfirst(stream))->relid);
 
 			if (progress != NULL && progress_reads_under(progress, ancestors))
-				handle(on_arrival, (Event){progress, lfirst_oid(member), ancestors}, "was attached");
+				handle_or_mark_stale(log_attach, (SourceDdlEvent){progress, lfirst_oid(partition), ancestors}, "was attached");
 		}
 }
 
-/* The stream goes on to read its log up to here, which capture need not have reached yet. */
+/*
+ * Replace the stream's offset for a detached partition by one that ends here, and log the
+ * partition's rows as deletes.  The stream goes on to read the partition's log up to this
+ * point, so capture need not have reached it yet.
+ */
 static void
-on_departure(void *arg)
+log_detach(void *arg)
 {
-	const Event *event = arg;
+	const SourceDdlEvent *event = arg;
 	const Progress *progress = event->progress;
-	const LogOffset *offset = offset_read(progress->relid, event->member);
+	const LogOffset *offset = offset_read(progress->relid, event->partition);
 
-	if (progress_has_member(progress, event->member, list_difference_oid(partitions_ancestors(event->member), event->ancestors)))
-		give_up("the stream's view reads it in another way too");
-	offset_add_detached_partition(progress->relid, offset, detached_partition_begin(event->member, event->ancestors));
+	if (progress_has_partition(progress, event->partition, list_difference_oid(partitions_ancestors(event->partition), event->ancestors)))
+		report_cannot_follow("the stream's view reads it in another way too");
+	offset_add_detached_partition(progress->relid, offset, detached_partition_begin(event->partition, event->ancestors));
 	offset_delete_one(progress->relid, offset);
 	if (progress_needs_deletes(progress))
 		add_rows_if_any(event, CHANGE_DELETE);
 }
 
 void
-stream_ddl_note_detached_partition(Oid member, List *ancestors, List *doomed)
+stream_ddl_note_detached_partition(Oid partition, List *ancestors, List *dropped)
 {
 	ListCell *cell;
 
-	foreach(cell, stream_ddl_followers(member))
+	foreach(cell, stream_ddl_lock_streams(partition))
 	{
 		const Progress *progress = lfirst(cell);
 		List *roots = list_concat_copy(progress->roots, progress->only_roots);
 
-		/* A stream goes with its root. */
-		if (progress_reads_under(progress, ancestors) && list_length(list_difference_oid(roots, doomed)) == list_length(roots))
-			handle(on_departure, (Event){progress, member, ancestors}, doomed != NIL ? "was dropped" : "was detached");
+		/* If a root is dropped, the stream is dropped with it. */
+		if (progress_reads_under(progress, ancestors) && list_length(list_difference_oid(roots, dropped)) == list_length(roots))
+			handle_or_mark_stale(log_detach, (SourceDdlEvent){progress, partition, ancestors}, dropped != NIL ? "was dropped" : "was detached");
 	}
 }

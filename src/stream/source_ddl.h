@@ -2,7 +2,9 @@
  * source_ddl.h
  *	  Keep streams right through DDL on their sources.
  *
- * None of these fails the statement: a stream that cannot keep up goes stale.
+ * A stream that cannot follow a statement is marked as stale, and the statement goes on.
+ * Only a cancel or contention for a lock fails the statement.  None of these functions
+ * waits for capture or for a stream's consumer.
  */
 #ifndef DT_STREAM_SOURCE_DDL_H
 #define DT_STREAM_SOURCE_DDL_H
@@ -10,22 +12,36 @@
 #include "changelog/offset.h"
 #include "stream/progress.h"
 
-/* The caller has the table to itself.  Returns whether any stream logged its rows. */
+/*
+ * Call before a table is truncated, with AccessExclusiveLock on it.  Copies its rows into
+ * the DDL log of each stream that needs them as deletes.  Returns whether there was such a
+ * stream.
+ */
 extern bool stream_ddl_before_truncate(Oid relid);
 
-/* After some relations have come to be under these tables. */
-extern void stream_ddl_note_attached_partition(List *members, List *ancestors);
+/*
+ * Call after "partitions" have been attached or created under the tables "ancestors".  The
+ * streams on those tables get offsets for them, and their rows as inserts.
+ */
+extern void stream_ddl_note_attached_partition(List *partitions, List *ancestors);
 
 /*
- * As a relation, which the caller has to itself, leaves these tables.  "doomed"
- * are the tables that are about to be dropped, or NIL.
+ * Call when a partition has been detached from the tables "ancestors", or is about to be
+ * dropped, with AccessExclusiveLock on it.  "dropped" has the OIDs of all the tables that
+ * are about to be dropped with it, or is NIL for a detach.
  */
-extern void stream_ddl_note_detached_partition(Oid member, List *ancestors, List *doomed);
+extern void stream_ddl_note_detached_partition(Oid partition, List *ancestors, List *dropped);
 
-/* The Progress of each stream that follows a relation and is not recorded as stale. */
-extern List *stream_ddl_followers(Oid member);
+/*
+ * Take AccessShareLock on the streams that read a partition, and return the progress of
+ * each that is not marked as stale.
+ */
+extern List *stream_ddl_lock_streams(Oid partition);
 
-/* Make a table's streams stale.  The phrase completes a sentence about it. */
+/*
+ * Mark the streams that read a table as stale.  The reason is the table's name and then
+ * "phrase", such as "was made unlogged".
+ */
 extern void stream_ddl_lose(Oid relid, const char *phrase);
 
 #endif

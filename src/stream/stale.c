@@ -1,6 +1,11 @@
 /*
  * stale.c
  *	  Find out whether a stream has lost changes, and say why.
+ *
+ * Where we see the statement that loses changes, it stores the reason with
+ * progress_add_gap().  The checks here also find the losses that nothing of ours saw
+ * happen, such as DDL while the library was not loaded.  They run beside concurrent DDL,
+ * and must not take a statement that is just committing for one that was missed.
  */
 #include "postgres.h"
 
@@ -43,7 +48,7 @@ stale_by_record(Oid relid, const Progress *progress)
 
 	if (progress == NULL)
 		return "it was restored from a dump, which does not hold its changes";
-	gap = progress_find_gap(relid);
+	gap = progress_stale_reason(relid);
 	return gap != NULL ? gap : stale_by_obstacle(progress);
 }
 
@@ -64,36 +69,43 @@ stale_by_loss(Oid source)
 	return name == NULL ? "a table that it reads was dropped" : psprintf("changes of \"%s\" are missing from the log", name);
 }
 
-/* The offset is looked at last, since it goes in the same commit as a departure that was seen. */
+/*
+ * The offset is read last.  A detach that our hooks saw removes the offset in the same
+ * commit, so once the catalogs show that detach, the offset is gone too.
+ */
 bool
-backlog_left_unseen(const Progress *progress, Oid member)
+stale_detach_was_missed(const Progress *progress, Oid partition)
 {
-	return (get_rel_name(member) == NULL || !progress_has_member(progress, member, partitions_ancestors(member))) &&
-		   offset_read(progress->relid, member) != NULL;
+	return (get_rel_name(partition) == NULL || !progress_has_partition(progress, partition, partitions_ancestors(partition))) &&
+		   offset_read(progress->relid, partition) != NULL;
 }
 
-/* It may just have left instead, or be half detached in a way that the active snapshot does not see. */
+/*
+ * A partition may lack an offset because it has just been detached, or because it is half
+ * detached in a way that the caller's snapshot does not see.  So the partitions are listed
+ * again under the latest snapshot, and the offset is read again after that.
+ */
 const char *
-stale_by_arrival(const Progress *progress, List *without_offset)
+stale_by_missed_attach(const Progress *progress, List *without_offset)
 {
-	List *members;
+	List *partitions;
 	ListCell *cell;
 
 	if (without_offset == NIL)
 		return NULL;
 	PushActiveSnapshot(GetLatestSnapshot());
-	members = progress_members(progress, NoLock);
+	partitions = progress_partitions(progress, NoLock);
 	PopActiveSnapshot();
 	foreach(cell, without_offset)
-		if (list_member_oid(members, lfirst_oid(cell)) && offset_read(progress->relid, lfirst_oid(cell)) == NULL)
+		if (list_member_oid(partitions, lfirst_oid(cell)) && offset_read(progress->relid, lfirst_oid(cell)) == NULL)
 			return stale_by_loss(lfirst_oid(cell));
 	return NULL;
 }
 
 const char *
-stale_by_membership(const Progress *progress)
+stale_by_missed_partition_ddl(const Progress *progress)
 {
-	List *members = progress_members(progress, NoLock);
+	List *partitions = progress_partitions(progress, NoLock);
 	ListCell *cell;
 
 	foreach(cell, offset_read_all(progress->relid))
@@ -102,14 +114,19 @@ stale_by_membership(const Progress *progress)
 
 		if (offset->departure != NULL || offset->source == progress->relid)
 			continue;
-		if (!list_member_oid(members, offset->source) && backlog_left_unseen(progress, offset->source))
+		if (!list_member_oid(partitions, offset->source) && stale_detach_was_missed(progress, offset->source))
 			return stale_by_loss(offset->source);
-		members = list_delete_oid(members, offset->source);
+		partitions = list_delete_oid(partitions, offset->source);
 	}
-	return stale_by_arrival(progress, members);
+	return stale_by_missed_attach(progress, partitions);
 }
 
-/* One snapshot serves throughout, since a truncation can be decoded before its rows for the stream are visible. */
+/*
+ * The statement that copies a partition's rows also logs a TRUNCATE in the DDL log, so
+ * each transaction that truncated a partition must be found there too.  A TRUNCATE can be
+ * decoded before its transaction's entries in the DDL log are visible.  So one snapshot
+ * serves throughout, and transactions that it does not see are passed over.
+ */
 const char *
 stale_by_truncation(const Progress *progress)
 {
@@ -136,6 +153,7 @@ stale_by_truncation(const Progress *progress)
 	return reason;
 }
 
+/* Would create_stream() accept the stream's source again, as far as other extensions go? */
 static bool
 can_be_recreated(const Stream *stream)
 {
@@ -145,7 +163,7 @@ can_be_recreated(const Stream *stream)
 }
 
 void
-range_report_stale(const Stream *stream, const char *reason)
+stale_report(const Stream *stream, const char *reason)
 {
 	if (reason != NULL)
 		ereport(ERROR,

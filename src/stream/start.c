@@ -16,22 +16,25 @@
 #include "stream/start.h"
 
 void
-stream_ddl_track(List *members)
+stream_start_tracking(List *partitions)
 {
 	ListCell *cell;
 
-	foreach(cell, members)
+	foreach(cell, partitions)
 	{
-		/* A refresh under way has already decided whether to log its changes. */
+		/*
+		 * Wait out a running refresh of a dynamic table: it has already decided whether to
+		 * log its changes.
+		 */
 		if (get_rel_relkind(lfirst_oid(cell)) == RELKIND_MATVIEW)
 			lock_take(lfirst_oid(cell), LOCK_TO_REFRESH, 0);
 		lock_take(lfirst_oid(cell), LOCK_TO_FOLLOW, 0);
 	}
-	tracking_start_for_stream(members);
+	tracking_start_for_stream(partitions);
 }
 
 Cut *
-stream_ddl_cut_now(void)
+stream_cut_now(void)
 {
 	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
 	Cut *cut = cut_from_snapshot(snapshot, capture_wal_end());
@@ -41,19 +44,24 @@ stream_ddl_cut_now(void)
 }
 
 void
-stream_ddl_start_at(const Progress *progress, Oid member, Cut *cut)
+stream_start_offset(const Progress *progress, Oid partition, Cut *cut)
 {
-	LogOffset offset = {.source = member, .epoch = progress->epoch, .cut = cut};
+	LogOffset offset = {.source = partition, .epoch = progress->epoch, .cut = cut};
 
-	if (member == progress->relid)
+	Assert(partition == progress->relid || lock_is_held(partition, LOCK_TO_FOLLOW));
+
+	if (partition == progress->relid)
 		offset.batch = ddl_log_resume_at(cut);
-	else if (get_rel_relkind(member) == RELKIND_MATVIEW)
+	else if (get_rel_relkind(partition) == RELKIND_MATVIEW)
 	{
-		TableStatus status = status_read(member, NULL);
+		TableStatus status = status_read(partition, NULL);
 
-		offset = (LogOffset){.source = member, .epoch = status.epoch, .batch = status.next_batch};
+		offset = (LogOffset){.source = partition, .epoch = status.epoch, .batch = status.next_batch};
 	}
 	else
+	{
+		/* This sets offset.batch to the first batch that the cut does not wholly cover. */
 		(void) changelog_summarize(NULL, &offset);
+	}
 	offset_write(progress->relid, &offset);
 }

@@ -1,3 +1,4 @@
+-- One row for each stream.  stream/progress.h explains the columns.
 CREATE MATERIALIZED VIEW dynamic_tables._streams WITH (fillfactor = 50) AS
 SELECT NULL::oid AS relid,
 	NULL::bigint AS epoch,
@@ -15,8 +16,8 @@ SELECT NULL::oid AS relid,
 WITH NO DATA;
 CREATE UNIQUE INDEX _streams_key ON dynamic_tables._streams (relid);
 
--- Why streams are stale.  Apart from _streams, so that no statement on a source
--- has to wait for a consumer.
+-- The reason for each stream that is marked as stale.  This is kept apart from _streams, whose
+-- row a consumer updates, so that no statement on a source has to wait for a consumer.
 CREATE MATERIALIZED VIEW dynamic_tables._stream_gaps AS
 SELECT NULL::oid AS relid,
 	NULL::text AS reason
@@ -31,15 +32,18 @@ CREATE FUNCTION system$stream_has_data(name text) RETURNS boolean
 	LANGUAGE c AS 'MODULE_PATHNAME', 'dt_stream_has_data';
 COMMENT ON FUNCTION system$stream_has_data IS 'false only if a stream is empty';
 
--- What the view of a stream calls.  It serves only a stream that the statement names.
+-- The function that a stream's view calls.  It serves only a stream that a statement of the
+-- current transaction has named.
 CREATE FUNCTION dynamic_tables._stream_rows(token bigint) RETURNS SETOF record
 	LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'dt_stream_rows';
 
+-- Marks as stale the streams of the table that is being rewritten, if the library was not preloaded.
 CREATE FUNCTION dynamic_tables._note_unseen_rewrite() RETURNS void
 	LANGUAGE c AS 'MODULE_PATHNAME', 'dt_note_rewrite';
 
--- In PL/pgSQL, so that tables can still be rewritten once the library's file is gone.  Nothing can then
--- be stored for a stream, but the loss of its slot makes it stale too.
+-- An event trigger fires even on a server that started without the library, where no hook sees a rewrite.
+-- The function is in PL/pgSQL so that tables can still be rewritten once the library's file is gone.  No
+-- stream can then be marked as stale, so it drops the replication slot, which makes streams stale too.
 CREATE FUNCTION dynamic_tables._note_rewrite() RETURNS event_trigger
 	LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
@@ -77,7 +81,8 @@ CREATE FUNCTION dynamic_tables.drop_stream(
 	LANGUAGE c AS 'MODULE_PATHNAME', 'dt_drop_stream';
 COMMENT ON FUNCTION dynamic_tables.drop_stream IS 'drop a stream';
 
--- Without "wait", it waits neither for capture nor for the locks on sources.
+-- The rows behind the view "streams".  Without "wait", the function waits neither for capture nor for
+-- the locks on streams, and only briefly for those on sources.
 CREATE FUNCTION dynamic_tables._list_streams(wait boolean DEFAULT true)
 	RETURNS TABLE (
 		relid oid,

@@ -2,8 +2,9 @@
  * virtual.c
  *	  Compute the virtual generated columns of a stream on a table.
  *
- * The log has NULL for them.  They are filled in last, so that an expression
- * never meets a row that came and went.
+ * The log has NULL for these columns.  They are computed last, after opposite changes have
+ * cancelled, so that an expression cannot fail on a row that was inserted and deleted
+ * again within the range.
  */
 #include "postgres.h"
 
@@ -19,8 +20,8 @@
 
 struct VirtualColumns
 {
-	List *expressions;
-	List *states;
+	List *expressions; /* TargetEntries */
+	List *states;	   /* an ExprState for each */
 	ExprContext *context;
 };
 

@@ -12,13 +12,16 @@
 
 typedef struct VirtualColumns VirtualColumns;
 
-/* A TargetEntry for each, in terms of the stream's other columns. */
+/*
+ * A TargetEntry for each virtual generated column of a stream on a table.  Its resno and
+ * its Vars are positions among the stream's columns.
+ */
 extern List *virtual_expressions(const Stream *stream);
 
-/* NULL if there are none.  It lives in the current memory context. */
+/* Prepare those expressions for rows of "desc".  Returns NULL if there are none. */
 extern VirtualColumns *virtual_begin(List *expressions, TupleDesc desc);
 
-/* The values last until the next call. */
+/* Compute the virtual columns of a row, in place.  Their values are valid until the next call. */
 extern void virtual_fill(VirtualColumns *columns, Datum *values, bool *nulls);
 
 #endif
