@@ -28,7 +28,7 @@ typedef struct StreamRange
 	bool outdated;		/* another transaction consumed or created the stream after the snapshot */
 
 	Snapshot snapshot;	   /* the range ends with what this sees */
-	CommandId command;	   /* this transaction's first command whose writes the tables are read without */
+	CommandId command;	   /* tables are read without this transaction's writes from this command on */
 	Snapshot log_snapshot; /* newer; keeps the log readable, whoever trims it */
 } StreamRange;
 

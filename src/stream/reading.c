@@ -2,17 +2,14 @@
  * reading.c
  *	  The streams that the current transaction reads and consumes.
  *
- * A transaction's first statement on a stream fixes its range, which outlasts
- * savepoints.  Consuming writes that range's end as the offsets, so it commits
- * or rolls back with the statement's other effects.
+ * A transaction's first statement on a stream fixes the stream's range for the rest of the
+ * transaction, whatever savepoints are rolled back.  Consuming stores that range's end as
+ * the offsets, so it commits or rolls back with the statement's other effects.
  */
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "catalog/pg_class.h"
 #include "miscadmin.h"
-#include "nodes/makefuncs.h"
-#include "nodes/nodeFuncs.h"
 #include "storage/lmgr.h"
 #include "utils/acl.h"
 #include "utils/lsyscache.h"
@@ -22,11 +19,12 @@
 
 #include "catalog/locks.h"
 #include "internals/snapshot_command.h"
-#include "util/settings.h"
 #include "stream/backlog.h"
 #include "stream/reading.h"
 #include "stream/stream.h"
+#include "util/settings.h"
 
+/* A stream that this transaction has read, and the range that it shows. */
 typedef struct StreamReading
 {
 	Oid relid;
@@ -34,7 +32,7 @@ typedef struct StreamReading
 	StreamRange *range;
 } StreamReading;
 
-/* In TopTransactionContext. */
+/* This transaction's StreamReadings, in TopTransactionContext. */
 static List *readings;
 
 static void
@@ -65,6 +63,7 @@ find_reading(int64 token)
 	return NULL;
 }
 
+/* Move a snapshot's registration from the current resource owner to that of the top transaction. */
 static void
 keep_until_transaction_end(Snapshot snapshot)
 {
@@ -72,6 +71,7 @@ keep_until_transaction_end(Snapshot snapshot)
 	UnregisterSnapshot(snapshot);
 }
 
+/* Open a stream's range, and keep it until the transaction ends. */
 static StreamReading *
 add_reading(const StreamSource *source, Snapshot snapshot)
 {
@@ -90,71 +90,10 @@ add_reading(const StreamSource *source, Snapshot snapshot)
 	return reading;
 }
 
-static bool
-collect_streams(Node *node, List **relids)
-{
-	if (node == NULL)
-		return false;
-	if (IsA(node, Query))
-		return query_tree_walker((Query *) node, collect_streams, relids, QTW_EXAMINE_RTES_BEFORE);
-	if (!IsA(node, RangeTblEntry))
-		return expression_tree_walker(node, collect_streams, relids);
-	if (((RangeTblEntry *) node)->relkind == RELKIND_VIEW && declaration_read(((RangeTblEntry *) node)->relid) != NULL)
-		*relids = list_append_unique_oid(*relids, ((RangeTblEntry *) node)->relid);
-	return false;
-}
-
-List *
-reading_streams_of_query(Query *query)
-{
-	List *relids = NIL;
-
-	(void) collect_streams((Node *) query, &relids);
-	return relids;
-}
-
-void
-reading_keep_in_plan(PlannedStmt *statement, List *relids)
-{
-	ListCell *cell;
-
-	foreach(cell, relids)
-	{
-		RangeTblEntry *entry = makeNode(RangeTblEntry);
-
-		entry->rtekind = RTE_RELATION;
-		entry->relid = lfirst_oid(cell);
-		entry->relkind = RELKIND_VIEW;
-		entry->rellockmode = AccessShareLock;
-		entry->eref = makeAlias(get_rel_name(entry->relid), NIL);
-		statement->rtable = lappend(statement->rtable, entry);
-		statement->relationOids = lappend_oid(statement->relationOids, entry->relid);
-	}
-}
-
-List *
-reading_find_streams(const PlannedStmt *statement)
-{
-	List *views = NIL;
-	List *streams = NIL;
-	ListCell *cell;
-
-	foreach(cell, statement->rtable)
-		if (lfirst_node(RangeTblEntry, cell)->relkind == RELKIND_VIEW)
-			views = list_append_unique_oid(views, lfirst_node(RangeTblEntry, cell)->relid);
-	list_sort(views, list_oid_cmp);
-	foreach(cell, views)
-	{
-		Stream *stream = declaration_read(lfirst_oid(cell));
-
-		if (stream != NULL)
-			streams = lappend(streams, stream);
-	}
-	list_free(views);
-	return streams;
-}
-
-/* The executor's check is not enough: the role may call the stream's function after another has begun the reading. */
+/*
+ * The executor checks this privilege too, but a role can call _stream_rows() directly
+ * after another role of the same transaction has begun the reading.
+ */
 static void
 require_select(Oid relid)
 {
@@ -183,6 +122,7 @@ reading_lock(List *streams, QueryDesc *query)
 	snapshot_renew_for_statement(query);
 }
 
+/* Open a stream's source, after checking that the current user may read the stream here and now. */
 static StreamSource *
 open_for_current_user(const Stream *stream)
 {
@@ -196,7 +136,10 @@ open_for_current_user(const Stream *stream)
 	LockRelationOid(stream->source, AccessShareLock);
 	stream_source_check_reader(stream);
 
-	/* Whatever made it stale may also be refused below, with no word of how to recover. */
+	/*
+	 * Report staleness first.  Opening the source may fail for the same cause, with no
+	 * hint at how to recover.
+	 */
 	stale_report(stream, stale_by_record(stream->relid, progress_read(stream->relid)));
 	return stream_source_open(stream);
 }
@@ -239,7 +182,10 @@ reading_resume(int64 token, const StreamRange **range)
 	return source;
 }
 
-/* Its rows repeat until the transaction ends, even once it has consumed them. */
+/*
+ * Has this transaction fixed a range of the stream that may have rows?  Those rows repeat
+ * until the transaction ends, even after it has consumed them.
+ */
 static bool
 has_data_in_transaction(Oid relid)
 {
@@ -255,8 +201,9 @@ has_data_in_transaction(Oid relid)
 	return false;
 }
 
+/* Is the stream empty and not stale, as far as capture has got? */
 static bool
-is_quiet(const Progress *progress)
+is_empty_so_far(const Progress *progress)
 {
 	Backlog backlog = backlog_measure(progress->relid, progress, 1);
 
@@ -268,7 +215,7 @@ stream_has_data(Oid stream)
 {
 	const Progress *progress = progress_read(stream);
 
-	/* The first look spares capture a wake-up while there is a backlog. */
-	return progress == NULL || progress->initial || has_data_in_transaction(stream) || !is_quiet(progress) ||
-		   !backlog_await_capture(progress) || !is_quiet(progress);
+	/* Look before waiting, so that capture is not woken while there is a backlog anyway. */
+	return progress == NULL || progress->initial || has_data_in_transaction(stream) || !is_empty_so_far(progress) ||
+		   !backlog_await_capture(progress) || !is_empty_so_far(progress);
 }

@@ -10,22 +10,25 @@
 #include "stream/range.h"
 
 /*
- * The planner leaves no trace of a stream in a join or condition that it finds
- * to be false.  So note the OIDs before, and put them in the range table after.
+ * For a consuming statement that is yet to start: take LOCK_TO_REFRESH on each of its
+ * Streams, which waits for any other consumer.  Under READ COMMITTED, the statement then
+ * gets a new snapshot.
  */
-extern List *reading_streams_of_query(Query *query);
-extern void reading_keep_in_plan(PlannedStmt *statement, List *relids);
-
-/* The Streams that a statement names, in OID order. */
-extern List *reading_find_streams(const PlannedStmt *statement);
-
-/* For a writing statement that is yet to start: lock them, and renew its snapshot. */
 extern void reading_lock(List *streams, QueryDesc *query);
 
-/* For a statement that has started, and so has passed the checks of its privileges. */
+/*
+ * Check that the current user may read a stream, and fix its range unless an earlier
+ * statement of the transaction has.  With "consumes", also consume the range, for which
+ * reading_lock() must have been called.  Call this once the executor has started, and so
+ * has checked the statement's privileges.
+ */
 extern void reading_begin(const Stream *stream, Snapshot snapshot, bool consumes);
 
-/* What reading_begin() fixed for a stream, after checking the current user again. */
+/*
+ * For _stream_rows(): check the current user again, and return the source of the stream
+ * with this token and, in *range, the range that reading_begin() fixed.  Raises an error
+ * if this transaction has begun no such reading.
+ */
 extern StreamSource *reading_resume(int64 token, const StreamRange **range);
 
 #endif

@@ -59,7 +59,7 @@ stream_ddl_lock_streams(Oid partition)
 }
 
 void
-stream_ddl_lose(Oid relid, const char *phrase)
+stream_ddl_mark_stale(Oid relid, const char *phrase)
 {
 	ListCell *cell;
 

@@ -42,6 +42,6 @@ extern List *stream_ddl_lock_streams(Oid partition);
  * Mark the streams that read a table as stale.  The reason is the table's name and then
  * "phrase", such as "was made unlogged".
  */
-extern void stream_ddl_lose(Oid relid, const char *phrase);
+extern void stream_ddl_mark_stale(Oid relid, const char *phrase);
 
 #endif

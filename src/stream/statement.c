@@ -40,6 +40,7 @@ static StreamStatement *current;
 /* Whether this process reports its utility statements to this file. */
 static bool is_enabled;
 
+/* Has this database any stream that was created here, and not just restored? */
 static bool
 has_streams(void)
 {
@@ -54,7 +55,11 @@ has_streams(void)
 	return found;
 }
 
-/* PostgreSQL announces a table before it locks it, and its rows must be logged after. */
+/*
+ * Lock the tables that TRUNCATE names, as far as the user may truncate them.  PostgreSQL
+ * calls the object access hook for a table before it locks the table, but the rows must be
+ * logged under the lock.
+ */
 static void
 lock_for_truncate(const TruncateStmt *statement)
 {
@@ -120,6 +125,7 @@ before_statement(Node *node, StreamStatement *statement)
 	}
 }
 
+/* Mark as stale the streams on a table that a statement names, for the reason "phrase". */
 static void
 lose_changes(const RangeVar *name, bool with_descendants, const char *phrase)
 {
@@ -128,10 +134,13 @@ lose_changes(const RangeVar *name, bool with_descendants, const char *phrase)
 
 	if (OidIsValid(relid))
 		foreach(cell, with_descendants ? find_all_inheritors(relid, NoLock, NULL) : list_make1_oid(relid))
-			stream_ddl_lose(lfirst_oid(cell), phrase);
+			stream_ddl_mark_stale(lfirst_oid(cell), phrase);
 }
 
-/* Any other rewrite keeps the values of a stream's columns, whose types cannot be altered. */
+/*
+ * Two commands make streams stale.  Any other rewrite keeps the values of a stream's
+ * columns, whose types cannot be altered.
+ */
 static void
 after_alter_command(const AlterTableStmt *statement, const AlterTableCmd *command)
 {
@@ -150,13 +159,13 @@ after_statement(Node *node, const StreamStatement *statement)
 
 	foreach(cell, statement->triggered)
 		if (is_locked(lfirst_oid(cell), RowExclusiveLock))
-			stream_ddl_lose(lfirst_oid(cell), "was truncated, and its trigger may have written to it");
+			stream_ddl_mark_stale(lfirst_oid(cell), "was truncated, and its trigger may have written to it");
 
 	if (IsA(node, AlterTableStmt))
 		foreach(cell, ((AlterTableStmt *) node)->cmds)
 			after_alter_command((AlterTableStmt *) node, lfirst(cell));
 
-	/* This waits for the statement's end, because its cascade may take our own relations too. */
+	/* This is left for the statement's end, because its cascade may drop our private tables too. */
 	if (statement->dropped_stream && ActiveSnapshotSet())
 	{
 		CommandCounterIncrement();
@@ -224,8 +233,8 @@ Datum
 dt_note_rewrite(PG_FUNCTION_ARGS)
 {
 	if (!is_enabled && has_streams())
-		stream_ddl_lose(DatumGetObjectId(OidFunctionCall0(F_PG_EVENT_TRIGGER_TABLE_REWRITE_OID)),
-						"was rewritten while the library was not loaded");
+		stream_ddl_mark_stale(DatumGetObjectId(OidFunctionCall0(F_PG_EVENT_TRIGGER_TABLE_REWRITE_OID)),
+							  "was rewritten while the library was not loaded");
 	PG_RETURN_VOID();
 }
 
