@@ -19,7 +19,7 @@
 #include "util/process.h"
 #include "scheduler/capture_control.h"
 #include "scheduler/crash_backoff.h"
-#include "scheduler/maintenance/maintenance.h"
+#include "scheduler/transaction.h"
 
 /* The slot outlasts its last use by this long, so that a drop and a new creation share one. */
 #define REVIEW_INTERVAL_MS 1000

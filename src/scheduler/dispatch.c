@@ -13,7 +13,7 @@
 
 #include "capture/status.h"
 #include "util/freshness.h"
-#include "scheduler/maintenance/after_restore.h"
+#include "scheduler/maintenance/restored_tables.h"
 #include "scheduler/dispatch.h"
 #include "scheduler/pool/pool_manager.h"
 #include "scheduler/policy.h"

@@ -18,7 +18,7 @@
 #include "notify/notify.h"
 #include "util/settings.h"
 #include "scheduler/pool/pool_manager.h"
-#include "scheduler/maintenance/maintenance.h"
+#include "scheduler/transaction.h"
 #include "scheduler/missed_lag.h"
 #include "scheduler/turns.h"
 

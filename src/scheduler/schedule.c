@@ -21,7 +21,7 @@
 #include "refresh/status.h"
 #include "util/freshness.h"
 #include "util/shared.h"
-#include "scheduler/maintenance/after_restore.h"
+#include "scheduler/maintenance/restored_tables.h"
 #include "scheduler/policy.h"
 #include "scheduler/schedule.h"
 

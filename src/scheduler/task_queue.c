@@ -12,7 +12,7 @@
 
 #include "catalog/scheduler_signal.h"
 #include "scheduler/pool/pool_manager.h"
-#include "scheduler/maintenance/maintenance.h"
+#include "scheduler/transaction.h"
 #include "scheduler/task_queue.h"
 #include "task/outcome.h"
 

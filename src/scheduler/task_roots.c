@@ -22,7 +22,7 @@
 #include "catalog/graph.h"
 #include "util/owner.h"
 #include "util/shared.h"
-#include "scheduler/maintenance/maintenance.h"
+#include "scheduler/transaction.h"
 #include "scheduler/task_queue.h"
 #include "scheduler/task_roots.h"
 #include "scheduler/turns.h"

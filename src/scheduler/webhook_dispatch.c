@@ -14,7 +14,7 @@
 #include "notify/webhook.h"
 #include "scheduler/webhook_dispatch.h"
 #include "scheduler/pool/pool_manager.h"
-#include "scheduler/maintenance/maintenance.h"
+#include "scheduler/transaction.h"
 
 #define FAILURE_PAUSE_MS 1000
 

@@ -25,7 +25,7 @@
 #include "changelog/log.h"
 #include "util/settings.h"
 #include "scheduler/maintenance/backlog_limit.h"
-#include "scheduler/maintenance/maintenance.h"
+#include "scheduler/transaction.h"
 
 #define SWEEP_INTERVAL_MS 1000
 #define TIME_SLICE_MS 5

@@ -19,9 +19,9 @@
 #include "catalog/definition.h"
 #include "catalog/locks.h"
 #include "refresh/table.h"
-#include "util/process.h"
 #include "scheduler/maintenance/maintenance.h"
 #include "scheduler/missed_lag.h"
+#include "scheduler/transaction.h"
 #include "scheduler/turns.h"
 #include "scheduler/pool/usage.h"
 #include "task/run.h"
@@ -31,12 +31,6 @@
 #define TABLES_INTERVAL_MS 60000
 #define TIME_SLICE_MS 5
 #define BATCHES_PER_TRIM 64
-
-typedef struct Chore
-{
-	AttemptBody body;
-	void *arg;
-} Chore;
 
 typedef struct Visit
 {
@@ -56,28 +50,6 @@ typedef struct Listing
 	const SweepKind *kind;
 	Sweep *sweep;
 } Listing;
-
-static void
-run_chore(void *arg)
-{
-	const Chore *chore = arg;
-
-	process_limit_lock_waits();
-	chore->body(chore->arg);
-}
-
-bool
-maintenance_try(AttemptBody body, void *arg)
-{
-	Chore chore = {body, arg};
-	ErrorData *error = attempt_transaction(run_chore, &chore);
-
-	/* The last two are what a DROP EXTENSION that has just committed causes. */
-	if (error != NULL && !error_is_contention(error) && error->sqlerrcode != ERRCODE_UNDEFINED_SCHEMA &&
-		error->sqlerrcode != ERRCODE_UNDEFINED_TABLE)
-		ereport(LOG, (errcode(error->sqlerrcode), errmsg("dynamic_tables scheduler: %s", error->message)));
-	return error == NULL;
-}
 
 static void
 visit_source(void *arg)

@@ -9,7 +9,7 @@
 #include "datatype/timestamp.h"
 #include "nodes/pg_list.h"
 
-#include "util/attempt.h"
+#include "scheduler/transaction.h"
 
 /* A round over some relations, done a few at a time. */
 typedef struct Sweep
@@ -45,11 +45,5 @@ extern bool maintenance_is_idle(const Maintenance *janitor);
  * clean up before "due", and no open transaction may yet bring work.
  */
 extern bool maintenance_finish(Maintenance *janitor, TimestampTz *due);
-
-/*
- * Run something in a transaction of the scheduler's, which must never wait
- * long for a lock.  Logs any error but that, and returns false after one.
- */
-extern bool maintenance_try(AttemptBody body, void *arg);
 
 #endif

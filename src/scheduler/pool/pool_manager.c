@@ -17,7 +17,7 @@
 #include "util/process.h"
 #include "util/worker_budget.h"
 #include "scheduler/pool/pool_manager.h"
-#include "scheduler/maintenance/maintenance.h"
+#include "scheduler/transaction.h"
 #include "scheduler/pool/usage.h"
 
 #define COURIERS 2
