@@ -109,7 +109,7 @@ update_need(const Turn *turn, bool has_tables)
 		control.reviewed_at = now;
 		control.reviewed_wal_end = capture_wal_end();
 		control.reviewed_requests = turn->requests;
-		if (maintenance_try(review_need, &need))
+		if (scheduler_try_transaction(review_need, &need))
 			control.need = need;
 		else
 			control.need = should_capture() ? NEED_FOR_NOW : NEED_UNKNOWN;
@@ -165,7 +165,7 @@ capture_control_work(const Turn *turn, bool has_tables)
 	update_need(turn, has_tables);
 	can_run = should_capture() && (capture_control_is_running() || slot_has_room());
 	if (should_capture() && !can_run && capture_status().phase != CAPTURE_NO_SLOT)
-		(void) maintenance_try(report_no_slot, NULL);
+		(void) scheduler_try_transaction(report_no_slot, NULL);
 	if (can_run && turn->is_held && turn->began != control.turn_began)
 		begin_turn(turn);
 

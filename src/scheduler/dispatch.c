@@ -79,7 +79,7 @@ check_due(Round *round, ScheduledTable *table)
 
 	if (lag == NO_LAG || table->node->suspended_by != NULL || schedule_is_taken(table))
 		return false;
-	if (!table->loaded && after_restore_holds_first_load(table, round->now))
+	if (!table->loaded && restored_table_must_wait(table, round->now))
 		return false;
 	table->deadline = table->fresh_at + lag;
 	table->due = table->loaded ? policy_due(table->fresh_at, lag, table->duration) : round->now;

@@ -182,7 +182,7 @@ handle_lateness(const Schedule *schedule, ScheduledTable *table, TimestampTz now
 	if (quiet_for < (watch->is_recorded ? PAUSE_WHILE_LATE : PAUSE_FOR_NEW_CAUSE))
 		return;
 	miss = diagnose(schedule, table, now);
-	if (((int) miss.cause == watch->cause && quiet_for < PAUSE_FOR_SAME_CAUSE) || !maintenance_try(record, &miss))
+	if (((int) miss.cause == watch->cause && quiet_for < PAUSE_FOR_SAME_CAUSE) || !scheduler_try_transaction(record, &miss))
 		return;
 	watch->is_recorded = true;
 	watch->recorded_at = turn_notes()->lag_miss_recorded_at = now;

@@ -126,7 +126,7 @@ load_table(Schedule *schedule, GraphNode *node, const ScheduledTable *previous)
 	table->polled = status.polled;
 	table->loaded = status.epoch != 0;
 	if (previous == NULL && !table->loaded)
-		after_restore_note_table(table);
+		restored_table_note(table);
 	table->is_failing = status.failures > 0;
 	table->fresh_at = Max(table->fresh_at, status.data_timestamp);
 	if (previous == NULL && table->loaded && freshness_read(node->relid, &earlier))

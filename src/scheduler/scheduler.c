@@ -105,7 +105,7 @@ handle_refresh_event(JobEvent *event)
 {
 	dispatch_handle_event(&scheduler.dispatcher, event);
 	if (event->kind == JOB_LOST)
-		(void) maintenance_try(record_lost_job, &event->job);
+		(void) scheduler_try_transaction(record_lost_job, &event->job);
 
 	/* The back-off must be known before the table is looked at again. */
 	if (event->kind == JOB_LOST || (event->kind == JOB_FINISHED && event->result.outcome == SCHEDULED_FAILED))
@@ -119,7 +119,7 @@ collect_news(const Turn *turn)
 	SchedulerRequest mail;
 
 	if (scheduler_request_take(&mail))
-		scheduler_request_answer(maintenance_try(handle_mail, &mail));
+		scheduler_request_answer(scheduler_try_transaction(handle_mail, &mail));
 
 	while (pool_manager_next_event(&event))
 	{
@@ -182,7 +182,7 @@ reload_if_outdated(void)
 	{
 		TimestampTz end;
 
-		(void) maintenance_try(reload, NULL);
+		(void) scheduler_try_transaction(reload, NULL);
 		end = GetCurrentTimestamp();
 		scheduler.next_reload = TimestampTzPlusMilliseconds(end + RELOAD_PAUSE_FACTOR * (end - start),
 															scheduler.awaits_update ? UPDATE_POLL_MS : MIN_RELOAD_PAUSE_MS);
@@ -230,7 +230,7 @@ make_pass(const Turn *turn, TimestampTz *due)
 		next = earlier(next, missed_lag_watch(schedule));
 
 	next = earlier(next, backlog_limit_work(schedule));
-	*due = earlier(*due, after_restore_resume_tasks());
+	*due = earlier(*due, restored_tasks_resume());
 	next = earlier(next, maintenance_work(&scheduler.janitor));
 	if (schedule_is_outdated())
 		*due = earlier(*due, scheduler.next_reload);
@@ -431,7 +431,7 @@ serve_installation(MemoryContext context)
 	if (!OidIsValid(scheduler.extension))
 		return await_extension(&turn);
 
-	after_restore_settle();
+	copied_database_reset();
 	crash_backoff_record();
 	maintenance_begin(&scheduler.janitor);
 	if (serve(turn, context))

@@ -168,7 +168,7 @@ task_queue_tend(void (*ended)(Oid root))
 
 		if (run->phase != PHASE_OVER && now >= run->time_is_up)
 			cut_short(run, ENDED_BY_TIMEOUT);
-		if (run->phase == PHASE_OVER && (!run->is_cut_short || maintenance_try(record_ending, run)))
+		if (run->phase == PHASE_OVER && (!run->is_cut_short || scheduler_try_transaction(record_ending, run)))
 		{
 			ended(run->root);
 			forget(run);

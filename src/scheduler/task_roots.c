@@ -335,7 +335,7 @@ static TimestampTz
 run_paced(AttemptBody chore, int least_pause_ms)
 {
 	TimestampTz start = GetCurrentTimestamp();
-	bool succeeded = maintenance_try(chore, NULL);
+	bool succeeded = scheduler_try_transaction(chore, NULL);
 	TimestampTz end = GetCurrentTimestamp();
 
 	return TimestampTzPlusMilliseconds(end + PAUSE_FACTOR * (end - start), succeeded ? least_pause_ms : RETRY_MS);
@@ -376,7 +376,7 @@ visit_root(Root *root, TimestampTz now)
 						task_queue_has, task_queue_cancel};
 	ListCell *cell;
 
-	if (!maintenance_try(run_visit, &visit))
+	if (!scheduler_try_transaction(run_visit, &visit))
 	{
 		root->visit_at = TimestampTzPlusMilliseconds(now, RETRY_MS);
 		return;
@@ -440,7 +440,7 @@ task_roots_work(void)
 
 	task_queue_tend(need_visit);
 	if (state.seen_requests != scheduler_signal_count(SCHEDULER_SIGNAL_TASK_REQUESTS))
-		(void) maintenance_try(find_stored_work, NULL);
+		(void) scheduler_try_transaction(find_stored_work, NULL);
 	if (!definitions_are_current() && now >= state.next_reload)
 		state.next_reload = run_paced(reload, TIME_SLICE_MS);
 	if (state.any_triggered && now >= state.next_poll)

@@ -23,7 +23,7 @@ run_chore(void *arg)
 }
 
 bool
-maintenance_try(AttemptBody body, void *arg)
+scheduler_try_transaction(AttemptBody body, void *arg)
 {
 	Chore chore = {body, arg};
 	ErrorData *error = attempt_transaction(run_chore, &chore);

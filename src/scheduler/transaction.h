@@ -11,6 +11,6 @@
  * Run something in a transaction of the scheduler's, which must never wait
  * long for a lock.  Logs any error but that, and returns false after one.
  */
-extern bool maintenance_try(AttemptBody body, void *arg);
+extern bool scheduler_try_transaction(AttemptBody body, void *arg);
 
 #endif

@@ -57,7 +57,7 @@ webhook_dispatch_due(void)
 	if (now < Max(next_look, paused_until))
 		return Max(next_look, paused_until);
 	seen_rings = scheduler_signal_count(SCHEDULER_SIGNAL_WEBHOOKS);
-	if (!maintenance_try(list_jobs, &jobs))
+	if (!scheduler_try_transaction(list_jobs, &jobs))
 		return paused_until = TimestampTzPlusMilliseconds(now, FAILURE_PAUSE_MS);
 
 	next_look = DT_NOEND;

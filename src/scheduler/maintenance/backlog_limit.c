@@ -317,7 +317,7 @@ backlog_limit_work(const Schedule *schedule)
 		{
 			if (TimestampDifferenceExceeds(start, GetCurrentTimestamp(), TIME_SLICE_MS))
 				return start;
-			if (!maintenance_try(visit_table, &visit))
+			if (!scheduler_try_transaction(visit_table, &visit))
 				visit = (Visit){.has_backlog = true};
 		}
 		sweep.saw_backlog |= visit.has_backlog;

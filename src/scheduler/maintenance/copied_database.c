@@ -61,7 +61,7 @@ end_streams(void *arg)
 static void
 insist(AttemptBody chore, void *arg)
 {
-	while (!maintenance_try(chore, arg))
+	while (!scheduler_try_transaction(chore, arg))
 		process_sleep_until(TimestampTzPlusMilliseconds(GetCurrentTimestamp(), RETRY_MS));
 }
 
@@ -111,7 +111,7 @@ adopt_state(void *arg)
 
 /* The state stays foreign until the last step, so a crash cannot leave this half done. */
 void
-after_restore_settle(void)
+copied_database_reset(void)
 {
 	Survey survey = {0};
 	ListCell *cell;

@@ -6,6 +6,6 @@
 #define DT_SCHEDULER_MAINTENANCE_COPIED_DATABASE_H
 
 /* Call outside a transaction, before capture or any job starts. */
-extern void after_restore_settle(void);
+extern void copied_database_reset(void);
 
 #endif

@@ -128,7 +128,7 @@ start_sweep(Sweep *sweep, const SweepKind *kind, TimestampTz now)
 	if (wal_end == sweep->wal_end && !sweep->left_work)
 		return;
 	sweep->wal_end = wal_end;
-	sweep->left_work = !maintenance_try(list_relations, &listing);
+	sweep->left_work = !scheduler_try_transaction(list_relations, &listing);
 }
 
 static TimestampTz
@@ -144,7 +144,7 @@ continue_sweep(Sweep *sweep, const SweepKind *kind)
 
 		if (TimestampDifferenceExceeds(start, GetCurrentTimestamp(), TIME_SLICE_MS))
 			return start;
-		if (!maintenance_try(kind->visit, &visit) || visit.outcome == TIDY_BUSY)
+		if (!scheduler_try_transaction(kind->visit, &visit) || visit.outcome == TIDY_BUSY)
 			sweep->left_work = true;
 		else if (visit.outcome == TIDY_MORE)
 			continue;
@@ -172,7 +172,7 @@ tend_streams(Maintenance *janitor)
 		return;
 	sweep->last_start = now;
 	sweep->wal_end = wal_end;
-	sweep->left_work = !maintenance_try(enforce_retention, &janitor->streams_due);
+	sweep->left_work = !scheduler_try_transaction(enforce_retention, &janitor->streams_due);
 }
 
 static void
@@ -194,7 +194,7 @@ tend_models(Maintenance *janitor)
 		return;
 	sweep->last_start = now;
 	sweep->wal_end = wal_end;
-	sweep->left_work = !maintenance_try(tidy_models, &janitor->oldest_answer);
+	sweep->left_work = !scheduler_try_transaction(tidy_models, &janitor->oldest_answer);
 }
 
 void
@@ -224,8 +224,8 @@ maintenance_finish(Maintenance *janitor, TimestampTz *due)
 {
 	bool is_clean = false;
 
-	if (!maintenance_is_idle(janitor) || !maintenance_try(look_for_garbage, &is_clean) || !is_clean ||
-		!maintenance_try(tidy_models, &janitor->oldest_answer))
+	if (!maintenance_is_idle(janitor) || !scheduler_try_transaction(look_for_garbage, &is_clean) || !is_clean ||
+		!scheduler_try_transaction(tidy_models, &janitor->oldest_answer))
 		return false;
 	*due = answers_expiry(janitor->oldest_answer);
 	return true;
@@ -245,9 +245,9 @@ maintenance_work(Maintenance *janitor)
 	tend_models(janitor);
 	if (janitor->usage_tidied_at != janitor->records.last_start)
 	{
-		(void) maintenance_try(tidy_usage, NULL);
-		(void) maintenance_try(record_identities, NULL);
-		(void) maintenance_try(update_trackers, NULL);
+		(void) scheduler_try_transaction(tidy_usage, NULL);
+		(void) scheduler_try_transaction(record_identities, NULL);
+		(void) scheduler_try_transaction(update_trackers, NULL);
 	}
 	janitor->usage_tidied_at = janitor->records.last_start;
 	if (maintenance_is_idle(janitor))

@@ -46,4 +46,6 @@ extern bool maintenance_is_idle(const Maintenance *janitor);
  */
 extern bool maintenance_finish(Maintenance *janitor, TimestampTz *due);
 
+#define maintenance_try scheduler_try_transaction
+
 #endif

@@ -16,7 +16,7 @@
 
 /* Only a restore makes a table with no status, and its first session may be over already. */
 void
-after_restore_note_table(ScheduledTable *table)
+restored_table_note(ScheduledTable *table)
 {
 	PrivateScan *scan = private_table_scan(PRIVATE_STATUS, table->relid);
 	TimestampTz *after = &turn_notes()->first_loads_after;
@@ -33,7 +33,7 @@ after_restore_note_table(ScheduledTable *table)
 
 /* Its sources may be half loaded, and its owner still without privileges. */
 bool
-after_restore_holds_first_load(ScheduledTable *table, TimestampTz now)
+restored_table_must_wait(ScheduledTable *table, TimestampTz now)
 {
 	if (!restore_is_under_way())
 		return false;

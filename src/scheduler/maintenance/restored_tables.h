@@ -8,7 +8,7 @@
 #include "scheduler/schedule.h"
 
 /* For tables that await their first load: when one is first seen, and when it falls due. */
-extern void after_restore_note_table(ScheduledTable *table);
-extern bool after_restore_holds_first_load(ScheduledTable *table, TimestampTz now);
+extern void restored_table_note(ScheduledTable *table);
+extern bool restored_table_must_wait(ScheduledTable *table, TimestampTz now);
 
 #endif

@@ -78,7 +78,7 @@ notice_waiting_tasks(TimestampTz now, TimestampTz *since)
 	if (now < tasks.next_search)
 		return false;
 	tasks.next_search = TimestampTzPlusMilliseconds(now, SEARCH_PAUSE_MS);
-	if (!maintenance_try(find_waiting_task, &any_waits))
+	if (!scheduler_try_transaction(find_waiting_task, &any_waits))
 		return false;
 	tasks.seen_definitions = definitions;
 	if (!any_waits || *since == 0)
@@ -88,7 +88,7 @@ notice_waiting_tasks(TimestampTz now, TimestampTz *since)
 
 /* The delay bridges the gaps between the sessions of one restore. */
 TimestampTz
-after_restore_resume_tasks(void)
+restored_tasks_resume(void)
 {
 	TimestampTz now = GetCurrentTimestamp();
 	TimestampTz *since = &turn_notes()->no_restore_since;
@@ -104,7 +104,7 @@ after_restore_resume_tasks(void)
 	if (restore_is_under_way())
 		*since = now;
 	else if (TimestampDifferenceExceeds(*since, now, setting_restored_task_delay) &&
-			 maintenance_try(resume_waiting_tasks, &is_done) && is_done)
+			 scheduler_try_transaction(resume_waiting_tasks, &is_done) && is_done)
 		*since = 0;
 	return Max(TimestampTzPlusMilliseconds(*since, setting_restored_task_delay), TimestampTzPlusMilliseconds(now, RETRY_MS));
 }

@@ -8,6 +8,6 @@
 #include "datatype/timestamp.h"
 
 /* Resume the tasks that came with it, once it is whole.  Returns when to call again. */
-extern TimestampTz after_restore_resume_tasks(void);
+extern TimestampTz restored_tasks_resume(void);
 
 #endif

@@ -79,7 +79,7 @@ pool_manager_begin_round(void)
 	ListCell *cell;
 
 	if (seen_rings != scheduler_signal_count(SCHEDULER_SIGNAL_WAREHOUSES))
-		(void) maintenance_try(reload, NULL);
+		(void) scheduler_try_transaction(reload, NULL);
 	round_is_stalled = false;
 	foreach(cell, warehouses)
 	{
