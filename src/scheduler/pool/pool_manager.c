@@ -88,7 +88,7 @@ pool_manager_begin_round(void)
 		warehouse->queued = 0;
 		warehouse->lacks_slot = false;
 		if (gives_way)
-			(void) warehouse_tend(warehouse, false);
+			(void) warehouse_supervise(warehouse, false);
 	}
 }
 
@@ -155,7 +155,7 @@ pool_manager_end_round(bool expects_work)
 	foreach(cell, warehouses)
 	{
 		Warehouse *warehouse = lfirst(cell);
-		TimestampTz tend_at = warehouse_tend(warehouse, expects_work && !warehouse->is_dropped);
+		TimestampTz tend_at = warehouse_supervise(warehouse, expects_work && !warehouse->is_dropped);
 
 		next = Min(next, tend_at);
 		publish_load(warehouse, now);
@@ -206,7 +206,7 @@ pool_manager_interrupt(int64 run)
 	ListCell *cell;
 
 	foreach(cell, warehouses)
-		warehouse_interrupt(lfirst(cell), run);
+		warehouse_cancel_run(lfirst(cell), run);
 }
 
 Oid
@@ -217,7 +217,7 @@ pool_manager_refreshing(Oid target)
 
 	foreach(cell, warehouses)
 		if (!OidIsValid(relid))
-			relid = warehouse_refreshing(lfirst(cell), target);
+			relid = warehouse_current_table(lfirst(cell), target);
 	return relid;
 }
 

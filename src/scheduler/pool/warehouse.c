@@ -1,19 +1,20 @@
 /*
  * warehouse.c
- *	  A pool of long-lived workers, and the jobs that pass through it.
+ *	  The scheduler's side of one warehouse: start, reuse and stop its workers.
  *
- * Each worker has a desk in shared memory, under shared_lock().  The scheduler
- * hands it out with a ticket that is never used again, so a worker that has
- * outlived its scheduler cannot mistake another's desk for its own.
+ * A warehouse is a pool of long-lived background workers, each of which runs one job at a time.
+ * Workers are started when jobs need them, and stopped after they have been idle for a while.
+ * There is no queue here: a job that finds no room is offered again in the scheduler's next pass.
+ *
+ * A worker for a task connects as the task's owner, and can run only that role's tasks.  All other
+ * workers connect as the bootstrap superuser, and can run refreshes and deliver webhooks.
+ *
+ * Everything in this file runs in the scheduler, and needs no transaction.  Jobs and their results
+ * travel through worker slots (worker_slot.c).
  */
 #include "postgres.h"
 
-#include <signal.h>
-#include <sys/resource.h>
-
 #include "miscadmin.h"
-#include "storage/ipc.h"
-#include "storage/shmem.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
@@ -22,140 +23,68 @@
 #include "scheduler/pool/blocking.h"
 #include "scheduler/pool/warehouse.h"
 
-/* A worker that has refreshed holds plans that are worth keeping. */
+/* How long a worker may be idle.  One whose last job was a refresh holds plans that are worth keeping. */
 #define REFRESHER_IDLE_EXIT_MS 60000
 #define IDLE_EXIT_MS 5000
 
+/* How often to check whether a running refresh keeps DDL waiting. */
 #define BLOCKING_CHECK_MS 200
 
-/* A task can catch a cancel and go on. */
+/* A task can catch a cancel and go on.  Its worker is terminated this long after the cancel. */
 #define CANCEL_GRACE_MS 2000
 
-typedef enum DeskState
-{
-	DESK_IDLE,
-	DESK_ASSIGNED,
-	DESK_WORKING,
-	DESK_FINISHED
-} DeskState;
-
-typedef struct Desk
-{
-	uint64 ticket; /* 0 if the desk is free */
-	Latch *latch;  /* NULL until the worker has started */
-	DeskState state;
-	Job job;
-	ScheduledResult result;
-	bool released_ancestors; /* and the scheduler has yet to hear */
-	bool interrupted;
-	Oid refreshing;
-	int64 cpu;
-} Desk;
-
-typedef struct Desks
-{
-	uint64 last_ticket;
-	Desk desks[FLEXIBLE_ARRAY_MEMBER]; /* max_worker_processes */
-} Desks;
-
-/* The scheduler's own record of a worker. */
-typedef struct Worker
+/* The scheduler's own record of a worker, in TopMemoryContext. */
+typedef struct PoolWorker
 {
 	BackgroundWorkerHandle *handle;
-	Desk *desk;
-	Job job; /* its latest */
-	bool busy;
-	TimestampTz terminate_at;
-	TimestampTz since; /* it became idle, or was last checked for blocking */
-} Worker;
+	WorkerSlot *slot;
+	Job job;				  /* the worker's current job, or its last */
+	bool busy;				  /* the end of that job has not been read from the slot */
+	TimestampTz terminate_at; /* DT_NOEND unless that job was a task's run and was cancelled */
+	TimestampTz since;		  /* when the worker became idle; if busy, when it was last checked for blocking DDL */
+} PoolWorker;
 
-static Desks *shared;
-static uint64 my_ticket;
-static int64 cpu_before_job;
-
-static Size
-desks_size(void)
-{
-	return add_size(offsetof(Desks, desks), mul_size(max_worker_processes, sizeof(Desk)));
-}
-
-void
-warehouse_request_memory(void)
-{
-	RequestAddinShmemSpace(desks_size());
-}
-
-void
-warehouse_attach_memory(void)
-{
-	bool found;
-
-	shared = ShmemInitStruct("dynamic_tables desks", desks_size(), &found);
-	if (!found)
-		memset(shared, 0, desks_size());
-}
-
-static Desk *
-find_desk(uint64 ticket)
-{
-	Assert(LWLockHeldByMe(shared_lock()));
-	for (int i = 0; i < max_worker_processes; i++)
-		if (shared->desks[i].ticket == ticket)
-			return &shared->desks[i];
-	return NULL;
-}
-
-/* A worker that finds its desk gone exits. */
+/* Free a worker's slot, which makes the worker exit.  The caller removes it from the warehouse's list. */
 static void
-free_desk(Desk *desk)
+release_worker(PoolWorker *worker)
 {
-	LWLockAcquire(shared_lock(), LW_EXCLUSIVE);
-	if (desk->latch != NULL)
-		SetLatch(desk->latch);
-	memset(desk, 0, sizeof(*desk));
-	LWLockRelease(shared_lock());
-}
-
-static void
-dismiss(Worker *worker)
-{
-	free_desk(worker->desk);
+	worker_slot_free(worker->slot);
 	pfree(worker->handle);
 	pfree(worker);
 }
 
-static Worker *
-hire(Warehouse *warehouse, Oid user)
+/*
+ * Add a worker that connects as "user", or as the bootstrap superuser for InvalidOid.  Returns NULL
+ * if there is no worker slot or background worker slot for it.
+ */
+static PoolWorker *
+start_worker(Warehouse *warehouse, Oid user)
 {
 	BackgroundWorkerHandle *handle;
 	MemoryContext caller;
-	Worker *worker;
-	Desk *desk;
-
-	LWLockAcquire(shared_lock(), LW_EXCLUSIVE);
-	desk = find_desk(0);
-	if (desk != NULL)
-		desk->ticket = ++shared->last_ticket;
-	LWLockRelease(shared_lock());
-	if (desk == NULL)
+	PoolWorker *worker;
+	uint64 ticket;
+	WorkerSlot *slot = worker_slot_reserve(&ticket);
+	if (slot == NULL)
 		return NULL;
 
-	handle = process_start(OidIsValid(user) ? ROLE_TASK_WORKER : ROLE_WORKER, MyDatabaseId, user, desk->ticket);
+	handle = process_start(OidIsValid(user) ? ROLE_TASK_WORKER : ROLE_WORKER, MyDatabaseId, user, ticket);
 	if (handle == NULL)
 	{
-		free_desk(desk);
+		worker_slot_free(slot);
 		return NULL;
 	}
 
 	caller = MemoryContextSwitchTo(TopMemoryContext);
-	worker = palloc(sizeof(Worker));
-	*worker = (Worker){.handle = handle, .desk = desk};
+	worker = palloc(sizeof(PoolWorker));
+	*worker = (PoolWorker){.handle = handle, .slot = slot};
 	warehouse->workers = lappend(warehouse->workers, worker);
 	MemoryContextSwitchTo(caller);
 	return worker;
 }
 
-int
+/* The most jobs that the warehouse may run at once. */
+static int
 warehouse_size(const Warehouse *warehouse)
 {
 	return warehouse->declared_size != 0 ? warehouse->declared_size : setting_max_workers;
@@ -168,7 +97,7 @@ warehouse_load(const Warehouse *warehouse)
 	ListCell *cell;
 
 	foreach(cell, warehouse->workers)
-		load.busy += ((Worker *) lfirst(cell))->busy;
+		load.busy += ((PoolWorker *) lfirst(cell))->busy;
 	return load;
 }
 
@@ -178,84 +107,56 @@ warehouse_has_room(const Warehouse *warehouse)
 	WarehouseLoad load = warehouse_load(warehouse);
 
 	return load.busy < warehouse_size(warehouse) &&
-		   (load.busy < load.workers || GetCurrentTimestamp() >= warehouse->hiring.next_start);
+		   (load.busy < load.workers || GetCurrentTimestamp() >= warehouse->start_backoff.next_start);
 }
 
-/* The first that is idle and fits, so that its plans are warm and the last can retire. */
-static Worker *
-find_worker(Warehouse *warehouse, const Job *job)
+/*
+ * Find or start a worker for a job; NULL if none can be started.
+ *
+ * The first suitable idle worker is taken, so that its plans stay warm and the later workers stay
+ * idle and can exit.  If none suits and the warehouse is at its size, an idle worker makes room, a
+ * task's worker by preference.
+ */
+static PoolWorker *
+choose_worker(Warehouse *warehouse, const Job *job)
 {
-	Worker *misfit = NULL;
+	PoolWorker *replaceable = NULL;
 	ListCell *cell;
 
 	foreach(cell, warehouse->workers)
 	{
-		Worker *worker = lfirst(cell);
+		PoolWorker *worker = lfirst(cell);
 
 		if (worker->busy)
 			continue;
 		if (worker->job.user == job->user && worker->job.session_version == job->session_version &&
 			worker->terminate_at == DT_NOEND)
 			return worker;
-		if (misfit == NULL || OidIsValid(worker->job.user))
-			misfit = worker;
+		if (replaceable == NULL || OidIsValid(worker->job.user))
+			replaceable = worker;
 	}
-	if (misfit != NULL && list_length(warehouse->workers) >= warehouse_size(warehouse))
+	if (replaceable != NULL && list_length(warehouse->workers) >= warehouse_size(warehouse))
 	{
-		warehouse->workers = list_delete_ptr(warehouse->workers, misfit);
-		dismiss(misfit);
+		warehouse->workers = list_delete_ptr(warehouse->workers, replaceable);
+		release_worker(replaceable);
 	}
-	return hire(warehouse, job->user);
+	return start_worker(warehouse, job->user);
 }
 
 bool
 warehouse_submit(Warehouse *warehouse, const Job *job)
 {
-	Worker *worker = find_worker(warehouse, job);
+	PoolWorker *worker = choose_worker(warehouse, job);
 
 	if (worker == NULL)
 		return false;
+	Assert(!worker->busy);
 	worker->job = *job;
 	worker->busy = true;
 	worker->terminate_at = DT_NOEND;
 	worker->since = job->started;
-
-	LWLockAcquire(shared_lock(), LW_EXCLUSIVE);
-	worker->desk->job = *job;
-	worker->desk->state = DESK_ASSIGNED;
-	worker->desk->interrupted = false;
-	worker->desk->refreshing = InvalidOid;
-	worker->desk->cpu = 0;
-	if (worker->desk->latch != NULL)
-		SetLatch(worker->desk->latch);
-	LWLockRelease(shared_lock());
+	worker_slot_assign(worker->slot, job);
 	return true;
-}
-
-static bool
-read_desk(Worker *worker, JobEvent *event)
-{
-	Desk *desk = worker->desk;
-	bool has_news;
-
-	LWLockAcquire(shared_lock(), LW_EXCLUSIVE);
-	has_news = desk->state == DESK_FINISHED || desk->released_ancestors;
-	*event = (JobEvent){desk->released_ancestors ? JOB_RELEASED_ANCESTORS : JOB_FINISHED, desk->job, desk->result,
-						desk->cpu, desk->latch == NULL};
-	if (desk->state == DESK_FINISHED)
-	{
-		event->kind = JOB_FINISHED;
-		desk->state = DESK_IDLE;
-		worker->busy = false;
-		worker->since = GetCurrentTimestamp();
-	}
-	else if (desk->state == DESK_ASSIGNED)
-		event->result = (ScheduledResult){.outcome = SCHEDULED_POSTPONED};
-	else if (!has_news)
-		event->kind = JOB_LOST;
-	desk->released_ancestors = false;
-	LWLockRelease(shared_lock());
-	return has_news;
 }
 
 bool
@@ -265,13 +166,20 @@ warehouse_next_event(Warehouse *warehouse, JobEvent *event)
 
 	foreach(cell, warehouse->workers)
 	{
-		Worker *worker = lfirst(cell);
+		PoolWorker *worker = lfirst(cell);
+
+		/* Ask this first, or a worker that reports and then exits could seem to have lost its job. */
 		bool stopped = process_has_stopped(worker->handle);
 		bool busy = worker->busy;
 
-		if (busy && read_desk(worker, event))
+		if (busy && worker_slot_read_event(worker->slot, event))
 		{
-			warehouse->hiring.quick_exits = 0;
+			if (event->kind == JOB_FINISHED)
+			{
+				worker->busy = false;
+				worker->since = GetCurrentTimestamp();
+			}
+			warehouse->start_backoff.quick_exits = 0;
 			return true;
 		}
 		if (!stopped)
@@ -279,10 +187,10 @@ warehouse_next_event(Warehouse *warehouse, JobEvent *event)
 
 		/* A task's worker may have been refused for its role, which fails only that task. */
 		if (busy && event->never_connected && worker->job.kind != JOB_TASK)
-			process_back_off(&warehouse->hiring, GetCurrentTimestamp());
+			process_back_off(&warehouse->start_backoff, GetCurrentTimestamp());
 
-		/* The event says whether it had begun the job. */
-		dismiss(worker);
+		/* If the worker had a job, "event" now says whether the job was lost or never begun. */
+		release_worker(worker);
 		warehouse->workers = foreach_delete_current(warehouse->workers, cell);
 		if (busy)
 			return true;
@@ -291,58 +199,57 @@ warehouse_next_event(Warehouse *warehouse, JobEvent *event)
 }
 
 static void
-interrupt(Worker *worker)
+interrupt_job(PoolWorker *worker)
 {
 	pid_t pid;
 	bool is_running = GetBackgroundWorkerPid(worker->handle, &pid) == BGWH_STARTED;
 
-	LWLockAcquire(shared_lock(), LW_EXCLUSIVE);
-	worker->desk->interrupted = true;
-	if (is_running && worker->desk->state == DESK_WORKING)
-		kill(pid, SIGINT);
-	LWLockRelease(shared_lock());
+	worker_slot_interrupt(worker->slot, is_running ? pid : 0);
 }
 
 void
-warehouse_interrupt(Warehouse *warehouse, int64 run)
+warehouse_cancel_run(Warehouse *warehouse, int64 run)
 {
 	ListCell *cell;
 
+	Assert(run != 0);
 	foreach(cell, warehouse->workers)
 	{
-		Worker *worker = lfirst(cell);
+		PoolWorker *worker = lfirst(cell);
 
 		if (!worker->busy || worker->job.run != run)
 			continue;
-		interrupt(worker);
+		interrupt_job(worker);
 		worker->terminate_at = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), CANCEL_GRACE_MS);
 	}
 }
 
 Oid
-warehouse_refreshing(const Warehouse *warehouse, Oid target)
+warehouse_current_table(const Warehouse *warehouse, Oid target)
 {
 	Oid relid = InvalidOid;
 	ListCell *cell;
 
-	LWLockAcquire(shared_lock(), LW_SHARED);
 	foreach(cell, warehouse->workers)
 	{
-		const Worker *worker = lfirst(cell);
+		const PoolWorker *worker = lfirst(cell);
 
 		if (worker->busy && worker->job.kind == JOB_REFRESH && worker->job.object == target)
-			relid = worker->desk->refreshing;
+			relid = worker_slot_current_table(worker->slot);
 	}
-	LWLockRelease(shared_lock());
 	return relid;
 }
 
-/* Returns when to call again. */
+/*
+ * Terminate a worker that has ignored a cancel, or cancel a refresh that blocks DDL.  Returns when
+ * to call again.
+ */
 static TimestampTz
-watch_job(Worker *worker, TimestampTz now)
+supervise_job(PoolWorker *worker, TimestampTz now)
 {
 	pid_t pid;
 
+	Assert(worker->busy);
 	if (now >= worker->terminate_at)
 	{
 		TerminateBackgroundWorker(worker->handle);
@@ -353,35 +260,35 @@ watch_job(Worker *worker, TimestampTz now)
 	if (TimestampDifferenceExceeds(worker->since, now, BLOCKING_CHECK_MS))
 	{
 		if (GetBackgroundWorkerPid(worker->handle, &pid) == BGWH_STARTED && blocks_ddl(pid))
-			interrupt(worker);
+			interrupt_job(worker);
 		worker->since = now;
 	}
 	return TimestampTzPlusMilliseconds(worker->since, BLOCKING_CHECK_MS);
 }
 
 TimestampTz
-warehouse_tend(Warehouse *warehouse, bool expects_work)
+warehouse_supervise(Warehouse *warehouse, bool expects_work)
 {
 	TimestampTz now = GetCurrentTimestamp();
-	TimestampTz next = warehouse->hiring.next_start > now ? warehouse->hiring.next_start : DT_NOEND;
+	TimestampTz next = warehouse->start_backoff.next_start > now ? warehouse->start_backoff.next_start : DT_NOEND;
 	bool keeps_idle = expects_work && !shared_workers_are_scarce();
 	ListCell *cell;
 
 	foreach(cell, warehouse->workers)
 	{
-		Worker *worker = lfirst(cell);
-		int patience = worker->job.kind == JOB_REFRESH ? REFRESHER_IDLE_EXIT_MS : IDLE_EXIT_MS;
+		PoolWorker *worker = lfirst(cell);
+		int idle_limit_ms = worker->job.kind == JOB_REFRESH ? REFRESHER_IDLE_EXIT_MS : IDLE_EXIT_MS;
 
 		if (worker->busy)
 		{
-			TimestampTz watch_at = watch_job(worker, now);
+			TimestampTz again = supervise_job(worker, now);
 
-			next = Min(next, watch_at);
+			next = Min(next, again);
 		}
 		else if (!keeps_idle || list_length(warehouse->workers) > warehouse_size(warehouse) ||
-				 TimestampDifferenceExceeds(worker->since, now, patience))
+				 TimestampDifferenceExceeds(worker->since, now, idle_limit_ms))
 		{
-			dismiss(worker);
+			release_worker(worker);
 			warehouse->workers = foreach_delete_current(warehouse->workers, cell);
 		}
 	}
@@ -395,96 +302,12 @@ warehouse_close(Warehouse *warehouse)
 
 	foreach(cell, warehouse->workers)
 	{
-		Worker *worker = lfirst(cell);
+		PoolWorker *worker = lfirst(cell);
 
 		if (worker->busy)
 			TerminateBackgroundWorker(worker->handle);
-		dismiss(worker);
+		release_worker(worker);
 	}
 	list_free(warehouse->workers);
 	warehouse->workers = NIL;
-}
-
-/* Returns with the lock held. */
-static Desk *
-lock_my_desk(void)
-{
-	Desk *desk;
-
-	LWLockAcquire(shared_lock(), LW_EXCLUSIVE);
-	desk = find_desk(my_ticket);
-	if (desk == NULL)
-	{
-		LWLockRelease(shared_lock());
-		proc_exit(0);
-	}
-	return desk;
-}
-
-void
-warehouse_join(uint64 ticket)
-{
-	my_ticket = ticket;
-	lock_my_desk()->latch = MyLatch;
-	LWLockRelease(shared_lock());
-}
-
-static int64
-cpu_used(void)
-{
-	struct rusage usage;
-
-	getrusage(RUSAGE_SELF, &usage);
-	return (usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * USECS_PER_SEC + usage.ru_utime.tv_usec + usage.ru_stime.tv_usec;
-}
-
-bool
-warehouse_take_job(Job *job)
-{
-	Desk *desk = lock_my_desk();
-	bool assigned = desk->state == DESK_ASSIGNED;
-
-	if (assigned)
-	{
-		*job = desk->job;
-		desk->state = DESK_WORKING;
-
-		/* Any such request was for the last job. */
-		QueryCancelPending = false;
-	}
-	LWLockRelease(shared_lock());
-	cpu_before_job = cpu_used();
-	return assigned;
-}
-
-void
-warehouse_report(JobEventKind kind, const ScheduledResult *result)
-{
-	int64 cpu = cpu_used() - cpu_before_job;
-	Desk *desk = lock_my_desk();
-
-	desk->result = *result;
-	desk->cpu = cpu;
-	if (kind == JOB_FINISHED)
-		desk->state = DESK_FINISHED;
-	else
-		desk->released_ancestors = true;
-	LWLockRelease(shared_lock());
-	shared_wake(ROLE_SCHEDULER);
-}
-
-void
-warehouse_report_table(Oid relid)
-{
-	lock_my_desk()->refreshing = relid;
-	LWLockRelease(shared_lock());
-}
-
-bool
-warehouse_was_interrupted(void)
-{
-	bool asked = lock_my_desk()->interrupted;
-
-	LWLockRelease(shared_lock());
-	return asked;
 }

@@ -1,104 +1,68 @@
 /*
  * warehouse.h
- *	  A pool of long-lived workers, and the jobs that pass through it.
+ *	  The scheduler's side of one warehouse: start, reuse and stop its workers.
  */
 #ifndef DT_SCHEDULER_POOL_WAREHOUSE_H
 #define DT_SCHEDULER_POOL_WAREHOUSE_H
 
 #include "nodes/pg_list.h"
 
-#include "refresh/scheduled.h"
+#include "scheduler/pool/worker_slot.h"
 #include "util/process.h"
 
-typedef enum JobKind
-{
-	JOB_REFRESH,
-	JOB_TASK,
-	JOB_WEBHOOKS
-} JobKind;
-
-typedef struct Job
-{
-	JobKind kind;
-	Oid object;
-	TimestampTz due;
-	TimestampTz started;
-	char warehouse[NAMEDATALEN];
-
-	/* For a task, whose worker must have connected as this user, at this version. */
-	int64 run;
-	Oid user;
-	uint64 session_version;
-} Job;
-
-typedef enum JobEventKind
-{
-	JOB_RELEASED_ANCESTORS,
-	JOB_FINISHED,
-	JOB_LOST /* its worker exited */
-} JobEventKind;
-
-typedef struct JobEvent
-{
-	JobEventKind kind;
-	Job job;
-	ScheduledResult result;
-	int64 cpu;			  /* microseconds */
-	bool never_connected; /* its worker exited before it could take a job */
-} JobEvent;
-
+/* A warehouse as the scheduler keeps it, in TopMemoryContext. */
 typedef struct Warehouse
 {
 	char name[NAMEDATALEN];
-	int declared_size; /* 0 if it follows the setting */
-	bool is_dropped;
-	List *workers;	   /* private */
-	Supervised hiring; /* for the pause after workers that failed at their start */
+	int declared_size;		  /* its max_workers; 0 if it follows dynamic_tables.max_workers */
+	bool is_dropped;		  /* it is gone from the catalog, and kept until it has no workers */
+	List *workers;			  /* PoolWorker, which is private to warehouse.c */
+	Supervised start_backoff; /* pauses the start of workers after some have failed to connect */
 
-	/* Of the latest round. */
-	int queued;
-	bool lacks_slot;
-	TimestampTz lacks_slot_since;
+	/* Kept by pool_manager.c, as of the latest round. */
+	int queued;					  /* due jobs that got no worker */
+	bool lacks_slot;			  /* a job was queued for want of a background worker slot */
+	TimestampTz lacks_slot_since; /* since when that has been so in every round; or 0 */
 } Warehouse;
 
+/* How busy a warehouse is, as the view "warehouses" shows it. */
 typedef struct WarehouseLoad
 {
 	int workers;
-	int busy;
+	int busy; /* workers that have a job */
 	int queued;
-	bool lacks_slot;
+	bool lacks_slot; /* it has lacked a background worker slot for NO_ROOM_PATIENCE_MS */
 } WarehouseLoad;
 
-extern void warehouse_request_memory(void);
-extern void warehouse_attach_memory(void);
-
-extern int warehouse_size(const Warehouse *warehouse);
+/* All but "lacks_slot", which is left false. */
 extern WarehouseLoad warehouse_load(const Warehouse *warehouse);
+
+/* May the warehouse take one more job now? */
 extern bool warehouse_has_room(const Warehouse *warehouse);
 
-/* For the scheduler, if it has room.  False if no worker can be started. */
+/*
+ * Hand a job to an idle or a new worker of a warehouse that has room.  Returns false if a new
+ * worker is needed and cannot be started.
+ */
 extern bool warehouse_submit(Warehouse *warehouse, const Job *job);
+
+/* Fetch one piece of news about a job, or return false.  Also forgets the workers that have exited. */
 extern bool warehouse_next_event(Warehouse *warehouse, JobEvent *event);
 
 /*
- * Retire idle workers, at once if no work is expected, and cancel jobs that
- * block DDL.  Returns when to call again.
+ * Stop the workers that have been idle for long, or all idle ones unless "expects_work".  Cancel
+ * refreshes that block DDL, and terminate workers that have ignored warehouse_cancel_run().
+ * Returns when to call again.
  */
-extern TimestampTz warehouse_tend(Warehouse *warehouse, bool expects_work);
+extern TimestampTz warehouse_supervise(Warehouse *warehouse, bool expects_work);
 
-/* If it has that run of a task, cancel it.  A worker that goes on is ended. */
-extern void warehouse_interrupt(Warehouse *warehouse, int64 run);
+/* Cancel a run of a task, if one of the warehouse's workers has it. */
+extern void warehouse_cancel_run(Warehouse *warehouse, int64 run);
 
-/* The table that the job for "target" has come to; or InvalidOid. */
-extern Oid warehouse_refreshing(const Warehouse *warehouse, Oid target);
+/* The table that the job for "target" is refreshing now; InvalidOid if none, or if there is no such job. */
+extern Oid warehouse_current_table(const Warehouse *warehouse, Oid target);
 
+/* Tell every worker to exit, without waiting for any.  Their jobs yield no more events. */
 extern void warehouse_close(Warehouse *warehouse);
-
-/* For a worker.  warehouse_take_job() exits the process once it is retired. */
-extern void warehouse_join(uint64 ticket);
-extern bool warehouse_take_job(Job *job);
-extern void warehouse_report(JobEventKind kind, const ScheduledResult *result);
-extern void warehouse_report_table(Oid relid);
-extern bool warehouse_was_interrupted(void);
 
 #endif

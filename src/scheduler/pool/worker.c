@@ -22,10 +22,10 @@
 #include "catalog/private_table.h"
 #include "catalog/warehouses.h"
 #include "notify/webhook.h"
+#include "scheduler/pool/worker_slot.h"
 #include "util/attempt.h"
 #include "util/process.h"
 #include "scheduler/crash_backoff.h"
-#include "scheduler/pool/warehouse.h"
 #include "task/execute.h"
 #include "task/task.h"
 
@@ -48,7 +48,7 @@ report_release(TimestampTz instant)
 {
 	ScheduledResult result = {.instant = instant};
 
-	warehouse_report(JOB_RELEASED_ANCESTORS, &result);
+	worker_slot_report(JOB_RELEASED_ANCESTORS, &result);
 }
 
 /* For pg_stat_activity, which shows the name to all databases, whatever their encodings. */
@@ -66,7 +66,7 @@ name_worker(const char *verb, const char *object)
 static void
 report_table(Oid relid)
 {
-	warehouse_report_table(relid);
+	worker_slot_report_table(relid);
 	if (OidIsValid(relid))
 		name_worker("refresh", access_qualified_name(relid));
 	crash_backoff_note_table(OidIsValid(relid) ? relid : refresh_job->object, refresh_job->started);
@@ -115,7 +115,7 @@ settle_error(RefreshJob *run)
 
 	if (error_is_contention(run->error))
 		return SCHEDULED_POSTPONED;
-	run->gave_way = error_is_interruption(run->error) && warehouse_was_interrupted();
+	run->gave_way = error_is_interruption(run->error) && worker_slot_was_interrupted();
 	unrecorded = attempt_transaction(record_abort, run);
 	if (run->gave_way || (unrecorded != NULL && error_is_contention(unrecorded)))
 		return SCHEDULED_POSTPONED;
@@ -166,7 +166,7 @@ static void
 run_task(const Job *job)
 {
 	(void) attempt_transaction(name_after_task, (void *) job);
-	task_execute(job->object, job->run, job->warehouse, warehouse_was_interrupted);
+	task_execute(job->object, job->run, job->warehouse, worker_slot_was_interrupted);
 
 	/* The next task must find nothing of this one's. */
 	if (attempt_transaction(discard_session, NULL) != NULL)
@@ -214,7 +214,7 @@ run_job(const Job *job)
 	LockReleaseAll(DEFAULT_LOCKMETHOD, true);
 	LockReleaseAll(USER_LOCKMETHOD, true);
 
-	warehouse_report(JOB_FINISHED, &result);
+	worker_slot_report(JOB_FINISHED, &result);
 	pgstat_report_appname(MyBgworkerEntry->bgw_type);
 	pgstat_report_activity(STATE_IDLE, NULL);
 	pgstat_report_stat(true);
@@ -225,14 +225,14 @@ work(ProcessRole role)
 {
 	MemoryContext context = AllocSetContextCreate(TopMemoryContext, "job", ALLOCSET_DEFAULT_SIZES);
 
-	warehouse_join(process_begin(role));
+	worker_slot_attach(process_begin(role));
 	for (;;)
 	{
 		Job job;
 
 		MemoryContextSwitchTo(context);
 		MemoryContextReset(context);
-		if (warehouse_take_job(&job))
+		if (worker_slot_take_job(&job))
 			run_job(&job);
 		process_sleep_until(DT_NOEND);
 	}

@@ -1,0 +1,49 @@
+/*
+ * job.h
+ *	  The work that the scheduler hands to a worker, and the news that comes back.
+ */
+#ifndef DT_SCHEDULER_POOL_JOB_H
+#define DT_SCHEDULER_POOL_JOB_H
+
+#include "refresh/scheduled.h"
+
+typedef enum JobKind
+{
+	JOB_REFRESH, /* refresh a dynamic table, the job's "target", together with its ancestors */
+	JOB_TASK,	 /* execute one run of one task */
+	JOB_WEBHOOKS /* deliver the due webhooks of one notification integration */
+} JobKind;
+
+/* A job is copied through shared memory, so it holds no pointers. */
+typedef struct Job
+{
+	JobKind kind;
+	Oid object;			 /* the dynamic table, task or integration */
+	TimestampTz due;	 /* when the job could have started, had a worker been free */
+	TimestampTz started; /* when the scheduler handed it out */
+	char warehouse[NAMEDATALEN];
+
+	/* For JOB_TASK, and otherwise zero.  A worker is reused only if the last two equal its last job's. */
+	int64 run;				/* TaskRun.id */
+	Oid user;				/* the role that the worker must have connected as */
+	uint64 session_version; /* changes when that role's defaults may have changed */
+} Job;
+
+typedef enum JobEventKind
+{
+	JOB_RELEASED_ANCESTORS, /* a refresh has committed and unlocked its first stage, and goes on */
+	JOB_FINISHED,			/* the job is over; SCHEDULED_POSTPONED if its worker exited before taking it */
+	JOB_LOST				/* the worker exited in the middle of the job */
+} JobEventKind;
+
+/* Each job ends with one JOB_FINISHED or JOB_LOST, unless the scheduler closes its warehouse first. */
+typedef struct JobEvent
+{
+	JobEventKind kind;
+	Job job;
+	ScheduledResult result; /* meaningless for JOB_LOST; only the instant is set for JOB_RELEASED_ANCESTORS */
+	int64 cpu;				/* microseconds of processor time, up to the worker's last report */
+	bool never_connected;	/* the worker exited before it had connected to the database */
+} JobEvent;
+
+#endif
