@@ -95,7 +95,7 @@ diagnose(const Schedule *schedule, const ScheduledTable *table, TimestampTz now)
 {
 	CaptureStatus capture = capture_status();
 	const ScheduledTable *target = schedule_is_taken(table) ? schedule_find(schedule, table->running_for) : NULL;
-	Oid refreshing = target != NULL ? pool_manager_refreshing(target->relid) : InvalidOid;
+	Oid refreshing = target != NULL ? pool_manager_current_table(target->relid) : InvalidOid;
 	const ScheduledTable *ancestor = troubled_ancestor(schedule, table, refreshing);
 	const ScheduledTable *sharer = schedule_find(schedule, refreshing);
 

@@ -68,7 +68,7 @@ static struct
 	bool awaits_update; /* the extension's SQL is of another version than this library */
 	TimestampTz update_reported_at;
 	Dispatcher dispatcher;
-	Maintenance janitor;
+	Maintenance maintenance;
 	TimestampTz next_reload;
 	TimestampTz idle_since; /* 0 while there is something to maintain */
 } scheduler;
@@ -231,7 +231,7 @@ make_pass(const Turn *turn, TimestampTz *due)
 
 	next = earlier(next, backlog_limit_work(schedule));
 	*due = earlier(*due, restored_tasks_resume());
-	next = earlier(next, maintenance_work(&scheduler.janitor));
+	next = earlier(next, maintenance_work(&scheduler.maintenance));
 	if (schedule_is_outdated())
 		*due = earlier(*due, scheduler.next_reload);
 	return earlier(next, *due);
@@ -241,7 +241,7 @@ make_pass(const Turn *turn, TimestampTz *due)
 static bool
 has_work_left(void)
 {
-	return pool_manager_load().queued > 0 || !capture_control_has_caught_up() || !maintenance_is_idle(&scheduler.janitor) ||
+	return pool_manager_load().queued > 0 || !capture_control_has_caught_up() || !maintenance_is_idle(&scheduler.maintenance) ||
 		   !XLogRecPtrIsInvalid(scheduler.dispatcher.probe_position);
 }
 
@@ -282,7 +282,7 @@ try_to_retire(const Turn *turn)
 		return false;
 
 	/* A prepared transaction may have committed since the pass, and has made no request. */
-	if (!maintenance_finish(&scheduler.janitor, &due) || schedule_is_outdated() || task_roots_work() != DT_NOEND ||
+	if (!maintenance_finish(&scheduler.maintenance, &due) || schedule_is_outdated() || task_roots_work() != DT_NOEND ||
 		!webhook_dispatch_is_idle() || !task_roots_hand_over())
 		return false;
 	if (due == DT_NOEND)
@@ -433,7 +433,7 @@ serve_installation(MemoryContext context)
 
 	copied_database_reset();
 	crash_backoff_record();
-	maintenance_begin(&scheduler.janitor);
+	maintenance_begin(&scheduler.maintenance);
 	if (serve(turn, context))
 		return true;
 	forget_installation();

@@ -93,7 +93,7 @@ cut_short(QueuedRun *run, RunEnding ending)
 	run->is_cut_short = true;
 	run->ending = ending;
 	if (run->phase == PHASE_IN_WORKER)
-		pool_manager_interrupt(run->id);
+		pool_manager_cancel_run(run->id);
 	else
 		run->phase = PHASE_OVER;
 }

@@ -4,31 +4,37 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
+
 #include "scheduler/transaction.h"
 #include "util/process.h"
 
-typedef struct Chore
+typedef struct LimitedCall
 {
 	AttemptBody body;
 	void *arg;
-} Chore;
+} LimitedCall;
 
 static void
-run_chore(void *arg)
+call_with_lock_timeout(void *arg)
 {
-	const Chore *chore = arg;
+	const LimitedCall *call = arg;
 
 	process_limit_lock_waits();
-	chore->body(chore->arg);
+	call->body(call->arg);
 }
 
 bool
 scheduler_try_transaction(AttemptBody body, void *arg)
 {
-	Chore chore = {body, arg};
-	ErrorData *error = attempt_transaction(run_chore, &chore);
+	LimitedCall call = {body, arg};
+	ErrorData *error;
 
-	/* The last two are what a DROP EXTENSION that has just committed causes. */
+	Assert(!IsTransactionOrTransactionBlock());
+	Assert(!LWLockHeldByMe(shared_lock()));
+	error = attempt_transaction(call_with_lock_timeout, &call);
+
+	/* A missing schema or table is what a DROP EXTENSION that has just committed causes. */
 	if (error != NULL && !error_is_contention(error) && error->sqlerrcode != ERRCODE_UNDEFINED_SCHEMA &&
 		error->sqlerrcode != ERRCODE_UNDEFINED_TABLE)
 		ereport(LOG, (errcode(error->sqlerrcode), errmsg("dynamic_tables scheduler: %s", error->message)));

@@ -1,13 +1,19 @@
 /*
  * backlog_limit.c
- *	  Keep a dynamic table that is not refreshed from holding the log for ever.
+ *	  Keep a dynamic table that is not refreshed from holding the change log for ever.
  *
- * A table that is too far behind drops its backlog: its offsets are marked, so
- * that its next refresh rebuilds, and until then they are moved along behind
- * capture.  Its sources stay tracked, so the rebuild need not stop their writers.
+ * The log can be trimmed only up to the offset of its slowest consumer.  So a table that is too far
+ * behind "drops its backlog": its offsets are marked, which makes its next refresh a rebuild, and
+ * until then they are moved along behind capture.  Its sources stay tracked, so the rebuild need
+ * not stop their writers.
  *
- * A backlog can be millions of batches.  What has been weighed is remembered
- * for as long as the offset stays, so each batch is looked at once.
+ * About once a second, the scheduler begins a "cycle" over its tables and measures the backlog of
+ * each that is not about to be refreshed.  A cycle is spread over as many passes as it needs.  A
+ * backlog can be millions of batches, so each transaction measures a limited number, and the sum is
+ * remembered for as long as the offset stays where it is.  Thus each batch is read only once.
+ *
+ * Measuring takes no lock on the table.  Offsets are written only under the table's LOCK_TO_REFRESH
+ * and AccessShareLock on it and its sources, and none of these locks is waited for.
  */
 #include "postgres.h"
 
@@ -27,37 +33,45 @@
 #include "scheduler/maintenance/backlog_limit.h"
 #include "scheduler/transaction.h"
 
-#define SWEEP_INTERVAL_MS 1000
+#define CYCLE_INTERVAL_MS 1000
 #define TIME_SLICE_MS 5
-#define BATCHES_PER_VISIT 256
+#define BATCHES_PER_CHECK 256
 
-/* With this many changes, and this share of its sources' rows, a table would recompute anyway. */
+/*
+ * With this many changes, and this share of its sources' rows, a refresh would recompute the table
+ * anyway.
+ */
 #define MANY_CHANGES 100000
 #define LARGE_SHARE 0.5
 
-/* Updating every row once logs two copies of the sources, and must not count as too large. */
+/*
+ * A backlog is too large only if it is also this many times the size of the sources.  Updating
+ * every row once logs two copies of them, and must not count as too large.
+ */
 #define SOURCE_SIZE_FACTOR 2
 
-typedef struct AccountKey
+typedef struct MeasuredBacklogKey
 {
 	Oid consumer;
 	Oid source;
-} AccountKey;
+} MeasuredBacklogKey;
 
-typedef struct Account
+/* How much of one consumer's backlog in one source's log has been measured. */
+typedef struct MeasuredBacklog
 {
-	AccountKey key;
-	uint64 sweep; /* the last that saw it */
-	int64 from_batch;
-	LogSize weight;
-} Account;
+	MeasuredBacklogKey key;
+	uint64 cycle;	  /* the number of the last cycle that used this entry */
+	int64 from_batch; /* the offset's batch; the entry is void once that moves */
+	LogSize measured;
+} MeasuredBacklog;
 
-typedef struct Visit
+/* One transaction's work on one table. */
+typedef struct BacklogCheck
 {
 	const GraphNode *node;
 	bool has_backlog;
-	bool has_more; /* it stopped at a limit */
-} Visit;
+	bool has_more; /* it stopped at BATCHES_PER_CHECK, so the table must be checked again */
+} BacklogCheck;
 
 typedef struct SourceSize
 {
@@ -65,51 +79,54 @@ typedef struct SourceSize
 	double bytes;
 } SourceSize;
 
-static HTAB *accounts;
+static HTAB *measured_backlogs;
 
 static struct
 {
 	uint64 number;
 	bool is_under_way;
-	int position; /* in the schedule */
+	int position; /* the index in Schedule.tables of the next table to check */
 	TimestampTz started;
-	XLogRecPtr wal_end;
-	bool saw_backlog;
-} sweep;
+	XLogRecPtr wal_end; /* the end of the WAL when the cycle started */
+	bool saw_backlog;	/* some table has a backlog, or could not be checked */
+} cycle;
 
+/* The remembered size of the backlog from an offset, for the caller to add to. */
 static LogSize *
-weight_of(Oid consumer, const LogOffset *offset)
+measured_so_far(Oid consumer, const LogOffset *offset)
 {
-	AccountKey key = {consumer, offset->source};
+	MeasuredBacklogKey key = {consumer, offset->source};
 	bool found;
-	Account *account = hash_search(accounts, &key, HASH_ENTER, &found);
+	MeasuredBacklog *entry = hash_search(measured_backlogs, &key, HASH_ENTER, &found);
 
-	if (!found || account->from_batch != offset->batch)
-		*account = (Account){.key = key, .from_batch = offset->batch};
-	account->sweep = sweep.number;
-	return &account->weight;
+	if (!found || entry->from_batch != offset->batch)
+		*entry = (MeasuredBacklog){.key = key, .from_batch = offset->batch};
+	entry->cycle = cycle.number;
+	return &entry->measured;
 }
 
+/* Measure further batches.  Returns the sum over all sources, which is too low if check->has_more. */
 static LogSize
-weigh_backlog(Visit *visit, List *offsets)
+measure_backlog(BacklogCheck *check, List *offsets)
 {
 	LogSize total = {.oldest = DT_NOEND};
 	ListCell *cell;
 
 	foreach(cell, offsets)
 	{
-		LogSize *weight = weight_of(visit->node->relid, lfirst(cell));
+		LogSize *measured = measured_so_far(check->node->relid, lfirst(cell));
 
-		if (!visit->has_more)
-			visit->has_more = !changelog_measure(lfirst(cell), weight, BATCHES_PER_VISIT);
-		total.changes += weight->changes;
-		total.bytes += weight->bytes;
-		if (weight->oldest != 0)
-			total.oldest = Min(total.oldest, weight->oldest);
+		if (!check->has_more)
+			check->has_more = !changelog_measure(lfirst(cell), measured, BATCHES_PER_CHECK);
+		total.changes += measured->changes;
+		total.bytes += measured->bytes;
+		if (measured->oldest != 0)
+			total.oldest = Min(total.oldest, measured->oldest);
 	}
 	return total;
 }
 
+/* Add a table's estimated rows and its bytes, with those of its TOAST table. */
 static void
 add_size_of(SourceSize *size, Oid relid, bool counts_rows)
 {
@@ -128,7 +145,10 @@ add_size_of(SourceSize *size, Oid relid, bool counts_rows)
 	relation_close(table, AccessShareLock);
 }
 
-/* Against DROP, and against a rewrite of a source, which updates its offsets. */
+/*
+ * Lock the consumer against DROP, and its sources against a rewrite, which updates their offsets.
+ * Returns false instead of waiting.
+ */
 static bool
 try_to_lock_relations(Oid consumer, List *offsets)
 {
@@ -140,7 +160,10 @@ try_to_lock_relations(Oid consumer, List *offsets)
 	return ConditionalLockRelationOid(consumer, AccessShareLock);
 }
 
-/* A table with a long lag is meant to leave changes waiting. */
+/*
+ * Has the oldest change waited too long?  A table with a long lag is meant to leave changes
+ * waiting, so its lag is added to the retention.
+ */
 static bool
 is_too_old(const GraphNode *node, TimestampTz oldest)
 {
@@ -151,8 +174,9 @@ is_too_old(const GraphNode *node, TimestampTz oldest)
 	return oldest < GetCurrentTimestamp() - retention;
 }
 
+/* Why the backlog should be dropped; or BACKLOG_KEPT, also if the sources are locked and cannot be sized. */
 static BacklogDrop
-judge(const GraphNode *node, List *offsets, LogSize backlog)
+reason_to_drop(const GraphNode *node, List *offsets, LogSize backlog)
 {
 	bool is_many = node->definition->mode != REFRESH_INCREMENTAL && backlog.changes >= MANY_CHANGES;
 	bool is_large = backlog.bytes > (int64) setting_max_backlog * 1024;
@@ -173,6 +197,7 @@ judge(const GraphNode *node, List *offsets, LogSize backlog)
 	return is_large && (double) backlog.bytes > SOURCE_SIZE_FACTOR * size.bytes ? BACKLOG_TOO_LARGE : BACKLOG_KEPT;
 }
 
+/* Why the backlog was dropped since the table's last refresh; or BACKLOG_KEPT. */
 static BacklogDrop
 earlier_drop(List *offsets)
 {
@@ -184,25 +209,30 @@ earlier_drop(List *offsets)
 	return BACKLOG_KEPT;
 }
 
-/* Returns whether any offset moved. */
+/*
+ * Move the offsets past batches whose transactions are visible, and mark those that moved.  Returns
+ * whether any did.
+ */
 static bool
-move_offsets(Visit *visit, List *offsets, BacklogDrop reason)
+move_offsets(BacklogCheck *check, List *offsets, BacklogDrop reason)
 {
 	const Cut *now = cut_from_snapshot(GetActiveSnapshot(), InvalidXLogRecPtr);
 	bool moved = false;
 	ListCell *cell;
 
+	Assert(reason != BACKLOG_KEPT);
+	Assert(lock_is_held(check->node->relid, LOCK_TO_REFRESH));
 	foreach(cell, offsets)
 	{
 		LogOffset *offset = lfirst(cell);
 		int64 before = offset->batch;
 
-		if (!visit->has_more)
-			visit->has_more = !changelog_skip(offset, now, BATCHES_PER_VISIT);
+		if (!check->has_more)
+			check->has_more = !changelog_skip(offset, now, BATCHES_PER_CHECK);
 		if (offset->batch == before)
 			continue;
 		offset->dropped = reason;
-		offset_write(visit->node->relid, offset);
+		offset_write(check->node->relid, offset);
 		moved = true;
 	}
 	return moved;
@@ -223,48 +253,55 @@ report_drop(Oid relid, BacklogDrop reason, LogSize backlog)
 			 errdetail_internal("%s", details[reason])));
 }
 
+/*
+ * Measure a table's backlog, and return the reason to drop it or BACKLOG_KEPT.  Once a table has
+ * dropped its backlog, it drops every later one until it is refreshed.
+ */
 static BacklogDrop
-assess(Visit *visit, List *offsets, LogSize *backlog)
+measure_and_decide(BacklogCheck *check, List *offsets, LogSize *backlog)
 {
 	BacklogDrop reason = earlier_drop(offsets);
 
-	visit->has_more = false;
-	*backlog = weigh_backlog(visit, offsets);
-	visit->has_backlog = backlog->bytes > 0;
-	if (!visit->has_backlog)
+	check->has_more = false;
+	*backlog = measure_backlog(check, offsets);
+	check->has_backlog = backlog->bytes > 0;
+	if (!check->has_backlog)
 		return BACKLOG_KEPT;
-	return reason != BACKLOG_KEPT ? reason : judge(visit->node, offsets, *backlog);
+	return reason != BACKLOG_KEPT ? reason : reason_to_drop(check->node, offsets, *backlog);
 }
 
 static void
-visit_table(void *arg)
+check_table(void *arg)
 {
-	Visit *visit = arg;
-	Oid relid = visit->node->relid;
+	BacklogCheck *check = arg;
+	Oid relid = check->node->relid;
 	List *offsets = offset_read_all(relid);
 	LogSize backlog;
 	BacklogDrop reason;
-	bool is_news;
+	bool is_first_drop;
 
-	/* The lock would only be in the way of a table that keeps its backlog. */
-	if (assess(visit, offsets, &backlog) == BACKLOG_KEPT)
+	/* Decide without the locks first: for a table that keeps its backlog, they would only hinder a refresh. */
+	if (measure_and_decide(check, offsets, &backlog) == BACKLOG_KEPT)
 		return;
-	visit->has_more = false;
+	check->has_more = false;
 	if (!lock_take(relid, LOCK_TO_REFRESH, LOCK_NO_WAIT) || !try_to_lock_relations(relid, offsets))
 		return;
 
-	/* A refresh may have ended just before the locks were taken, or a DROP, whose offsets must not come back. */
+	/* Decide again.  A refresh may have committed meanwhile, or a DROP, whose offsets must not come back. */
 	offsets = offset_read_all(relid);
-	reason = assess(visit, offsets, &backlog);
-	visit->has_more = false;
-	is_news = earlier_drop(offsets) == BACKLOG_KEPT;
-	if (reason != BACKLOG_KEPT && try_to_lock_relations(relid, offsets) && move_offsets(visit, offsets, reason) && is_news)
+	reason = measure_and_decide(check, offsets, &backlog);
+	check->has_more = false;
+	is_first_drop = earlier_drop(offsets) == BACKLOG_KEPT;
+	if (reason != BACKLOG_KEPT && try_to_lock_relations(relid, offsets) && move_offsets(check, offsets, reason) && is_first_drop)
 		report_drop(relid, reason, backlog);
 }
 
-/* A table that keeps a short lag is about to read its changes, however many they are. */
+/*
+ * Might the table have a backlog that will stay?  A table that keeps a short lag is about to read
+ * its changes, however many they are.
+ */
 static bool
-needs_visit(const ScheduledTable *table, TimestampTz now)
+needs_check(const ScheduledTable *table, TimestampTz now)
 {
 	const GraphNode *node = table->node;
 
@@ -272,33 +309,35 @@ needs_visit(const ScheduledTable *table, TimestampTz now)
 							table->fresh_at < now - 2 * USECS_PER_MINUTE);
 }
 
-/* With no backlog and no WAL written since, there is nothing to find. */
+/* Start a cycle, unless the last saw no backlog and no WAL has been written since. */
 static void
-start_sweep(TimestampTz now)
+start_cycle(TimestampTz now)
 {
-	HASHCTL control = {.keysize = sizeof(AccountKey), .entrysize = sizeof(Account)};
+	HASHCTL control = {.keysize = sizeof(MeasuredBacklogKey), .entrysize = sizeof(MeasuredBacklog)};
 	XLogRecPtr wal_end = capture_wal_end();
 
-	if (accounts == NULL)
-		accounts = hash_create("backlogs", 16, &control, HASH_ELEM | HASH_BLOBS);
-	sweep.started = now;
-	sweep.is_under_way = sweep.saw_backlog || wal_end != sweep.wal_end;
-	sweep.number++;
-	sweep.position = 0;
-	sweep.wal_end = wal_end;
-	sweep.saw_backlog = false;
+	if (measured_backlogs == NULL)
+		measured_backlogs = hash_create("backlogs", 16, &control, HASH_ELEM | HASH_BLOBS);
+	cycle.started = now;
+	cycle.is_under_way = cycle.saw_backlog || wal_end != cycle.wal_end;
+	cycle.number++;
+	cycle.position = 0;
+	cycle.wal_end = wal_end;
+	cycle.saw_backlog = false;
 }
 
+/* Forget the measurements that this cycle did not use. */
 static void
-end_sweep(void)
+end_cycle(void)
 {
 	HASH_SEQ_STATUS scan;
 
-	hash_seq_init(&scan, accounts);
-	for (Account *account; (account = hash_seq_search(&scan)) != NULL;)
-		if (account->sweep != sweep.number)
-			hash_search(accounts, &account->key, HASH_REMOVE, NULL);
-	sweep.is_under_way = false;
+	Assert(cycle.is_under_way);
+	hash_seq_init(&scan, measured_backlogs);
+	for (MeasuredBacklog *entry; (entry = hash_seq_search(&scan)) != NULL;)
+		if (entry->cycle != cycle.number)
+			hash_search(measured_backlogs, &entry->key, HASH_REMOVE, NULL);
+	cycle.is_under_way = false;
 }
 
 TimestampTz
@@ -306,26 +345,26 @@ backlog_limit_work(const Schedule *schedule)
 {
 	TimestampTz start = GetCurrentTimestamp();
 
-	if (!sweep.is_under_way && TimestampDifferenceExceeds(sweep.started, start, SWEEP_INTERVAL_MS))
-		start_sweep(start);
-	while (sweep.is_under_way && sweep.position < schedule->count)
+	if (!cycle.is_under_way && TimestampDifferenceExceeds(cycle.started, start, CYCLE_INTERVAL_MS))
+		start_cycle(start);
+	while (cycle.is_under_way && cycle.position < schedule->count)
 	{
-		const ScheduledTable *table = &schedule->tables[sweep.position];
-		Visit visit = {table->node};
+		const ScheduledTable *table = &schedule->tables[cycle.position];
+		BacklogCheck check = {table->node};
 
-		if (needs_visit(table, start))
+		if (needs_check(table, start))
 		{
 			if (TimestampDifferenceExceeds(start, GetCurrentTimestamp(), TIME_SLICE_MS))
 				return start;
-			if (!scheduler_try_transaction(visit_table, &visit))
-				visit = (Visit){.has_backlog = true};
+			if (!scheduler_try_transaction(check_table, &check))
+				check = (BacklogCheck){.has_backlog = true};
 		}
-		sweep.saw_backlog |= visit.has_backlog;
-		sweep.position += !visit.has_more;
+		cycle.saw_backlog |= check.has_backlog;
+		cycle.position += !check.has_more;
 	}
-	if (sweep.is_under_way)
-		end_sweep();
+	if (cycle.is_under_way)
+		end_cycle();
 
-	/* The scheduler wakes often enough for the next. */
+	/* The scheduler wakes at least once a second, which is often enough for the next cycle. */
 	return DT_NOEND;
 }

@@ -1,6 +1,14 @@
 /*
  * copied_database.c
  *	  Discard what a copied or upgraded database inherited from its original.
+ *
+ * A dump brings definitions alone.  CREATE DATABASE ... TEMPLATE and pg_upgrade bring the contents
+ * of the private tables too, and part of that is about the original: its position in the WAL, its
+ * runs of tasks, and OIDs that pg_upgrade hands out anew.
+ *
+ * The scheduler recognizes such a database by capture's stored position, which names another
+ * cluster or database (slot_state_is_foreign()).  Each step of the reset commits on its own and can
+ * be repeated.  The position is discarded last, so after a crash the whole reset is done again.
  */
 #include "postgres.h"
 
@@ -24,10 +32,10 @@
 #define RETRY_MS 100
 
 /*
- * pg_upgrade gives the stores ordinary dependencies on their types, through
- * which DROP TYPE ... CASCADE would take the whole extension.  Besides, another
- * version may compute another result, so even a table that reads only dynamic
- * tables has to be rebuilt.
+ * Drop one dynamic table's state tables, and have its next refresh rebuild it.
+ * pg_upgrade gives state tables ordinary dependencies on their types, through which DROP TYPE ...
+ * CASCADE would take the whole extension.  Besides, another version of PostgreSQL may compute
+ * another result, so even a table that reads only dynamic tables has to be rebuilt.
  */
 static void
 discard_operator_state(void *arg)
@@ -41,9 +49,12 @@ discard_operator_state(void *arg)
 	status_demand_rebuild(relid, REBUILD_FOR_NEW_DATABASE);
 }
 
-/* A stream on dynamic tables goes on, since their rebuilds log what differs. */
+/*
+ * Mark as stale each stream that depends on capture.  A stream that reads only dynamic tables has
+ * no epoch and goes on, since the rebuilds of those tables log what differs.
+ */
 static void
-end_streams(void *arg)
+mark_streams_stale(void *arg)
 {
 	ListCell *cell;
 
@@ -58,35 +69,41 @@ end_streams(void *arg)
 	}
 }
 
+/* Run a function in a transaction, again and again until that commits. */
 static void
-insist(AttemptBody chore, void *arg)
+retry_until_done(AttemptBody body, void *arg)
 {
-	while (!scheduler_try_transaction(chore, arg))
+	while (!scheduler_try_transaction(body, arg))
 		process_sleep_until(TimestampTzPlusMilliseconds(GetCurrentTimestamp(), RETRY_MS));
 }
 
-typedef struct Survey
+typedef struct CopyCheck
 {
-	bool is_foreign;
-	List *tables;
-} Survey;
+	bool is_copy;
+	List *tables; /* if so, the OIDs of its dynamic tables */
+} CopyCheck;
 
 static void
-survey_database(void *arg)
+check_for_copy(void *arg)
 {
-	Survey *survey = arg;
+	CopyCheck *check = arg;
 
-	survey->is_foreign = OidIsValid(installed_extension()) && slot_state_is_foreign();
-	survey->tables = survey->is_foreign ? private_table_keys(PRIVATE_STATUS) : NIL;
+	check->is_copy = OidIsValid(installed_extension()) && slot_state_is_foreign();
+	check->tables = check->is_copy ? private_table_keys(PRIVATE_STATUS) : NIL;
 
-	/* The original never had a scheduler, so it left nothing to settle. */
-	if (!survey->is_foreign && OidIsValid(installed_extension()))
+	/* If the original never had a scheduler, an upgrade leaves its mark but nothing to reset. */
+	if (!check->is_copy && OidIsValid(installed_extension()))
 		(void) upgrade_mark_take();
 }
 
-/* The original of a copy sends the webhooks and keeps the history.  An upgraded database is its only successor. */
+/*
+ * Delete the runs of tasks and the undelivered webhooks: the original of a copy keeps that history
+ * and sends those webhooks.  An upgraded database is its original's only successor, and so keeps
+ * both, unless dynamic_tables.restored_task_delay is -1.  Requests for runs are deleted in any
+ * case.
+ */
 static void
-settle_records(void)
+reset_runs_and_webhooks(void)
 {
 	private_table_delete_all(PRIVATE_TASK_REQUESTS, InvalidOid);
 	if (upgrade_mark_take() && setting_restored_task_delay >= 0)
@@ -101,31 +118,30 @@ settle_records(void)
 }
 
 static void
-adopt_state(void *arg)
+finish_reset(void *arg)
 {
 	if (!OidIsValid(installed_extension()))
 		return;
-	settle_records();
+	reset_runs_and_webhooks();
 	slot_discard();
 }
 
-/* The state stays foreign until the last step, so a crash cannot leave this half done. */
 void
 copied_database_reset(void)
 {
-	Survey survey = {0};
+	CopyCheck check = {0};
 	ListCell *cell;
 
-	insist(survey_database, &survey);
-	if (!survey.is_foreign)
+	retry_until_done(check_for_copy, &check);
+	if (!check.is_copy)
 		return;
 	ereport(LOG,
 			(errmsg("dynamic_tables finds that its database was copied or upgraded"),
 			 errdetail("Dynamic tables will be rebuilt, and streams on other tables are stale.  "
 					   "A copy keeps no runs of tasks and no undelivered webhooks.")));
-	insist(end_streams, NULL);
-	foreach(cell, survey.tables)
-		insist(discard_operator_state, &lfirst_oid(cell));
-	list_free(survey.tables);
-	insist(adopt_state, NULL);
+	retry_until_done(mark_streams_stale, NULL);
+	foreach(cell, check.tables)
+		retry_until_done(discard_operator_state, &lfirst_oid(cell));
+	list_free(check.tables);
+	retry_until_done(finish_reset, NULL);
 }

@@ -5,7 +5,10 @@
 #ifndef DT_SCHEDULER_MAINTENANCE_COPIED_DATABASE_H
 #define DT_SCHEDULER_MAINTENANCE_COPIED_DATABASE_H
 
-/* Call outside a transaction, before capture or any job starts. */
+/*
+ * Reset the database if it is a copy, and otherwise do nothing.  For a scheduler that starts,
+ * outside a transaction, before capture or any job runs.  Does not return until it has succeeded.
+ */
 extern void copied_database_reset(void);
 
 #endif

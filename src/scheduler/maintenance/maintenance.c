@@ -1,9 +1,14 @@
 /*
  * maintenance.c
- *	  The scheduler's housekeeping: trim the log and history, and sweep up.
+ *	  The scheduler's periodic cleanup: trim the change log, histories and the like.
  *
- * Statements clean up after themselves where they can do so without waiting.
- * This catches the rest, and what a rollback left.
+ * Statements clean up after themselves where they can do so without waiting.  This file catches
+ * what they leave, what a rollback leaves, and what expires with time.
+ *
+ * Each kind of maintenance is done in "cycles" at its own interval.  A cycle lists the relations
+ * that have rows in some private tables, and processes each in a transaction of its own.  It is
+ * spread over as many passes as it needs, a few milliseconds in each, so that refreshes do not wait
+ * for it.  A cycle is skipped if no WAL has been written since the last.
  */
 #include "postgres.h"
 
@@ -32,125 +37,151 @@
 #define TIME_SLICE_MS 5
 #define BATCHES_PER_TRIM 64
 
-typedef struct Visit
+/*
+ * One transaction's work on one relation.  The outcome starts as "busy", which means to try in the
+ * next cycle.
+ */
+typedef struct TrimStep
 {
 	Oid relid;
 	TrimOutcome outcome;
-} Visit;
+} TrimStep;
 
-typedef struct SweepKind
+typedef struct CycleKind
 {
 	int interval_ms;
-	const char *storages[2]; /* whose keys are the relations to visit */
-	AttemptBody visit;
-} SweepKind;
+	const char *private_tables[2]; /* whose keys are the relations to process */
+	AttemptBody step;			   /* takes a TrimStep */
+} CycleKind;
 
-typedef struct Listing
+typedef struct CycleListing
 {
-	const SweepKind *kind;
-	Sweep *sweep;
-} Listing;
+	const CycleKind *kind;
+	MaintenanceCycle *cycle;
+} CycleListing;
 
+/* Trim a source's change log, and stop tracking the source if it has no consumer. */
 static void
-visit_source(void *arg)
+trim_source(void *arg)
 {
-	Visit *visit = arg;
+	TrimStep *step = arg;
 
-	visit->outcome = tracking_trim(visit->relid, BATCHES_PER_TRIM);
+	step->outcome = tracking_trim(step->relid, BATCHES_PER_TRIM);
 }
 
+/* Trim a dynamic table's history, or delete all that is stored about a table that is gone. */
 static void
-visit_table(void *arg)
+trim_table(void *arg)
 {
-	Visit *visit = arg;
+	TrimStep *step = arg;
 
-	if (!ConditionalLockRelationOid(visit->relid, AccessShareLock))
+	if (!ConditionalLockRelationOid(step->relid, AccessShareLock))
 		return;
-	if (is_dynamic_table(visit->relid))
-		history_trim(visit->relid);
-	else if (lock_take(visit->relid, LOCK_TO_REFRESH, LOCK_NO_WAIT) && !is_dynamic_table(visit->relid))
-		refresh_forget(visit->relid);
-	visit->outcome = TIDY_DONE;
+	if (is_dynamic_table(step->relid))
+		history_trim(step->relid);
+	else if (lock_take(step->relid, LOCK_TO_REFRESH, LOCK_NO_WAIT) && !is_dynamic_table(step->relid))
+		refresh_forget(step->relid);
+	step->outcome = TIDY_DONE;
 }
 
-/* Of a graph's root or of a dynamic table, whichever the OID is. */
+/* The OID is of a root task or of a dynamic table.  Whichever call does not apply finds no rows. */
 static void
-visit_records(void *arg)
+trim_records(void *arg)
 {
-	Visit *visit = arg;
+	TrimStep *step = arg;
 
-	graph_runs_trim(visit->relid);
-	missed_lag_trim(visit->relid);
-	visit->outcome = TIDY_DONE;
+	graph_runs_trim(step->relid);
+	missed_lag_trim(step->relid);
+	step->outcome = TIDY_DONE;
 }
 
 static void
-tidy_usage(void *arg)
+forget_dropped_usage(void *arg)
 {
 	usage_forget_dropped();
 }
 
-/* For roles that were dropped or renamed in another database. */
+/* Follow roles that were dropped or renamed by a session of another database. */
 static void
-update_trackers(void *arg)
+update_tracking_grants(void *arg)
 {
 	definition_update_trackers();
 }
 
-/* For the labels that a statement could not write without waiting. */
+/* Bring up to date the labels that source/identity_dump.c could not write without waiting. */
 static void
 record_identities(void *arg)
 {
 	identity_dump_record_all();
 }
 
+/* Fill the pending list of a cycle. */
 static void
 list_relations(void *arg)
 {
-	const Listing *listing = arg;
-	List *relids = list_concat(private_table_keys(listing->kind->storages[0]), private_table_keys(listing->kind->storages[1]));
+	const CycleListing *listing = arg;
+	List *relids = list_concat(private_table_keys(listing->kind->private_tables[0]), private_table_keys(listing->kind->private_tables[1]));
 	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
-
+	Assert(listing->cycle->pending == NIL);
 	list_sort(relids, list_oid_cmp);
 	list_deduplicate_oid(relids);
-	listing->sweep->pending = list_copy(relids);
+	listing->cycle->pending = list_copy(relids);
 	MemoryContextSwitchTo(caller);
 }
 
-/* Where no WAL was written, nothing can have become garbage. */
+/* Start a cycle, unless the last was complete and no WAL has been written since. */
 static void
-start_sweep(Sweep *sweep, const SweepKind *kind, TimestampTz now)
+start_cycle(MaintenanceCycle *cycle, const CycleKind *kind, TimestampTz now)
 {
 	XLogRecPtr wal_end = capture_wal_end();
-	Listing listing = {kind, sweep};
+	CycleListing listing = {kind, cycle};
 
-	sweep->last_start = now;
-	if (wal_end == sweep->wal_end && !sweep->left_work)
+	cycle->last_start = now;
+	if (wal_end == cycle->wal_end && !cycle->must_repeat)
 		return;
-	sweep->wal_end = wal_end;
-	sweep->left_work = !scheduler_try_transaction(list_relations, &listing);
+	cycle->wal_end = wal_end;
+	cycle->must_repeat = !scheduler_try_transaction(list_relations, &listing);
 }
 
+/* Start a cycle if it is time, and work on it for a time slice.  Returns when to call again. */
 static TimestampTz
-continue_sweep(Sweep *sweep, const SweepKind *kind)
+continue_cycle(MaintenanceCycle *cycle, const CycleKind *kind)
 {
 	TimestampTz start = GetCurrentTimestamp();
 
-	if (sweep->pending == NIL && TimestampDifferenceExceeds(sweep->last_start, start, kind->interval_ms))
-		start_sweep(sweep, kind, start);
-	while (sweep->pending != NIL)
+	if (cycle->pending == NIL && TimestampDifferenceExceeds(cycle->last_start, start, kind->interval_ms))
+		start_cycle(cycle, kind, start);
+	while (cycle->pending != NIL)
 	{
-		Visit visit = {llast_oid(sweep->pending), TIDY_BUSY};
+		TrimStep step = {llast_oid(cycle->pending), TIDY_BUSY};
 
 		if (TimestampDifferenceExceeds(start, GetCurrentTimestamp(), TIME_SLICE_MS))
 			return start;
-		if (!scheduler_try_transaction(kind->visit, &visit) || visit.outcome == TIDY_BUSY)
-			sweep->left_work = true;
-		else if (visit.outcome == TIDY_MORE)
+		if (!scheduler_try_transaction(kind->step, &step) || step.outcome == TIDY_BUSY)
+			cycle->must_repeat = true;
+		else if (step.outcome == TIDY_MORE)
 			continue;
-		sweep->pending = list_delete_last(sweep->pending);
+		cycle->pending = list_delete_last(cycle->pending);
 	}
-	return TimestampTzPlusMilliseconds(sweep->last_start, kind->interval_ms);
+	return TimestampTzPlusMilliseconds(cycle->last_start, kind->interval_ms);
+}
+
+/*
+ * For a kind of maintenance that takes a single transaction: start its cycle and return true if it
+ * is time.  With no WAL written since the last cycle, there is work only from "expiry" on.
+ */
+static bool
+start_single_step_cycle(MaintenanceCycle *cycle, TimestampTz expiry)
+{
+	TimestampTz now = GetCurrentTimestamp();
+	XLogRecPtr wal_end = capture_wal_end();
+
+	if (!TimestampDifferenceExceeds(cycle->last_start, now, SOURCES_INTERVAL_MS) ||
+		(wal_end == cycle->wal_end && now < expiry && !cycle->must_repeat))
+		return false;
+	cycle->last_start = now;
+	cycle->wal_end = wal_end;
+	return true;
 }
 
 static void
@@ -159,60 +190,30 @@ enforce_retention(void *due)
 	*(TimestampTz *) due = retention_enforce();
 }
 
-/* With no WAL written, only the clock can give a stream work. */
 static void
-tend_streams(Maintenance *janitor)
-{
-	Sweep *sweep = &janitor->streams;
-	TimestampTz now = GetCurrentTimestamp();
-	XLogRecPtr wal_end = capture_wal_end();
-
-	if (!TimestampDifferenceExceeds(sweep->last_start, now, SOURCES_INTERVAL_MS) ||
-		(wal_end == sweep->wal_end && now < janitor->streams_due && !sweep->left_work))
-		return;
-	sweep->last_start = now;
-	sweep->wal_end = wal_end;
-	sweep->left_work = !scheduler_try_transaction(enforce_retention, &janitor->streams_due);
-}
-
-static void
-tidy_models(void *oldest_answer)
+trim_models(void *oldest_answer)
 {
 	key_sweep();
 	*(TimestampTz *) oldest_answer = answers_trim();
 }
 
-static void
-tend_models(Maintenance *janitor)
-{
-	Sweep *sweep = &janitor->models;
-	TimestampTz now = GetCurrentTimestamp();
-	XLogRecPtr wal_end = capture_wal_end();
-
-	if (!TimestampDifferenceExceeds(sweep->last_start, now, SOURCES_INTERVAL_MS) ||
-		(wal_end == sweep->wal_end && now < answers_expiry(janitor->oldest_answer) && !sweep->left_work))
-		return;
-	sweep->last_start = now;
-	sweep->wal_end = wal_end;
-	sweep->left_work = !scheduler_try_transaction(tidy_models, &janitor->oldest_answer);
-}
-
 void
-maintenance_begin(Maintenance *janitor)
+maintenance_begin(Maintenance *maintenance)
 {
 	TimestampTz trimmed_at = turn_notes()->history_trimmed_at;
 
-	*janitor = (Maintenance){.tables.last_start = trimmed_at, .records.last_start = trimmed_at, .usage_tidied_at = trimmed_at};
+	*maintenance = (Maintenance){.tables.last_start = trimmed_at, .records.last_start = trimmed_at, .misc_done_for = trimmed_at};
 }
 
 bool
-maintenance_is_idle(const Maintenance *janitor)
+maintenance_is_idle(const Maintenance *maintenance)
 {
-	return janitor->sources.pending == NIL && janitor->tables.pending == NIL && janitor->records.pending == NIL;
+	return maintenance->sources.pending == NIL && maintenance->tables.pending == NIL && maintenance->records.pending == NIL;
 }
 
+/* Sets *arg to whether no source is tracked, no log is left, and no open transaction may bring work. */
 static void
-look_for_garbage(void *arg)
+check_nothing_left(void *arg)
 {
 	bool *is_clean = arg;
 
@@ -220,38 +221,42 @@ look_for_garbage(void *arg)
 }
 
 bool
-maintenance_finish(Maintenance *janitor, TimestampTz *due)
+maintenance_finish(Maintenance *maintenance, TimestampTz *due)
 {
 	bool is_clean = false;
 
-	if (!maintenance_is_idle(janitor) || !scheduler_try_transaction(look_for_garbage, &is_clean) || !is_clean ||
-		!scheduler_try_transaction(tidy_models, &janitor->oldest_answer))
+	if (!maintenance_is_idle(maintenance) || !scheduler_try_transaction(check_nothing_left, &is_clean) || !is_clean ||
+		!scheduler_try_transaction(trim_models, &maintenance->oldest_answer))
 		return false;
-	*due = answers_expiry(janitor->oldest_answer);
+	*due = answers_expiry(maintenance->oldest_answer);
 	return true;
 }
 
 TimestampTz
-maintenance_work(Maintenance *janitor)
+maintenance_work(Maintenance *maintenance)
 {
-	static const SweepKind sources = {SOURCES_INTERVAL_MS, {PRIVATE_SOURCES, PRIVATE_LOG}, visit_source};
-	static const SweepKind tables = {TABLES_INTERVAL_MS, {PRIVATE_STATUS, PRIVATE_HISTORY}, visit_table};
-	static const SweepKind records = {TABLES_INTERVAL_MS, {PRIVATE_GRAPH_RUNS, PRIVATE_MISSED_LAGS}, visit_records};
-	TimestampTz next_records = continue_sweep(&janitor->records, &records);
-	TimestampTz next_sources = continue_sweep(&janitor->sources, &sources);
-	TimestampTz next_tables = continue_sweep(&janitor->tables, &tables);
+	static const CycleKind sources = {SOURCES_INTERVAL_MS, {PRIVATE_SOURCES, PRIVATE_LOG}, trim_source};
+	static const CycleKind tables = {TABLES_INTERVAL_MS, {PRIVATE_STATUS, PRIVATE_HISTORY}, trim_table};
+	static const CycleKind records = {TABLES_INTERVAL_MS, {PRIVATE_GRAPH_RUNS, PRIVATE_MISSED_LAGS}, trim_records};
+	TimestampTz next_records = continue_cycle(&maintenance->records, &records);
+	TimestampTz next_sources = continue_cycle(&maintenance->sources, &sources);
+	TimestampTz next_tables = continue_cycle(&maintenance->tables, &tables);
 
-	tend_streams(janitor);
-	tend_models(janitor);
-	if (janitor->usage_tidied_at != janitor->records.last_start)
+	if (start_single_step_cycle(&maintenance->streams, maintenance->streams_due))
+		maintenance->streams.must_repeat = !scheduler_try_transaction(enforce_retention, &maintenance->streams_due);
+	if (start_single_step_cycle(&maintenance->models, answers_expiry(maintenance->oldest_answer)))
+		maintenance->models.must_repeat = !scheduler_try_transaction(trim_models, &maintenance->oldest_answer);
+
+	/* These small jobs are done once in each interval of "records", even if its cycle is skipped. */
+	if (maintenance->misc_done_for != maintenance->records.last_start)
 	{
-		(void) scheduler_try_transaction(tidy_usage, NULL);
+		(void) scheduler_try_transaction(forget_dropped_usage, NULL);
 		(void) scheduler_try_transaction(record_identities, NULL);
-		(void) scheduler_try_transaction(update_trackers, NULL);
+		(void) scheduler_try_transaction(update_tracking_grants, NULL);
 	}
-	janitor->usage_tidied_at = janitor->records.last_start;
-	if (maintenance_is_idle(janitor))
-		turn_notes()->history_trimmed_at = Min(janitor->tables.last_start, janitor->records.last_start);
+	maintenance->misc_done_for = maintenance->records.last_start;
+	if (maintenance_is_idle(maintenance))
+		turn_notes()->history_trimmed_at = Min(maintenance->tables.last_start, maintenance->records.last_start);
 	next_tables = Min(next_tables, next_records);
 	return Min(next_sources, next_tables);
 }

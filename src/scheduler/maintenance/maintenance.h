@@ -1,6 +1,6 @@
 /*
  * maintenance.h
- *	  The scheduler's housekeeping: trim the log and history, and sweep up.
+ *	  The scheduler's periodic cleanup: trim the change log, histories and the like.
  */
 #ifndef DT_SCHEDULER_MAINTENANCE_MAINTENANCE_H
 #define DT_SCHEDULER_MAINTENANCE_MAINTENANCE_H
@@ -11,40 +11,42 @@
 
 #include "scheduler/transaction.h"
 
-/* A round over some relations, done a few at a time. */
-typedef struct Sweep
+/* The progress of one kind of maintenance. */
+typedef struct MaintenanceCycle
 {
-	List *pending; /* OIDs */
+	List *pending; /* OIDs that this cycle has yet to process, in TopMemoryContext */
 	TimestampTz last_start;
-	bool left_work;
-	XLogRecPtr wal_end; /* at the last start */
-} Sweep;
+	bool must_repeat;	/* something was locked or failed, so the next cycle cannot be skipped */
+	XLogRecPtr wal_end; /* the end of the WAL at the last start */
+} MaintenanceCycle;
 
 typedef struct Maintenance
 {
-	Sweep sources;
-	Sweep tables;
-	Sweep records;
-	TimestampTz usage_tidied_at;
-	Sweep streams;
-	TimestampTz streams_due;
-	Sweep models;
-	TimestampTz oldest_answer; /* of the spare ones */
+	MaintenanceCycle sources;  /* trims change logs */
+	MaintenanceCycle tables;   /* trims the history of refreshes */
+	MaintenanceCycle records;  /* trims the runs of tasks and the records of missed lags */
+	TimestampTz misc_done_for; /* the records.last_start for which the small jobs have been done */
+	MaintenanceCycle streams;  /* enforces the retention of streams; has no pending list */
+	TimestampTz streams_due;   /* when retention next has work, if nothing is written */
+	MaintenanceCycle models;   /* trims spare answers and unused keys; has no pending list */
+	TimestampTz oldest_answer; /* the time of the oldest spare answer */
 } Maintenance;
 
-extern void maintenance_begin(Maintenance *janitor);
+/* Initialize the state, going on from the scheduler of the database's last turn, if any. */
+extern void maintenance_begin(Maintenance *maintenance);
 
-/* Work for a moment.  Returns when to call again. */
-extern TimestampTz maintenance_work(Maintenance *janitor);
+/* For each pass, outside a transaction: work for a few milliseconds.  Returns when to call again. */
+extern TimestampTz maintenance_work(Maintenance *maintenance);
 
-/* Is no sweep half done? */
-extern bool maintenance_is_idle(const Maintenance *janitor);
+/* Is no cycle half done? */
+extern bool maintenance_is_idle(const Maintenance *maintenance);
 
 /*
- * For a database with nothing to maintain.  Returns true if nothing is left to
- * clean up before "due", and no open transaction may yet bring work.
+ * For a scheduler that has nothing to refresh or run, and wants to exit.  Returns true if no source
+ * is tracked, no log is left, and no open transaction may yet bring work.  Then "due" is set to
+ * when a spare answer next expires, or DT_NOEND.
  */
-extern bool maintenance_finish(Maintenance *janitor, TimestampTz *due);
+extern bool maintenance_finish(Maintenance *maintenance, TimestampTz *due);
 
 #define maintenance_try scheduler_try_transaction
 

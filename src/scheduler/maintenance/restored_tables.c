@@ -1,6 +1,11 @@
 /*
  * restored_tables.c
  *	  Put off the first load of restored dynamic tables until the restore is over.
+ *
+ * A restore creates a dynamic table before it has loaded the table's sources and granted its
+ * owner's privileges.  catalog/restore.c tells whether a session of a restore is connected.  There
+ * are short gaps between such sessions, so a first load also waits for a moment after the last was
+ * seen.
  */
 #include "postgres.h"
 
@@ -11,19 +16,20 @@
 #include "scheduler/maintenance/restored_tables.h"
 #include "scheduler/turns.h"
 
-/* pg_restore --jobs closes its first session before it opens the others. */
+/* The length of that wait.  pg_restore --jobs closes its first session before it opens the others. */
 #define RECONNECT_MS 2000
 
-/* Only a restore makes a table with no status, and its first session may be over already. */
 void
 restored_table_note(ScheduledTable *table)
 {
 	PrivateScan *scan = private_table_scan(PRIVATE_STATUS, table->relid);
 	TimestampTz *after = &turn_notes()->first_loads_after;
 
+	Assert(!table->loaded);
+	/* Only a restore makes a table with no status row, and its first session may be over already. */
 	if (!private_table_next(scan))
 	{
-		/* A wait that began afresh with each turn would never end. */
+		/* Go on with the wait of the last turn: one that began afresh with each turn would never end. */
 		if (*after == 0 || !turn_follows_pause())
 			*after = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), RECONNECT_MS);
 		table->postponed_until = *after;
@@ -31,10 +37,10 @@ restored_table_note(ScheduledTable *table)
 	private_table_end(scan);
 }
 
-/* Its sources may be half loaded, and its owner still without privileges. */
 bool
 restored_table_must_wait(ScheduledTable *table, TimestampTz now)
 {
+	Assert(!table->loaded);
 	if (!restore_is_under_way())
 		return false;
 	turn_notes()->first_loads_after = TimestampTzPlusMilliseconds(now, RECONNECT_MS);

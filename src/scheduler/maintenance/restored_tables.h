@@ -7,8 +7,13 @@
 
 #include "scheduler/schedule.h"
 
-/* For tables that await their first load: when one is first seen, and when it falls due. */
+/*
+ * For a table that awaits its first load, when the scheduler first sees it: postpone that load if a
+ * restore created the table.  Needs a transaction.
+ */
 extern void restored_table_note(ScheduledTable *table);
+
+/* For such a table in each round: is a restore under way?  If so, this postpones the load again. */
 extern bool restored_table_must_wait(ScheduledTable *table, TimestampTz now);
 
 #endif

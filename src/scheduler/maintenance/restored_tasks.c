@@ -1,6 +1,11 @@
 /*
  * restored_tasks.c
  *	  Resume the tasks that came with a restore or a copy, once that is over.
+ *
+ * A root task that was resumed in another database reads as suspended in this one, with the reason
+ * TASK_RESTORED (see task_parse()).  Such a task is "waiting".  The scheduler resumes all waiting
+ * tasks when it has seen no restore for dynamic_tables.restored_task_delay, which bridges the gaps
+ * between the sessions of one restore.  If the setting is -1, they stay suspended.
  */
 #include "postgres.h"
 
@@ -16,7 +21,10 @@
 
 #define RETRY_MS 100
 
-/* Reading all tasks after each edit of one would take too long. */
+/*
+ * The least time between two searches for waiting tasks.  Reading all tasks after each edit of one
+ * would take too long.
+ */
 #define SEARCH_PAUSE_MS 250
 
 /* How often to see whether dynamic_tables.restored_task_delay is still -1. */
@@ -24,7 +32,7 @@
 
 static struct
 {
-	uint64 seen_definitions;
+	uint64 seen_signals; /* the count of SCHEDULER_SIGNAL_TASKS at the last search */
 	TimestampTz next_search;
 } tasks;
 
@@ -35,13 +43,14 @@ is_waiting(const Task *task)
 		   strcmp(task->suspension, TASK_RESTORED) == 0;
 }
 
+/* Resume every waiting task and set *arg to true, unless a restore is under way. */
 static void
 resume_waiting_tasks(void *arg)
 {
 	List *all = task_list(InvalidOid);
 	ListCell *cell;
 
-	/* Asked after the listing, this covers a restore that has only just made a task. */
+	/* Ask after the listing, so as to notice a restore that has only just created one of these tasks. */
 	if (restore_is_under_way())
 		return;
 	foreach(cell, all)
@@ -57,6 +66,7 @@ resume_waiting_tasks(void *arg)
 	*(bool *) arg = true;
 }
 
+/* Sets *arg to true if any task is waiting. */
 static void
 find_waiting_task(void *arg)
 {
@@ -66,27 +76,30 @@ find_waiting_task(void *arg)
 		*(bool *) arg |= is_waiting(lfirst(cell));
 }
 
-/* Sets or clears the time since which a task waits.  Returns false if it is too early to tell. */
+/*
+ * If tasks have changed, search for waiting ones.  Then *since, the start of the delay, becomes 0
+ * if there is none, and "now" if these are the first.  Returns false if a search is needed but has
+ * to be put off.
+ */
 static bool
 notice_waiting_tasks(TimestampTz now, TimestampTz *since)
 {
-	uint64 definitions = scheduler_signal_count(SCHEDULER_SIGNAL_TASKS);
+	uint64 signals = scheduler_signal_count(SCHEDULER_SIGNAL_TASKS);
 	bool any_waits = false;
 
-	if (tasks.seen_definitions == definitions)
+	if (tasks.seen_signals == signals)
 		return true;
 	if (now < tasks.next_search)
 		return false;
 	tasks.next_search = TimestampTzPlusMilliseconds(now, SEARCH_PAUSE_MS);
 	if (!scheduler_try_transaction(find_waiting_task, &any_waits))
 		return false;
-	tasks.seen_definitions = definitions;
+	tasks.seen_signals = signals;
 	if (!any_waits || *since == 0)
 		*since = any_waits ? now : 0;
 	return true;
 }
 
-/* The delay bridges the gaps between the sessions of one restore. */
 TimestampTz
 restored_tasks_resume(void)
 {

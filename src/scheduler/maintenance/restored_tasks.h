@@ -7,7 +7,10 @@
 
 #include "datatype/timestamp.h"
 
-/* Resume the tasks that came with it, once it is whole.  Returns when to call again. */
+/*
+ * For each pass of the scheduler, outside a transaction.  Returns when to call again; DT_NOEND if
+ * no task is waiting.
+ */
 extern TimestampTz restored_tasks_resume(void);
 
 #endif

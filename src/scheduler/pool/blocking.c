@@ -1,10 +1,11 @@
 /*
  * blocking.c
- *	  Notice when a worker's locks hold up someone's DDL.
+ *	  Find out whether a worker's locks keep someone's DDL waiting.
  *
- * A statement that waits for a strong lock makes all later users of that table
- * wait behind it.  So a scheduled refresh gives way, as autovacuum does, and
- * soon enough that the statement is never the victim of a deadlock with it.
+ * A statement that waits for a strong lock makes all later users of that table wait behind it.  So
+ * the scheduler cancels a refresh that is in such a statement's way, as PostgreSQL cancels
+ * autovacuum.  It checks often enough that the statement is never the victim of a deadlock with the
+ * refresh.
  */
 #include "postgres.h"
 
@@ -12,7 +13,10 @@
 
 #include "scheduler/pool/blocking.h"
 
-/* A manual refresh, which waits for a weaker object lock, just takes its turn. */
+/*
+ * Is this entry of the lock table a wait by DDL?  A manual refresh is not: it waits for the object
+ * lock in a weaker mode than a change of definition does, and is left to wait.
+ */
 static bool
 is_ddl_waiting(const LockInstanceData *lock)
 {
@@ -21,6 +25,7 @@ is_ddl_waiting(const LockInstanceData *lock)
 	return lock->locktag.locktag_type == LOCKTAG_OBJECT && lock->waitLockMode == AccessExclusiveLock;
 }
 
+/* Does the process, or one of its parallel workers, hold a lock that conflicts with the awaited one? */
 static bool
 is_blocked_by(const LockInstanceData *waiter, const LockData *locks, int pid)
 {
@@ -37,7 +42,10 @@ is_blocked_by(const LockInstanceData *waiter, const LockData *locks, int pid)
 	return false;
 }
 
-/* What starts tracking waits for writers, and one of them may be after a manual refresh. */
+/*
+ * Is the worker waiting for a source's writers, as it does to start tracking?  One of those writers
+ * may in turn be waiting to refresh a table by hand, so such a worker gives way to every waiter.
+ */
 static bool
 awaits_writers(const LockData *locks, int pid)
 {

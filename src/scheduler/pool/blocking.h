@@ -1,10 +1,14 @@
 /*
  * blocking.h
- *	  Notice when a worker's locks hold up someone's DDL.
+ *	  Find out whether a worker's locks keep someone's DDL waiting.
  */
 #ifndef DT_SCHEDULER_POOL_BLOCKING_H
 #define DT_SCHEDULER_POOL_BLOCKING_H
 
+/*
+ * Should the worker with this PID be cancelled, because its locks keep another process waiting?
+ * Copies PostgreSQL's whole lock table into the current memory context, so call it seldom.
+ */
 extern bool blocks_ddl(int pid);
 
 #endif

@@ -1,10 +1,15 @@
 /*
  * pool_manager.c
- *	  All the warehouses of the scheduler's database.
+ *	  Keep all the warehouses of the scheduler's database, and route jobs to them.
  *
- * Warehouses share nothing but the server's background worker slots.  When one
- * that has no worker can get no slot, the rest of the round starts nothing.  The
- * workers that are left idle exit, and the job that waited longest gets a slot.
+ * The scheduler offers jobs in "rounds", at most one in each pass.  Between
+ * pool_manager_begin_round() and pool_manager_end_round() it offers every job that is due, the most
+ * urgent first.  A job that is refused counts as queued, and is offered again in the next round.
+ *
+ * Warehouses share nothing but the server's background worker slots.  If a warehouse that has no
+ * worker cannot get one of those, the rest of the round starts no job in any warehouse.  The
+ * workers that this leaves idle exit, and so a background worker slot becomes free for the job that
+ * has waited longest.
  */
 #include "postgres.h"
 
@@ -20,12 +25,13 @@
 #include "scheduler/transaction.h"
 #include "scheduler/pool/usage.h"
 
-#define COURIERS 2
+#define WEBHOOK_WORKERS 2
 
-static List *warehouses;
-static uint64 seen_rings;
-static bool round_is_stalled;
+static List *warehouses;	  /* Warehouse, in TopMemoryContext */
+static uint64 seen_signals;	  /* the count of SCHEDULER_SIGNAL_WAREHOUSES at the last reload */
+static bool round_is_stalled; /* no more jobs start in this round */
 
+/* The warehouse of this name, even if it is dropped.  If there is none, adds one or returns NULL. */
 static Warehouse *
 find_or_add(const char *name, bool add)
 {
@@ -48,7 +54,7 @@ find_or_add(const char *name, bool add)
 }
 
 static void
-declare(const char *name, int size)
+declare_warehouse(const char *name, int size)
 {
 	Warehouse *warehouse = find_or_add(name, true);
 
@@ -56,30 +62,31 @@ declare(const char *name, int size)
 	warehouse->is_dropped = false;
 }
 
+/* Read the warehouses' sizes from the catalog, and mark those that are no longer there as dropped. */
 static void
-reload(void *arg)
+reload_warehouses(void *arg)
 {
-	uint64 rings = scheduler_signal_count(SCHEDULER_SIGNAL_WAREHOUSES);
+	uint64 signals = scheduler_signal_count(SCHEDULER_SIGNAL_WAREHOUSES);
 	List *servers = server_list(&warehouse_kind);
 	ListCell *cell;
 
 	foreach(cell, warehouses)
 		((Warehouse *) lfirst(cell))->is_dropped = true;
-	declare(DEFAULT_WAREHOUSE, 0);
-	declare(WEBHOOK_WAREHOUSE, COURIERS);
+	declare_warehouse(DEFAULT_WAREHOUSE, 0);
+	declare_warehouse(WEBHOOK_WAREHOUSE, WEBHOOK_WORKERS);
 	foreach(cell, servers)
-		declare(((ForeignServer *) lfirst(cell))->servername, warehouse_declared_size(lfirst(cell)));
-	seen_rings = rings;
+		declare_warehouse(((ForeignServer *) lfirst(cell))->servername, warehouse_declared_size(lfirst(cell)));
+	seen_signals = signals;
 }
 
 void
 pool_manager_begin_round(void)
 {
-	bool gives_way = budget_is_wanted_elsewhere();
+	bool must_free_slots = budget_is_wanted_elsewhere();
 	ListCell *cell;
 
-	if (seen_rings != scheduler_signal_count(SCHEDULER_SIGNAL_WAREHOUSES))
-		(void) scheduler_try_transaction(reload, NULL);
+	if (seen_signals != scheduler_signal_count(SCHEDULER_SIGNAL_WAREHOUSES))
+		(void) scheduler_try_transaction(reload_warehouses, NULL);
 	round_is_stalled = false;
 	foreach(cell, warehouses)
 	{
@@ -87,7 +94,9 @@ pool_manager_begin_round(void)
 
 		warehouse->queued = 0;
 		warehouse->lacks_slot = false;
-		if (gives_way)
+
+		/* Another database needs the background worker slots: stop idle workers before they get new jobs. */
+		if (must_free_slots)
 			(void) warehouse_supervise(warehouse, false);
 	}
 }
@@ -112,6 +121,7 @@ pool_manager_has_room(Warehouse *warehouse)
 bool
 pool_manager_submit(Warehouse *warehouse, Job *job)
 {
+	Assert(job->started != 0 && OidIsValid(job->object));
 	if (!pool_manager_has_room(warehouse))
 		return false;
 	strlcpy(job->warehouse, warehouse->name, sizeof(job->warehouse));
@@ -124,6 +134,7 @@ pool_manager_submit(Warehouse *warehouse, Job *job)
 	return false;
 }
 
+/* Copy a warehouse's load to shared memory, and warn if it has long lacked a background worker slot. */
 static void
 publish_load(Warehouse *warehouse, TimestampTz now)
 {
@@ -155,9 +166,9 @@ pool_manager_end_round(bool expects_work)
 	foreach(cell, warehouses)
 	{
 		Warehouse *warehouse = lfirst(cell);
-		TimestampTz tend_at = warehouse_supervise(warehouse, expects_work && !warehouse->is_dropped);
+		TimestampTz again = warehouse_supervise(warehouse, expects_work && !warehouse->is_dropped);
 
-		next = Min(next, tend_at);
+		next = Min(next, again);
 		publish_load(warehouse, now);
 		if (warehouse->is_dropped && warehouse->workers == NIL)
 		{
@@ -201,7 +212,7 @@ pool_manager_next_event(JobEvent *event)
 }
 
 void
-pool_manager_interrupt(int64 run)
+pool_manager_cancel_run(int64 run)
 {
 	ListCell *cell;
 
@@ -210,7 +221,7 @@ pool_manager_interrupt(int64 run)
 }
 
 Oid
-pool_manager_refreshing(Oid target)
+pool_manager_current_table(Oid target)
 {
 	Oid relid = InvalidOid;
 	ListCell *cell;

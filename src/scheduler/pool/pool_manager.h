@@ -1,42 +1,52 @@
 /*
  * pool_manager.h
- *	  All the warehouses of the scheduler's database.
+ *	  Keep all the warehouses of the scheduler's database, and route jobs to them.
  */
 #ifndef DT_SCHEDULER_POOL_POOL_MANAGER_H
 #define DT_SCHEDULER_POOL_POOL_MANAGER_H
 
 #include "scheduler/pool/warehouse.h"
 
-/* The pool that delivers webhooks.  No user's warehouse can have this name. */
+/* The name of the built-in warehouse that delivers webhooks.  No user's warehouse can have it. */
 #define WEBHOOK_WAREHOUSE ""
 
 /*
- * Begin a round, in which jobs are offered in the order of their deadlines.
- * Reads the catalog if warehouses have changed.
+ * Begin a round.  Call this outside a transaction: it reads the catalog in one of its own if
+ * warehouses have changed.
  */
 extern void pool_manager_begin_round(void);
 
-/* The default warehouse stands in for one that is gone. */
+/* Never NULL: the default warehouse stands in for one that is gone.  Valid until the end of the round. */
 extern Warehouse *pool_manager_find(const char *name);
 
-/* Both return false, and count a job as queued, if it cannot start now. */
+/* May the warehouse take another job?  If not, this counts one job as queued. */
 extern bool pool_manager_has_room(Warehouse *warehouse);
+
+/*
+ * Hand a job to a worker, and fill in job->warehouse.  If the job cannot start now, this counts it
+ * as queued and returns false.
+ */
 extern bool pool_manager_submit(Warehouse *warehouse, Job *job);
 
-/* Returns when to begin the next. */
+/*
+ * End a round: apply warehouse_supervise() to every warehouse, and publish the loads.  Unless
+ * "expects_work", all idle workers exit.  Returns when to begin the next round at the latest.
+ */
 extern TimestampTz pool_manager_end_round(bool expects_work);
 
-/* Of all warehouses together, as of the latest round. */
+/* The load of all warehouses together.  "queued" is as of the latest round. */
 extern WarehouseLoad pool_manager_load(void);
 
+/* Fetch one piece of news about a job, or return false.  Adds a job that has ended to the usage counters. */
 extern bool pool_manager_next_event(JobEvent *event);
 
-/* Cancel a task's run, and end its worker if that is not enough. */
-extern void pool_manager_interrupt(int64 run);
+/* Cancel a task's run, and terminate its worker if that is not enough. */
+extern void pool_manager_cancel_run(int64 run);
 
-/* What warehouse_refreshing() says, of whichever warehouse has the job. */
-extern Oid pool_manager_refreshing(Oid target);
+/* What warehouse_current_table() says, of whichever warehouse has the job for "target". */
+extern Oid pool_manager_current_table(Oid target);
 
+/* Tell the workers of every warehouse to exit, without waiting for any. */
 extern void pool_manager_close(void);
 
 #endif

@@ -1,12 +1,14 @@
 /*
  * usage.c
- *	  What each warehouse is doing and has done, kept in shared memory.
+ *	  Counters of what each warehouse is doing and has done, in shared memory.
  *
- * Like PostgreSQL's own counters it costs no write, and starts again from zero
- * when the server does.
+ * There is an entry for each warehouse and each dynamic table or task that has had a job in it, and
+ * one more for each warehouse that holds its current load.  shared_lock() guards them.  Like
+ * PostgreSQL's own statistics, they cost no WAL.  They start again from zero when the server does.
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "funcapi.h"
 #include "miscadmin.h"
 #include "storage/shmem.h"
@@ -27,54 +29,56 @@
 
 PG_FUNCTION_INFO_V1(dt_warehouse_usage);
 
-typedef struct UsageKey
+typedef struct WarehouseUsageKey
 {
 	Oid database;
 	Oid object; /* InvalidOid in the entry that holds the load */
 	JobKind kind;
 	char warehouse[NAMEDATALEN];
-} UsageKey;
+} WarehouseUsageKey;
 
-/* Durations are in microseconds. */
-typedef struct Usage
+/* An entry has either a load, or totals over jobs.  Durations are in microseconds. */
+typedef struct WarehouseUsage
 {
-	UsageKey key;
+	WarehouseUsageKey key;
 	WarehouseLoad load;
-	TimestampTz since;
+	TimestampTz since; /* when the first of the jobs started */
 	int64 jobs;
-	int64 busy;
+	int64 busy; /* from each job's start to its end */
 	int64 cpu;
-	int64 queued;
-} Usage;
+	int64 queued; /* from when each job was due to its start */
+} WarehouseUsage;
 
 static HTAB *entries;
 
 void
 usage_request_memory(void)
 {
-	RequestAddinShmemSpace(hash_estimate_size(MAX_ENTRIES, sizeof(Usage)));
+	RequestAddinShmemSpace(hash_estimate_size(MAX_ENTRIES, sizeof(WarehouseUsage)));
 }
 
 void
 usage_attach_memory(void)
 {
-	HASHCTL control = {.keysize = sizeof(UsageKey), .entrysize = sizeof(Usage)};
+	HASHCTL control = {.keysize = sizeof(WarehouseUsageKey), .entrysize = sizeof(WarehouseUsage)};
 
 	entries = ShmemInitHash("dynamic_tables usage", MAX_ENTRIES, MAX_ENTRIES, &control,
 							HASH_ELEM | HASH_BLOBS | HASH_FIXED_SIZE);
 }
 
-static Usage *
-search(const char *warehouse, JobKind kind, Oid object, HASHACTION action)
+/* Find or add an entry of this database.  Returns NULL if it is missing, or the table is full. */
+static WarehouseUsage *
+search_entry(const char *warehouse, JobKind kind, Oid object, HASHACTION action)
 {
-	UsageKey key = {MyDatabaseId, object, kind};
-	Usage *usage;
+	WarehouseUsageKey key = {MyDatabaseId, object, kind};
+	WarehouseUsage *usage;
 	bool found;
 
+	Assert(LWLockHeldByMeInMode(shared_lock(), action == HASH_FIND ? LW_SHARED : LW_EXCLUSIVE));
 	strlcpy(key.warehouse, warehouse, sizeof(key.warehouse));
 	usage = hash_search(entries, &key, action, &found);
 	if (usage != NULL && !found)
-		*usage = (Usage){.key = key};
+		*usage = (WarehouseUsage){.key = key};
 	return usage;
 }
 
@@ -83,10 +87,11 @@ usage_add(const JobEvent *event)
 {
 	const Job *job = &event->job;
 	TimestampTz now = GetCurrentTimestamp();
-	Usage *usage;
+	WarehouseUsage *usage;
 
+	Assert(event->kind != JOB_RELEASED_ANCESTORS && job->kind != JOB_WEBHOOKS);
 	LWLockAcquire(shared_lock(), LW_EXCLUSIVE);
-	usage = search(job->warehouse, job->kind, job->object, HASH_ENTER_NULL);
+	usage = search_entry(job->warehouse, job->kind, job->object, HASH_ENTER_NULL);
 	if (usage != NULL)
 	{
 		if (usage->jobs++ == 0)
@@ -101,10 +106,10 @@ usage_add(const JobEvent *event)
 void
 usage_publish(const char *warehouse, const WarehouseLoad *load)
 {
-	Usage *usage;
+	WarehouseUsage *usage;
 
 	LWLockAcquire(shared_lock(), LW_EXCLUSIVE);
-	usage = search(warehouse, JOB_REFRESH, InvalidOid, HASH_ENTER_NULL);
+	usage = search_entry(warehouse, JOB_REFRESH, InvalidOid, HASH_ENTER_NULL);
 	if (usage != NULL)
 		usage->load = *load;
 	LWLockRelease(shared_lock());
@@ -114,16 +119,17 @@ WarehouseLoad
 usage_load(const char *warehouse)
 {
 	WarehouseLoad load = {0};
-	const Usage *usage;
+	const WarehouseUsage *usage;
 
 	LWLockAcquire(shared_lock(), LW_SHARED);
-	usage = search(warehouse, JOB_REFRESH, InvalidOid, HASH_FIND);
+	usage = search_entry(warehouse, JOB_REFRESH, InvalidOid, HASH_FIND);
 	if (usage != NULL)
 		load = usage->load;
 	LWLockRelease(shared_lock());
 	return load;
 }
 
+/* Copies of a database's entries, so that the caller can read catalogs without holding the lock. */
 static List *
 copy_entries(Oid database)
 {
@@ -132,15 +138,15 @@ copy_entries(Oid database)
 
 	LWLockAcquire(shared_lock(), LW_SHARED);
 	hash_seq_init(&scan, entries);
-	for (const Usage *usage; (usage = hash_seq_search(&scan)) != NULL;)
+	for (const WarehouseUsage *usage; (usage = hash_seq_search(&scan)) != NULL;)
 		if (usage->key.database == database)
-			copies = lappend(copies, memcpy(palloc(sizeof(Usage)), usage, sizeof(Usage)));
+			copies = lappend(copies, memcpy(palloc(sizeof(WarehouseUsage)), usage, sizeof(WarehouseUsage)));
 	LWLockRelease(shared_lock());
 	return copies;
 }
 
 static void
-forget(const UsageKey *key)
+remove_entry(const WarehouseUsageKey *key)
 {
 	LWLockAcquire(shared_lock(), LW_EXCLUSIVE);
 	hash_search(entries, key, HASH_REMOVE, NULL);
@@ -153,12 +159,14 @@ usage_forget_database(Oid database)
 	ListCell *cell;
 
 	foreach(cell, copy_entries(database))
-		forget(lfirst(cell));
+		remove_entry(lfirst(cell));
 }
 
+/* Is the entry's warehouse, table or task gone? */
 static bool
-is_dropped(const UsageKey *key)
+is_dropped(const WarehouseUsageKey *key)
 {
+	Assert(IsTransactionState() && !LWLockHeldByMe(shared_lock()));
 	if (strcmp(key->warehouse, DEFAULT_WAREHOUSE) != 0 && server_find(&warehouse_kind, key->warehouse, true) == NULL)
 		return true;
 	return OidIsValid(key->object) &&
@@ -172,12 +180,15 @@ usage_forget_dropped(void)
 
 	foreach(cell, copy_entries(MyDatabaseId))
 		if (is_dropped(lfirst(cell)))
-			forget(lfirst(cell));
+			remove_entry(lfirst(cell));
 }
 
-/* Returns false if it is gone, or not for the current user to see. */
+/*
+ * Fill in three columns, from "column" on, with the name, schema and kind of an entry's table or
+ * task.  Returns false if that object is gone, or the current user may not monitor it.
+ */
 static bool
-describe_object(PrivateRow *row, int column, const UsageKey *key)
+describe_object(PrivateRow *row, int column, const WarehouseUsageKey *key)
 {
 	const Task *task = key->kind == JOB_TASK ? task_read(key->object) : NULL;
 
@@ -195,6 +206,7 @@ seconds(int64 microseconds)
 	return Float8GetDatum((double) microseconds / USECS_PER_SEC);
 }
 
+/* The rows of the view warehouse_usage. */
 Datum
 dt_warehouse_usage(PG_FUNCTION_ARGS)
 {
@@ -204,7 +216,7 @@ dt_warehouse_usage(PG_FUNCTION_ARGS)
 	InitMaterializedSRF(fcinfo, 0);
 	foreach(cell, copy_entries(MyDatabaseId))
 	{
-		const Usage *usage = lfirst(cell);
+		const WarehouseUsage *usage = lfirst(cell);
 		PrivateRow row = {0};
 		int column = 4;
 

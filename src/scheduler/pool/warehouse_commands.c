@@ -1,6 +1,9 @@
 /*
  * warehouse_commands.c
- *	  The functions that create, alter, drop and list warehouses.
+ *	  The SQL functions that create, alter, drop and list warehouses.
+ *
+ * A warehouse is stored as a foreign server (catalog/warehouses.c).  The default warehouse exists
+ * without one, and gets its server when it is first given options.
  */
 #include "postgres.h"
 
@@ -23,6 +26,7 @@ PG_FUNCTION_INFO_V1(dt_alter_warehouse);
 PG_FUNCTION_INFO_V1(dt_drop_warehouse);
 PG_FUNCTION_INFO_V1(dt_warehouse_load);
 
+/* The arguments of create_warehouse().  alter_warehouse() has the first four. */
 enum
 {
 	ARG_NAME,
@@ -33,6 +37,10 @@ enum
 	ARG_IF_NOT_EXISTS
 };
 
+/*
+ * Refuse a command that may not write here, and have the scheduler woken afterwards.  Returns the
+ * warehouse's name.
+ */
 static const char *
 begin_command(FunctionCallInfo fcinfo, const char *command)
 {
@@ -43,15 +51,16 @@ begin_command(FunctionCallInfo fcinfo, const char *command)
 	return name;
 }
 
+/* Is this the default warehouse, while it has no foreign server? */
 static bool
 is_implicit(const char *name)
 {
 	return strcmp(name, DEFAULT_WAREHOUSE) == 0 && server_find(&warehouse_kind, name, true) == NULL;
 }
 
-/* Returns false if one that exists is to stay as it is. */
+/* Create or replace a warehouse's server.  Returns false if a warehouse exists and is to stay as it is. */
 static bool
-create(const char *name, bool or_replace, bool if_not_exists)
+create_server(const char *name, bool or_replace, bool if_not_exists)
 {
 	ServerCreation creation = server_create(&warehouse_kind, name, or_replace, if_not_exists);
 
@@ -60,6 +69,10 @@ create(const char *name, bool or_replace, bool if_not_exists)
 	return creation != SERVER_SKIPPED;
 }
 
+/*
+ * Store the options among the call's arguments.  A null argument resets its option if
+ * "null_resets", and otherwise leaves it alone.
+ */
 static void
 set_options(const char *name, FunctionCallInfo fcinfo, bool null_resets)
 {
@@ -79,8 +92,8 @@ dt_create_warehouse(PG_FUNCTION_ARGS)
 	const char *name = begin_command(fcinfo, "create_warehouse()");
 
 	if (is_implicit(name))
-		(void) create(name, false, false);
-	if (create(name, access_flag(fcinfo, ARG_OR_REPLACE), access_flag(fcinfo, ARG_IF_NOT_EXISTS)))
+		(void) create_server(name, false, false);
+	if (create_server(name, access_flag(fcinfo, ARG_OR_REPLACE), access_flag(fcinfo, ARG_IF_NOT_EXISTS)))
 		set_options(name, fcinfo, true);
 	PG_RETURN_VOID();
 }
@@ -91,23 +104,23 @@ dt_alter_warehouse(PG_FUNCTION_ARGS)
 	const char *name = begin_command(fcinfo, "alter_warehouse()");
 
 	if (is_implicit(name))
-		(void) create(name, false, false);
+		(void) create_server(name, false, false);
 	set_options(server_find(&warehouse_kind, name, false)->servername, fcinfo, false);
 	PG_RETURN_VOID();
 }
 
-/* Something that uses the warehouse, or NULL. */
+/* Words for one dynamic table or task that uses the warehouse, to begin a sentence with; or NULL. */
 static const char *
-find_user(const char *name)
+describe_dependent(const char *name)
 {
 	ListCell *cell;
 
 	foreach(cell, definition_relids())
 	{
 		const Definition *table = definition_read(lfirst_oid(cell));
-		const char *first = table->initialization_warehouse;
+		const char *for_first_load = table->initialization_warehouse;
 
-		if (table->is_dynamic && (strcmp(table->warehouse, name) == 0 || (first != NULL && strcmp(first, name) == 0)))
+		if (table->is_dynamic && (strcmp(table->warehouse, name) == 0 || (for_first_load != NULL && strcmp(for_first_load, name) == 0)))
 			return psprintf("Dynamic table %s", access_qualified_name(table->relid));
 	}
 	foreach(cell, task_list(InvalidOid))
@@ -120,20 +133,21 @@ Datum
 dt_drop_warehouse(PG_FUNCTION_ARGS)
 {
 	const char *name = begin_command(fcinfo, "drop_warehouse()");
-	const char *user = server_find(&warehouse_kind, name, true) != NULL ? find_user(name) : NULL;
+	const char *dependent = server_find(&warehouse_kind, name, true) != NULL ? describe_dependent(name) : NULL;
 
 	if (strcmp(name, DEFAULT_WAREHOUSE) == 0)
 		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("cannot drop warehouse \"%s\", which always exists", name)));
-	if (user != NULL)
+	if (dependent != NULL)
 		ereport(ERROR,
 				(errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
 				 errmsg("cannot drop warehouse \"%s\" because it is in use", name),
-				 errdetail("%s uses it.", user),
+				 errdetail("%s uses it.", dependent),
 				 errhint("Move what uses it to another warehouse first.")));
 	server_drop(&warehouse_kind, name, access_flag(fcinfo, 1));
 	PG_RETURN_VOID();
 }
 
+/* One row with the load of a warehouse, for the view "warehouses". */
 Datum
 dt_warehouse_load(PG_FUNCTION_ARGS)
 {

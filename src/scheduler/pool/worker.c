@@ -1,9 +1,18 @@
 /*
  * worker.c
- *	  A warehouse's worker: run one job after another.
+ *	  The main loop of a warehouse's worker: run one job after another.
+ *
+ * The worker sleeps on its latch until the scheduler puts a job in its worker slot (worker_slot.c),
+ * runs the job, and reports the result there.  It catches a job's errors and goes on.  It exits
+ * when the scheduler frees its slot.
+ *
+ * Between jobs a worker has no transaction and no locks.  All that a job allocates in the current
+ * memory context is freed before the next.  For the steps of a refresh and its locks, go on from
+ * refresh_target() below to refresh/scheduled.c.
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "commands/discard.h"
 #include "miscadmin.h"
 #include "pgstat.h"
@@ -32,17 +41,20 @@
 PGDLLEXPORT void dt_worker_main(Datum argument);
 PGDLLEXPORT void dt_task_worker_main(Datum argument);
 
+/* The state of a JOB_REFRESH, which outlasts its transactions. */
 typedef struct RefreshJob
 {
 	const Job *job;
 	ScheduledResult result;
-	ErrorData *error;
-	bool gave_way;
-	List *settings; /* the warehouse's */
+	ErrorData *error; /* what aborted the refresh; or NULL */
+	bool gave_way;	  /* that error is the scheduler's cancel, for DDL that was waiting */
+	List *settings;	  /* the warehouse's, which are reset after the job */
 } RefreshJob;
 
-static const Job *refresh_job;
+/* The job, for report_table(), which is a callback with no argument for it. */
+static const Job *current_refresh;
 
+/* Tell the scheduler that the first stage is committed, so that other jobs may refresh its tables. */
 static void
 report_release(TimestampTz instant)
 {
@@ -51,9 +63,12 @@ report_release(TimestampTz instant)
 	worker_slot_report(JOB_RELEASED_ANCESTORS, &result);
 }
 
-/* For pg_stat_activity, which shows the name to all databases, whatever their encodings. */
+/*
+ * Show the job in pg_stat_activity.  Sessions of all databases can read the name, whatever their
+ * encodings, so it is reduced to printable ASCII.
+ */
 static void
-name_worker(const char *verb, const char *object)
+set_application_name(const char *verb, const char *object)
 {
 	char *name = psprintf("dynamic_tables %s %s", verb, object);
 
@@ -63,88 +78,103 @@ name_worker(const char *verb, const char *object)
 	pgstat_report_appname(name);
 }
 
+/*
+ * Tell the scheduler which table is being refreshed, or InvalidOid between tables.  Also note which
+ * table to blame if this process crashes: between tables, that is the job's target.
+ */
 static void
 report_table(Oid relid)
 {
 	worker_slot_report_table(relid);
 	if (OidIsValid(relid))
-		name_worker("refresh", access_qualified_name(relid));
-	crash_backoff_note_table(OidIsValid(relid) ? relid : refresh_job->object, refresh_job->started);
+		set_application_name("refresh", access_qualified_name(relid));
+	crash_backoff_note_table(OidIsValid(relid) ? relid : current_refresh->object, current_refresh->started);
 }
 
+/*
+ * The body of a refresh's transaction.  If the table or the extension is gone, the job counts as
+ * postponed.
+ */
 static void
-refresh(void *arg)
+refresh_target(void *arg)
 {
 	static const ScheduledObserver observer = {report_release, report_table};
-	RefreshJob *run = arg;
-	Oid owner = access_owner(run->job->object);
+	RefreshJob *state = arg;
+	Oid owner = access_owner(state->job->object);
 
 	if (!OidIsValid(installed_extension()) || !OidIsValid(owner))
 		return;
-	run->settings = warehouse_apply_settings(run->job->warehouse, owner);
+	state->settings = warehouse_apply_settings(state->job->warehouse, owner);
 
-	/* A limit that is meant for the server's sessions does not apply. */
-	if (server_option(run->settings, "statement_timeout") != NULL && StatementTimeout > 0)
+	/* Only the warehouse's own statement_timeout applies, and not one that is meant for sessions. */
+	if (server_option(state->settings, "statement_timeout") != NULL && StatementTimeout > 0)
 		enable_timeout_after(STATEMENT_TIMEOUT, StatementTimeout);
-	pgstat_report_activity(STATE_RUNNING, psprintf("refresh %s", access_qualified_name(run->job->object)));
-	name_worker("refresh", access_qualified_name(run->job->object));
-	run->result = scheduled_refresh(run->job->object, run->job->due, &observer);
+	pgstat_report_activity(STATE_RUNNING, psprintf("refresh %s", access_qualified_name(state->job->object)));
+	set_application_name("refresh", access_qualified_name(state->job->object));
+	state->result = scheduled_refresh(state->job->object, state->job->due, &observer);
 }
 
+/* Record the error that aborted a refresh, in a new transaction. */
 static void
 record_abort(void *arg)
 {
-	RefreshJob *run = arg;
+	RefreshJob *state = arg;
 
 	process_limit_lock_waits();
-	if (run->gave_way)
+	if (state->gave_way)
 	{
-		run->error->message = "gave way to a statement that was waiting for a lock";
-		run->error->detail = NULL;
+		state->error->message = "gave way to a statement that was waiting for a lock";
+		state->error->detail = NULL;
 	}
 
-	/* An outage of capture must not leave every table suspended. */
-	scheduled_record_abort(run->job->object, run->job->started, run->error,
-						   !run->gave_way && !capture_error_is_stall(run->error));
+	/* A stall of capture does not count as a failure, or an outage would leave every table suspended. */
+	scheduled_record_abort(state->job->object, state->job->started, state->error,
+						   !state->gave_way && !capture_error_is_stall(state->error));
 }
 
+/*
+ * Decide what the error that aborted a refresh means for the scheduler.  A conflict over locks only
+ * postpones the job, and leaves no trace.  Any other error is recorded in the history.
+ */
 static ScheduledOutcome
-settle_error(RefreshJob *run)
+handle_refresh_error(RefreshJob *state)
 {
 	const ErrorData *unrecorded;
 
-	if (error_is_contention(run->error))
+	Assert(state->error != NULL && !IsTransactionState());
+	if (error_is_contention(state->error))
 		return SCHEDULED_POSTPONED;
-	run->gave_way = error_is_interruption(run->error) && worker_slot_was_interrupted();
-	unrecorded = attempt_transaction(record_abort, run);
-	if (run->gave_way || (unrecorded != NULL && error_is_contention(unrecorded)))
+	state->gave_way = error_is_interruption(state->error) && worker_slot_was_interrupted();
+	unrecorded = attempt_transaction(record_abort, state);
+	if (state->gave_way || (unrecorded != NULL && error_is_contention(unrecorded)))
 		return SCHEDULED_POSTPONED;
 	if (unrecorded == NULL)
 		return SCHEDULED_FAILED;
 
 	ereport(LOG,
-			(errcode(run->error->sqlerrcode),
-			 errmsg("could not refresh dynamic table %u, nor record that: %s", run->job->object, run->error->message)));
+			(errcode(state->error->sqlerrcode),
+			 errmsg("could not refresh dynamic table %u, nor record that: %s", state->job->object, state->error->message)));
 	return SCHEDULED_UNRECORDED;
 }
 
 static ScheduledResult
 run_refresh(const Job *job)
 {
-	RefreshJob run = {.job = job, .result.outcome = SCHEDULED_POSTPONED};
+	RefreshJob state = {.job = job, .result.outcome = SCHEDULED_POSTPONED};
 
-	refresh_job = job;
+	current_refresh = job;
 	report_table(InvalidOid);
-	run.error = attempt_transaction(refresh, &run);
+	state.error = attempt_transaction(refresh_target, &state);
 	crash_backoff_note_table(InvalidOid, 0);
 	disable_timeout(STATEMENT_TIMEOUT, false);
-	if (run.settings != NIL)
+	if (state.settings != NIL)
 		ResetAllOptions();
-	if (run.error == NULL)
-		return run.result;
-	return (ScheduledResult){.outcome = settle_error(&run)};
+	if (state.error == NULL)
+		return state.result;
+	return (ScheduledResult){.outcome = handle_refresh_error(&state)};
 }
 
+/* DISCARD ALL. */
 static void
 discard_session(void *arg)
 {
@@ -159,7 +189,7 @@ name_after_task(void *arg)
 	const Task *task = task_read(((const Job *) arg)->object);
 
 	if (task != NULL)
-		name_worker("task", quote_qualified_identifier(get_namespace_name(task->schema), task->name));
+		set_application_name("task", quote_qualified_identifier(get_namespace_name(task->schema), task->name));
 }
 
 static void
@@ -168,15 +198,15 @@ run_task(const Job *job)
 	(void) attempt_transaction(name_after_task, (void *) job);
 	task_execute(job->object, job->run, job->warehouse, worker_slot_was_interrupted);
 
-	/* The next task must find nothing of this one's. */
+	/* The next task must not see this one's settings or temporary objects.  Failing that, it gets a new worker. */
 	if (attempt_transaction(discard_session, NULL) != NULL)
 		proc_exit(0);
 }
 
 static void
-deliver(void *arg)
+deliver_webhooks(void *arg)
 {
-	name_worker("deliver", "webhooks");
+	set_application_name("deliver", "webhooks");
 	pgstat_report_activity(STATE_RUNNING, "deliver webhooks");
 	if (OidIsValid(installed_extension()))
 		webhook_deliver(((const Job *) arg)->object);
@@ -185,7 +215,7 @@ deliver(void *arg)
 static ScheduledResult
 run_webhooks(const Job *job)
 {
-	const ErrorData *error = attempt_transaction(deliver, (void *) job);
+	const ErrorData *error = attempt_transaction(deliver_webhooks, (void *) job);
 
 	if (error != NULL)
 		ereport(LOG, (errcode(error->sqlerrcode), errmsg("could not deliver webhooks: %s", error->message)));
@@ -210,7 +240,11 @@ run_job(const Job *job)
 			break;
 	}
 
-	/* The job's own, and any advisory locks that users' functions left. */
+	/*
+	 * Release the locks that a refresh holds past its commits, and any advisory locks that users'
+	 * functions left.  This comes before the report, after which the same tables may get a new job.
+	 */
+	Assert(!IsTransactionOrTransactionBlock());
 	LockReleaseAll(DEFAULT_LOCKMETHOD, true);
 	LockReleaseAll(USER_LOCKMETHOD, true);
 
@@ -221,7 +255,7 @@ run_job(const Job *job)
 }
 
 static void
-work(ProcessRole role)
+worker_loop(ProcessRole role)
 {
 	MemoryContext context = AllocSetContextCreate(TopMemoryContext, "job", ALLOCSET_DEFAULT_SIZES);
 
@@ -241,11 +275,11 @@ work(ProcessRole role)
 void
 dt_worker_main(Datum argument)
 {
-	work(ROLE_WORKER);
+	worker_loop(ROLE_WORKER);
 }
 
 void
 dt_task_worker_main(Datum argument)
 {
-	work(ROLE_TASK_WORKER);
+	worker_loop(ROLE_TASK_WORKER);
 }
