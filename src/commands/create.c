@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_class.h"
 #include "commands/comment.h"
@@ -19,12 +20,14 @@
 
 #include "catalog/access.h"
 #include "catalog/graph.h"
+#include "commands/command_target.h"
+#include "commands/drops.h"
 #include "commands/options.h"
 #include "commands/replace.h"
 #include "commands/stored_settings.h"
-#include "commands/utility.h"
 #include "refresh/manual.h"
 #include "util/attempt.h"
+#include "util/run_utility.h"
 
 PG_FUNCTION_INFO_V1(dt_create_dynamic_table);
 
@@ -154,7 +157,7 @@ replace_table(Oid relid, const Creation *creation)
 	List *functions = NIL;
 	bool has_row_security;
 
-	options_lock(relid);
+	command_target_lock(relid);
 	access_require_dynamic(relid);
 	if (replace_keeps_columns(relid, query) && replace_is_same_query(relid, query))
 	{
@@ -177,7 +180,7 @@ replace_table(Oid relid, const Creation *creation)
 			 errdetail("The new query does not begin with the old columns.")));
 	if (definition_read(relid)->expectations != NIL)
 		ereport(WARNING, (errmsg("the expectations of dynamic table \"%s\" are dropped with it", get_rel_name(relid))));
-	utility_drop_table(relid, DROP_RESTRICT);
+	drops_drop_table(relid, DROP_RESTRICT);
 	return false;
 }
 
@@ -217,13 +220,16 @@ dt_create_dynamic_table(PG_FUNCTION_ARGS)
 	analyze_creation(&creation);
 	creation.statement->if_not_exists = if_not_exists;
 
-	relid = utility_find_existing(creation.name);
+	relid = command_target_find_conflict(creation.name);
 	if (!or_replace || !OidIsValid(relid) || !replace_table(relid, &creation))
-		utility_execute((Node *) creation.statement, creation.text);
+	{
+		CommandCounterIncrement();
+		run_utility_statement((Node *) creation.statement, creation.text);
+	}
 
 	if (comment != NULL && (or_replace || !OidIsValid(relid)))
 	{
-		relid = utility_find_existing(creation.name);
+		relid = command_target_find_conflict(creation.name);
 		access_require_owner(relid);
 		CreateComments(relid, RelationRelationId, 0, comment);
 	}

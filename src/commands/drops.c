@@ -6,17 +6,25 @@
 
 #include "access/xact.h"
 #include "catalog/pg_class.h"
+#include "catalog/pg_extension.h"
+#include "miscadmin.h"
+#include "utils/acl.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
 #include "capture/tracking.h"
+#include "catalog/access.h"
 #include "catalog/definition.h"
+#include "catalog/locks.h"
 #include "catalog/private_table.h"
 #include "commands/drops.h"
+#include "compat.h"
 #include "refresh/table.h"
 #include "source/identity_dump.h"
+#include "util/run_utility.h"
+#include "util/settings.h"
 #include "util/shared.h"
 
 /* OIDs of the dynamic tables that the current statement has begun to drop, in TopMemoryContext. */
@@ -82,4 +90,30 @@ drops_note_server(void)
 {
 	if (OidIsValid(installed_extension()))
 		shared_wake_after_transaction(ROLE_SCHEDULER);
+}
+
+/* A refresh under way could add to the extension after its members are listed. */
+void
+drops_before_statement(const DropStmt *statement)
+{
+	ListCell *cell;
+
+	if (statement->removeType != OBJECT_EXTENSION || !list_member(statement->objects, makeString(EXTENSION_NAME)) ||
+		!OidIsValid(installed_extension()) || !object_ownercheck(ExtensionRelationId, installed_extension(), GetUserId()))
+		return;
+	foreach(cell, definition_relids())
+		lock_take(lfirst_oid(cell), LOCK_TO_REDEFINE, 0);
+}
+
+void
+drops_drop_table(Oid relid, DropBehavior behavior)
+{
+	DropStmt *statement = makeNode(DropStmt);
+
+	statement->removeType = OBJECT_MATVIEW;
+	statement->behavior = behavior;
+	statement->objects = list_make1(list_make2(makeString(get_namespace_name(get_rel_namespace(relid))),
+											   makeString(get_rel_name(relid))));
+	CommandCounterIncrement();
+	run_utility_statement((Node *) statement, psprintf("DROP MATERIALIZED VIEW %s", access_qualified_name(relid)));
 }

@@ -1,14 +1,22 @@
 /*
  * drops.h
- *	  Clean up after dynamic tables, and the extension itself, are dropped.
+ *	  Drop dynamic tables and the extension, and remove the state that they leave behind.
  */
 #ifndef DT_COMMANDS_DROPS_H
 #define DT_COMMANDS_DROPS_H
 
-/* Call just before any relation is dropped. */
+#include "nodes/parsenodes.h"
+
+/* Run DROP MATERIALIZED VIEW as the current user. */
+extern void drops_drop_table(Oid relid, DropBehavior behavior);
+
+/* Call before any DROP statement.  For DROP EXTENSION, it waits for refreshes and keeps new ones out. */
+extern void drops_before_statement(const DropStmt *statement);
+
+/* Call just before any relation is dropped, by whatever statement. */
 extern void drops_before_relation(Oid relid);
 
-/* Call the first after a utility statement that succeeded, and the second after one that failed. */
+/* Call the first after any utility statement that succeeded, and the second after one that failed. */
 extern void drops_after_statement(void);
 extern void drops_after_failure(void);
 

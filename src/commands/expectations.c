@@ -15,11 +15,11 @@
 #include "catalog/access.h"
 #include "catalog/foreign_server.h"
 #include "catalog/private_table.h"
+#include "commands/command_target.h"
 #include "commands/expectations.h"
 #include "commands/options.h"
-#include "expectation/expectation.h"
 #include "expectation/condition.h"
-#include "refresh/manual.h"
+#include "expectation/expectation.h"
 #include "util/attempt.h"
 #include "util/owner.h"
 
@@ -37,14 +37,8 @@ typedef struct Parsed
 static Definition *
 lock_definition(FunctionCallInfo fcinfo, const char *command)
 {
-	Oid relid;
-
 	access_require_argument(fcinfo, 0, "table_name");
-	relid = access_find_table(access_name_argument(fcinfo, 0), false);
-	manual_require_writable(command);
-	options_lock(relid);
-	access_require_dynamic(relid);
-	return definition_read(relid);
+	return definition_read(command_target_lock_argument(fcinfo, command));
 }
 
 static Expectation *
@@ -164,7 +158,7 @@ expectations_before_rename(const RenameStmt *statement)
 
 	if (!is_dynamic_table(relid) || !OidIsValid(installed_extension()))
 		return NIL;
-	options_lock(relid);
+	command_target_lock(relid);
 	definition = definition_read(relid);
 	foreach(cell, definition->expectations)
 	{

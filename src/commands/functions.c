@@ -6,16 +6,13 @@
 
 #include "catalog/namespace.h"
 #include "catalog/pg_class.h"
-#include "commands/extension.h"
-#include "utils/acl.h"
-#include "utils/builtins.h"
 #include "utils/lsyscache.h"
-#include "utils/varlena.h"
 
 #include "catalog/access.h"
 #include "catalog/graph.h"
+#include "commands/command_target.h"
+#include "commands/drops.h"
 #include "commands/options.h"
-#include "commands/utility.h"
 #include "refresh/manual.h"
 #include "refresh/status.h"
 #include "util/settings.h"
@@ -25,26 +22,13 @@ PG_FUNCTION_INFO_V1(dt_alter_dynamic_table);
 PG_FUNCTION_INFO_V1(dt_drop_dynamic_table);
 PG_FUNCTION_INFO_V1(dt_suspend);
 PG_FUNCTION_INFO_V1(dt_resume);
-PG_FUNCTION_INFO_V1(dt_allow_tracking);
-PG_FUNCTION_INFO_V1(dt_disallow_tracking);
 PG_FUNCTION_INFO_V1(dt_installed);
-
-static Oid
-lock_named_table(FunctionCallInfo fcinfo, const char *command)
-{
-	Oid relid = access_find_table(access_name_argument(fcinfo, 0), false);
-
-	manual_require_writable(command);
-	options_lock(relid);
-	access_require_dynamic(relid);
-	return relid;
-}
 
 Datum
 dt_alter_dynamic_table(PG_FUNCTION_ARGS)
 {
 	static const char *const names[] = {"target_lag", "warehouse", "refresh_mode", "initialization_warehouse"};
-	Oid relid = lock_named_table(fcinfo, "alter_dynamic_table()");
+	Oid relid = command_target_lock_argument(fcinfo, "alter_dynamic_table()");
 	List *options = NIL;
 
 	for (int i = 0; i < (int) lengthof(names); i++)
@@ -61,7 +45,7 @@ dt_drop_dynamic_table(PG_FUNCTION_ARGS)
 	Oid relid = access_find_table(name, access_flag(fcinfo, 2));
 
 	if (OidIsValid(relid))
-		utility_drop_table(relid, access_flag(fcinfo, 1) ? DROP_CASCADE : DROP_RESTRICT);
+		drops_drop_table(relid, access_flag(fcinfo, 1) ? DROP_CASCADE : DROP_RESTRICT);
 	else
 		ereport(NOTICE, (errmsg("dynamic table \"%s\" does not exist, skipping", name->relname)));
 	PG_RETURN_VOID();
@@ -70,7 +54,7 @@ dt_drop_dynamic_table(PG_FUNCTION_ARGS)
 Datum
 dt_suspend(PG_FUNCTION_ARGS)
 {
-	Definition *definition = definition_read(lock_named_table(fcinfo, "suspend()"));
+	Definition *definition = definition_read(command_target_lock_argument(fcinfo, "suspend()"));
 
 	/* The other reason also keeps consumers from refreshing it. */
 	if (definition->suspension != SUSPENDED_BY_NEW_OWNER)
@@ -112,7 +96,7 @@ resume_stream(Oid relid)
 	Definition *definition;
 
 	manual_require_writable("resume()");
-	options_lock(relid);
+	command_target_lock(relid);
 	definition = definition_read(relid);
 	definition->suspension = NOT_SUSPENDED;
 	definition_write(definition);
@@ -126,57 +110,7 @@ dt_resume(PG_FUNCTION_ARGS)
 	if (get_rel_relkind(relid) == RELKIND_VIEW && definition_read(relid)->stream_options != NIL)
 		resume_stream(relid);
 	else
-		resume_table(lock_named_table(fcinfo, "resume()"));
-	PG_RETURN_VOID();
-}
-
-static char *
-role_argument(FunctionCallInfo fcinfo, int number)
-{
-	List *names;
-
-	access_require_argument(fcinfo, number, "role");
-	names = textToQualifiedNameList(PG_GETARG_TEXT_PP(number));
-	if (list_length(names) != 1)
-		ereport(ERROR, (errcode(ERRCODE_INVALID_NAME), errmsg("invalid name syntax")));
-	return strVal(linitial(names));
-}
-
-static void
-set_tracker(FunctionCallInfo fcinfo, bool allow)
-{
-	Oid relid = RangeVarGetRelid(access_name_argument(fcinfo, 0), NoLock, false);
-	const char *role_name = role_argument(fcinfo, 1);
-	char kind = get_rel_relkind(relid);
-	Definition *definition;
-	Oid role;
-
-	manual_require_writable(allow ? "allow_tracking()" : "disallow_tracking()");
-	if (kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE && kind != RELKIND_MATVIEW)
-		ereport(ERROR,
-				(errcode(ERRCODE_WRONG_OBJECT_TYPE),
-				 errmsg("\"%s\" is not a table or dynamic table", get_rel_name(relid)),
-				 errhint("For a view, name the tables that it reads.")));
-	role = get_role_oid(role_name, !allow);
-
-	options_lock(relid);
-	definition = definition_read(relid);
-	definition->trackers = allow ? list_append_unique_oid(definition->trackers, role)
-								 : list_delete_oid(definition->trackers, role);
-	definition_write(definition);
-}
-
-Datum
-dt_allow_tracking(PG_FUNCTION_ARGS)
-{
-	set_tracker(fcinfo, true);
-	PG_RETURN_VOID();
-}
-
-Datum
-dt_disallow_tracking(PG_FUNCTION_ARGS)
-{
-	set_tracker(fcinfo, false);
+		resume_table(command_target_lock_argument(fcinfo, "resume()"));
 	PG_RETURN_VOID();
 }
 

@@ -6,12 +6,12 @@
 
 #include "catalog/pg_class.h"
 #include "miscadmin.h"
-#include "parser/parsetree.h"
 #include "utils/lsyscache.h"
 
 #include "catalog/access.h"
 #include "catalog/definition.h"
 #include "catalog/private_table.h"
+#include "commands/command_target.h"
 #include "commands/guards.h"
 #include "refresh/state.h"
 
@@ -51,4 +51,52 @@ guards_check_read(const RangeTblEntry *entry)
 				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				 errmsg("permission denied for relation %s", get_rel_name(entry->relid)),
 				 errdetail("It holds the internal state of dynamic_tables.")));
+}
+
+void
+guards_check_write_statement(const Node *statement)
+{
+	ListCell *cell;
+
+	if (IsA(statement, TruncateStmt))
+	{
+		foreach(cell, ((const TruncateStmt *) statement)->relations)
+			guards_refuse_write(command_target_find(lfirst(cell)));
+	}
+	else if (((const CopyStmt *) statement)->is_from)
+		guards_refuse_write(command_target_find(((const CopyStmt *) statement)->relation));
+}
+
+static bool
+is_on_plain_columns(const IndexStmt *statement)
+{
+	ListCell *cell;
+
+	foreach(cell, statement->indexParams)
+		if (lfirst_node(IndexElem, cell)->expr != NULL)
+			return false;
+	return statement->whereClause == NULL;
+}
+
+/* Our relations are written as catalogs are, which crashes on an index that needs the executor. */
+void
+guards_check_index(const IndexStmt *statement)
+{
+	Oid relid = is_on_plain_columns(statement) ? InvalidOid : command_target_find(statement->relation);
+
+	if (OidIsValid(relid) && is_private_table(relid))
+		ereport(ERROR,
+				(errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				 errmsg("\"%s\" holds the internal state of dynamic_tables", get_rel_name(relid)),
+				 errdetail("It cannot have a partial index, or one on expressions.")));
+}
+
+void
+guards_check_refresh(Oid relid)
+{
+	if (OidIsValid(relid) && is_private_table(relid))
+		ereport(ERROR,
+				(errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				 errmsg("\"%s\" holds the internal state of dynamic_tables", get_rel_name(relid)),
+				 errhint("Leave out the schemas dynamic_tables and dynamic_tables_state.")));
 }

@@ -20,9 +20,8 @@
 #include "commands/options.h"
 #include "commands/stored_settings.h"
 #include "refresh/manual.h"
-#include "refresh/target/result.h"
 #include "refresh/table.h"
-#include "internals/deadlock_check.h"
+#include "refresh/target/result.h"
 #include "util/settings.h"
 
 void
@@ -107,18 +106,6 @@ options_await_capture(void)
 	settings_require_server();
 	if (capture_await_epoch() == 0 && !slot_has_room())
 		slot_report_no_room(WARNING);
-}
-
-void
-options_lock(Oid relid)
-{
-	access_require_owner(relid);
-	deadlock_become_victim();
-	lock_take(relid, LOCK_TO_REDEFINE, 0);
-	LockRelationOid(relid, AccessShareLock);
-
-	/* It may have been dropped or given away meanwhile. */
-	access_require_owner(relid);
 }
 
 static void

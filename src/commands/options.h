@@ -24,9 +24,6 @@ extern void options_validate(List *options);
  */
 extern void options_await_capture(void);
 
-/* Lock a dynamic table or materialized view, which the user must own, for this. */
-extern void options_lock(Oid relid);
-
 /* Apply them to a locked materialized view.  A first load is optional. */
 extern void options_apply(Oid relid, List *options, bool load);
 

@@ -7,7 +7,7 @@
 
 #include "nodes/parsenodes.h"
 
-/* The caller has called options_lock().  The queries have been analyzed. */
+/* The caller has called command_target_lock().  The queries have been analyzed. */
 extern bool replace_is_same_query(Oid relid, Query *query);
 
 /* Does the query begin with the table's columns? */

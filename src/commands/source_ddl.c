@@ -24,8 +24,8 @@
 #include "catalog/access.h"
 #include "catalog/definition.h"
 #include "catalog/private_table.h"
+#include "commands/command_target.h"
 #include "commands/source_ddl.h"
-#include "commands/utility.h"
 #include "internals/deadlock_check.h"
 #include "pipe/pipe_tables.h"
 #include "refresh/inputs.h"
@@ -33,12 +33,6 @@
 #include "source/partitions.h"
 #include "source/publications.h"
 #include "stream/source_ddl.h"
-
-static Oid
-find_relation(const RangeVar *name)
-{
-	return RangeVarGetRelid(name, NoLock, true);
-}
 
 static void
 note_departure(Oid member, List *ancestors, List *doomed)
@@ -133,7 +127,7 @@ consumer_of_column(Oid relid, AttrNumber attno)
 static void
 refuse_new_type(const RangeVar *name, const char *column)
 {
-	Oid relid = find_relation(name);
+	Oid relid = command_target_find(name);
 	AttrNumber attno = OidIsValid(relid) ? get_attnum(relid, column) : InvalidAttrNumber;
 	Oid consumer = attno > 0 && access_is_owner(relid, GetUserId()) ? consumer_of_column(relid, attno) : InvalidOid;
 
@@ -196,17 +190,17 @@ after_command(Oid relid, const AlterTableCmd *command)
 	switch (command->subtype)
 	{
 		case AT_AttachPartition:
-			after_attach(relid, find_relation(castNode(PartitionCmd, command->def)->name));
+			after_attach(relid, command_target_find(castNode(PartitionCmd, command->def)->name));
 			break;
 		case AT_DetachPartition:
 		case AT_DetachPartitionFinalize:
-			after_detach(relid, find_relation(castNode(PartitionCmd, command->def)->name));
+			after_detach(relid, command_target_find(castNode(PartitionCmd, command->def)->name));
 			break;
 		case AT_AddInherit:
-			after_attach(find_relation(castNode(RangeVar, command->def)), relid);
+			after_attach(command_target_find(castNode(RangeVar, command->def)), relid);
 			break;
 		case AT_DropInherit:
-			after_detach(find_relation(castNode(RangeVar, command->def)), relid);
+			after_detach(command_target_find(castNode(RangeVar, command->def)), relid);
 			break;
 		case AT_AddColumn:
 		case AT_SetLogged:
@@ -228,7 +222,7 @@ after_statement(const Node *statement)
 
 	if (IsA(statement, AlterTableStmt))
 	{
-		Oid relid = find_relation(((const AlterTableStmt *) statement)->relation);
+		Oid relid = command_target_find(((const AlterTableStmt *) statement)->relation);
 
 		foreach(cell, OidIsValid(relid) ? ((const AlterTableStmt *) statement)->cmds : NIL)
 			after_command(relid, lfirst(cell));
@@ -244,7 +238,7 @@ after_statement(const Node *statement)
 	}
 	else
 	{
-		Oid relid = utility_find_existing(((const CreateStmt *) statement)->relation);
+		Oid relid = command_target_find_conflict(((const CreateStmt *) statement)->relation);
 
 		if (OidIsValid(relid))
 			note_arrival(partitions_of(relid, false, NoLock), partitions_ancestors(relid));
@@ -261,7 +255,7 @@ static bool
 creates_member(const CreateStmt *statement)
 {
 	return statement->inhRelations != NIL &&
-		   !(statement->if_not_exists && OidIsValid(utility_find_existing(statement->relation)));
+		   !(statement->if_not_exists && OidIsValid(command_target_find_conflict(statement->relation)));
 }
 
 Node *
@@ -272,9 +266,9 @@ source_ddl_before_statement(Node *statement)
 
 	if (IsA(statement, DropStmt) && ((DropStmt *) statement)->removeType == OBJECT_TABLE && may_change_sources())
 		foreach(cell, ((DropStmt *) statement)->objects)
-			before_drop(find_relation(makeRangeVarFromNameList(lfirst(cell))));
+			before_drop(command_target_find(makeRangeVarFromNameList(lfirst(cell))));
 	else if (IsA(statement, RenameStmt) && ((RenameStmt *) statement)->renameType == OBJECT_COLUMN && may_change_sources())
-		before_renaming_column(find_relation(((RenameStmt *) statement)->relation));
+		before_renaming_column(command_target_find(((RenameStmt *) statement)->relation));
 	else if (IsA(statement, AlterTableStmt))
 		follows = ((AlterTableStmt *) statement)->objtype == OBJECT_TABLE ||
 				  ((AlterTableStmt *) statement)->objtype == OBJECT_FOREIGN_TABLE;

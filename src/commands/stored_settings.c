@@ -9,13 +9,12 @@
 #include "utils/rel.h"
 
 #include "catalog/access.h"
-#include "commands/options.h"
+#include "commands/command_target.h"
 #include "commands/stored_settings.h"
-#include "refresh/manual.h"
-#include "refresh/plans.h"
 #include "query/query_settings.h"
-#include "util/session_defaults.h"
+#include "refresh/plans.h"
 #include "util/owner.h"
+#include "util/session_defaults.h"
 
 PG_FUNCTION_INFO_V1(dt_accept_policies);
 
@@ -61,13 +60,9 @@ stored_settings_update(Definition *definition)
 Datum
 dt_accept_policies(PG_FUNCTION_ARGS)
 {
-	Oid relid = access_find_table(access_name_argument(fcinfo, 0), false);
-	Definition *definition;
+	Oid relid = command_target_lock_argument(fcinfo, "accept_policies()");
+	Definition *definition = definition_read(relid);
 
-	manual_require_writable("accept_policies()");
-	options_lock(relid);
-	access_require_dynamic(relid);
-	definition = definition_read(relid);
 	definition->accepted_policies = plans_sources_under_policy(relid);
 	definition_write(definition);
 	PG_RETURN_VOID();

@@ -6,11 +6,71 @@
 
 #include "access/xact.h"
 #include "catalog/namespace.h"
+#include "catalog/pg_class.h"
 #include "utils/acl.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/varlena.h"
 
+#include "catalog/access.h"
 #include "catalog/definition.h"
+#include "commands/command_target.h"
 #include "commands/tracking_grants.h"
+#include "refresh/manual.h"
 #include "util/settings.h"
+
+PG_FUNCTION_INFO_V1(dt_allow_tracking);
+PG_FUNCTION_INFO_V1(dt_disallow_tracking);
+
+static char *
+role_argument(FunctionCallInfo fcinfo, int number)
+{
+	List *names;
+
+	access_require_argument(fcinfo, number, "role");
+	names = textToQualifiedNameList(PG_GETARG_TEXT_PP(number));
+	if (list_length(names) != 1)
+		ereport(ERROR, (errcode(ERRCODE_INVALID_NAME), errmsg("invalid name syntax")));
+	return strVal(linitial(names));
+}
+
+static void
+set_tracker(FunctionCallInfo fcinfo, bool allow)
+{
+	Oid relid = RangeVarGetRelid(access_name_argument(fcinfo, 0), NoLock, false);
+	const char *role_name = role_argument(fcinfo, 1);
+	char kind = get_rel_relkind(relid);
+	Definition *definition;
+	Oid role;
+
+	manual_require_writable(allow ? "allow_tracking()" : "disallow_tracking()");
+	if (kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE && kind != RELKIND_MATVIEW)
+		ereport(ERROR,
+				(errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				 errmsg("\"%s\" is not a table or dynamic table", get_rel_name(relid)),
+				 errhint("For a view, name the tables that it reads.")));
+	role = get_role_oid(role_name, !allow);
+
+	command_target_lock(relid);
+	definition = definition_read(relid);
+	definition->trackers = allow ? list_append_unique_oid(definition->trackers, role)
+								 : list_delete_oid(definition->trackers, role);
+	definition_write(definition);
+}
+
+Datum
+dt_allow_tracking(PG_FUNCTION_ARGS)
+{
+	set_tracker(fcinfo, true);
+	PG_RETURN_VOID();
+}
+
+Datum
+dt_disallow_tracking(PG_FUNCTION_ARGS)
+{
+	set_tracker(fcinfo, false);
+	PG_RETURN_VOID();
+}
 
 void
 tracking_grants_forget(List *roles)
