@@ -2,9 +2,16 @@
  * conversions.c
  *	  Follow Citus and TimescaleDB as they change how a table's rows are stored.
  *
- * They do that in functions, or in utility hooks that run before ours and do not
- * call them.  But each such change creates a relation or a trigger.  So a
- * transaction that has created one looks in their catalogs before it commits.
+ * A "conversion" is such a change: Citus moves a table's rows into shards, or TimescaleDB
+ * compresses them.  Capture cannot follow the table afterwards, so its dynamic tables must read it
+ * whole and its streams go stale.
+ *
+ * Those extensions convert tables in functions, or in utility hooks that run before ours and do
+ * not call it.  But each conversion creates a relation or a trigger.  So a transaction that has
+ * created either looks in their catalogs before it commits.
+ *
+ * Citus also drops the objects that depend on a table which it replaces, and creates the views
+ * among them again.  That would lose a pipe, a dynamic table or a stream, so it is refused.
  */
 #include "postgres.h"
 
@@ -39,12 +46,15 @@ typedef struct DroppedView
 	bool is_stream;
 } DroppedView;
 
-/* Of the current transaction.  The lists are in TopTransactionContext. */
+/* What the current transaction has done.  The lists are in TopTransactionContext. */
 static List *created_relations; /* OIDs, some perhaps of rolled back subtransactions */
 static bool has_created_trigger;
-static List *dropped_views;
+static List *dropped_views; /* of DroppedView */
 
-/* The invalidation has the scheduler refresh the table's dynamic tables, which then stop following it. */
+/*
+ * If a tracked table can no longer be captured, end its streams, and invalidate it so that the
+ * scheduler refreshes its dynamic tables, which then stop following its changes.
+ */
 static void
 follow_table(Oid relid)
 {
@@ -56,15 +66,16 @@ follow_table(Oid relid)
 	obstacles_end_streams(relid, obstacle);
 }
 
+/* The same for these tables and all their partitions and children. */
 static void
 follow_tables(List *relids)
 {
 	ListCell *root;
-	ListCell *member;
+	ListCell *table;
 
 	foreach(root, relids)
-		foreach(member, find_all_inheritors(lfirst_oid(root), NoLock, NULL))
-			follow_table(lfirst_oid(member));
+		foreach(table, find_all_inheritors(lfirst_oid(root), NoLock, NULL))
+			follow_table(lfirst_oid(table));
 }
 
 static void
@@ -91,6 +102,7 @@ refuse_pipes_into_new_shards(void)
 	}
 }
 
+/* TimescaleDB adds a chunk to a hypertable without a statement that source_ddl.c would see. */
 static void
 follow_new_chunks(List *created)
 {
@@ -108,6 +120,7 @@ follow_new_chunks(List *created)
 	}
 }
 
+/* Look for the conversions of this transaction.  "created" are the OIDs of the relations that it created. */
 static void
 before_commit(List *created)
 {
@@ -155,7 +168,10 @@ find_dropped_view(Oid schema, const char *name)
 	return NULL;
 }
 
-/* Only the last view to be dropped under a name counts. */
+/*
+ * Note a dynamic table or stream for refuse_recreation().  Only the last view to be dropped under
+ * a name counts.
+ */
 static void
 before_dropping_view(Oid relid)
 {
@@ -197,7 +213,10 @@ conversions_before_dropping_relation(Oid relid)
 	if ((kind == RELKIND_VIEW || kind == RELKIND_MATVIEW) && citus_is_installed())
 		before_dropping_view(relid);
 
-	/* A transaction that compresses, decompresses and turns compression off leaves nothing to find at its commit. */
+	/*
+	 * A transaction that compresses a chunk, decompresses it and turns compression off leaves
+	 * nothing to find at its commit.  So look now, as it drops the compressed chunk.
+	 */
 	if (kind == RELKIND_RELATION && list_member_oid(created_relations, relid) &&
 		strncmp(get_rel_name(relid), COMPRESSED_CHUNK_PREFIX, strlen(COMPRESSED_CHUNK_PREFIX)) == 0 &&
 		OidIsValid(installed_extension()))

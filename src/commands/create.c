@@ -2,8 +2,13 @@
  * create.c
  *	  create_dynamic_table(), in terms of PostgreSQL's own statements.
  *
- * The query is parsed alone and put into the statement as a tree, so no text
- * of the user's is ever joined to ours.
+ * The function builds a CREATE MATERIALIZED VIEW with the extension's options, which options_ddl.c
+ * then handles like a user's.  The query is parsed alone and put into the statement as a tree, so
+ * no text of the user's is ever joined to ours.
+ *
+ * With or_replace, an existing table is changed as little as possible.  If the query is the same,
+ * only options and settings change.  If the new query begins with the old columns, it is replaced
+ * in place.  Otherwise the table is dropped and created anew.
  */
 #include "postgres.h"
 
@@ -20,6 +25,7 @@
 
 #include "catalog/access.h"
 #include "catalog/graph.h"
+#include "catalog/locks.h"
 #include "commands/command_target.h"
 #include "commands/drops.h"
 #include "commands/options.h"
@@ -31,6 +37,7 @@
 
 PG_FUNCTION_INFO_V1(dt_create_dynamic_table);
 
+/* The arguments of create_dynamic_table(). */
 enum
 {
 	ARG_NAME,
@@ -45,28 +52,17 @@ enum
 	ARG_INITIALIZATION_WAREHOUSE
 };
 
-typedef struct Creation
+/* What a call asks for. */
+typedef struct TableCreation
 {
 	RangeVar *name;
-	char *text;
-	List *options; /* every option, to be set or reset */
-	bool load;
+	char *text;					  /* of the query */
+	List *options;				  /* every option, to be set or reset */
+	bool load;					  /* refresh now, and not at the first scheduled time */
 	CreateTableAsStmt *statement; /* analyzed */
-} Creation;
+} TableCreation;
 
-static bool
-loads_on_creation(const char *initialize)
-{
-	if (initialize == NULL || pg_strcasecmp(initialize, "on_create") == 0)
-		return true;
-	if (pg_strcasecmp(initialize, "on_schedule") != 0)
-		ereport(ERROR,
-				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				 errmsg("invalid value for option \"initialize\": \"%s\"", initialize),
-				 errhint("Use 'on_create' or 'on_schedule'.")));
-	return false;
-}
-
+/* Parse the query, and raise an error unless it is one SELECT that reads no temporary relation. */
 static RawStmt *
 parse_select(const char *text)
 {
@@ -88,8 +84,9 @@ parse_select(const char *text)
 	return raw;
 }
 
+/* Build and analyze the CREATE MATERIALIZED VIEW statement.  The position in an error refers to the query. */
 static void
-analyze_creation(Creation *creation)
+analyze_creation(TableCreation *creation)
 {
 	ErrorContextCallback context = {error_context_stack, error_locate_in, creation->text};
 	CreateTableAsStmt *statement = makeNode(CreateTableAsStmt);
@@ -108,6 +105,7 @@ analyze_creation(Creation *creation)
 	error_context_stack = context.previous;
 }
 
+/* Would these options leave the table's Definition as it is? */
 static bool
 has_options(Oid relid, List *options)
 {
@@ -118,24 +116,28 @@ has_options(Oid relid, List *options)
 	return definition_equal(old, &new);
 }
 
+/* Give the table a new query that begins with its present columns. */
 static void
-replace_in_place(Oid relid, const Creation *creation, Query *query)
+replace_in_place(Oid relid, const TableCreation *creation, Query *query)
 {
 	Definition *definition = definition_read(relid);
+
+	Assert(lock_is_held(relid, LOCK_TO_REDEFINE));
 
 	replace_query(relid, query);
 	options_set(definition, creation->options);
 	stored_settings_capture(definition);
 	definition_write(definition);
 
-	/* Left as they are, the rows would not be those of any query. */
+	/* A table that has rows is refreshed even without "load", as they are not those of the new query. */
 	if (creation->load || graph_is_populated(relid))
 		manual_refresh(relid, TRIGGER_CREATION);
 	else
 		manual_validate(relid);
-	options_notice_pulled_ancestors(relid);
+	options_notice_faster_ancestors(relid);
 }
 
+/* Store the session's values of the settings that the query reads, and refresh if any has changed. */
 static void
 replace_settings(Oid relid)
 {
@@ -148,9 +150,12 @@ replace_settings(Oid relid)
 		manual_refresh(relid, TRIGGER_CREATION);
 }
 
-/* Returns false if the table had to be dropped, to be created anew. */
+/*
+ * Carry out or_replace on an existing table.  Returns false if the table had to be dropped, and
+ * the caller must create it anew.
+ */
 static bool
-replace_table(Oid relid, const Creation *creation)
+replace_table(Oid relid, const TableCreation *creation)
 {
 	Query *query = (Query *) creation->statement->into->viewQuery;
 	List *relations = NIL;
@@ -184,15 +189,16 @@ replace_table(Oid relid, const Creation *creation)
 	return false;
 }
 
-static Creation
+static TableCreation
 read_arguments(FunctionCallInfo fcinfo)
 {
-	Creation creation = {.name = access_name_argument(fcinfo, ARG_NAME)};
+	TableCreation creation = {.name = access_name_argument(fcinfo, ARG_NAME)};
 
 	access_require_argument(fcinfo, ARG_QUERY, "query");
 	access_require_argument(fcinfo, ARG_TARGET_LAG, "target_lag");
 	creation.text = access_optional_text(fcinfo, ARG_QUERY);
-	creation.load = loads_on_creation(access_optional_text(fcinfo, ARG_INITIALIZE));
+	creation.load = !options_parse_either("initialize", access_optional_text(fcinfo, ARG_INITIALIZE),
+										  "on_create", "on_schedule");
 	creation.options = options_append(NIL, "target_lag", access_optional_text(fcinfo, ARG_TARGET_LAG));
 	creation.options = options_append(creation.options, "warehouse", access_optional_text(fcinfo, ARG_WAREHOUSE));
 	creation.options = options_append(creation.options, "refresh_mode", access_optional_text(fcinfo, ARG_REFRESH_MODE));
@@ -205,7 +211,7 @@ read_arguments(FunctionCallInfo fcinfo)
 Datum
 dt_create_dynamic_table(PG_FUNCTION_ARGS)
 {
-	Creation creation = read_arguments(fcinfo);
+	TableCreation creation = read_arguments(fcinfo);
 	bool or_replace = access_flag(fcinfo, ARG_OR_REPLACE);
 	bool if_not_exists = access_flag(fcinfo, ARG_IF_NOT_EXISTS);
 	char *comment = access_optional_text(fcinfo, ARG_COMMENT);
@@ -227,6 +233,7 @@ dt_create_dynamic_table(PG_FUNCTION_ARGS)
 		run_utility_statement((Node *) creation.statement, creation.text);
 	}
 
+	/* A table that if_not_exists has left alone keeps its comment. */
 	if (comment != NULL && (or_replace || !OidIsValid(relid)))
 	{
 		relid = command_target_find_conflict(creation.name);

@@ -1,10 +1,11 @@
 /*
  * database.c
- *	  Step out of a database that a statement needs to have to itself.
+ *	  Stop the extension's processes in a database that a statement needs to have to itself.
  *
- * DROP DATABASE fails on an active slot, even with FORCE, and copying, renaming
- * or moving one fails on any connection.  We take the statement's own lock
- * early, which keeps our processes from coming back until it is over.
+ * DROP DATABASE fails on an active replication slot, even with FORCE, and copying, renaming or
+ * moving a database fails on any connection to it.  So we take the statement's own lock on the
+ * database early, and then stop the processes.  The lock keeps them from connecting again until
+ * the transaction ends.
  */
 #include "postgres.h"
 
@@ -25,10 +26,11 @@
 #include "commands/database.h"
 #include "util/shared.h"
 
-/* After this, the statement goes ahead, and says what is in its way. */
+/* If processes remain after this long, the statement goes ahead and fails with its own error. */
 #define EXIT_TIMEOUT_MS 30000
 #define EXIT_POLL_MS 5
 
+/* May the current user copy this database as a template, without owning it? */
 static bool
 may_copy(Oid database)
 {
@@ -39,6 +41,7 @@ may_copy(Oid database)
 		   HeapTupleIsValid(row) && ((Form_pg_database) GETSTRUCT(row))->datistemplate;
 }
 
+/* Lock the database and wait for its processes to exit.  "to_copy" is for the template of CREATE DATABASE. */
 static void
 stop_processes(const char *name, bool to_copy)
 {
@@ -63,6 +66,7 @@ stop_processes(const char *name, bool to_copy)
 	}
 }
 
+/* The option of this name, if it is given with a value; or NULL. */
 static DefElem *
 find_option(List *options, const char *name)
 {
@@ -75,7 +79,7 @@ find_option(List *options, const char *name)
 }
 
 void
-database_make_way(const Node *statement)
+database_before_statement(const Node *statement)
 {
 	if (IsA(statement, DropdbStmt))
 		stop_processes(((const DropdbStmt *) statement)->dbname, false);
@@ -90,7 +94,7 @@ database_make_way(const Node *statement)
 	else if (IsA(statement, AlterDatabaseStmt) && find_option(((const AlterDatabaseStmt *) statement)->options, "tablespace"))
 		stop_processes(((const AlterDatabaseStmt *) statement)->dbname, false);
 
-	/* Its other options can close a template, or open it again. */
+	/* The other options of ALTER DATABASE can forbid or allow connections, which the launcher must hear of. */
 	else if (!IsA(statement, AlterDatabaseStmt))
 		return;
 	shared_wake_after_transaction(ROLE_LAUNCHER);

@@ -1,12 +1,12 @@
 /*
  * dependency_ddl.c
- *	  Tell the scheduler of DDL that changes a query's meaning from afar.
+ *	  Tell the scheduler of DDL that can change a query's meaning without touching its sources.
  *
- * The scheduler hears of changed functions and operators from their caches'
- * invalidations.  It cannot listen to those of types and attributes, which
- * every temporary table causes.  So a statement that alters a type, a cast, an
- * operator class or a name invalidates the dynamic tables themselves.  Each
- * then gets a refresh, which does nothing unless its fingerprint has changed.
+ * The scheduler learns of changed functions and operators from the invalidations of their system
+ * caches.  It cannot listen to those of types and attributes, because every temporary table causes
+ * them.  So a statement that alters a type, a cast, an operator class or a name invalidates all
+ * dynamic tables instead.  Each then gets a refresh, which does nothing unless the fingerprint of
+ * its query has changed.
  */
 #include "postgres.h"
 
@@ -22,7 +22,10 @@
 #include "catalog/private_table.h"
 #include "commands/dependency_ddl.h"
 
-/* A table's row type can be used by a query that does not read the table. */
+/*
+ * Does the statement change the columns of a table that is not temporary?  A query can use a
+ * table's row type without reading the table.
+ */
 static bool
 changes_row_type(const AlterTableStmt *statement)
 {
@@ -80,11 +83,13 @@ dependency_ddl_note_statement(const Node *statement)
 {
 	ListCell *cell;
 
-	if (IsBinaryUpgrade || !may_change_queries(statement) || !OidIsValid(installed_extension()))
+	Assert(!IsBinaryUpgrade);
+
+	if (!may_change_queries(statement) || !OidIsValid(installed_extension()))
 		return;
 	foreach(cell, definition_relids())
 	{
-		/* Nothing keeps another transaction from dropping it. */
+		/* The relation is not locked, so another transaction may have dropped it. */
 		HeapTuple row = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(lfirst_oid(cell)));
 
 		if (HeapTupleIsValid(row))

@@ -1,13 +1,13 @@
 /*
  * dependency_ddl.h
- *	  Tell the scheduler of DDL that changes a query's meaning from afar.
+ *	  Tell the scheduler of DDL that can change a query's meaning without touching its sources.
  */
 #ifndef DT_COMMANDS_DEPENDENCY_DDL_H
 #define DT_COMMANDS_DEPENDENCY_DDL_H
 
 #include "nodes/nodes.h"
 
-/* For any utility statement that is about to run.  It takes effect at the commit. */
+/* Call before any utility statement.  The scheduler hears of it when the transaction commits. */
 extern void dependency_ddl_note_statement(const Node *statement);
 
 #endif

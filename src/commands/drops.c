@@ -1,6 +1,11 @@
 /*
  * drops.c
- *	  Clean up after dynamic tables, and the extension itself, are dropped.
+ *	  Drop dynamic tables and the extension, and remove the state that they leave behind.
+ *
+ * PostgreSQL's dependencies do not cover a dynamic table's rows in private tables.  Since any
+ * cascade can reach a dynamic table, each is noted as it is dropped, and its rows are deleted at
+ * the end of the statement.  That cannot be done sooner, because the same cascade may go on to
+ * drop the private tables.
  */
 #include "postgres.h"
 
@@ -37,7 +42,7 @@ drops_before_relation(Oid relid)
 		return;
 	if (is_private_table(relid))
 	{
-		/* The extension is going, by whatever statement. */
+		/* A private table is dropped only with the extension, which ends all tracking. */
 		if (strcmp(get_rel_name(relid), PRIVATE_SOURCES) != 0)
 			return;
 		tracking_stop_all(relid);
@@ -54,10 +59,6 @@ drops_before_relation(Oid relid)
 	}
 }
 
-/*
- * This waits for the statement's end, because its cascade may take our own
- * relations too.  The list can hold what a failed statement left there.
- */
 void
 drops_after_statement(void)
 {
@@ -73,6 +74,8 @@ drops_after_statement(void)
 	CommandCounterIncrement();
 	if (!OidIsValid(installed_extension()))
 		return;
+
+	/* The list may hold a table whose drop was rolled back. */
 	foreach(cell, relids)
 		if (!SearchSysCacheExists1(RELOID, ObjectIdGetDatum(lfirst_oid(cell))))
 			refresh_forget(lfirst_oid(cell));
@@ -92,7 +95,10 @@ drops_note_server(void)
 		shared_wake_after_transaction(ROLE_SCHEDULER);
 }
 
-/* A refresh under way could add to the extension after its members are listed. */
+/*
+ * A refresh under way could add a state table to the extension after DROP has listed the
+ * extension's objects.
+ */
 void
 drops_before_statement(const DropStmt *statement)
 {

@@ -1,6 +1,10 @@
 /*
  * expectations.c
  *	  Add and drop expectations, and keep them in step with renamed columns.
+ *
+ * An expectation is stored in its dynamic table's Definition, with its condition as text.  RENAME
+ * COLUMN would break that text.  So before the statement each condition is parsed into a tree,
+ * which refers to columns by number, and after it the tree is turned back into text.
  */
 #include "postgres.h"
 
@@ -14,6 +18,7 @@
 
 #include "catalog/access.h"
 #include "catalog/foreign_server.h"
+#include "catalog/locks.h"
 #include "catalog/private_table.h"
 #include "commands/command_target.h"
 #include "commands/expectations.h"
@@ -26,14 +31,15 @@
 PG_FUNCTION_INFO_V1(dt_add_expectation);
 PG_FUNCTION_INFO_V1(dt_drop_expectation);
 
-/* A condition that names its columns by number. */
-typedef struct Parsed
+/* An expectation during RENAME COLUMN. */
+typedef struct ParsedExpectation
 {
-	Definition *definition;
-	Expectation *expectation;
-	Node *condition;
-} Parsed;
+	Definition *definition;	  /* the same for all expectations of the table */
+	Expectation *expectation; /* within that Definition */
+	Node *condition;		  /* refers to columns by number */
+} ParsedExpectation;
 
+/* Lock the dynamic table that the first argument names, and read its Definition. */
 static Definition *
 lock_definition(FunctionCallInfo fcinfo, const char *command)
 {
@@ -52,20 +58,10 @@ find_expectation(const Definition *definition, const char *name)
 	return NULL;
 }
 
-static bool
-fails_on_violation(const char *action)
-{
-	if (action == NULL || pg_strcasecmp(action, "warn") == 0)
-		return false;
-	if (pg_strcasecmp(action, "fail") != 0)
-		ereport(ERROR,
-				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				 errmsg("invalid value for option \"on_violation\": \"%s\"", action),
-				 errhint("Use 'warn' or 'fail'.")));
-	return true;
-}
-
-/* Its names and constants mean what they do in the caller's session. */
+/*
+ * Check a condition and return the text to store.  It is parsed as the table's owner, but its
+ * names and constants mean what they do in the caller's session.
+ */
 static char *
 stored_condition(Relation table, const char *text)
 {
@@ -76,11 +72,16 @@ stored_condition(Relation table, const char *text)
 	return stored;
 }
 
-/* The next refresh goes on from the latest rows, whatever the isolation level. */
+/*
+ * Check the rows that the table has now against a new expectation.  This reads the latest rows
+ * whatever the isolation level, since the next refresh checks only what it changes in them.
+ */
 static void
 check_present_rows(Relation table, const Definition *definition, const Expectation *expectation)
 {
 	SavedIdentity caller = owner_enter(table->rd_rel->relowner, definition->settings);
+
+	Assert(lock_is_held(definition->relid, LOCK_TO_REDEFINE));
 
 	CommandCounterIncrement();
 	PushActiveSnapshot(GetLatestSnapshot());
@@ -94,7 +95,7 @@ dt_add_expectation(PG_FUNCTION_ARGS)
 {
 	Definition *definition = lock_definition(fcinfo, "add_expectation()");
 	Expectation expectation = {.name = server_name_argument(fcinfo, 1),
-							   .fails = fails_on_violation(access_optional_text(fcinfo, 3))};
+							   .fails = options_parse_either("on_violation", access_optional_text(fcinfo, 3), "warn", "fail")};
 	Expectation *existing = find_expectation(definition, expectation.name);
 	Relation table = table_open(definition->relid, AccessShareLock);
 
@@ -136,10 +137,11 @@ dt_drop_expectation(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
+/* Fill in the condition of a ParsedExpectation.  Runs in a subtransaction. */
 static void
 parse_stored(void *arg)
 {
-	Parsed *parsed = arg;
+	ParsedExpectation *parsed = arg;
 	Relation table = table_open(parsed->definition->relid, AccessShareLock);
 	SavedIdentity caller = owner_enter(table->rd_rel->relowner, parsed->definition->settings);
 
@@ -162,11 +164,11 @@ expectations_before_rename(const RenameStmt *statement)
 	definition = definition_read(relid);
 	foreach(cell, definition->expectations)
 	{
-		Parsed *parsed = palloc(sizeof(Parsed));
+		ParsedExpectation *parsed = palloc(sizeof(ParsedExpectation));
 		ErrorData *error;
 
-		/* One that is broken already stays as it is. */
-		*parsed = (Parsed){definition, lfirst(cell)};
+		/* A condition that no longer parses is left as it is, and does not stop the statement. */
+		*parsed = (ParsedExpectation){definition, lfirst(cell)};
 		error = attempt_subtransaction(parse_stored, parsed);
 		if (error == NULL)
 			conditions = lappend(conditions, parsed);
@@ -179,17 +181,18 @@ expectations_before_rename(const RenameStmt *statement)
 void
 expectations_after_rename(List *conditions)
 {
-	Definition *definition = conditions != NIL ? ((Parsed *) linitial(conditions))->definition : NULL;
+	Definition *definition = conditions != NIL ? ((ParsedExpectation *) linitial(conditions))->definition : NULL;
 	SavedIdentity caller;
 	ListCell *cell;
 
 	if (definition == NULL)
 		return;
+	Assert(lock_is_held(definition->relid, LOCK_TO_REDEFINE));
 	CommandCounterIncrement();
 	caller = owner_enter(access_owner(definition->relid), definition->settings);
 	foreach(cell, conditions)
 	{
-		Parsed *parsed = lfirst(cell);
+		ParsedExpectation *parsed = lfirst(cell);
 
 		parsed->expectation->condition = expectation_to_stored(definition->relid, parsed->condition);
 	}

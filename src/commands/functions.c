@@ -1,6 +1,6 @@
 /*
  * functions.c
- *	  The functions that alter, suspend, resume and drop, and that allow tracking.
+ *	  The SQL functions that alter, drop, suspend and resume a dynamic table.
  */
 #include "postgres.h"
 
@@ -10,6 +10,7 @@
 
 #include "catalog/access.h"
 #include "catalog/graph.h"
+#include "catalog/locks.h"
 #include "commands/command_target.h"
 #include "commands/drops.h"
 #include "commands/options.h"
@@ -27,6 +28,7 @@ PG_FUNCTION_INFO_V1(dt_installed);
 Datum
 dt_alter_dynamic_table(PG_FUNCTION_ARGS)
 {
+	/* In the order of the arguments after the first.  A NULL argument leaves its option as it is. */
 	static const char *const names[] = {"target_lag", "warehouse", "refresh_mode", "initialization_warehouse"};
 	Oid relid = command_target_lock_argument(fcinfo, "alter_dynamic_table()");
 	List *options = NIL;
@@ -56,19 +58,25 @@ dt_suspend(PG_FUNCTION_ARGS)
 {
 	Definition *definition = definition_read(command_target_lock_argument(fcinfo, "suspend()"));
 
-	/* The other reason also keeps consumers from refreshing it. */
+	/* A suspension for a new owner is the stricter kind, as it also stops refreshes on behalf of consumers. */
 	if (definition->suspension != SUSPENDED_BY_NEW_OWNER)
 		definition->suspension = SUSPENDED_BY_USER;
 	definition_write(definition);
 	PG_RETURN_VOID();
 }
 
+/*
+ * End a dynamic table's suspension and reset its count of failures.  Raises an error if an
+ * ancestor is suspended.
+ */
 static void
 resume_table(Oid relid)
 {
 	const GraphNode *node = graph_find(graph_load(relid), relid);
 	TableStatus status = status_read(relid, NULL);
 	ListCell *cell;
+
+	Assert(lock_is_held(relid, LOCK_TO_REDEFINE));
 
 	foreach(cell, node->upstream)
 	{
@@ -90,6 +98,7 @@ resume_table(Oid relid)
 	definition_write(node->definition);
 }
 
+/* A stream is suspended only by a change of owner; see owner_change.c. */
 static void
 resume_stream(Oid relid)
 {
@@ -114,6 +123,7 @@ dt_resume(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
+/* Called once, by the installation script. */
 Datum
 dt_installed(PG_FUNCTION_ARGS)
 {

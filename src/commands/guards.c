@@ -1,6 +1,10 @@
 /*
  * guards.c
  *	  Refuse the statements that would write a dynamic table, or expose or damage private state.
+ *
+ * Private tables and state tables are materialized views, so PostgreSQL already refuses to write
+ * to them.  The guards here cover what is left: reading them in spite of missing grants,
+ * refreshing them, and indexing them in ways that the extension cannot maintain.
  */
 #include "postgres.h"
 
@@ -26,6 +30,7 @@ guards_refuse_write(Oid relid)
 				 errhint("Write to the tables that it reads.")));
 }
 
+/* The table that a TOAST table belongs to, taken from the OID in its name; or InvalidOid. */
 static Oid
 toast_parent(Oid toast)
 {
@@ -35,18 +40,25 @@ toast_parent(Oid toast)
 }
 
 /*
- * The log and the stores hold sources' rows without their row security, and
- * pg_read_all_data needs no grant.  PostgreSQL refuses what is unpopulated.
+ * The change log and state tables hold the rows of sources without their row security, and a member
+ * of pg_read_all_data needs no grant to read them.  Private tables count as unpopulated, so
+ * PostgreSQL itself refuses to read them; but it does not refuse their TOAST tables.
  */
 void
 guards_check_read(const RangeTblEntry *entry)
 {
-	Oid relid = entry->relkind == RELKIND_TOASTVALUE ? toast_parent(entry->relid) : entry->relid;
-	Oid table = state_owner_of(relid);
+	bool is_toast = entry->relkind == RELKIND_TOASTVALUE;
+	Oid relid = is_toast ? toast_parent(entry->relid) : entry->relid;
+	Oid dynamic_table = state_owner_of(relid);
+	bool is_allowed;
 
-	if (OidIsValid(table) ? access_is_owner(table, GetUserId()) : relid == entry->relid || !is_private_table(relid))
-		return;
-	if (!superuser())
+	Assert(entry->rtekind == RTE_RELATION && (is_toast || entry->relkind == RELKIND_MATVIEW));
+
+	if (OidIsValid(dynamic_table))
+		is_allowed = access_is_owner(dynamic_table, GetUserId());
+	else
+		is_allowed = !is_toast || !is_private_table(relid);
+	if (!is_allowed && !superuser())
 		ereport(ERROR,
 				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				 errmsg("permission denied for relation %s", get_rel_name(entry->relid)),
@@ -57,6 +69,8 @@ void
 guards_check_write_statement(const Node *statement)
 {
 	ListCell *cell;
+
+	Assert(IsA(statement, TruncateStmt) || IsA(statement, CopyStmt));
 
 	if (IsA(statement, TruncateStmt))
 	{
@@ -78,7 +92,7 @@ is_on_plain_columns(const IndexStmt *statement)
 	return statement->whereClause == NULL;
 }
 
-/* Our relations are written as catalogs are, which crashes on an index that needs the executor. */
+/* Private tables are written as system catalogs are, which crashes on an index that needs the executor. */
 void
 guards_check_index(const IndexStmt *statement)
 {

@@ -1,6 +1,11 @@
 /*
  * options.c
  *	  Turn a materialized view into a dynamic table and back, by its options.
+ *
+ * The options are target_lag, refresh_mode, warehouse and initialization_warehouse.  A
+ * materialized view is a dynamic table exactly while it has a target lag.  Statements and SQL
+ * functions alike pass options as a list of DefElems, where the action DEFELEM_DROP resets an
+ * option.
  */
 #include "postgres.h"
 
@@ -49,6 +54,20 @@ options_append(List *options, const char *name, const char *value)
 												value != NULL ? DEFELEM_SET : DEFELEM_DROP, -1));
 }
 
+bool
+options_parse_either(const char *name, const char *value, const char *usual, const char *other)
+{
+	if (value == NULL || pg_strcasecmp(value, usual) == 0)
+		return false;
+	if (pg_strcasecmp(value, other) != 0)
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("invalid value for option \"%s\": \"%s\"", name, value),
+				 errhint("Use '%s' or '%s'.", usual, other)));
+	return true;
+}
+
+/* The text to store for an option.  A warehouse is checked as the table's owner, or for a new table as the user. */
 static const char *
 option_value(const Definition *definition, DefElem *option)
 {
@@ -108,6 +127,7 @@ options_await_capture(void)
 		slot_report_no_room(WARNING);
 }
 
+/* Raise an error unless the relation can become a dynamic table. */
 static void
 require_adoptable(Oid relid)
 {
@@ -124,7 +144,7 @@ require_adoptable(Oid relid)
 }
 
 void
-options_notice_pulled_ancestors(Oid relid)
+options_notice_faster_ancestors(Oid relid)
 {
 	GraphNode *target = graph_find(graph_load(relid), relid);
 	ListCell *cell;
@@ -144,9 +164,12 @@ options_notice_pulled_ancestors(Oid relid)
 	}
 }
 
+/* Turn a dynamic table back into a plain materialized view, which keeps its rows. */
 static void
 make_plain(const Definition *definition)
 {
+	Assert(!definition->is_dynamic);
+
 	LockRelationOid(definition->relid, AccessExclusiveLock);
 	definition_write(definition);
 	result_drop_index(definition->relid);
@@ -158,6 +181,8 @@ options_apply(Oid relid, List *options, bool load)
 {
 	Definition *definition = definition_read(relid);
 	Definition before = *definition;
+
+	Assert(lock_is_held(relid, LOCK_TO_REDEFINE));
 
 	options_set(definition, options);
 	if (!definition->is_dynamic)
@@ -178,5 +203,5 @@ options_apply(Oid relid, List *options, bool load)
 	else if (!before.is_dynamic || definition->mode != before.mode)
 		manual_validate(relid);
 	if (definition->lag.microseconds != before.lag.microseconds)
-		options_notice_pulled_ancestors(relid);
+		options_notice_faster_ancestors(relid);
 }

@@ -20,7 +20,7 @@
 #include "refresh/manual.h"
 #include "refresh/status.h"
 
-/* For a statement that defines or refreshes a dynamic table. */
+/* Raise an error where a statement that defines a dynamic table cannot run. */
 static void
 require_runnable(const char *command)
 {
@@ -50,6 +50,8 @@ options_ddl_create(UtilityCall *call)
 		options_await_capture();
 		into->skipData = true;
 	}
+
+	/* If the name is taken, PostgreSQL raises an error, or with IF NOT EXISTS does nothing. */
 	if (options == NIL || OidIsValid(command_target_find_conflict(into->rel)))
 	{
 		utility_call_run(call);
@@ -59,7 +61,7 @@ options_ddl_create(UtilityCall *call)
 	utility_call_run(call);
 	CommandCounterIncrement();
 
-	/* With IF NOT EXISTS, another transaction may just have got there first. */
+	/* With IF NOT EXISTS, another transaction may have created the relation meanwhile. */
 	relid = command_target_find_conflict(into->rel);
 	if (!relation_is_uncommitted(relid))
 		return;
@@ -69,6 +71,10 @@ options_ddl_create(UtilityCall *call)
 		SetQueryCompletion(call->completion, CMDTAG_SELECT, status_read(relid, NULL).rows);
 }
 
+/*
+ * Take the extension's options out of the statement and return them.  A command that is left empty
+ * is removed.
+ */
 static List *
 extract_altered_options(AlterTableStmt *statement)
 {
@@ -94,10 +100,13 @@ extract_altered_options(AlterTableStmt *statement)
 	return options;
 }
 
+/* Run what is left of the statement, if anything, and apply the options that were taken out of it. */
 static void
 alter_options(UtilityCall *call, const AlterTableStmt *statement, List *options)
 {
 	Oid relid = RangeVarGetRelid(statement->relation, NoLock, statement->missing_ok);
+
+	Assert(options != NIL && call->statement->utilityStmt == (const Node *) statement);
 
 	if (!OidIsValid(relid))
 	{

@@ -1,11 +1,15 @@
 /*
  * owner_change.c
- *	  Keep a former owner's code from running with a new owner's rights.
+ *	  Keep a former owner's code from running with a new owner's privileges.
  *
- * REASSIGN OWNED is how a role is retired, often in favour of a superuser who
- * has not read its tasks and queries.  Those would run unasked, so they are
- * suspended until the new owner resumes them.  A query of built-in and
- * extensions' functions alone goes on, as a view would.
+ * REASSIGN OWNED is how a role is retired, often in favour of a superuser who has not read its
+ * tasks and queries.  Those would then run without anyone asking, so they are suspended until the
+ * new owner resumes them.  Nothing is suspended if the former owner had the new owner's privileges
+ * anyway.
+ *
+ * A dynamic table or stream is suspended only if its query is "untrusted": if it may run code that
+ * a user wrote, or its rows depend on who runs it.  A query that calls only harmless built-in
+ * functions and those of extensions goes on, as a view would.
  */
 #include "postgres.h"
 
@@ -33,9 +37,10 @@
 #include "stream/declaration.h"
 #include "task/task.h"
 
+/* An element of the lists of owners. */
 typedef struct Ownership
 {
-	Oid object;
+	Oid object; /* a relation, or the function that stores a task */
 	Oid owner;
 } Ownership;
 
@@ -48,7 +53,10 @@ add_ownership(List *list, Oid object, Oid owner)
 	return lappend(list, ownership);
 }
 
-/* InvalidOid if another transaction has made the object since. */
+/*
+ * The owner that the list gives for an object; InvalidOid if another transaction has created the
+ * object since.
+ */
 static Oid
 former_owner(List *before, Oid object)
 {
@@ -60,32 +68,39 @@ former_owner(List *before, Oid object)
 	return InvalidOid;
 }
 
+/* Could the former owner's code do more as the new owner?  An unknown former owner counts as yes. */
 static bool
-gains_rights(Oid former, Oid owner)
+gains_privileges(Oid former, Oid owner)
 {
 	return !OidIsValid(former) || !has_privs_of_role(former, owner);
 }
 
+/* Is the function not repeatable, or neither built in nor part of an extension? */
 static bool
-is_unvetted_function(Oid function, void *arg)
+is_untrusted_function(Oid function, void *arg)
 {
 	return function_obstacle(function) != NULL ||
 		   (function >= FirstNormalObjectId && !OidIsValid(getExtensionOfObject(ProcedureRelationId, function)));
 }
 
-static bool reads_unvetted(Oid relid, bool is_read_by_rule, List **seen);
+static bool reads_untrusted(Oid relid, bool is_read_by_rule, List **seen);
 
+/* A callback for expr_any().  A cast to a domain runs the domain's constraints, which can call anything. */
 static bool
-is_unvetted_node(Node *node, void *seen)
+is_untrusted_node(Node *node, void *seen)
 {
 	if (IsA(node, RangeTblEntry) && ((RangeTblEntry *) node)->rtekind == RTE_RELATION)
-		return reads_unvetted(((RangeTblEntry *) node)->relid, ((RangeTblEntry *) node)->relkind == RELKIND_VIEW, seen);
-	return IsA(node, CoerceToDomain) || check_functions_in_node(node, is_unvetted_function, NULL);
+		return reads_untrusted(((RangeTblEntry *) node)->relid, ((RangeTblEntry *) node)->relkind == RELKIND_VIEW, seen);
+	return IsA(node, CoerceToDomain) || check_functions_in_node(node, is_untrusted_function, NULL);
 }
 
-/* Policies and user mappings give each role rows of its own. */
+/*
+ * Is reading this relation untrusted?  It is under row security and for a foreign table, since
+ * policies and user mappings give each role rows of its own.  With "is_read_by_rule", the
+ * relation's query is examined too.  "seen" collects the OIDs that have been examined.
+ */
 static bool
-reads_unvetted(Oid relid, bool is_read_by_rule, List **seen)
+reads_untrusted(Oid relid, bool is_read_by_rule, List **seen)
 {
 	Relation relation;
 	bool found;
@@ -98,20 +113,21 @@ reads_unvetted(Oid relid, bool is_read_by_rule, List **seen)
 	found = relation->rd_rel->relrowsecurity || relation->rd_rel->relkind == RELKIND_FOREIGN_TABLE;
 	for (int i = 0; is_read_by_rule && relation->rd_rules != NULL && i < relation->rd_rules->numLocks; i++)
 		if (relation->rd_rules->rules[i]->event == CMD_SELECT)
-			found |= expr_any(copyObjectImpl(linitial(relation->rd_rules->rules[i]->actions)), is_unvetted_node, seen);
+			found |= expr_any(copyObjectImpl(linitial(relation->rd_rules->rules[i]->actions)), is_untrusted_node, seen);
 	relation_close(relation, NoLock);
 	return found;
 }
 
+/* Is this a dynamic table or stream whose query is untrusted?  Any expectation counts as untrusted. */
 static bool
-runs_unvetted_code(const Definition *definition)
+runs_untrusted_code(const Definition *definition)
 {
 	const Stream *stream = declaration_read(definition->relid);
 	List *seen = NIL;
 
 	if (stream != NULL)
-		return get_rel_relkind(stream->source) == RELKIND_VIEW && reads_unvetted(stream->source, true, &seen);
-	return definition->is_dynamic && (definition->expectations != NIL || reads_unvetted(definition->relid, true, &seen));
+		return get_rel_relkind(stream->source) == RELKIND_VIEW && reads_untrusted(stream->source, true, &seen);
+	return definition->is_dynamic && (definition->expectations != NIL || reads_untrusted(definition->relid, true, &seen));
 }
 
 static void
@@ -134,16 +150,19 @@ owner_change_relation_owners(Oid relid)
 	return owners;
 }
 
-/* A relation whose owner was changed is locked against all edits. */
+/*
+ * If the statement changed the relation's owner, it also locked the relation against any change of
+ * its Definition.
+ */
 void
 owner_change_follow_relation(Oid relid, List *before)
 {
 	Definition *definition;
 
-	if (!relation_is_uncommitted(relid) || !gains_rights(former_owner(before, relid), access_owner(relid)))
+	if (!relation_is_uncommitted(relid) || !gains_privileges(former_owner(before, relid), access_owner(relid)))
 		return;
 	definition = definition_read(relid);
-	if (!runs_unvetted_code(definition))
+	if (!runs_untrusted_code(definition))
 		return;
 	definition->suspension = SUSPENDED_BY_NEW_OWNER;
 	definition_write(definition);
@@ -151,7 +170,10 @@ owner_change_follow_relation(Oid relid, List *before)
 					  access_qualified_name(relid));
 }
 
-/* By name and not by label, since another transaction may be adding one. */
+/*
+ * Tasks are found by the names of their functions and not by their labels, since another
+ * transaction may be adding a label.
+ */
 List *
 owner_change_task_owners(void)
 {
@@ -188,19 +210,24 @@ is_among(List *tasks, Oid schema, const char *name)
 	return false;
 }
 
-/* Such a task waits for its root's resumption.  Any other could join a graph that the new owner is running. */
+/*
+ * Does the task run only after, or as the finalizer of, tasks that were reassigned with it?  Then
+ * it need not be suspended, as it waits for its root to be resumed.  Any other task could join a
+ * graph that the new owner is running.
+ */
 static bool
-follows_only(const Task *task, List *given)
+follows_only_reassigned(const Task *task, List *reassigned)
 {
 	ListCell *cell;
 
 	foreach(cell, task->after)
-		if (!is_among(given, task->schema, strVal(lfirst(cell))))
+		if (!is_among(reassigned, task->schema, strVal(lfirst(cell))))
 			return false;
-	return task->options[TASK_FINALIZE] != NULL ? is_among(given, task->schema, task->options[TASK_FINALIZE])
+	return task->options[TASK_FINALIZE] != NULL ? is_among(reassigned, task->schema, task->options[TASK_FINALIZE])
 												: task->after != NIL;
 }
 
+/* Is the task resumed, or suspended only until a restore ends? */
 static bool
 may_start_unasked(const Task *task)
 {
@@ -210,22 +237,22 @@ may_start_unasked(const Task *task)
 void
 owner_change_follow_tasks(List *before)
 {
-	List *given = NIL;
+	List *reassigned = NIL;
 	ListCell *cell;
 
 	foreach(cell, owner_change_task_owners())
 	{
 		const Ownership *now = lfirst(cell);
-		Task *task = gains_rights(former_owner(before, now->object), now->owner) ? task_lock(now->object) : NULL;
+		Task *task = gains_privileges(former_owner(before, now->object), now->owner) ? task_lock(now->object) : NULL;
 
 		if (task != NULL)
-			given = lappend(given, task);
+			reassigned = lappend(reassigned, task);
 	}
-	foreach(cell, given)
+	foreach(cell, reassigned)
 	{
 		Task *task = lfirst(cell);
 
-		if (!may_start_unasked(task) || follows_only(task, given))
+		if (!may_start_unasked(task) || follows_only_reassigned(task, reassigned))
 			continue;
 		task->resumed_at = 0;
 		task->suspension = suspension_name(SUSPENDED_BY_NEW_OWNER);

@@ -2,9 +2,9 @@
  * refresh_statement.c
  *	  REFRESH MATERIALIZED VIEW on a dynamic table.
  *
- * PostgreSQL never sees the statement, so its privilege check and its event
- * triggers are provided here.  CONCURRENTLY needs nothing: no refresh of a
- * dynamic table blocks readers.
+ * The statement is not passed on to PostgreSQL, so this file checks the privilege and fires the
+ * event triggers in its place.  CONCURRENTLY changes nothing, since no refresh of a dynamic table
+ * blocks readers.
  */
 #include "postgres.h"
 
@@ -22,7 +22,7 @@ refresh_table(RefreshMatViewStmt *statement, Oid relid)
 {
 	ObjectAddress table;
 
-	/* An event trigger may have dropped it. */
+	/* An event trigger may have dropped the table. */
 	access_require_dynamic(relid);
 	manual_require_privilege(relid);
 	if (statement->skipData)
@@ -31,7 +31,7 @@ refresh_table(RefreshMatViewStmt *statement, Oid relid)
 				 errmsg("cannot empty dynamic table \"%s\"", get_rel_name(relid)),
 				 errhint("To stop its refreshes, use dynamic_tables.suspend().")));
 
-	/* The making of operator state is no command of the user's. */
+	/* The refresh may create state tables, which event triggers must not see as the user's commands. */
 	EventTriggerInhibitCommandCollection();
 	manual_refresh_view(relid);
 	EventTriggerUndoInhibitCommandCollection();

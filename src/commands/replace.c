@@ -2,7 +2,10 @@
  * replace.c
  *	  Give a dynamic table another query, in place.
  *
- * The relation stays the same, and with it its grants, indexes and dependents.
+ * The relation stays the same, and so keeps its grants, its indexes and the objects that depend on
+ * it.  PostgreSQL has no statement that does this for a materialized view.  So the view's rule is
+ * stored directly, and to add columns the view's relkind is changed to that of a table for a
+ * moment.
  */
 #include "postgres.h"
 

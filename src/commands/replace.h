@@ -7,13 +7,17 @@
 
 #include "nodes/parsenodes.h"
 
-/* The caller has called command_target_lock().  The queries have been analyzed. */
+/*
+ * For each of these, the caller has called command_target_lock(), and the query has been analyzed.
+ *
+ * Is the query the one that the table has already?
+ */
 extern bool replace_is_same_query(Oid relid, Query *query);
 
-/* Does the query begin with the table's columns? */
+/* Does the query begin with the table's columns, in name, type and collation? */
 extern bool replace_keeps_columns(Oid relid, Query *query);
 
-/* Store the query and add its further columns.  The caller then refreshes. */
+/* Store such a query and add its further columns, under AccessExclusiveLock.  The caller then refreshes. */
 extern void replace_query(Oid relid, Query *query);
 
 #endif

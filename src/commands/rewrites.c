@@ -52,6 +52,7 @@ rewrites_leave_statement(bool outer)
 	rewrites_are_harmless = outer;
 }
 
+/* If a source or a dynamic table has just got a new file, put its filenode in place of the recorded one. */
 static void
 after_harmless_rewrite(Oid relid)
 {
@@ -63,7 +64,7 @@ after_harmless_rewrite(Oid relid)
 		!OidIsValid(installed_extension()) || is_private_table(relid))
 		return;
 
-	/* The command counter has not moved since the swap. */
+	/* The command counter has not moved since the files were swapped, so only SnapshotSelf sees the new one. */
 	old_filenode = relation_filenode_under(relid, NULL);
 	new_filenode = relation_filenode_under(relid, SnapshotSelf);
 	if (kind == RELKIND_RELATION)

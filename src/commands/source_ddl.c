@@ -2,8 +2,13 @@
  * source_ddl.c
  *	  Follow the statements that change what a source is made of.
  *
- * A partition or child that comes or goes decodes as nothing, so its consumers
- * are told from here.  None of this waits for capture.
+ * When a partition or an inheritance child is attached, detached or dropped, the tables above it
+ * gain or lose rows, but logical decoding shows no change.  So their consumers are told from here,
+ * in the statement's own transaction.  None of this waits for capture.  "Partition" below includes
+ * inheritance children, and "ancestors" are the tables above a partition.
+ *
+ * This file also follows the other forms of ALTER TABLE that matter to a source: those that change
+ * a column's type, make the table publishable, or turn on row security.
  */
 #include "postgres.h"
 
@@ -34,43 +39,49 @@
 #include "source/publications.h"
 #include "stream/source_ddl.h"
 
+/*
+ * Tell the consumers of a partition that it is leaving these ancestors.  "to_drop" are the OIDs of
+ * all the tables that are about to be dropped with it, or NIL if it is only detached.
+ */
 static void
-note_departure(Oid member, List *ancestors, List *doomed)
+note_detached_partition(Oid partition, List *ancestors, List *to_drop)
 {
-	if (ancestors == NIL || offset_list_consumers(member) == NIL)
+	if (ancestors == NIL || offset_list_consumers(partition) == NIL)
 		return;
 
-	/* NO INHERIT does not lock the child's own children. */
+	/* The statement may not have this lock: NO INHERIT does not lock the child's own children. */
 	deadlock_become_victim();
-	LockRelationOid(member, AccessExclusiveLock);
-	inputs_note_detached_partition(member, ancestors);
-	stream_ddl_note_detached_partition(member, ancestors, doomed);
+	LockRelationOid(partition, AccessExclusiveLock);
+	inputs_note_detached_partition(partition, ancestors);
+	stream_ddl_note_detached_partition(partition, ancestors, to_drop);
 }
 
+/* Before DROP TABLE of a partition, while the rows that its ancestors lose can still be read. */
 static void
 before_drop(Oid relid)
 {
 	List *ancestors = OidIsValid(relid) ? partitions_ancestors(relid) : NIL;
-	List *doomed;
+	List *to_drop;
 	ListCell *cell;
 
 	if (ancestors == NIL || !access_is_owner(relid, GetUserId()))
 		return;
 
-	/* In the order in which the statement will lock them. */
+	/* Lock the parent and then the partition, as the statement will, and see whether the partition is still there. */
 	if (get_rel_relispartition(relid))
 		LockRelationOid(linitial_oid(ancestors), AccessExclusiveLock);
 	LockRelationOid(relid, AccessExclusiveLock);
 	if (get_rel_name(relid) == NULL)
 		return;
-	doomed = partitions_whole_tree(relid, AccessExclusiveLock);
-	foreach(cell, doomed)
-		note_departure(lfirst_oid(cell), partitions_ancestors(lfirst_oid(cell)), doomed);
+	to_drop = partitions_whole_tree(relid, AccessExclusiveLock);
+	foreach(cell, to_drop)
+		note_detached_partition(lfirst_oid(cell), partitions_ancestors(lfirst_oid(cell)), to_drop);
 }
 
 /*
- * Columns are matched by name, and a half detached partition will not get the
- * new one.  So its consumers take leave of it now, and not at FINALIZE.
+ * A partition's columns are matched to its parent's by name, and a partition whose concurrent
+ * detachment is unfinished does not get the new name.  So its consumers treat it as detached now,
+ * and not only at DETACH PARTITION ... FINALIZE.
  */
 static void
 before_renaming_column(Oid relid)
@@ -87,7 +98,7 @@ before_renaming_column(Oid relid)
 	reached = find_all_inheritors(relid, AccessExclusiveLock, NULL);
 	missed = list_difference_oid(partitions_whole_tree(relid, NoLock), reached);
 	foreach(cell, missed)
-		note_departure(lfirst_oid(cell), list_difference_oid(partitions_ancestors(lfirst_oid(cell)), missed), NIL);
+		note_detached_partition(lfirst_oid(cell), list_difference_oid(partitions_ancestors(lfirst_oid(cell)), missed), NIL);
 }
 
 /* The dynamic table or stream whose rule this is; or InvalidOid. */
@@ -102,6 +113,7 @@ consumer_of_rule(Oid rule)
 	return OidIsValid(relid) && (is_dynamic_table(relid) || definition_read(relid)->stream_options != NIL) ? relid : InvalidOid;
 }
 
+/* Any dynamic table or stream whose query depends on the column; or InvalidOid. */
 static Oid
 consumer_of_column(Oid relid, AttrNumber attno)
 {
@@ -123,7 +135,10 @@ consumer_of_column(Oid relid, AttrNumber attno)
 	return consumer;
 }
 
-/* PostgreSQL would refuse too, but it speaks of a rule and gives no hint. */
+/*
+ * Refuse to change the type of a column that a consumer reads.  PostgreSQL would refuse too, but
+ * its message speaks of a rule and gives no hint.
+ */
 static void
 refuse_new_type(const RangeVar *name, const char *column)
 {
@@ -140,7 +155,7 @@ refuse_new_type(const RangeVar *name, const char *column)
 				 errhint("Drop that, alter the column and create it again, all in one transaction.")));
 }
 
-/* A command of the same statement may drop the consumer first, by a cascade. */
+/* Check each ALTER COLUMN TYPE, unless a command with CASCADE may drop the consumer first. */
 static void
 before_alter(const AlterTableStmt *statement)
 {
@@ -154,26 +169,32 @@ before_alter(const AlterTableStmt *statement)
 			refuse_new_type(statement->relation, lfirst_node(AlterTableCmd, cell)->name);
 }
 
+/* The OIDs of a table's ancestors, followed by its own. */
 static List *
 with_ancestors(Oid relid)
 {
 	return lappend_oid(partitions_ancestors(relid), relid);
 }
 
+/*
+ * These partitions have come under these ancestors.  Streams go first, since they start tracking
+ * the partitions, which the labels for dumps then record.
+ */
 static void
-note_arrival(List *members, List *ancestors)
+note_attached_partitions(List *partitions, List *ancestors)
 {
-	stream_ddl_note_attached_partition(members, ancestors);
-	identity_dump_follow_attach(members, ancestors);
+	stream_ddl_note_attached_partition(partitions, ancestors);
+	identity_dump_follow_attach(partitions, ancestors);
 }
 
 static void
 after_attach(Oid parent, Oid child)
 {
 	tracking_check_publications_under(child);
-	note_arrival(partitions_of(child, true, NoLock), with_ancestors(parent));
+	note_attached_partitions(partitions_of(child, true, NoLock), with_ancestors(parent));
 }
 
+/* With multiple inheritance, a table may stay under some of its former ancestors by another path. */
 static void
 after_detach(Oid parent, Oid child)
 {
@@ -181,9 +202,10 @@ after_detach(Oid parent, Oid child)
 	ListCell *cell;
 
 	foreach(cell, partitions_whole_tree(child, NoLock))
-		note_departure(lfirst_oid(cell), list_difference_oid(former, partitions_ancestors(lfirst_oid(cell))), NIL);
+		note_detached_partition(lfirst_oid(cell), list_difference_oid(former, partitions_ancestors(lfirst_oid(cell))), NIL);
 }
 
+/* Follow one command of ALTER TABLE. */
 static void
 after_command(Oid relid, const AlterTableCmd *command)
 {
@@ -204,7 +226,7 @@ after_command(Oid relid, const AlterTableCmd *command)
 			break;
 		case AT_AddColumn:
 		case AT_SetLogged:
-			/* A generated column, or a table that can be published again. */
+			/* A publication may object to a new generated column, or now cover a table that was unlogged. */
 			tracking_check_publications_under(relid);
 			break;
 		case AT_EnableRowSecurity:
@@ -240,8 +262,9 @@ after_statement(const Node *statement)
 	{
 		Oid relid = command_target_find_conflict(((const CreateStmt *) statement)->relation);
 
+		Assert(IsA(statement, CreateStmt) || IsA(statement, CreateForeignTableStmt));
 		if (OidIsValid(relid))
-			note_arrival(partitions_of(relid, false, NoLock), partitions_ancestors(relid));
+			note_attached_partitions(partitions_of(relid, false, NoLock), partitions_ancestors(relid));
 	}
 }
 
@@ -251,8 +274,9 @@ may_change_sources(void)
 	return !XactReadOnly && OidIsValid(installed_extension());
 }
 
+/* Will the statement create a partition or an inheritance child? */
 static bool
-creates_member(const CreateStmt *statement)
+creates_partition(const CreateStmt *statement)
 {
 	return statement->inhRelations != NIL &&
 		   !(statement->if_not_exists && OidIsValid(command_target_find_conflict(statement->relation)));
@@ -275,13 +299,12 @@ source_ddl_before_statement(Node *statement)
 	else if (IsA(statement, AlterObjectSchemaStmt))
 		follows = ((AlterObjectSchemaStmt *) statement)->objectType == OBJECT_TABLE;
 	else if (IsA(statement, CreateStmt) || IsA(statement, CreateForeignTableStmt))
-		follows = creates_member((CreateStmt *) statement);
+		follows = creates_partition((CreateStmt *) statement);
 	if (!follows || !may_change_sources())
 		return NULL;
 	if (IsA(statement, AlterTableStmt))
 		before_alter((AlterTableStmt *) statement);
 
-	/* The statement's own tree does not come back unchanged. */
 	return copyObject(statement);
 }
 

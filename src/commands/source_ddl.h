@@ -7,7 +7,11 @@
 
 #include "nodes/nodes.h"
 
-/* Returns what to pass to the second once the statement has run. */
+/*
+ * Call these around every utility statement, and pass the result of the first to the second.  That
+ * result is a copy of the statement, as execution changes the tree; or NULL if nothing is to be
+ * done afterwards.
+ */
 extern Node *source_ddl_before_statement(Node *statement);
 extern void source_ddl_after_statement(const Node *statement);
 

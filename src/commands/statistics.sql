@@ -1,5 +1,6 @@
--- pg_read_all_data can read pg_statistic, so ANALYZE must take no sample of a private relation.
--- No query is planned on these.  This file comes after all that create one.
+-- pg_read_all_data can read pg_statistic, so ANALYZE must take no sample of a private table.
+-- No query is planned on private tables, so they need no statistics.  This file must come after
+-- every file that creates one.
 DO $$
 DECLARE
 	alteration text;

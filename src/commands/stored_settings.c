@@ -1,6 +1,11 @@
 /*
  * stored_settings.c
- *	  Choose what a dynamic table keeps of the session that defines it.
+ *	  Choose which settings of the defining session a dynamic table stores.
+ *
+ * A query's result can depend on settings, such as TimeZone or a custom setting that a row
+ * security policy reads.  Workers have no user's session, so every refresh runs under the values
+ * stored in the table's Definition.  The Definition also lists the sources whose policies the
+ * owner has accepted as filters of the query.
  */
 #include "postgres.h"
 
@@ -9,6 +14,7 @@
 #include "utils/rel.h"
 
 #include "catalog/access.h"
+#include "catalog/locks.h"
 #include "commands/command_target.h"
 #include "commands/stored_settings.h"
 #include "query/query_settings.h"
@@ -18,7 +24,10 @@
 
 PG_FUNCTION_INFO_V1(dt_accept_policies);
 
-/* The owner decides which policies are part of the query, and the session gives the values. */
+/*
+ * The session's values of the settings that the query reads, as DefElems.  The query is rewritten
+ * as the table's owner, so that it includes the policies that apply to the owner.
+ */
 static List *
 settings_of_query(const Definition *definition)
 {
@@ -34,6 +43,8 @@ settings_of_query(const Definition *definition)
 void
 stored_settings_capture(Definition *definition)
 {
+	Assert(lock_is_held(definition->relid, LOCK_TO_REDEFINE));
+
 	definition->settings = owner_capture_settings();
 	definition->settings = list_concat(definition->settings, settings_of_query(definition));
 	definition->accepted_policies = plans_sources_under_policy(definition->relid);

@@ -2,7 +2,9 @@
  * subscriptions.c
  *	  Follow the statements that can make a subscription depend on a source's key.
  *
- * source/subscriber.c says what then happens, and why.
+ * Tracking gives a table REPLICA IDENTITY FULL, under which a subscription may be unable to find
+ * the rows to change.  After a statement that may have brought this about, such tables get their
+ * own replica identities back.  source/subscriber.c has the details.
  */
 #include "postgres.h"
 
@@ -33,6 +35,7 @@ may_change_keys(const AlterTableStmt *statement)
 	return false;
 }
 
+/* Does the statement create a replication slot on the publisher? */
 static bool
 creates_slot(const CreateSubscriptionStmt *statement)
 {
@@ -54,7 +57,11 @@ restore_all_identities(void *unused)
 	subscriber_restore_identities(InvalidOid);
 }
 
-/* A rollback would leave the new slot on the publisher, where it would hold WAL for ever. */
+/*
+ * Restore the identities after CREATE SUBSCRIPTION has created a slot.  If that fails, drop the
+ * subscription before raising the error: a rollback alone would leave the slot on the publisher,
+ * where it would hold WAL for ever.
+ */
 static void
 follow_new_subscription(char *name)
 {
@@ -82,6 +89,7 @@ follow_statement(const Node *statement)
 		subscriber_restore_identities(InvalidOid);
 }
 
+/* Can the statement add tables to a subscription, or change a subscribed table's keys? */
 static bool
 is_followed(const Node *statement)
 {

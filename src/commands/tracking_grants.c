@@ -1,6 +1,10 @@
 /*
  * tracking_grants.c
- *	  Keep the roles that allow_tracking() named in step with DDL.
+ *	  Grant and revoke the privilege to track a table, and keep it in step with DDL.
+ *
+ * A role that allow_tracking() has named is a "tracker" of the table, and may build dynamic tables
+ * and streams on it.  Trackers are stored in the table's security label, of which PostgreSQL's
+ * dependencies on roles know nothing.
  */
 #include "postgres.h"
 
@@ -22,6 +26,7 @@
 PG_FUNCTION_INFO_V1(dt_allow_tracking);
 PG_FUNCTION_INFO_V1(dt_disallow_tracking);
 
+/* A text argument parsed as one identifier, so that it is folded to lower case unless quoted. */
 static char *
 role_argument(FunctionCallInfo fcinfo, int number)
 {
@@ -34,6 +39,7 @@ role_argument(FunctionCallInfo fcinfo, int number)
 	return strVal(linitial(names));
 }
 
+/* The body of allow_tracking(table_name, role) and of disallow_tracking(). */
 static void
 set_tracker(FunctionCallInfo fcinfo, bool allow)
 {
@@ -49,6 +55,8 @@ set_tracker(FunctionCallInfo fcinfo, bool allow)
 				(errcode(ERRCODE_WRONG_OBJECT_TYPE),
 				 errmsg("\"%s\" is not a table or dynamic table", get_rel_name(relid)),
 				 errhint("For a view, name the tables that it reads.")));
+
+	/* Revoking from a role that no longer exists is no error. */
 	role = get_role_oid(role_name, !allow);
 
 	command_target_lock(relid);

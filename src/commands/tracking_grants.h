@@ -1,16 +1,16 @@
 /*
  * tracking_grants.h
- *	  Keep the roles that allow_tracking() named in step with DDL.
+ *	  Grant and revoke the privilege to track a table, and keep it in step with DDL.
  */
 #ifndef DT_COMMANDS_TRACKING_GRANTS_H
 #define DT_COMMANDS_TRACKING_GRANTS_H
 
 #include "nodes/parsenodes.h"
 
-/* After SECURITY LABEL, by which a dump is restored. */
+/* Call after SECURITY LABEL.  A restored label has the role OIDs of another cluster, which this corrects. */
 extern void tracking_grants_follow_label(const SecLabelStmt *statement);
 
-/* Of RoleSpecs, after DROP OWNED or DROP ROLE. */
+/* Call after DROP OWNED or DROP ROLE, with its RoleSpecs.  Revokes the privilege from those roles. */
 extern void tracking_grants_forget(List *roles);
 
 #endif

@@ -1,6 +1,9 @@
 /*
  * update.c
- *	  Take up work again after ALTER EXTENSION UPDATE.
+ *	  Resume work after ALTER EXTENSION UPDATE.
+ *
+ * While the extension's SQL is of another version than the library, nothing is refreshed or
+ * consumed; see catalog/version.c.  This file does the part of an update that its script cannot.
  */
 #include "postgres.h"
 
@@ -25,7 +28,7 @@ update_is_pending(const AlterExtensionStmt *statement)
 	return strcmp(statement->extname, EXTENSION_NAME) == 0 && !version_is_current();
 }
 
-/* Version 0.1.0 let ANALYZE keep samples of operator state and of private relations. */
+/* Version 0.1.0 let ANALYZE keep samples of state tables and private tables.  Remove them. */
 static void
 conceal_statistics(void)
 {
@@ -43,13 +46,14 @@ conceal_statistics(void)
 	table_close(pg_class, AccessShareLock);
 }
 
-/* No stream could be consumed while the versions differed, so that time must not make one stale. */
 void
 update_finish(void)
 {
 	CommandCounterIncrement();
 	if (!version_is_current())
 		return;
+
+	/* No stream could be consumed while the versions differed, so that time must not make one stale. */
 	retention_renew_all();
 	conceal_statistics();
 	definition_update_trackers();

@@ -1,16 +1,16 @@
 /*
  * update.h
- *	  Take up work again after ALTER EXTENSION UPDATE.
+ *	  Resume work after ALTER EXTENSION UPDATE.
  */
 #ifndef DT_COMMANDS_UPDATE_H
 #define DT_COMMANDS_UPDATE_H
 
 #include "nodes/parsenodes.h"
 
-/* Before a statement: would it update the extension from another version than the library's? */
+/* Ask before the statement runs: does it update this extension, from another version than the library's? */
 extern bool update_is_pending(const AlterExtensionStmt *statement);
 
-/* After such a statement. */
+/* Call after such a statement.  Does nothing if the versions still differ. */
 extern void update_finish(void);
 
 #endif

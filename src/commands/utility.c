@@ -1,9 +1,13 @@
 /*
  * utility.c
- *	  Our part in PostgreSQL's own statements.
+ *	  The steps that the extension adds to each type of utility statement.
  *
- * This runs for every utility statement of every database, so it looks at a
- * statement's type before it looks in any catalog.
+ * Each function here handles one type of statement.  It calls utility_call_run() at the point
+ * where PostgreSQL is to run the statement, with the steps of other files before and after.  For
+ * the steps that surround all of this, see hooks.c.
+ *
+ * This code runs for every utility statement of every database, so it looks at the statement's
+ * type before it looks in any catalog.
  */
 #include "postgres.h"
 
@@ -48,33 +52,34 @@ has_command(const AlterTableStmt *statement, AlterTableType type)
 	return false;
 }
 
+/* ALTER TABLE, and the forms of ALTER VIEW, ALTER MATERIALIZED VIEW and others that share its node. */
 static void
-alter_table(UtilityCall *call)
+alter_table(UtilityCall *call, const AlterTableStmt *statement)
 {
-	AlterTableStmt *statement = castNode(AlterTableStmt, call->statement->utilityStmt);
 	bool changes_identity = has_command(statement, AT_ReplicaIdentity);
 	bool changes_owner = has_command(statement, AT_ChangeOwner);
-	Oid given = changes_owner ? command_target_find(statement->relation) : InvalidOid;
-	List *owners = OidIsValid(given) ? owner_change_relation_owners(given) : NIL;
+	Oid relid = changes_owner ? command_target_find(statement->relation) : InvalidOid;
+	List *former_owners = OidIsValid(relid) ? owner_change_relation_owners(relid) : NIL;
 
 	if (has_command(statement, AT_SetRelOptions) || has_command(statement, AT_ResetRelOptions))
 		options_ddl_alter(call);
 	else
 		utility_call_run(call);
+	if (!(changes_identity || changes_owner) || !is_installed())
+		return;
 
-	if ((changes_identity || changes_owner) && is_installed())
+	/* Only now is the relation locked, so the name may have come to mean another. */
+	CommandCounterIncrement();
+	relid = command_target_find(statement->relation);
+	if (changes_identity)
 	{
-		CommandCounterIncrement();
-		if (changes_identity)
-		{
-			tracking_keep_identity(command_target_find(statement->relation));
-			identity_dump_follow_change(command_target_find(statement->relation), partitions_ancestors(command_target_find(statement->relation)));
-		}
-		if (changes_owner)
-		{
-			state_follow_owner(command_target_find(statement->relation));
-			owner_change_follow_relation(command_target_find(statement->relation), owners);
-		}
+		tracking_keep_identity(relid);
+		identity_dump_follow_change(relid, partitions_ancestors(relid));
+	}
+	if (changes_owner)
+	{
+		state_follow_owner(relid);
+		owner_change_follow_relation(relid, former_owners);
 	}
 }
 
@@ -97,6 +102,7 @@ reassign_owned(UtilityCall *call)
 	owner_change_follow_tasks(task_owners);
 }
 
+/* ALTER ... OWNER TO, for objects other than relations.  A task is stored as a function. */
 static void
 alter_owner(UtilityCall *call, const AlterOwnerStmt *statement)
 {
@@ -112,8 +118,9 @@ alter_owner(UtilityCall *call, const AlterOwnerStmt *statement)
 	owner_change_follow_tasks(owners);
 }
 
+/* DROP OWNED and DROP ROLE.  Both take away the privilege to track a table. */
 static void
-retire_roles(UtilityCall *call, List *roles)
+drop_roles_or_owned(UtilityCall *call, List *roles)
 {
 	utility_call_run(call);
 	CommandCounterIncrement();
@@ -121,9 +128,12 @@ retire_roles(UtilityCall *call, List *roles)
 		tracking_grants_forget(roles);
 }
 
-/* During a restore, a refresh can make a table's index before the dump's copy comes. */
+/*
+ * While a dump is being restored, a refresh may give a dynamic table its index before the dump's
+ * CREATE INDEX arrives.  Drop that index, so that the statement does not fail on its name.
+ */
 static void
-make_way_for_index(const IndexStmt *statement)
+drop_index_before_restore(const IndexStmt *statement)
 {
 	Oid relid;
 
@@ -143,17 +153,15 @@ refresh_view(UtilityCall *call, RefreshMatViewStmt *statement)
 	Oid relid = command_target_find(statement->relation);
 
 	guards_check_refresh(relid);
-	if (!is_dynamic_table(relid) || !is_installed())
-	{
+	if (is_dynamic_table(relid) && is_installed())
+		refresh_statement_execute(statement, relid);
+	else
 		utility_call_run(call);
-		return;
-	}
-
-	refresh_statement_execute(statement, relid);
 }
 
+/* CREATE OR REPLACE VIEW can close a cycle of dynamic tables, or change what they read. */
 static void
-replace_view(UtilityCall *call, const ViewStmt *statement)
+create_view(UtilityCall *call, const ViewStmt *statement)
 {
 	Oid relid;
 
@@ -173,9 +181,10 @@ static void
 rename_object(UtilityCall *call, const RenameStmt *statement)
 {
 	List *conditions = expectations_before_rename(statement);
-	Oid relid = statement->renameType == OBJECT_TABLE || statement->renameType == OBJECT_INDEX ? command_target_find(statement->relation) : InvalidOid;
+	bool may_be_source = statement->renameType == OBJECT_TABLE || statement->renameType == OBJECT_INDEX;
+	Oid relid = may_be_source ? command_target_find(statement->relation) : InvalidOid;
 
-	database_make_way((Node *) statement);
+	database_before_statement((Node *) statement);
 	if (statement->renameType == OBJECT_FOREIGN_SERVER && server_find(&warehouse_kind, strVal(statement->object), true) != NULL)
 		warehouse_check_new_name(statement->newname);
 
@@ -184,6 +193,8 @@ rename_object(UtilityCall *call, const RenameStmt *statement)
 		definition_update_trackers();
 	utility_call_run(call);
 	CommandCounterIncrement();
+
+	/* Labels name roles and sources, so that a dump can be restored where the OIDs differ. */
 	if (statement->renameType == OBJECT_ROLE && is_installed())
 		definition_update_trackers();
 	else if (statement->renameType == OBJECT_SCHEMA && is_installed())
@@ -193,6 +204,7 @@ rename_object(UtilityCall *call, const RenameStmt *statement)
 	expectations_after_rename(conditions);
 }
 
+/* CREATE and ALTER PUBLICATION must not make the writes of a tracked table fail. */
 static void
 change_publication(UtilityCall *call)
 {
@@ -216,13 +228,13 @@ utility_process(UtilityCall *call)
 			options_ddl_create(call);
 			return;
 		case T_AlterTableStmt:
-			alter_table(call);
+			alter_table(call, (AlterTableStmt *) statement);
 			return;
 		case T_RefreshMatViewStmt:
 			refresh_view(call, (RefreshMatViewStmt *) statement);
 			return;
 		case T_ViewStmt:
-			replace_view(call, (ViewStmt *) statement);
+			create_view(call, (ViewStmt *) statement);
 			return;
 		case T_RenameStmt:
 			rename_object(call, (RenameStmt *) statement);
@@ -238,10 +250,10 @@ utility_process(UtilityCall *call)
 			alter_owner(call, (AlterOwnerStmt *) statement);
 			return;
 		case T_DropOwnedStmt:
-			retire_roles(call, ((DropOwnedStmt *) statement)->roles);
+			drop_roles_or_owned(call, ((DropOwnedStmt *) statement)->roles);
 			return;
 		case T_DropRoleStmt:
-			retire_roles(call, ((DropRoleStmt *) statement)->roles);
+			drop_roles_or_owned(call, ((DropRoleStmt *) statement)->roles);
 			return;
 		case T_SecLabelStmt:
 			utility_call_run(call);
@@ -259,7 +271,7 @@ utility_process(UtilityCall *call)
 			break;
 		case T_IndexStmt:
 			guards_check_index((IndexStmt *) statement);
-			make_way_for_index((IndexStmt *) statement);
+			drop_index_before_restore((IndexStmt *) statement);
 			break;
 		case T_DropStmt:
 			drops_before_statement((DropStmt *) statement);
@@ -269,7 +281,7 @@ utility_process(UtilityCall *call)
 			guards_check_write_statement(statement);
 			break;
 		default:
-			database_make_way(statement);
+			database_before_statement(statement);
 			break;
 	}
 	utility_call_run(call);
