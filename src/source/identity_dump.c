@@ -26,13 +26,13 @@
 
 #include "capture/tracking.h"
 #include "catalog/access.h"
-#include "catalog/foreign_server.h"
 #include "catalog/label.h"
 #include "catalog/private_table.h"
 #include "catalog/restore.h"
 #include "changelog/offset.h"
 #include "source/identity_dump.h"
 #include "source/replica_identity.h"
+#include "util/run_utility.h"
 
 #define PROVIDER "dynamic_tables_identities"
 
@@ -176,7 +176,7 @@ give_back(const Mention *table, const Mention *claim)
 	if (strcmp(table->name, claim->name) != 0 || !is_trusted(claim, table))
 		return false;
 	made_full = list_delete_ptr(made_full, unconstify(Mention *, table));
-	catalog_execute(psprintf("ALTER TABLE ONLY %s REPLICA IDENTITY %s", access_qualified_name(table->relid),
+	run_utility_sql(psprintf("ALTER TABLE ONLY %s REPLICA IDENTITY %s", access_qualified_name(table->relid),
 							 NameStr(claim->identity)));
 	return true;
 }

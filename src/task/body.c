@@ -25,10 +25,10 @@
 #include "utils/snapmgr.h"
 #include "utils/timeout.h"
 
-#include "catalog/foreign_server.h"
 #include "compat.h"
-#include "util/attempt.h"
 #include "task/body.h"
+#include "util/attempt.h"
+#include "util/run_utility.h"
 
 /* Where its first two tokens and its last one begin. */
 typedef struct Outline
@@ -108,7 +108,7 @@ check_body(const char *body)
 	else if (check_function_bodies)
 	{
 		/* PL/pgSQL compiles all of a block before it runs any. */
-		catalog_execute(psprintf("DO %s", quote_literal_cstr(psprintf("BEGIN RETURN; %s\n%s END", body,
+		run_utility_sql(psprintf("DO %s", quote_literal_cstr(psprintf("BEGIN RETURN; %s\n%s END", body,
 																	  *outline.last == ';' ? "" : ";"))));
 	}
 }

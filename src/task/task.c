@@ -26,12 +26,12 @@
 #include "utils/syscache.h"
 
 #include "catalog/definition.h"
-#include "catalog/scheduler_signal.h"
 #include "catalog/label.h"
-#include "catalog/foreign_server.h"
 #include "catalog/private_table.h"
-#include "util/owner.h"
+#include "catalog/scheduler_signal.h"
 #include "task/task.h"
+#include "util/owner.h"
+#include "util/run_utility.h"
 
 #define PROVIDER "dynamic_tables_task"
 #define AFTER_PREFIX "after."
@@ -300,7 +300,7 @@ function_signature(const Task *task)
 void
 task_create(Task *task)
 {
-	catalog_execute(psprintf("CREATE FUNCTION %s RETURNS dynamic_tables.task RETURN NULL::dynamic_tables.task",
+	run_utility_sql(psprintf("CREATE FUNCTION %s RETURNS dynamic_tables.task RETURN NULL::dynamic_tables.task",
 							 function_signature(task)));
 	task->oid = label_carrier_function(task->schema, TASK_NAME_PREFIX, task->name);
 }
@@ -318,14 +318,14 @@ task_write(const Task *task)
 void
 task_set_comment(const Task *task, const char *comment)
 {
-	catalog_execute(psprintf("COMMENT ON FUNCTION %s IS %s", function_signature(task),
+	run_utility_sql(psprintf("COMMENT ON FUNCTION %s IS %s", function_signature(task),
 							 comment != NULL ? quote_literal_cstr(comment) : "NULL"));
 }
 
 void
 task_drop(const Task *task)
 {
-	catalog_execute(psprintf("DROP FUNCTION %s", function_signature(task)));
+	run_utility_sql(psprintf("DROP FUNCTION %s", function_signature(task)));
 	scheduler_signal_send(SCHEDULER_SIGNAL_TASKS);
 }
 

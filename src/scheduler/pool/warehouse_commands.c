@@ -16,10 +16,11 @@
 #include "catalog/private_table.h"
 #include "catalog/warehouses.h"
 #include "refresh/manual.h"
-#include "util/settings.h"
-#include "util/shared.h"
 #include "scheduler/pool/usage.h"
 #include "task/task.h"
+#include "util/run_utility.h"
+#include "util/settings.h"
+#include "util/shared.h"
 
 PG_FUNCTION_INFO_V1(dt_create_warehouse);
 PG_FUNCTION_INFO_V1(dt_alter_warehouse);
@@ -65,7 +66,7 @@ create_server(const char *name, bool or_replace, bool if_not_exists)
 	ServerCreation creation = server_create(&warehouse_kind, name, or_replace, if_not_exists);
 
 	if (creation == SERVER_CREATED)
-		catalog_execute(psprintf("GRANT USAGE ON FOREIGN SERVER %s TO PUBLIC", quote_identifier(name)));
+		run_utility_sql(psprintf("GRANT USAGE ON FOREIGN SERVER %s TO PUBLIC", quote_identifier(name)));
 	return creation != SERVER_SKIPPED;
 }
 
