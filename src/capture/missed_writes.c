@@ -18,7 +18,7 @@
 #include "storage/procarray.h"
 #include "utils/lsyscache.h"
 
-#include "capture/decoding_compat.h"
+#include "internals/decoding_compat.h"
 #include "capture/missed_writes.h"
 #include "capture/tracking.h"
 #include "changelog/log.h"

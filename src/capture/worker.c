@@ -29,7 +29,7 @@
 #include "capture/moves.h"
 #include "capture/plugin.h"
 #include "capture/slot.h"
-#include "capture/startup.h"
+#include "internals/early_decoding.h"
 #include "capture/status.h"
 #include "capture/tracking.h"
 #include "catalog/private_table.h"

@@ -2,8 +2,8 @@
  * old_xacts.h
  *	  Decode the rest of the transactions that were running when the slot was made.
  */
-#ifndef DT_CAPTURE_OLD_XACTS_H
-#define DT_CAPTURE_OLD_XACTS_H
+#ifndef DT_INTERNALS_OLD_XACTS_H
+#define DT_INTERNALS_OLD_XACTS_H
 
 #include "access/xact.h"
 #include "replication/logical.h"

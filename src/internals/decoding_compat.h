@@ -2,8 +2,8 @@
  * decoding_compat.h
  *	  Differences between PostgreSQL's versions in the structures that starting to decode uses.
  */
-#ifndef DT_CAPTURE_DECODING_COMPAT_H
-#define DT_CAPTURE_DECODING_COMPAT_H
+#ifndef DT_INTERNALS_DECODING_COMPAT_H
+#define DT_INTERNALS_DECODING_COMPAT_H
 
 #if PG_VERSION_NUM >= 160000
 #include "utils/relfilenumbermap.h"

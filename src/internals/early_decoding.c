@@ -1,5 +1,5 @@
 /*
- * startup.c
+ * early_decoding.c
  *	  Decode from the moment that the slot was made, whatever was running then.
  *
  * PostgreSQL begins to decode only once every transaction that was running when
@@ -37,10 +37,10 @@
 #include "storage/procarray.h"
 #include "utils/inval.h"
 
-#include "capture/catalog_versions.h"
-#include "capture/decoding_compat.h"
-#include "capture/old_xacts.h"
-#include "capture/startup.h"
+#include "internals/catalog_versions.h"
+#include "internals/decoding_compat.h"
+#include "internals/old_xacts.h"
+#include "internals/early_decoding.h"
 #include "capture/status.h"
 
 #define RECORDS_PER_HEARTBEAT 65536

@@ -2,8 +2,8 @@
  * catalog_versions.h
  *	  Find the versions of catalog rows that a range of transactions wrote.
  */
-#ifndef DT_CAPTURE_CATALOG_VERSIONS_H
-#define DT_CAPTURE_CATALOG_VERSIONS_H
+#ifndef DT_INTERNALS_CATALOG_VERSIONS_H
+#define DT_INTERNALS_CATALOG_VERSIONS_H
 
 #include "storage/itemptr.h"
 #include "utils/relcache.h"

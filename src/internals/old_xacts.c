@@ -32,9 +32,9 @@
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
-#include "capture/catalog_versions.h"
-#include "capture/decoding_compat.h"
-#include "capture/old_xacts.h"
+#include "internals/catalog_versions.h"
+#include "internals/decoding_compat.h"
+#include "internals/old_xacts.h"
 
 struct OldXacts
 {

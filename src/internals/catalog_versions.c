@@ -20,7 +20,7 @@
 #include "utils/fmgroids.h"
 #include "utils/snapmgr.h"
 
-#include "capture/catalog_versions.h"
+#include "internals/catalog_versions.h"
 #include "capture/status.h"
 
 /* These catalogs can be very large, and decoding reads none of them. */

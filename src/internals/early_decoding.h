@@ -1,9 +1,9 @@
 /*
- * startup.h
+ * early_decoding.h
  *	  Decode from the moment that the slot was made, whatever was running then.
  */
-#ifndef DT_CAPTURE_STARTUP_H
-#define DT_CAPTURE_STARTUP_H
+#ifndef DT_INTERNALS_EARLY_DECODING_H
+#define DT_INTERNALS_EARLY_DECODING_H
 
 #include "replication/logical.h"
 
