@@ -1,9 +1,17 @@
 /*
  * compat.h
  *	  Differences between the versions of PostgreSQL that we build on.
+ *
+ * Where a later version has added a name, earlier ones get that name here.  Every
+ * other name begins with "compat".  Only supported interfaces belong in this file;
+ * the others are in internals/.
  */
 #ifndef DT_COMPAT_H
 #define DT_COMPAT_H
+
+#if PG_VERSION_NUM < 150000
+#error "dynamic_tables needs PostgreSQL 15 or later"
+#endif
 
 #include "access/genam.h"
 #include "access/tableam.h"
@@ -15,6 +23,15 @@
 #include "rewrite/rewriteHandler.h"
 #include "tcop/pquery.h"
 
+#if PG_VERSION_NUM >= 160000
+#include "varatt.h"
+#endif
+
+/*
+ * Query trees
+ */
+
+/* The tags of the SQL/JSON expression nodes that this version has, for the end of an initializer. */
 #if PG_VERSION_NUM >= 170000
 #define COMPAT_JSON_NODES T_JsonValueExpr, T_JsonConstructorExpr, T_JsonIsPredicate, T_JsonExpr, T_JsonBehavior
 #elif PG_VERSION_NUM >= 160000
@@ -35,27 +52,7 @@ compat_is_json_aggregate(const Node *node)
 #endif
 }
 
-static inline void
-compat_executor_run(QueryDesc *query)
-{
-#if PG_VERSION_NUM >= 180000
-	ExecutorRun(query, ForwardScanDirection, 0);
-#else
-	ExecutorRun(query, ForwardScanDirection, 0, true);
-#endif
-}
-
-/* To its end, dropping any rows. */
-static inline void
-compat_portal_run(Portal portal, bool is_top_level)
-{
-#if PG_VERSION_NUM >= 180000
-	PortalRun(portal, FETCH_ALL, is_top_level, None_Receiver, None_Receiver, NULL);
-#else
-	PortalRun(portal, FETCH_ALL, is_top_level, true, None_Receiver, None_Receiver, NULL);
-#endif
-}
-
+/* The columns that "query" reads of one of its range table entries, as in RTEPermissionInfo.selectedCols. */
 static inline Bitmapset *
 compat_selected_columns(Query *query, RangeTblEntry *entry)
 {
@@ -79,7 +76,7 @@ compat_is_view(const RangeTblEntry *entry)
 #endif
 }
 
-/* For a query whose one range table entry is a copy of one of "owner". */
+/* For a query whose one range table entry is a copy of an entry of "owner": check the same privileges on it. */
 static inline void
 compat_copy_privileges(Query *query, const Query *owner)
 {
@@ -101,7 +98,7 @@ compat_set_range_table(Query *query, const ParseState *state)
 #endif
 }
 
-/* The entry's columns as Vars of entry 1, with a NULL for each dropped one. */
+/* The entry's columns as Vars of entry 1, with a NULL for each dropped column. */
 static inline List *
 compat_expand_entry(RangeTblEntry *entry)
 {
@@ -135,6 +132,44 @@ compat_flatten_group_exprs(Query *query)
 #endif
 }
 
+/*
+ * Running statements
+ */
+
+/* Run a started query to its end. */
+static inline void
+compat_executor_run(QueryDesc *query)
+{
+#if PG_VERSION_NUM >= 180000
+	ExecutorRun(query, ForwardScanDirection, 0);
+#else
+	ExecutorRun(query, ForwardScanDirection, 0, true);
+#endif
+}
+
+/* Run a portal to its end, and discard any rows. */
+static inline void
+compat_portal_run(Portal portal, bool is_top_level)
+{
+#if PG_VERSION_NUM >= 180000
+	PortalRun(portal, FETCH_ALL, is_top_level, None_Receiver, None_Receiver, NULL);
+#else
+	PortalRun(portal, FETCH_ALL, is_top_level, true, None_Receiver, None_Receiver, NULL);
+#endif
+}
+
+/* Is this AlterTableType that of ALTER COLUMN ... SET EXPRESSION? */
+#if PG_VERSION_NUM >= 170000
+#define compat_sets_expression(type) ((type) == AT_SetExpression)
+#else
+#define compat_sets_expression(type) false
+#endif
+
+/*
+ * Tables and indexes
+ */
+
+/* Is this a virtual generated column? */
 static inline bool
 compat_is_virtual(const FormData_pg_attribute *column)
 {
@@ -145,7 +180,7 @@ compat_is_virtual(const FormData_pg_attribute *column)
 #endif
 }
 
-/* NULL unless it is a virtual generated column. */
+/* The expression of a virtual generated column; NULL for any other column. */
 static inline Node *
 compat_virtual_expression(Relation table, AttrNumber attno)
 {
@@ -155,6 +190,10 @@ compat_virtual_expression(Relation table, AttrNumber attno)
 #endif
 	return NULL;
 }
+
+#if PG_VERSION_NUM < 180000
+#define populate_compact_attribute(desc, index) ((void) 0)
+#endif
 
 /* Create an index without checking privileges, on a table that may be open. */
 static inline ObjectAddress
@@ -179,6 +218,7 @@ compat_index_beginscan(Relation table, Relation index, Snapshot snapshot, int nk
 #endif
 }
 
+/* Index the row in "slot", which has just been inserted.  The indexes of "target" are open. */
 static inline void
 compat_insert_index_tuples(ResultRelInfo *target, EState *estate, TupleTableSlot *slot)
 {
@@ -209,15 +249,15 @@ compat_update_tuple(ResultRelInfo *target, EState *estate, ItemPointer old, Tupl
 #endif
 }
 
-#if PG_VERSION_NUM < 150000
-#error "dynamic_tables needs PostgreSQL 15 or later"
+/* From 15.4 on, DROP DATABASE marks a database as invalid before it removes anything. */
+#ifndef DATCONNLIMIT_INVALID_DB
+#define database_is_invalid_form(form) ((form)->datconnlimit == -2)
 #endif
 
-#if PG_VERSION_NUM >= 160000
-#include "varatt.h"
-#endif
+/*
+ * Privileges
+ */
 
-/* Privileges. */
 #if PG_VERSION_NUM >= 160000
 #define check_query_permissions(query) ExecCheckPermissions((query)->rtable, (query)->rteperminfos, true)
 #else
@@ -233,24 +273,26 @@ compat_update_tuple(ResultRelInfo *target, EState *estate, ItemPointer old, Tupl
 #define aclcheck_TypeRelationId pg_type_aclcheck
 #endif
 
+/* Does the role have the MAINTAIN privilege on the relation? */
 #if PG_VERSION_NUM >= 170000
 #define compat_may_maintain(relid, role) (pg_class_aclcheck(relid, role, ACL_MAINTAIN) == ACLCHECK_OK)
 #else
 #define compat_may_maintain(relid, role) false
 #endif
 
-/* DecodeDateTime() or DecodeTimeOnly(), which from 16 on need somewhere to describe an error. */
-#if PG_VERSION_NUM >= 160000
-#define compat_decode_time(decoder, ...) decoder(__VA_ARGS__, &(DateTimeErrorExtra){0})
+/*
+ * Locks
+ */
+
+/* Does this process hold a lock in exactly this mode? */
+#if PG_VERSION_NUM >= 170000
+#define compat_lock_is_held(tag, mode) LockHeldByMe(tag, mode, false)
 #else
-#define compat_decode_time(decoder, ...) decoder(__VA_ARGS__)
+#define compat_lock_is_held(tag, mode) LockHeldByMe(tag, mode)
 #endif
 
-/* Locks. */
-#if PG_VERSION_NUM >= 170000
-#define lock_held_by_me(tag, mode) LockHeldByMe(tag, mode, false)
-#else
-#define lock_held_by_me(tag, mode) LockHeldByMe(tag, mode)
+#ifndef lock_held_by_me
+#define lock_held_by_me(tag, mode) compat_lock_is_held(tag, mode)
 #endif
 
 /* The VirtualTransactionId of a LockInstanceData. */
@@ -260,48 +302,16 @@ compat_update_tuple(ResultRelInfo *target, EState *estate, ItemPointer old, Tupl
 #define compat_lock_holder(lock) ((VirtualTransactionId){(lock)->backend, (lock)->lxid})
 #endif
 
+#define locks_have_same_vxid(a, b) VirtualTransactionIdEquals(compat_lock_holder(a), compat_lock_holder(b))
+
 /*
- * From 15.9, 16.5 and 17.1 on, whoever updates a row of pg_class must lock it,
- * or else an update in place can be lost.  A library that was built for an
- * earlier minor release may be loaded by a later one, so it looks for the
- * server's function when it runs.  Without that function the lock does nothing
- * but let the caller release it.
+ * Logical decoding and replication
  */
-#ifndef InplaceUpdateTupleLock
-#include <dlfcn.h>
 
-#include "miscadmin.h"
-#include "storage/lock.h"
-#include "utils/syscache.h"
-
-#define InplaceUpdateTupleLock ExclusiveLock
-
-static inline HeapTuple
-SearchSysCacheLockedCopy1(int cache, Datum key)
-{
-	HeapTuple (*servers_own)(int, Datum) = (HeapTuple(*)(int, Datum)) dlsym(RTLD_DEFAULT, "SearchSysCacheLockedCopy1");
-	HeapTuple tuple;
-	LOCKTAG tag;
-
-	Assert(cache == RELOID);
-	if (servers_own != NULL)
-		return servers_own(cache, key);
-	tuple = SearchSysCacheCopy1(cache, key);
-	if (tuple == NULL)
-		return NULL;
-	SET_LOCKTAG_TUPLE(tag, MyDatabaseId, tuple->t_tableOid, ItemPointerGetBlockNumber(&tuple->t_self),
-					  ItemPointerGetOffsetNumber(&tuple->t_self));
-	(void) LockAcquire(&tag, InplaceUpdateTupleLock, false, false);
-	return tuple;
-}
-#endif
-
-/* From 15.4 on, DROP DATABASE marks a database so before it removes anything. */
-#ifndef DATCONNLIMIT_INVALID_DB
-#define database_is_invalid_form(form) ((form)->datconnlimit == -2)
-#endif
-
-/* Logical decoding. */
+/*
+ * The HeapTuple of a decoded change's old or new row, which may be NULL; and the
+ * creation of an ephemeral slot.
+ */
 #if PG_VERSION_NUM >= 170000
 #define decoded_tuple(buffer) (buffer)
 #define create_logical_slot(name) ReplicationSlotCreate(name, true, RS_EPHEMERAL, false, false, false)
@@ -310,6 +320,7 @@ SearchSysCacheLockedCopy1(int cache, Datum key)
 #define create_logical_slot(name) ReplicationSlotCreate(name, true, RS_EPHEMERAL, false)
 #endif
 
+/* Wait for a slot and acquire it, even if it has been invalidated. */
 #if PG_VERSION_NUM >= 180000
 #define acquire_slot(name) ReplicationSlotAcquire(name, false, false)
 #else
@@ -322,6 +333,7 @@ SearchSysCacheLockedCopy1(int cache, Datum key)
 #define slot_is_invalidated(slot) XLogRecPtrIsInvalid((slot)->data.restart_lsn)
 #endif
 
+/* Given a PublicationDesc, do the table's publications send all the columns of its replica identity? */
 #if PG_VERSION_NUM >= 180000
 #define publication_covers_identity(desc)                                     \
 	((!(desc)->pubactions.pubupdate ||                                        \
@@ -334,30 +346,29 @@ SearchSysCacheLockedCopy1(int cache, Datum key)
 	 (!(desc)->pubactions.pubdelete || (desc)->cols_valid_for_delete))
 #endif
 
-/* Failover slots.  slot_make_failover_original() tells whether it changed anything. */
+/* Failover slots, which a standby copies. */
 #if PG_VERSION_NUM >= 170000
 #define HAS_FAILOVER_SLOTS true
 #define slot_is_synced(slot) ((slot)->data.synced != 0)
-#define slot_make_failover_original(slot) \
-	((slot)->data.failover && !(slot)->data.synced ? false : ((slot)->data.synced = 0, (slot)->data.failover = true))
 #define standbys_have_received(position) StandbySlotsHaveCaughtup(position, DEBUG1)
 #else
 #define HAS_FAILOVER_SLOTS false
 #define slot_is_synced(slot) false
-#define slot_make_failover_original(slot) false
 #define standbys_have_received(position) ((void) (position), true)
 #endif
 
-/* Locks and ALTER TABLE. */
-#if PG_VERSION_NUM >= 170000
-#define compat_lock_is_held(tag, mode) LockHeldByMe(tag, mode, false)
-#define compat_sets_expression(type) ((type) == AT_SetExpression)
+/*
+ * Parsing values
+ */
+
+/* DecodeDateTime() or DecodeTimeOnly(), which from 16 on need somewhere to describe an error. */
+#if PG_VERSION_NUM >= 160000
+#define compat_decode_time(decoder, ...) decoder(__VA_ARGS__, &(DateTimeErrorExtra){0})
 #else
-#define compat_lock_is_held(tag, mode) LockHeldByMe(tag, mode)
-#define compat_sets_expression(type) false
+#define compat_decode_time(decoder, ...) decoder(__VA_ARGS__)
 #endif
 
-/* The parser of JSON. */
+/* The result type of a callback of the JSON parser, and the statement that returns from one. */
 #if PG_VERSION_NUM >= 160000
 #define CompatJsonResult JsonParseErrorType
 #define COMPAT_JSON_CONTINUE return JSON_SUCCESS
@@ -370,11 +381,6 @@ SearchSysCacheLockedCopy1(int cache, Datum key)
 #define compat_json_lexer(text, length, encoding) makeJsonLexContextCstringLen(NULL, text, length, encoding, true)
 #else
 #define compat_json_lexer(text, length, encoding) makeJsonLexContextCstringLen((char *) (text), length, encoding, true)
-#endif
-
-/* Tuple descriptors. */
-#if PG_VERSION_NUM < 180000
-#define populate_compact_attribute(desc, index) ((void) 0)
 #endif
 
 #endif

@@ -21,6 +21,7 @@
 
 #include "capture/failover.h"
 #include "compat.h"
+#include "internals/slot_flags.h"
 
 /* A standby that is gone must not get the slot invalidated on the primary. */
 #define STANDBY_PATIENCE_MS 60000
@@ -36,15 +37,7 @@ static struct
 void
 failover_enable(void)
 {
-	bool changed;
-
-	SpinLockAcquire(&MyReplicationSlot->mutex);
-	changed = slot_make_failover_original(MyReplicationSlot);
-	SpinLockRelease(&MyReplicationSlot->mutex);
-	if (!changed)
-		return;
-	ReplicationSlotMarkDirty();
-	ReplicationSlotSave();
+	slot_flags_enable_failover();
 }
 
 XLogRecPtr

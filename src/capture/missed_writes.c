@@ -18,10 +18,10 @@
 #include "storage/procarray.h"
 #include "utils/lsyscache.h"
 
-#include "internals/decoding_compat.h"
 #include "capture/missed_writes.h"
 #include "capture/tracking.h"
 #include "changelog/log.h"
+#include "compat.h"
 
 /* The top-level transactions that are running, as OIDs. */
 static List *

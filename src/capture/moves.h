@@ -5,11 +5,7 @@
 #ifndef DT_CAPTURE_MOVES_H
 #define DT_CAPTURE_MOVES_H
 
-#include "access/xlogreader.h"
 #include "replication/reorderbuffer.h"
-
-/* Call for each WAL record, before it is decoded. */
-extern void moves_mark_record(XLogReaderState *reader);
 
 /*
  * Call for each decoded change, of any table.  Returns the partition that the

@@ -14,6 +14,7 @@
 
 #include "capture/orphan_slots.h"
 #include "compat.h"
+#include "internals/slot_flags.h"
 #include "util/settings.h"
 
 static bool
@@ -117,15 +118,5 @@ orphan_slots_drop_unserved(Oid database)
 void
 orphan_slots_hide_from_upgrade(void)
 {
-	LWLockAcquire(ReplicationSlotControlLock, LW_SHARED);
-	for (int i = 0; i < max_replication_slots; i++)
-	{
-		ReplicationSlot *slot = &ReplicationSlotCtl->replication_slots[i];
-
-		SpinLockAcquire(&slot->mutex);
-		if (is_ours(slot))
-			slot->data.persistency = RS_TEMPORARY;
-		SpinLockRelease(&slot->mutex);
-	}
-	LWLockRelease(ReplicationSlotControlLock);
+	slot_flags_show_as_temporary(is_ours);
 }

@@ -7,7 +7,7 @@
  * enter the table's key into its relation cache entry as the identity index.  The
  * identity stays FULL, so WAL still gets whole old rows.
  *
- * Editing the entry is unsupported, and must be repeated after each invalidation.
+ * internals/relcache_identity.c edits the entry, anew after each invalidation.
  * pglogical calls no hook between opening a table and using it, so there are two
  * occasions.  If the worker has locked the table when the invalidation arrives,
  * we edit at once.  Otherwise pglogical will look the table up by name again,
@@ -17,14 +17,12 @@
 
 #include "access/genam.h"
 #include "access/htup_details.h"
-#include "access/sysattr.h"
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/pg_index.h"
 #include "miscadmin.h"
 #include "postmaster/bgworker.h"
 #include "storage/lock.h"
-#include "storage/sinval.h"
 #include "tcop/pquery.h"
 #include "utils/inval.h"
 #include "utils/memutils.h"
@@ -34,6 +32,7 @@
 #include "capture/pglogical_apply.h"
 #include "catalog/private_table.h"
 #include "compat.h"
+#include "internals/relcache_identity.h"
 
 /* After so many invalidations the candidates are listed anew, which forgets dropped relations. */
 #define MAX_ADDED_CANDIDATES 1000
@@ -95,17 +94,9 @@ static void
 enter_key(Relation table)
 {
 	Form_pg_index key = find_key(table);
-	MemoryContext caller;
 
-	if (key == NULL)
-		return;
-	table->rd_replidindex = key->indexrelid;
-
-	/* With pglogical.use_spi the worker asks for the columns, which the entry may have cached as none. */
-	caller = MemoryContextSwitchTo(CacheMemoryContext);
-	for (int i = 0; i < key->indnkeyatts; i++)
-		table->rd_idattr = bms_add_member(table->rd_idattr, key->indkey.values[i] - FirstLowInvalidHeapAttributeNumber);
-	MemoryContextSwitchTo(caller);
+	if (key != NULL)
+		relcache_identity_set_index(table, key);
 }
 
 static void
@@ -172,7 +163,7 @@ pglogical_apply_note_schema_search(const ObjectAccessNamespaceSearch *search)
 	if (!OidIsValid(installed_extension()))
 		return;
 
-	/* The table is not locked yet.  If this counter moves, PostgreSQL repeats the lookup once it has the lock. */
-	SharedInvalidMessageCounter++;
+	/* The table is not locked yet.  The repeated lookup calls this function again once it is. */
+	relcache_identity_repeat_lookup();
 	edit_locked_candidates();
 }

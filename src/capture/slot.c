@@ -184,7 +184,7 @@ acquire_existing(const CaptureState *state)
 
 /*
  * Make the slot, and return the position from which it decodes.  This waits for
- * no transaction.  The slot stays unconfirmed for now: see startup.c.
+ * no transaction.  The slot stays unconfirmed for now: see internals/early_decoding.c.
  */
 static XLogRecPtr
 create_slot(void)

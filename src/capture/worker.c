@@ -26,13 +26,13 @@
 #include "utils/timestamp.h"
 
 #include "capture/failover.h"
-#include "capture/moves.h"
 #include "capture/plugin.h"
 #include "capture/slot.h"
-#include "internals/early_decoding.h"
 #include "capture/status.h"
 #include "capture/tracking.h"
 #include "catalog/private_table.h"
+#include "internals/early_decoding.h"
+#include "internals/partition_move.h"
 #include "util/attempt.h"
 #include "util/process.h"
 #include "internals/replication_origin.h"
@@ -50,7 +50,7 @@ typedef struct Capture
 {
 	Oid extension;
 	LogicalDecodingContext *decoding;
-	Startup *startup; /* NULL once the slot has been confirmed */
+	EarlyDecoding *early_decoding; /* NULL once the slot has been confirmed */
 	CaptureState stored;
 	XLogRecPtr flushed;	   /* how far the last finished round could see */
 	bool others_committed; /* since the stored position */
@@ -89,7 +89,7 @@ open_decoding(Capture *capture)
 	capture->invalidations_end = capture_wal_end();
 	XLogBeginRead(capture->decoding->reader, MyReplicationSlot->data.restart_lsn);
 	if (XLogRecPtrIsInvalid(MyReplicationSlot->data.confirmed_flush))
-		capture->startup = startup_begin(capture->decoding);
+		capture->early_decoding = early_decoding_begin(capture->decoding, capture_wal_end, capture_heartbeat);
 	else
 		failover_enable();
 	transaction_commit();
@@ -180,9 +180,9 @@ decode_until(Capture *capture, XLogRecPtr flushed)
 		}
 		if (XLogRecGetRmid(reader) == RM_XACT_ID)
 			note_transaction_record(capture, reader);
-		moves_mark_record(reader);
-		if (capture->startup != NULL)
-			startup_process_record(capture->startup);
+		partition_move_mark_record(reader);
+		if (capture->early_decoding != NULL)
+			early_decoding_process_record(capture->early_decoding);
 		else
 			LogicalDecodingProcessRecord(capture->decoding, reader);
 
@@ -215,9 +215,9 @@ slot_should_advance(const Capture *capture)
 {
 	const ReplicationSlot *slot = MyReplicationSlot;
 
-	if (capture->startup != NULL)
-		return startup_end_position(capture->startup) > capture->stored.position &&
-			   startup_end_position(capture->startup) < decoded_position(capture);
+	if (capture->early_decoding != NULL)
+		return early_decoding_end_position(capture->early_decoding) > capture->stored.position &&
+			   early_decoding_end_position(capture->early_decoding) < decoded_position(capture);
 	return may_confirm(capture) &&
 		   (capture->others_committed || failover_is_awaited(capture->stored.position) ||
 			decoded_position(capture) >= capture->stored.position + NOTABLE_WAL ||
@@ -303,13 +303,13 @@ run_round(Capture *capture, XLogRecPtr flushed)
 	return finished;
 }
 
-/* Confirm the slot for the first time, as soon as start-up allows it. */
+/* Confirm the slot for the first time, as soon as early decoding allows it. */
 static void
-try_to_end_startup(Capture *capture)
+try_to_end_early_decoding(Capture *capture)
 {
-	XLogRecPtr end = startup_end_position(capture->startup);
+	XLogRecPtr end = early_decoding_end_position(capture->early_decoding);
 
-	startup_advance(capture->startup);
+	early_decoding_advance(capture->early_decoding);
 	if (XLogRecPtrIsInvalid(end) || end > capture->stored.position)
 		return;
 
@@ -319,7 +319,7 @@ try_to_end_startup(Capture *capture)
 	ReplicationSlotMarkDirty();
 	ReplicationSlotSave();
 	failover_enable();
-	capture->startup = NULL;
+	capture->early_decoding = NULL;
 }
 
 static void
@@ -343,8 +343,8 @@ confirm_slot(Capture *capture)
 static void
 advance_slot(Capture *capture)
 {
-	if (capture->startup != NULL)
-		try_to_end_startup(capture);
+	if (capture->early_decoding != NULL)
+		try_to_end_early_decoding(capture);
 	else
 		confirm_slot(capture);
 }

@@ -5,32 +5,19 @@
  * A subscriber asks the publisher for that list, and fails if it lacks a table
  * in it.  Every way to ask ends in the function pg_get_publication_tables().
  *
- * No hook can change what a built-in function returns.  So once the executor
- * has prepared a call of it, we point that call at a wrapper.  That is
- * unsupported, but it comes after views and inlined functions are expanded,
- * covers cached plans, and costs other queries nothing.
+ * Once the executor has prepared a call of that function, we point the call at
+ * a wrapper; see internals/srf_redirect.c.
  */
 #include "postgres.h"
 
 #include "executor/executor.h"
 #include "miscadmin.h"
-#include "nodes/nodeFuncs.h"
 #include "utils/fmgroids.h"
 #include "utils/fmgrprotos.h"
 
 #include "catalog/publication_list.h"
 #include "catalog/unpublished.h"
-
-/* The layout of an element of FunctionScanState.funcstates, which no header gives. */
-typedef struct ScannedFunction
-{
-	SetExprState *call;
-	TupleDesc desc;
-	int ncolumns;
-	Tuplestorestate *rows;
-	int64 nrows;
-	TupleTableSlot *slot;
-} ScannedFunction;
+#include "internals/srf_redirect.h"
 
 /* How many calls of the function the executor has prepared in this process. */
 static uint64 calls_prepared;
@@ -51,32 +38,6 @@ next_published_table(PG_FUNCTION_ARGS)
 	}
 }
 
-static void
-redirect_call(Node *state)
-{
-	if (IsA(state, SetExprState) && ((SetExprState *) state)->func.fn_oid == F_PG_GET_PUBLICATION_TABLES)
-		((SetExprState *) state)->func.fn_addr = next_published_table;
-}
-
-/* A function that returns a set is called by one of these two nodes. */
-static bool
-redirect_calls(PlanState *node, void *context)
-{
-	if (IsA(node, FunctionScanState))
-	{
-		const FunctionScanState *scan = (FunctionScanState *) node;
-
-		for (int i = 0; i < scan->nfuncs; i++)
-			redirect_call((Node *) ((const ScannedFunction *) scan->funcstates)[i].call);
-	}
-	else if (IsA(node, ProjectSetState))
-	{
-		for (int i = 0; i < ((ProjectSetState *) node)->nelems; i++)
-			redirect_call(((ProjectSetState *) node)->elems[i]);
-	}
-	return planstate_tree_walker(node, redirect_calls, context);
-}
-
 void
 publication_list_note_function(Oid function)
 {
@@ -94,5 +55,5 @@ void
 publication_list_after_start(QueryDesc *query, uint64 calls_before)
 {
 	if (calls_prepared != calls_before)
-		(void) redirect_calls(query->planstate, NULL);
+		srf_redirect_calls(query, F_PG_GET_PUBLICATION_TABLES, next_published_table);
 }

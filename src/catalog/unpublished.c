@@ -7,11 +7,9 @@
  * hold whole source rows, and the keys of models.  A publication of all tables
  * would carry a pipe's tables, and stop a subscriber that lacks them.
  *
- * PostgreSQL has no supported way to leave a relation out.  But logical decoding
- * passes over one whose pg_class.relrewrite is set, as that marks the copy that
- * ALTER TABLE is filling, and nothing else reads the field.  So we set it to the
- * relation's own OID, which no such copy has.  Our capture asks for those
- * changes all the same.
+ * Such a relation is "unpublished": it has the mark of internals/relrewrite.c,
+ * which makes logical decoding pass over it.  Our capture asks for its changes
+ * all the same.
  *
  * The extension's own relations are marked here as they are created.  So is a
  * pipe's table when it gets its label, and a dynamic table before a refresh
@@ -21,7 +19,7 @@
  * A relation and its TOAST table must agree.  Otherwise decoding collects long
  * values for a row that never comes, and fails at the next row of another table.
  *
- * TRUNCATE is decoded whatever the field says.  For the list of a publication's
+ * TRUNCATE is decoded whatever the mark says.  For the list of a publication's
  * tables, see publication_list.c.
  */
 #include "postgres.h"
@@ -30,7 +28,6 @@
 #include "access/table.h"
 #include "access/tableam.h"
 #include "access/xact.h"
-#include "catalog/indexing.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_extension.h"
@@ -44,48 +41,15 @@
 
 #include "catalog/unpublished.h"
 #include "compat.h"
+#include "internals/relrewrite.h"
 #include "util/settings.h"
-
-/* Sets "toast" to the relation's TOAST table, if it has one. */
-static bool
-read_mark(Oid relid, Oid *toast)
-{
-	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
-	bool is_marked;
-
-	*toast = InvalidOid;
-	if (!HeapTupleIsValid(tuple))
-		return false;
-	is_marked = ((Form_pg_class) GETSTRUCT(tuple))->relrewrite == relid;
-	*toast = ((Form_pg_class) GETSTRUCT(tuple))->reltoastrelid;
-	ReleaseSysCache(tuple);
-	return is_marked;
-}
 
 bool
 unpublished_is_marked(Oid relid)
 {
 	Oid toast;
 
-	return read_mark(relid, &toast);
-}
-
-/* The tuple lock keeps out VACUUM's update of the row, so VACUUM itself can go on. */
-static void
-write_mark(Oid relid, bool is_unpublished)
-{
-	Relation catalog = table_open(RelationRelationId, RowExclusiveLock);
-	HeapTuple tuple = SearchSysCacheLockedCopy1(RELOID, ObjectIdGetDatum(relid));
-	ItemPointerData location;
-
-	if (!HeapTupleIsValid(tuple))
-		elog(ERROR, "cache lookup failed for relation %u", relid);
-	location = tuple->t_self;
-	((Form_pg_class) GETSTRUCT(tuple))->relrewrite = is_unpublished ? relid : InvalidOid;
-	CatalogTupleUpdate(catalog, &location, tuple);
-	UnlockTuple(catalog, &location, InplaceUpdateTupleLock);
-	table_close(catalog, RowExclusiveLock);
-	CommandCounterIncrement();
+	return relrewrite_is_marked(relid, &toast);
 }
 
 void
@@ -93,10 +57,10 @@ unpublished_mark(Oid relid, bool is_unpublished)
 {
 	Oid toast;
 
-	if (read_mark(relid, &toast) != is_unpublished)
-		write_mark(relid, is_unpublished);
+	if (relrewrite_is_marked(relid, &toast) != is_unpublished)
+		relrewrite_set_mark(relid, is_unpublished);
 	if (OidIsValid(toast) && unpublished_is_marked(toast) != is_unpublished)
-		write_mark(toast, is_unpublished);
+		relrewrite_set_mark(toast, is_unpublished);
 }
 
 /* Unlike is_private_table(), this holds while the extension's script runs. */

@@ -8,7 +8,7 @@
  * call.  No other transaction sees this.
  *
  * The function manager's hook is not given a call's arguments, so it points the
- * call at a wrapper.  That use of the hook is unsupported.
+ * call at a wrapper.  See internals/fmgr_redirect.c.
  */
 #include "postgres.h"
 
@@ -25,6 +25,8 @@
 #include "capture/tracking.h"
 #include "catalog/private_table.h"
 #include "commands/pglogical.h"
+#include "internals/fmgr_redirect.h"
+#include "internals/relreplident.h"
 
 typedef struct WrappedFunction
 {
@@ -66,12 +68,12 @@ call_with_own_identities(FunctionCallInfo fcinfo, List *relids)
 		LockRelationOid(relid, ShareUpdateExclusiveLock);
 		if (!tracking_identity_is_full(relid) || !tracking_is_on(relid))
 			continue;
-		(void) tracking_set_identity(relid, tracking_former_identity(relid));
+		(void) relreplident_set(relid, tracking_former_identity(relid));
 		changed = lappend_oid(changed, relid);
 	}
 	result = call_original(fcinfo);
 	foreach(cell, changed)
-		(void) tracking_set_identity(lfirst_oid(cell), REPLICA_IDENTITY_FULL);
+		(void) relreplident_set(lfirst_oid(cell), REPLICA_IDENTITY_FULL);
 	return result;
 }
 
@@ -128,15 +130,11 @@ pglogical_wraps_function(Oid function)
 	return find_function(function) != NULL;
 }
 
-/* "call" lasts for a query, so it may have the wrapper from an earlier row. */
 void
 pglogical_before_call(FmgrInfo *call)
 {
 	WrappedFunction *function = find_function(call->fn_oid);
 
-	if (function == NULL || call->fn_addr == function->wrapper || !belongs_to_pglogical(call->fn_oid) ||
-		!OidIsValid(installed_extension()))
-		return;
-	function->original = call->fn_addr;
-	call->fn_addr = function->wrapper;
+	if (function != NULL && belongs_to_pglogical(call->fn_oid) && OidIsValid(installed_extension()))
+		fmgr_redirect_call(call, function->wrapper, &function->original);
 }

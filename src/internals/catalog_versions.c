@@ -2,8 +2,19 @@
  * catalog_versions.c
  *	  Find the versions of catalog rows that a range of transactions wrote.
  *
- * The WAL from before a slot was made may be gone.  The catalogs still tell
- * which transactions changed them, and the slot's catalog_xmin keeps it so.
+ * This file scans the system catalogs with SnapshotAny, and reads the transaction
+ * IDs in the headers of their tuples, dead ones included.  The slot's catalog_xmin
+ * keeps VACUUM from removing those.
+ *
+ * Why it is needed: early_decoding.c and old_xacts.c must know which transactions
+ * changed the catalog before the slot was made.  PostgreSQL learns that only from
+ * the WAL, and the WAL of that time may be gone.
+ *
+ * What would break it: catalogs that are not heaps, pruning or freezing that ignores
+ * catalog_xmin, or decoding that reads one of the catalogs that is_irrelevant()
+ * names.
+ *
+ * Test: test/t/054_old_transactions.pl.
  */
 #include "postgres.h"
 
@@ -21,7 +32,6 @@
 #include "utils/snapmgr.h"
 
 #include "internals/catalog_versions.h"
-#include "capture/status.h"
 
 /* These catalogs can be very large, and decoding reads none of them. */
 static bool
@@ -92,7 +102,8 @@ scan_catalog(Relation catalog, TransactionId first, TransactionId end, CatalogVe
 }
 
 void
-catalog_versions_scan(TransactionId first, TransactionId end, CatalogVersionCallback callback, void *arg)
+catalog_versions_scan(TransactionId first, TransactionId end, CatalogVersionCallback callback, void *arg,
+					  void (*heartbeat)(void))
 {
 	List *relids = list_catalogs();
 	ListCell *cell;
@@ -104,7 +115,7 @@ catalog_versions_scan(TransactionId first, TransactionId end, CatalogVersionCall
 
 		scan_catalog(catalog, first, end, callback, arg);
 		table_close(catalog, AccessShareLock);
-		capture_heartbeat();
+		heartbeat();
 	}
 	list_free(relids);
 }

@@ -2,12 +2,22 @@
  * deadlock_check.c
  *	  Make this transaction the victim of any deadlock that it is part of.
  *
- * The victim of a deadlock is the first process that looks for it, and
- * PostgreSQL looks once in each lock wait, after deadlock_timeout.  The least
- * deadlock_timeout makes this process first when its own wait closes the cycle.
- * When another process closes the cycle later, this one has to look again.
- * PostgreSQL has no supported way to do that, so a timer calls
- * CheckDeadLockAlert(), the handler of deadlock_timeout, during lock waits.
+ * The victim of a deadlock is the first process that looks for it, and PostgreSQL
+ * looks once in each lock wait, after deadlock_timeout.  The least deadlock_timeout
+ * makes this process first when its own wait closes the cycle.  When another process
+ * closes the cycle later, this one has to look again.  So during lock waits a timer
+ * calls CheckDeadLockAlert(), the handler of deadlock_timeout.
+ *
+ * Why it is needed: a migration that starts to track a table must not make a writer
+ * of the application fail.  lock_timeout would end waits that are part of no
+ * deadlock, and the waits of the migration's later statements cannot be retried by
+ * us.
+ *
+ * What would break it: a ProcSleep() that checks for a deadlock only once however
+ * often it is alerted, or a CheckDeadLockAlert() that does more than set a flag and
+ * the latch.
+ *
+ * Tests: test/specs/tracking_deadlocks.spec; test/t/018_migration_locks.pl.
  */
 #include "postgres.h"
 

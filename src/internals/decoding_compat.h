@@ -1,6 +1,6 @@
 /*
  * decoding_compat.h
- *	  Differences between PostgreSQL's versions in the structures that starting to decode uses.
+ *	  Differences between PostgreSQL's versions in what early_decoding.c and old_xacts.c use.
  */
 #ifndef DT_INTERNALS_DECODING_COMPAT_H
 #define DT_INTERNALS_DECODING_COMPAT_H
@@ -24,13 +24,6 @@
 #define locator_relid(locator) RelidByRelfilenode((locator).spcNode, (locator).relNode)
 #define snapbuild_commit(builder, lsn, xid, nsubxacts, subxacts) \
 	SnapBuildCommitTxn(builder, lsn, xid, nsubxacts, subxacts)
-#endif
-
-/* Of two LockInstanceData. */
-#if PG_VERSION_NUM >= 170000
-#define locks_have_same_vxid(a, b) VirtualTransactionIdEquals((a)->vxid, (b)->vxid)
-#else
-#define locks_have_same_vxid(a, b) ((a)->backend == (b)->backend && (a)->lxid == (b)->lxid)
 #endif
 
 #endif

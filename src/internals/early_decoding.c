@@ -2,28 +2,39 @@
  * early_decoding.c
  *	  Decode from the moment that the slot was made, whatever was running then.
  *
- * PostgreSQL begins to decode only once every transaction that was running when
- * a slot was made has ended, in any database.  But the slot is made on demand,
- * often for a transaction that has written and is waiting for it.  So we give
- * the snapshot builder what it would wait to learn from the WAL: which of the
- * transactions since the oldest running one had changed the catalog and committed.
- * The catalogs tell us that.  Decoding is then PostgreSQL's own, with its
- * historic snapshots.  old_xacts.c sees to the transactions that were running.
+ * PostgreSQL begins to decode only once every transaction that was running when a
+ * slot was made has ended, in any database.  This file gives the snapshot builder
+ * what it would wait to learn from the WAL: which of the transactions since the
+ * oldest running one had changed the catalog and committed.  The catalogs tell that;
+ * see catalog_versions.c.  Decoding is then PostgreSQL's own, with its historic
+ * snapshots.
  *
- * The "start" is the first running-xacts record that the slot's catalog_xmin
- * covers.  From there:
+ * The "start" is the first running-xacts record that the slot's catalog_xmin covers.
+ * An "old" transaction is one that was running at the start; old_xacts.c decodes
+ * those.  From the start, decoding goes through three steps:
  *
- * 1. Old transactions are running.  The builder is right for our database only,
- *    so it gets none of the records at which it would save its state for all slots.
- * 2. They have ended.  The builder gets every record, and saves its state.
+ * 1. Old transactions are running.  The builder is right for our database only, so
+ *    it gets none of the records at which it would save its state for all slots.
+ * 2. The old transactions have ended.  The builder gets every record, and saves its
+ *    state.
  * 3. PostgreSQL proposes a saved state as the slot's restart_lsn.  The slot is
  *    confirmed for the first time, and is an ordinary slot from then on.
  *
- * Until step 3 the slot does not move, so after a restart or a crash the same
- * steps are taken again from the same record.
+ * Until step 3 the slot does not move, so after a restart or a crash the same steps
+ * are taken again from the same record.
  *
- * This drives the snapshot builder through functions that PostgreSQL exports for
- * its own decoding, and does not document for extensions.
+ * Why it is needed: the slot is made on demand, often for a transaction that has
+ * written and is waiting for the slot.  The supported
+ * DecodingContextFindStartpoint() would wait for that transaction for ever, and for
+ * any long transaction in another database.  So this file drives the snapshot
+ * builder through functions that PostgreSQL exports for its own decoding.
+ *
+ * What would break it: a change in the states of snapbuild.c, in the records at
+ * which the builder saves its state, or in the order of saving and raising xmin in
+ * SnapBuildProcessRunningXacts().  Minor releases have changed that file.
+ *
+ * Tests: test/t/052_capture_start.pl; test/t/053_capture_start_busy.pl, for the harm
+ * to other slots.
  */
 #include "postgres.h"
 
@@ -41,16 +52,17 @@
 #include "internals/decoding_compat.h"
 #include "internals/old_xacts.h"
 #include "internals/early_decoding.h"
-#include "capture/status.h"
 
 #define RECORDS_PER_HEARTBEAT 65536
 
-struct Startup
+struct EarlyDecoding
 {
 	LogicalDecodingContext *decoding;
+	XLogRecPtr (*wal_end)(void);
+	void (*heartbeat)(void);
 	OldXacts *old;			 /* NULL after step 1 */
 	XLogRecPtr quiet_start;	 /* the end of the start record, if nothing was running there */
-	TransactionId awaited;	 /* the next step needs a record in which all before this have ended */
+	TransactionId awaited;	 /* the next step needs a running-xacts record that shows no earlier transaction */
 	TransactionId requested; /* the value of "awaited" for which we last wrote such a record */
 };
 
@@ -77,7 +89,7 @@ running_xacts_at(XLogReaderState *reader)
 	return (xl_running_xacts *) XLogRecGetData(reader);
 }
 
-/* Whoever made the slot wrote and flushed such a record. */
+/* Read on to the start, and return its data.  The process that made the slot wrote and flushed such a record. */
 static xl_running_xacts *
 read_to_start(XLogReaderState *reader)
 {
@@ -115,12 +127,13 @@ note_committed_writers(const CatalogVersion *version, void *xids)
 		hash_search(xids, &version->deleter, HASH_ENTER, NULL);
 }
 
-/* Take out of a set those whose commits lie past the reader's record, and return to that record. */
+/* Remove from "xids" the transactions whose commits lie past the start, and bring the reader back to the start. */
 static void
-remove_later_commits(XLogReaderState *reader, HTAB *xids)
+remove_later_commits(const EarlyDecoding *early, HTAB *xids)
 {
+	XLogReaderState *reader = early->decoding->reader;
 	XLogRecPtr start = reader->ReadRecPtr;
-	XLogRecPtr end = capture_wal_end();
+	XLogRecPtr end = early->wal_end();
 
 	XLogFlush(end);
 	for (uint64 records = 1; hash_get_num_entries(xids) > 0 && reader->EndRecPtr < end && read_record(reader); records++)
@@ -129,7 +142,7 @@ remove_later_commits(XLogReaderState *reader, HTAB *xids)
 		TransactionId xid = parse_if_commit(reader, &commit);
 
 		if (records % RECORDS_PER_HEARTBEAT == 0)
-			capture_heartbeat();
+			early->heartbeat();
 		if (!TransactionIdIsValid(xid))
 			continue;
 		hash_search(xids, &xid, HASH_REMOVE, NULL);
@@ -141,7 +154,10 @@ remove_later_commits(XLogReaderState *reader, HTAB *xids)
 	Assert(reader->ReadRecPtr == start);
 }
 
-/* Tell the builder that a set of transactions committed changes of the catalog.  As one commit, that builds one snapshot. */
+/*
+ * Tell the builder that a set of transactions committed changes of the catalog.  They
+ * are passed off as one transaction with subtransactions, so that one snapshot is built.
+ */
 static void
 commit_together(LogicalDecodingContext *decoding, HTAB *set)
 {
@@ -169,12 +185,13 @@ commit_together(LogicalDecodingContext *decoding, HTAB *set)
 
 /* Bring the builder to the catalog as it was at the start record, where the reader is. */
 static void
-make_builder_consistent(LogicalDecodingContext *decoding, TransactionId oldest_xid, TransactionId next_xid)
+make_builder_consistent(const EarlyDecoding *early, TransactionId oldest_xid, TransactionId next_xid)
 {
+	LogicalDecodingContext *decoding = early->decoding;
 	HASHCTL control = {.keysize = sizeof(TransactionId), .entrysize = sizeof(TransactionId), .hcxt = CurrentMemoryContext};
 	HTAB *committed = hash_create("catalog writers", 64, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
 
-	/* The builder takes this to mean that all before the oldest have ended, and that no other has committed. */
+	/* The builder takes this to mean that all transactions before the oldest have ended, and no later one has. */
 	xl_running_xacts before_oldest = {.nextXid = oldest_xid, .oldestRunningXid = oldest_xid};
 
 	SnapBuildProcessRunningXacts(decoding->snapshot_builder, decoding->reader->ReadRecPtr, &before_oldest);
@@ -182,34 +199,36 @@ make_builder_consistent(LogicalDecodingContext *decoding, TransactionId oldest_x
 		elog(ERROR, "could not make the snapshot builder consistent");
 
 	wait_for_commits_under_way();
-	catalog_versions_scan(oldest_xid, next_xid, note_committed_writers, committed);
-	remove_later_commits(decoding->reader, committed);
+	catalog_versions_scan(oldest_xid, next_xid, note_committed_writers, committed, early->heartbeat);
+	remove_later_commits(early, committed);
 	commit_together(decoding, committed);
 	hash_destroy(committed);
 }
 
-Startup *
-startup_begin(LogicalDecodingContext *decoding)
+EarlyDecoding *
+early_decoding_begin(LogicalDecodingContext *decoding, XLogRecPtr (*wal_end)(void), void (*heartbeat)(void))
 {
 	MemoryContext caller = MemoryContextSwitchTo(decoding->context);
-	Startup *startup = palloc0(sizeof(Startup));
+	EarlyDecoding *early = palloc0(sizeof(EarlyDecoding));
 	const xl_running_xacts *running = read_to_start(decoding->reader);
 
 	Assert(IsTransactionState() && XLogRecPtrIsInvalid(MyReplicationSlot->data.confirmed_flush));
-	startup->decoding = decoding;
-	startup->awaited = running->nextXid;
+	early->decoding = decoding;
+	early->wal_end = wal_end;
+	early->heartbeat = heartbeat;
+	early->awaited = running->nextXid;
 	if (running->oldestRunningXid == running->nextXid)
 	{
 		LogicalDecodingProcessRecord(decoding, decoding->reader);
-		startup->quiet_start = decoding->reader->EndRecPtr;
+		early->quiet_start = decoding->reader->EndRecPtr;
 	}
 	else
 	{
-		make_builder_consistent(decoding, running->oldestRunningXid, running->nextXid);
-		startup->old = old_xacts_begin(decoding, running_xacts_at(decoding->reader));
+		make_builder_consistent(early, running->oldestRunningXid, running->nextXid);
+		early->old = old_xacts_begin(decoding, running_xacts_at(decoding->reader), heartbeat);
 	}
 	MemoryContextSwitchTo(caller);
-	return startup;
+	return early;
 }
 
 /*
@@ -217,26 +236,28 @@ startup_begin(LogicalDecodingContext *decoding)
  * raise its xmin past them before it saves its state at that record, yet it saves
  * first and raises after.  So it gets the record an extra time, with a position
  * at which no record begins, and at which no slot will therefore look for a state.
- * While a transaction is in the reorder buffer, it is not proposed as restart_lsn.
+ * A transaction is put into the reorder buffer meanwhile, which keeps that position
+ * from being proposed as restart_lsn.
  */
 static void
-end_old_xacts(Startup *startup, xl_running_xacts *running)
+end_old_xacts(EarlyDecoding *early, xl_running_xacts *running)
 {
-	LogicalDecodingContext *decoding = startup->decoding;
+	LogicalDecodingContext *decoding = early->decoding;
 	XLogRecPtr nowhere = decoding->reader->ReadRecPtr - 1;
 	TransactionId ended = running->oldestRunningXid;
 
+	Assert(early->old != NULL && TransactionIdFollowsOrEquals(ended, early->awaited));
 	TransactionIdRetreat(ended);
 	ReorderBufferProcessXid(decoding->reorder, ended, nowhere);
 	SnapBuildProcessRunningXacts(decoding->snapshot_builder, nowhere, running);
 	ReorderBufferForget(decoding->reorder, ended, nowhere);
 	Assert(MyReplicationSlot->candidate_restart_lsn != nowhere);
 
-	old_xacts_end(startup->old);
-	startup->old = NULL;
+	old_xacts_end(early->old);
+	early->old = NULL;
 }
 
-/* The builder would save its state at these, too. */
+/* Is the reader at a record, other than one of running transactions, at which the builder saves its state? */
 static bool
 is_serialization_point(XLogReaderState *reader)
 {
@@ -246,47 +267,47 @@ is_serialization_point(XLogReaderState *reader)
 }
 
 void
-startup_process_record(Startup *startup)
+early_decoding_process_record(EarlyDecoding *early)
 {
-	LogicalDecodingContext *decoding = startup->decoding;
+	LogicalDecodingContext *decoding = early->decoding;
 	xl_running_xacts *running = running_xacts_at(decoding->reader);
 
-	if (running != NULL && TransactionIdFollowsOrEquals(running->oldestRunningXid, startup->awaited))
+	if (running != NULL && TransactionIdFollowsOrEquals(running->oldestRunningXid, early->awaited))
 	{
-		/* One that ended without a record, as in a crash, would keep restart_lsn from being proposed. */
+		/* A transaction that ended without a record, as in a crash, would keep restart_lsn from being proposed. */
 		ReorderBufferAbortOld(decoding->reorder, running->oldestRunningXid);
-		if (startup->old != NULL)
-			end_old_xacts(startup, running);
-		startup->awaited = running->nextXid;
+		if (early->old != NULL)
+			end_old_xacts(early, running);
+		early->awaited = running->nextXid;
 	}
 
-	if (startup->old == NULL)
+	if (early->old == NULL)
 		LogicalDecodingProcessRecord(decoding, decoding->reader);
 	else if (running == NULL && !is_serialization_point(decoding->reader))
-		old_xacts_process_record(startup->old);
+		old_xacts_process_record(early->old);
 }
 
 XLogRecPtr
-startup_end_position(const Startup *startup)
+early_decoding_end_position(const EarlyDecoding *early)
 {
-	if (!XLogRecPtrIsInvalid(startup->quiet_start))
-		return startup->quiet_start;
-	return startup->old == NULL ? MyReplicationSlot->candidate_restart_valid : InvalidXLogRecPtr;
+	if (!XLogRecPtrIsInvalid(early->quiet_start))
+		return early->quiet_start;
+	return early->old == NULL ? MyReplicationSlot->candidate_restart_valid : InvalidXLogRecPtr;
 }
 
 /* PostgreSQL itself writes a running-xacts record only every 15 seconds. */
 void
-startup_advance(Startup *startup)
+early_decoding_advance(EarlyDecoding *early)
 {
 	TransactionId oldest;
 
-	if (startup->requested == startup->awaited || !XLogRecPtrIsInvalid(startup_end_position(startup)))
+	if (early->requested == early->awaited || !XLogRecPtrIsInvalid(early_decoding_end_position(early)))
 		return;
 	oldest = GetRunningTransactionData()->oldestRunningXid;
 	LWLockRelease(XidGenLock);
 	LWLockRelease(ProcArrayLock);
-	if (TransactionIdPrecedes(oldest, startup->awaited))
+	if (TransactionIdPrecedes(oldest, early->awaited))
 		return;
 	XLogFlush(LogStandbySnapshot());
-	startup->requested = startup->awaited;
+	early->requested = early->awaited;
 }

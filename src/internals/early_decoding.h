@@ -7,22 +7,26 @@
 
 #include "replication/logical.h"
 
-typedef struct Startup Startup;
+typedef struct EarlyDecoding EarlyDecoding;
 
 /*
  * For a slot that has never been confirmed.  Call it in a transaction, with the
  * new context's reader at the slot's restart_lsn.  The result lives in the
  * context's memory, and is needed until the slot is first confirmed.
+ *
+ * "wal_end" returns the end of the last WAL record that was inserted.  "heartbeat" is
+ * called now and then during long work, here and in early_decoding_process_record().
  */
-extern Startup *startup_begin(LogicalDecodingContext *decoding);
+extern EarlyDecoding *early_decoding_begin(LogicalDecodingContext *decoding, XLogRecPtr (*wal_end)(void),
+										   void (*heartbeat)(void));
 
 /* Takes the place of LogicalDecodingProcessRecord(), for the reader's current record. */
-extern void startup_process_record(Startup *startup);
+extern void early_decoding_process_record(EarlyDecoding *early);
 
-/* Call between rounds.  Writes the WAL record that start-up is waiting for, if its time has come. */
-extern void startup_advance(Startup *startup);
+/* Call between rounds of decoding.  Writes the running-xacts record that the next step needs, once it can. */
+extern void early_decoding_advance(EarlyDecoding *early);
 
 /* The least position at which the slot may be confirmed; invalid while there is none. */
-extern XLogRecPtr startup_end_position(const Startup *startup);
+extern XLogRecPtr early_decoding_end_position(const EarlyDecoding *early);
 
 #endif

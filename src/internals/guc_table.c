@@ -2,13 +2,20 @@
  * guc_table.c
  *	  List this process's settings, and make a placeholder read as unset.
  *
- * This is the only file that touches PostgreSQL's own table of settings, which
- * is not a supported interface.  No supported one lists placeholders, and none
- * removes one: after RESET, current_setting(name, true) returns '' where a new
- * session returns NULL.  A query could tell by that who refreshes it.
+ * This is the only file that touches PostgreSQL's own table of settings.  A
+ * placeholder is the entry of a setting, such as app.tenant, that no loaded library
+ * defines.  It is hidden by emptying its name in place, so that no lookup finds it.
+ * It stays in the table, where a rollback still restores its value.
  *
- * A placeholder is hidden by emptying its name in place, so that no lookup
- * finds it.  It stays in the table, where rollback still restores its value.
+ * Why it is needed: a query must give the same rows whichever session refreshes it.
+ * pg_settings does not list placeholders, and nothing removes one: after RESET,
+ * current_setting(name, true) returns '' where a new session returns NULL.
+ *
+ * What would break it: another layout of the structs in guc_tables.h, another order
+ * or hash function of the table, names that are not allocated one by one, or a cache
+ * of lookups by name.
+ *
+ * Test: test/t/143_callers_settings.pl.
  */
 #include "postgres.h"
 
@@ -18,32 +25,33 @@
 
 #include "internals/guc_table.h"
 
-typedef struct config_generic Variable;
+typedef struct config_generic GucVariable;
 
-typedef struct Hidden
+/* A placeholder whose name has been emptied.  These are in TopMemoryContext. */
+typedef struct HiddenPlaceholder
 {
-	Variable *variable;
-	SubTransactionId subtransaction;
-	char name[FLEXIBLE_ARRAY_MEMBER];
-} Hidden;
+	GucVariable *variable;
+	SubTransactionId subtransaction;  /* the one that hid it */
+	char name[FLEXIBLE_ARRAY_MEMBER]; /* its real name */
+} HiddenPlaceholder;
 
-static List *hidden; /* Hidden, oldest first */
+static List *hidden; /* HiddenPlaceholder, oldest first */
 
 /*
- * The Hidden whose names were set while they were hidden.  Each time leaves an
- * entry in the table for good, so such a name is not hidden again.
+ * Each HiddenPlaceholder whose name was set while it was hidden.  That makes a second entry
+ * in the table, which stays for good, so such a name is not hidden again.
  */
 static List *set_while_hidden;
 
 #if PG_VERSION_NUM >= 160000
 
-static Variable **
+static GucVariable **
 all_variables(int *count)
 {
 	return get_guc_variables(count);
 }
 
-static Variable *
+static GucVariable *
 find_variable(const char *name)
 {
 	return find_option(name, false, true, ERROR);
@@ -57,7 +65,7 @@ static const dlist_node *
 find_head_of_set_variables(void)
 {
 	int count;
-	Variable **variables = all_variables(&count);
+	GucVariable **variables = all_variables(&count);
 
 	for (const dlist_node *node = &find_variable("config_file")->nondef_link;; node = node->next)
 	{
@@ -80,7 +88,7 @@ set_variables(void)
 	if (head == NULL)
 		head = find_head_of_set_variables();
 	for (dlist_node *node = head->next; node != head; node = node->next)
-		variables = lappend(variables, dlist_container(Variable, nondef_link, node));
+		variables = lappend(variables, dlist_container(GucVariable, nondef_link, node));
 	return variables;
 }
 
@@ -94,7 +102,7 @@ restore_order(void)
 
 #define guc_free free
 
-static Variable **
+static GucVariable **
 all_variables(int *count)
 {
 	*count = GetNumConfigOptions();
@@ -105,7 +113,7 @@ static List *
 set_variables(void)
 {
 	int count;
-	Variable **all = all_variables(&count);
+	GucVariable **all = all_variables(&count);
 	List *variables = NIL;
 
 	for (int i = 0; i < count; i++)
@@ -118,8 +126,8 @@ set_variables(void)
 static int
 compare_variables(const void *a, const void *b)
 {
-	const char *left = (*(Variable *const *) a)->name;
-	const char *right = (*(Variable *const *) b)->name;
+	const char *left = (*(GucVariable *const *) a)->name;
+	const char *right = (*(GucVariable *const *) b)->name;
 
 	for (; *left != '\0' && *right != '\0'; left++, right++)
 	{
@@ -131,12 +139,12 @@ compare_variables(const void *a, const void *b)
 	return (*left != '\0') - (*right != '\0');
 }
 
-static Variable *
+static GucVariable *
 find_variable(const char *name)
 {
-	Variable wanted = {.name = name};
-	const Variable *key = &wanted;
-	Variable **found = bsearch(&key, get_guc_variables(), GetNumConfigOptions(), sizeof(Variable *), compare_variables);
+	GucVariable wanted = {.name = name};
+	const GucVariable *key = &wanted;
+	GucVariable **found = bsearch(&key, get_guc_variables(), GetNumConfigOptions(), sizeof(GucVariable *), compare_variables);
 
 	return found != NULL ? *found : NULL;
 }
@@ -144,20 +152,20 @@ find_variable(const char *name)
 static void
 restore_order(void)
 {
-	qsort(get_guc_variables(), GetNumConfigOptions(), sizeof(Variable *), compare_variables);
+	qsort(get_guc_variables(), GetNumConfigOptions(), sizeof(GucVariable *), compare_variables);
 }
 
 #endif
 
 static bool
-is_placeholder(const Variable *variable)
+is_placeholder(const GucVariable *variable)
 {
 	return (variable->flags & GUC_CUSTOM_PLACEHOLDER) != 0;
 }
 
 /* Loading a library frees the placeholders of its settings, so callers get no pointer into the table. */
 static GucFacts *
-copy_facts(const Variable *variable)
+copy_facts(const GucVariable *variable)
 {
 	GucFacts *facts = palloc(sizeof(GucFacts));
 
@@ -169,7 +177,7 @@ copy_facts(const Variable *variable)
 GucFacts *
 guc_table_find(const char *name)
 {
-	const Variable *variable = name[0] != '\0' ? find_variable(name) : NULL;
+	const GucVariable *variable = name[0] != '\0' ? find_variable(name) : NULL;
 
 	return variable != NULL ? copy_facts(variable) : NULL;
 }
@@ -178,7 +186,7 @@ List *
 guc_table_list(void)
 {
 	int count;
-	Variable **variables = all_variables(&count);
+	GucVariable **variables = all_variables(&count);
 	List *list = NIL;
 
 	for (int i = 0; i < count; i++)
@@ -195,7 +203,7 @@ guc_table_list_custom(void)
 
 	foreach(cell, set_variables())
 	{
-		const Variable *variable = lfirst(cell);
+		const GucVariable *variable = lfirst(cell);
 
 		if (variable->group == CUSTOM_OPTIONS && variable->name[0] != '\0')
 			list = lappend(list, copy_facts(variable));
@@ -206,7 +214,7 @@ guc_table_list_custom(void)
 const char *
 guc_table_boot_value(const char *name)
 {
-	Variable *variable = find_variable(name);
+	GucVariable *variable = find_variable(name);
 
 	if (variable == NULL || is_placeholder(variable))
 		return NULL;
@@ -239,9 +247,9 @@ guc_table_clear(const char *name)
 	*placeholder->variable = NULL;
 }
 
-/* An internal setting is neither sent to parallel workers nor touched by RESET ALL. */
+/* The placeholder also becomes internal, so that parallel workers do not get it and RESET ALL leaves it alone. */
 static void
-unlist(Variable *variable)
+erase_name(GucVariable *variable)
 {
 	Assert(is_placeholder(variable));
 	unconstify(char *, variable->name)[0] = '\0';
@@ -250,9 +258,9 @@ unlist(Variable *variable)
 
 /* A library has defined the setting meanwhile, and could not see the session's value to take it over. */
 static void
-pass_value_to_library(const Hidden *entry)
+pass_value_to_library(const HiddenPlaceholder *entry)
 {
-	const Variable *old = entry->variable;
+	const GucVariable *old = entry->variable;
 	const char *value = *((const struct config_string *) old)->variable;
 	bool is_local = old->stack != NULL && old->stack->state != GUC_SET;
 
@@ -261,11 +269,12 @@ pass_value_to_library(const Hidden *entry)
 									 is_local ? GUC_ACTION_LOCAL : GUC_ACTION_SET, true, WARNING, false);
 }
 
+/* Give the last hidden placeholder its name back, unless a library has taken that name meanwhile. */
 static void
 reveal_newest(bool is_abort)
 {
-	Hidden *entry = llast(hidden);
-	Variable *namesake = find_variable(entry->name);
+	HiddenPlaceholder *entry = llast(hidden);
+	GucVariable *namesake = find_variable(entry->name);
 	MemoryContext caller;
 
 	hidden = list_delete_last(hidden);
@@ -278,7 +287,7 @@ reveal_newest(bool is_abort)
 	}
 
 	if (namesake != NULL)
-		unlist(namesake);
+		erase_name(namesake);
 	unconstify(char *, entry->variable->name)[0] = entry->name[0];
 	entry->variable->context = PGC_USERSET;
 	restore_order();
@@ -301,7 +310,7 @@ on_transaction_event(XactEvent event, void *arg)
 static void
 on_subtransaction_event(SubXactEvent event, SubTransactionId own, SubTransactionId parent, void *arg)
 {
-	while (event == SUBXACT_EVENT_ABORT_SUB && hidden != NIL && ((Hidden *) llast(hidden))->subtransaction >= own)
+	while (event == SUBXACT_EVENT_ABORT_SUB && hidden != NIL && ((HiddenPlaceholder *) llast(hidden))->subtransaction >= own)
 		reveal_newest(true);
 }
 
@@ -309,15 +318,15 @@ void
 guc_table_hide(const char *name)
 {
 	static bool has_callbacks;
-	Variable *variable = name[0] != '\0' ? find_variable(name) : NULL;
+	GucVariable *variable = name[0] != '\0' ? find_variable(name) : NULL;
 	MemoryContext caller;
-	Hidden *entry;
+	HiddenPlaceholder *entry;
 	ListCell *cell;
 
 	if (variable == NULL || !is_placeholder(variable))
 		return;
 	foreach(cell, set_while_hidden)
-		if (strcmp(((Hidden *) lfirst(cell))->name, variable->name) == 0)
+		if (strcmp(((HiddenPlaceholder *) lfirst(cell))->name, variable->name) == 0)
 			return;
 	if (!has_callbacks)
 	{
@@ -327,13 +336,13 @@ guc_table_hide(const char *name)
 	}
 
 	caller = MemoryContextSwitchTo(TopMemoryContext);
-	entry = palloc(offsetof(Hidden, name) + strlen(variable->name) + 1);
+	entry = palloc(offsetof(HiddenPlaceholder, name) + strlen(variable->name) + 1);
 	entry->variable = variable;
 	entry->subtransaction = GetCurrentSubTransactionId();
 	memcpy(entry->name, variable->name, strlen(variable->name) + 1);
 	hidden = lappend(hidden, entry);
 	MemoryContextSwitchTo(caller);
-	unlist(variable);
+	erase_name(variable);
 	restore_order();
 }
 

@@ -2,11 +2,21 @@
  * load_fillfactor.c
  *	  Load a heap so that its pages keep room for updates.
  *
- * An update that fits in its row's page touches no index.  A stored fillfactor
- * would give that too, but PostgreSQL then prunes a page after nearly every
- * update, which costs more than it saves.  So only the relation's cache entry
- * is changed.  If the entry is rebuilt meanwhile, or an error leaves it changed,
- * no more than the density of pages is affected.
+ * An update that fits in its row's page touches no index.  So while rows are loaded,
+ * this file lowers the fillfactor in the relation's cache entry.  If the entry is
+ * rebuilt meanwhile, or an error leaves it changed, only the density of pages is
+ * affected.
+ *
+ * Why it is needed: with a stored fillfactor, PostgreSQL prunes a page after nearly
+ * every update, which costs more than the room saves.  The option would also show in
+ * the user's definition and dumps.  Setting and resetting it around each load would
+ * write pg_class in every refresh that inserts a row, and wait for VACUUM.
+ *
+ * What would break it: a heap that takes its fillfactor from elsewhere than
+ * rd_options, or a relation cache that shares rd_options between relations or
+ * processes.
+ *
+ * Test: test/t/032_internals.pl.
  */
 #include "postgres.h"
 
@@ -21,8 +31,9 @@
 #include "internals/load_fillfactor.h"
 
 /* Pruning starts when less than a tenth of a page is free. */
-#define ROOMY_FILLFACTOR 85
+#define LOAD_FILLFACTOR 85
 
+/* The options of a relation that has none, allocated as long as the relation's cache entry lasts. */
 static bytea *
 default_options(Relation heap)
 {
@@ -41,7 +52,7 @@ load_fillfactor_begin(Relation heap)
 		return false;
 	if (heap->rd_options == NULL)
 		heap->rd_options = default_options(heap);
-	((StdRdOptions *) heap->rd_options)->fillfactor = ROOMY_FILLFACTOR;
+	((StdRdOptions *) heap->rd_options)->fillfactor = LOAD_FILLFACTOR;
 	return true;
 }
 

@@ -2,23 +2,28 @@
  * old_xacts.c
  *	  Decode the rest of the transactions that were running when the slot was made.
  *
- * PostgreSQL decodes only transactions whose WAL it has read from their first
- * record.  But a migration that makes a table and a stream on it is running
- * when its stream has the slot made, and what it writes afterwards must reach
- * that stream.  Such a transaction is called old here.  See startup.c.
- *
- * Three things are missing from an old transaction's WAL, and are made up for:
+ * early_decoding.c defines the "start" and "old" transactions.  Three things are
+ * missing from the WAL that we read of an old transaction, and are made up for:
  *
  * - The command IDs of the catalog rows that it wrote before the start.  Without
  *   them, decoding would not see the tables that it made.  At its commit we find
  *   those rows in the catalogs, and enter them as written by its first command.
- * - The invalidations of those rows.  We take them from its commit record, and
- *   reset all caches around that.
- * - The first records of a change that was under way.  The rest of that change
- *   is skipped.  No consumer misses it: see missed_writes.c.
+ * - The invalidations of those rows.  We take them from its commit record, and reset
+ *   all caches before and after decoding that record.
+ * - The first records of a change that was under way.  The rest of that change is
+ *   skipped.  No consumer misses the change: see capture/missed_writes.c.
  *
- * This drives the reorder buffer through functions that PostgreSQL exports for
- * its own decoding, and does not document for extensions.
+ * Why it is needed: PostgreSQL decodes only transactions whose WAL it has read from
+ * their first record.  But a migration that makes a table and a stream on it is
+ * running when its stream has the slot made, and what it writes afterwards must
+ * reach that stream.  So this file drives the reorder buffer through functions that
+ * PostgreSQL exports for its own decoding.
+ *
+ * What would break it: a change in how the reorder buffer keeps command IDs, base
+ * snapshots or invalidations, a new kind of change that spans several WAL records,
+ * or another layout of the records of inserts and of command IDs.
+ *
+ * Tests: test/t/054_old_transactions.pl; test/t/052_capture_start.pl.
  */
 #include "postgres.h"
 
@@ -40,47 +45,48 @@ struct OldXacts
 {
 	MemoryContext context;
 	LogicalDecodingContext *decoding;
+	void (*heartbeat)(void);
 	TransactionId first_xid; /* old transactions and subtransactions have IDs from here */
 	TransactionId end_xid;	 /* up to, but not including, this */
 	HTAB *xacts;			 /* of OldXact */
-	HTAB *rows;				 /* of LoggedRow */
+	HTAB *rows;				 /* of LoggedCatalogRow */
 };
 
 /* What has been read of an old transaction or subtransaction. */
 typedef struct OldXact
 {
 	TransactionId xid;
-	bool has_inserted;
-	bool has_changed_catalog;
+	bool has_inserted;		  /* an insert has been read that does not continue an earlier TOAST value */
+	bool has_changed_catalog; /* a record of command IDs has been read */
 } OldXact;
 
-/* This has no padding. */
-typedef struct RowKey
+/* A catalog row as one transaction wrote it.  This is hashed as bytes, so it must have no padding. */
+typedef struct CatalogRowKey
 {
 	TransactionId top_xid;
 	RelFileLocator locator;
 	BlockNumber block;
 	uint32 offset;
-} RowKey;
+} CatalogRowKey;
 
 /* A catalog row for which an old transaction has logged command IDs since the start. */
-typedef struct LoggedRow
+typedef struct LoggedCatalogRow
 {
-	RowKey key;
+	CatalogRowKey key;
 	bool was_inserted; /* since the start */
-} LoggedRow;
+} LoggedCatalogRow;
 
 /* An old transaction whose commit is about to be decoded. */
-typedef struct Commit
+typedef struct OldXactCommit
 {
 	OldXacts *old;
 	TransactionId xid;
 	TransactionId *subxids; /* in the order of xidComparator() */
 	int nsubxids;
-} Commit;
+} OldXactCommit;
 
 static HTAB *
-create_table(const char *name, Size key_size, Size entry_size, MemoryContext context)
+create_hash_table(const char *name, Size key_size, Size entry_size, MemoryContext context)
 {
 	HASHCTL control = {.keysize = key_size, .entrysize = entry_size, .hcxt = context};
 
@@ -88,23 +94,23 @@ create_table(const char *name, Size key_size, Size entry_size, MemoryContext con
 }
 
 OldXacts *
-old_xacts_begin(LogicalDecodingContext *decoding, const xl_running_xacts *running)
+old_xacts_begin(LogicalDecodingContext *decoding, const xl_running_xacts *running, void (*heartbeat)(void))
 {
 	MemoryContext context = AllocSetContextCreate(decoding->context, "old transactions", ALLOCSET_DEFAULT_SIZES);
 	OldXacts *old = MemoryContextAlloc(context, sizeof(OldXacts));
 
-	*old = (OldXacts){context, decoding, running->oldestRunningXid, running->nextXid};
-	old->xacts = create_table("old transactions", sizeof(TransactionId), sizeof(OldXact), context);
-	old->rows = create_table("catalog rows of old transactions", sizeof(RowKey), sizeof(LoggedRow), context);
+	*old = (OldXacts){context, decoding, heartbeat, running->oldestRunningXid, running->nextXid};
+	old->xacts = create_hash_table("old transactions", sizeof(TransactionId), sizeof(OldXact), context);
+	old->rows = create_hash_table("catalog rows of old transactions", sizeof(CatalogRowKey), sizeof(LoggedCatalogRow), context);
 
 	/*
-	 * Each one begins past its first command.  It also gets its base snapshot now,
-	 * so that later snapshots are queued for it.  Otherwise they might be queued only
+	 * Each old transaction begins past its first command.  It also gets its base snapshot
+	 * now, so that later snapshots are queued for it.  Otherwise they might be queued only
 	 * for a subtransaction whose parent is not yet known, and vanish in its rollback.
 	 */
 	for (int i = 0; i < running->xcnt; i++)
 	{
-		/* The reorder buffer wants a different position for each, and the record has four bytes for each. */
+		/* The reorder buffer wants a position for each transaction.  The record has four bytes for each. */
 		XLogRecPtr lsn = decoding->reader->ReadRecPtr + 1 + i;
 
 		ReorderBufferAddNewCommandId(decoding->reorder, running->xids[i], lsn, FirstCommandId + 1);
@@ -147,10 +153,10 @@ find_xact(OldXacts *old, TransactionId xid)
 	return xact;
 }
 
-static RowKey
+static CatalogRowKey
 row_key(TransactionId top_xid, RelFileLocator locator, ItemPointerData tid)
 {
-	return (RowKey){top_xid, locator, ItemPointerGetBlockNumber(&tid), ItemPointerGetOffsetNumber(&tid)};
+	return (CatalogRowKey){top_xid, locator, ItemPointerGetBlockNumber(&tid), ItemPointerGetOffsetNumber(&tid)};
 }
 
 /*
@@ -158,7 +164,7 @@ row_key(TransactionId top_xid, RelFileLocator locator, ItemPointerData tid)
  * ReorderBufferAddNewTupleCids() would do, but its arguments differ between minor releases.
  */
 static void
-enter_row(const OldXacts *old, const RowKey *key, bool inserted, bool deleted)
+enter_row(const OldXacts *old, const CatalogRowKey *key, bool inserted, bool deleted)
 {
 	xl_heap_new_cid record = {
 		.top_xid = key->top_xid,
@@ -177,9 +183,9 @@ static void
 note_command_ids(OldXacts *old, XLogReaderState *reader)
 {
 	xl_heap_new_cid *record = (xl_heap_new_cid *) XLogRecGetData(reader);
-	RowKey key = row_key(record->top_xid, new_cid_locator(record), record->target_tid);
+	CatalogRowKey key = row_key(record->top_xid, new_cid_locator(record), record->target_tid);
 	TransactionId xid = XLogRecGetXid(reader);
-	LoggedRow *row;
+	LoggedCatalogRow *row;
 	bool found;
 
 	if (!is_old(old, record->top_xid))
@@ -199,7 +205,7 @@ note_command_ids(OldXacts *old, XLogReaderState *reader)
 		return;
 
 	/*
-	 * It deletes a row that it inserted before the start.  The insertion is entered
+	 * The transaction deletes a row that it inserted before the start.  The insertion is entered
 	 * apart, to outlast a rollback of the deletion.  The record is the reader's own copy.
 	 */
 	if (!found)
@@ -247,7 +253,7 @@ finishes_earlier_change(OldXacts *old, XLogReaderState *reader)
 }
 
 static bool
-is_part_of(const Commit *commit, TransactionId xid)
+is_part_of(const OldXactCommit *commit, TransactionId xid)
 {
 	return xid == commit->xid || bsearch(&xid, commit->subxids, commit->nsubxids, sizeof(xid), xidComparator) != NULL;
 }
@@ -255,8 +261,8 @@ is_part_of(const Commit *commit, TransactionId xid)
 static void
 enter_earlier_row(const CatalogVersion *version, void *arg)
 {
-	const Commit *commit = arg;
-	RowKey key = row_key(commit->xid, relation_locator(version->catalog), version->tid);
+	const OldXactCommit *commit = arg;
+	CatalogRowKey key = row_key(commit->xid, relation_locator(version->catalog), version->tid);
 	bool inserted = is_part_of(commit, version->inserter);
 	bool deleted = is_part_of(commit, version->deleter);
 
@@ -270,10 +276,10 @@ enter_earlier_row(const CatalogVersion *version, void *arg)
  * Without its slot, capture begins a new epoch, which every consumer notices.
  */
 static void
-require_rows_in_place(const Commit *commit)
+require_rows_in_place(const OldXactCommit *commit)
 {
 	HASH_SEQ_STATUS scan;
-	const LoggedRow *row;
+	const LoggedCatalogRow *row;
 
 	hash_seq_init(&scan, commit->old->rows);
 	while ((row = hash_seq_search(&scan)) != NULL)
@@ -288,15 +294,16 @@ require_rows_in_place(const Commit *commit)
 		}
 }
 
+/* Enter the catalog rows that a committing old transaction wrote before the start. */
 static void
 enter_earlier_rows(OldXacts *old, TransactionId xid, const xl_xact_parsed_commit *parsed)
 {
-	Commit commit = {old, xid, MemoryContextAlloc(old->context, parsed->nsubxacts * sizeof(TransactionId)), parsed->nsubxacts};
+	OldXactCommit commit = {old, xid, MemoryContextAlloc(old->context, parsed->nsubxacts * sizeof(TransactionId)), parsed->nsubxacts};
 
 	for (int i = 0; i < commit.nsubxids; i++)
 		commit.subxids[i] = parsed->subxacts[i];
 	qsort(commit.subxids, commit.nsubxids, sizeof(TransactionId), xidComparator);
-	catalog_versions_scan(old->first_xid, old->end_xid, enter_earlier_row, &commit);
+	catalog_versions_scan(old->first_xid, old->end_xid, enter_earlier_row, &commit, old->heartbeat);
 	require_rows_in_place(&commit);
 	pfree(commit.subxids);
 }
@@ -308,7 +315,9 @@ process_commit(OldXacts *old, TransactionId xid, const xl_xact_parsed_commit *pa
 	XLogRecPtr lsn = decoding->reader->ReadRecPtr;
 	bool has_invalidations = parsed->nmsgs > 0;
 
-	/* Any part of it may have changed the catalog, so later snapshots must list them all as committed. */
+	Assert(is_old(old, xid));
+
+	/* The transaction or any old subtransaction may have changed the catalog, so later snapshots must list each. */
 	ReorderBufferXidSetCatalogChanges(decoding->reorder, xid, lsn);
 	for (int i = 0; i < parsed->nsubxacts && is_old(old, parsed->subxacts[i]); i++)
 	{
@@ -316,7 +325,10 @@ process_commit(OldXacts *old, TransactionId xid, const xl_xact_parsed_commit *pa
 		ReorderBufferXidSetCatalogChanges(decoding->reorder, parsed->subxacts[i], lsn);
 	}
 
-	/* The builder passes these on to the open transactions, whose decoding would else leave outdated rows in the caches. */
+	/*
+	 * The builder passes the invalidations on to the open transactions, whose decoding
+	 * would otherwise leave outdated rows in the caches.
+	 */
 	if (has_invalidations && parsed->dbId == MyDatabaseId)
 		ReorderBufferAddInvalidations(decoding->reorder, xid, lsn, parsed->nmsgs, parsed->msgs);
 

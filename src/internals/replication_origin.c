@@ -2,18 +2,28 @@
  * replication_origin.c
  *	  Mark heap writes that capture need not decode.
  *
- * Their WAL records get a replication origin that has no name, which capture
- * drops before it queues a change.  So a large refresh does not hold it up.
+ * Their WAL records get a replication origin that has no name, which capture drops
+ * before it queues a change.  So a large refresh does not hold capture up.
  *
- * No record that ends a transaction may have that origin.  Other output plugins
- * look up the name of a commit's origin, and this one has none: pglogical then
- * sends a message that stops its subscriber for good.  PG_TRY would not ensure
- * that, because after FATAL the process still aborts its transaction and may
- * commit another to drop its temporary tables.  So the session gets its own
- * origin back when any message is raised, when the process exits, and at the
- * latest before a commit.
+ * No record that ends a transaction may have that origin.  Other output plugins look
+ * up the name of a commit's origin, and this one has none: pglogical then sends a
+ * message that stops its subscriber for good.  PG_TRY would not ensure that, because
+ * after FATAL the process still aborts its transaction and may commit another to
+ * drop its temporary tables.  So the session gets its own origin back when any
+ * message is raised, when the process exits, and at the latest before a commit.
  *
- * The file is in no layer, because both capture and the delta engine use it.
+ * Why it is needed: the origin is the only thing by which an output plugin can drop
+ * a change before it is queued.  An origin from replorigin_create() can be set up by
+ * only one process at a time, and not by a session that has an origin already, such
+ * as a subscription's worker.
+ *
+ * What would break it: a check that a record's origin exists, an origin that is
+ * fixed for a whole transaction, or decoding that filters by origin only at the
+ * commit.
+ *
+ * Tests: test/t/032_internals.pl, that the writes are dropped;
+ * test/t/129_streamed_refresh.pl and test/t/138_pglogical.pl, that other slots come
+ * to no harm.
  */
 #include "postgres.h"
 

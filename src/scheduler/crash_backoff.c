@@ -15,7 +15,6 @@
  */
 #include "postgres.h"
 
-#include <signal.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -24,7 +23,6 @@
 #include "access/xlog.h"
 #include "miscadmin.h"
 #include "pgstat.h"
-#include "postmaster/interrupt.h"
 #include "storage/fd.h"
 #include "storage/ipc.h"
 #include "storage/proc.h"
@@ -32,6 +30,7 @@
 #include "utils/timestamp.h"
 
 #include "capture/status.h"
+#include "internals/quit_handler.h"
 #include "refresh/scheduled.h"
 #include "util/settings.h"
 #include "scheduler/crash_backoff.h"
@@ -105,13 +104,6 @@ remove_my_trace(int code, Datum argument)
 }
 
 static void
-on_quit(SIGNAL_ARGS)
-{
-	(void) unlink(my_path);
-	SignalHandlerForCrashExit(postgres_signal_arg);
-}
-
-static void
 open_my_trace(void)
 {
 	if (my_path[0] == '\0')
@@ -119,7 +111,7 @@ open_my_trace(void)
 		strlcpy(my_path, trace_path(MyProcPid), sizeof(my_path));
 		ReserveExternalFD();
 		on_proc_exit(remove_my_trace, (Datum) 0);
-		pqsignal(SIGQUIT, on_quit);
+		quit_handler_remove_file(my_path);
 	}
 	my_file = BasicOpenFile(my_path, O_WRONLY | O_CREAT | O_TRUNC | PG_BINARY);
 }

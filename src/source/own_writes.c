@@ -23,6 +23,7 @@
 #include "utils/rel.h"
 
 #include "capture/status.h"
+#include "internals/pending_counts.h"
 #include "source/own_writes.h"
 
 /* Any write of this transaction to a table changes one of these. */
@@ -48,21 +49,12 @@ static struct
 } transaction;
 
 static WriteCounts
-count_writes(Relation table)
+count_writes(const PendingCounts *pending)
 {
-	WriteCounts counts = {0};
+	bool was_truncated;
+	int64 rows = pending_counts_transaction_writes(pending, &was_truncated);
 
-	/* From the innermost subtransaction outward.  A truncation voids the counts of those further out. */
-	for (const PgStat_TableXactStatus *level = table->pgstat_info->trans; level != NULL; level = level->upper)
-	{
-		counts.rows += level->tuples_inserted + level->tuples_updated + level->tuples_deleted;
-		if (level->truncdropped)
-		{
-			counts.truncations = transaction.truncations + 1;
-			break;
-		}
-	}
-	return counts;
+	return (WriteCounts){rows, was_truncated ? transaction.truncations + 1 : 0};
 }
 
 /* Returns a position that is past every write that is counted. */
@@ -93,9 +85,9 @@ own_writes_follow(Relation table, const LogOffset *offset)
 
 	if (xid == 0)
 		return false;
-	if (transaction.has_uncounted || !pgstat_should_count_relation(table))
+	if (transaction.has_uncounted || pending_counts_of(table) == NULL)
 		return CheckRelationLockedByMe(table, RowExclusiveLock, true);
-	counts = count_writes(table);
+	counts = count_writes(pending_counts_of(table));
 
 	/* Zero is noted too: after a rollback to it, new writes can bring back the counts that were noted before. */
 	end_of_writes = note_counts(RelationGetRelid(table), counts);

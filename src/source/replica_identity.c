@@ -7,7 +7,6 @@
 #include "access/htup_details.h"
 #include "access/table.h"
 #include "access/xact.h"
-#include "catalog/indexing.h"
 #include "catalog/pg_class.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
@@ -17,6 +16,7 @@
 
 #include "capture/tracking.h"
 #include "compat.h"
+#include "internals/relreplident.h"
 #include "source/publications.h"
 #include "source/replica_identity.h"
 
@@ -28,41 +28,16 @@ tracking_identity_is_full(Oid relid)
 	return HeapTupleIsValid(tuple) && ((Form_pg_class) GETSTRUCT(tuple))->relreplident == REPLICA_IDENTITY_FULL;
 }
 
-char
-tracking_set_identity(Oid relid, char identity)
-{
-	Relation pg_class = table_open(RelationRelationId, RowExclusiveLock);
-	HeapTuple tuple = SearchSysCacheLockedCopy1(RELOID, ObjectIdGetDatum(relid));
-	ItemPointerData location;
-	Form_pg_class form;
-	char former;
-
-	if (!HeapTupleIsValid(tuple))
-		elog(ERROR, "cache lookup failed for relation %u", relid);
-	location = tuple->t_self;
-	form = (Form_pg_class) GETSTRUCT(tuple);
-	former = form->relreplident;
-	if (former != identity)
-	{
-		form->relreplident = identity;
-		CatalogTupleUpdate(pg_class, &location, tuple);
-	}
-	UnlockTuple(pg_class, &location, InplaceUpdateTupleLock);
-	table_close(pg_class, RowExclusiveLock);
-	CommandCounterIncrement();
-	return former;
-}
-
 /* A publication may have come to rely on FULL. */
 void
 replica_identity_restore(Oid relid, char former)
 {
 	if (former == REPLICA_IDENTITY_FULL || !SearchSysCacheExists1(RELOID, ObjectIdGetDatum(relid)))
 		return;
-	tracking_set_identity(relid, former);
+	relreplident_set(relid, former);
 	if (!publications_need_full_identity(relid))
 		return;
-	tracking_set_identity(relid, REPLICA_IDENTITY_FULL);
+	relreplident_set(relid, REPLICA_IDENTITY_FULL);
 	ereport(MyBackendType == B_BG_WORKER ? LOG : NOTICE,
 			(errmsg("table \"%s\" keeps REPLICA IDENTITY FULL", get_rel_name(relid)),
 			 errdetail("Under its own identity, a publication would make its updates or deletes fail.")));
@@ -75,7 +50,7 @@ tracking_keep_identity(Oid relid)
 
 	if (get_rel_relkind(relid) != RELKIND_RELATION || !tracking_is_on(relid))
 		return;
-	wanted = tracking_set_identity(relid, REPLICA_IDENTITY_FULL);
+	wanted = relreplident_set(relid, REPLICA_IDENTITY_FULL);
 	tracking_remember(relid, wanted);
 	if (wanted != REPLICA_IDENTITY_FULL)
 		ereport(NOTICE,

@@ -8,9 +8,6 @@
 /* False too if the relation is gone. */
 extern bool tracking_identity_is_full(Oid relid);
 
-/* Change pg_class.relreplident alone, and return what it was.  The caller has locked the table against DDL. */
-extern char tracking_set_identity(Oid relid, char identity);
-
 extern void replica_identity_restore(Oid relid, char former);
 
 /* Call after ALTER TABLE ... REPLICA IDENTITY. */

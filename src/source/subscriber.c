@@ -28,6 +28,7 @@
 #include "utils/syscache.h"
 
 #include "capture/tracking.h"
+#include "internals/relreplident.h"
 #include "source/writers.h"
 #include "catalog/access.h"
 #include "catalog/private_table.h"
@@ -206,7 +207,7 @@ restore_identity(Oid relid, int elevel)
 	ereport(elevel,
 			(errmsg("dynamic tables read table \"%s\" whole from now on", get_rel_name(relid)),
 			 errdetail("It %s.", obstacle_of(relid))));
-	(void) tracking_set_identity(relid, tracking_former_identity(relid));
+	(void) relreplident_set(relid, tracking_former_identity(relid));
 }
 
 void

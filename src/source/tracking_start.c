@@ -31,6 +31,8 @@
 #include "utils/snapmgr.h"
 
 #include "capture/tracking.h"
+#include "internals/relreplident.h"
+#include "internals/snapshot_command.h"
 #include "source/writers.h"
 #include "catalog/locks.h"
 #include "catalog/private_table.h"
@@ -84,8 +86,7 @@ committed_identity(Oid relid)
 	char identity = 0;
 
 	/* The first command of a transaction sees none of that transaction's changes. */
-	PushCopiedSnapshot(GetLatestSnapshot());
-	GetActiveSnapshot()->curcid = FirstCommandId;
+	snapshot_push_at_command(GetLatestSnapshot(), FirstCommandId);
 	ScanKeyInit(&key, Anum_pg_class_oid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(relid));
 	scan = systable_beginscan(pg_class, ClassOidIndexId, true, GetActiveSnapshot(), 1, &key);
 	tuple = systable_getnext(scan);
@@ -120,7 +121,7 @@ tracking_record(Oid relid)
 	if (get_rel_relkind(relid) != RELKIND_MATVIEW)
 	{
 		subscriber_check_key(relid);
-		former = tracking_set_identity(relid, REPLICA_IDENTITY_FULL);
+		former = relreplident_set(relid, REPLICA_IDENTITY_FULL);
 		publications_check_table(relid);
 	}
 	tracking_remember(relid, former);
