@@ -1,14 +1,16 @@
 /*
  * condition.c
- *	  The condition of an expectation: from text to an expression, and back.
+ *	  Parse and check the condition of an expectation, and turn it into the text that is stored.
  *
- * A count is kept by judging each row as it comes and again as it goes, so a
- * condition must say the same of a row both times.
+ * A count of violations is kept by evaluating the condition on each row when the row is inserted,
+ * and again when it is deleted.  So a condition must give the same answer both times, and may
+ * depend on nothing but the row.
  */
 #include "postgres.h"
 
 #include "access/transam.h"
 #include "catalog/pg_proc.h"
+#include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "parser/parse_coerce.h"
@@ -27,7 +29,7 @@
 #include "util/attempt.h"
 #include "util/text_settings.h"
 
-/* A reference to the whole row goes by this name, so that the table's own may change. */
+/* Stored text calls the whole row by this name, so that the table can be renamed. */
 #define ROW_ALIAS "this_row"
 
 static void
@@ -49,13 +51,14 @@ has_clauses(const SelectStmt *select)
 		   select->lockingClause != NIL;
 }
 
-/* PostgreSQL would refuse a subquery too, but in the name of a check constraint. */
+/* A walker of raw parse trees.  A subquery is refused here so that the error speaks of an expectation. */
 static bool
 has_subquery(Node *node, void *arg)
 {
 	return node != NULL && (IsA(node, SubLink) || raw_expression_tree_walker(node, has_subquery, arg));
 }
 
+/* The raw parse tree of a text, which must be one expression without a subquery. */
 static Node *
 parse_raw(const char *text)
 {
@@ -69,9 +72,12 @@ parse_raw(const char *text)
 	return target->val;
 }
 
-/* The engine has ways to keep the results of some such functions.  A count has none. */
+/*
+ * Refuse a volatile function, and a user's function that is not immutable.  The delta engine can
+ * store the results of some such functions, but a count cannot.
+ */
 static bool
-vet_function(Oid function, void *arg)
+check_function(Oid function, void *arg)
 {
 	char volatility = func_volatile(function);
 
@@ -81,7 +87,7 @@ vet_function(Oid function, void *arg)
 }
 
 static bool
-vet_node(Node *node, void *arg)
+check_node(Node *node, void *arg)
 {
 	if (IsA(node, Aggref) || IsA(node, GroupingFunc) || IsA(node, WindowFunc))
 		refuse_condition("calls an aggregate or a window function");
@@ -89,20 +95,22 @@ vet_node(Node *node, void *arg)
 		refuse_condition("reads the clock");
 	if (IsA(node, Var) && ((Var *) node)->varattno < 0)
 		refuse_condition("reads a system column");
-	return check_functions_in_node(node, vet_function, arg);
+	return check_functions_in_node(node, check_function, arg);
 }
 
+/* Raise an error if a parsed condition depends on anything but its row. */
 static void
-vet(Node *condition)
+check_condition(Node *condition)
 {
 	Query *query = makeNode(Query);
 
-	expr_any(condition, vet_node, NULL);
+	expr_any(condition, check_node, NULL);
 	query->targetList = list_make1(makeTargetEntry((Expr *) condition, 1, NULL, false));
 	if (check_query_is_incremental(query).unrepeatable)
 		refuse_condition("reads the state of the session or the server");
 }
 
+/* Parse and check a condition in which the table goes by "alias", or if that is NULL, by its own name. */
 static Node *
 parse_as(Relation table, Alias *alias, const char *text)
 {
@@ -110,18 +118,20 @@ parse_as(Relation table, Alias *alias, const char *text)
 	ParseState *state = make_parsestate(NULL);
 	Node *condition;
 
+	Assert(InSecurityRestrictedOperation());
+
 	state->p_sourcetext = text;
 	addNSItemToQuery(state, addRangeTableEntryForRelation(state, table, AccessShareLock, alias, false, true),
 					 false, true, true);
 
-	/* A select list takes anything, which leaves the refusals to vet(). */
+	/* A select list allows any expression, which leaves the refusals to check_condition(). */
 	error_context_stack = &context;
 	condition = coerce_to_boolean(state, transformExpr(state, parse_raw(text), EXPR_KIND_SELECT_TARGET), "an expectation");
 	assign_expr_collations(state, condition);
 	error_context_stack = context.previous;
 
 	free_parsestate(state);
-	vet(condition);
+	check_condition(condition);
 	return condition;
 }
 

@@ -1,6 +1,6 @@
 /*
  * condition.h
- *	  The condition of an expectation: from text to an expression, and back.
+ *	  Parse and check the condition of an expectation, and turn it into the text that is stored.
  *
  * Callers have become the table's owner, since parsing can run users' code.
  */
@@ -11,12 +11,12 @@
 #include "utils/relcache.h"
 
 /*
- * Under the settings in force.  Raises an error unless it is one Boolean
- * expression that depends on nothing but a row of the table.
+ * Parse a condition as a user wrote it, under the current settings.  Raises an error unless it is
+ * one Boolean expression that depends on nothing but a row of the table.
  */
 extern Node *expectation_parse(Relation table, const char *text);
 
-/* The stored text means the same under any search_path and date style. */
+/* Write a condition as text that means the same under any search_path and date style, and parse such text. */
 extern char *expectation_to_stored(Oid relid, Node *condition);
 extern Node *expectation_from_stored(Relation table, const char *text);
 

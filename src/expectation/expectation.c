@@ -1,14 +1,15 @@
 /*
  * expectation.c
- *	  Judge a dynamic table's rows by its expectations.
+ *	  Check a dynamic table's rows against its expectations, and count the violations.
  *
- * A count moves by the weight of each changed row that violates the condition,
- * and commits with the refresh.  The table itself is read only when the count
- * is missing, or was made by a condition that has since changed its meaning.
+ * Each expectation has a count in the private table _violations, which commits with the refresh.
+ * The count moves by the weight of each changed row that violates the condition.  It is stored with
+ * a hash of the condition, of the definitions of what that uses, and of the table's settings.  The
+ * table itself is read only if the count is missing, or if that hash has changed.
  *
- * An expectation that warns never fails a refresh.  A row on which its
- * condition raises an error is a violation, which keeps the count exact, and a
- * condition that cannot be run at all leaves the count unknown.
+ * An expectation either fails the refresh on a violation, or only warns.  One that warns never
+ * fails a refresh: a row on which its condition raises an error counts as a violation, which keeps
+ * the count exact, and a condition that cannot be run at all leaves the count unknown.
  */
 #include "postgres.h"
 
@@ -24,6 +25,7 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
+#include "catalog/locks.h"
 #include "catalog/private_table.h"
 #include "delta/dependencies.h"
 #include "expectation/expectation.h"
@@ -32,35 +34,38 @@
 #include "util/attempt.h"
 #include "util/owner.h"
 
-#define STORAGE_VIOLATIONS "_violations"
+#define VIOLATIONS_TABLE "_violations"
 
-/* Of each value of a row that an error shows, in bytes. */
+/* An error shows at most this many bytes of each value of a row. */
 #define MAX_SHOWN_VALUE 64
 
+/* The columns of _violations, in order. */
 enum
 {
 	COUNT_RELID,
 	COUNT_NAME,
-	COUNT_BASIS,
+	COUNT_CONDITION_HASH,
 	COUNT_VIOLATIONS,
 	COUNT_ERROR
 };
 
+/* The check of one expectation. */
 typedef struct ExpectationCheck
 {
 	Relation table;
 	const Definition *definition;
 	const Expectation *expectation;
-	Node *condition;
-	uint64 basis;
+	Node *condition; /* this and the next are from prepare_condition() */
+	uint64 condition_hash;
 
-	/* Of one pass over some rows. */
+	/* The state of count_violations(). */
 	RowSet *rows;
-	bool is_evaluating; /* so an error is the condition's, on the current row */
-	bool has_culprit;	/* the current row fails the refresh */
+	bool is_evaluating; /* the condition is running, so an error is that of the current row */
+	bool must_fail;		/* the current row violates an expectation that fails the refresh */
 	int64 violations;
 } ExpectationCheck;
 
+/* Advance the scan to the count with this name, or with NULL, to the next count.  False if there is none. */
 static bool
 find_count(PrivateScan *scan, const char *name)
 {
@@ -73,43 +78,44 @@ find_count(PrivateScan *scan, const char *name)
 ExpectationCount
 expectation_read_count(Oid relid, const char *name)
 {
-	PrivateScan *scan = private_table_scan(STORAGE_VIOLATIONS, relid);
+	PrivateScan *scan = private_table_scan(VIOLATIONS_TABLE, relid);
 	ExpectationCount count = {0};
 
 	if (find_count(scan, name))
 	{
 		count.error = private_table_get_text(&scan->row, COUNT_ERROR);
 		count.known = count.error == NULL;
-		count.basis = DatumGetUInt64(scan->row.values[COUNT_BASIS]);
+		count.condition_hash = DatumGetUInt64(scan->row.values[COUNT_CONDITION_HASH]);
 		count.violations = DatumGetInt64(scan->row.values[COUNT_VIOLATIONS]);
 	}
 	private_table_end(scan);
 	return count;
 }
 
+/* Store the count, or with "error", why the condition cannot be used. */
 static void
-write_count(const ExpectationCheck *judge, int64 violations, const char *error)
+write_count(const ExpectationCheck *check, int64 violations, const char *error)
 {
-	Oid relid = RelationGetRelid(judge->table);
-	PrivateScan *scan = private_table_scan(STORAGE_VIOLATIONS, relid);
+	Oid relid = RelationGetRelid(check->table);
+	PrivateScan *scan = private_table_scan(VIOLATIONS_TABLE, relid);
 	PrivateRow row = {0};
 
 	row.values[COUNT_RELID] = ObjectIdGetDatum(relid);
-	private_table_set_text(&row, COUNT_NAME, judge->expectation->name);
-	row.values[COUNT_BASIS] = UInt64GetDatum(judge->basis);
+	private_table_set_text(&row, COUNT_NAME, check->expectation->name);
+	row.values[COUNT_CONDITION_HASH] = UInt64GetDatum(check->condition_hash);
 	row.values[COUNT_VIOLATIONS] = Int64GetDatum(violations);
 	private_table_set_text(&row, COUNT_ERROR, error);
-	if (find_count(scan, judge->expectation->name))
+	if (find_count(scan, check->expectation->name))
 		private_table_update(scan, &row);
 	else
-		private_table_insert(STORAGE_VIOLATIONS, &row);
+		private_table_insert(VIOLATIONS_TABLE, &row);
 	private_table_end(scan);
 }
 
 void
 expectation_forget(Oid relid, const char *name)
 {
-	PrivateScan *scan = private_table_scan(STORAGE_VIOLATIONS, relid);
+	PrivateScan *scan = private_table_scan(VIOLATIONS_TABLE, relid);
 
 	while (find_count(scan, name))
 		private_table_delete(scan);
@@ -122,76 +128,81 @@ hash_text(const char *text, uint64 seed)
 	return hash_bytes_extended((const unsigned char *) text, (int) strlen(text) + 1, seed);
 }
 
+/* Parse the stored condition and compute its hash.  Raises an error if the condition cannot be run. */
 static void
 prepare_condition(void *arg)
 {
-	ExpectationCheck *judge = arg;
+	ExpectationCheck *check = arg;
 	EState *state = CreateExecutorState();
-	List *missing = owner_missing_settings(judge->definition->settings);
+	List *missing = owner_missing_settings(check->definition->settings);
 	Dependencies uses;
 	ListCell *cell;
 
-	judge->condition = expectation_from_stored(judge->table, judge->expectation->condition);
+	check->condition = expectation_from_stored(check->table, check->expectation->condition);
 	if (missing != NIL)
-		query_settings_refuse_missing(session_reads_of_tree(judge->condition), missing);
+		query_settings_refuse_missing(session_reads_of_tree(check->condition), missing);
 
 	/* This checks the privileges on its functions, and computes its constants. */
-	(void) ExecPrepareExpr((Expr *) judge->condition, state);
+	(void) ExecPrepareExpr((Expr *) check->condition, state);
 	FreeExecutorState(state);
 
-	uses = dependencies_find(judge->condition, NIL);
-	judge->basis = hash_text(judge->expectation->condition, uses.definitions + uses.precautions);
-	foreach(cell, judge->definition->settings)
-		judge->basis = hash_text(defGetString(lfirst(cell)), judge->basis);
+	uses = dependencies_find(check->condition, NIL);
+	check->condition_hash = hash_text(check->expectation->condition, uses.definitions + uses.precautions);
+	foreach(cell, check->definition->settings)
+		check->condition_hash = hash_text(defGetString(lfirst(cell)), check->condition_hash);
 }
 
-/* Such an error says nothing of the condition or the row. */
+/* Rethrow an error that says nothing of the condition or the row, such as a cancel or a lack of memory. */
 static void
-rethrow_if_incidental(ErrorData *error)
+rethrow_if_unrelated(ErrorData *error)
 {
 	if (error_is_interruption(error) || error_is_contention(error) || error_is_shortage(error))
 		ReThrowError(error);
 }
 
 static void
-note_violation(ExpectationCheck *judge)
+note_violation(ExpectationCheck *check)
 {
-	judge->violations += judge->rows->weight;
-	judge->has_culprit = judge->expectation->fails;
+	check->violations += check->rows->weight;
+	check->must_fail = check->expectation->fails;
 }
 
-/* From the row after the current one, until the end or a culprit. */
+/*
+ * Evaluate the condition from the row after the current one, until the last row or one that fails
+ * the refresh.
+ */
 static void
-judge_remaining_rows(void *arg)
+evaluate_remaining_rows(void *arg)
 {
-	ExpectationCheck *judge = arg;
-	RowSet *rows = judge->rows;
+	ExpectationCheck *check = arg;
+	RowSet *rows = check->rows;
 	EState *state = CreateExecutorState();
-	ExprState *check = ExecPrepareCheck(list_make1(judge->condition), state);
+	ExprState *program = ExecPrepareCheck(list_make1(check->condition), state);
 	ExprContext *context = GetPerTupleExprContext(state);
-	TupleTableSlot *slot = MakeSingleTupleTableSlot(CreateTupleDescCopy(RelationGetDescr(judge->table)), &TTSOpsVirtual);
+	TupleTableSlot *slot = MakeSingleTupleTableSlot(CreateTupleDescCopy(RelationGetDescr(check->table)), &TTSOpsVirtual);
 
 	context->ecxt_scantuple = slot;
-	while (!judge->has_culprit && rowset_next(rows))
+	while (!check->must_fail && rowset_next(rows))
 	{
-		/* A row that leaves has passed such an expectation before. */
-		if (judge->expectation->fails && rows->weight < 0)
+		/* A row that is being deleted met this expectation earlier, or it would not be in the table. */
+		if (check->expectation->fails && rows->weight < 0)
 			continue;
 		ExecClearTuple(slot);
 		memcpy(slot->tts_values, rows->values, rows->ncolumns * sizeof(Datum));
 		memcpy(slot->tts_isnull, rows->nulls, rows->ncolumns * sizeof(bool));
 		ExecStoreVirtualTuple(slot);
 
-		judge->is_evaluating = true;
-		if (!ExecCheck(check, context))
-			note_violation(judge);
-		judge->is_evaluating = false;
+		check->is_evaluating = true;
+		if (!ExecCheck(program, context))
+			note_violation(check);
+		check->is_evaluating = false;
 		ResetExprContext(context);
 	}
 	ExecDropSingleTupleTableSlot(slot);
 	FreeExecutorState(state);
 }
 
+/* A value as text for an error, shortened if it is long. */
 static char *
 shown_value(Oid type, Datum value)
 {
@@ -206,16 +217,20 @@ shown_value(Oid type, Datum value)
 	return length <= MAX_SHOWN_VALUE ? text : psprintf("%.*s...", pg_mbcliplen(text, length, MAX_SHOWN_VALUE), text);
 }
 
+/*
+ * Raise the error for the current row.  "cause" is the condition's own error; NULL if the condition
+ * was false.
+ */
 static void
-report_culprit(const ExpectationCheck *judge, const ErrorData *cause)
+report_failing_row(const ExpectationCheck *check, const ErrorData *cause)
 {
-	const Expectation *expectation = judge->expectation;
-	const RowSet *rows = judge->rows;
+	const Expectation *expectation = check->expectation;
+	const RowSet *rows = check->rows;
 	StringInfo row = makeStringInfo();
 
 	for (int i = 0; i < rows->ncolumns; i++)
 	{
-		Form_pg_attribute column = TupleDescAttr(RelationGetDescr(judge->table), i);
+		Form_pg_attribute column = TupleDescAttr(RelationGetDescr(check->table), i);
 
 		appendStringInfo(row, "%s%s = %s", i > 0 ? ", " : "", quote_identifier(NameStr(column->attname)),
 						 rows->nulls[i] ? "null" : shown_value(column->atttypid, rows->values[i]));
@@ -223,13 +238,13 @@ report_culprit(const ExpectationCheck *judge, const ErrorData *cause)
 	ereport(ERROR,
 			(errcode(ERRCODE_CHECK_VIOLATION),
 			 errmsg("a row of dynamic table \"%s\" violates expectation \"%s\"",
-					RelationGetRelationName(judge->table), expectation->name),
+					RelationGetRelationName(check->table), expectation->name),
 			 cause == NULL
 				 ? errdetail("The condition %s is false for the row (%s).", expectation->condition, row->data)
 				 : errdetail("The condition %s raises the error \"%s\" for the row (%s).", expectation->condition,
 							 cause->message, row->data),
 			 errhint("Mend the rows that it comes from, or have the expectation warn instead."),
-			 errtableconstraint(judge->table, expectation->name)));
+			 errtableconstraint(check->table, expectation->name)));
 }
 
 bool
@@ -238,45 +253,49 @@ expectation_raised(const ErrorData *error)
 	return error->sqlerrcode == ERRCODE_CHECK_VIOLATION && error->table_name != NULL && error->constraint_name != NULL;
 }
 
-/* One subtransaction serves for all rows up to the next that raises an error. */
+/*
+ * The sum of the weights of the rows that violate the condition.  Raises an error for the first
+ * such row if the expectation fails refreshes.  One subtransaction serves for all rows up to the
+ * next that raises an error.
+ */
 static int64
-count_violations(ExpectationCheck *judge, RowSet *rows)
+count_violations(ExpectationCheck *check, RowSet *rows)
 {
 	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "expectation", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller;
 	ErrorData *error;
 
-	judge->rows = rows;
-	judge->violations = 0;
+	check->rows = rows;
+	check->violations = 0;
 	rowset_rewind(rows);
 	caller = MemoryContextSwitchTo(context);
 	do
 	{
 		MemoryContextReset(context);
-		judge->is_evaluating = false;
-		error = attempt_subtransaction(judge_remaining_rows, judge);
-		if (error != NULL && !judge->is_evaluating)
+		check->is_evaluating = false;
+		error = attempt_subtransaction(evaluate_remaining_rows, check);
+		if (error != NULL && !check->is_evaluating)
 			ReThrowError(error);
 		if (error != NULL)
 		{
-			rethrow_if_incidental(error);
-			note_violation(judge);
+			rethrow_if_unrelated(error);
+			note_violation(check);
 		}
-		if (judge->has_culprit)
-			report_culprit(judge, error);
+		if (check->must_fail)
+			report_failing_row(check, error);
 	} while (error != NULL);
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(context);
-	return judge->violations;
+	return check->violations;
 }
 
-/* Of the table as it will be after "changes", which may be NULL. */
+/* count_violations() for the table as it will be after "changes", which may be NULL. */
 static int64
-count_afresh(ExpectationCheck *judge, RowSet *changes)
+count_whole_table(ExpectationCheck *check, RowSet *changes)
 {
-	RowSet *rows = rowset_create(RelationGetDescr(judge->table));
-	TableScanDesc scan = table_beginscan(judge->table, GetActiveSnapshot(), 0, NULL);
-	TupleTableSlot *slot = table_slot_create(judge->table, NULL);
+	RowSet *rows = rowset_create(RelationGetDescr(check->table));
+	TableScanDesc scan = table_beginscan(check->table, GetActiveSnapshot(), 0, NULL);
+	TupleTableSlot *slot = table_slot_create(check->table, NULL);
 	int64 violations;
 
 	while (table_scan_getnextslot(scan, ForwardScanDirection, slot))
@@ -292,56 +311,64 @@ count_afresh(ExpectationCheck *judge, RowSet *changes)
 		rowset_add_columns(rows, changes, NULL);
 		rows = rowset_consolidate(rows);
 	}
-	violations = count_violations(judge, rows);
+	violations = count_violations(check, rows);
 	rowset_free(rows);
 	return violations;
 }
 
+/*
+ * The condition cannot be run.  Raise an error if the expectation fails refreshes, and otherwise
+ * store why.
+ */
 static void
-handle_unusable(const ExpectationCheck *judge, ErrorData *error, const ExpectationCount *before)
+handle_unusable(const ExpectationCheck *check, ErrorData *error, const ExpectationCount *before)
 {
-	rethrow_if_incidental(error);
-	if (judge->expectation->fails)
+	rethrow_if_unrelated(error);
+	if (check->expectation->fails)
 		ereport(ERROR,
 				(errcode(ERRCODE_CHECK_VIOLATION),
-				 errmsg("expectation \"%s\" of dynamic table \"%s\" cannot be checked: %s", judge->expectation->name,
-						RelationGetRelationName(judge->table), error->message),
+				 errmsg("expectation \"%s\" of dynamic table \"%s\" cannot be checked: %s", check->expectation->name,
+						RelationGetRelationName(check->table), error->message),
 				 errhint("Restore what its condition uses, or replace or drop the expectation."),
-				 errtableconstraint(judge->table, judge->expectation->name)));
+				 errtableconstraint(check->table, check->expectation->name)));
 	if (before->error == NULL || strcmp(before->error, error->message) != 0)
-		write_count(judge, 0, error->message);
+		write_count(check, 0, error->message);
 }
 
+/* expectations_check() for one expectation. */
 static void
-check_one(ExpectationCheck *judge, RowSet *rows, bool whole)
+check_one(ExpectationCheck *check, RowSet *rows, bool is_whole_table)
 {
-	ExpectationCount before = expectation_read_count(RelationGetRelid(judge->table), judge->expectation->name);
-	ErrorData *error = attempt_subtransaction(prepare_condition, judge);
-	bool is_current = before.known && before.basis == judge->basis;
+	ExpectationCount before = expectation_read_count(RelationGetRelid(check->table), check->expectation->name);
+	ErrorData *error = attempt_subtransaction(prepare_condition, check);
+	bool is_current = before.known && before.condition_hash == check->condition_hash;
 	int64 violations = -1;
 
 	if (error != NULL)
 	{
-		handle_unusable(judge, error, &before);
+		handle_unusable(check, error, &before);
 		return;
 	}
-	if (whole || is_current)
-		violations = (whole ? 0 : before.violations) + count_violations(judge, rows);
+	if (is_whole_table || is_current)
+		violations = (is_whole_table ? 0 : before.violations) + count_violations(check, rows);
 
-	/* It also falls below zero if a function is less immutable than it says. */
+	/* There is no usable count, or it fell below zero because a function is less immutable than it claims. */
 	if (violations < 0)
-		violations = count_afresh(judge, rows);
+		violations = count_whole_table(check, rows);
 	if (!is_current || violations != before.violations)
-		write_count(judge, violations, NULL);
+		write_count(check, violations, NULL);
 }
 
 void
-expectations_check(Relation table, const Definition *definition, RowSet *rows, bool whole)
+expectations_check(Relation table, const Definition *definition, RowSet *rows, bool is_whole_table)
 {
 	ListCell *cell;
 
+	Assert(lock_is_held(RelationGetRelid(table), LOCK_TO_REFRESH));
+	Assert(InSecurityRestrictedOperation() && ActiveSnapshotSet());
+
 	foreach(cell, definition->expectations)
-		check_one(&(ExpectationCheck){table, definition, lfirst(cell)}, rows, whole);
+		check_one(&(ExpectationCheck){table, definition, lfirst(cell)}, rows, is_whole_table);
 }
 
 void
@@ -359,9 +386,12 @@ expectations_check_unchanged(Relation table, const Definition *definition)
 void
 expectation_check_stored(Relation table, const Definition *definition, const Expectation *expectation)
 {
-	ExpectationCheck judge = {table, definition, expectation};
+	ExpectationCheck check = {table, definition, expectation};
 
-	prepare_condition(&judge);
+	Assert(lock_is_held(RelationGetRelid(table), LOCK_TO_REDEFINE));
+	Assert(InSecurityRestrictedOperation() && ActiveSnapshotSet());
+
+	prepare_condition(&check);
 	if (RelationIsPopulated(table))
-		write_count(&judge, count_afresh(&judge, NULL), NULL);
+		write_count(&check, count_whole_table(&check, NULL), NULL);
 }

@@ -1,4 +1,4 @@
--- One row for each expectation that a refresh has checked.
+-- One row for each expectation that has been checked.  "basis" is ExpectationCount.condition_hash.
 CREATE MATERIALIZED VIEW dynamic_tables._violations WITH (fillfactor = 50) AS
 SELECT NULL::oid AS relid,
 	NULL::text AS name,
@@ -7,5 +7,7 @@ SELECT NULL::oid AS relid,
 	NULL::text AS error
 WITH NO DATA;
 CREATE INDEX _violations_key ON dynamic_tables._violations (relid);
+
+-- An error message can quote data, so keep the messages out of pg_statistic.
 ALTER MATERIALIZED VIEW dynamic_tables._violations ALTER error SET STATISTICS 0;
 

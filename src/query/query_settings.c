@@ -1,10 +1,14 @@
 /*
  * query_settings.c
- *	  Make what a query reads of its session the same in every session.
+ *	  Make the settings that a query reads the same in every session that runs it.
  *
- * A setting has the value that is stored with the object, or else its owner's
- * default, or else none.  Every role can read what is stored, so only the
- * settings that the query reads are.
+ * Every object stores the settings in util/text_settings.c.  This file is about the others, such as
+ * app.tenant or work_mem, which a query reads by current_setting() or through a library.  Such a
+ * setting gets the value that is stored with the object, or else its owner's default.  Failing
+ * both, the session's own value is hidden from the query.
+ *
+ * Every role can read the stored settings.  So only those that the query may read are stored, and
+ * never one whose name suggests a secret.
  */
 #include "postgres.h"
 
@@ -20,7 +24,10 @@
 #include "util/session_defaults.h"
 #include "util/owner.h"
 
-/* Whole words count, so that app.max_tokens, app.keyword and app.sort_key do not. */
+/*
+ * Does the name suggest a secret?  Most parts must end a word, so app.max_tokens, app.keyword and
+ * app.sort_key do not.
+ */
 static bool
 looks_like_credential(const char *name)
 {
@@ -39,14 +46,20 @@ looks_like_credential(const char *name)
 	return false;
 }
 
-/* Is a setting asked for by its whole name, directly or through a function? */
+/*
+ * Does the query have the setting's whole name, as the argument of current_setting() or as a
+ * constant that may reach it?
+ */
 static bool
 is_named(const SessionReads *reads, const char *name)
 {
 	return session_reads_lists(reads->names, name) || session_reads_lists(reads->strings, name);
 }
 
-/* As in current_setting('app.' || column). */
+/*
+ * Does a constant of the query begin the name, at least up to its dot, as in current_setting('app.'
+ * || column)?
+ */
 static bool
 has_named_prefix(const SessionReads *reads, const char *name)
 {
@@ -63,7 +76,10 @@ has_named_prefix(const SessionReads *reads, const char *name)
 	return false;
 }
 
-/* A library reads its settings without naming them in SQL. */
+/*
+ * May the query read a setting whose whole name it lacks?  It may compute the name, or call a
+ * library, which reads its own settings without naming them in SQL.
+ */
 static bool
 may_be_read_unnamed(const SessionReads *reads, const GucFacts *setting)
 {
@@ -72,6 +88,7 @@ may_be_read_unnamed(const SessionReads *reads, const GucFacts *setting)
 	return has_named_prefix(reads, setting->name);
 }
 
+/* Is it a built-in setting that any role may set, and that an object stores only if its query reads it? */
 static bool
 is_settable_builtin(const GucFacts *setting)
 {
@@ -79,6 +96,11 @@ is_settable_builtin(const GucFacts *setting)
 		   !owner_setting_is_fixed(setting->name) && owner_setting_is_storable(setting->name);
 }
 
+/*
+ * Is the session's value to be stored with "relid"?  For a custom setting that the session has set
+ * and that is not stored, this raises an error if the query names it, and a warning if the query
+ * computes names.
+ */
 static bool
 should_store(Oid relid, const SessionReads *reads, const GucFacts *setting)
 {
@@ -159,7 +181,10 @@ refuse_session_state(Oid relid, const char *what)
 			 errhint("Use current_user, which is always the owner, or a custom setting such as app.tenant.")));
 }
 
-/* Can two sessions differ in it, with no way to give it one value? */
+/*
+ * Can two sessions differ in the setting, with no way to give it one value?  owner_enter() gives
+ * one to the two exceptions.
+ */
 static bool
 belongs_to_session(const GucFacts *setting)
 {
@@ -171,7 +196,10 @@ belongs_to_session(const GucFacts *setting)
 		   pg_strcasecmp(setting->name, "is_superuser") == 0;
 }
 
-/* Returns the value if it is a custom setting's default; otherwise NULL. */
+/*
+ * Give a setting that is not stored the warehouse's value, or else its default, or else hide the
+ * session's value.  Returns the value if it is a custom setting's default; otherwise NULL.
+ */
 static const char *
 apply_unless_stored(const char *name, List *stored, List *of_warehouse)
 {
@@ -199,9 +227,9 @@ is_chosen_builtin(const GucFacts *setting, List *of_warehouse)
 			defaults_find(defaults_of_role(), setting->name) != NULL || defaults_find(of_warehouse, setting->name) != NULL);
 }
 
-/* The settings that a query may ask for, as Strings. */
+/* The names, as Strings, of the settings that a query may ask for and in which sessions may differ. */
 static List *
-candidates(const SessionReads *reads, List *of_warehouse)
+settings_to_apply(const SessionReads *reads, List *of_warehouse)
 {
 	List *names = list_copy(reads->names);
 	ListCell *cell;
@@ -224,6 +252,8 @@ query_settings_apply(Oid relid, const SessionReads *reads, List *stored, List *o
 	uint64 hash = 0;
 	ListCell *cell;
 
+	Assert(InSecurityRestrictedOperation());
+
 	if (reads->of_caller != NULL)
 		refuse_session_state(relid, reads->of_caller);
 	foreach(cell, reads->names)
@@ -235,9 +265,12 @@ query_settings_apply(Oid relid, const SessionReads *reads, List *stored, List *o
 	}
 	query_settings_refuse_missing(reads, owner_missing_settings(stored));
 
-	/* PostgreSQL does not let one nest level hold both these and a function's set_config(). */
+	/*
+	 * PostgreSQL does not let one nest level hold both these values and those of a function's
+	 * set_config().  owner_leave() ends this level along with its own.
+	 */
 	(void) NewGUCNestLevel();
-	foreach(cell, candidates(reads, of_warehouse))
+	foreach(cell, settings_to_apply(reads, of_warehouse))
 	{
 		const char *name = strVal(lfirst(cell));
 		const char *value = apply_unless_stored(name, stored, of_warehouse);

@@ -1,6 +1,6 @@
 /*
  * query_settings.h
- *	  Make what a query reads of its session the same in every session.
+ *	  Make the settings that a query reads the same in every session that runs it.
  */
 #ifndef DT_QUERY_QUERY_SETTINGS_H
 #define DT_QUERY_QUERY_SETTINGS_H
@@ -8,23 +8,24 @@
 #include "query/session_reads.h"
 
 /*
- * The session's values of the settings that a query reads, as DefElems, apart
- * from those of owner_capture_settings().  "relid" is the object to store them with.
+ * The session's values of the settings that a query reads, as DefElems, apart from those of
+ * owner_capture_settings().  "relid" is the object that will store them.  Raises an error if the
+ * query names a setting that the session has set and that looks like a secret.
  */
 extern List *query_settings_capture(Oid relid, const SessionReads *reads);
 
 /*
- * Call this after owner_enter() with the same stored settings, before the query
- * is planned or run.  It lasts until owner_leave().  Raises an error if the
- * query's rows would depend on the session all the same.  Of a warehouse's
- * settings, the built-in ones count as defaults.
+ * Give the settings that a query reads and that are not "stored" their defaults, until
+ * owner_leave().  Call this after owner_enter() with the same stored settings, before the query is
+ * planned or run.  The built-in settings among "of_warehouse" count as defaults.  Raises an error
+ * if the query's rows would depend on the session all the same.
  *
- * Returns a hash of the custom settings' defaults that functions declared immutable read, which
- * is zero if there are none.
+ * If a function that is declared immutable reads settings, this returns a hash of the custom
+ * settings' defaults, so that the caller can notice when they change.  Otherwise it returns zero.
  */
 extern uint64 query_settings_apply(Oid relid, const SessionReads *reads, List *stored, List *of_warehouse);
 
-/* Raises an error if the query uses one of these, which owner_missing_settings() gave. */
+/* Raise an error if the query uses one of the settings in "missing", a result of owner_missing_settings(). */
 extern void query_settings_refuse_missing(const SessionReads *reads, List *missing);
 
 #endif

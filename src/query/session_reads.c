@@ -2,10 +2,14 @@
  * session_reads.c
  *	  Find which settings, and what else of its session, a query may read.
  *
- * A parse tree tells that exactly.  In a body that is a string, a name before a
- * parenthesis counts as a call of every function with that name, and a name
- * where a table could stand as a read of that table.  So the answer errs towards
- * too much, but lacks what a statement reads that is put together at run time.
+ * The search follows a query into the functions that it calls, and from those into views and
+ * policies.  It has two halves, which call each other.  search_node() walks a parse tree, which
+ * tells exactly what is called and read.  search_text() scans the body of a function that is stored
+ * as a string, in any language.  There, a name before a parenthesis counts as a call of every
+ * function with that name, and a name where a table could stand counts as a read of that table.
+ *
+ * So the answer errs towards too much.  But it can lack what is read by a statement that a function
+ * puts together at run time.
  */
 #include "postgres.h"
 
@@ -43,25 +47,26 @@
 
 #define IS_AMONG(name, array) is_among(name, array, lengthof(array))
 
-typedef struct Search
+typedef struct SessionSearch
 {
-	SessionReads *reads;
-	List *functions; /* OIDs of those already searched */
-	List *types;
+	SessionReads *reads; /* the result so far */
+	List *functions;	 /* OIDs of the user-defined functions already searched */
+	List *types;		 /* OIDs of the types already searched */
 
-	/* The time zone matters only where both of these hold. */
-	bool has_zoned_type;
-	bool converts_values;
+	/* The time zone matters only if both of these become true. */
+	bool has_zoned_type;  /* a value with a time zone may occur */
+	bool converts_values; /* there is a conversion through text, or a call that is not immutable */
 
 	/* Where the search stands. */
-	bool follows_triggers;
-	bool in_body;
-	bool in_immutable;
-	bool in_string;	   /* which may well not be code */
-	bool only_records; /* in a statement whose values go to a message or a table, and not to the result */
-	List *schemas;	   /* OIDs that the functions being searched add to the search_path */
-} Search;
+	bool follows_triggers; /* the statements can write, so the triggers of their tables count */
+	bool in_body;		   /* in a function's body or a text, which the rewriter has not expanded */
+	bool in_immutable;	   /* under a function that is declared immutable */
+	bool in_string;		   /* in a string constant, which may well not be code */
+	bool is_side_output;   /* in a statement whose values go to a message or a table, and not to the result */
+	List *schemas;		   /* OIDs that the functions being searched add to the search_path */
+} SessionSearch;
 
+/* Functions whose results tell of the calling session. */
 static const char *const caller_functions[] = {"current_query", "inet_client_addr", "inet_client_port",
 											   "inet_server_addr", "inet_server_port", "session_user", "system_user"};
 static const char *const formatting_functions[] = {"to_char", "to_date", "to_number", "to_timestamp"};
@@ -70,9 +75,9 @@ static const char *const local_clock_words[] = {"current_date", "current_time", 
 static const char *const words_before_statement[] = {"begin", "else", "loop", "then"};
 static const char *const words_before_table[] = {"from", "into", "join", "only", "table", "update", "using"};
 
-static bool search_node(Node *node, Search *search);
+static bool search_node(Node *node, SessionSearch *search);
 static bool search_function(Oid function, void *arg);
-static void search_text(Search *search, const char *text);
+static void search_text(SessionSearch *search, const char *text);
 
 static bool
 is_among(const char *name, const char *const *names, size_t count)
@@ -102,15 +107,15 @@ add_string(List **strings, const char *string)
 }
 
 static void
-note_constant(Search *search, const char *string)
+note_constant(SessionSearch *search, const char *string)
 {
 	if (string != NULL && strlen(string) <= MAX_NAME_LENGTH)
 		search->reads->strings = lappend(search->reads->strings, makeString(pstrdup(string)));
 }
 
-/* The name is NULL if it is not a constant. */
+/* Note that the query asks for a setting.  The name is NULL if it is not a constant. */
 static void
-note_setting(Search *search, const char *name)
+note_setting(SessionSearch *search, const char *name)
 {
 	if (name != NULL)
 		add_string(&search->reads->names, name);
@@ -118,9 +123,12 @@ note_setting(Search *search, const char *name)
 	search->reads->asks_immutably |= search->in_immutable;
 }
 
-/* The format of to_char() or its kin, which is NULL if it is not a constant. */
+/*
+ * Note the locales that a format of to_char() or a like function uses.  The format is NULL if it is
+ * not a constant.
+ */
 static void
-note_format(Search *search, const char *format)
+note_format(SessionSearch *search, const char *format)
 {
 	const char *upper = format != NULL ? asc_toupper(format, strlen(format)) : NULL;
 	bool is_for_numbers = upper == NULL || (strpbrk(upper, "09") != NULL && strpbrk(upper, "YH") == NULL) ||
@@ -134,8 +142,9 @@ note_format(Search *search, const char *format)
 		add_string(&search->reads->implied, "lc_monetary");
 }
 
+/* Note what the input and output of a type, and of the types inside it, depend on. */
 static void
-search_type(Search *search, Oid type)
+search_type(SessionSearch *search, Oid type)
 {
 	if (!OidIsValid(type) || list_member_oid(search->types, type))
 		return;
@@ -158,9 +167,12 @@ search_type(Search *search, Oid type)
 	}
 }
 
-/* For a relation that has not been through the rewriter, which would have put its query or its policies in. */
+/*
+ * Search a relation that the rewriter has not expanded: its row type, its query if it is a view,
+ * the policies that apply, and perhaps its triggers.  It is locked only while those are copied.
+ */
 static void
-search_relation(Search *search, Oid relid)
+search_relation(SessionSearch *search, Oid relid)
 {
 	char kind = get_rel_relkind(relid);
 	Relation relation;
@@ -188,15 +200,16 @@ search_relation(Search *search, Oid relid)
 		search_function(lfirst_oid(cell), search);
 }
 
+/* Note what a built-in function reads, going by its name. */
 static void
-search_builtin(Search *search, Oid function, const FormData_pg_proc *form)
+search_builtin(SessionSearch *search, Oid function, const FormData_pg_proc *form)
 {
 	const char *name = NameStr(form->proname);
 	bool is_immutable = form->provolatile == PROVOLATILE_IMMUTABLE;
 	bool is_text_search = strstr(name, "to_ts") != NULL || strncmp(name, "ts_headline", strlen("ts_headline")) == 0 ||
 						  strncmp(name, "ts_match_t", strlen("ts_match_t")) == 0 || function == F_GET_CURRENT_TS_CONFIG;
 
-	if (IS_AMONG(name, caller_functions) && !search->in_string && !search->only_records)
+	if (IS_AMONG(name, caller_functions) && !search->in_string && !search->is_side_output)
 		search->reads->of_caller = pstrdup(name);
 	if (function == F_PG_SHOW_ALL_SETTINGS || strstr(name, "_to_xml") != NULL)
 		note_setting(search, NULL);
@@ -228,16 +241,17 @@ schemas_of_function(HeapTuple row)
 	return schemas;
 }
 
+/* Search the body and the argument defaults of a function, given its pg_proc row. */
 static void
-search_body(Search *search, HeapTuple row)
+search_body(SessionSearch *search, HeapTuple row)
 {
-	Search outer = *search;
+	SessionSearch outer = *search;
 	bool isnull;
 	Datum body = SysCacheGetAttr(PROCOID, row, Anum_pg_proc_prosqlbody, &isnull);
 
 	search->in_body = true;
 	search->in_string = false;
-	search->only_records = false;
+	search->is_side_output = false;
 	search->in_immutable |= ((Form_pg_proc) GETSTRUCT(row))->provolatile == PROVOLATILE_IMMUTABLE;
 	search->schemas = list_concat(schemas_of_function(row), outer.schemas);
 	if (!isnull)
@@ -249,15 +263,19 @@ search_body(Search *search, HeapTuple row)
 		search_node(stringToNode(TextDatumGetCString(body)), search);
 	search->in_body = outer.in_body;
 	search->in_string = outer.in_string;
-	search->only_records = outer.only_records;
+	search->is_side_output = outer.is_side_output;
 	search->in_immutable = outer.in_immutable;
 	search->schemas = outer.schemas;
 }
 
+/*
+ * Search a function, unless that was done before.  Returns false, as a callback of
+ * check_functions_in_node().
+ */
 static bool
 search_function(Oid function, void *arg)
 {
-	Search *search = arg;
+	SessionSearch *search = arg;
 	HeapTuple row;
 	Form_pg_proc form;
 	FmgrInfo info;
@@ -288,7 +306,7 @@ search_function(Oid function, void *arg)
 	return false;
 }
 
-/* NULL unless it is a constant string. */
+/* The value of a constant of type text or varchar; NULL for any other expression. */
 static const char *
 constant_string(Node *node)
 {
@@ -299,8 +317,9 @@ constant_string(Node *node)
 	return TextDatumGetCString(constant->constvalue);
 }
 
+/* Search a call of a built-in function whose arguments decide what it reads. */
 static void
-search_call(Search *search, const FuncExpr *call)
+search_call(SessionSearch *search, const FuncExpr *call)
 {
 	if (call->funcid == F_CURRENT_SETTING_TEXT || call->funcid == F_CURRENT_SETTING_TEXT_BOOL)
 		note_setting(search, constant_string(linitial(call->args)));
@@ -309,8 +328,9 @@ search_call(Search *search, const FuncExpr *call)
 		note_format(search, constant_string(lsecond(call->args)));
 }
 
+/* Search one node, without its children. */
 static void
-search_expression(Search *search, Node *node)
+search_expression(SessionSearch *search, Node *node)
 {
 	if (IsA(node, Const))
 		note_constant(search, constant_string(node));
@@ -330,7 +350,7 @@ search_expression(Search *search, Node *node)
 }
 
 static bool
-search_node(Node *node, Search *search)
+search_node(Node *node, SessionSearch *search)
 {
 	if (node == NULL)
 		return false;
@@ -347,9 +367,9 @@ search_node(Node *node, Search *search)
 	return expression_tree_walker(node, search_node, search);
 }
 
-/* The schemas in which the name at a position is looked up. */
+/* The OIDs of the schemas in which the name at a position among the tokens is looked up. */
 static List *
-schemas_for(const Search *search, List *tokens, int position)
+schemas_for(const SessionSearch *search, List *tokens, int position)
 {
 	const char *qualifier = sql_token_is(tokens, position - 1, ".") ? sql_token_at(tokens, position - 2, SQL_TOKEN_NAME) : NULL;
 
@@ -372,7 +392,10 @@ last_string_argument(List *tokens, int position)
 	return sql_token_is(tokens, position - 2, ",") ? sql_token_at(tokens, position - 1, SQL_TOKEN_STRING) : NULL;
 }
 
-/* The first argument, likewise.  It may have a cast. */
+/*
+ * The first argument of the call whose name is at a position, if that is a string with at most a
+ * cast; or NULL.
+ */
 static const char *
 first_string_argument(List *tokens, int position)
 {
@@ -384,7 +407,7 @@ first_string_argument(List *tokens, int position)
 }
 
 static void
-search_named_call(Search *search, List *tokens, int position, const char *name)
+search_named_call(SessionSearch *search, List *tokens, int position, const char *name)
 {
 	List *functions = callees_named(name, schemas_for(search, tokens, position));
 	ListCell *cell;
@@ -397,6 +420,7 @@ search_named_call(Search *search, List *tokens, int position, const char *name)
 		search_function(lfirst_oid(cell), search);
 }
 
+/* Could the name at a position, with its schema if it has one, be that of a table? */
 static bool
 may_name_table(List *tokens, int position)
 {
@@ -416,8 +440,9 @@ shown_setting(List *tokens, int position)
 	return name != NULL && guc_table_find(name) == NULL && strchr(name, '.') == NULL ? NULL : name;
 }
 
+/* Search all that the name at a position may stand for: a function, a table, a type or a key word. */
 static void
-search_name(Search *search, List *tokens, int position, const char *name)
+search_name(SessionSearch *search, List *tokens, int position, const char *name)
 {
 	ListCell *cell;
 
@@ -427,7 +452,7 @@ search_name(Search *search, List *tokens, int position, const char *name)
 		foreach(cell, schemas_for(search, tokens, position))
 			search_relation(search, get_relname_relid(name, lfirst_oid(cell)));
 
-	if (strcmp(name, "session_user") == 0 && !search->in_string && !search->only_records &&
+	if (strcmp(name, "session_user") == 0 && !search->in_string && !search->is_side_output &&
 		!sql_token_is(tokens, position - 1, ".") && !sql_token_is(tokens, position - 1, "as"))
 		search->reads->of_caller = "session_user";
 	else if (strcmp(name, "show") == 0 && !search->in_string && shown_setting(tokens, position) != NULL)
@@ -438,8 +463,12 @@ search_name(Search *search, List *tokens, int position, const char *name)
 		search->has_zoned_type = true;
 }
 
+/*
+ * Search the functions of the operators with this name: users' operators, and the built-in @@,
+ * which can read the text search configuration.
+ */
 static void
-search_operator(Search *search, List *schemas, const char *name)
+search_operator(SessionSearch *search, List *schemas, const char *name)
 {
 	CatCList *rows = SearchSysCacheList1(OPERNAMENSP, CStringGetDatum(name));
 	List *functions = NIL;
@@ -457,8 +486,12 @@ search_operator(Search *search, List *schemas, const char *name)
 		search_function(lfirst_oid(cell), search);
 }
 
+/*
+ * Search a string constant, which may be SQL.  "is_executed" says that it follows EXECUTE, and so
+ * surely is.
+ */
 static void
-search_string(Search *search, const char *string, bool is_executed)
+search_string(SessionSearch *search, const char *string, bool is_executed)
 {
 	bool was_in_string = search->in_string;
 
@@ -468,9 +501,9 @@ search_string(Search *search, const char *string, bool is_executed)
 	search->in_string = was_in_string;
 }
 
-/* Does a RAISE begin at a position, or an INSERT that returns nothing? */
+/* Does a RAISE begin at a position, or an INSERT without RETURNING?  Their values do not reach the result. */
 static bool
-begins_record(List *tokens, int position)
+begins_side_output(List *tokens, int position)
 {
 	if (position > 0 && !sql_token_is(tokens, position - 1, ";") &&
 		!IS_AMONG(sql_token_at(tokens, position - 1, SQL_TOKEN_NAME), words_before_statement))
@@ -485,10 +518,10 @@ begins_record(List *tokens, int position)
 }
 
 static void
-search_text(Search *search, const char *text)
+search_text(SessionSearch *search, const char *text)
 {
 	List *tokens = sql_tokens(text);
-	bool only_records = search->only_records;
+	bool is_side_output = search->is_side_output;
 	ListCell *cell;
 
 	check_stack_depth();
@@ -500,9 +533,9 @@ search_text(Search *search, const char *text)
 
 		CHECK_FOR_INTERRUPTS();
 		if (sql_token_is(tokens, position, ";"))
-			search->only_records = only_records;
-		else if (begins_record(tokens, position))
-			search->only_records = true;
+			search->is_side_output = is_side_output;
+		else if (begins_side_output(tokens, position))
+			search->is_side_output = true;
 
 		if (token->kind == SQL_TOKEN_STRING)
 			search_string(search, token->text, sql_token_is(tokens, position - 1, "execute"));
@@ -511,12 +544,15 @@ search_text(Search *search, const char *text)
 		else if (token->kind == SQL_TOKEN_OPERATOR && strlen(token->text) < NAMEDATALEN)
 			search_operator(search, schemas_for(search, tokens, position), token->text);
 	}
-	search->only_records = only_records;
+	search->is_side_output = is_side_output;
 }
 
+/* Add what follows from the search as a whole, and return the result. */
 static SessionReads *
-finish(const Search *search)
+finish_search(const SessionSearch *search)
 {
+	Assert(!search->in_string && !search->in_immutable && search->schemas == NIL);
+
 	if (search->has_zoned_type && search->converts_values)
 	{
 		add_string(&search->reads->implied, "TimeZone");
@@ -530,19 +566,19 @@ finish(const Search *search)
 SessionReads *
 session_reads_of_tree(Node *tree)
 {
-	Search search = {.reads = palloc0(sizeof(SessionReads))};
+	SessionSearch search = {.reads = palloc0(sizeof(SessionReads))};
 
 	search_node(tree, &search);
-	return finish(&search);
+	return finish_search(&search);
 }
 
 SessionReads *
 session_reads_of_text(const char *text)
 {
-	Search search = {.reads = palloc0(sizeof(SessionReads)), .follows_triggers = true, .in_body = true};
+	SessionSearch search = {.reads = palloc0(sizeof(SessionReads)), .follows_triggers = true, .in_body = true};
 
 	search_text(&search, text);
-	return finish(&search);
+	return finish_search(&search);
 }
 
 SessionReads *

@@ -2,9 +2,10 @@
  * activity.c
  *	  Show other sessions how far a refresh has got.
  *
- * PostgreSQL already counts the rows that a process reads and writes, in its
- * private memory.  A timer copies those counts to the process's slot, so the
- * loops that handle rows do nothing for it, and a short refresh next to nothing.
+ * Each process has a slot in shared memory, which the view refresh_progress reads.  PostgreSQL
+ * already counts the rows that a process reads and writes, in the process's own memory.  A timer
+ * copies those counts into the slot.  So the loops that handle rows do no extra work, and a short
+ * refresh does next to none.
  */
 #include "postgres.h"
 
@@ -26,35 +27,38 @@
 
 #define PUBLISH_MS 200
 
-typedef struct Slot
+typedef struct ActivitySlot
 {
-	slock_t mutex;
-	Activity activity; /* its pid is 0 while there is none */
+	slock_t mutex;	   /* protects "activity" */
+	Activity activity; /* its pid is 0 while the process refreshes nothing */
 
 	/* A signal handler writes these, and must take no lock. */
 	volatile int64 source_rows_read;
 	volatile int64 rows_written;
-} Slot;
+} ActivitySlot;
 
-/* The statistics that it points to stay in place until the transaction ends. */
-typedef struct Watch
+/*
+ * Where this process finds the counts of its current refresh.  They stay in place until the
+ * transaction ends.
+ */
+typedef struct ActivityCounters
 {
-	Slot *slot;
+	ActivitySlot *slot; /* NULL while there is no refresh */
 	SubTransactionId subtransaction;
-	int level;
-	PendingCounts *table;
-	List *sources; /* PendingCounts */
-	int64 read_before;
-} Watch;
+	int level;			  /* the nesting level of that subtransaction */
+	PendingCounts *table; /* of the dynamic table; NULL if track_counts is off */
+	List *sources;		  /* PendingCounts of the inputs; NIL for an incremental refresh */
+	int64 read_before;	  /* rows_read() when the refresh began */
+} ActivityCounters;
 
-static Slot *slots;
-static Watch watch;
+static ActivitySlot *slots;
+static ActivityCounters counters;
 static TimeoutId timer = MAX_TIMEOUTS;
 
 void
 activity_request_memory(void)
 {
-	RequestAddinShmemSpace(mul_size(MaxBackends, sizeof(Slot)));
+	RequestAddinShmemSpace(mul_size(MaxBackends, sizeof(ActivitySlot)));
 }
 
 void
@@ -62,7 +66,7 @@ activity_attach_memory(void)
 {
 	bool found;
 
-	slots = ShmemInitStruct("dynamic_tables activity", mul_size(MaxBackends, sizeof(Slot)), &found);
+	slots = ShmemInitStruct("dynamic_tables activity", mul_size(MaxBackends, sizeof(ActivitySlot)), &found);
 	for (int i = 0; !found && i < MaxBackends; i++)
 	{
 		SpinLockInit(&slots[i].mutex);
@@ -76,43 +80,44 @@ rows_read(void)
 	int64 total = 0;
 	ListCell *cell;
 
-	foreach(cell, watch.sources)
+	foreach(cell, counters.sources)
 		total += pending_counts_rows_read(lfirst(cell));
 	return total;
 }
 
-/* A signal handler. */
+/* The timer's handler.  It runs in a signal handler. */
 static void
 publish_counts(void)
 {
-	int64 written = watch.table != NULL ? pending_counts_subtransaction_writes(watch.table, watch.level) : -1;
+	int64 written = counters.table != NULL ? pending_counts_subtransaction_writes(counters.table, counters.level) : -1;
 
-	if (watch.sources != NIL)
-		watch.slot->source_rows_read = rows_read() - watch.read_before;
+	if (counters.sources != NIL)
+		counters.slot->source_rows_read = rows_read() - counters.read_before;
 	if (written >= 0)
-		watch.slot->rows_written = written;
+		counters.slot->rows_written = written;
 }
 
 void
 activity_end(void)
 {
-	if (watch.slot == NULL)
+	if (counters.slot == NULL)
 		return;
 	disable_timeout(timer, false);
-	SpinLockAcquire(&watch.slot->mutex);
-	watch.slot->activity.pid = 0;
-	SpinLockRelease(&watch.slot->mutex);
-	list_free(watch.sources);
-	watch = (Watch){0};
+	SpinLockAcquire(&counters.slot->mutex);
+	counters.slot->activity.pid = 0;
+	SpinLockRelease(&counters.slot->mutex);
+	list_free(counters.sources);
+	counters = (ActivityCounters){0};
 }
 
 static void
 end_with_subtransaction(SubXactEvent event, SubTransactionId ending, SubTransactionId parent, void *arg)
 {
-	if (ending == watch.subtransaction && (event == SUBXACT_EVENT_COMMIT_SUB || event == SUBXACT_EVENT_ABORT_SUB))
+	if (ending == counters.subtransaction && (event == SUBXACT_EVENT_COMMIT_SUB || event == SUBXACT_EVENT_ABORT_SUB))
 		activity_end();
 }
 
+/* The inputs' PendingCounts, as a list in TopTransactionContext. */
 static List *
 source_statistics(const RefreshInputs *inputs)
 {
@@ -153,31 +158,33 @@ activity_begin(const Refresh *refresh, Relation table, int64 changes)
 	};
 	PendingCounts *statistics = pending_counts_of(table);
 
-	Assert(watch.slot == NULL && IsSubTransaction());
+	Assert(counters.slot == NULL && IsSubTransaction());
 	namestrcpy(&activity.schema_name, get_namespace_name(RelationGetNamespace(table)));
 	if (timer == MAX_TIMEOUTS)
 	{
 		RegisterSubXactCallback(end_with_subtransaction, NULL);
 		timer = RegisterTimeout(USER_TIMEOUT, publish_counts);
 	}
-	watch = (Watch){&slots[MyProc - ProcGlobal->allProcs], GetCurrentSubTransactionId(),
-					GetCurrentTransactionNestLevel(), statistics, sources};
-	watch.read_before = rows_read();
+	counters = (ActivityCounters){&slots[MyProc - ProcGlobal->allProcs], GetCurrentSubTransactionId(),
+								  GetCurrentTransactionNestLevel(), statistics, sources};
+	counters.read_before = rows_read();
 
-	SpinLockAcquire(&watch.slot->mutex);
-	watch.slot->activity = activity;
-	watch.slot->source_rows_read = sources != NIL ? 0 : -1;
-	watch.slot->rows_written = statistics != NULL ? 0 : -1;
-	SpinLockRelease(&watch.slot->mutex);
+	SpinLockAcquire(&counters.slot->mutex);
+	counters.slot->activity = activity;
+	counters.slot->source_rows_read = sources != NIL ? 0 : -1;
+	counters.slot->rows_written = statistics != NULL ? 0 : -1;
+	SpinLockRelease(&counters.slot->mutex);
 	enable_timeout_every(timer, TimestampTzPlusMilliseconds(GetCurrentTimestamp(), PUBLISH_MS), PUBLISH_MS);
 }
 
 void
 activity_computed(int64 rows)
 {
-	SpinLockAcquire(&watch.slot->mutex);
-	watch.slot->activity.rows_computed = rows;
-	SpinLockRelease(&watch.slot->mutex);
+	Assert(counters.slot != NULL);
+
+	SpinLockAcquire(&counters.slot->mutex);
+	counters.slot->activity.rows_computed = rows;
+	SpinLockRelease(&counters.slot->mutex);
 }
 
 List *
@@ -185,7 +192,7 @@ activity_list(void)
 {
 	List *activities = NIL;
 
-	for (Slot *slot = slots; slot < slots + MaxBackends; slot++)
+	for (ActivitySlot *slot = slots; slot < slots + MaxBackends; slot++)
 	{
 		Activity *activity = palloc(sizeof(Activity));
 

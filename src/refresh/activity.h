@@ -9,14 +9,14 @@
 
 #include "refresh/table.h"
 
-/* A number is -1 where it is not known. */
+/* The progress of one refresh.  A count is -1 where it is not known. */
 typedef struct Activity
 {
 	int pid;
 	Oid database;
 	Oid relid;
 
-	/* A table that is being created is in no one else's catalog. */
+	/* These are copied because other sessions cannot look up a table that is still being created. */
 	Oid owner;
 	NameData name;
 	NameData schema_name;
@@ -24,24 +24,27 @@ typedef struct Activity
 	RefreshTrigger trigger;
 	RefreshAction action;
 	TimestampTz start_time;
-	int64 changes;
-	int64 source_rows_estimate;
+	int64 changes;				/* to be applied by an incremental refresh */
+	int64 source_rows_estimate; /* this and the next only where the whole query runs */
 	int64 source_rows_read;
-	int64 rows_computed;
+	int64 rows_computed; /* -1 until the writing begins */
 	int64 rows_written;
 } Activity;
 
 extern void activity_request_memory(void);
 extern void activity_attach_memory(void);
 
-/* The refresh is shown until the current subtransaction ends, if not ended before. */
+/*
+ * Show a refresh until activity_end() or the end of the current subtransaction, which the caller
+ * must be in.  Only one is shown at a time.  activity_end() does nothing if none is.
+ */
 extern void activity_begin(const Refresh *refresh, Relation table, int64 changes);
 extern void activity_end(void);
 
-/* It has this many rows or changes, and goes on to write them. */
+/* The refresh has computed this many rows or changes, and goes on to write them. */
 extern void activity_computed(int64 rows);
 
-/* Those of this database. */
+/* A copy of the Activity of each refresh that is under way in this database. */
 extern List *activity_list(void);
 
 #endif

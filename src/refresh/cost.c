@@ -1,11 +1,15 @@
 /*
  * cost.c
- *	  Whether recomputing a table is cheaper than applying its changes, going by
- *	  its past refreshes.
+ *	  Estimate from a table's past refreshes whether to run its whole query is cheaper than to
+ *	  apply its changes.
  *
- * A recomputation measures nothing of incremental work, so a table that once
- * seemed slow at that could stay FULL for good.  It therefore takes two slow
- * samples in a row, and smaller changes go on giving new ones.
+ * A "sample" is the duration of one refresh divided by its work: by the sources' rows for a full
+ * refresh, and by the changes for an incremental one.
+ *
+ * A full refresh gives no sample of incremental work, so a table that once seemed slow at that
+ * could be recomputed for ever.  Two things prevent it.  Only the lower of the last two incremental
+ * samples counts, and refreshes with few changes are always incremental, so they go on giving
+ * samples.
  */
 #include "postgres.h"
 
@@ -13,18 +17,22 @@
 
 #include "refresh/cost.h"
 
-/* With fewer changes, a refresh's fixed cost would distort the sample. */
+/* With fewer changes or rows than this, a refresh's fixed cost would distort the sample. */
 #define SAMPLE_MIN_CHANGES 1000
 
-/* Shares of the rows: below the first no samples are believed, and the second serves until there are any. */
+/* Changes that are a smaller share of the sources' rows than this are applied, whatever the samples say. */
 #define LEAST_SHARE 0.02
+
+/* Until there are samples of both kinds, it takes this share to run the whole query. */
 #define UNMEASURED_SHARE 0.5
 
-/* About what a narrow update takes in memory, and how much dearer it is once changes are sorted on disk. */
+/* About what the update of a narrow row takes in memory. */
 #define BYTES_PER_CHANGE 140
+
+/* How much more a change costs once the changes exceed work_mem and are sorted on disk. */
 #define SPILL_FACTOR 2.5
 
-/* The number of changes in memory that would cost as much. */
+/* How many changes that fit in memory would cost as much as these. */
 static double
 effort(int64 changes)
 {
@@ -42,7 +50,7 @@ cost_favours_full(const RefreshCosts *costs, int64 changes, double rows)
 	if (per_change > 0 && costs->per_row > 0)
 		return per_change * effort(changes) > costs->per_row * rows;
 
-	/* The estimate counts the row versions that the changes added. */
+	/* "rows" comes from the sources' size, so it includes the row versions that the changes added. */
 	return changes >= 10 * COST_MIN_CHANGES && count >= UNMEASURED_SHARE * (rows - count);
 }
 

@@ -1,3 +1,5 @@
+-- One row for each dynamic table.  TableStatus in status.h explains the columns; its partition_hash is
+-- "membership" here, and its state_valid is "stores_valid".
 CREATE MATERIALIZED VIEW dynamic_tables._status WITH (fillfactor = 50) AS
 SELECT NULL::oid AS relid,
 	NULL::bigint AS epoch,
@@ -19,6 +21,7 @@ SELECT NULL::oid AS relid,
 WITH NO DATA;
 CREATE UNIQUE INDEX _status_key ON dynamic_tables._status (relid);
 
+-- One row for each recorded refresh.  HistoryEntry in history.h explains the columns.
 CREATE MATERIALIZED VIEW dynamic_tables._history AS
 SELECT NULL::oid AS relid,
 	NULL::timestamptz AS start_time,
@@ -35,7 +38,7 @@ SELECT NULL::oid AS relid,
 WITH NO DATA;
 CREATE INDEX _history_key ON dynamic_tables._history (relid, start_time);
 
--- An error message can quote a row.
+-- An error message can quote a row, so keep the messages out of pg_statistic.
 ALTER MATERIALIZED VIEW dynamic_tables._history ALTER message SET STATISTICS 0;
 
 CREATE TYPE dynamic_tables.refresh_record AS (
@@ -63,8 +66,8 @@ CREATE FUNCTION dynamic_tables.verify(name text)
 	LANGUAGE c AS 'MODULE_PATHNAME', 'dt_verify';
 COMMENT ON FUNCTION dynamic_tables.verify IS 'refresh a dynamic table and list the rows in which it differs from its query';
 
-
--- These are overloads, and have no default, since users' views and grants can name the functions above.
+-- These are overloads, not further arguments with defaults, since users' views and grants can name the
+-- functions above.
 CREATE FUNCTION dynamic_tables.refresh(name text, recompute boolean) RETURNS dynamic_tables.refresh_record
 	LANGUAGE c AS 'MODULE_PATHNAME', 'dt_refresh';
 COMMENT ON FUNCTION dynamic_tables.refresh(text, boolean) IS 'refresh a dynamic table, and if asked, run its whole query and rebuild its state';

@@ -1,15 +1,14 @@
 /*
  * state.c
- *	  The relations that hold a dynamic table's operator state.
+ *	  Create, find and drop the state tables, which hold a dynamic table's operator state.
  *
- * A store is a materialized view with a query that yields nothing, because no
- * publication carries one and no statement writes to one.  It belongs to the
- * bootstrap superuser, and is a member of the extension, which keeps it out of
- * dumps.
+ * A state table is a materialized view whose query yields nothing, because no publication carries a
+ * materialized view and no statement can write to one.  It belongs to the bootstrap superuser.  It
+ * is a member of the extension, which keeps it out of dumps.
  *
- * A DROP that cascades to a member goes on to drop the whole extension.  So
- * nothing may lead to a store: it is tied to its table by name alone, and only
- * its single columns depend on their types.
+ * A DROP that cascades to a member of an extension goes on to drop the whole extension.  So no
+ * dependency may lead to a state table.  It is tied to its dynamic table by its name alone, which
+ * is state_<OID of the dynamic table>_<number>, and only its single columns depend on their types.
  */
 #include "postgres.h"
 
@@ -31,13 +30,14 @@
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
+#include "catalog/locks.h"
 #include "catalog/unpublished.h"
 #include "compat.h"
 #include "internals/private_matview.h"
 #include "refresh/state.h"
 #include "refresh/state_statistics.h"
 
-#define STORE_OWNER BOOTSTRAP_SUPERUSERID
+#define STATE_OWNER BOOTSTRAP_SUPERUSERID
 
 typedef struct SavedUser
 {
@@ -45,25 +45,26 @@ typedef struct SavedUser
 	int security;
 } SavedUser;
 
+/* Switch to the owner of all state tables.  The caller switches back with SetUserIdAndSecContext(). */
 static SavedUser
-become_store_owner(void)
+become_state_owner(void)
 {
 	SavedUser saved;
 
 	GetUserIdAndSecContext(&saved.id, &saved.security);
-	SetUserIdAndSecContext(STORE_OWNER, saved.security | SECURITY_LOCAL_USERID_CHANGE |
+	SetUserIdAndSecContext(STATE_OWNER, saved.security | SECURITY_LOCAL_USERID_CHANGE |
 											SECURITY_RESTRICTED_OPERATION);
 	return saved;
 }
 
 static Oid
-store_schema(bool missing_ok)
+state_schema(bool missing_ok)
 {
 	return get_namespace_oid("dynamic_tables_state", missing_ok);
 }
 
 static char *
-store_name(Oid table, int number)
+state_name(Oid table, int number)
 {
 	return psprintf("state_%u_%d", table, number);
 }
@@ -71,24 +72,25 @@ store_name(Oid table, int number)
 Oid
 state_owner_of(Oid relid)
 {
-	const char *name = get_rel_namespace(relid) == store_schema(true) ? get_rel_name(relid) : NULL;
+	const char *name = get_rel_namespace(relid) == state_schema(true) ? get_rel_name(relid) : NULL;
 
 	return name != NULL && strncmp(name, "state_", strlen("state_")) == 0 ? atooid(name + strlen("state_")) : InvalidOid;
 }
 
+/* The OIDs of a dynamic table's state tables, found by their names.  Does not lock them. */
 static List *
-stores_of(Oid table)
+list_state_tables(Oid table)
 {
 	Relation catalog = table_open(RelationRelationId, AccessShareLock);
-	Oid schema = store_schema(true);
-	List *stores = NIL;
+	Oid schema = state_schema(true);
+	List *state_tables = NIL;
 	NameData bounds[2];
 	ScanKeyData keys[2];
 	SysScanDesc scan;
 	HeapTuple tuple;
 
 	/* A colon sorts just after the digits. */
-	namestrcpy(&bounds[0], store_name(table, 0));
+	namestrcpy(&bounds[0], state_name(table, 0));
 	namestrcpy(&bounds[1], psprintf("state_%u_:", table));
 	ScanKeyInit(&keys[0], Anum_pg_class_relname, BTGreaterEqualStrategyNumber, F_NAMEGE,
 				NameGetDatum(&bounds[0]));
@@ -100,22 +102,23 @@ stores_of(Oid table)
 		Form_pg_class form = (Form_pg_class) GETSTRUCT(tuple);
 
 		if (form->relnamespace == schema && form->relkind == RELKIND_MATVIEW)
-			stores = lappend_oid(stores, form->oid);
+			state_tables = lappend_oid(state_tables, form->oid);
 	}
 	systable_endscan(scan);
 	table_close(catalog, AccessShareLock);
-	return stores;
+	return state_tables;
 }
 
+/* Does nothing if the state table was dropped during the wait for its lock. */
 static void
-drop_store(Oid store)
+drop_state_table(Oid state_table)
 {
 	ObjectAddress address;
 
-	LockRelationOid(store, AccessExclusiveLock);
-	if (!SearchSysCacheExists1(RELOID, ObjectIdGetDatum(store)))
+	LockRelationOid(state_table, AccessExclusiveLock);
+	if (!SearchSysCacheExists1(RELOID, ObjectIdGetDatum(state_table)))
 		return;
-	ObjectAddressSet(address, RelationRelationId, store);
+	ObjectAddressSet(address, RelationRelationId, state_table);
 	performDeletion(&address, DROP_CASCADE,
 					PERFORM_DELETION_INTERNAL | PERFORM_DELETION_QUIETLY |
 						PERFORM_DELETION_SKIP_EXTENSIONS);
@@ -126,8 +129,8 @@ state_drop_all(Oid table)
 {
 	ListCell *cell;
 
-	foreach(cell, stores_of(table))
-		drop_store(lfirst_oid(cell));
+	foreach(cell, list_state_tables(table))
+		drop_state_table(lfirst_oid(cell));
 	CommandCounterIncrement();
 }
 
@@ -141,36 +144,41 @@ copy_class_row(Oid relid)
 	return tuple;
 }
 
-/* The privileges that a table's stores should have. */
+/*
+ * The privileges that a dynamic table's state tables should have, given its pg_class row: its owner
+ * may SELECT.
+ */
 static Acl *
-store_privileges(HeapTuple table_row)
+state_privileges(HeapTuple table_row)
 {
 	AclItem reader = {
 		.ai_grantee = ((Form_pg_class) GETSTRUCT(table_row))->relowner,
-		.ai_grantor = STORE_OWNER,
+		.ai_grantor = STATE_OWNER,
 	};
 
 	ACLITEM_SET_PRIVS_GOPTIONS(reader, ACL_SELECT, ACL_NO_RIGHTS);
-	return aclupdate(acldefault(OBJECT_TABLE, STORE_OWNER), &reader, ACL_MODECHG_ADD, STORE_OWNER,
+	return aclupdate(acldefault(OBJECT_TABLE, STATE_OWNER), &reader, ACL_MODECHG_ADD, STATE_OWNER,
 					 DROP_RESTRICT);
 }
 
 Oid
 state_create(Oid table, const DeltaStateSpec *spec)
 {
-	SavedUser caller = become_store_owner();
-	Oid store = private_matview_create(store_name(table, spec->number), store_schema(false), spec->desc,
-									   store_privileges(copy_class_row(table)), get_extension_oid("dynamic_tables", false));
+	SavedUser caller = become_state_owner();
+	Oid state_table = private_matview_create(state_name(table, spec->number), state_schema(false), spec->desc,
+											 state_privileges(copy_class_row(table)), get_extension_oid("dynamic_tables", false));
 
-	unpublished_mark(store, true);
-	state_statistics_conceal(store);
+	Assert(lock_is_held(table, LOCK_TO_REFRESH));
+
+	unpublished_mark(state_table, true);
+	state_statistics_conceal(state_table);
 
 	SetUserIdAndSecContext(caller.id, caller.security);
-	return store;
+	return state_table;
 }
 
 static void
-create_index(Oid store, TupleDesc columns, const DeltaStateIndex *index)
+create_index(Oid state_table, TupleDesc columns, const DeltaStateIndex *index)
 {
 	IndexStmt *statement = makeNode(IndexStmt);
 	IndexElem *element = makeNode(IndexElem);
@@ -178,61 +186,63 @@ create_index(Oid store, TupleDesc columns, const DeltaStateIndex *index)
 	element->name = NameStr(TupleDescAttr(columns, index->column - 1)->attname);
 	statement->accessMethod = index->use_hash ? "hash" : "btree";
 	statement->indexParams = list_make1(element);
-	compat_define_index(store, statement);
+	compat_define_index(state_table, statement);
 	CommandCounterIncrement();
 }
 
 void
-state_index(const DeltaStateSpec *spec, Oid store)
+state_index(const DeltaStateSpec *spec, Oid state_table)
 {
-	SavedUser caller = become_store_owner();
+	SavedUser caller = become_state_owner();
 	ListCell *cell;
 
 	CommandCounterIncrement();
 	foreach(cell, spec->indexes)
-		create_index(store, spec->desc, lfirst(cell));
-	state_statistics_update(store);
+		create_index(state_table, spec->desc, lfirst(cell));
+	state_statistics_update(state_table);
 	SetUserIdAndSecContext(caller.id, caller.security);
 }
 
-/* Was a store made for someone who no longer owns its table? */
+/* Was the state table made for a role that no longer owns the dynamic table?  False if either is gone. */
 static bool
-has_former_owner(Oid table, Oid store)
+has_former_owner(Oid table, Oid state_table)
 {
 	HeapTuple table_row = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(table));
-	HeapTuple store_row = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(store));
+	HeapTuple state_row = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(state_table));
 	Datum privileges;
 	bool isnull;
 
-	if (!HeapTupleIsValid(table_row) || !HeapTupleIsValid(store_row))
+	if (!HeapTupleIsValid(table_row) || !HeapTupleIsValid(state_row))
 		return false;
-	privileges = SysCacheGetAttr(RELOID, store_row, Anum_pg_class_relacl, &isnull);
-	return isnull || !aclequal(DatumGetAclP(privileges), store_privileges(table_row));
+	privileges = SysCacheGetAttr(RELOID, state_row, Anum_pg_class_relacl, &isnull);
+	return isnull || !aclequal(DatumGetAclP(privileges), state_privileges(table_row));
 }
 
 void
 state_follow_owner(Oid table)
 {
-	List *stores = stores_of(table);
+	List *state_tables = list_state_tables(table);
 
-	if (stores != NIL && has_former_owner(table, linitial_oid(stores)))
+	if (state_tables != NIL && has_former_owner(table, linitial_oid(state_tables)))
 		state_drop_all(table);
 }
 
 Oid
 state_find(Oid table, int number)
 {
-	Oid store = get_relname_relid(store_name(table, number), store_schema(false));
+	Oid state_table = get_relname_relid(state_name(table, number), state_schema(false));
 	SavedUser caller;
 
-	if (!OidIsValid(store) || has_former_owner(table, store))
+	Assert(lock_is_held(table, LOCK_TO_REFRESH));
+
+	if (!OidIsValid(state_table) || has_former_owner(table, state_table))
 		ereport(ERROR,
 				(errcode(ERRCODE_DATA_CORRUPTED),
 				 errmsg("operator state of dynamic table \"%s\" is missing", get_rel_name(table))));
-	caller = become_store_owner();
-	state_statistics_update(store);
+	caller = become_state_owner();
+	state_statistics_update(state_table);
 	SetUserIdAndSecContext(caller.id, caller.security);
-	return store;
+	return state_table;
 }
 
 int64
@@ -241,16 +251,16 @@ state_bytes(Oid table)
 	int64 bytes = 0;
 	ListCell *cell;
 
-	foreach(cell, stores_of(table))
+	foreach(cell, list_state_tables(table))
 	{
-		Oid store = lfirst_oid(cell);
+		Oid state_table = lfirst_oid(cell);
 
-		/* Monitoring does not wait for a rebuild. */
-		if (!ConditionalLockRelationOid(store, AccessShareLock))
+		/* Monitoring must not wait for a rebuild. */
+		if (!ConditionalLockRelationOid(state_table, AccessShareLock))
 			continue;
-		if (SearchSysCacheExists1(RELOID, ObjectIdGetDatum(store)))
-			bytes += DatumGetInt64(DirectFunctionCall1(pg_total_relation_size, ObjectIdGetDatum(store)));
-		UnlockRelationOid(store, AccessShareLock);
+		if (SearchSysCacheExists1(RELOID, ObjectIdGetDatum(state_table)))
+			bytes += DatumGetInt64(DirectFunctionCall1(pg_total_relation_size, ObjectIdGetDatum(state_table)));
+		UnlockRelationOid(state_table, AccessShareLock);
 	}
 	return bytes;
 }

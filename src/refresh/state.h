@@ -1,36 +1,48 @@
 /*
  * state.h
- *	  The relations that hold a dynamic table's operator state.
+ *	  Create, find and drop the state tables, which hold a dynamic table's operator state.
  *
- * They are derived, so they are neither dumped nor published, and only the
- * dynamic table's owner may read them.  Callers hold the refresh lock, and
- * may be running as that owner in a security-restricted operation.
+ * State tables can be rebuilt, so they are neither dumped nor published.  Only the dynamic table's
+ * owner may read them.  "table" is always the dynamic table.
  */
 #ifndef DT_REFRESH_STATE_H
 #define DT_REFRESH_STATE_H
 
 #include "delta/delta.h"
 
+/*
+ * Create an empty state table without indexes.  For this and the next two functions, the caller
+ * holds the refresh lock, and may be running as the table's owner in a security-restricted
+ * operation.
+ */
 extern Oid state_create(Oid table, const DeltaStateSpec *spec);
 
-/* Index a store that has just been filled, and gather its statistics. */
-extern void state_index(const DeltaStateSpec *spec, Oid store);
+/* Index a state table that has just been filled, and gather its statistics. */
+extern void state_index(const DeltaStateSpec *spec, Oid state_table);
 
-/* For a refresh: this may gather statistics.  Raises ERRCODE_DATA_CORRUPTED if the store is missing. */
+/*
+ * Find a state table for a refresh, and gather its statistics if they are outdated.  Raises
+ * ERRCODE_DATA_CORRUPTED if it is missing or was made for a former owner.
+ */
 extern Oid state_find(Oid table, int number);
 
 /*
- * Drop every store of a table, which may itself be gone.  Not for use while a
- * DROP is under way: that may have a store's column further down its list.
+ * Drop all state tables of a table, which may itself be gone.  Takes AccessExclusiveLock on them.
+ * Do not call this while a DROP is under way, whose list of objects may still hold a column of a
+ * state table.
  */
 extern void state_drop_all(Oid table);
 
-/* Drop a table's stores if its owner has changed.  Needs no lock if not. */
+/*
+ * Drop a table's state tables if its owner has changed since they were made.  Otherwise this locks
+ * nothing.
+ */
 extern void state_follow_owner(Oid table);
 
-/* The table that a store belongs to; InvalidOid for any other relation. */
+/* The dynamic table that a state table belongs to; InvalidOid for any other relation. */
 extern Oid state_owner_of(Oid relid);
 
+/* The size of a table's state tables with their indexes, leaving out any that is locked exclusively. */
 extern int64 state_bytes(Oid table);
 
 #endif

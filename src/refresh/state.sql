@@ -1,3 +1,3 @@
--- Holds the stores of operator state, each readable by one table's owner.
+-- The schema of the state tables.  Each can be read only by the owner of its dynamic table.
 CREATE SCHEMA dynamic_tables_state;
 GRANT USAGE ON SCHEMA dynamic_tables_state TO PUBLIC;

@@ -1,19 +1,21 @@
 /*
  * state_statistics.c
- *	  Planner statistics of operator state that show none of its values.
+ *	  Keep planner statistics for state tables that show none of their values.
  *
- * pg_read_all_data can read pg_statistic, and a store holds rows that row
- * security hides from that role.  So every column of a store has a statistics
- * target of zero, which makes autovacuum and ANALYZE pass it over.  A refresh
- * gathers the statistics instead, and deletes their values before it commits.
- * Lookups by key need only what is left, such as the number of distinct values.
+ * pg_read_all_data can read pg_statistic, and a state table can hold rows that row security hides
+ * from that role.  So every column of a state table has a statistics target of zero, which makes
+ * autovacuum and ANALYZE skip it.  A refresh gathers the statistics instead, and deletes the
+ * sampled values before it commits.  Lookups by key need only what is left, such as the number of
+ * distinct values.
  */
 #include "postgres.h"
 
 #include "access/table.h"
 #include "access/xact.h"
+#include "catalog/pg_authid.h"
 #include "commands/comment.h"
 #include "commands/vacuum.h"
+#include "miscadmin.h"
 #include "pgstat.h"
 #include "storage/bufmgr.h"
 #include "storage/lmgr.h"
@@ -24,25 +26,26 @@
 #include "internals/column_statistics.h"
 #include "refresh/state_statistics.h"
 
-/* The planner assumes this many pages anyway where it has no statistics. */
-#define TINY_STORE_PAGES 10
+/* The planner assumes this many pages for a table without statistics, so a table this small needs none. */
+#define TINY_TABLE_PAGES 10
 
-/* This samples 3,000 rows. */
+/* The statistics target during the sampling.  It takes 3,000 rows. */
 #define ROUGH_TARGET 10
 
 /* Fewer changes than this do not pay for a new sample. */
 #define MIN_CHANGES 30000
 
-/* A store's comment has its Extent at the time of its statistics. */
+/* The comment on a state table records its StateExtent when it was last analyzed. */
 #define EXTENT_FORMAT "analyzed at " INT64_FORMAT " pages and " INT64_FORMAT " changes"
 
-typedef struct Extent
+/* How large a state table is, and how much it has been changed. */
+typedef struct StateExtent
 {
 	int64 pages;
 	int64 changes; /* rows updated or deleted */
-} Extent;
+} StateExtent;
 
-/* ANALYZE would call a range type's subtype_diff, a user's code, as the store's owner. */
+/* For a user's range type, ANALYZE would call subtype_diff, which is that user's code, as the superuser. */
 static bool
 may_analyze(Oid type)
 {
@@ -62,52 +65,57 @@ state_statistics_conceal(Oid relid)
 	column_statistics_set_target(relid, 0, NULL);
 }
 
-static Extent
-current_extent(Relation store)
+static StateExtent
+current_extent(Relation state_table)
 {
-	const PgStat_StatTabEntry *activity = pgstat_fetch_stat_tabentry(RelationGetRelid(store));
+	const PgStat_StatTabEntry *activity = pgstat_fetch_stat_tabentry(RelationGetRelid(state_table));
 
-	return (Extent){RelationGetNumberOfBlocks(store), activity != NULL ? activity->tuples_updated + activity->tuples_deleted : 0};
+	return (StateExtent){RelationGetNumberOfBlocks(state_table), activity != NULL ? activity->tuples_updated + activity->tuples_deleted : 0};
 }
 
-/* All zero if the store has no statistics of ours. */
-static Extent
-analyzed_extent(Oid store)
+/* All zero if no refresh has analyzed the state table. */
+static StateExtent
+analyzed_extent(Oid state_table)
 {
-	char *text = GetComment(store, RelationRelationId, 0);
+	char *text = GetComment(state_table, RelationRelationId, 0);
 	int64 numbers[2] = {0};
 
 	for (size_t i = 0; text != NULL && i < lengthof(numbers); i++)
 		numbers[i] = strtoi64(text + strcspn(text, "0123456789"), &text, 10);
-	return (Extent){numbers[0], numbers[1]};
+	return (StateExtent){numbers[0], numbers[1]};
 }
 
-/* The count of changes falls if the server's counters are reset. */
+/*
+ * Has the table doubled, or had many rows changed, since it was analyzed?  A count of changes that
+ * has fallen means that the server's counters were reset, and then there is no telling.
+ */
 static bool
-is_outdated(Relation store, Extent now)
+is_outdated(Relation state_table, StateExtent now)
 {
-	Extent then = analyzed_extent(RelationGetRelid(store));
+	StateExtent then = analyzed_extent(RelationGetRelid(state_table));
 
 	return now.pages > 2 * then.pages || now.changes < then.changes ||
-		   (double) (now.changes - then.changes) > Max(MIN_CHANGES, store->rd_rel->reltuples / 4);
+		   (double) (now.changes - then.changes) > Max(MIN_CHANGES, state_table->rd_rel->reltuples / 4);
 }
 
 void
-state_statistics_update(Oid store)
+state_statistics_update(Oid state_table)
 {
 	VacuumParams parameters = {.options = VACOPT_ANALYZE, .log_min_duration = -1};
-	Relation relation = table_open(store, AccessShareLock);
-	Extent now = current_extent(relation);
-	bool is_due = now.pages > TINY_STORE_PAGES && is_outdated(relation, now);
+	Relation relation = table_open(state_table, AccessShareLock);
+	StateExtent now = current_extent(relation);
+	bool is_due = now.pages > TINY_TABLE_PAGES && is_outdated(relation, now);
+
+	Assert(GetUserId() == BOOTSTRAP_SUPERUSERID);
 
 	table_close(relation, NoLock);
 
 	/* A refresh does not wait for VACUUM. */
-	if (!is_due || !ConditionalLockRelationOid(store, ShareUpdateExclusiveLock))
+	if (!is_due || !ConditionalLockRelationOid(state_table, ShareUpdateExclusiveLock))
 		return;
-	column_statistics_set_target(store, ROUGH_TARGET, may_analyze);
-	analyze_rel(store, NULL, &parameters, NIL, true, NULL);
-	CreateComments(store, RelationRelationId, 0, psprintf(EXTENT_FORMAT, now.pages, now.changes));
+	column_statistics_set_target(state_table, ROUGH_TARGET, may_analyze);
+	analyze_rel(state_table, NULL, &parameters, NIL, true, NULL);
+	CreateComments(state_table, RelationRelationId, 0, psprintf(EXTENT_FORMAT, now.pages, now.changes));
 	CommandCounterIncrement();
-	state_statistics_conceal(store);
+	state_statistics_conceal(state_table);
 }

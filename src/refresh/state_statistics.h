@@ -1,14 +1,20 @@
 /*
  * state_statistics.h
- *	  Planner statistics of operator state that show none of its values.
+ *	  Keep planner statistics for state tables that show none of their values.
  */
 #ifndef DT_REFRESH_STATE_STATISTICS_H
 #define DT_REFRESH_STATE_STATISTICS_H
 
-/* Delete the values in a relation's statistics, and keep ANALYZE from storing others. */
+/*
+ * Delete the sampled values in a relation's statistics, and keep ANALYZE from storing others.
+ * Takes ShareUpdateExclusiveLock on the relation.
+ */
 extern void state_statistics_conceal(Oid relid);
 
-/* Gather a store's statistics if it has changed much since the last time.  Call as the store's owner. */
-extern void state_statistics_update(Oid store);
+/*
+ * Analyze a state table if it has changed much since the last time, unless VACUUM holds it.  The
+ * caller has become the state table's owner.
+ */
+extern void state_statistics_update(Oid state_table);
 
 #endif

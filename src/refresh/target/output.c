@@ -1,6 +1,11 @@
 /*
  * output.c
- *	  Write a refresh's outcome to the table and, for its consumers, to the log.
+ *	  Write a refresh's output to the dynamic table and, for its consumers, to the change log.
+ *
+ * Capture does not decode a dynamic table.  Instead the refresh appends the table's changes to the
+ * log itself, in the same transaction, as batches that it numbers without gaps from
+ * status->next_batch.  A refresh that changes rows without logging them still uses up a number, so
+ * a consumer that expects that batch finds that it has missed changes.
  */
 #include "postgres.h"
 
@@ -17,15 +22,16 @@
 #include "refresh/target/output.h"
 #include "internals/replication_origin.h"
 
-typedef struct Write
+/* The arguments and the result of one write. */
+typedef struct OutputWrite
 {
 	Relation table;
 	TableStatus *status;
-	bool replace;
+	bool replace; /* "rows" are all of the table's rows, and not its changes */
 	List *key;
 	RowSet *rows;
 	ResultCounts counts;
-} Write;
+} OutputWrite;
 
 void
 output_adopt(Relation table, TableStatus *status)
@@ -49,6 +55,7 @@ append_batch(TableStatus *status, BatchBuilder *batch)
 	batch_free(batch);
 }
 
+/* Append changes to the table's own log.  A row that is too large for the log is logged as a lost change. */
 static void
 log_changes(Relation table, TableStatus *status, RowSet *changes)
 {
@@ -79,9 +86,13 @@ log_changes(Relation table, TableStatus *status, RowSet *changes)
 	MemoryContextDelete(row_context);
 }
 
-/* Such a transaction would see our changes on top of contents that they do not fit. */
+/*
+ * Under REPEATABLE READ or SERIALIZABLE, raise a serialization failure if the table has changed
+ * since the transaction's snapshot.  The transaction would see this refresh's writes on top of
+ * older rows that they do not fit.
+ */
 static void
-refuse_outdated_snapshot(Relation table, const TableStatus *status)
+require_current_snapshot(Relation table, const TableStatus *status)
 {
 	Snapshot snapshot;
 
@@ -97,11 +108,14 @@ refuse_outdated_snapshot(Relation table, const TableStatus *status)
 }
 
 static void
-write_rows(Write *write)
+write_rows(OutputWrite *write)
 {
 	TableStatus *status = write->status;
 	bool has_consumers = RelationIsPopulated(write->table) && tracking_is_on(status->relid);
 	RowSet *changes = NULL;
+
+	Assert(status->relid == RelationGetRelid(write->table));
+	Assert(status->epoch != 0);
 
 	if (write->replace)
 		write->counts = result_replace(write->table, write->rows, has_consumers ? &changes : NULL);
@@ -114,9 +128,8 @@ write_rows(Write *write)
 
 	if (write->counts.inserted > 0 || write->counts.deleted > 0)
 	{
-		refuse_outdated_snapshot(write->table, status);
+		require_current_snapshot(write->table, status);
 
-		/* A number without a batch tells a latecomer that it missed something. */
 		if (has_consumers && changes != NULL)
 			log_changes(write->table, status, changes);
 		else
@@ -126,8 +139,9 @@ write_rows(Write *write)
 		rowset_free(changes);
 }
 
+/* Write the rows so that neither capture nor other users of logical decoding pass them on. */
 static ResultCounts
-write_undecoded(Write *write)
+write_undecoded(OutputWrite *write)
 {
 	ErrorContextCallback scope;
 
@@ -141,7 +155,7 @@ write_undecoded(Write *write)
 ResultCounts
 output_apply(Relation table, TableStatus *status, List *key, RowSet *changes)
 {
-	Write write = {.table = table, .status = status, .key = key, .rows = changes};
+	OutputWrite write = {.table = table, .status = status, .key = key, .rows = changes};
 
 	result_ensure_index(table, key);
 	return write_undecoded(&write);
@@ -150,7 +164,7 @@ output_apply(Relation table, TableStatus *status, List *key, RowSet *changes)
 ResultCounts
 output_replace(Relation table, TableStatus *status, RowSet *rows)
 {
-	Write write = {.table = table, .status = status, .replace = true, .rows = rows};
+	OutputWrite write = {.table = table, .status = status, .replace = true, .rows = rows};
 
 	return write_undecoded(&write);
 }

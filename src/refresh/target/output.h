@@ -1,8 +1,9 @@
 /*
  * output.h
- *	  Write a refresh's outcome to the table and, for its consumers, to the log.
+ *	  Write a refresh's output to the dynamic table and, for its consumers, to the change log.
  *
- * Each of these brings the table's status up to date, for the caller to store.
+ * Each function updates "status", which the caller then stores.  Callers meet the conditions in
+ * result.h.
  */
 #ifndef DT_REFRESH_TARGET_OUTPUT_H
 #define DT_REFRESH_TARGET_OUTPUT_H
@@ -10,11 +11,16 @@
 #include "refresh/target/result.h"
 #include "refresh/status.h"
 
-/* Start from contents that no refresh made, and that the log does not explain. */
+/*
+ * Take over contents that no refresh made, and that the table's log does not explain: count the
+ * rows, and start a new epoch of the log, which makes the table's consumers rebuild.
+ */
 extern void output_adopt(Relation table, TableStatus *status);
 
-/* These free the rows. */
+/* Apply consolidated changes, as result_apply() does, and free them. */
 extern ResultCounts output_apply(Relation table, TableStatus *status, List *key, RowSet *changes);
+
+/* Make the table hold exactly "rows", as result_replace() does, and free them. */
 extern ResultCounts output_replace(Relation table, TableStatus *status, RowSet *rows);
 
 #endif

@@ -1,12 +1,16 @@
 /*
  * result.c
- *	  Write a refresh's outcome into the dynamic table's own heap.
+ *	  Write a refresh's output into the dynamic table's own heap.
  *
- * There are two ways to find the stored rows that must go.  Changes are
- * sorted by key, and each key is looked up once.  A whole new content is
- * sorted together with the stored rows by the hash of their images, which also
- * serves for the removals that lookups could not settle.  Either way removals
- * are written first, so that users' unique indexes hold.
+ * Output is rows with weights: a positive weight is an "addition" of that many copies, and a
+ * negative one a "removal".  A removal matches a stored row that has the same "image", that is, the
+ * same bytes in each column (delta/image.h).
+ *
+ * There are two ways to find the stored rows to delete.  Changes are sorted by the plan's key, and
+ * each key is looked up once in an index.  A whole new content is sorted together with the stored
+ * rows by the hash of their images, so that equal rows meet.  The second way also serves for the
+ * "deferred" removals, which the lookups did not find.  Either way, rows are deleted before any is
+ * inserted, so that users' unique indexes hold throughout.
  */
 #include "postgres.h"
 
@@ -22,6 +26,7 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
+#include "catalog/locks.h"
 #include "delta/hashsort.h"
 #include "delta/image.h"
 #include "refresh/target/result.h"
@@ -29,23 +34,23 @@
 #include "refresh/target/result_pending.h"
 #include "refresh/target/result_writer.h"
 
-/* What to do with the stored rows while they are compared with a set. */
-typedef struct Comparison
+/* What compare_with_table() does with the stored rows. */
+typedef struct TableComparison
 {
-	bool remove_matched; /* remove those that are in the set; else the others */
-	HashSort *tids;		 /* receives their places; may be NULL */
-	RowSet *removed;	 /* receives them with weight -1; may be NULL */
-} Comparison;
+	bool remove_matched; /* the rows to remove are those in the set; if false, the others */
+	HashSort *tids;		 /* receives the TIDs of the rows to remove; may be NULL */
+	RowSet *removed;	 /* receives those rows with weight -1; may be NULL */
+} TableComparison;
 
-/* The changes to one key, while they are gathered. */
+/* The changes that have one key number, while they are gathered. */
 typedef struct KeyChanges
 {
 	PendingRows *removals;
-	TupleTableSlot *sought;		 /* one of the removals */
-	TupleTableSlot *replacement; /* an addition that may take a removal's place */
+	TupleTableSlot *sought;		 /* the first removal, whose key is looked up */
+	TupleTableSlot *replacement; /* an addition that can be written as an update of a removed row */
 } KeyChanges;
 
-/* Read on under a snapshot that shows our own writes so far. */
+/* Make the active snapshot show this transaction's writes so far. */
 static void
 see_own_writes(void)
 {
@@ -53,11 +58,15 @@ see_own_writes(void)
 	UpdateActiveSnapshotCommandId();
 }
 
+/* Check the rows' columns, and push a snapshot that shows this transaction's writes, until end_reading(). */
 static void
 begin_reading(Relation table, const RowSet *rows)
 {
 	TupleDesc desc = RelationGetDescr(table);
 	bool same = rows->ncolumns == desc->natts;
+
+	Assert(lock_is_held(RelationGetRelid(table), LOCK_TO_REFRESH));
+	Assert(InSecurityRestrictedOperation() && ActiveSnapshotSet());
 
 	for (int i = 0; same && i < desc->natts; i++)
 		same = TupleDescAttr(desc, i)->atttypid == TupleDescAttr(rows->desc, i)->atttypid;
@@ -84,13 +93,14 @@ report_missing_rows(Relation table)
 					RelationGetRelationName(table))));
 }
 
-/* Tuple identifiers as numbers that sort in the heap's order. */
+/* A TID as a positive number, which sorts in the order of the heap. */
 static int64
 tid_to_number(ItemPointer tid)
 {
 	return ((int64) ItemPointerGetBlockNumber(tid) << 16) | ItemPointerGetOffsetNumber(tid);
 }
 
+/* Delete the rows whose tid_to_number() values are the hashes in a sort, and end the sort. */
 static void
 delete_tids(ResultWriter *writer, HashSort *tids)
 {
@@ -105,8 +115,8 @@ delete_tids(ResultWriter *writer, HashSort *tids)
 }
 
 /*
- * Add the table's rows to a sort.  A negative weight puts them after the rows
- * that they may match, and carries their place.
+ * Add the table's rows to a sort.  Each gets its negated TID as its weight, which both carries the
+ * TID and puts the row after the rows of the set that it may match.
  */
 static void
 sort_stored_rows(Relation table, HashSort *sort, PendingRows *hasher)
@@ -126,17 +136,19 @@ sort_stored_rows(Relation table, HashSort *sort, PendingRows *hasher)
 }
 
 /*
- * Match the table's rows with those of a set that has no removals.  Frees the
- * set, and returns those of its rows that found no match.
+ * Match the table's rows with those of a set that has no removals.  Frees the set, and returns a
+ * new set of its rows that matched no stored row.
  */
 static RowSet *
-compare_with_table(Relation table, RowSet *rows, const Comparison *comparison)
+compare_with_table(Relation table, RowSet *rows, const TableComparison *comparison)
 {
 	TupleDesc desc = RelationGetDescr(table);
 	HashSort *sort = hashsort_begin(desc, desc->natts);
 	PendingRows *pending = pending_create(desc);
 	RowSet *unmatched = rowset_create(desc);
 	int64 hash = 0;
+
+	Assert(!rows->has_removals);
 
 	for (rowset_rewind(rows); rowset_next(rows);)
 		hashsort_add(sort, pending_hash(pending, rows->values, rows->nulls),
@@ -170,7 +182,7 @@ compare_with_table(Relation table, RowSet *rows, const Comparison *comparison)
 static void
 remove_by_scan(Relation table, ResultWriter *writer, RowSet *removals)
 {
-	Comparison comparison = {.remove_matched = true};
+	TableComparison comparison = {.remove_matched = true};
 
 	if (removals->count > 0)
 	{
@@ -185,8 +197,8 @@ remove_by_scan(Relation table, ResultWriter *writer, RowSet *removals)
 }
 
 /*
- * A number that is the same for rows with the same key.  A key that is itself
- * a number serves as it is, so that its index is visited in order.
+ * A number that is the same for rows with the same key.  A key of one column that is passed by
+ * value serves as its own number, so that its index is visited in order.  Other keys are hashed.
  */
 static int64
 key_number(const RowSet *rows, List *key, TupleDesc key_desc)
@@ -211,6 +223,7 @@ key_number(const RowSet *rows, List *key, TupleDesc key_desc)
 	return image_quick_hash(key_desc, key_desc->natts, values, nulls);
 }
 
+/* Sort changes by key_number().  The caller keeps the set. */
 static HashSort *
 sort_by_key(RowSet *changes, List *key)
 {
@@ -235,45 +248,51 @@ sort_by_key(RowSet *changes, List *key)
 	return sort;
 }
 
-/* Note one change to the current key, or pass it on to a later phase. */
+/*
+ * Note one change of the current key.  Additions after the first go to "additions", and removals
+ * that do not fit in memory go to "deferred".
+ */
 static void
-gather_change(KeyChanges *group, HashSort *change, RowSet *additions, RowSet *unsettled)
+gather_change(KeyChanges *key_changes, HashSort *change, RowSet *additions, RowSet *deferred)
 {
 	int64 weight = change->weight;
 
 	if (weight > 0)
 	{
-		if (TTS_EMPTY(group->replacement))
+		if (TTS_EMPTY(key_changes->replacement))
 		{
-			ExecMaterializeSlot(result_fill_slot(group->replacement, change->values, change->nulls));
+			ExecMaterializeSlot(result_fill_slot(key_changes->replacement, change->values, change->nulls));
 			weight--;
 		}
 		rowset_add(additions, change->values, change->nulls, weight);
 	}
-	else if (pending_is_full(group->removals))
-		rowset_add(unsettled, change->values, change->nulls, -weight);
+	else if (pending_is_full(key_changes->removals))
+		rowset_add(deferred, change->values, change->nulls, -weight);
 	else
 	{
-		if (TTS_EMPTY(group->sought))
-			ExecMaterializeSlot(result_fill_slot(group->sought, change->values, change->nulls));
-		pending_add(group->removals, change->values, change->nulls, -weight);
+		if (TTS_EMPTY(key_changes->sought))
+			ExecMaterializeSlot(result_fill_slot(key_changes->sought, change->values, change->nulls));
+		pending_add(key_changes->removals, change->values, change->nulls, -weight);
 	}
 }
 
-/* Make one key's removals in one pass over its stored rows. */
+/*
+ * Make one key's removals in one pass over its stored rows, and empty "key_changes" for the next
+ * key.  Removals that find no row go to "deferred".
+ */
 static void
-settle_key(KeyChanges *group, ResultLookup *lookup, ResultWriter *writer,
-		   RowSet *additions, RowSet *unsettled)
+apply_key_changes(KeyChanges *key_changes, ResultLookup *lookup, ResultWriter *writer,
+				  RowSet *additions, RowSet *deferred)
 {
-	TupleTableSlot *replacement = group->replacement;
+	TupleTableSlot *replacement = key_changes->replacement;
 	TupleTableSlot *stored;
 
-	if (group->removals->copies > 0)
-		result_lookup_seek(lookup, group->sought->tts_values, group->sought->tts_isnull);
-	while (group->removals->copies > 0 && (stored = result_lookup_next(lookup)) != NULL)
+	if (key_changes->removals->copies > 0)
+		result_lookup_seek(lookup, key_changes->sought->tts_values, key_changes->sought->tts_isnull);
+	while (key_changes->removals->copies > 0 && (stored = result_lookup_next(lookup)) != NULL)
 	{
 		CHECK_FOR_INTERRUPTS();
-		if (!pending_take(group->removals, stored->tts_values, stored->tts_isnull))
+		if (!pending_take(key_changes->removals, stored->tts_values, stored->tts_isnull))
 			continue;
 		if (!TTS_EMPTY(replacement) &&
 			result_writer_try_update(writer, stored, replacement->tts_values, replacement->tts_isnull))
@@ -285,20 +304,21 @@ settle_key(KeyChanges *group, ResultLookup *lookup, ResultWriter *writer,
 	if (!TTS_EMPTY(replacement))
 		rowset_add(additions, replacement->tts_values, replacement->tts_isnull, 1);
 	ExecClearTuple(replacement);
-	ExecClearTuple(group->sought);
-	pending_flush(group->removals, unsettled);
+	ExecClearTuple(key_changes->sought);
+	pending_flush(key_changes->removals, deferred);
 }
 
 /*
- * Make the removals that lookups can find.  Those of a key that has too many
- * for memory, or that shares its number with another, are left unsettled.
+ * Make the removals that index lookups can find, and end the sort.  A key that has too many for
+ * memory, or that shares its number with another key, leaves some in "deferred".  Additions that
+ * are not written as updates go to "additions".
  */
 static void
 remove_by_key(Relation table, ResultLookup *lookup, ResultWriter *writer, HashSort *changes,
-			  RowSet *additions, RowSet *unsettled)
+			  RowSet *additions, RowSet *deferred)
 {
 	TupleDesc desc = RelationGetDescr(table);
-	KeyChanges group = {
+	KeyChanges key_changes = {
 		.removals = pending_create(desc),
 		.sought = MakeSingleTupleTableSlot(desc, &TTSOpsVirtual),
 		.replacement = MakeSingleTupleTableSlot(desc, &TTSOpsVirtual),
@@ -308,15 +328,15 @@ remove_by_key(Relation table, ResultLookup *lookup, ResultWriter *writer, HashSo
 	while (hashsort_next(changes))
 	{
 		if (changes->hash != number)
-			settle_key(&group, lookup, writer, additions, unsettled);
+			apply_key_changes(&key_changes, lookup, writer, additions, deferred);
 		number = changes->hash;
-		gather_change(&group, changes, additions, unsettled);
+		gather_change(&key_changes, changes, additions, deferred);
 	}
-	settle_key(&group, lookup, writer, additions, unsettled);
+	apply_key_changes(&key_changes, lookup, writer, additions, deferred);
 
-	ExecDropSingleTupleTableSlot(group.replacement);
-	ExecDropSingleTupleTableSlot(group.sought);
-	pending_free(group.removals);
+	ExecDropSingleTupleTableSlot(key_changes.replacement);
+	ExecDropSingleTupleTableSlot(key_changes.sought);
+	pending_free(key_changes.removals);
 	hashsort_end(changes);
 }
 
@@ -325,20 +345,20 @@ apply_with_removals(Relation table, List *key, ResultWriter *writer, RowSet *cha
 {
 	ResultLookup *lookup = result_lookup_begin(table, key);
 	RowSet *additions = rowset_create(RelationGetDescr(table));
-	RowSet *unsettled = rowset_create(RelationGetDescr(table));
+	RowSet *deferred = rowset_create(RelationGetDescr(table));
 
 	if (lookup != NULL)
 	{
-		remove_by_key(table, lookup, writer, sort_by_key(changes, key), additions, unsettled);
+		remove_by_key(table, lookup, writer, sort_by_key(changes, key), additions, deferred);
 		result_lookup_end(lookup);
 	}
 	else
 	{
 		for (rowset_rewind(changes); rowset_next(changes);)
-			rowset_add(changes->weight > 0 ? additions : unsettled, changes->values, changes->nulls,
+			rowset_add(changes->weight > 0 ? additions : deferred, changes->values, changes->nulls,
 					   changes->weight > 0 ? changes->weight : -changes->weight);
 	}
-	remove_by_scan(table, writer, unsettled);
+	remove_by_scan(table, writer, deferred);
 	result_writer_insert(writer, additions);
 	rowset_free(additions);
 }
@@ -363,9 +383,9 @@ result_apply(Relation table, List *key, RowSet *changes)
 	return counts;
 }
 
-/* The rows that the table lacks.  Frees "rows", or returns it. */
+/* Those of "rows" that the table lacks.  Either frees "rows" or returns it. */
 static RowSet *
-missing_rows(Relation table, RowSet *rows, const Comparison *comparison)
+missing_rows(Relation table, RowSet *rows, const TableComparison *comparison)
 {
 	if (rows->has_removals)
 		rows = rowset_consolidate(rows);
@@ -376,9 +396,9 @@ missing_rows(Relation table, RowSet *rows, const Comparison *comparison)
 	return compare_with_table(table, rows, comparison);
 }
 
-/* Frees both sets, or returns one of them. */
+/* The rows of both sets.  Returns one of the two sets, and frees the other. */
 static RowSet *
-combine(RowSet *additions, RowSet *removals)
+combine_changes(RowSet *additions, RowSet *removals)
 {
 	if (removals->count == 0)
 	{
@@ -394,7 +414,7 @@ combine(RowSet *additions, RowSet *removals)
 ResultCounts
 result_replace(Relation table, RowSet *rows, RowSet **changes)
 {
-	Comparison comparison = {
+	TableComparison comparison = {
 		.tids = hashsort_begin(RelationGetDescr(table), 0),
 		.removed = changes != NULL ? rowset_create(RelationGetDescr(table)) : NULL,
 	};
@@ -410,14 +430,14 @@ result_replace(Relation table, RowSet *rows, RowSet **changes)
 	counts = result_writer_end(writer);
 	if (!RelationIsPopulated(table))
 	{
-		/* Without it, VACUUM or ANALYZE could be writing the same pg_class row in place. */
+		/* Without this lock, VACUUM or ANALYZE could be writing the same pg_class row in place. */
 		LockRelation(table, ShareUpdateExclusiveLock);
 		SetMatViewPopulatedState(table, true);
 	}
 	end_reading();
 
 	if (changes != NULL)
-		*changes = combine(additions, comparison.removed);
+		*changes = combine_changes(additions, comparison.removed);
 	else
 		rowset_free(additions);
 	return counts;
@@ -426,11 +446,11 @@ result_replace(Relation table, RowSet *rows, RowSet **changes)
 RowSet *
 result_difference(Relation table, RowSet *rows)
 {
-	Comparison comparison = {.removed = rowset_create(RelationGetDescr(table))};
+	TableComparison comparison = {.removed = rowset_create(RelationGetDescr(table))};
 	RowSet *additions;
 
 	begin_reading(table, rows);
 	additions = missing_rows(table, rows, &comparison);
 	end_reading();
-	return rowset_consolidate(combine(additions, comparison.removed));
+	return rowset_consolidate(combine_changes(additions, comparison.removed));
 }

@@ -1,10 +1,10 @@
 /*
  * result.h
- *	  Write a refresh's outcome into the dynamic table's own heap.
+ *	  Write a refresh's output into the dynamic table's own heap.
  *
- * Callers hold the refresh lock, have become the owner, and have pushed a
- * snapshot that shows the table as the last refresh left it.  Nothing here
- * makes a reader wait.
+ * To read or write rows, callers hold the refresh lock, have become the owner, and have pushed a
+ * snapshot that shows the table as the last refresh left it.  Only result_drop_index() makes
+ * readers wait.
  */
 #ifndef DT_REFRESH_TARGET_RESULT_H
 #define DT_REFRESH_TARGET_RESULT_H
@@ -14,6 +14,7 @@
 
 #include "delta/rowset.h"
 
+/* An update counts as both. */
 typedef struct ResultCounts
 {
 	int64 inserted;
@@ -21,16 +22,17 @@ typedef struct ResultCounts
 } ResultCounts;
 
 /*
- * Give the table the index that finds its rows, unless it has one: on "key"
- * (column numbers; a hint, which need not be unique) or on a hash of the row.
- * Cheap when there is nothing to do.  Call it after a first load.
+ * Create the index that finds the table's rows by "key", unless it has one (result_index.c).  "key"
+ * lists column numbers, need not be unique, and if NIL stands for all columns.  This is cheap when
+ * there is nothing to do.  After a first load, one build of the index is quicker than an insert for
+ * each row.
  */
 extern void result_ensure_index(Relation table, List *key);
 
-/* Follows the table's name in the name of that index. */
+/* The name of that index is the table's name followed by this. */
 #define RESULT_INDEX_LABEL "dynamic_idx"
 
-/* Drop the index that result_ensure_index() made, if any. */
+/* Drop the indexes that result_ensure_index() made, if any.  Takes AccessExclusiveLock on the table. */
 extern void result_drop_index(Oid relid);
 
 /*
@@ -46,7 +48,10 @@ extern ResultCounts result_apply(Relation table, List *key, RowSet *changes);
  */
 extern ResultCounts result_replace(Relation table, RowSet *rows, RowSet **changes);
 
-/* What would turn the table into "rows", which this frees.  Writes nothing. */
+/*
+ * The changes that would turn the table into "rows", for the caller to free.  Frees "rows", and
+ * writes nothing.
+ */
 extern RowSet *result_difference(Relation table, RowSet *rows);
 
 #endif

@@ -1,12 +1,11 @@
 /*
  * result_index.c
- *	  The index that finds a dynamic table's rows: choosing, making and
- *	  searching it.
+ *	  Choose, create and search the index that finds a dynamic table's rows by their key.
  *
- * It is a B-tree, on the key's columns where no value can be too wide for
- * one, and otherwise on row_hash() of them.  Any index of that shape serves,
- * a user's too.  Ours is marked DEPENDS ON EXTENSION, which is how we know it
- * again after a restore, and which makes it go with the extension.
+ * The index is a B-tree.  It is on the key's columns if no value of theirs can be too wide for a
+ * B-tree, and otherwise on row_hash() of them.  Any index of either shape serves, a user's too.  An
+ * index that we create is marked DEPENDS ON EXTENSION, so that it can be recognized after a
+ * restore, and is dropped with the extension.
  */
 #include "postgres.h"
 
@@ -49,11 +48,11 @@ struct ResultLookup
 	IndexInfo *info;
 	IndexScanDesc scan;
 	ScanKeyData keys[INDEX_MAX_KEYS];
-	TupleTableSlot *sought;
+	TupleTableSlot *sought; /* the row whose key is looked up */
 	TupleTableSlot *found;
 };
 
-/* Looks past schema privileges, which the table's owner may lack. */
+/* The OID of row_hash(), found without USAGE on its schema, which the table's owner may lack. */
 static Oid
 row_hash_function(void)
 {
@@ -77,7 +76,10 @@ key_or_all_columns(Relation table, List *key)
 	return key;
 }
 
-/* The columns that an index holds or hashes, numbered as by pull_varattnos(). */
+/*
+ * The columns that an index holds or hashes, numbered as by pull_varattnos(); NULL if lookups
+ * cannot use it.
+ */
 static Bitmapset *
 searchable_columns(Relation index)
 {
@@ -101,7 +103,7 @@ searchable_columns(Relation index)
 	return columns;
 }
 
-/* Open an index that serves the key, or return NULL. */
+/* Open an index that serves the key, with AccessShareLock; or return NULL. */
 static Relation
 open_index_for(Relation table, List *key)
 {
@@ -148,6 +150,10 @@ fits_btree(TupleDesc desc, List *key)
 	return bytes <= MAX_KEY_BYTES;
 }
 
+/*
+ * A call of row_hash() on these columns.  If they are too many to be arguments, they are passed as
+ * one row.
+ */
 static Node *
 hash_expression(TupleDesc desc, List *columns)
 {
@@ -209,6 +215,8 @@ create_index(Relation table, List *key)
 	ObjectAddress index;
 	ObjectAddress extension;
 
+	Assert(CheckRelationLockedByMe(table, RowExclusiveLock, true));
+
 	statement->idxname = ChooseRelationName(RelationGetRelationName(table), NULL, RESULT_INDEX_LABEL,
 											RelationGetNamespace(table), false);
 	statement->accessMethod = "btree";
@@ -221,6 +229,7 @@ create_index(Relation table, List *key)
 	CommandCounterIncrement();
 }
 
+/* The OIDs of the table's indexes that create_index() made. */
 static List *
 our_indexes(Relation table)
 {
@@ -265,8 +274,8 @@ result_ensure_index(Relation table, List *key)
 		return;
 
 	/*
-	 * An index for an earlier key is only a burden, but dropping it would make
-	 * readers wait, so it stays unless they already do.
+	 * An index that we made for an earlier key is useless now.  But dropping it would make readers
+	 * wait, so it stays unless this transaction already keeps them out.
 	 */
 	if (CheckRelationLockedByMe(table, AccessExclusiveLock, false))
 		drop_indexes(our_indexes(table));
@@ -290,6 +299,8 @@ result_lookup_begin(Relation table, List *key)
 	EState *estate;
 	MemoryContext caller;
 	ResultLookup *lookup;
+
+	Assert(ActiveSnapshotSet());
 
 	if (index == NULL)
 		return NULL;

@@ -13,14 +13,14 @@
 
 typedef struct ResultLookup ResultLookup;
 
-/* NULL if no index serves the key.  Reads under the active snapshot. */
+/* Returns NULL if no index serves the key.  The lookups read under the snapshot that is active now. */
 extern ResultLookup *result_lookup_begin(Relation table, List *key);
 extern void result_lookup_end(ResultLookup *lookup);
 
-/* Start on the stored rows that may have the same key as this row. */
+/* Start a scan of the stored rows that may have the same key as this row.  Others can be among them. */
 extern void result_lookup_seek(ResultLookup *lookup, const Datum *values, const bool *nulls);
 
-/* The next of those rows, or NULL. */
+/* The next of those rows, with all its columns deformed, valid until the next call; or NULL. */
 extern TupleTableSlot *result_lookup_next(ResultLookup *lookup);
 
 #endif

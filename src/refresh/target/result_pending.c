@@ -1,7 +1,9 @@
 /*
  * result_pending.c
- *	  A few weighted rows in memory, waiting to be matched with stored rows by
- *	  their images.
+ *	  Rows in memory that wait to be matched with the table's stored rows.
+ *
+ * Rows match if their images are the same (delta/image.h).  They are hashed and sorted only when a
+ * stored row must be sought among several, since most keys have just one.
  */
 #include "postgres.h"
 
@@ -55,6 +57,8 @@ pending_add(PendingRows *pending, const Datum *values, const bool *nulls, int64 
 {
 	HeldRows *held = &pending->held;
 
+	Assert(copies > 0);
+
 	if (held->count > 0 && matches(pending, &held->rows[held->count - 1], values, nulls))
 		held->rows[held->count - 1].weight += copies;
 	else
@@ -69,7 +73,10 @@ pending_is_full(const PendingRows *pending)
 	return held_should_spill(&pending->held);
 }
 
-/* The first row whose hash is not below the given one. */
+/*
+ * Sort the rows if need be, and return the first whose hash is not below "hash", or else the end of
+ * the array.
+ */
 static HeldRow *
 seek_hash(PendingRows *pending, int64 hash)
 {
@@ -95,11 +102,13 @@ seek_hash(PendingRows *pending, int64 hash)
 	return &held->rows[low];
 }
 
+/* Take one copy of "row", if it has any left and matches the given row. */
 static bool
 take_from(PendingRows *pending, HeldRow *row, const Datum *values, const bool *nulls)
 {
 	if (row->weight == 0 || !matches(pending, row, values, nulls))
 		return false;
+	Assert(row->weight > 0 && row->weight <= pending->copies);
 	row->weight--;
 	pending->copies--;
 	return true;

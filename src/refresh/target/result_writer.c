@@ -15,6 +15,7 @@
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "optimizer/optimizer.h"
+#include "storage/lmgr.h"
 #include "utils/datum.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
@@ -27,7 +28,7 @@
 #define BATCH_ROWS 1000
 #define BATCH_BYTES ((Size) 64 * 1024)
 
-/* Loads of this many rows use a ring of buffers, to spare the cache. */
+/* An insert of at least this many rows uses a ring of buffers, so that it does not empty shared_buffers. */
 #define BULK_LOAD_ROWS 10000
 
 struct ResultWriter
@@ -37,10 +38,10 @@ struct ResultWriter
 	ResultRelInfo *target;
 	ResultCounts counts;
 
-	/* Those that unique indexes read, as pull_varattnos() numbers them. */
+	/* The columns that unique indexes read, numbered as by pull_varattnos(). */
 	Bitmapset *unique_columns;
 
-	TupleTableSlot *input;
+	TupleTableSlot *input;			   /* virtual: the row being written */
 	TupleTableSlot *batch[BATCH_ROWS]; /* made as needed */
 	int batch_rows;
 	Size batch_bytes;
@@ -88,6 +89,8 @@ result_writer_begin(Relation table)
 	MemoryContext caller = MemoryContextSwitchTo(estate->es_query_cxt);
 	ResultWriter *writer = palloc0(sizeof(ResultWriter));
 
+	Assert(CheckRelationLockedByMe(table, RowExclusiveLock, true));
+
 	writer->table = table;
 	writer->estate = estate;
 	writer->target = makeNode(ResultRelInfo);
@@ -104,6 +107,8 @@ result_writer_end(ResultWriter *writer)
 {
 	ResultCounts counts = writer->counts;
 	EState *estate = writer->estate;
+
+	Assert(writer->batch_rows == 0);
 
 	ExecCloseIndices(writer->target);
 	ExecResetTupleTable(estate->es_tupleTable, false);
@@ -122,16 +127,17 @@ result_writer_delete(ResultWriter *writer, ItemPointer tid)
 	writer->counts.deleted++;
 }
 
+/* Does the new row differ from the stored one in a column that a unique index reads? */
 static bool
 changes_unique_column(const ResultWriter *writer, TupleTableSlot *stored,
 					  const Datum *values, const bool *nulls)
 {
-	int member = -1;
+	int bit = -1;
 
 	slot_getallattrs(stored);
-	while ((member = bms_next_member(writer->unique_columns, member)) >= 0)
+	while ((bit = bms_next_member(writer->unique_columns, bit)) >= 0)
 	{
-		int i = member + FirstLowInvalidHeapAttributeNumber - 1;
+		int i = bit + FirstLowInvalidHeapAttributeNumber - 1;
 		Form_pg_attribute column;
 
 		/* An index on the whole row. */
@@ -166,6 +172,7 @@ result_writer_try_update(ResultWriter *writer, TupleTableSlot *stored,
 	return possible;
 }
 
+/* Insert the batched rows into the heap and the indexes.  "bulk" may be NULL. */
 static void
 flush_batch(ResultWriter *writer, BulkInsertState bulk)
 {
@@ -192,6 +199,8 @@ add_to_batch(ResultWriter *writer, TupleTableSlot *row)
 {
 	TupleTableSlot **slot = &writer->batch[writer->batch_rows++];
 
+	Assert(writer->batch_rows <= BATCH_ROWS);
+
 	if (*slot == NULL)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(writer->estate->es_query_cxt);
@@ -208,7 +217,7 @@ void
 result_writer_insert(ResultWriter *writer, RowSet *rows)
 {
 	BulkInsertState bulk = rows->count >= BULK_LOAD_ROWS ? GetBulkInsertState() : NULL;
-	bool roomy = load_fillfactor_begin(writer->table);
+	bool lowered_fillfactor = load_fillfactor_begin(writer->table);
 
 	Assert(!rows->has_removals);
 	for (rowset_rewind(rows); rowset_next(rows);)
@@ -224,7 +233,7 @@ result_writer_insert(ResultWriter *writer, RowSet *rows)
 	}
 	if (writer->batch_rows > 0)
 		flush_batch(writer, bulk);
-	load_fillfactor_end(writer->table, roomy);
+	load_fillfactor_end(writer->table, lowered_fillfactor);
 	if (bulk != NULL)
 	{
 		FreeBulkInsertState(bulk);
