@@ -1,9 +1,9 @@
 /*
  * capture_probe.c
- *	  Find out whether capture keeps up, by asking it to.
+ *	  Find out for health() whether capture keeps up, by asking it to reach the end of the WAL.
  *
- * Its distance from the end of the WAL says little: a busy server always has
- * some, and a stuck worker on a quiet server next to none.
+ * Capture's distance from the end of the WAL says little: on a busy server there is always some,
+ * and a worker that is stuck on a quiet server has next to none.
  */
 #include "postgres.h"
 
@@ -18,17 +18,18 @@
 #include "util/settings.h"
 #include "scheduler/capture_control.h"
 
-#define PATIENCE_MS 2000
+#define MAX_WAIT_MS 2000
 #define RECHECK_MS 5
 
 PG_FUNCTION_INFO_V1(dt_capture_probe);
 
 static bool
-is_in_order(const CaptureStatus *status)
+is_working(const CaptureStatus *status)
 {
 	return status->phase == CAPTURE_RUNNING || status->phase == CAPTURE_RESTING;
 }
 
+/* Ask capture to reach a position.  Returns its status once it has, or it has no slot, or the time is up. */
 static CaptureStatus
 await_briefly(XLogRecPtr position)
 {
@@ -39,8 +40,8 @@ await_briefly(XLogRecPtr position)
 	{
 		CaptureStatus status = capture_status();
 
-		if ((is_in_order(&status) && status.position >= position) || status.phase == CAPTURE_NO_SLOT ||
-			TimestampDifferenceExceeds(start, GetCurrentTimestamp(), PATIENCE_MS))
+		if ((is_working(&status) && status.position >= position) || status.phase == CAPTURE_NO_SLOT ||
+			TimestampDifferenceExceeds(start, GetCurrentTimestamp(), MAX_WAIT_MS))
 			return status;
 		(void) shared_request_capture();
 		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, RECHECK_MS, PG_WAIT_EXTENSION);
@@ -49,7 +50,10 @@ await_briefly(XLogRecPtr position)
 	}
 }
 
-/* No row where there is no capture: on a standby, before CREATE EXTENSION commits, or with nothing to capture for. */
+/*
+ * Returns one row, or none where no capture is due: on a standby, before CREATE EXTENSION has
+ * committed, and in a database without consumers.
+ */
 Datum
 dt_capture_probe(PG_FUNCTION_ARGS)
 {
@@ -64,7 +68,7 @@ dt_capture_probe(PG_FUNCTION_ARGS)
 	position = capture_wal_end();
 	status = await_briefly(position);
 
-	if (is_in_order(&status))
+	if (is_working(&status))
 		row_add_text(&row, status.position >= position ? "CURRENT" : "BEHIND");
 	else
 		row_add_text(&row, status.phase == CAPTURE_NO_SLOT ? "NO_SLOT" : "DOWN");

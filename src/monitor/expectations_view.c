@@ -1,6 +1,6 @@
 /*
  * expectations_view.c
- *	  The rows behind the view of expectations.
+ *	  The rows of the view "expectations".
  */
 #include "postgres.h"
 
@@ -14,6 +14,16 @@
 
 PG_FUNCTION_INFO_V1(dt_expectations);
 
+static const char *
+state_name(const ExpectationCount *count)
+{
+	if (count->error != NULL)
+		return "BROKEN";
+	if (!count->known)
+		return "UNCHECKED";
+	return count->violations > 0 ? "VIOLATED" : "MET";
+}
+
 static void
 emit_expectation(FunctionCallInfo fcinfo, Oid relid, const Expectation *expectation)
 {
@@ -24,9 +34,7 @@ emit_expectation(FunctionCallInfo fcinfo, Oid relid, const Expectation *expectat
 	row_add_text(&row, expectation->name);
 	row_add_text(&row, expectation->condition);
 	row_add_text(&row, expectation->fails ? "FAIL" : "WARN");
-	row_add_text(&row, count.error != NULL ? "BROKEN" : !count.known	   ? "UNCHECKED"
-													: count.violations > 0 ? "VIOLATED"
-																		   : "MET");
+	row_add_text(&row, state_name(&count));
 	row_add_count(&row, count.known ? count.violations : -1);
 	row_add_text(&row, access_is_owner(relid, GetUserId()) ? count.error : NULL);
 	row_emit(&row, fcinfo);

@@ -10,22 +10,23 @@
 #include "utils/rel.h"
 
 #include "catalog/access.h"
-#include "catalog/private_table.h"
+#include "monitor/row.h"
 #include "refresh/plans.h"
 #include "util/owner.h"
 
 PG_FUNCTION_INFO_V1(dt_explain);
 
 static void
-return_step(ReturnSetInfo *result, const DeltaStep *step)
+emit_step(FunctionCallInfo fcinfo, const DeltaStep *step)
 {
-	const char *columns[] = {psprintf("%*s%s", 2 * step->depth, "", step->name), step->rule, step->detail,
-							 step->full_read, step->missing_index};
-	PrivateRow row;
+	Row row = {0};
 
-	for (int i = 0; i < (int) lengthof(columns); i++)
-		private_table_set_text(&row, i, columns[i]);
-	tuplestore_putvalues(result->setResult, result->setDesc, row.values, row.nulls);
+	row_add_text(&row, psprintf("%*s%s", 2 * step->depth, "", step->name));
+	row_add_text(&row, step->rule);
+	row_add_text(&row, step->detail);
+	row_add_text(&row, step->full_read);
+	row_add_text(&row, step->missing_index);
+	row_emit(&row, fcinfo);
 }
 
 Datum
@@ -38,18 +39,21 @@ dt_explain(PG_FUNCTION_ARGS)
 	uint64 fingerprint;
 	ListCell *cell;
 
-	/* Planning anew would free a plan that a refresh further out is running. */
+	/* If a function inside a refresh called this, planning anew could free the plan that is running. */
 	access_require_unrestricted("explain()");
 	InitMaterializedSRF(fcinfo, 0);
 	table = table_open(relid, AccessShareLock);
 	definition = definition_read(relid);
 
-	/* Planning can call the query's functions, which whoever reviews it does not expect. */
+	/*
+	 * Planning can call the query's functions.  A new owner who is only reviewing the table must
+	 * not run them.
+	 */
 	access_require_consent(relid);
 	plans_trim();
 	caller = owner_enter(table->rd_rel->relowner, definition->settings);
 	foreach(cell, delta_explain(plans_get(table, definition, &fingerprint)))
-		return_step((ReturnSetInfo *) fcinfo->resultinfo, lfirst(cell));
+		emit_step(fcinfo, lfirst(cell));
 	owner_leave(caller);
 	table_close(table, NoLock);
 	return (Datum) 0;

@@ -2,8 +2,9 @@
  * graph_formats.c
  *	  graph(): the view "lineage" as a tree of text, or as Mermaid, DOT or JSON.
  *
- * Nodes go by identifiers of our own making, so a name only ever stands in a
- * label.  In the formats that people read, a control character is spelled out.
+ * The output refers to a vertex by an identifier that the view makes up, so a user's name only ever
+ * appears inside a label, where it is escaped.  In the formats that people read, a control
+ * character is written as an escape.
  */
 #include "postgres.h"
 
@@ -15,28 +16,30 @@
 
 PG_FUNCTION_INFO_V1(dt_graph);
 
-typedef struct Vertex
+/* One row of the view "lineage". */
+typedef struct LineageVertex
 {
 	const char *id;
 	const char *kind;
 	const char *name;
 	const char *summary;
-	const char *severity; /* or NULL */
+	const char *severity; /* "ERROR" or "WARNING"; or NULL */
 	List *consumers;	  /* Vertex */
 	bool has_inputs;
-	bool is_shown;
-} Vertex;
+	bool is_shown; /* the text format has written it, with its consumers */
+} LineageVertex;
 
-typedef struct Shape
+/* How DOT and Mermaid draw a kind of vertex. */
+typedef struct VertexShape
 {
 	const char *kind;
 	const char *dot;
 	const char *mermaid_open;
 	const char *mermaid_close;
-} Shape;
+} VertexShape;
 
-/* The last is for any other kind. */
-static const Shape shapes[] = {
+/* The last entry is for any other kind. */
+static const VertexShape shapes[] = {
 	{"DYNAMIC_TABLE", "box", "[", "]"},
 	{"STREAM", "parallelogram", "[/", "/]"},
 	{"TASK", "hexagon", "{{", "}}"},
@@ -47,7 +50,7 @@ static const Shape shapes[] = {
 #define ERROR_COLOR "#f8c9c9"
 #define WARNING_COLOR "#fbe7b2"
 
-/* The inputs are given as positions in this same order. */
+/* The last column lists a vertex's inputs, as their positions in this query's result. */
 static const char *const vertices_query =
 	"WITH l AS (SELECT *, row_number() OVER (ORDER BY object COLLATE \"C\", id) - 1 AS n FROM dynamic_tables.lineage) "
 	"SELECT l.id, l.kind, l.object, l.summary, l.severity, "
@@ -62,12 +65,14 @@ run_query(const char *query)
 		elog(ERROR, "could not read the lineage");
 }
 
+/* A value of the last query's result, or NULL.  Columns count from 1. */
 static char *
-field(uint64 row, int column)
+result_text(uint64 row, int column)
 {
 	return SPI_getvalue(SPI_tuptable->vals[row], SPI_tuptable->tupdesc, column);
 }
 
+/* The vertices, in the order of their names.  They last until SPI_finish(). */
 static List *
 load_vertices(void)
 {
@@ -76,20 +81,20 @@ load_vertices(void)
 	run_query(vertices_query);
 	for (uint64 i = 0; i < SPI_processed; i++)
 	{
-		Vertex *vertex = palloc(sizeof(Vertex));
+		LineageVertex *vertex = palloc(sizeof(LineageVertex));
 
-		*vertex = (Vertex){field(i, 1), field(i, 2), field(i, 3), field(i, 4), field(i, 5)};
+		*vertex = (LineageVertex){result_text(i, 1), result_text(i, 2), result_text(i, 3), result_text(i, 4), result_text(i, 5)};
 		all = lappend(all, vertex);
 	}
 	for (uint64 i = 0; i < SPI_processed; i++)
 	{
-		Vertex *vertex = list_nth(all, (int) i);
-		char *positions = field(i, 6);
+		LineageVertex *vertex = list_nth(all, (int) i);
+		char *positions = result_text(i, 6);
 
 		vertex->has_inputs = positions != NULL;
 		while (positions != NULL && *positions != '\0')
 		{
-			Vertex *input = list_nth(all, (int) strtol(positions, &positions, 10));
+			LineageVertex *input = list_nth(all, (int) strtol(positions, &positions, 10));
 
 			input->consumers = lappend(input->consumers, vertex);
 		}
@@ -97,24 +102,26 @@ load_vertices(void)
 	return all;
 }
 
-static const Shape *
-shape_of(const Vertex *vertex)
+static const VertexShape *
+shape_of(const LineageVertex *vertex)
 {
-	const Shape *shape = shapes;
+	const VertexShape *shape = shapes;
 
 	while (shape->kind != NULL && strcmp(shape->kind, vertex->kind) != 0)
 		shape++;
 	return shape;
 }
 
+/* NULL for a vertex that has no problem. */
 static const char *
-color_of(const Vertex *vertex)
+color_of(const LineageVertex *vertex)
 {
 	if (vertex->severity == NULL)
 		return NULL;
 	return strcmp(vertex->severity, "ERROR") == 0 ? ERROR_COLOR : WARNING_COLOR;
 }
 
+/* A copy of the text with its control characters written as escapes. */
 static char *
 printable(const char *text)
 {
@@ -132,9 +139,12 @@ printable(const char *text)
 	return result->data;
 }
 
-/* A vertex with several inputs stands under each, and its consumers under the first. */
+/*
+ * Write a vertex after "branch", and its consumers below it after "indent".  A vertex with several
+ * inputs appears under each of them, but its consumers only the first time.
+ */
 static void
-write_subtree(StringInfo out, Vertex *vertex, const char *branch, const char *indent)
+write_subtree(StringInfo out, LineageVertex *vertex, const char *branch, const char *indent)
 {
 	ListCell *cell;
 
@@ -160,12 +170,12 @@ write_text(StringInfo out)
 	ListCell *cell;
 
 	foreach(cell, all)
-		if (!((Vertex *) lfirst(cell))->has_inputs)
+		if (!((LineageVertex *) lfirst(cell))->has_inputs)
 			write_subtree(out, lfirst(cell), "", "");
 
-	/* A task can write the table whose stream it reads, and then nothing is first. */
+	/* A task can write the table whose stream it reads.  In such a cycle, every vertex has an input. */
 	foreach(cell, all)
-		if (!((Vertex *) lfirst(cell))->is_shown)
+		if (!((LineageVertex *) lfirst(cell))->is_shown)
 			write_subtree(out, lfirst(cell), "", "");
 }
 
@@ -175,7 +185,10 @@ is_word_part(char c)
 	return IS_HIGHBIT_SET(c) || isalnum((unsigned char) c);
 }
 
-/* Mermaid finds HTML and Markdown in a label, but not in its numeric entities. */
+/*
+ * Escape a label.  Mermaid interprets HTML and Markdown in one, but not where they are written as
+ * numeric entities.
+ */
 static char *
 mermaid_text(const char *text)
 {
@@ -189,14 +202,17 @@ mermaid_text(const char *text)
 		else
 			appendStringInfo(result, "#%d;", *c);
 
-		/* It finds formulas, line breaks and icons even then, unless an invisible space parts them. */
+		/*
+		 * Mermaid finds formulas, line breaks and icons even in entities, unless a zero-width space
+		 * splits them.
+		 */
 		if (strncmp(c, "$$", 2) == 0 || strncmp(c, "\\n", 2) == 0 || strncmp(c, ":fa-", 4) == 0)
 			appendStringInfoString(result, "#8203;");
 	}
 	return result->data;
 }
 
-/* Graphviz finds escapes and entities in a label. */
+/* Escape a label, in which Graphviz interprets backslashes and entities. */
 static char *
 dot_text(const char *text)
 {
@@ -220,8 +236,8 @@ write_edges(StringInfo out, List *all, const char *arrow)
 	ListCell *to;
 
 	foreach(from, all)
-		foreach(to, ((Vertex *) lfirst(from))->consumers)
-			appendStringInfo(out, "    %s %s %s\n", ((Vertex *) lfirst(from))->id, arrow, ((Vertex *) lfirst(to))->id);
+		foreach(to, ((LineageVertex *) lfirst(from))->consumers)
+			appendStringInfo(out, "    %s %s %s\n", ((LineageVertex *) lfirst(from))->id, arrow, ((LineageVertex *) lfirst(to))->id);
 }
 
 static void
@@ -233,7 +249,7 @@ write_mermaid(StringInfo out)
 	appendStringInfoString(out, "flowchart LR\n");
 	foreach(cell, all)
 	{
-		const Vertex *vertex = lfirst(cell);
+		const LineageVertex *vertex = lfirst(cell);
 
 		appendStringInfo(out, "    %s%s\"%s<br/>%s\"%s\n", vertex->id, shape_of(vertex)->mermaid_open,
 						 mermaid_text(vertex->name), mermaid_text(vertex->summary), shape_of(vertex)->mermaid_close);
@@ -252,7 +268,7 @@ write_dot(StringInfo out)
 	appendStringInfoString(out, "digraph lineage {\n    rankdir=LR\n    node [fontname=Helvetica, style=filled, fillcolor=white]\n");
 	foreach(cell, all)
 	{
-		const Vertex *vertex = lfirst(cell);
+		const LineageVertex *vertex = lfirst(cell);
 
 		appendStringInfo(out, "    %s [label=\"%s\\n%s\", shape=%s", vertex->id, dot_text(vertex->name),
 						 dot_text(vertex->summary), shape_of(vertex)->dot);
@@ -268,7 +284,7 @@ static void
 write_json(StringInfo out)
 {
 	run_query("SELECT dynamic_tables._graph_json()");
-	appendStringInfoString(out, field(0, 1));
+	appendStringInfoString(out, result_text(0, 1));
 }
 
 Datum

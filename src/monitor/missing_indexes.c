@@ -1,6 +1,6 @@
 /*
  * missing_indexes.c
- *	  The indexes that explain() asks for, where they would make a difference.
+ *	  The indexes that explain() asks for, on sources large enough to need them, for health().
  */
 #include "postgres.h"
 
@@ -28,13 +28,15 @@
 
 PG_FUNCTION_INFO_V1(dt_missing_indexes);
 
-typedef struct Review
+/* The report on one dynamic table. */
+typedef struct IndexReport
 {
 	FunctionCallInfo fcinfo;
 	const GraphNode *node;
-	List *reported; /* String */
-} Review;
+	List *reported; /* String: the statements already returned */
+} IndexReport;
 
+/* The size of a table with its partitions and children. */
 static int64
 count_blocks(Oid relid)
 {
@@ -43,17 +45,21 @@ count_blocks(Oid relid)
 
 	foreach(cell, find_all_inheritors(relid, AccessShareLock, NULL))
 	{
-		Relation member = table_open(lfirst_oid(cell), NoLock);
+		Relation table = table_open(lfirst_oid(cell), NoLock);
 
-		if (RELKIND_HAS_STORAGE(member->rd_rel->relkind))
-			blocks += RelationGetNumberOfBlocks(member);
-		table_close(member, NoLock);
+		if (RELKIND_HAS_STORAGE(table->rd_rel->relkind))
+			blocks += RelationGetNumberOfBlocks(table);
+		table_close(table, NoLock);
 	}
 	return blocks;
 }
 
+/*
+ * Return a row for each CREATE INDEX in a DeltaStep.missing_index, unless it is a repeat or its
+ * table is small.
+ */
 static void
-report_statements(Review *review, const char *statements)
+report_statements(IndexReport *report, const char *statements)
 {
 	ListCell *cell;
 
@@ -66,21 +72,22 @@ report_statements(Review *review, const char *statements)
 		Oid source = RangeVarGetRelid(castNode(IndexStmt, raw->stmt)->relation, AccessShareLock, false);
 		Row row = {0};
 
-		if (list_member(review->reported, statement) || count_blocks(source) < MIN_BLOCKS)
+		if (list_member(report->reported, statement) || count_blocks(source) < MIN_BLOCKS)
 			continue;
-		review->reported = lappend(review->reported, statement);
-		row_add_oid(&row, review->node->relid);
+		report->reported = lappend(report->reported, statement);
+		row_add_oid(&row, report->node->relid);
 		row_add_text(&row, access_qualified_name(source));
 		row_add_text(&row, strVal(statement));
-		row_emit(&row, review->fcinfo);
+		row_emit(&row, report->fcinfo);
 	}
 }
 
+/* Runs in a subtransaction. */
 static void
-review_plan(void *arg)
+report_plan(void *arg)
 {
-	Review *review = arg;
-	const Definition *definition = review->node->definition;
+	IndexReport *report = arg;
+	const Definition *definition = report->node->definition;
 	SavedIdentity caller = owner_enter(access_owner(definition->relid), definition->settings);
 	Relation table;
 	uint64 fingerprint;
@@ -90,12 +97,15 @@ review_plan(void *arg)
 	table = table_open(definition->relid, AccessShareLock);
 	foreach(cell, delta_explain(plans_get(table, definition, &fingerprint)))
 		if (((DeltaStep *) lfirst(cell))->missing_index != NULL)
-			report_statements(review, ((DeltaStep *) lfirst(cell))->missing_index);
+			report_statements(report, ((DeltaStep *) lfirst(cell))->missing_index);
 	table_close(table, NoLock);
 	owner_leave(caller);
 }
 
-/* Whoever asks what is wrong must not wait for the lock that is the answer. */
+/*
+ * Lock a dynamic table and what it reads, or return false if that would wait.  health() must not
+ * wait for a lock, since that lock may be the very problem that the user is looking for.
+ */
 static bool
 lock_inputs(const GraphNode *node)
 {
@@ -107,7 +117,7 @@ lock_inputs(const GraphNode *node)
 	return ConditionalLockRelationOid(node->relid, AccessShareLock);
 }
 
-/* As for explain(), planning takes the table's ownership. */
+/* Covers only the tables that the user owns, because it plans them, as explain() does. */
 Datum
 dt_missing_indexes(PG_FUNCTION_ARGS)
 {
@@ -119,15 +129,15 @@ dt_missing_indexes(PG_FUNCTION_ARGS)
 	plans_trim();
 	foreach(cell, graph_load_all()->nodes)
 	{
-		Review review = {fcinfo, lfirst(cell)};
+		IndexReport report = {fcinfo, lfirst(cell)};
 		ErrorData *error;
 
-		if (!access_is_owner(review.node->relid, GetUserId()) ||
-			review.node->definition->suspension == SUSPENDED_BY_NEW_OWNER || !lock_inputs(review.node))
+		if (!access_is_owner(report.node->relid, GetUserId()) ||
+			report.node->definition->suspension == SUSPENDED_BY_NEW_OWNER || !lock_inputs(report.node))
 			continue;
 
-		/* A table that cannot be planned shows up by its refreshes. */
-		error = attempt_subtransaction(review_plan, &review);
+		/* Skip a table that cannot be planned.  Its failed refreshes are reported anyway. */
+		error = attempt_subtransaction(report_plan, &report);
 		if (error != NULL && (error_is_interruption(error) || error_is_shortage(error)))
 			ReThrowError(error);
 	}

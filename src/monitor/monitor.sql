@@ -17,7 +17,8 @@ CREATE FUNCTION dynamic_tables._tables()
 		rows bigint)
 	LANGUAGE c AS 'MODULE_PATHNAME', 'dt_tables';
 
--- Being stable, these are called only for a query that wants their columns.
+-- These are declared stable so that the planner drops their calls from a query that does not select
+-- their columns of the view.
 CREATE FUNCTION dynamic_tables._bytes(relid oid) RETURNS bigint
 	LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'dt_bytes_unless_locked';
 
@@ -74,7 +75,7 @@ FROM dynamic_tables._sources_logged() AS s
 GRANT SELECT ON dynamic_tables.sources TO PUBLIC;
 COMMENT ON VIEW dynamic_tables.sources IS 'each tracked table, and how much of the change log it takes';
 
--- The newest matching entries of each table, in no order.
+-- The newest matching entries of each table, unsorted.  The arguments are those of refresh_history().
 CREATE FUNCTION dynamic_tables._refresh_history(text, text, boolean, timestamptz, timestamptz, integer)
 	RETURNS SETOF dynamic_tables.refresh_record
 	LANGUAGE c AS 'MODULE_PATHNAME', 'dt_refresh_history';

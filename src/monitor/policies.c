@@ -1,8 +1,10 @@
 /*
  * policies.c
- *	  The row policies that have begun to filter a dynamic table's sources.
+ *	  The row security policies that have begun to filter a dynamic table's sources, for health().
  *
- * The table follows its query, and so loses rows without any error.
+ * When a policy begins to apply to the owner, the table still equals its query, and so loses rows
+ * without any error.  The definition lists the sources whose policies the owner has accepted, and
+ * this reports the others.
  */
 #include "postgres.h"
 
@@ -22,12 +24,13 @@
 
 PG_FUNCTION_INFO_V1(dt_new_policies);
 
-typedef struct Inquiry
+typedef struct PolicyReport
 {
 	FunctionCallInfo fcinfo;
 	const Definition *definition;
-} Inquiry;
+} PolicyReport;
 
+/* Is row security enabled on any of these relations?  Takes no lock. */
 static bool
 has_row_security(List *relids)
 {
@@ -43,22 +46,23 @@ has_row_security(List *relids)
 	return false;
 }
 
+/* Runs in a subtransaction. */
 static void
 report_sources(void *arg)
 {
-	const Inquiry *inquiry = arg;
+	const PolicyReport *report = arg;
 	int level = NewGUCNestLevel();
 	ListCell *cell;
 
-	/* Whoever asks what is wrong must not wait for the lock that is the answer. */
+	/* health() must not hang on a lock, which may be the very problem that the user is looking for. */
 	process_limit_lock_waits();
-	foreach(cell, list_difference(plans_sources_under_policy(inquiry->definition->relid), inquiry->definition->accepted_policies))
+	foreach(cell, list_difference(plans_sources_under_policy(report->definition->relid), report->definition->accepted_policies))
 	{
 		Row row = {0};
 
-		row_add_oid(&row, inquiry->definition->relid);
+		row_add_oid(&row, report->definition->relid);
 		row_add_text(&row, strVal(lfirst(cell)));
-		row_emit(&row, inquiry->fcinfo);
+		row_emit(&row, report->fcinfo);
 	}
 	AtEOXact_GUC(false, level);
 }
@@ -73,14 +77,17 @@ dt_new_policies(PG_FUNCTION_ARGS)
 	foreach(cell, graph_load_all()->nodes)
 	{
 		const GraphNode *node = lfirst(cell);
-		Inquiry inquiry = {fcinfo, node->definition};
+		PolicyReport report = {fcinfo, node->definition};
 		ErrorData *error;
 
 		if (!has_row_security(node->bases) || !access_may_monitor(node->relid))
 			continue;
 
-		/* A query that cannot be rewritten shows up by its refreshes. */
-		error = attempt_subtransaction(report_sources, &inquiry);
+		/*
+		 * Skip a table that is locked, or whose query cannot be rewritten, which also makes its
+		 * refreshes fail.
+		 */
+		error = attempt_subtransaction(report_sources, &report);
 		if (error != NULL && (error_is_interruption(error) || error_is_shortage(error)))
 			ReThrowError(error);
 	}

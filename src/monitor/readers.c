@@ -1,10 +1,11 @@
 /*
  * readers.c
- *	  When each dynamic table was last read.
+ *	  When each dynamic table was last read, so that health() can report one that nobody reads.
  *
- * PostgreSQL's statistics cannot tell, because refreshes scan the table too.
- * Queries must not contend for this, so it takes no lock and seldom writes.
- * Tables may share an entry: one can seem read, but never seem unread.
+ * PostgreSQL's statistics cannot tell, because refreshes scan the table too.  The times are in a
+ * fixed array in shared memory, indexed by a hash of the database and the table.  Queries must not
+ * contend for it, so it has no lock, and an entry is written only if it is older than PRECISION.
+ * Tables may share an entry, so an unread table can seem to have been read, but never the reverse.
  */
 #include "postgres.h"
 

@@ -1,6 +1,6 @@
 /*
  * refresh_history.c
- *	  The search behind refresh_history().
+ *	  Find the entries that refresh_history() returns.
  */
 #include "postgres.h"
 
@@ -17,15 +17,16 @@
 
 PG_FUNCTION_INFO_V1(dt_refresh_history);
 
-typedef struct HistoryFilter
+typedef struct RefreshHistoryFilter
 {
 	const char *prefix;
 	bool errors_only;
-	TimestampTz start;
+	TimestampTz start; /* this and the next bound the data timestamp, inclusively */
 	TimestampTz end;
-	int limit;
-} HistoryFilter;
+	int limit; /* for each table; the SQL function applies it again to the whole */
+} RefreshHistoryFilter;
 
+/* Does the table's name, with or without its schema, begin with the prefix?  False if the table is gone. */
 static bool
 has_prefix(Oid relid, const char *prefix)
 {
@@ -38,7 +39,7 @@ has_prefix(Oid relid, const char *prefix)
 }
 
 static void
-return_entries(ReturnSetInfo *result, Oid relid, const HistoryFilter *filter)
+return_entries(ReturnSetInfo *result, Oid relid, const RefreshHistoryFilter *filter)
 {
 	PrivateScan *scan = history_scan(relid);
 	HistoryEntry entry;
@@ -61,7 +62,7 @@ return_entries(ReturnSetInfo *result, Oid relid, const HistoryFilter *filter)
 Datum
 dt_refresh_history(PG_FUNCTION_ARGS)
 {
-	HistoryFilter filter = {
+	RefreshHistoryFilter filter = {
 		.prefix = PG_ARGISNULL(1) ? "" : access_optional_text(fcinfo, 1),
 		.errors_only = access_flag(fcinfo, 2),
 		.start = PG_ARGISNULL(3) ? DT_NOBEGIN : PG_GETARG_TIMESTAMPTZ(3),

@@ -1,6 +1,6 @@
 /*
  * refresh_progress.c
- *	  The rows behind the view of refreshes that are under way.
+ *	  The rows of the view "refresh_progress": the refreshes that are under way.
  */
 #include "postgres.h"
 
@@ -27,6 +27,7 @@ dt_refresh_progress(PG_FUNCTION_ARGS)
 		const Activity *activity = lfirst(cell);
 		Row row = {0};
 
+		/* The first test is for a table that is still being created, which this session cannot look up. */
 		if (!has_privs_of_role(GetUserId(), activity->owner) && !access_may_monitor(activity->relid))
 			continue;
 		row_add_text(&row, NameStr(activity->name));

@@ -14,6 +14,8 @@
 void
 row_add(Row *row, Datum value, bool is_null)
 {
+	Assert(row->count < (int) lengthof(row->columns.values));
+
 	row->columns.values[row->count] = value;
 	row->columns.nulls[row->count++] = is_null;
 }
@@ -21,6 +23,8 @@ row_add(Row *row, Datum value, bool is_null)
 void
 row_add_text(Row *row, const char *text)
 {
+	Assert(row->count < (int) lengthof(row->columns.values));
+
 	private_table_set_text(&row->columns, row->count++, text);
 }
 

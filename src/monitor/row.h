@@ -11,6 +11,7 @@
 
 #include "catalog/private_table.h"
 
+/* Start from {0}, and add the columns in order. */
 typedef struct Row
 {
 	PrivateRow columns;
@@ -19,15 +20,16 @@ typedef struct Row
 
 extern void row_add(Row *row, Datum value, bool is_null);
 
-/* NULL stands for a null pointer, an invalid OID, a negative count and the time 0. */
+/* These add NULL for a null pointer, an invalid OID, a negative count and the time 0. */
 extern void row_add_text(Row *row, const char *text);
 extern void row_add_oid(Row *row, Oid oid);
 extern void row_add_count(Row *row, int64 count);
 extern void row_add_time(Row *row, TimestampTz time);
 
+/* Add a list of OIDs as an array. */
 extern void row_add_oids(Row *row, List *oids);
 
-/* The function has called InitMaterializedSRF(). */
+/* Append the row to the result of a function that has called InitMaterializedSRF(). */
 extern void row_emit(Row *row, FunctionCallInfo fcinfo);
 
 #endif

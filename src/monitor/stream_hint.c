@@ -1,6 +1,6 @@
 /*
  * stream_hint.c
- *	  The call that makes a stale stream anew, for health() to suggest.
+ *	  The call that creates a stale stream anew, for health() to suggest.
  */
 #include "postgres.h"
 
@@ -13,6 +13,7 @@
 
 PG_FUNCTION_INFO_V1(dt_stream_recreating_call);
 
+/* NULL if the relation is not a stream, is locked exclusively, or may not be monitored by this user. */
 Datum
 dt_stream_recreating_call(PG_FUNCTION_ARGS)
 {

@@ -1,6 +1,7 @@
 /*
  * table_facts.c
- *	  What lineage and health need to know of dynamic tables, beyond their view.
+ *	  What lineage, health() and lag_history() need to know of dynamic tables, beyond the view
+ *	  "tables".
  */
 #include "postgres.h"
 
@@ -19,14 +20,17 @@
 #include "util/freshness.h"
 #include "util/settings.h"
 
-/* They lie in the order of their hashes, so these are a fair sample of more. */
+/* A model's answers are read in the order of their hashes, so the first ones are a fair sample of all. */
 #define ANSWERS_TO_SAMPLE 10000
 
 PG_FUNCTION_INFO_V1(dt_table_facts);
 PG_FUNCTION_INFO_V1(dt_has_model_errors);
 PG_FUNCTION_INFO_V1(dt_lag_history);
 
-/* By position in the graph.  A consumer counts even if the caller may not see it. */
+/*
+ * For each position in the graph, whether a dynamic table reads that one, even one that the user
+ * may not see.
+ */
 static bool *
 find_consumed(const Graph *graph)
 {
@@ -40,7 +44,10 @@ find_consumed(const Graph *graph)
 	return consumed;
 }
 
-/* A refresh that gave way says nothing of the table, unless it was counted as a failure. */
+/*
+ * Find the table's latest history entry, or return false.  A cancelled refresh says nothing of the
+ * table, so it is skipped unless it was counted as a failure.
+ */
 static bool
 last_outcome(const TableStatus *status, HistoryEntry *entry)
 {
@@ -54,6 +61,7 @@ last_outcome(const TableStatus *status, HistoryEntry *entry)
 	return found;
 }
 
+/* Add the columns of _table_facts() from "failure" to the end. */
 static void
 add_last_outcome(Row *row, Oid relid, const Freshness *live)
 {
@@ -65,7 +73,10 @@ add_last_outcome(Row *row, Oid relid, const Freshness *live)
 	status.relid = relid;
 	found = last_outcome(&status, &entry);
 
-	/* The table can be found right, without a refresh, after a session's own has failed. */
+	/*
+	 * A session's failed refresh stops counting once the table's data timestamp has passed it,
+	 * which takes no refresh if the sources are idle.
+	 */
 	has_failed = found && entry.state != STATE_SUCCEEDED &&
 				 (status.failures > 0 || entry.data_timestamp > live->data_timestamp);
 	row_add_text(row, has_failed ? history_state_name(entry.state) : NULL);
@@ -76,7 +87,10 @@ add_last_outcome(Row *row, Oid relid, const Freshness *live)
 	row_add(row, duration_datum(entry.end_time - entry.start_time), !found);
 }
 
-/* 0 unless the table is refreshed for readers alone. */
+/*
+ * Since when no query has read the table.  0 if the table is not on a schedule, or a consumer needs
+ * it anyway.
+ */
 static TimestampTz
 unread_since(const GraphNode *node, bool is_consumed, const Freshness *live)
 {
@@ -87,7 +101,10 @@ unread_since(const GraphNode *node, bool is_consumed, const Freshness *live)
 	return Max(live->since, readers_last_time(node->relid));
 }
 
-/* The setting by which it dropped its backlog, or NULL.  To drop one because that is cheaper is no problem. */
+/*
+ * The name of the limit for which the table's backlog was dropped, or NULL.  A backlog that was
+ * dropped because recomputing is cheaper is no problem, and gives NULL.
+ */
 static const char *
 exceeded_setting(Oid relid)
 {
@@ -113,7 +130,7 @@ emit_table(FunctionCallInfo fcinfo, const GraphNode *node, bool is_consumed)
 	(void) freshness_read(node->relid, &live);
 	row_add_oid(&row, node->relid);
 
-	/* What rests on a manual table is no fresher than that, by design. */
+	/* A table that reads only a manual table can be no fresher than that table, so it has no lag to miss. */
 	row_add(&row, duration_datum(lag->microseconds), lag->kind != LAG_INTERVAL || node->manual_root != NULL);
 	row_add(&row, BoolGetDatum(is_consumed), false);
 	row_add_text(&row, node->suspended_by != NULL && access_may_monitor(node->suspended_by->relid)
@@ -151,6 +168,7 @@ dt_has_model_errors(PG_FUNCTION_ARGS)
 	PG_RETURN_BOOL(access_is_owner(relid, GetUserId()) && answers_include_error(relid, ANSWERS_TO_SAMPLE));
 }
 
+/* The table's greatest lag in each recent step of time for which there is a measurement. */
 Datum
 dt_lag_history(PG_FUNCTION_ARGS)
 {

@@ -1,6 +1,6 @@
 /*
  * tables.c
- *	  The views that list dynamic tables and their sources.
+ *	  The rows of the views "tables" and "sources".
  */
 #include "postgres.h"
 
@@ -11,6 +11,7 @@
 #include "catalog/graph.h"
 #include "catalog/private_table.h"
 #include "changelog/log.h"
+#include "monitor/row.h"
 #include "refresh/state.h"
 #include "refresh/status.h"
 #include "util/freshness.h"
@@ -20,13 +21,7 @@ PG_FUNCTION_INFO_V1(dt_tables);
 PG_FUNCTION_INFO_V1(dt_state_bytes);
 PG_FUNCTION_INFO_V1(dt_sources);
 
-static void
-set_value(PrivateRow *row, int column, bool known, Datum value)
-{
-	row->values[column] = value;
-	row->nulls[column] = !known;
-}
-
+/* Why the table is suspended, by itself or by an ancestor; or NULL. */
 static const char *
 state_reason(const GraphNode *node)
 {
@@ -36,8 +31,9 @@ state_reason(const GraphNode *node)
 					suspension_name(node->suspended_by->definition->suspension));
 }
 
-static PrivateRow
-table_row(const GraphNode *node)
+/* The data timestamp of an idle table advances only in shared memory, so the later of the two is shown. */
+static void
+emit_table(FunctionCallInfo fcinfo, const GraphNode *node)
 {
 	const Definition *definition = node->definition;
 	TableStatus status = status_read(node->relid, NULL);
@@ -46,46 +42,36 @@ table_row(const GraphNode *node)
 	TimestampTz data_timestamp = Max(status.data_timestamp, live.data_timestamp);
 	bool loaded = status.epoch != 0;
 	bool full = status.full_reason != NULL || definition->mode == REFRESH_FULL;
-	PrivateRow row = {0};
-	int column = 0;
+	Row row = {0};
 
-	row.values[column++] = ObjectIdGetDatum(node->relid);
-	private_table_set_text(&row, column++, definition->lag.text);
-	set_value(&row, column++, node->effective_lag != NO_LAG, duration_datum(node->effective_lag));
-	set_value(&row, column++, loaded, duration_datum(Max(GetCurrentTimestamp() - data_timestamp, 0)));
-	set_value(&row, column++, measured, duration_datum(live.maximum_lag));
-	set_value(&row, column++, measured,
-			  Float8GetDatum(1 - (double) live.time_above_lag / (double) Max(live.until - live.since, 1)));
-	private_table_set_text(&row, column++, refresh_mode_name(full ? REFRESH_FULL : REFRESH_INCREMENTAL));
-	private_table_set_text(&row, column++, status.full_reason);
-	private_table_set_text(&row, column++, refresh_mode_name(definition->mode));
-	private_table_set_text(&row, column++, definition->warehouse);
-	private_table_set_text(&row, column++, definition->initialization_warehouse);
-	private_table_set_text(&row, column++, node->suspended_by != NULL ? "SUSPENDED" : "RUNNING");
-	private_table_set_text(&row, column++, state_reason(node));
-	set_value(&row, column++, loaded, TimestampTzGetDatum(data_timestamp));
-	set_value(&row, column++, loaded, Int64GetDatum(status.rows));
-	return row;
+	row_add_oid(&row, node->relid);
+	row_add_text(&row, definition->lag.text);
+	row_add(&row, duration_datum(node->effective_lag), node->effective_lag == NO_LAG);
+	row_add(&row, duration_datum(Max(GetCurrentTimestamp() - data_timestamp, 0)), !loaded);
+	row_add(&row, duration_datum(live.maximum_lag), !measured);
+	row_add(&row, Float8GetDatum(1 - (double) live.time_above_lag / (double) Max(live.until - live.since, 1)), !measured);
+	row_add_text(&row, refresh_mode_name(full ? REFRESH_FULL : REFRESH_INCREMENTAL));
+	row_add_text(&row, status.full_reason);
+	row_add_text(&row, refresh_mode_name(definition->mode));
+	row_add_text(&row, definition->warehouse);
+	row_add_text(&row, definition->initialization_warehouse);
+	row_add_text(&row, node->suspended_by != NULL ? "SUSPENDED" : "RUNNING");
+	row_add_text(&row, state_reason(node));
+	row_add(&row, TimestampTzGetDatum(data_timestamp), !loaded);
+	row_add(&row, Int64GetDatum(status.rows), !loaded);
+	row_emit(&row, fcinfo);
 }
 
 Datum
 dt_tables(PG_FUNCTION_ARGS)
 {
-	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
 	ListCell *cell;
 
 	settings_require_preload();
 	InitMaterializedSRF(fcinfo, 0);
 	foreach(cell, graph_load_all()->nodes)
-	{
-		const GraphNode *node = lfirst(cell);
-		PrivateRow row;
-
-		if (!access_may_monitor(node->relid))
-			continue;
-		row = table_row(node);
-		tuplestore_putvalues(result->setResult, result->setDesc, row.values, row.nulls);
-	}
+		if (access_may_monitor(((GraphNode *) lfirst(cell))->relid))
+			emit_table(fcinfo, lfirst(cell));
 	return (Datum) 0;
 }
 
@@ -98,25 +84,24 @@ dt_state_bytes(PG_FUNCTION_ARGS)
 Datum
 dt_sources(PG_FUNCTION_ARGS)
 {
-	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
 	ListCell *cell;
 
 	InitMaterializedSRF(fcinfo, 0);
 	foreach(cell, list_union_oid(private_table_keys(PRIVATE_SOURCES), private_table_keys(PRIVATE_LOG)))
 	{
 		Oid relid = lfirst_oid(cell);
-		PrivateRow row = {0};
+		Row row = {0};
 		LogUsage usage;
 
 		if (!access_may_monitor(relid))
 			continue;
 		usage = changelog_usage(relid);
-		row.values[0] = ObjectIdGetDatum(relid);
-		row.values[1] = Int64GetDatum(list_length(offset_list_consumers(relid)));
-		row.values[2] = Int64GetDatum(usage.batches);
-		row.values[3] = Int64GetDatum(usage.changes);
-		row.values[4] = Int64GetDatum(usage.bytes);
-		tuplestore_putvalues(result->setResult, result->setDesc, row.values, row.nulls);
+		row_add_oid(&row, relid);
+		row_add_count(&row, list_length(offset_list_consumers(relid)));
+		row_add_count(&row, usage.batches);
+		row_add_count(&row, usage.changes);
+		row_add_count(&row, usage.bytes);
+		row_emit(&row, fcinfo);
 	}
 	return (Datum) 0;
 }

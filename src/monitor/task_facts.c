@@ -1,9 +1,9 @@
 /*
  * task_facts.c
- *	  What lineage and health need to know of tasks, beyond their view.
+ *	  What lineage and health() need to know of tasks, beyond the view "tasks".
  *
- * A task's body is text, so what it reads and writes is found by its syntax
- * alone.  That sees nothing inside a procedure or a PL/pgSQL block.
+ * A task's body is text, so the relations that it reads and writes are found from its syntax alone.
+ * That finds nothing inside a procedure or a PL/pgSQL block.
  */
 #include "postgres.h"
 
@@ -26,14 +26,16 @@
 
 PG_FUNCTION_INFO_V1(dt_task_facts);
 
-typedef struct Uses
+/* The relations that a task reads and writes. */
+typedef struct TaskRelations
 {
 	const Task *task;
 	List *read;		   /* OIDs */
 	List *written;	   /* OIDs */
-	List *local_names; /* String: those that WITH has given in the current statement */
-} Uses;
+	List *local_names; /* String: the names of the current statement's WITH queries */
+} TaskRelations;
 
+/* Add the relation with this name to a list of OIDs, if it exists and is not there yet.  Takes no lock. */
 static List *
 with_relation(List *relids, const RangeVar *name)
 {
@@ -42,6 +44,7 @@ with_relation(List *relids, const RangeVar *name)
 	return OidIsValid(relid) ? list_append_unique_oid(relids, relid) : relids;
 }
 
+/* The relation that a raw statement writes; NULL for any other node. */
 static const RangeVar *
 target_of(const Node *node)
 {
@@ -63,30 +66,30 @@ target_of(const Node *node)
 static bool
 collect_local_names(Node *node, void *arg)
 {
-	Uses *uses = arg;
+	TaskRelations *relations = arg;
 
 	if (node != NULL && IsA(node, CommonTableExpr))
-		uses->local_names = lappend(uses->local_names, makeString(((CommonTableExpr *) node)->ctename));
+		relations->local_names = lappend(relations->local_names, makeString(((CommonTableExpr *) node)->ctename));
 	return node != NULL && raw_expression_tree_walker(node, collect_local_names, arg);
 }
 
 static bool
 collect_relations(Node *node, void *arg)
 {
-	Uses *uses = arg;
+	TaskRelations *relations = arg;
 	const RangeVar *name = node != NULL && IsA(node, RangeVar) ? (RangeVar *) node : NULL;
 
 	if (node == NULL)
 		return false;
 	if (target_of(node) != NULL)
-		uses->written = with_relation(uses->written, target_of(node));
-	if (name != NULL && (name->schemaname != NULL || !list_member(uses->local_names, makeString(name->relname))))
-		uses->read = with_relation(uses->read, name);
+		relations->written = with_relation(relations->written, target_of(node));
+	if (name != NULL && (name->schemaname != NULL || !list_member(relations->local_names, makeString(name->relname))))
+		relations->read = with_relation(relations->read, name);
 	return raw_expression_tree_walker(node, collect_relations, arg);
 }
 
 static void
-survey_body(Uses *uses, const char *body)
+collect_from_body(TaskRelations *relations, const char *body)
 {
 	ListCell *cell;
 
@@ -96,40 +99,47 @@ survey_body(Uses *uses, const char *body)
 
 		if (!IsA(statement, SelectStmt) && target_of(statement) == NULL)
 			continue;
-		uses->local_names = NIL;
-		(void) collect_local_names(statement, uses);
-		(void) collect_relations(statement, uses);
+		relations->local_names = NIL;
+		(void) collect_local_names(statement, relations);
+		(void) collect_relations(statement, relations);
 	}
 }
 
-/* Names are looked up as the task would.  None of its code runs. */
+/*
+ * Runs in a subtransaction.  Names are looked up as the task would look them up, but none of its
+ * code runs.
+ */
 static void
-survey_task(void *arg)
+collect_from_task(void *arg)
 {
-	Uses *uses = arg;
-	const char *condition = uses->task->options[TASK_CONDITION];
-	SavedIdentity caller = owner_enter(uses->task->owner, uses->task->settings);
+	TaskRelations *relations = arg;
+	const char *condition = relations->task->options[TASK_CONDITION];
+	SavedIdentity caller = owner_enter(relations->task->owner, relations->task->settings);
 	ListCell *cell;
 
 	foreach(cell, condition != NULL ? condition_streams(condition) : NIL)
-		uses->read = with_relation(uses->read, makeRangeVarFromNameList(textToQualifiedNameList(cstring_to_text(lfirst(cell)))));
-	survey_body(uses, uses->task->options[TASK_BODY]);
+		relations->read = with_relation(relations->read, makeRangeVarFromNameList(textToQualifiedNameList(cstring_to_text(lfirst(cell)))));
+	collect_from_body(relations, relations->task->options[TASK_BODY]);
 	owner_leave(caller);
 }
 
-/* A block is a syntax error here, which leaves what was found before it. */
+/*
+ * Add the columns "reads" and "writes".  A body that is a PL/pgSQL block raises a syntax error
+ * here, which leaves only the streams of the task's condition.
+ */
 static void
-add_uses(Row *row, const Task *task)
+add_relations(Row *row, const Task *task)
 {
-	Uses uses = {task};
-	ErrorData *error = attempt_subtransaction(survey_task, &uses);
+	TaskRelations relations = {task};
+	ErrorData *error = attempt_subtransaction(collect_from_task, &relations);
 
 	if (error != NULL && (error_is_interruption(error) || error_is_shortage(error)))
 		ReThrowError(error);
-	row_add_oids(row, list_difference_oid(uses.read, uses.written));
-	row_add_oids(row, uses.written);
+	row_add_oids(row, list_difference_oid(relations.read, relations.written));
+	row_add_oids(row, relations.written);
 }
 
+/* Add whether the task is executing, and whether and how its last finished run failed. */
 static void
 add_last_outcome(Row *row, const Task *task)
 {
@@ -169,7 +179,7 @@ dt_task_facts(PG_FUNCTION_ARGS)
 		if (!task_may_monitor(task->owner))
 			continue;
 		row_add_oid(&row, task->oid);
-		add_uses(&row, task);
+		add_relations(&row, task);
 		add_last_outcome(&row, task);
 		row_emit(&row, fcinfo);
 	}

@@ -1,9 +1,9 @@
 /*
  * unless_locked.c
- *	  A table's size and its query, or NULL while a lock keeps them from us.
+ *	  A dynamic table's size and its query, or NULL while a lock is in the way.
  *
- * PostgreSQL's functions for these wait for the table, its indexes and its
- * sources.  Such a lock is just what makes someone look at the view "tables".
+ * PostgreSQL's functions for these wait for locks on the table, its indexes and its sources.  The
+ * view "tables" must not, because such a lock is often the reason why someone looks at it.
  */
 #include "postgres.h"
 
@@ -15,41 +15,49 @@
 
 #include "util/attempt.h"
 
-/* One lock can hold up all tables, so a statement is patient only once. */
+/*
+ * One lock can be in the way of many tables.  So after one timeout, further calls from the same
+ * place in the statement hardly wait.
+ */
 #define FIRST_WAIT "200ms"
 #define LATER_WAIT "1ms"
 
 PG_FUNCTION_INFO_V1(dt_bytes_unless_locked);
 PG_FUNCTION_INFO_V1(dt_query_unless_locked);
 
-typedef struct Lookup
+typedef struct TimedCall
 {
 	PGFunction function;
-	FunctionCallInfo call;
-	const char *patience;
+	FunctionCallInfo fcinfo;
+	const char *timeout;
 	Datum result;
-} Lookup;
+} TimedCall;
 
+/* Runs in a subtransaction. */
 static void
-look_up(void *arg)
+call_with_timeout(void *arg)
 {
-	Lookup *lookup = arg;
+	TimedCall *call = arg;
 
-	set_config_option("lock_timeout", lookup->patience, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, ERROR, false);
-	lookup->result = lookup->function(lookup->call);
+	set_config_option("lock_timeout", call->timeout, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, ERROR, false);
+	call->result = call->function(call->fcinfo);
 
-	/* The time can run out just as the lock is granted. */
+	/* The timeout can fire just as the lock is granted.  Raise its error here, where it is caught. */
 	CHECK_FOR_INTERRUPTS();
 }
 
+/*
+ * Call a function of one relation's OID.  Returns NULL if a lock times out, or if the relation is
+ * gone.  A non-NULL fn_extra records that there was a timeout.
+ */
 static Datum
 call_unless_locked(PGFunction function, FunctionCallInfo fcinfo)
 {
-	Lookup lookup = {function, fcinfo, fcinfo->flinfo->fn_extra != NULL ? LATER_WAIT : FIRST_WAIT};
-	ErrorData *error = attempt_subtransaction(look_up, &lookup);
+	TimedCall call = {function, fcinfo, fcinfo->flinfo->fn_extra != NULL ? LATER_WAIT : FIRST_WAIT};
+	ErrorData *error = attempt_subtransaction(call_with_timeout, &call);
 
 	if (error == NULL)
-		return lookup.result;
+		return call.result;
 	if (error_is_contention(error))
 		fcinfo->flinfo->fn_extra = fcinfo->flinfo;
 	else if (error_is_interruption(error) || get_rel_name(PG_GETARG_OID(0)) != NULL)

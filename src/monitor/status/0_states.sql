@@ -1,5 +1,5 @@
--- The state of each dynamic table, stream, task and pipe, on which both the
--- lineage and the health rest.  None of this waits for capture or for a lock.
+-- The state of each dynamic table, stream, task and pipe, from which both the view "lineage" and
+-- health() are computed.  Nothing here waits for capture or for a lock.
 
 CREATE FUNCTION dynamic_tables._table_facts()
 	RETURNS TABLE (
@@ -33,6 +33,7 @@ BEGIN ATOMIC
 END;
 COMMENT ON FUNCTION dynamic_tables.lag_history IS 'the greatest lag of a dynamic table in each 15 seconds of the last half hour';
 
+-- A duration for messages, in one unit, such as "90 s".
 CREATE FUNCTION dynamic_tables._brief(duration interval) RETURNS text
 	LANGUAGE sql IMMUTABLE
 	RETURN CASE WHEN duration < '1 second' THEN round(extract(epoch FROM duration) * 1000) || ' ms'
@@ -42,10 +43,12 @@ CREATE FUNCTION dynamic_tables._brief(duration interval) RETURNS text
 		WHEN duration < '2 days' THEN round(extract(epoch FROM duration) / 3600) || ' h'
 		ELSE round(extract(epoch FROM duration) / 86400) || ' days' END;
 
+-- A number with its noun, such as "2 rows".
 CREATE FUNCTION dynamic_tables._counted(number bigint, noun text) RETURNS text
 	LANGUAGE sql IMMUTABLE
 	RETURN number::text || ' ' || noun || CASE number WHEN 1 THEN '' ELSE 's' END;
 
+-- Every relation, with the identifier and the quoted name by which lineage and health() know it.
 CREATE VIEW dynamic_tables._relations AS
 SELECT c.oid AS relid,
 	'r' || c.oid AS id,
@@ -56,9 +59,10 @@ SELECT c.oid AS relid,
 	c.relowner
 FROM pg_catalog.pg_class AS c JOIN pg_catalog.pg_namespace AS n ON n.oid = c.relnamespace;
 
--- The scheduler records a miss again every ten minutes while it lasts.  Where it
--- has recorded none, a second's grace keeps the shortest lags from flickering.
--- A standby does not learn that a table with quiet sources is fresh.
+-- The scheduler records a missed lag again every ten minutes while it lasts, so an older record is of
+-- no interest.  Without a record, a table is late only once it is a second over its lag, which keeps
+-- the shortest lags from flickering.  On a standby no table is late, because a standby does not learn
+-- that a table with idle sources is fresh.
 CREATE VIEW dynamic_tables._table_states AS
 SELECT *,
 	CASE WHEN scheduling_state = 'SUSPENDED' THEN 'SUSPENDED'

@@ -13,8 +13,8 @@ CREATE FUNCTION dynamic_tables._inputs_of(reader oid) RETURNS oid[]
 			WHERE NOT named.is_end AND c.oid <> named.relid AND c.relkind IN ('r', 'p', 'f', 'm', 'v'))
 		SELECT relid FROM named WHERE is_end);
 
--- The estimates of these queries are high enough to set off compilation, which
--- would take far longer than they do.
+-- The planner's estimates for these queries are high enough to set off JIT compilation, which would
+-- take far longer than the queries do.
 CREATE FUNCTION dynamic_tables._lineage()
 	RETURNS TABLE (
 		id text,

@@ -1,5 +1,5 @@
--- Each function here lists the problems of one kind of object.  Where one
--- statement mends a problem, the hint ends with "Run", and that statement.
+-- health(), and a function for each kind of problem that it lists.  Where one statement mends a
+-- problem, the hint ends with the word "Run" followed by that statement.
 
 CREATE TYPE dynamic_tables.problem AS (severity text, object text, message text, hint text, code text, node_id text);
 
@@ -221,7 +221,7 @@ BEGIN ATOMIC
 								 pg_size_bytes(nullif(current_setting('max_slot_wal_keep_size'), '-1')) / 2);
 END;
 
--- Capture comes first, since it then has caught up for the streams.
+-- Capture is checked first.  That makes it catch up, so the streams' backlogs are then up to date.
 CREATE FUNCTION dynamic_tables.health(unread_after interval DEFAULT '1 day') RETURNS SETOF dynamic_tables.problem
 	LANGUAGE sql SET jit = off ROWS 10
 BEGIN ATOMIC

@@ -1,4 +1,4 @@
--- A sample's labels are pairs of a name and a value.
+-- The samples that metrics() prints.  In the array of labels, names and values alternate.
 CREATE FUNCTION dynamic_tables._samples() RETURNS TABLE (family text, labels text[], value double precision)
 	LANGUAGE sql SET jit = off
 BEGIN ATOMIC

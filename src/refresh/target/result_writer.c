@@ -217,7 +217,7 @@ void
 result_writer_insert(ResultWriter *writer, RowSet *rows)
 {
 	BulkInsertState bulk = rows->count >= BULK_LOAD_ROWS ? GetBulkInsertState() : NULL;
-	bool lowered_fillfactor = load_fillfactor_begin(writer->table);
+	bool has_load_fillfactor = load_fillfactor_begin(writer->table);
 
 	Assert(!rows->has_removals);
 	for (rowset_rewind(rows); rowset_next(rows);)
@@ -233,7 +233,7 @@ result_writer_insert(ResultWriter *writer, RowSet *rows)
 	}
 	if (writer->batch_rows > 0)
 		flush_batch(writer, bulk);
-	load_fillfactor_end(writer->table, lowered_fillfactor);
+	load_fillfactor_end(writer->table, has_load_fillfactor);
 	if (bulk != NULL)
 	{
 		FreeBulkInsertState(bulk);
