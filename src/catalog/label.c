@@ -18,6 +18,7 @@
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/json.h"
+#include "utils/memutils.h"
 #include "utils/syscache.h"
 
 #include "catalog/label.h"
@@ -25,6 +26,23 @@
 
 #define VERSION_KEY "format_version"
 #define LABEL_VERSION "1"
+
+#define CACHED_LABELS 32
+#define MAX_CACHED_LABEL_LENGTH 4096
+
+/*
+ * A label that this process has parsed lately.  Each refresh reads the same few labels several
+ * times, and parsing them anew would be much of its work.  A label is found by its whole text,
+ * and nothing else affects the result of parsing, so the cache needs no invalidation.
+ */
+typedef struct CachedLabel
+{
+	size_t text_length;
+	int packed_size;
+	char data[FLEXIBLE_ARRAY_MEMBER]; /* the label's text, and then the output of pack_entries() */
+} CachedLabel;
+
+static CachedLabel *cache[CACHED_LABELS]; /* filled from the start */
 
 void
 label_refuse(const char *cause)
@@ -55,11 +73,11 @@ require_known_version(const Json *object)
 				 errhint("Install the version of the extension that wrote it, and restart the server.")));
 }
 
-List *
-label_parse(const char *label)
+/* Check a label, and append the key and then the value of each entry, each with its zero byte. */
+static void
+pack_entries(StringInfo packed, const char *label)
 {
 	const Json *object = json_read(label);
-	List *entries = NIL;
 	ListCell *cell;
 
 	require_known_version(object);
@@ -68,14 +86,75 @@ label_parse(const char *label)
 	foreach(cell, json_members(object))
 	{
 		const JsonMember *entry = lfirst(cell);
-		char *value = json_string(entry->value);
+		const char *value = json_string(entry->value);
 
 		if (value == NULL)
 			label_refuse("One of its values is not a string.");
-		if (strcmp(entry->key, VERSION_KEY) != 0)
-			entries = lappend(entries, makeDefElem(entry->key, (Node *) makeString(value), -1));
+		if (strcmp(entry->key, VERSION_KEY) == 0)
+			continue;
+		appendBinaryStringInfo(packed, entry->key, (int) strlen(entry->key) + 1);
+		appendBinaryStringInfo(packed, value, (int) strlen(value) + 1);
+	}
+}
+
+/* Make a DefElem of each entry that pack_entries() wrote.  The DefElems point into "packed". */
+static List *
+unpack_entries(char *packed, int size)
+{
+	List *entries = NIL;
+
+	for (char *key = packed; key < packed + size;)
+	{
+		char *value = key + strlen(key) + 1;
+
+		entries = lappend(entries, makeDefElem(key, (Node *) makeString(value), -1));
+		key = value + strlen(value) + 1;
 	}
 	return entries;
+}
+
+static const CachedLabel *
+find_cached_label(const char *label, size_t length)
+{
+	for (int i = 0; i < CACHED_LABELS && cache[i] != NULL; i++)
+		if (cache[i]->text_length == length && memcmp(cache[i]->data, label, length) == 0)
+			return cache[i];
+	return NULL;
+}
+
+/* Put a label in the cache, in place of the one that has been there longest. */
+static void
+cache_label(const char *label, size_t length, const StringInfoData *packed)
+{
+	static int next;
+	CachedLabel *cached = MemoryContextAlloc(TopMemoryContext, offsetof(CachedLabel, data) + length + packed->len);
+
+	cached->text_length = length;
+	cached->packed_size = packed->len;
+	memcpy(cached->data, label, length);
+	memcpy(cached->data + length, packed->data, packed->len);
+	if (cache[next] != NULL)
+		pfree(cache[next]);
+	cache[next] = cached;
+	next = (next + 1) % CACHED_LABELS;
+}
+
+List *
+label_parse(const char *label)
+{
+	size_t length = strlen(label);
+	const CachedLabel *cached = find_cached_label(label, length);
+	StringInfoData packed;
+
+	if (cached != NULL)
+		return unpack_entries(memcpy(palloc(cached->packed_size), cached->data + length, cached->packed_size),
+							  cached->packed_size);
+
+	initStringInfo(&packed);
+	pack_entries(&packed, label);
+	if (length <= MAX_CACHED_LABEL_LENGTH)
+		cache_label(label, length, &packed);
+	return unpack_entries(packed.data, packed.len);
 }
 
 char *

@@ -126,14 +126,25 @@ find_layout(Relation relation)
 		 RelationGetRelationName(relation), describe_columns(RelationGetDescr(relation)));
 }
 
+/* The name is compared too, since a relation that has been renamed needs another layout. */
+static bool
+was_checked(Relation relation)
+{
+	for (size_t i = 0; i < lengthof(layouts); i++)
+		if (checked_relids[i] == RelationGetRelid(relation) && strcmp(layouts[i].name, RelationGetRelationName(relation)) == 0)
+			return true;
+	return false;
+}
+
 void
 layout_check(Relation relation)
 {
-	size_t number = find_layout(relation);
+	size_t number;
 	const char *columns;
 
-	if (checked_relids[number] == RelationGetRelid(relation))
+	if (was_checked(relation))
 		return;
+	number = find_layout(relation);
 	columns = describe_columns(RelationGetDescr(relation));
 	if (strcmp(columns, layouts[number].columns) != 0)
 	{
