@@ -2,12 +2,11 @@
  * locks.c
  *	  The extension's heavyweight locks.
  *
- * They are object locks on a relation's pg_class row, which PostgreSQL itself
- * never takes.  So they are seen by the deadlock detector and in pg_locks, but
- * hold up no reader, writer or vacuum.
+ * locks.h says what each lock guards, and gives their order.
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "catalog/pg_class.h"
 #include "miscadmin.h"
 #include "storage/latch.h"
@@ -21,33 +20,49 @@
 #include "compat.h"
 #include "util/attempt.h"
 
-/* Several times as long as a worker waits for a lock; see process_limit_lock_waits(). */
+/*
+ * How long a session gives a worker to back out of a deadlock.  That is several times as long
+ * as a worker waits for a lock; see process_limit_lock_waits().
+ */
 #define GIVE_WAY_MS 500
 #define POLL_MS 5
 
-typedef struct LockWait
+typedef struct RefreshLockRequest
 {
 	Oid relid;
-	ResourceOwner owner;
-} LockWait;
+	ResourceOwner owner; /* that is to hold the lock */
+} RefreshLockRequest;
+
+/* The objsubid of each of the two locks.  PostgreSQL takes no object lock on a pg_class row. */
+#define CONSUMER_LOCK 1
+#define SOURCE_LOCK 2
 
 static const struct
 {
 	uint16 subid;
 	LOCKMODE mode;
 } purposes[] = {
-	[LOCK_TO_REFRESH] = {1, ExclusiveLock},
-	[LOCK_TO_REDEFINE] = {1, AccessExclusiveLock},
-	[LOCK_TO_FOLLOW] = {2, ShareLock},
-	[LOCK_TO_TRIM] = {2, ExclusiveLock},
+	[LOCK_TO_REFRESH] = {CONSUMER_LOCK, ExclusiveLock},
+	[LOCK_TO_REDEFINE] = {CONSUMER_LOCK, AccessExclusiveLock},
+	[LOCK_TO_FOLLOW] = {SOURCE_LOCK, ShareLock},
+	[LOCK_TO_TRIM] = {SOURCE_LOCK, ExclusiveLock},
 };
 
-bool
-lock_take(Oid relid, LockPurpose purpose, int flags)
+static LOCKTAG
+lock_tag(Oid relid, LockPurpose purpose)
 {
 	LOCKTAG tag;
 
 	SET_LOCKTAG_OBJECT(tag, MyDatabaseId, RelationRelationId, relid, purposes[purpose].subid);
+	return tag;
+}
+
+bool
+lock_take(Oid relid, LockPurpose purpose, int flags)
+{
+	LOCKTAG tag = lock_tag(relid, purpose);
+
+	Assert(IsTransactionState());
 	if (LockAcquire(&tag, purposes[purpose].mode, (flags & LOCK_PAST_COMMIT) != 0,
 					(flags & LOCK_NO_WAIT) != 0) == LOCKACQUIRE_NOT_AVAIL)
 		return false;
@@ -55,19 +70,27 @@ lock_take(Oid relid, LockPurpose purpose, int flags)
 	return true;
 }
 
-/* Runs in a subtransaction.  The lock must be the caller's, who could not release it otherwise. */
+/*
+ * Runs in a subtransaction, so that a deadlock error can be caught.  The lock is given to the
+ * resource owner of lock_await_refresh()'s caller, which could not otherwise release the lock
+ * early.
+ */
 static void
 take_refresh_lock(void *arg)
 {
-	const LockWait *wait = arg;
-	ResourceOwner own = CurrentResourceOwner;
+	const RefreshLockRequest *request = arg;
+	ResourceOwner subtransaction_owner = CurrentResourceOwner;
 
-	CurrentResourceOwner = wait->owner;
-	(void) lock_take(wait->relid, LOCK_TO_REFRESH, 0);
-	CurrentResourceOwner = own;
+	CurrentResourceOwner = request->owner;
+	(void) lock_take(request->relid, LOCK_TO_REFRESH, 0);
+	CurrentResourceOwner = subtransaction_owner;
 }
 
-/* This process stays out of the lock's queue, so no other finds a deadlock with it meanwhile. */
+/*
+ * Try for the lock until GIVE_WAY_MS have passed, and return whether it was taken.  This
+ * process stays out of the lock's queue, so no other process finds a deadlock with it
+ * meanwhile.
+ */
 static bool
 poll_refresh_lock(Oid relid)
 {
@@ -87,27 +110,27 @@ poll_refresh_lock(Oid relid)
 void
 lock_await_refresh(Oid relid)
 {
-	LockWait wait = {relid, CurrentResourceOwner};
-	ErrorData *error = attempt_subtransaction(take_refresh_lock, &wait);
+	RefreshLockRequest request = {relid, CurrentResourceOwner};
+	ErrorData *error = attempt_subtransaction(take_refresh_lock, &request);
 
 	if (error != NULL && (error->sqlerrcode != ERRCODE_T_R_DEADLOCK_DETECTED || !poll_refresh_lock(relid)))
 		ReThrowError(error);
+	Assert(lock_is_held(relid, LOCK_TO_REFRESH));
 }
 
 bool
 lock_is_held(Oid relid, LockPurpose purpose)
 {
-	LOCKTAG tag;
+	LOCKTAG tag = lock_tag(relid, purpose);
 
-	SET_LOCKTAG_OBJECT(tag, MyDatabaseId, RelationRelationId, relid, purposes[purpose].subid);
 	return lock_held_by_me(&tag, purposes[purpose].mode);
 }
 
 void
 lock_release(Oid relid, LockPurpose purpose, int flags)
 {
-	LOCKTAG tag;
+	LOCKTAG tag = lock_tag(relid, purpose);
 
-	SET_LOCKTAG_OBJECT(tag, MyDatabaseId, RelationRelationId, relid, purposes[purpose].subid);
+	Assert(lock_is_held(relid, purpose));
 	LockRelease(&tag, purposes[purpose].mode, (flags & LOCK_PAST_COMMIT) != 0);
 }

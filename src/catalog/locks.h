@@ -1,41 +1,114 @@
 /*
  * locks.h
- *	  The extension's heavyweight locks.
+ *	  The extension's heavyweight locks, and the order in which all locks are taken.
+ *
+ * Beside PostgreSQL's own lock on it, each relation has two locks that only the extension
+ * takes.
+ *
+ * The "consumer lock" of a dynamic table or a stream is held by whoever moves it forward or
+ * changes its definition.  It guards the consumer's offsets and, for a dynamic table, its
+ * rows, its status, its state tables and appends to its own log.
+ *
+ * The "source lock" of a source keeps its log from being trimmed under a new consumer, whose
+ * offset other transactions cannot see yet.
+ *
+ * A dynamic table that others read is both a consumer and a source, and the two locks do not
+ * conflict.  Both are object locks on the relation's pg_class row, with objsubid 1 and 2.  So
+ * they show in pg_locks and the deadlock detector sees them, but they hold up no reader,
+ * writer or vacuum.
+ *
+ * The order of locks
+ *
+ *   1. The consumer lock of each dynamic table in a pipeline, in OID order.
+ *   2. The dynamic table: RowExclusiveLock, against DROP and rewrites.
+ *   3. Its views and sources: AccessShareLock, against TRUNCATE and rewrites.
+ *   4. The source lock of each source for which it has no usable offset.
+ *   5. Such a source: ShareUpdateExclusiveLock, to set its replica identity.
+ *   6. Such a source: ShareRowExclusiveLock, if writers must be kept out.
+ *
+ * A refresh takes 1 for its whole pipeline, and then 2 to 6 for each table in turn.  The locks
+ * of steps 5 and 6 are needed only to start tracking (source/tracking_start.c).  A statement
+ * that PostgreSQL begins by locking a relation, such as DDL on a source or a read of a stream,
+ * cannot keep to this order.  So that such a statement is not the victim of a deadlock, a
+ * scheduled refresh never waits for a consumer lock, and waits for the others only briefly
+ * (process_limit_lock_waits()).  If it fails to get one, it is tried again later.
+ *
+ * From a commit to a result
+ *
+ *   Writer    Holds only the locks that PostgreSQL takes for the write.
+ *   Capture   Decodes the commit and appends it to the change log
+ *             (capture/worker.c).  It takes RowExclusiveLock on its private
+ *             tables without waiting, and neither of the two locks.  Only
+ *             capture appends for base tables, and appending conflicts with
+ *             neither reading nor trimming.
+ *   Scheduler Sees that the source has changed (util/change_stamps.h), and
+ *             hands the table to a worker.  That needs none of these locks.
+ *   Refresh   Takes the locks above (refresh/pipeline.c), and only then its
+ *             snapshot (refresh/instant.c).  Holding them, it waits until
+ *             capture has passed the snapshot, reads the log, and writes the
+ *             result and the new offsets, which commit together.  The deadlock
+ *             detector cannot see the wait for capture, so that has a timeout.
+ *             A worker may commit part of a pipeline first, and holds its
+ *             consumer locks past that commit (refresh/scheduled.c).
+ *   Reader    Takes AccessShareLock on the dynamic table, which a refresh's
+ *             RowExclusiveLock does not block.
+ *   Trimming  Takes the source lock without waiting, and deletes the batches
+ *             that every offset has passed (source/tracking_stop.c).
+ *
+ * The extension's lightweight lock is described in util/shared.h.
  */
 #ifndef DT_CATALOG_LOCKS_H
 #define DT_CATALOG_LOCKS_H
 
 #include "storage/lockdefs.h"
 
+/* Why a lock is taken.  The purpose decides which of the two locks it is, and the mode. */
 typedef enum LockPurpose
 {
-	/* On a dynamic table: guards its contents, status, offsets and stores. */
+	/* The consumer lock, in ExclusiveLock mode: to refresh a dynamic table, or to consume a stream. */
 	LOCK_TO_REFRESH,
 
-	/* The same lock, in a mode that a scheduled refresh gives way to. */
+	/*
+	 * The consumer lock, in AccessExclusiveLock mode: to change a definition.  It conflicts
+	 * with the same locks as LOCK_TO_REFRESH.  The mode tells the scheduler that DDL is
+	 * waiting, and the scheduler then cancels a scheduled refresh that is in the way.
+	 */
 	LOCK_TO_REDEFINE,
 
-	/* On a source: keeps it tracked, and its log untrimmed. */
+	/*
+	 * The source lock, in ShareLock mode: to begin reading a source.  It keeps the source
+	 * tracked, and its log untrimmed, until the new offset has committed.  From then on the
+	 * offset does so.
+	 */
 	LOCK_TO_FOLLOW,
 
-	/* The same lock, to trim the log or stop tracking. */
+	/* The source lock, in ExclusiveLock mode: to trim the source's log, or to stop tracking the source. */
 	LOCK_TO_TRIM
 } LockPurpose;
 
-/* Flags. */
-#define LOCK_NO_WAIT 0x01
-#define LOCK_PAST_COMMIT 0x02 /* until it is released, or an abort */
+/* Flags for lock_take() and lock_release(). */
+#define LOCK_NO_WAIT 0x01	  /* return false instead of waiting */
+#define LOCK_PAST_COMMIT 0x02 /* a session lock: it lasts until lock_release(), or until a transaction aborts */
 
+/*
+ * Take a lock, until the end of the transaction unless the flags say otherwise.  Then accept
+ * invalidation messages, so that the caller sees what the previous holder committed.  The
+ * relation need not exist.  Returns false only with LOCK_NO_WAIT.
+ */
 extern bool lock_take(Oid relid, LockPurpose purpose, int flags);
 
 /*
- * Wait for LOCK_TO_REFRESH, which a scheduled refresh may hold while it waits
- * for this transaction.  That refresh gives way by itself, so a deadlock is
- * only raised if it persists.
+ * Wait for LOCK_TO_REFRESH in a user's session.  A scheduled refresh may hold that lock while
+ * it waits for another lock that the session holds.  The refresh soon gives up by itself, so
+ * this function raises a deadlock error only if the lock is still taken half a second after
+ * the deadlock was found.
  */
 extern void lock_await_refresh(Oid relid);
 
+/* Does this process hold the lock in exactly this purpose's mode?  A stronger mode does not count. */
 extern bool lock_is_held(Oid relid, LockPurpose purpose);
+
+/* Release a lock early.  LOCK_PAST_COMMIT must be set if it was set when the lock was taken. */
 extern void lock_release(Oid relid, LockPurpose purpose, int flags);
 
 #endif

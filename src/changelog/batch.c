@@ -2,9 +2,9 @@
  * batch.c
  *	  The stored form of a batch of one table's changes.
  *
- * Rows are heap tuples, as they come from decoding.  A batch carries the
- * layout that they were written in, so it stays readable whatever happens to
- * the table afterwards.  Every part starts on a MAXALIGN boundary.
+ * batch.h describes the two parts of a batch.  The structs below are stored as they lie in
+ * memory, so a change to any of them needs a new BATCH_VERSION.  Every struct and every row
+ * starts on a MAXALIGN boundary of its part, so that a row can be deformed where it lies.
  */
 #include "postgres.h"
 
@@ -20,17 +20,22 @@
 #define BATCH_VERSION 1
 #define BATCH_TARGET_SIZE (256 * 1024)
 
-/* An update's two rows, and copies of them, must fit in one allocation. */
+/*
+ * Limits a row to 256 MB, since a batch with both rows of an update, and a copy of that batch,
+ * must each fit in one allocation.
+ */
 #define ROW_SIZE_BITS 28
 #define MAX_ROW_SIZE ((1 << ROW_SIZE_BITS) - 1)
 
+/* Begins each of the two parts. */
 typedef struct BatchHeader
 {
 	int32 vl_len_;
 	uint16 version;
-	uint16 ncolumns; /* 0 in the runs */
+	uint16 ncolumns; /* how many BatchColumns follow; 0 in the part with the runs */
 } BatchHeader;
 
+/* One column of the layout, with the values that it had in pg_attribute. */
 typedef struct BatchColumn
 {
 	Oid type;
@@ -39,18 +44,21 @@ typedef struct BatchColumn
 	bool by_value;
 } BatchColumn;
 
+/* Begins each change.  The old row and then the new row follow; an absent row has size 0. */
 typedef struct ChangeHeader
 {
 	XLogRecPtr lsn;
-	uint32 kind_and_old_size;
+	uint32 kind_and_old_size; /* the size in the low ROW_SIZE_BITS, and the ChangeKind above them */
 	uint32 new_size;
 } ChangeHeader;
 
+/* Append data and its padding to a part, and update the part's varlena header. */
 static void
 append_aligned(StringInfo part, const void *data, Size size)
 {
 	static const char padding[MAXIMUM_ALIGNOF];
 
+	Assert(part->len == MAXALIGN(part->len));
 	appendBinaryStringInfo(part, data, (int) size);
 	if (size != MAXALIGN(size))
 		appendBinaryStringInfo(part, padding, (int) (MAXALIGN(size) - size));
@@ -96,13 +104,14 @@ batch_has_layout(const BatchBuilder *batch, TupleDesc desc)
 	if (header->ncolumns != desc->natts)
 		return false;
 
-	/* The rest of a column follows from its type. */
+	/* A column's other properties follow from its type. */
 	for (int i = 0; i < desc->natts; i++)
 		if (columns[i].type != TupleDescAttr(desc, i)->atttypid)
 			return false;
 	return true;
 }
 
+/* The batch's last run if it is this transaction's, or else a new run.  Valid until the next call. */
 static BatchRun *
 current_run(BatchBuilder *batch, uint64 xid)
 {
@@ -125,6 +134,11 @@ batch_add(BatchBuilder *batch, ChangeKind kind, uint64 xid, XLogRecPtr lsn, Heap
 						   (uint32) kind << ROW_SIZE_BITS | (old_row != NULL ? old_row->t_len : 0),
 						   new_row != NULL ? new_row->t_len : 0};
 
+	Assert((old_row != NULL) == (kind == CHANGE_UPDATE || kind == CHANGE_DELETE || kind == CHANGE_MOVED_IN));
+	Assert((new_row != NULL) == (kind == CHANGE_UPDATE || kind == CHANGE_INSERT || kind == CHANGE_MOVED_IN));
+	Assert(old_row == NULL || kind == CHANGE_MOVED_IN || !HeapTupleHasExternal(old_row));
+	Assert(new_row == NULL || !HeapTupleHasExternal(new_row));
+
 	run->changes++;
 	run->last_lsn = lsn;
 	if (kind == CHANGE_TRUNCATE || kind == CHANGE_LOST)
@@ -141,7 +155,11 @@ batch_add(BatchBuilder *batch, ChangeKind kind, uint64 xid, XLogRecPtr lsn, Heap
 		append_aligned(&batch->changes, new_row->t_data, new_row->t_len);
 }
 
-/* toast_datum_size() fails an assertion on the indirect pointers that decoding makes. */
+/*
+ * The size of a varlena value once it is inline; a compressed value stays compressed.  This is
+ * toast_datum_size(), except that the latter fails an assertion on the indirect pointers that
+ * logical decoding makes.
+ */
 static Size
 stored_size(Datum value)
 {
@@ -166,8 +184,13 @@ batch_form_row(TupleDesc desc, Datum *values, bool *nulls)
 	if (size > MAX_ROW_SIZE)
 		return NULL;
 
-	/* It is read by the batch's layout.  Some servers would hold it to the table's row type as that is by then. */
 	row = toast_build_flattened_tuple(desc, values, nulls);
+
+	/*
+	 * Mark the row as an anonymous record.  It is read with the batch's layout, and some
+	 * servers would otherwise check it against the table's row type, which may have changed by
+	 * then.
+	 */
 	HeapTupleHeaderSetTypeId(row->t_data, RECORDOID);
 	HeapTupleHeaderSetTypMod(row->t_data, -1);
 	ItemPointerSetInvalid(&row->t_data->t_ctid);
@@ -188,11 +211,11 @@ batch_free(BatchBuilder *batch)
 	memset(batch, 0, sizeof(*batch));
 }
 
-/* NULL if it is in an unknown format. */
+/* Copy a stored part into the current memory context.  Returns NULL if its format is unknown. */
 static BatchHeader *
 unpack_part(Datum stored)
 {
-	/* A copy, because a bytea in a page is not aligned enough. */
+	/* Always make a copy, because a bytea in a page is not MAXALIGNed. */
 	BatchHeader *header = (BatchHeader *) PG_DETOAST_DATUM_COPY(stored);
 
 	return VARSIZE(header) >= sizeof(BatchHeader) && header->version == BATCH_VERSION ? header : NULL;
@@ -223,7 +246,7 @@ batch_open(BatchCursor *cursor, Datum changes)
 	{
 		Form_pg_attribute column = TupleDescAttr(cursor->desc, i);
 
-		/* The type itself may have been dropped since. */
+		/* The column's type may have been dropped by now, so it must not be looked up. */
 		TupleDescInitBuiltinEntry(cursor->desc, i + 1, "", INT4OID, -1, 0);
 		column->atttypid = columns[i].type;
 		column->attlen = columns[i].length;
@@ -235,6 +258,7 @@ batch_open(BatchCursor *cursor, Datum changes)
 	cursor->end = (char *) header + VARSIZE(header);
 }
 
+/* Return the cursor's position, and move the cursor past that many bytes and their padding. */
 static void *
 take_bytes(BatchCursor *cursor, Size size)
 {

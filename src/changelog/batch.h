@@ -1,6 +1,20 @@
 /*
  * batch.h
  *	  The stored form of a batch of one table's changes.
+ *
+ * A batch is one row of the change log.  It holds about 256 kB of changes to one relation, in
+ * two parts that are stored as separate bytea values:
+ *
+ *   runs      a header, and then a BatchRun for each run of changes
+ *   changes   a header, the layout, and then each change with its rows
+ *
+ * The runs tell which transactions made the changes, and how many each made.  So a reader can
+ * count changes, and pass over a batch, without fetching the large second part.  An "event" is
+ * a change that has no rows; a consumer cannot apply it incrementally.
+ *
+ * Rows are heap tuples.  The "layout" is the type and the storage properties of each column
+ * when the rows were written.  A batch carries its own layout, so it stays readable whatever
+ * happens to the table afterwards.
  */
 #ifndef DT_CHANGELOG_BATCH_H
 #define DT_CHANGELOG_BATCH_H
@@ -10,68 +24,95 @@
 #include "access/xlogdefs.h"
 #include "lib/stringinfo.h"
 
-/* These numbers are stored. */
+/* These numbers are stored in the log, so they must not change. */
 typedef enum ChangeKind
 {
-	CHANGE_INSERT = 1,
-	CHANGE_UPDATE = 2,
-	CHANGE_DELETE = 3,
-	CHANGE_TRUNCATE = 4,
-	CHANGE_LOST = 5,	/* rows changed, and it is not known how */
-	CHANGE_MOVED_IN = 6 /* an insert by an update, whose old row is just the OID of the partition that it left */
+	CHANGE_INSERT = 1,	 /* has a new row */
+	CHANGE_UPDATE = 2,	 /* has an old row and a new row */
+	CHANGE_DELETE = 3,	 /* has an old row */
+	CHANGE_TRUNCATE = 4, /* an event, with no row */
+	CHANGE_LOST = 5,	 /* an event: rows changed in a way that could not be logged */
+
+	/*
+	 * The insert by which an update moved a row into this partition.  In place of an old row
+	 * it has the OID of the partition that the row came from.
+	 */
+	CHANGE_MOVED_IN = 6
 } ChangeKind;
 
-/*
- * Consecutive changes by one transaction.  These are stored apart from the
- * changes, so that a range can be sized up without unpacking it.
- */
+/* Describes a run: consecutive changes of a batch that one transaction made.  This struct is stored. */
 typedef struct BatchRun
 {
-	uint64 xid; /* top-level, with its epoch */
-	XLogRecPtr last_lsn;
-	XLogRecPtr last_event_lsn;
-	uint32 changes;
-	uint16 truncated; /* Booleans */
-	uint16 lost;
+	uint64 xid;				   /* the top-level transaction, as a 64-bit ID */
+	XLogRecPtr last_lsn;	   /* of the run's last change */
+	XLogRecPtr last_event_lsn; /* of its last event, or 0 */
+	uint32 changes;			   /* how many it has, events included */
+	uint16 truncated;		   /* 1 if it has a CHANGE_TRUNCATE, else 0 */
+	uint16 lost;			   /* 1 if it has a CHANGE_LOST, else 0 */
 } BatchRun;
 
+/* A batch that is being written.  The data of each part is a valid bytea at all times. */
 typedef struct BatchBuilder
 {
-	StringInfoData runs;	/* a bytea of BatchRuns */
-	StringInfoData changes; /* a bytea: the row layout, then the changes */
+	StringInfoData runs;
+	StringInfoData changes;
 } BatchBuilder;
 
+/* A change as it lies in a batch.  The rows point into the BatchCursor's copy of the batch. */
 typedef struct PackedChange
 {
 	ChangeKind kind;
 	XLogRecPtr lsn;
-	HeapTupleData old_row; /* t_len is 0 if there is none */
+
+	/* Only t_len and t_data are set.  t_len is 0 if the change has no such row. */
+	HeapTupleData old_row;
 	HeapTupleData new_row;
 } PackedChange;
 
+/* A position among the changes of a batch that is being read. */
 typedef struct BatchCursor
 {
-	TupleDesc desc; /* enough to deform the rows, and each column's type */
-	char *next;
+	TupleDesc desc; /* the batch's layout: enough to deform its rows, and each column's type */
+	char *next;		/* equals "end" once every change has been read */
 	char *end;
 } BatchCursor;
 
+/* Start an empty batch, in the current memory context, for rows that have this layout. */
 extern void batch_begin(BatchBuilder *batch, TupleDesc desc);
+
+/* Can rows with this descriptor be added to the batch?  After ALTER TABLE they may need a new batch. */
 extern bool batch_has_layout(const BatchBuilder *batch, TupleDesc desc);
 
-/* The rows have every column of the layout, and no TOAST pointers. */
+/*
+ * Append a change, copying its rows.  A row that the change does not have is NULL.  Each row
+ * must have every column of the layout and no TOAST pointer, as the rows from batch_form_row()
+ * do.
+ */
 extern void batch_add(BatchBuilder *batch, ChangeKind kind, uint64 xid, XLogRecPtr lsn,
 					  HeapTuple old_row, HeapTuple new_row);
 
-/* Makes such a row, or returns NULL if it would be too wide to log. */
+/* Form a row for batch_add(), fetching TOASTed values.  Returns NULL if the row is too wide to log. */
 extern HeapTuple batch_form_row(TupleDesc desc, Datum *values, bool *nulls);
 
+/* Is it time to store the batch and begin another? */
 extern bool batch_is_full(const BatchBuilder *batch);
+
+/* Free both parts, and set their data pointers to NULL. */
 extern void batch_free(BatchBuilder *batch);
 
-/* These copy the stored values into the current memory context.  An unknown format has NULL for runs. */
+/*
+ * Copy the stored runs of a batch into an array.  If the batch is in an unknown format, return
+ * NULL and set *count to 0.
+ */
 extern BatchRun *batch_unpack_runs(Datum runs, int *count);
+
+/*
+ * Copy the stored changes of a batch into the current memory context, and put the cursor
+ * before the first change.  Raises an error if the batch is in an unknown format.
+ */
 extern void batch_open(BatchCursor *cursor, Datum changes);
+
+/* Read the next change.  The caller must know that there is one: reading past the end is an error. */
 extern void batch_next(BatchCursor *cursor, PackedChange *change);
 
 #endif

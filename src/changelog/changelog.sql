@@ -1,7 +1,9 @@
--- The relations whose names begin with an underscore are private.  They are
--- materialized views so that no publication carries them, and stay unpopulated
--- so that no role can read them.
+-- The relations whose names begin with an underscore are the extension's private
+-- tables (catalog/private_table.h).  They are materialized views so that no
+-- publication carries them, and stay unpopulated so that no role can read them.
+-- The library checks their columns against catalog/layout.c.
 
+-- One row for each batch of changes; see log.h.  "transactions" holds the batch's runs.
 CREATE MATERIALIZED VIEW dynamic_tables._change_log
 	WITH (autovacuum_vacuum_scale_factor = 0.05) AS
 SELECT NULL::oid AS source,
@@ -12,12 +14,14 @@ SELECT NULL::oid AS source,
 WITH NO DATA;
 CREATE UNIQUE INDEX _change_log_key ON dynamic_tables._change_log (source, batch);
 
--- A batch is soon read and deleted, so compressing it would not pay.  With no
--- statistics, no sample of it shows in pg_stats.
+-- A batch is soon read and deleted, so compressing it would not pay.  Statistics
+-- are off so that no sample of users' rows shows in pg_stats.
 ALTER MATERIALIZED VIEW dynamic_tables._change_log
 	ALTER transactions SET STORAGE EXTERNAL, ALTER transactions SET STATISTICS 0,
 	ALTER changes SET STORAGE EXTERNAL, ALTER changes SET STATISTICS 0;
 
+-- One row for each offset; see offset.h.  The columns named "left_..." describe a
+-- detached partition.  Refreshes keep updating these rows, so pages leave room.
 CREATE MATERIALIZED VIEW dynamic_tables._offsets WITH (fillfactor = 50) AS
 SELECT NULL::oid AS consumer,
 	NULL::oid AS source,

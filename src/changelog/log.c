@@ -2,8 +2,7 @@
  * log.c
  *	  The change log: append to it, read a range of it, trim it.
  *
- * It is read under the latest snapshot, because the changes that a snapshot
- * covers reach the log only after that snapshot was taken.
+ * log.h explains batch numbers, ranges and locking.
  */
 #include "postgres.h"
 
@@ -13,9 +12,11 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
+#include "catalog/locks.h"
 #include "catalog/private_table.h"
 #include "changelog/log.h"
 
+/* The columns of _change_log. */
 enum
 {
 	LOG_SOURCE,
@@ -27,22 +28,25 @@ enum
 
 struct LogReader
 {
+	/* The arguments of changelog_open(). */
 	const LogOffset *from;
 	const LogOffset *to;
 	int ncolumns;
 	const AttrNumber *columns;
 	const Oid *types;
-	int last_column;
 
+	int last_column; /* the greatest of "columns": rows are deformed up to there */
 	PrivateScan *scan;
+
+	/* The current batch.  What these fields point to lies in batch_context. */
 	MemoryContext batch_context;
 	BatchCursor cursor;
-	const BatchRun *run;
-	int runs_left;		 /* counting the current one */
-	uint32 changes_left; /* in the current one */
-
+	const BatchRun *run;  /* the current run, in the array of the batch's runs */
+	int runs_left;		  /* counting the current run */
+	uint32 changes_left;  /* in the current run */
 	TupleTableSlot *slot; /* NULL until the batch's first row is unpacked */
-	LogChange change;
+
+	LogChange change; /* the result of changelog_next() */
 };
 
 void
@@ -58,25 +62,34 @@ changelog_append(Oid source, int64 batch, Datum runs, Datum changes)
 	private_table_insert(PRIVATE_LOG, &row);
 }
 
+/* Is a change in the range?  For a dynamic table, next_batch() has already decided that it is. */
 static bool
 in_range(const LogOffset *from, const LogOffset *to, uint64 xid, XLogRecPtr lsn)
 {
 	return to->cut == NULL || (cut_covers(to->cut, xid, lsn) && !cut_covers(from->cut, xid, lsn));
 }
 
+/* Does the offset end where a partition was detached, and does this WAL position lie beyond that end? */
 static bool
-is_past_departure(const LogOffset *offset, XLogRecPtr lsn)
+is_after_detach(const LogOffset *offset, XLogRecPtr lsn)
 {
 	return offset->departure != NULL && lsn >= offset->departure->lsn;
 }
 
-/* Only the transaction that made the departure can have changes on both sides of it. */
+/*
+ * Does a whole run lie beyond that end of the offset?  Only the transaction that detached the
+ * partition can have changes on both sides, so its run never does.
+ */
 static bool
-is_wholly_past_departure(const LogOffset *offset, const BatchRun *run)
+run_is_after_detach(const LogOffset *offset, const BatchRun *run)
 {
-	return is_past_departure(offset, run->last_lsn) && run->xid != offset->departure->xid;
+	return is_after_detach(offset, run->last_lsn) && run->xid != offset->departure->xid;
 }
 
+/*
+ * Begin a scan of the source's batches, from the first that "from" needs or, if that is NULL,
+ * from the first of all.
+ */
 static PrivateScan *
 scan_range(const LogOffset *from, const LogOffset *to)
 {
@@ -93,55 +106,64 @@ batch_number(const PrivateScan *scan)
 	return DatumGetInt64(scan->row.values[LOG_BATCH]);
 }
 
+/* The stored size of the scan's current batch, in bytes. */
 static int64
 batch_size(const PrivateScan *scan)
 {
 	return (int64) (toast_datum_size(scan->row.values[LOG_RUNS]) + toast_datum_size(scan->row.values[LOG_CHANGES]));
 }
 
+/*
+ * Move to the next batch that may have changes in the range.  For a dynamic table, the range
+ * ends at to->batch.  For a base table, any later batch may hold a transaction that to->cut
+ * covers.
+ */
 static bool
 next_batch(PrivateScan *scan, const LogOffset *to)
 {
 	return private_table_next(scan) && (to->cut != NULL || batch_number(scan) < to->batch);
 }
 
+/* Add a run's truncations and lost changes to a summary. */
 static void
-survey_events(LogSummary *survey, const BatchRun *run, const LogOffset *to)
+summarize_events(LogSummary *summary, const BatchRun *run, const LogOffset *to)
 {
-	if (run->truncated && !is_past_departure(to, run->last_event_lsn))
-		survey->truncators = lappend_oid(survey->truncators, (TransactionId) run->xid);
-	survey->lost |= run->lost;
+	if (run->truncated && !is_after_detach(to, run->last_event_lsn))
+		summary->truncators = lappend_oid(summary->truncators, (TransactionId) run->xid);
+	summary->lost |= run->lost;
 }
 
+/* Add a run to the summary of a range, if the run's last change is in the range. */
 static void
-survey_run(LogSummary *survey, const BatchRun *run, const LogOffset *from, const LogOffset *to)
+summarize_run(LogSummary *summary, const BatchRun *run, const LogOffset *from, const LogOffset *to)
 {
-	if (is_wholly_past_departure(to, run))
+	if (run_is_after_detach(to, run))
 		return;
 	if (to->cut != NULL && !cut_covers(to->cut, run->xid, run->last_lsn))
-		survey->more_follows = true;
+		summary->more_follows = true;
 	else if (from != NULL && in_range(from, to, run->xid, run->last_lsn))
 	{
-		survey->changes += run->changes;
+		summary->changes += run->changes;
 		if (in_range(from, to, run->xid, run->last_event_lsn))
-			survey_events(survey, run, to);
+			summarize_events(summary, run, to);
 	}
 }
 
 LogSummary
 changelog_summarize(const LogOffset *from, LogOffset *to)
 {
-	LogSummary survey = {0};
+	LogSummary summary = {0};
 	MemoryContext context;
 	PrivateScan *scan;
 	int64 batches = 0;
 
+	/* A range of a dynamic table may be empty by its batch numbers alone. */
 	if (to->cut == NULL && (from == NULL || from->batch == to->batch))
-		return survey;
+		return summary;
 	if (to->cut != NULL)
 		to->batch = from != NULL ? from->batch : 0;
 
-	context = AllocSetContextCreate(CurrentMemoryContext, "change log survey", ALLOCSET_DEFAULT_SIZES);
+	context = AllocSetContextCreate(CurrentMemoryContext, "change log summary", ALLOCSET_DEFAULT_SIZES);
 	for (scan = scan_range(from, to); next_batch(scan, to); batches++)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(context);
@@ -150,28 +172,31 @@ changelog_summarize(const LogOffset *from, LogOffset *to)
 
 		MemoryContextSwitchTo(caller);
 		if (runs == NULL && from != NULL)
-			survey.lost = survey.unreadable = true;
+			summary.lost = summary.unreadable = true;
 		for (int i = 0; runs != NULL && i < nruns; i++)
-			survey_run(&survey, &runs[i], from, to);
-		if (to->cut != NULL && !survey.more_follows)
+			summarize_run(&summary, &runs[i], from, to);
+
+		/* The next range must start at the first batch that has a change which to->cut does not cover. */
+		if (to->cut != NULL && !summary.more_follows)
 			to->batch = batch_number(scan) + 1;
 		MemoryContextReset(context);
 	}
 	private_table_end(scan);
 	MemoryContextDelete(context);
 
+	/* A dynamic table numbers its batches without gaps, so a missing batch shows in the count. */
 	if (to->cut == NULL && batches != to->batch - from->batch)
-		survey.lost = true;
-	return survey;
+		summary.lost = true;
+	return summary;
 }
 
 LogSummary
 changelog_backlog(const LogOffset *from, int64 enough)
 {
 	PrivateScan *scan = scan_range(from, from);
-	LogSummary survey = {0};
+	LogSummary summary = {0};
 
-	while (survey.changes < enough && private_table_next(scan))
+	while (summary.changes < enough && private_table_next(scan))
 	{
 		int nruns;
 		MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "change log backlog", ALLOCSET_DEFAULT_SIZES);
@@ -180,23 +205,27 @@ changelog_backlog(const LogOffset *from, int64 enough)
 
 		MemoryContextSwitchTo(caller);
 		if (runs == NULL)
-			survey.lost = survey.unreadable = true;
+			summary.lost = summary.unreadable = true;
 		for (int i = 0; runs != NULL && i < nruns; i++)
 		{
 			const BatchRun *run = &runs[i];
 
-			if (is_wholly_past_departure(from, run) || (from->cut != NULL && cut_covers(from->cut, run->xid, run->last_lsn)))
+			if (run_is_after_detach(from, run) || (from->cut != NULL && cut_covers(from->cut, run->xid, run->last_lsn)))
 				continue;
-			survey.changes += run->changes;
+			summary.changes += run->changes;
 			if (from->cut == NULL || !cut_covers(from->cut, run->xid, run->last_event_lsn))
-				survey_events(&survey, run, from);
+				summarize_events(&summary, run, from);
 		}
 		MemoryContextDelete(context);
 	}
 	private_table_end(scan);
-	return survey;
+	return summary;
 }
 
+/*
+ * Count the changes of the current batch's runs that a cut does not wholly cover; all of them
+ * if the cut is NULL.  The unpacked runs are left in the current memory context.
+ */
 static int64
 count_uncovered(const PrivateScan *scan, const Cut *cut)
 {
@@ -211,18 +240,18 @@ count_uncovered(const PrivateScan *scan, const Cut *cut)
 }
 
 bool
-changelog_measure(const LogOffset *from, LogSize *weight, int limit)
+changelog_measure(const LogOffset *from, LogSize *size, int limit)
 {
 	PrivateScan *scan = private_table_scan(PRIVATE_LOG, from->source);
 
-	private_table_scan_from(scan, Max(from->batch, weight->next_batch));
+	private_table_scan_from(scan, Max(from->batch, size->next_batch));
 	for (; limit > 0 && private_table_next(scan); limit--)
 	{
-		if (weight->oldest == 0)
-			weight->oldest = DatumGetTimestampTz(scan->row.values[LOG_LOGGED_AT]);
-		weight->changes += count_uncovered(scan, from->cut);
-		weight->bytes += batch_size(scan);
-		weight->next_batch = batch_number(scan) + 1;
+		if (size->oldest == 0)
+			size->oldest = DatumGetTimestampTz(scan->row.values[LOG_LOGGED_AT]);
+		size->changes += count_uncovered(scan, from->cut);
+		size->bytes += batch_size(scan);
+		size->next_batch = batch_number(scan) + 1;
 	}
 	private_table_end(scan);
 	return limit > 0;
@@ -233,7 +262,10 @@ changelog_skip(LogOffset *offset, const Cut *now, int limit)
 {
 	PrivateScan *scan = scan_range(offset, offset);
 
-	/* A commit can be logged before it is visible, and a rebuild would then miss it. */
+	/*
+	 * A commit can be logged before it is visible to snapshots.  A rebuild might not see such
+	 * a commit, so the consumer will still need its batch.
+	 */
 	for (; limit > 0 && private_table_next(scan) && (offset->cut == NULL || count_uncovered(scan, now) == 0); limit--)
 		offset->batch = batch_number(scan) + 1;
 	private_table_end(scan);
@@ -266,7 +298,7 @@ has_run_in_range(const LogReader *reader)
 	return false;
 }
 
-/* Unpack the next batch that has anything in range. */
+/* Unpack the next batch that has a change in the range.  Returns false if there is none. */
 static bool
 load_batch(LogReader *reader)
 {
@@ -290,6 +322,10 @@ load_batch(LogReader *reader)
 	return loaded;
 }
 
+/*
+ * Read the next change, whether or not it is in the range, and keep reader->run at the run
+ * that it belongs to.  Returns false after the last batch.
+ */
 static bool
 next_packed(LogReader *reader, PackedChange *packed)
 {
@@ -300,11 +336,16 @@ next_packed(LogReader *reader, PackedChange *packed)
 		else if (!load_batch(reader))
 			return false;
 	}
+	Assert(reader->runs_left > 0);
 	reader->changes_left--;
 	batch_next(&reader->cursor, packed);
 	return true;
 }
 
+/*
+ * Make the slot that deforms the current batch's rows, after checking that the batch's layout
+ * has the reader's columns.
+ */
 static void
 make_slot(LogReader *reader)
 {
@@ -338,7 +379,10 @@ unpack_row(LogReader *reader, HeapTuple row, Datum *values, bool *nulls)
 	}
 }
 
-/* A value that was merely stored differently counts as changed, harmlessly. */
+/*
+ * Does the current update change any of the reader's columns?  Values are compared byte by
+ * byte, so a value that was only stored differently counts as changed, which does no harm.
+ */
 static bool
 changes_a_column(const LogReader *reader)
 {
@@ -364,7 +408,7 @@ changelog_next(LogReader *reader)
 
 	while (next_packed(reader, &packed))
 	{
-		if (!in_range(reader->from, reader->to, reader->run->xid, packed.lsn) || is_past_departure(reader->to, packed.lsn))
+		if (!in_range(reader->from, reader->to, reader->run->xid, packed.lsn) || is_after_detach(reader->to, packed.lsn))
 			continue;
 		change->kind = packed.kind == CHANGE_MOVED_IN ? CHANGE_INSERT : packed.kind;
 		change->moved_from = packed.kind == CHANGE_MOVED_IN ? *(const Oid *) packed.old_row.t_data : InvalidOid;
@@ -392,6 +436,7 @@ changelog_trim(Oid source, int64 before, int limit)
 {
 	PrivateScan *scan = private_table_scan(PRIVATE_LOG, source);
 
+	Assert(lock_is_held(source, LOCK_TO_TRIM));
 	for (; limit > 0 && private_table_next(scan) && batch_number(scan) < before; limit--)
 		private_table_delete(scan);
 	private_table_end(scan);

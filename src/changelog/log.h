@@ -2,8 +2,25 @@
  * log.h
  *	  The change log: append to it, read a range of it, trim it.
  *
- * Capture numbers the batches of base tables, in one rising series.  A dynamic
- * table numbers its own, without gaps, as its refreshes append them.
+ * The log is the private table _change_log.  Each row is a batch (batch.h), and has a source
+ * and a batch number as its key.  Capture appends the batches of base tables in commit order,
+ * and numbers them all in one rising series, so the numbers of one table have gaps.  A dynamic
+ * table's refresh appends that table's own changes, and numbers them without gaps.
+ *
+ * A stream has a log under its own OID too, for the rows that DDL adds to its source or
+ * removes from it (stream/ddl_log.c).
+ *
+ * A "range" is the changes of one source that an offset "to" covers and an earlier offset
+ * "from" does not (offset.h).  A refresh makes "to" from its snapshot, summarizes the range to
+ * learn whether it can be applied, reads the changes, and stores "to" as its new offset.
+ *
+ * Reading takes no lock but AccessShareLock on the private table.  What keeps a range from
+ * being trimmed is the reader's stored offset or, until that has committed, its LOCK_TO_FOLLOW
+ * on the source (catalog/locks.h).
+ *
+ * The log's own rows are read under the latest snapshot, unless to->log_snapshot names
+ * another.  The snapshot of "to" would not do: capture may log the changes that it covers only
+ * after it was taken.
  */
 #ifndef DT_CHANGELOG_LOG_H
 #define DT_CHANGELOG_LOG_H
@@ -13,29 +30,30 @@
 #include "changelog/batch.h"
 #include "changelog/offset.h"
 
-/* What lies between two offsets. */
+/* What a range holds, as far as the runs of its batches tell. */
 typedef struct LogSummary
 {
-	int64 changes;
-	List *truncators; /* the IDs of the transactions that truncated it, as OIDs */
-	bool lost;
-	bool unreadable;   /* lost, because a batch is in an unknown format */
-	bool more_follows; /* the log has changes that the later one does not cover */
+	int64 changes;	   /* a run that lies only partly in the range may be counted whole */
+	List *truncators;  /* the 32-bit IDs of the transactions that truncated the source, as an OID list */
+	bool lost;		   /* some changes are missing, so the range cannot be applied */
+	bool unreadable;   /* they are missing because a batch is in an unknown format */
+	bool more_follows; /* the log has changes that the end of the range does not cover */
 } LogSummary;
 
-/* A change of rows, with the columns that the reader asked for. */
+/* A change, with the columns that the reader asked for.  A CHANGE_TRUNCATE or CHANGE_LOST has no values. */
 typedef struct LogChange
 {
-	ChangeKind kind;
+	ChangeKind kind; /* never CHANGE_MOVED_IN, which is read as an insert */
 	uint64 xid;
 	XLogRecPtr lsn;
-	Datum *old_values; /* unless it is an insert */
+	Datum *old_values; /* for an update or a delete */
 	bool *old_nulls;
-	Datum *new_values; /* unless it is a delete */
+	Datum *new_values; /* for an insert or an update */
 	bool *new_nulls;
 	Oid moved_from; /* for an insert, the partition out of which an update moved the row, if known */
 } LogChange;
 
+/* The size of one source's whole log. */
 typedef struct LogUsage
 {
 	int64 batches;
@@ -43,51 +61,76 @@ typedef struct LogUsage
 	int64 bytes;
 } LogUsage;
 
-/* What lies past an offset, up to a batch. */
+/* The size of the backlog behind one offset, as far as it has been measured.  Start with all zeros. */
 typedef struct LogSize
 {
-	int64 next_batch;
+	int64 next_batch; /* where measuring goes on */
 	int64 changes;
 	int64 bytes;
-	TimestampTz oldest; /* when the first was logged; 0 if there is none */
+	TimestampTz oldest; /* when the first batch was logged; 0 if there is none */
 } LogSize;
 
 typedef struct LogReader LogReader;
 
+/*
+ * Store a batch, given the two parts of its BatchBuilder.  The caller numbers it above every
+ * earlier batch of the source.
+ */
 extern void changelog_append(Oid source, int64 batch, Datum runs, Datum changes);
 
 /*
- * "from" is NULL for a reader that starts at "to".  For a base table this also
- * finds to->batch, and capture must have passed to->cut unless "from" is NULL.
+ * Summarize a range.  For a base table, this also sets to->batch, and capture must already
+ * have logged every change that to->cut covers.
+ *
+ * A consumer that has no usable offset, and starts at "to", passes NULL for "from".  The range
+ * is then empty, and capture need not have caught up.
  */
 extern LogSummary changelog_summarize(const LogOffset *from, LogOffset *to);
 
-/* What the log holds so far past an offset, stopping at "enough" changes. */
+/*
+ * Summarize all that has been logged so far and that the offset does not cover.  Stops at the
+ * end of the batch in which the count reaches "enough" changes.
+ */
 extern LogSummary changelog_backlog(const LogOffset *from, int64 enough);
 
-/* Add up to "limit" further batches to a weight.  Returns false if it stopped at the limit. */
-extern bool changelog_measure(const LogOffset *from, LogSize *weight, int limit);
+/*
+ * Add up to "limit" further batches of an offset's backlog to *size.  Returns false if it
+ * stopped at the limit, so that there may be more.
+ */
+extern bool changelog_measure(const LogOffset *from, LogSize *size, int limit);
 
 /*
- * Move an offset's batch past up to "limit" batches that no snapshot after
- * "now" can miss.  Returns false if it stopped at the limit.
+ * Give up part of a backlog: move offset->batch past up to "limit" batches, but for a base
+ * table only past batches that "now" wholly covers.  The caller stores the offset.  Returns
+ * false if it stopped at the limit.
  */
 extern bool changelog_skip(LogOffset *offset, const Cut *now, int limit);
 
 /*
- * Read a surveyed range in order, skipping updates that change none of the
- * columns.  "types" are theirs in the source.  A change is valid until the next.
+ * Begin to read the changes of a range, in the order in which they were logged.  The caller
+ * has learned from changelog_summarize() that none is lost.
+ *
+ * "columns" are the source's attribute numbers, and "types" their present types; it is an
+ * error if a row was logged with other types.  The offsets and both arrays must outlast the
+ * reader.
  */
 extern LogReader *changelog_open(const LogOffset *from, const LogOffset *to, int ncolumns,
 								 const AttrNumber *columns, const Oid *types);
+
+/*
+ * The next change, or NULL at the end of the range.  It is valid until the next call.  An
+ * update that changes none of the reader's columns is skipped.
+ */
 extern const LogChange *changelog_next(LogReader *reader);
 extern void changelog_close(LogReader *reader);
 
 /*
- * Delete up to "limit" batches numbered below "before", under LOCK_TO_TRIM.
- * Returns false if it stopped at the limit.
+ * Delete up to "limit" batches that are numbered below "before".  The caller holds
+ * LOCK_TO_TRIM on the source.  Returns false if it stopped at the limit.
  */
 extern bool changelog_trim(Oid source, int64 before, int limit);
+
+/* Would changelog_trim() find anything to delete?  Needs no lock. */
 extern bool changelog_has_batch_before(Oid source, int64 before);
 
 extern LogUsage changelog_usage(Oid source);

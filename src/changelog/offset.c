@@ -2,9 +2,7 @@
  * offset.c
  *	  How far each consumer has read each of its sources.
  *
- * An offset commits with the effect that used it, so a crash can neither skip
- * nor repeat a change.  It is a snapshot and not a WAL position because
- * transactions become visible in a different order from their commit records.
+ * offset.h explains offsets and cuts.  This file stores them in the private table _offsets.
  */
 #include "postgres.h"
 
@@ -19,10 +17,14 @@
 #include "changelog/offset.h"
 #include "compat.h"
 
-/* A snapshot lists at most one transaction for each process, which leaves the top byte of the count free. */
+/*
+ * A cut's version is kept in the top byte of Cut.nrunning.  That byte is free, because a
+ * snapshot lists at most one transaction for each process.
+ */
 #define CUT_VERSION 1
 #define CUT_VERSION_SHIFT 24
 
+/* The columns of _offsets.  The last four hold a DetachedPartition; left_at is 0 if there is none. */
 enum
 {
 	OFFSET_CONSUMER,
@@ -44,6 +46,7 @@ offset_new_epoch(void)
 	return pg_prng_uint64_range(&pg_global_prng_state, 1, PG_INT64_MAX);
 }
 
+/* The 64-bit form of a transaction ID that lies within 2^31 of "nearby". */
 static uint64
 widen_xid(TransactionId xid, FullTransactionId nearby)
 {
@@ -72,7 +75,7 @@ cut_from_snapshot(Snapshot snapshot, XLogRecPtr own_lsn)
 	Size size = offsetof(Cut, running) + snapshot->xcnt * sizeof(uint64);
 	Cut *cut = palloc0(size);
 
-	Assert(!snapshot->takenDuringRecovery);
+	Assert(snapshot->snapshot_type == SNAPSHOT_MVCC && !snapshot->takenDuringRecovery);
 	Assert(snapshot->xcnt >> CUT_VERSION_SHIFT == 0);
 	SET_VARSIZE(cut, size);
 	cut->nrunning = snapshot->xcnt;
@@ -95,6 +98,7 @@ cut_covers(const Cut *cut, uint64 xid, XLogRecPtr lsn)
 	return bsearch(&xid, cut->running, cut->nrunning, sizeof(uint64), compare_xids) == NULL;
 }
 
+/* Copy a stored cut, and raise an error if its version is unknown or its size is wrong. */
 static Cut *
 unpack_cut(Datum stored)
 {
@@ -115,16 +119,16 @@ unpack_cut(Datum stored)
 }
 
 static DetachedPartition *
-unpack_departure(const PrivateRow *row)
+unpack_detached_partition(const PrivateRow *row)
 {
-	DetachedPartition *departure = palloc0(sizeof(DetachedPartition));
+	DetachedPartition *detached = palloc0(sizeof(DetachedPartition));
 
-	departure->lsn = DatumGetLSN(row->values[OFFSET_LEFT_AT]);
-	departure->xid = DatumGetUInt64(row->values[OFFSET_LEFT_BY]);
-	departure->layouts = stringToNode(private_table_get_text(row, OFFSET_LEFT_LAYOUTS));
+	detached->lsn = DatumGetLSN(row->values[OFFSET_LEFT_AT]);
+	detached->xid = DatumGetUInt64(row->values[OFFSET_LEFT_BY]);
+	detached->layouts = stringToNode(private_table_get_text(row, OFFSET_LEFT_LAYOUTS));
 	if (!row->nulls[OFFSET_LEFT_ROWS])
-		departure->rows = DatumGetByteaPCopy(row->values[OFFSET_LEFT_ROWS]);
-	return departure;
+		detached->rows = DatumGetByteaPCopy(row->values[OFFSET_LEFT_ROWS]);
+	return detached;
 }
 
 static LogOffset *
@@ -140,7 +144,7 @@ unpack_offset(const PrivateRow *row)
 	if (!row->nulls[OFFSET_CUT])
 		offset->cut = unpack_cut(row->values[OFFSET_CUT]);
 	if (DatumGetLSN(row->values[OFFSET_LEFT_AT]) != InvalidXLogRecPtr)
-		offset->departure = unpack_departure(row);
+		offset->departure = unpack_detached_partition(row);
 	return offset;
 }
 
@@ -163,10 +167,11 @@ offset_read_under(Oid consumer, Snapshot snapshot)
 	return offsets;
 }
 
+/* The row of _offsets for an offset.  The row points into the offset's cut and rows. */
 static PrivateRow
 offset_row(Oid consumer, const LogOffset *offset)
 {
-	const DetachedPartition *departure = offset->departure != NULL ? offset->departure : &(DetachedPartition){0};
+	const DetachedPartition *detached = offset->departure != NULL ? offset->departure : &(DetachedPartition){0};
 	PrivateRow row = {0};
 
 	row.values[OFFSET_CONSUMER] = ObjectIdGetDatum(consumer);
@@ -176,21 +181,26 @@ offset_row(Oid consumer, const LogOffset *offset)
 	row.values[OFFSET_FILENODE] = ObjectIdGetDatum(offset->filenode);
 	row.values[OFFSET_CUT] = PointerGetDatum(offset->cut);
 	row.nulls[OFFSET_CUT] = offset->cut == NULL;
-	row.values[OFFSET_LEFT_AT] = LSNGetDatum(departure->lsn);
-	row.values[OFFSET_LEFT_BY] = UInt64GetDatum(departure->xid);
-	private_table_set_text(&row, OFFSET_LEFT_LAYOUTS, offset->departure != NULL ? nodeToString(departure->layouts) : NULL);
-	row.values[OFFSET_LEFT_ROWS] = PointerGetDatum(departure->rows);
-	row.nulls[OFFSET_LEFT_ROWS] = departure->rows == NULL;
+	row.values[OFFSET_LEFT_AT] = LSNGetDatum(detached->lsn);
+	row.values[OFFSET_LEFT_BY] = UInt64GetDatum(detached->xid);
+	private_table_set_text(&row, OFFSET_LEFT_LAYOUTS, offset->departure != NULL ? nodeToString(detached->layouts) : NULL);
+	row.values[OFFSET_LEFT_ROWS] = PointerGetDatum(detached->rows);
+	row.nulls[OFFSET_LEFT_ROWS] = detached->rows == NULL;
 	row.values[OFFSET_DROPPED] = Int16GetDatum(offset->dropped);
 	return row;
 }
 
+/*
+ * Move a new scan of one consumer's offsets to its offset into the source: the one for this
+ * detached partition, or with NULL the ordinary one.  Returns false if there is no such
+ * offset.
+ */
 static bool
-seek_source(PrivateScan *scan, Oid source, const DetachedPartition *departure)
+seek_offset(PrivateScan *scan, Oid source, const DetachedPartition *detached)
 {
 	private_table_scan_within(scan, source);
 	while (private_table_next(scan))
-		if (DatumGetLSN(scan->row.values[OFFSET_LEFT_AT]) == (departure != NULL ? departure->lsn : InvalidXLogRecPtr))
+		if (DatumGetLSN(scan->row.values[OFFSET_LEFT_AT]) == (detached != NULL ? detached->lsn : InvalidXLogRecPtr))
 			return true;
 	return false;
 }
@@ -199,7 +209,7 @@ LogOffset *
 offset_read(Oid consumer, Oid source)
 {
 	PrivateScan *scan = private_table_scan(PRIVATE_OFFSETS, consumer);
-	LogOffset *offset = seek_source(scan, source, NULL) ? unpack_offset(&scan->row) : NULL;
+	LogOffset *offset = seek_offset(scan, source, NULL) ? unpack_offset(&scan->row) : NULL;
 
 	private_table_end(scan);
 	return offset;
@@ -213,7 +223,7 @@ offset_write(Oid consumer, const LogOffset *offset)
 
 	if (offset->cut != NULL)
 		offset->cut->own_xid = U64FromFullTransactionId(GetTopFullTransactionId());
-	if (seek_source(scan, offset->source, offset->departure))
+	if (seek_offset(scan, offset->source, offset->departure))
 		private_table_update(scan, &row);
 	else
 		private_table_insert(PRIVATE_OFFSETS, &row);
@@ -221,12 +231,13 @@ offset_write(Oid consumer, const LogOffset *offset)
 }
 
 void
-offset_add_detached_partition(Oid consumer, const LogOffset *offset, const DetachedPartition *departure)
+offset_add_detached_partition(Oid consumer, const LogOffset *offset, const DetachedPartition *detached)
 {
 	LogOffset copy = *offset;
 	PrivateRow row;
 
-	copy.departure = departure;
+	Assert(!XLogRecPtrIsInvalid(detached->lsn));
+	copy.departure = detached;
 	row = offset_row(consumer, &copy);
 	private_table_insert(PRIVATE_OFFSETS, &row);
 }
@@ -247,7 +258,7 @@ offset_delete_one(Oid consumer, const LogOffset *offset)
 {
 	PrivateScan *scan = private_table_scan(PRIVATE_OFFSETS, consumer);
 
-	if (seek_source(scan, offset->source, offset->departure))
+	if (seek_offset(scan, offset->source, offset->departure))
 		private_table_delete(scan);
 	private_table_end(scan);
 }
@@ -257,11 +268,12 @@ offset_try_delete(Oid consumer, const LogOffset *offset)
 {
 	PrivateScan *scan = private_table_scan(PRIVATE_OFFSETS, consumer);
 
-	if (seek_source(scan, offset->source, offset->departure) && private_table_try_lock(scan))
+	if (seek_offset(scan, offset->source, offset->departure) && private_table_try_lock(scan))
 		private_table_delete(scan);
 	private_table_end(scan);
 }
 
+/* Begin a scan of every consumer's offsets into one source. */
 static PrivateScan *
 scan_consumers(Oid source)
 {
@@ -307,11 +319,16 @@ offset_follow_rewrite(Oid source, Oid old_filenode, Oid new_filenode)
 		Oid consumer = DatumGetObjectId(scan->row.values[OFFSET_CONSUMER]);
 		PrivateScan *latest;
 
-		/* A refresh that reads the source waits for it.  One that lets go of it does not, and nor does a DROP. */
+		/*
+		 * A refresh that reads the source waits for the caller's lock.  But a DROP of the
+		 * consumer does not, and nor does a refresh that no longer reads the source.  Either
+		 * may be deleting the offset, so lock the consumer, read the offset again, and lock
+		 * its row.
+		 */
 		if (!ConditionalLockRelationOid(consumer, AccessShareLock))
 			continue;
 		latest = private_table_scan(PRIVATE_OFFSETS, consumer);
-		if (seek_source(latest, source, NULL) && DatumGetObjectId(latest->row.values[OFFSET_FILENODE]) == old_filenode &&
+		if (seek_offset(latest, source, NULL) && DatumGetObjectId(latest->row.values[OFFSET_FILENODE]) == old_filenode &&
 			private_table_try_lock(latest))
 		{
 			latest->row.values[OFFSET_FILENODE] = ObjectIdGetDatum(new_filenode);
