@@ -1,9 +1,6 @@
 /*
  * definition.c
- *	  What users have declared about a relation.
- *
- * It is stored as a JSON object in the relation's security label, which every
- * mode of pg_dump carries.  A dynamic table's query is its view's own rule.
+ *	  Read and write relations' definitions, and tell other processes of changes.
  */
 #include "postgres.h"
 
@@ -32,7 +29,10 @@ definition_read(Oid relid)
 	return definition_parse_label(relid, GetSecurityLabel(&address, EXTENSION_NAME));
 }
 
-/* Other slots get the changes of a materialized view again once it is no longer dynamic. */
+/*
+ * Undo unpublished_mark() for a materialized view that is not, or is no longer, a dynamic
+ * table, so that other replication slots get its changes again.
+ */
 static void
 show_to_other_slots(Oid relid)
 {
@@ -89,7 +89,11 @@ definition_relids(void)
 	return label_objects(RelationRelationId, EXTENSION_NAME);
 }
 
-/* Invalidations are transactional, and survive PREPARE TRANSACTION. */
+/*
+ * The news travels as cache invalidations, because those are transactional and survive PREPARE
+ * TRANSACTION.  The scheduler takes an invalidation of _status to mean that some definition
+ * has changed.
+ */
 void
 definition_announce(Oid relid)
 {
@@ -101,7 +105,10 @@ definition_announce(Oid relid)
 	CommandCounterIncrement();
 }
 
-/* PostgreSQL has checked that the user owns the object. */
+/*
+ * Called for each SECURITY LABEL statement, before the label is stored; a NULL label is being
+ * removed.  PostgreSQL has already checked that the user owns the object.
+ */
 static void
 check_label(const ObjectAddress *object, const char *label)
 {

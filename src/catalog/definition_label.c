@@ -1,6 +1,23 @@
 /*
  * definition_label.c
  *	  Convert between a Definition and the text of its security label.
+ *
+ * The label is a flat JSON object of strings (label.h), with these keys:
+ *
+ *   target_lag, refresh_mode,   the options of a dynamic table
+ *   warehouse,
+ *   initialization_warehouse
+ *   suspended                   why it is suspended
+ *   warn_unless.NAME,           the condition of an expectation
+ *   fail_unless.NAME
+ *   stream.OPTION               an option of a stream
+ *   setting.NAME                a setting under which the query runs
+ *   policy_on.TABLE             see Definition.accepted_policies
+ *   tracker.ROLE                the role's OID
+ *
+ * Labels lie in users' dumps, so every later version must be able to read these keys.  An
+ * owner can also write any label with SECURITY LABEL, so what a label says has no more
+ * authority than the owner has.
  */
 #include "postgres.h"
 
@@ -13,13 +30,13 @@
 #include "catalog/label.h"
 #include "util/owner.h"
 
-/* The label is flat: "setting.TimeZone" and "tracker.alice" are keys. */
 #define SETTING_PREFIX "setting."
 #define POLICY_PREFIX "policy_on."
 #define STREAM_PREFIX "stream."
 #define WARN_PREFIX "warn_unless."
 #define FAIL_PREFIX "fail_unless."
 
+/* Indexed by RefreshMode and by Suspension. */
 static const char *const mode_names[] = {"AUTO", "INCREMENTAL", "FULL"};
 static const char *const suspension_names[] = {"", "USER_SUSPENDED", "SUSPENDED_DUE_TO_ERRORS", "OWNER_CHANGED"};
 
@@ -35,6 +52,7 @@ suspension_name(Suspension suspension)
 	return suspension_names[suspension];
 }
 
+/* The index of the value in "names", ignoring case.  Raises an error if it is not there. */
 static int
 parse_choice(const char *option, const char *value, const char *const *names, int count, const char *hint)
 {
@@ -71,6 +89,7 @@ definition_set_option(Definition *definition, const char *name, const char *valu
 				 errhint("The options are target_lag, warehouse, initialization_warehouse and refresh_mode.")));
 }
 
+/* Add an expectation to the definition.  Returns false if the key is not that of an expectation. */
 static bool
 parse_expectation(Definition *definition, char *key, const char *condition)
 {
@@ -87,8 +106,10 @@ parse_expectation(Definition *definition, char *key, const char *condition)
 }
 
 /*
- * The role's OID decides, because DROP ROLE or a rename in another database cannot
- * reach the label.  Version 0.1.0 stored the word "allowed" in its place.
+ * Add a role to the definition's trackers, unless the role has been dropped.  The role is
+ * found by the OID in the value, not by the name in the key, because a DROP ROLE or a rename
+ * in another database cannot update this label.  Version 0.1.0 stored the word "allowed" in
+ * place of the OID, and then the name decides.
  */
 static void
 parse_tracker(Definition *definition, const char *name, const char *value)
@@ -103,8 +124,12 @@ parse_tracker(Definition *definition, const char *name, const char *value)
 		definition->has_outdated_tracker = true;
 }
 
+/*
+ * Put one key and value of a label into the definition.  An unknown key raises an error, and
+ * so does a setting that a label must not hold.
+ */
 static void
-parse_member(Definition *definition, char *key, char *value)
+parse_entry(Definition *definition, char *key, char *value)
 {
 	char *setting = label_key_after(key, SETTING_PREFIX);
 	char *tracker = label_key_after(key, TRACKER_PREFIX);
@@ -136,13 +161,14 @@ definition_parse_label(Oid relid, const char *label)
 	definition->relid = relid;
 	definition->warehouse = DEFAULT_WAREHOUSE;
 	foreach(cell, label != NULL ? label_parse(label) : NIL)
-		parse_member(definition, lfirst_node(DefElem, cell)->defname, defGetString(lfirst(cell)));
+		parse_entry(definition, lfirst_node(DefElem, cell)->defname, defGetString(lfirst(cell)));
 	return definition;
 }
 
 char *
 definition_format_label(const Definition *definition)
 {
+	bool is_consumer = definition->is_dynamic || definition->stream_options != NIL;
 	StringInfoData label;
 	ListCell *cell;
 
@@ -154,7 +180,7 @@ definition_format_label(const Definition *definition)
 		label_append(&label, "", "warehouse", definition->warehouse);
 		label_append(&label, "", "initialization_warehouse", definition->initialization_warehouse);
 	}
-	if ((definition->is_dynamic || definition->stream_options != NIL) && definition->suspension != NOT_SUSPENDED)
+	if (is_consumer && definition->suspension != NOT_SUSPENDED)
 		label_append(&label, "", "suspended", suspension_names[definition->suspension]);
 	foreach(cell, definition->is_dynamic ? definition->expectations : NIL)
 	{
@@ -164,7 +190,7 @@ definition_format_label(const Definition *definition)
 	}
 	foreach(cell, definition->stream_options)
 		label_append(&label, STREAM_PREFIX, lfirst_node(DefElem, cell)->defname, defGetString(lfirst(cell)));
-	foreach(cell, definition->is_dynamic || definition->stream_options != NIL ? definition->settings : NIL)
+	foreach(cell, is_consumer ? definition->settings : NIL)
 		label_append(&label, SETTING_PREFIX, lfirst_node(DefElem, cell)->defname, defGetString(lfirst(cell)));
 	foreach(cell, definition->is_dynamic ? definition->accepted_policies : NIL)
 		label_append(&label, POLICY_PREFIX, strVal(lfirst(cell)), "accepted");

@@ -19,7 +19,10 @@ installed_extension(void)
 	return creating_extension && CurrentExtensionObject == extension ? InvalidOid : extension;
 }
 
-/* Nothing but CREATE EXTENSION has reason to write that index's row. */
+/*
+ * The pg_class row of this index tells, because nothing but CREATE EXTENSION has reason to
+ * write that row.
+ */
 bool
 extension_is_uncommitted(void)
 {

@@ -1,9 +1,6 @@
 /*
  * foreign_server.c
  *	  Objects of a whole database, each stored as a foreign server.
- *
- * PostgreSQL then provides the name, the owner, USAGE, comments and dumps, and
- * USAGE on the kind's wrapper is the right to create one.
  */
 #include "postgres.h"
 

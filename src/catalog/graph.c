@@ -2,8 +2,8 @@
  * graph.c
  *	  Which dynamic tables read which.
  *
- * It is read from the dependencies that PostgreSQL records for a view's rule,
- * so it needs no planning and no lock on any source.
+ * The graph is read from the dependencies that PostgreSQL records in pg_depend for a view's
+ * rule, so loading it needs no planning and no lock on any source.
  */
 #include "postgres.h"
 
@@ -22,7 +22,7 @@
 
 #include "catalog/graph.h"
 
-/* The relations that a view or materialized view names. */
+/* The OIDs of the relations that the query of a view or a materialized view names. */
 static List *
 named_relations(Oid relid)
 {
@@ -48,7 +48,7 @@ named_relations(Oid relid)
 	return relids;
 }
 
-/* What a relation reads in the end, and the views on the way. */
+/* Add a relation's inputs to *inputs, and the views that it reads them through to *views. */
 static void
 collect_inputs(Oid relid, List **inputs, List **views)
 {
@@ -90,10 +90,7 @@ graph_is_populated(Oid relid)
 	return populated;
 }
 
-/*
- * A table that reads a manual one and anything else can stand at one instant
- * only if the manual one is brought along.
- */
+/* Work out node->manual_root, from those of the node's inputs. */
 static GraphNode *
 sole_manual_root(const GraphNode *node)
 {
@@ -116,7 +113,11 @@ sole_manual_root(const GraphNode *node)
 	return sole;
 }
 
-/* Returns NULL if the relation is not a dynamic table. */
+/*
+ * Add a dynamic table to the graph, after its ancestors, unless it is there already.  Returns
+ * its node, or NULL if the relation is not a dynamic table.  An input whose own inputs are
+ * still being added closes a cycle.
+ */
 static GraphNode *
 add_node(Graph *graph, Oid relid, bool refuse_cycles)
 {
@@ -178,6 +179,10 @@ graph_load(Oid relid)
 	return graph;
 }
 
+/*
+ * Lower the effective lag of a node's inputs to the node's own.  Call it for consumers before
+ * their inputs.
+ */
 static void
 pass_lag_upstream(const GraphNode *node)
 {
@@ -189,6 +194,7 @@ pass_lag_upstream(const GraphNode *node)
 	{
 		GraphNode *input = lfirst(cell);
 
+		Assert(input->position < node->position);
 		if (input != node->manual_root)
 			input->effective_lag = Min(input->effective_lag, node->effective_lag);
 	}
@@ -213,11 +219,16 @@ graph_find(const Graph *graph, Oid relid)
 	return hash_search(graph->by_relid, &relid, HASH_FIND, NULL);
 }
 
+/*
+ * Append a node to *pipeline, after its ancestors.  The walk stops short of "boundary", which
+ * may be NULL.
+ */
 static void
 add_to_pipeline(GraphNode *node, const GraphNode *boundary, Bitmapset **seen, List **pipeline)
 {
 	ListCell *cell;
 
+	Assert(node->position >= 0);
 	if (node == boundary || bms_is_member(node->position, *seen))
 		return;
 	check_stack_depth();

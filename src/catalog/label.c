@@ -1,9 +1,6 @@
 /*
  * label.c
  *	  Security labels that hold a JSON object of strings.
- *
- * The member "format_version" is reserved for the version of a label's format.
- * A label without it has version 1, which is the only one so far.
  */
 #include "postgres.h"
 
@@ -54,7 +51,7 @@ label_refuse(const char *cause)
 			 errhint("These labels are set by the extension's functions and by restoring a dump.")));
 }
 
-/* This comes first, because nothing else can be assumed of a later format. */
+/* Check this before anything else, because nothing else can be assumed of a later format. */
 static void
 require_known_version(const Json *object)
 {
@@ -203,7 +200,6 @@ label_objects(Oid catalog, const char *provider)
 	return objects;
 }
 
-/* The end of a long name gives way to its hash. */
 char *
 label_carrier_name(const char *prefix, const char *name)
 {
@@ -215,6 +211,8 @@ label_carrier_name(const char *prefix, const char *name)
 		return psprintf("%s%s", prefix, name);
 	for (int i = 0; i < length; i++)
 		hash = murmurhash32(hash ^ (unsigned char) name[i]);
+
+	/* The tilde and the hash take nine bytes. */
 	return psprintf("%s%.*s~%08x", prefix, pg_mbcliplen(name, length, room - 9), name, hash);
 }
 

@@ -1,6 +1,6 @@
 /*
  * lag.c
- *	  Target lags.
+ *	  Parse target lags and other durations.
  */
 #include "postgres.h"
 
@@ -9,6 +9,7 @@
 
 #include "catalog/lag.h"
 
+/* In microseconds. */
 #define MIN_LAG (10 * INT64CONST(1000))
 #define MAX_LAG (36525 * USECS_PER_DAY)
 
@@ -22,7 +23,7 @@ refuse_lag(const char *text, const char *cause)
 			 errhint("Use an interval such as '1 minute', or 'downstream' or 'manual'.")));
 }
 
-/* Not interval_in(), whose error would say nothing of what the text is for. */
+/* Accepts the same two syntaxes as interval_in(), which cannot be used because it raises its own error. */
 bool
 duration_decode(const char *text, double *microseconds)
 {

@@ -1,10 +1,10 @@
 /*
  * layout.c
- *	  The columns that the library expects of each private relation.
+ *	  The columns that the library expects of each private table.
  *
- * These relations are read and written by position, so one that another version
- * of the extension made could be misread.  A change of a relation or an index in
- * the extension's SQL needs the same change here.
+ * Private tables are read and written by column number, so a table that another version of the
+ * extension created could be misread.  Whoever changes a private table or one of its indexes
+ * in the extension's SQL must make the same change here.
  */
 #include "postgres.h"
 
@@ -18,14 +18,14 @@
 #include "catalog/version.h"
 #include "util/settings.h"
 
-typedef struct Layout
+typedef struct PrivateLayout
 {
 	const char *name;
-	const char *columns; /* each with the name that its type has in pg_type */
-} Layout;
+	const char *columns; /* as describe_columns() prints them */
+} PrivateLayout;
 
 /* In the order of their names. */
-static const Layout layouts[] = {
+static const PrivateLayout layouts[] = {
 	{"_answers",
 	 "relid oid, prefix int8, digest bytea, stamp int8, added timestamptz, value bytea, error text, "
 	 "role oid, uses int8, model text, function text, input text"},
@@ -88,7 +88,11 @@ static const Layout layouts[] = {
 	{"_webhooks_key", "integration oid, due int8, id int8"},
 };
 
-/* The relation that last had each layout.  A materialized view or an index keeps its columns for life. */
+/*
+ * For each layout, the relation that this process last found to have it.  That relation need
+ * not be checked again, since the columns of a materialized view or an index cannot be added,
+ * dropped or given another type.
+ */
 static Oid checked_relids[lengthof(layouts)];
 
 static void
@@ -102,6 +106,7 @@ append_type_name(StringInfo text, Oid type)
 	ReleaseSysCache(tuple);
 }
 
+/* Each column's name, and the name that its type has in pg_type. */
 static char *
 describe_columns(TupleDesc desc)
 {
@@ -116,6 +121,7 @@ describe_columns(TupleDesc desc)
 	return text.data;
 }
 
+/* The index in layouts[] of the entry with the relation's name. */
 static size_t
 find_layout(Relation relation)
 {

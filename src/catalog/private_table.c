@@ -1,10 +1,6 @@
 /*
  * private_table.c
- *	  Read and write the extension's own relations.
- *
- * They are materialized views, because no publication carries those, and are
- * left unpopulated, so that no role can SELECT from them.  Callers serialize
- * their writes with the locks of locks.h.  A write is visible to the next scan.
+ *	  Read and write the extension's private tables.
  */
 #include "postgres.h"
 
@@ -30,6 +26,10 @@
 #include "catalog/version.h"
 #include "util/settings.h"
 
+/*
+ * Raise an error for a missing private table.  A mismatch of versions, if there is one, is the
+ * likely cause.
+ */
 static void
 report_missing(const char *name)
 {
@@ -53,12 +53,16 @@ private_table_relid(const char *name)
 Relation
 private_table_open(const char *name, LOCKMODE mode)
 {
-	Relation relation = try_relation_open(private_table_relid(name), mode);
+	Relation relation;
+
+	Assert(IsTransactionState());
+	relation = try_relation_open(private_table_relid(name), mode);
 
 	/* DROP EXTENSION can commit between the lookup and the lock. */
 	if (relation == NULL)
 		report_missing(name);
 	layout_check(relation);
+	Assert(RelationGetNumberOfAttributes(relation) <= PRIVATE_MAX_COLUMNS);
 	return relation;
 }
 
@@ -111,7 +115,8 @@ open_scan(PrivateScan *scan)
 	if (scan->snapshot == NULL)
 		scan->snapshot = scan->own_snapshot = RegisterSnapshot(GetLatestSnapshot());
 
-	/* The scan wants its keys in terms of the table's columns. */
+	/* systable_beginscan_ordered() wants the table's column numbers in the keys, not the index's. */
+	Assert(scan->nkeys <= IndexRelationGetNumberOfKeyAttributes(scan->index));
 	for (int i = 0; i < scan->nkeys; i++)
 		scan->keys[i].sk_attno = scan->index->rd_index->indkey.values[i];
 	scan->scan = systable_beginscan_ordered(scan->table, scan->index, scan->snapshot, scan->nkeys, scan->keys);
@@ -133,12 +138,15 @@ private_table_next(PrivateScan *scan)
 TransactionId
 private_table_row_xmin(const PrivateScan *scan)
 {
+	Assert(scan->tuple != NULL);
 	return HeapTupleHeaderGetRawXmin(scan->tuple->t_data);
 }
 
+/* Call before changing or locking the current row. */
 static void
 prepare_to_write(PrivateScan *scan)
 {
+	Assert(scan->tuple != NULL);
 	if (!scan->wrote)
 		LockRelation(scan->table, RowExclusiveLock);
 	scan->wrote = true;

@@ -1,6 +1,16 @@
 /*
  * private_table.h
- *	  Read and write the extension's own relations.
+ *	  Read and write the extension's private tables.
+ *
+ * Private tables hold what the extension keeps for itself, such as the change log, offsets and
+ * history.  They are materialized views, because no publication carries those, and are left
+ * unpopulated, so that no role can SELECT from them.  The functions here read and write them
+ * directly, as PostgreSQL does its catalogs, and check no privilege.  Each private table has
+ * an index, named with the suffix "_key", whose first column is an OID.
+ *
+ * As with a catalog, it is an error to update or delete a row that another transaction has
+ * changed meanwhile.  So callers serialize their writes, usually with the locks of locks.h.
+ * Writes are transactional, and all of these functions need a transaction.
  */
 #ifndef DT_CATALOG_PRIVATE_TABLE_H
 #define DT_CATALOG_PRIVATE_TABLE_H
@@ -13,7 +23,7 @@
 
 #define PRIVATE_MAX_COLUMNS 24
 
-/* Each has an index, named with the suffix "_key", that begins with an OID. */
+/* The names of private tables, in the extension's schema. */
 #define PRIVATE_CAPTURE "_capture"
 #define PRIVATE_SOURCES "_sources"
 #define PRIVATE_LOG "_change_log"
@@ -28,6 +38,7 @@
 #define PRIVATE_STREAMS "_streams"
 #define PRIVATE_STREAM_GAPS "_stream_gaps"
 
+/* A row's values, by column number from 0. */
 typedef struct PrivateRow
 {
 	Datum values[PRIVATE_MAX_COLUMNS];
@@ -36,64 +47,85 @@ typedef struct PrivateRow
 
 typedef struct PrivateScan
 {
-	PrivateRow row; /* valid until the next call */
+	/* The current row.  Its values may point into a buffer, and are valid until the scan moves or ends. */
+	PrivateRow row;
 
-	/* May be changed before the first row is read. */
+	/* The caller may change these before the first private_table_next(). */
 	ScanDirection direction;
-	const char *index_suffix;
-	Snapshot snapshot; /* NULL for the latest, whatever the isolation level */
+	const char *index_suffix; /* chooses the index; "_key" by default */
+	Snapshot snapshot;		  /* NULL for the latest, whatever the isolation level */
 
-	/* Private. */
+	/* The remaining fields are for private_table.c alone. */
 	const char *name;
 	ScanKeyData keys[2];
 	int nkeys;
 	Relation table;
 	Relation index;
-	Snapshot own_snapshot;
-	SysScanDesc scan;
-	HeapTuple tuple;
-	bool wrote;
+	Snapshot own_snapshot; /* registered by the scan, if the caller gave none */
+	SysScanDesc scan;	   /* NULL until the first private_table_next() */
+	HeapTuple tuple;	   /* the current row, or NULL */
+	bool wrote;			   /* the scan has taken RowExclusiveLock */
 } PrivateScan;
 
+/* The OID of a relation in the extension's schema.  Takes no lock.  Raises an error if there is none. */
 extern Oid private_table_relid(const char *name);
+
+/* Is the relation a private table, or a state table of some dynamic table? */
 extern bool is_private_table(Oid relid);
 
-/* One of these relations or their indexes, once it is known to have the columns that layout.c lists. */
+/* Open a private table or one of its indexes, and check that it has the columns that layout.c lists. */
 extern Relation private_table_open(const char *name, LOCKMODE mode);
 
-/* Rows in index order: those whose first key is "key", or all for InvalidOid. */
+/*
+ * Prepare to scan, in index order, the rows whose first index column equals "key", or all rows
+ * if that is InvalidOid.  The first private_table_next() opens the table and takes the
+ * snapshot.  The caller must end the scan with private_table_end().
+ */
 extern PrivateScan *private_table_scan(const char *name, Oid key);
 
-/* Start at a value of the second key, a 64-bit integer. */
+/*
+ * Narrow a scan that has a key, and has not started, by the second index column: to the 64-bit
+ * integers from "lowest" up, or to one OID.
+ */
 extern void private_table_scan_from(PrivateScan *scan, int64 lowest);
-
-/* Keep to one value of the second key, an OID. */
 extern void private_table_scan_within(PrivateScan *scan, Oid key);
 
+/* Put the next row in scan->row.  Returns false if there is none. */
 extern bool private_table_next(PrivateScan *scan);
 
 /* The transaction that wrote the current row. */
 extern TransactionId private_table_row_xmin(const PrivateScan *scan);
 
-/* For a row that no lock of locks.h guards.  False if another transaction is changing it. */
+/*
+ * Lock the current row without waiting, before changing a row that no lock of locks.h guards.
+ * Returns false if another transaction is changing the row, or has changed it since the scan's
+ * snapshot.
+ */
 extern bool private_table_try_lock(PrivateScan *scan);
 
+/* Replace or delete the current row.  The change becomes visible at private_table_end(). */
 extern void private_table_update(PrivateScan *scan, PrivateRow *row);
 extern void private_table_delete(PrivateScan *scan);
+
+/* Free the scan.  Its AccessShareLock is released; a RowExclusiveLock that it took to write is kept. */
 extern void private_table_end(PrivateScan *scan);
 
+/* Insert a row, which later scans see at once. */
 extern void private_table_insert(const char *name, PrivateRow *row);
 
-/* Replace or add the one row that has this row's first value. */
+/* Replace or insert a row, in a table that has at most one row for each OID in its first column. */
 extern void private_table_put(const char *name, PrivateRow *row);
+
+/* Delete the rows that private_table_scan() would find. */
 extern void private_table_delete_all(const char *name, Oid key);
 
-/* The distinct values of the first key, without reading every row. */
+/* The distinct OIDs in the table's first column, in order.  It reads only one row for each. */
 extern List *private_table_keys(const char *name);
 
-/* A number that no other call in this installation has returned. */
+/* A number that no other call in this database has returned since the extension was created. */
 extern int64 private_table_next_id(void);
 
+/* Convert between a text column and a C string.  A NULL pointer stands for a NULL value. */
 extern void private_table_set_text(PrivateRow *row, int column, const char *text);
 extern char *private_table_get_text(const PrivateRow *row, int column);
 

@@ -2,12 +2,13 @@
  * restore.c
  *	  Tell whether a dump is being restored into this database.
  *
- * A restore makes definitions first, then loads rows, and grants privileges
- * last, so what runs meanwhile would fail or work on half of the data.
+ * A restore creates definitions first, then loads rows, and grants privileges last.  A refresh
+ * or a task that ran meanwhile would fail, or work on half of the data.
  *
- * Nothing announces a restore, but every session of one begins with the same
- * three settings.  A session holds a lock for as long as it has those.  The
- * lock is an advisory one, because no other kind outlasts an error.
+ * Nothing announces a restore.  But every session of a restore begins by turning
+ * check_function_bodies and row_security off and emptying search_path.  A session holds the
+ * "restore lock" in share mode for as long as it has those three settings, and other processes
+ * test that lock.  It is an advisory lock, because no other kind outlasts an error.
  */
 #include "postgres.h"
 
@@ -23,7 +24,7 @@
 #include "catalog/restore.h"
 #include "compat.h"
 
-/* pg_advisory_lock() and its kin use 1 and 2 here, so they cannot take this one. */
+/* The last field of the lock's tag.  The SQL functions for advisory locks only ever use 1 or 2. */
 #define RESTORE_LOCK_KIND 0x4454
 
 static LOCKTAG
@@ -46,7 +47,7 @@ restore_note_session(void)
 	if (!has_settings)
 		LockRelease(&tag, ShareLock, true);
 
-	/* Not just any role may hold back the work of all others. */
+	/* The lock holds back every role's first loads and tasks, so only the database's owner gets it. */
 	else if (IsTransactionState() && object_ownercheck(DatabaseRelationId, MyDatabaseId, GetSessionUserId()))
 		(void) LockAcquire(&tag, ShareLock, true, false);
 }

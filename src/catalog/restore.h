@@ -5,12 +5,16 @@
 #ifndef DT_CATALOG_RESTORE_H
 #define DT_CATALOG_RESTORE_H
 
-/* Call after each top-level utility statement. */
+/*
+ * Take or release the restore lock, according to the session's settings.  Call it after each
+ * top-level utility statement, since such a statement may have changed them.
+ */
 extern void restore_note_session(void);
 
+/* Is this session restoring a dump? */
 extern bool restore_is_own(void);
 
-/* By any session.  Needs no transaction. */
+/* Is another session restoring a dump into this database?  Needs no transaction, and does not wait. */
 extern bool restore_is_under_way(void);
 
 #endif

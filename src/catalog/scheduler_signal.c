@@ -2,18 +2,19 @@
  * scheduler_signal.c
  *	  Tell the scheduler, on commit, that there is something new to read.
  *
- * A ring is a cache invalidation of one of our relations, so it is
- * transactional, and survives PREPARE TRANSACTION.
+ * To send a signal is to invalidate the relation cache entry of the private table that stands
+ * for it.  The scheduler's invalidation callbacks count what arrives.
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "miscadmin.h"
 #include "utils/inval.h"
 #include "utils/memutils.h"
 #include "utils/syscache.h"
 
-#include "catalog/scheduler_signal.h"
 #include "catalog/private_table.h"
+#include "catalog/scheduler_signal.h"
 #include "util/shared.h"
 
 static const char *const relation_names[SCHEDULER_SIGNAL_COUNT] = {
@@ -22,38 +23,42 @@ static const char *const relation_names[SCHEDULER_SIGNAL_COUNT] = {
 	[SCHEDULER_SIGNAL_WEBHOOKS] = PRIVATE_WEBHOOKS,
 };
 
+/* In the scheduler. */
 static Oid relids[SCHEDULER_SIGNAL_COUNT];
-static uint64 rings[SCHEDULER_SIGNAL_COUNT];
-static List *watched_functions; /* their hashes in the PROCOID cache */
+static uint64 counts[SCHEDULER_SIGNAL_COUNT];
+static List *watched_functions; /* their hash values in the PROCOID cache; in TopMemoryContext */
 
 void
-scheduler_signal_send(SchedulerSignal bell)
+scheduler_signal_send(SchedulerSignal kind)
 {
+	Assert(relation_names[kind] != NULL);
 	if (IsBinaryUpgrade || !OidIsValid(installed_extension()))
 		return;
-	CacheInvalidateRelcacheByRelid(private_table_relid(relation_names[bell]));
+	CacheInvalidateRelcacheByRelid(private_table_relid(relation_names[kind]));
 	shared_wake_after_transaction(ROLE_SCHEDULER);
 }
 
+/* InvalidOid means that every relation may have changed. */
 static void
 on_relation_change(Datum arg, Oid relid)
 {
-	for (int bell = 0; bell < SCHEDULER_SIGNAL_COUNT; bell++)
-		if (!OidIsValid(relid) || relid == relids[bell])
-			rings[bell]++;
+	for (int kind = 0; kind < SCHEDULER_SIGNAL_COUNT; kind++)
+		if (!OidIsValid(relid) || relid == relids[kind])
+			counts[kind]++;
 }
 
 static void
-on_catalog_change(Datum bell, int cache, uint32 hash)
+on_catalog_change(Datum kind, int cache, uint32 hash)
 {
-	rings[DatumGetInt32(bell)]++;
+	counts[DatumGetInt32(kind)]++;
 }
 
+/* A hash value of 0 means that every function may have changed. */
 static void
 on_function_change(Datum arg, int cache, uint32 hash)
 {
 	if (hash == 0 || list_member_int(watched_functions, (int) hash))
-		rings[SCHEDULER_SIGNAL_TASKS]++;
+		counts[SCHEDULER_SIGNAL_TASKS]++;
 }
 
 void
@@ -77,6 +82,7 @@ scheduler_signal_listen(void)
 {
 	static bool listening;
 
+	Assert(IsTransactionState());
 	if (!listening)
 	{
 		CacheRegisterRelcacheCallback(on_relation_change, (Datum) 0);
@@ -85,16 +91,16 @@ scheduler_signal_listen(void)
 		CacheRegisterSyscacheCallback(AUTHOID, on_catalog_change, Int32GetDatum(SCHEDULER_SIGNAL_ROLES));
 	}
 	listening = true;
-	for (int bell = 0; bell < SCHEDULER_SIGNAL_COUNT; bell++)
+	for (int kind = 0; kind < SCHEDULER_SIGNAL_COUNT; kind++)
 	{
-		if (relation_names[bell] != NULL)
-			relids[bell] = private_table_relid(relation_names[bell]);
-		rings[bell]++;
+		if (relation_names[kind] != NULL)
+			relids[kind] = private_table_relid(relation_names[kind]);
+		counts[kind]++;
 	}
 }
 
 uint64
-scheduler_signal_count(SchedulerSignal bell)
+scheduler_signal_count(SchedulerSignal kind)
 {
-	return rings[bell];
+	return counts[kind];
 }

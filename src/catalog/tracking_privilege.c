@@ -1,6 +1,6 @@
 /*
  * tracking_privilege.c
- *	  The privilege to track a table.
+ *	  Check the privilege to track a table, and keep the trackers in labels up to date.
  */
 #include "postgres.h"
 

@@ -1,6 +1,14 @@
 /*
  * tracking_privilege.h
  *	  The privilege to track a table.
+ *
+ * Tracking a table changes its replica identity and makes its writers log more WAL, so SELECT
+ * is not enough to build on a table.  A role must own the table, or be a "tracker" of it: a
+ * role that the owner has named with dynamic_tables.allow_tracking().
+ *
+ * The trackers are stored in the table's label, each with its name and its OID.  The OID
+ * decides within one cluster, and the name after a restore.  A tracker is "outdated" if the
+ * two no longer agree.
  */
 #ifndef DT_CATALOG_TRACKING_PRIVILEGE_H
 #define DT_CATALOG_TRACKING_PRIVILEGE_H

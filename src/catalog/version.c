@@ -2,14 +2,15 @@
  * version.c
  *	  Compare the library's version with that of the extension's SQL.
  *
- * A restart loads a new library for every database at once, while each keeps
- * its old functions, views and private relations until ALTER EXTENSION UPDATE.
- * A C function would then misread its arguments or return rows of the wrong
- * shape, so none runs.  Capture and the hooks that follow DDL on sources do go
- * on, because otherwise changes would be lost.
+ * A restart loads a new library for every database at once, while each database keeps its old
+ * functions, views and private tables until ALTER EXTENSION UPDATE.  A C function could then
+ * misread its arguments or return rows of the wrong shape, so calling one raises an error.
+ * Capture, and the hooks that follow DDL on sources, do go on working, because changes would
+ * otherwise be lost.
  *
- * Nothing is cached: pg_extension is read once for each use of one of our
- * functions in a statement, and other functions cost one look in the syscache.
+ * Nothing is cached.  pg_extension is read once for each use of one of the extension's
+ * functions in a statement, and any other user-defined function costs one lookup in the system
+ * cache.
  */
 #include "postgres.h"
 
@@ -45,8 +46,9 @@ version_define_setting(void)
 }
 
 /*
- * The extension's version in this database if it is not the library's, or else
- * NULL.  The extension's own scripts may pass through any version.
+ * The extension's version in this database if that differs from the library's, or else NULL.
+ * Also NULL while the extension's own scripts run, since an update may pass through any
+ * version.
  */
 static char *
 other_version(void)
@@ -75,7 +77,7 @@ version_is_current(void)
 	return other_version() == NULL;
 }
 
-/* Both are numbers with dots between them. */
+/* Is "version" later than "other"?  Each is a series of numbers with dots between them. */
 static bool
 is_newer(const char *version, const char *other)
 {
@@ -117,8 +119,10 @@ version_report_mismatch(int level)
 }
 
 /*
- * An immutable function reads nothing of the extension's, and no version may
- * change what it returns.  It has to work throughout, as users' indexes call it.
+ * Is this pg_proc row that of one of the library's C functions which must not run while the
+ * versions differ?  An immutable function may run.  It reads nothing of the extension's, no
+ * version may change what it returns, and it has to keep working because users' indexes call
+ * it.
  */
 static bool
 depends_on_version(HeapTuple function)

@@ -14,10 +14,14 @@ extern void version_define_setting(void);
  */
 extern bool version_is_current(void);
 
-/* Unless the version is current, report at this level what to do about it. */
+/* If the versions differ, report that and the remedy, at this error level. */
 extern void version_report_mismatch(int level);
 
-/* Raise that report as an error if this function of any extension depends on the version. */
+/*
+ * Call before any function is executed.  If the versions differ, and the function is one of
+ * the library's that depend on the version, this raises the error of
+ * version_report_mismatch().
+ */
 extern void version_check_function(Oid function);
 
 #endif

@@ -43,7 +43,6 @@ warehouse_resolve(const char *text, Oid role)
 	return name;
 }
 
-/* Everyone's work runs in the default warehouse without their having chosen it. */
 void
 warehouse_check_new_name(const char *name)
 {
@@ -62,6 +61,7 @@ warehouse_declared_size(const ForeignServer *server)
 	return size != NULL ? pg_strtoint32(size) : 0;
 }
 
+/* A JSON value as the text of a setting's value.  The name is for the error message. */
 static char *
 setting_value(const char *name, const Json *value)
 {
@@ -76,6 +76,7 @@ setting_value(const char *name, const Json *value)
 	return json_text(value);
 }
 
+/* Parse the option "settings", which may be NULL, into DefElems. */
 static List *
 parse_settings(const char *json)
 {
@@ -128,6 +129,10 @@ warehouse_apply_settings(const char *name, Oid role)
 	return settings;
 }
 
+/*
+ * Raise an error unless a warehouse may have this setting, and the current user may set it to
+ * this value.
+ */
 static void
 check_setting(DefElem *setting)
 {
@@ -144,7 +149,10 @@ check_setting(DefElem *setting)
 				 errmsg("a warehouse cannot set \"%s\"", name),
 				 errdetail("Workers manage their own role and transactions.")));
 
-	/* The check of ALTER ROLE ... SET: a setting of a library that is not loaded may be for superusers only. */
+	/*
+	 * Make the check of ALTER ROLE ... SET.  That also refuses an ordinary user the settings
+	 * of a library that is not loaded, since those may prove to be for superusers only.
+	 */
 	(void) GUCArrayAdd(NULL, name, defGetString(setting));
 }
 
@@ -159,6 +167,10 @@ check_size(const char *text)
 				 errmsg("max_workers must be between 1 and %d", MAX_WAREHOUSE_SIZE)));
 }
 
+/*
+ * The validator of the warehouses' foreign-data wrapper.  Its arguments are the options and
+ * their catalog.
+ */
 Datum
 dt_validate_warehouse(PG_FUNCTION_ARGS)
 {

@@ -1,3 +1,4 @@
+-- Each warehouse is a foreign server of this wrapper; see warehouses.h.
 CREATE FUNCTION dynamic_tables._validate_warehouse(text[], oid) RETURNS void
 	LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'dt_validate_warehouse';
 

@@ -1,9 +1,6 @@
 /*
  * integration.c
- *	  Notification integrations: where notifications go.
- *
- * A URL often holds a secret, so it is kept in the server's user mapping for
- * PUBLIC, which only the server's owner can read or change.
+ *	  Create, check and read notification integrations.
  */
 #include "postgres.h"
 
@@ -25,6 +22,7 @@
 PG_FUNCTION_INFO_V1(dt_validate_integration);
 PG_FUNCTION_INFO_V1(dt_create_notification_integration);
 
+/* The arguments of create_notification_integration(). */
 enum
 {
 	ARG_NAME,
@@ -38,6 +36,7 @@ enum
 
 const ServerKind integration_kind = {"notification integration", "dynamic_tables_notification"};
 
+/* Indexed by Topic. */
 static const char *const topic_names[] = {"task_failed", "graph_finished", "refresh_failed", "lag_missed"};
 
 const char *
@@ -75,7 +74,10 @@ parse_topic(const char *name)
 			 errhint("The events are task_failed, graph_finished, refresh_failed and lag_missed.")));
 }
 
-/* A bit for each. */
+/*
+ * Parse a comma-separated list of topics, or NULL, into a bit for each Topic.  A list with bad
+ * syntax is reported whole, as one unknown topic.
+ */
 static uint32
 parse_topics(const char *list)
 {
@@ -105,6 +107,10 @@ check_channel(const char *channel)
 				 errmsg("the name of a channel must have 1 to %d bytes", NAMEDATALEN - 1)));
 }
 
+/*
+ * The validator of the integrations' foreign-data wrapper.  Its arguments are the options and
+ * their catalog.
+ */
 Datum
 dt_validate_integration(PG_FUNCTION_ARGS)
 {
@@ -129,6 +135,7 @@ dt_validate_integration(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
+/* Replace an integration's URL, or remove it if "url" is NULL. */
 static void
 set_url(const char *name, const char *url)
 {

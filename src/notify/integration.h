@@ -1,12 +1,18 @@
 /*
  * integration.h
  *	  Notification integrations: where notifications go.
+ *
+ * An integration is a NOTIFY channel, the URL of a webhook, or both.  It is stored as a
+ * foreign server (catalog/foreign_server.h).  A URL often holds a secret, so it is not an
+ * option of the server, which every role can read.  It is kept in the server's user mapping
+ * for PUBLIC, which only the server's owner can read or change.
  */
 #ifndef DT_NOTIFY_INTEGRATION_H
 #define DT_NOTIFY_INTEGRATION_H
 
 #include "catalog/foreign_server.h"
 
+/* The kinds of event that an integration can subscribe to, with its option "events". */
 typedef enum Topic
 {
 	TOPIC_TASK_FAILED,
@@ -17,17 +23,20 @@ typedef enum Topic
 
 extern const ServerKind integration_kind;
 
-/* The name in a user's option, of an integration that the role may use. */
+/*
+ * Parse the value of an option that names an integration, and return the name.  Raises an
+ * error unless the integration exists and the role may use it.
+ */
 extern const char *integration_resolve(const char *text, Oid role);
 
-/* NULL if it has none. */
+/* The integration's NOTIFY channel and its URL; NULL if it has none.  These check no privilege. */
 extern const char *integration_channel(const ForeignServer *server);
 extern const char *integration_url(const ForeignServer *server);
 
-/* Does it hear of the topic from the whole database? */
+/* Does the integration get every notification of this topic in the database? */
 extern bool integration_subscribes(const ForeignServer *server, Topic topic);
 
-/* Checks ownership, but not whether a task names it. */
+/* Drop an integration that the current user owns.  The caller checks that no task names it. */
 extern void integration_drop(const char *name, bool if_exists);
 
 #endif

@@ -19,40 +19,40 @@
 #include "notify/notify.h"
 #include "notify/webhook.h"
 
-/* Even if every byte is escaped, a payload stays under NOTIFY's 8000. */
+/* An error message is cut to this.  Even with every byte escaped, NOTIFY's limit of 8000 bytes is kept. */
 #define MAX_ERROR_BYTES 800
 
 static void
-add_key(StringInfo members, const char *key)
+add_key(StringInfo fields, const char *key)
 {
-	if (members->data == NULL)
-		initStringInfo(members);
-	appendStringInfo(members, "%s\"%s\": ", members->len > 0 ? ", " : "", key);
+	if (fields->data == NULL)
+		initStringInfo(fields);
+	appendStringInfo(fields, "%s\"%s\": ", fields->len > 0 ? ", " : "", key);
 }
 
 void
-notify_add_text(StringInfo members, const char *key, const char *value)
+notify_add_text(StringInfo fields, const char *key, const char *value)
 {
 	if (value == NULL)
 		return;
-	add_key(members, key);
-	escape_json(members, value);
+	add_key(fields, key);
+	escape_json(fields, value);
 }
 
 void
-notify_add_number(StringInfo members, const char *key, int64 value)
+notify_add_number(StringInfo fields, const char *key, int64 value)
 {
-	add_key(members, key);
-	appendStringInfo(members, INT64_FORMAT, value);
+	add_key(fields, key);
+	appendStringInfo(fields, INT64_FORMAT, value);
 }
 
 void
-notify_add_time(StringInfo members, const char *key, TimestampTz value)
+notify_add_time(StringInfo fields, const char *key, TimestampTz value)
 {
 	int utc = 0;
 
 	if (value != 0)
-		notify_add_text(members, key, JsonEncodeDateTime(NULL, TimestampTzGetDatum(value), TIMESTAMPTZOID, &utc));
+		notify_add_text(fields, key, JsonEncodeDateTime(NULL, TimestampTzGetDatum(value), TIMESTAMPTZOID, &utc));
 }
 
 static char *
@@ -69,9 +69,12 @@ compose_heading(const Notification *notification)
 	return heading.data;
 }
 
-/* A SQL_ASCII database holds any bytes, and a listener's session would fail on those that are not UTF-8. */
+/*
+ * In a SQL_ASCII database, replace each byte that is not valid UTF-8 by a question mark, in
+ * place.  Such a database holds any bytes, and a listener's session would fail on them.
+ */
 static char *
-mend_encoding(char *text)
+replace_invalid_utf8(char *text)
 {
 	int length = (int) strlen(text);
 
@@ -84,6 +87,7 @@ mend_encoding(char *text)
 	return text;
 }
 
+/* The whole text of a notification, with or without its error message. */
 static char *
 compose(const Notification *notification, const char *heading, bool with_error)
 {
@@ -94,9 +98,10 @@ compose(const Notification *notification, const char *heading, bool with_error)
 	appendStringInfoString(&details, notification->details.data);
 	if (with_error && error != NULL)
 		notify_add_text(&details, "errorMessage", pnstrdup(error, pg_mbcliplen(error, (int) strlen(error), MAX_ERROR_BYTES)));
-	return mend_encoding(psprintf("{%s, %s, \"messages\": [{%s}]}", heading, notification->subject.data, details.data));
+	return replace_invalid_utf8(psprintf("{%s, %s, \"messages\": [{%s}]}", heading, notification->subject.data, details.data));
 }
 
+/* Does the notification name this integration, and may the object's owner still use it? */
 static bool
 is_named(const Notification *notification, const ForeignServer *server)
 {
@@ -115,6 +120,7 @@ notify_send(const Notification *notification)
 	const char *heading = NULL;
 	ListCell *cell;
 
+	Assert(notification->subject.len > 0 && notification->details.len > 0);
 	foreach(cell, server_list(&integration_kind))
 	{
 		const ForeignServer *server = lfirst(cell);
@@ -125,7 +131,11 @@ notify_send(const Notification *notification)
 		if (heading == NULL)
 			heading = compose_heading(notification);
 
-		/* Any role can listen, so a channel gets an error's text only by its owner's choice. */
+		/*
+		 * An error message may quote rows.  Any role can listen to a channel, so a channel
+		 * gets the message only if the object's owner named this integration.  A webhook also
+		 * gets it if the integration's owner has the privileges of the object's owner.
+		 */
 		if (integration_channel(server) != NULL)
 			Async_Notify(integration_channel(server), compose(notification, heading, named));
 		if (integration_url(server) != NULL)

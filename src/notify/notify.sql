@@ -1,6 +1,8 @@
--- Numbers runs of tasks and graphs, and webhooks.
+-- Gives IDs to webhooks and to the runs of tasks and graphs; see private_table_next_id().
 CREATE SEQUENCE dynamic_tables._ids;
 
+-- The outbox: one row for each webhook that is yet to be delivered.  "due" is a
+-- timestamp, stored as a bigint so that private_table_scan_from() can seek it.
 CREATE MATERIALIZED VIEW dynamic_tables._webhooks AS
 SELECT NULL::oid AS integration,
 	NULL::bigint AS due,
@@ -32,6 +34,7 @@ CREATE FUNCTION dynamic_tables.drop_notification_integration(name text, if_exist
 	LANGUAGE c AS 'MODULE_PATHNAME', 'dt_drop_notification_integration';
 COMMENT ON FUNCTION dynamic_tables.drop_notification_integration IS 'drop a notification integration';
 
+-- pg_user_mappings hides the URL from roles that do not own the server.
 CREATE VIEW dynamic_tables.notification_integrations AS
 SELECT s.srvname::text COLLATE "default" AS name,
 	pg_catalog.pg_get_userbyid(s.srvowner)::text COLLATE "default" AS owner,

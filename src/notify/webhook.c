@@ -2,21 +2,24 @@
  * webhook.c
  *	  The outbox of webhooks, and their delivery.
  *
- * A webhook is stored in the transaction that records its event, and deleted
- * after it is answered.  So a crash can repeat one, but loses none.
+ * The outbox is the private table _webhooks.  A webhook is stored in the transaction that
+ * records its event, and is deleted after the request has been answered.  So a crash can
+ * repeat a webhook, but loses none.  After a failure that may pass, the webhook is stored
+ * again with a later due time.
  *
- * The stored text is a digest of the endpoint and then the JSON object.  By the
- * digest an integration finds its webhooks when pg_upgrade has changed its OID.
- * Version 0.1.0 stored none.
+ * The stored text is a hash of the integration's URL, in decimal digits, and then the JSON
+ * object.  The hash lets a webhook find its integration again when pg_upgrade has changed that
+ * integration's OID.  Version 0.1.0 stored no hash.
  */
 #include "postgres.h"
 
 #include "common/hashfn.h"
 #include "mb/pg_wchar.h"
+#include "miscadmin.h"
 #include "utils/timestamp.h"
 
-#include "catalog/scheduler_signal.h"
 #include "catalog/private_table.h"
+#include "catalog/scheduler_signal.h"
 #include "notify/integration.h"
 #include "notify/webhook.h"
 #include "util/attempt.h"
@@ -24,12 +27,13 @@
 #include "util/settings.h"
 
 #define MAX_ATTEMPTS 5
-#define FIRST_RETRY_MS 500
-#define TURN_MS 1000
+#define FIRST_RETRY_MS 500	  /* doubled after each further attempt */
+#define DELIVERY_TIME_MS 1000 /* after this, the worker is free for another job */
 
-/* This bounds the outbox of an endpoint that is slower than its events. */
+/* A webhook that is overdue by this much is given up, which bounds the outbox of a slow endpoint. */
 #define MAX_AGE (24 * USECS_PER_HOUR)
 
+/* The columns of _webhooks. */
 enum
 {
 	WEBHOOK_INTEGRATION,
@@ -44,13 +48,13 @@ typedef struct Webhook
 	Oid integration;
 	TimestampTz due;
 	int64 id;
-	int attempts;
-	const char *payload;
+	int attempts;		 /* that have failed */
+	const char *payload; /* the JSON object alone */
 } Webhook;
 
-/* Empty if the integration is gone or has no URL. */
+/* The hash of an integration's URL, as text.  Empty if the integration is gone or has no URL. */
 static const char *
-endpoint_digest(Oid integration)
+url_hash(Oid integration)
 {
 	const ForeignServer *server = GetForeignServerExtended(integration, FSV_MISSING_OK);
 	const char *url = server != NULL ? integration_url(server) : NULL;
@@ -59,7 +63,7 @@ endpoint_digest(Oid integration)
 }
 
 static void
-store(const Webhook *webhook)
+insert_webhook(const Webhook *webhook)
 {
 	PrivateRow row = {0};
 
@@ -67,7 +71,7 @@ store(const Webhook *webhook)
 	row.values[WEBHOOK_DUE] = Int64GetDatum(webhook->due);
 	row.values[WEBHOOK_ID] = Int64GetDatum(webhook->id);
 	row.values[WEBHOOK_ATTEMPTS] = Int32GetDatum(webhook->attempts);
-	private_table_set_text(&row, WEBHOOK_PAYLOAD, psprintf("%s%s", endpoint_digest(webhook->integration), webhook->payload));
+	private_table_set_text(&row, WEBHOOK_PAYLOAD, psprintf("%s%s", url_hash(webhook->integration), webhook->payload));
 	private_table_insert(PRIVATE_WEBHOOKS, &row);
 }
 
@@ -76,10 +80,15 @@ webhook_enqueue(Oid integration, const char *payload)
 {
 	Webhook webhook = {integration, GetCurrentTimestamp(), private_table_next_id(), 0, payload};
 
-	store(&webhook);
+	Assert(payload[0] == '{');
+	insert_webhook(&webhook);
 	scheduler_signal_send(SCHEDULER_SIGNAL_WEBHOOKS);
 }
 
+/*
+ * The integration's webhook that is due first.  If there is none, "due" is DT_NOEND and
+ * "payload" is NULL.
+ */
 static Webhook
 read_first(Oid integration)
 {
@@ -97,15 +106,18 @@ read_first(Oid integration)
 	return webhook;
 }
 
-/* An integration with the endpoint that a stored text begins with; or InvalidOid. */
+/*
+ * The first of these ForeignServers whose URL has the hash that a stored text begins with; or
+ * InvalidOid.
+ */
 static Oid
 find_integration(const char *stored, List *integrations)
 {
-	const char *digest = pnstrdup(stored, strcspn(stored, "{"));
+	const char *hash = pnstrdup(stored, strcspn(stored, "{"));
 	ListCell *cell;
 
-	foreach(cell, digest[0] != '\0' ? integrations : NIL)
-		if (strcmp(digest, endpoint_digest(((const ForeignServer *) lfirst(cell))->serverid)) == 0)
+	foreach(cell, hash[0] != '\0' ? integrations : NIL)
+		if (strcmp(hash, url_hash(((const ForeignServer *) lfirst(cell))->serverid)) == 0)
 			return ((const ForeignServer *) lfirst(cell))->serverid;
 	return InvalidOid;
 }
@@ -140,7 +152,7 @@ webhook_next_due(Oid integration)
 }
 
 static void
-discard(const Webhook *webhook)
+delete_webhook(const Webhook *webhook)
 {
 	PrivateScan *scan = private_table_scan(PRIVATE_WEBHOOKS, webhook->integration);
 
@@ -154,12 +166,14 @@ discard(const Webhook *webhook)
 	private_table_end(scan);
 }
 
+/* No response, "Request Timeout", "Too Many Requests", or an error of the server. */
 static bool
 is_worth_retrying(long status)
 {
 	return status == 0 || status == 408 || status == 429 || status >= 500;
 }
 
+/* Log a failed attempt.  The caller has deleted the webhook; store it again if it is to be retried. */
 static void
 handle_failure(Webhook *webhook, const char *name, const HttpResponse *response)
 {
@@ -174,30 +188,34 @@ handle_failure(Webhook *webhook, const char *name, const HttpResponse *response)
 	if (!retry)
 		return;
 	webhook->due = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), FIRST_RETRY_MS << (webhook->attempts - 1));
-	store(webhook);
+	insert_webhook(webhook);
 }
 
 static void
-convert(void *text)
+convert_to_utf8(void *text)
 {
 	*(char **) text = pg_server_to_any(*(char **) text, (int) strlen(*(char **) text), PG_UTF8);
 }
 
-/* A character with no equivalent must not block the outbox. */
+/*
+ * Convert a payload to UTF-8.  If that fails, replace every byte outside ASCII by a question
+ * mark, since a character that has no equivalent must not block the outbox.
+ */
 static char *
 in_utf8(const char *payload)
 {
 	char *text = pstrdup(payload);
 
-	if (attempt_subtransaction(convert, &text) != NULL)
+	if (attempt_subtransaction(convert_to_utf8, &text) != NULL)
 		for (char *c = text; *c != '\0'; c++)
 			if (IS_HIGHBIT_SET(*c))
 				*c = '?';
 	return text;
 }
 
+/* Make one attempt to deliver a webhook, and update the outbox.  Returns whether it was delivered. */
 static bool
-post(Webhook *webhook, const char *name, const char *url)
+post_webhook(Webhook *webhook, const char *name, const char *url)
 {
 	HttpRequest request = {.url = url,
 						   .headers = list_make1("Content-Type: application/json"),
@@ -206,13 +224,13 @@ post(Webhook *webhook, const char *name, const char *url)
 	HttpResponse response;
 	bool delivered;
 
-	/* No snapshot or lock is held while another server takes its time. */
+	/* Hold no snapshot and no lock while waiting for the other server. */
 	transaction_commit();
 	response = http_post(&request);
 	transaction_begin();
 
 	delivered = response.status >= 200 && response.status < 300;
-	discard(webhook);
+	delete_webhook(webhook);
 	if (!delivered)
 		handle_failure(webhook, name, &response);
 	return delivered;
@@ -225,12 +243,13 @@ webhook_deliver(Oid integration)
 	const ForeignServer *server = GetForeignServerExtended(integration, FSV_MISSING_OK);
 	const char *url = server != NULL ? integration_url(server) : NULL;
 
+	Assert(MyBackendType == B_BG_WORKER);
 	if (url == NULL)
 	{
 		private_table_delete_all(PRIVATE_WEBHOOKS, integration);
 		return;
 	}
-	for (TimestampTz now = start; !TimestampDifferenceExceeds(start, now, TURN_MS); now = GetCurrentTimestamp())
+	for (TimestampTz now = start; !TimestampDifferenceExceeds(start, now, DELIVERY_TIME_MS); now = GetCurrentTimestamp())
 	{
 		Webhook webhook = read_first(integration);
 
@@ -240,9 +259,9 @@ webhook_deliver(Oid integration)
 		{
 			ereport(WARNING, (errmsg("a webhook of notification integration \"%s\" is given up after waiting for a day",
 									 server->servername)));
-			discard(&webhook);
+			delete_webhook(&webhook);
 		}
-		else if (!post(&webhook, server->servername, url))
+		else if (!post_webhook(&webhook, server->servername, url))
 			return;
 	}
 }

@@ -7,17 +7,24 @@
 
 #include "datatype/timestamp.h"
 
+/* Put a JSON object in the integration's outbox, and have the scheduler told of it on commit. */
 extern void webhook_enqueue(Oid integration, const char *payload);
 
-/* After pg_upgrade, put each webhook under the new OID of its integration. */
+/*
+ * After pg_upgrade, which gives foreign servers new OIDs, move each waiting webhook to an
+ * integration that has its URL.  If there is none, warn and delete the webhook.
+ */
 extern void webhook_adopt_upgraded(void);
 
-/* When the integration next has one to deliver; DT_NOEND if it has none. */
+/* When the integration's next webhook is due; DT_NOEND if its outbox is empty. */
 extern TimestampTz webhook_next_due(Oid integration);
 
 /*
- * Deliver the integration's due webhooks for a moment, or until one fails.
- * For one worker at a time, in a transaction from transaction_begin().
+ * Deliver the integration's due webhooks in order, for about a second or until one fails.  If
+ * the integration is gone or has no URL, empty its outbox instead.
+ *
+ * Only one worker at a time may do this for an integration.  It must be in a transaction from
+ * transaction_begin(), which is committed and begun anew around each request.
  */
 extern void webhook_deliver(Oid integration);
 
