@@ -18,6 +18,7 @@
 #include "catalog/access.h"
 #include "notify/integration.h"
 #include "util/http.h"
+#include "util/run_utility.h"
 
 PG_FUNCTION_INFO_V1(dt_validate_integration);
 PG_FUNCTION_INFO_V1(dt_create_notification_integration);
@@ -142,9 +143,9 @@ set_url(const char *name, const char *url)
 	const ForeignServer *server = server_find(&integration_kind, name, true);
 
 	if (server != NULL && integration_url(server) != NULL)
-		catalog_execute(psprintf("DROP USER MAPPING FOR PUBLIC SERVER %s", quote_identifier(name)));
+		run_utility_sql(psprintf("DROP USER MAPPING FOR PUBLIC SERVER %s", quote_identifier(name)));
 	if (url != NULL)
-		catalog_execute(psprintf("CREATE USER MAPPING FOR PUBLIC SERVER %s OPTIONS (url %s)", quote_identifier(name),
+		run_utility_sql(psprintf("CREATE USER MAPPING FOR PUBLIC SERVER %s OPTIONS (url %s)", quote_identifier(name),
 								 quote_literal_cstr(url)));
 }
 
