@@ -1,4 +1,4 @@
--- One row: how far the log has got.
+-- One row: the epoch of the change log, and the WAL position that it has reached.  See capture/slot.h.
 CREATE MATERIALIZED VIEW dynamic_tables._capture AS
 SELECT NULL::oid AS database,
 	NULL::bigint AS system_identifier,
@@ -9,7 +9,7 @@ SELECT NULL::oid AS database,
 WITH NO DATA;
 CREATE UNIQUE INDEX _capture_key ON dynamic_tables._capture (database);
 
--- The relations whose changes are logged.
+-- The tracked relations, each with the replica identity that it gets back when its tracking stops.
 CREATE MATERIALIZED VIEW dynamic_tables._sources AS
 SELECT NULL::oid AS source,
 	NULL::"char" AS former_identity

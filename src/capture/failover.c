@@ -2,15 +2,16 @@
  * failover.c
  *	  Keep the slot fit for a standby to take over.
  *
- * The log, the offsets and the stored position reach a standby through the WAL,
- * so wherever replay ends they agree with each other and with the tables.  No
- * transaction ID in them can be used again: each is older than some commit
- * record that was replayed.  Only the copy of the slot travels apart.
+ * The log, the offsets and the stored position reach a standby through the WAL, so
+ * wherever replay ends they agree with each other and with the tables.  No transaction ID
+ * in them can be assigned again after a promotion, since each is older than some commit
+ * record that was replayed.  Only the copy of the slot reaches the standby by another way.
  *
- * A copy that is behind the stored position is harmless, as decoding skips to
- * that position.  One that is ahead is a gap.  PostgreSQL copies a position
- * once the standby has the WAL up to it, but the commit that stored the position
- * lies further on.  So the slot waits until the standbys have that commit too.
+ * A copy that is behind the stored position is harmless, as decoding skips to that
+ * position.  A copy that is ahead of it means lost changes.  PostgreSQL copies a confirmed
+ * position once the standby has the WAL up to that position, but the commit that stored
+ * the position lies further on.  So we do not confirm a position until the standbys have
+ * that commit too.
  */
 #include "postgres.h"
 
@@ -23,10 +24,13 @@
 #include "compat.h"
 #include "internals/slot_flags.h"
 
-/* A standby that is gone must not get the slot invalidated on the primary. */
+/*
+ * After so long we confirm anyway: a standby that is gone must not get the slot
+ * invalidated on the primary.
+ */
 #define STANDBY_PATIENCE_MS 60000
 
-/* A stored position that the standbys may not know of yet. */
+/* A stored position that waits to be confirmed until the standbys have received its commit. */
 static struct
 {
 	XLogRecPtr position;
@@ -45,6 +49,8 @@ failover_confirmable(XLogRecPtr stored)
 {
 	XLogRecPtr flushed = GetFlushRecPtr(NULL);
 
+	Assert(MyReplicationSlot != NULL && pending.position <= stored);
+
 	if (standbys_have_received(flushed))
 		return stored;
 	if (pending.position <= MyReplicationSlot->data.confirmed_flush)
@@ -60,9 +66,9 @@ failover_confirmable(XLogRecPtr stored)
 }
 
 /*
- * A new copy is of no use until the slot has caught up with the standby's own
- * catalog horizon, which the standby reports through its physical slot.  In a
- * quiet database nothing else would move the slot there.
+ * A standby's new copy is of no use until the slot's catalog_xmin has caught up with the
+ * standby's own, which the standby reports through its physical slot.  In a quiet database
+ * nothing else would advance our slot that far.
  */
 bool
 failover_is_awaited(XLogRecPtr stored)

@@ -2,12 +2,13 @@
  * missed_writes.c
  *	  Writes to tracked tables that a new slot came too late for.
  *
- * What a transaction wrote before the slot was made is never decoded.  For a
- * table whose tracking starts later, that does no harm: tracking waits for the
- * table's writers, so every consumer's first snapshot sees their writes.  But a
- * table can be tracked already, as when the last slot was lost.  Each of its open
- * writers then gets a lost change in the log.  A dynamic table that did not see
- * that writer rebuilds when it ends.  A stream cannot, so it waits before it starts.
+ * What a transaction wrote before the slot was made is never decoded.  For a table whose
+ * tracking starts later, that does no harm: the start of tracking waits for the table's
+ * writers, so every consumer's first snapshot sees their writes.  But a table can be
+ * tracked already, as when the previous slot was lost.  Each of its open writers then gets
+ * a lost change in the log.  A dynamic table whose offset does not cover that writer
+ * rebuilds once the writer has ended.  A stream cannot rebuild, so its creation waits for
+ * the writer: see writers_await_undecoded().
  */
 #include "postgres.h"
 
@@ -23,7 +24,7 @@
 #include "changelog/log.h"
 #include "compat.h"
 
-/* The top-level transactions that are running, as OIDs. */
+/* The IDs of the running top-level transactions, in a list of OIDs. */
 static List *
 list_running_xids(void)
 {
@@ -47,7 +48,11 @@ written_table(const LockInstanceData *lock)
 	return lock->locktag.locktag_field2;
 }
 
-/* Which of some transactions holds a lock?  Each holds one on its own ID.  A prepared one has no process. */
+/*
+ * Which of the transactions "xids" holds a lock?  Each transaction holds a lock on its own
+ * ID, so look for that lock of the same holder.  A prepared transaction has no process,
+ * and is matched by its virtual transaction ID.
+ */
 static TransactionId
 find_holder(const LockData *all, const LockInstanceData *lock, List *xids)
 {
@@ -63,6 +68,7 @@ find_holder(const LockData *all, const LockInstanceData *lock, List *xids)
 	return InvalidTransactionId;
 }
 
+/* Append a batch with one lost change to a table's log. */
 static void
 log_loss(Oid relid, TransactionId xid, XLogRecPtr position, int64 batch_number)
 {
@@ -74,7 +80,10 @@ log_loss(Oid relid, TransactionId xid, XLogRecPtr position, int64 batch_number)
 	batch_free(&batch);
 }
 
-/* Is it a table whose changes are decoded?  A dynamic table logs its own, and numbers their batches itself. */
+/*
+ * Is the relation a tracked base table?  A dynamic table logs its own changes, and numbers
+ * their batches itself.
+ */
 static bool
 is_decoded(Oid relid, List *tracked)
 {
@@ -87,6 +96,8 @@ missed_writes_log(XLogRecPtr position, int64 *next_batch)
 	List *xids = list_running_xids();
 	List *tracked = tracking_candidates();
 	const LockData *all = GetLockStatusData();
+
+	Assert(IsTransactionState() && !XLogRecPtrIsInvalid(position));
 
 	for (int i = 0; i < all->nelements; i++)
 	{

@@ -8,8 +8,9 @@
 #include "access/xlogdefs.h"
 
 /*
- * Log as lost, at a position before the slot's start, what open transactions
- * have written to tracked tables.  Call it once the start record is written.
+ * Log a lost change for each open transaction and each tracked table that it has locked
+ * for writing.  Call this once a new slot's start record is written, with a position
+ * before that record.  The batches are numbered from *next_batch, which is advanced.
  */
 extern void missed_writes_log(XLogRecPtr position, int64 *next_batch);
 

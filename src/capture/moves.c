@@ -13,7 +13,10 @@
 #include "compat.h"
 #include "internals/partition_move.h"
 
-/* Such a trigger can discard the row or insert others first, and then the next insert is not the move's. */
+/*
+ * A BEFORE INSERT row trigger can discard the moved row or insert other rows first, and
+ * then the insert that follows the delete is not the move's.
+ */
 static bool
 may_intercept_inserts(Relation relation)
 {
@@ -23,8 +26,8 @@ may_intercept_inserts(Relation relation)
 Oid
 moves_follow(const ReorderBufferTXN *transaction, Relation relation, const ReorderBufferChange *change)
 {
-	static TransactionId mover;
-	static Oid left;
+	static TransactionId mover; /* the transaction that last deleted a row to move it */
+	static Oid left; /* that row's partition, if the delete was the previous change */
 	Oid origin = transaction->xid == mover ? left : InvalidOid;
 	HeapTuple old_row;
 

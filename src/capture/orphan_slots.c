@@ -1,9 +1,9 @@
 /*
  * orphan_slots.c
- *	  Our slots where no capture worker will use them.
+ *	  Drop or hide our replication slots where no capture worker will use them.
  *
- * Nobody asked for these slots, so nobody will think of them.  Left alone, one
- * would keep WAL until the disk is full, and stand in the way of pg_upgrade.
+ * No administrator created these slots, so none will think of dropping them.  Left alone,
+ * one would keep WAL until the disk is full, and stand in the way of pg_upgrade.
  */
 #include "postgres.h"
 
@@ -23,7 +23,7 @@ is_ours(const ReplicationSlot *slot)
 	return slot->in_use && SlotIsLogical(slot) && strcmp(NameStr(slot->data.plugin), EXTENSION_NAME) == 0;
 }
 
-/* Copies of them. */
+/* Copies of our slots, of all databases. */
 static List *
 list_slots(void)
 {
@@ -45,6 +45,7 @@ list_slots(void)
 	return slots;
 }
 
+/* Drop a slot and log the reason, unless a process has acquired it.  Returns whether it was dropped. */
 static bool
 drop_if_idle(const ReplicationSlot *slot, const char *reason)
 {
@@ -58,8 +59,9 @@ drop_if_idle(const ReplicationSlot *slot, const char *reason)
 }
 
 /*
- * Being a standby is not enough, since failover managers start a primary as one
- * and then promote it.  It has to follow another server, on a later timeline.
+ * Being a standby is not enough, since failover managers start a primary as a standby and
+ * then promote it.  The server has to be streaming from another, on a later timeline than
+ * the slot's position.
  */
 void
 orphan_slots_drop_superseded(void)
@@ -110,10 +112,10 @@ orphan_slots_drop_unserved(Oid database)
 }
 
 /*
- * From 17 on, pg_upgrade carries slots over, and refuses one that is behind any
- * commit.  Ours always is: behind the commit that stored its position.  It would
- * be of no use in the new cluster, and pg_upgrade passes over temporary slots.
- * Nothing writes this to disk, so after --check the old cluster still has it.
+ * From 17 on, pg_upgrade carries slots over, and refuses a slot that is behind any commit.
+ * Ours always is: it is behind the commit that stored its position.  It would be of no use
+ * in the new cluster, so we show it as temporary, which pg_upgrade passes over.  Nothing
+ * writes that to disk, so after pg_upgrade --check the old cluster still has the slot.
  */
 void
 orphan_slots_hide_from_upgrade(void)

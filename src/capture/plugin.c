@@ -1,10 +1,15 @@
 /*
  * plugin.c
- *	  The logical decoding output plugin.
+ *	  The logical decoding output plugin, which puts the changes of tracked tables into the spool.
  *
- * It runs only in the capture worker and calls no code of any user or type:
- * rows are copied as bytes.  What it cannot log it reports as lost, so that no
- * table's change can stop the capture of the others.
+ * The plugin runs only in the capture worker, inside a round's transaction.  PostgreSQL
+ * calls it for one committed transaction after another, in the order of their commits, in
+ * a subtransaction and under a historic snapshot.  The relation that a callback gets is
+ * open but not locked, and is described as it was at the time of the change.
+ *
+ * No code of any user or data type is called: rows are copied as bytes.  A change that
+ * cannot be logged is logged as CHANGE_LOST, so that no table can stop the capture of the
+ * others.
  */
 #include "postgres.h"
 
@@ -20,6 +25,7 @@
 #include "compat.h"
 #include "internals/replication_origin.h"
 
+/* While a large transaction is decoded, those who wait for capture are told of progress this often. */
 #define CHANGES_PER_HEARTBEAT 4096
 
 PGDLLEXPORT void _PG_output_plugin_init(OutputPluginCallbacks *callbacks);
@@ -30,12 +36,15 @@ typedef struct DeformedRow
 	bool nulls[MaxHeapAttributeNumber];
 } DeformedRow;
 
-static MemoryContext change_context;
-static Spool *current_spool;
-static bool decoded_any;
-static uint64 current_xid;
+static MemoryContext change_context; /* reset after each change; NULL except in the capture worker */
+static Spool *current_spool; /* NULL between rounds */
+static bool decoded_any; /* since plugin_attach() */
+static uint64 current_xid; /* the transaction that is being decoded, with its epoch */
 
-/* The captured tables that the current transaction wrote without REPLICA IDENTITY FULL, in TopMemoryContext. */
+/*
+ * OIDs of the tracked tables that the current transaction wrote without REPLICA IDENTITY
+ * FULL, in TopMemoryContext.
+ */
 static List *without_identity;
 
 void
@@ -47,6 +56,8 @@ plugin_enable(void)
 void
 plugin_attach(Spool *spool)
 {
+	Assert(change_context != NULL && current_spool == NULL);
+
 	current_spool = spool;
 	decoded_any = false;
 }
@@ -68,10 +79,14 @@ on_startup(LogicalDecodingContext *context, OutputPluginOptions *options, bool i
 				 errhint("Use another plugin, such as pgoutput.")));
 	options->output_type = OUTPUT_PLUGIN_BINARY_OUTPUT;
 
-	/* A pipe's tables pass for copies that ALTER TABLE is filling, and may be sources. */
+	/*
+	 * A pipe's tables may be sources.  They have pg_class.relrewrite set, for which
+	 * decoding would skip them.
+	 */
 	options->receive_rewrites = true;
 }
 
+/* Skip the rows that the extension wrote to its private tables and to dynamic tables. */
 static bool
 on_filter_origin(LogicalDecodingContext *context, RepOriginId origin)
 {
@@ -81,13 +96,16 @@ on_filter_origin(LogicalDecodingContext *context, RepOriginId origin)
 static void
 on_begin(LogicalDecodingContext *context, ReorderBufferTXN *transaction)
 {
+	Assert(current_spool != NULL);
+
 	decoded_any = true;
 	current_xid = xid_with_epoch(transaction->xid);
 }
 
 /*
- * A table may have got its identity while this transaction was open.  Older minor
- * releases would keep the former one cached, and every later update would be lost.
+ * A table may have got REPLICA IDENTITY FULL while the decoded transaction was open.
+ * Older minor releases would keep the former identity cached, and every later update would
+ * be logged as lost.
  */
 static void
 on_commit(LogicalDecodingContext *context, ReorderBufferTXN *transaction, XLogRecPtr lsn)
@@ -101,8 +119,10 @@ on_commit(LogicalDecodingContext *context, ReorderBufferTXN *transaction, XLogRe
 }
 
 /*
- * A row with every column and no TOAST pointer, or NULL if there can be none.
- * Values that an update left out of line come from the old row, which has them.
+ * Return a decoded row with every column and no TOAST pointer, which may be "row" itself.
+ * Returns NULL if "row" is NULL, is too wide to log, or lacks a value.  The WAL omits a
+ * TOASTed value that an update did not change, so that is taken from "old_row", which has
+ * been completed already or is NULL.
  */
 static HeapTuple
 complete_row(TupleDesc desc, HeapTuple row, HeapTuple old_row)
@@ -132,6 +152,11 @@ complete_row(TupleDesc desc, HeapTuple row, HeapTuple old_row)
 	return batch_form_row(desc, new.values, new.nulls);
 }
 
+/*
+ * Add an insert, update or delete to the spool, or a lost change if a row that it needs is
+ * not to be had.  "moved_from" is the partition out of which an update moved an inserted
+ * row, or InvalidOid.
+ */
 static void
 spool_change(Relation relation, ReorderBufferChange *change, Oid moved_from)
 {
@@ -156,7 +181,10 @@ spool_change(Relation relation, ReorderBufferChange *change, Oid moved_from)
 		spool_add(current_spool, relation, kind, current_xid, change->lsn, old_row, new_row);
 }
 
-/* A dynamic table logs its own changes. */
+/*
+ * Are the relation's decoded changes logged?  Those of a tracked dynamic table are not,
+ * since its refreshes log them.
+ */
 static bool
 is_captured(Relation relation)
 {

@@ -7,13 +7,16 @@
 
 #include "capture/spool.h"
 
-/* Call before making a decoding context: other processes are refused. */
+/* Call before creating a decoding context.  The plugin refuses to run in a process that has not. */
 extern void plugin_enable(void);
 
 /* Send the changes that are decoded from now on to a spool. */
 extern void plugin_attach(Spool *spool);
 
-/* Returns whether anything was decoded, and so has left old catalog entries. */
+/*
+ * Stop using the spool.  Returns whether any transaction was decoded meanwhile, which may
+ * have left old catalog rows in the caches.
+ */
 extern bool plugin_detach(void);
 
 #endif

@@ -2,9 +2,14 @@
  * slot.c
  *	  The database's replication slot, and the stored position that it follows.
  *
- * The stored position is the truth, since it commits with the log.  A slot
- * that is missing, invalidated or ahead of it means that changes are gone.
- * A new epoch then tells every offset that it points into nothing.
+ * The position in _capture commits with the log, so it alone tells how far the log goes.
+ * The slot only keeps the WAL and the catalog rows that decoding needs from there on, and
+ * may lag behind.
+ *
+ * If the slot is missing, invalidated or ahead of the stored position, changes are gone.
+ * Capture then makes a new slot and begins a new "epoch".  Each offset notes the epoch of
+ * the log that it points into, so its consumer finds out: a dynamic table rebuilds, and a
+ * stream is stale.
  */
 #include "postgres.h"
 
@@ -28,10 +33,11 @@
 #include "catalog/private_table.h"
 #include "changelog/offset.h"
 #include "compat.h"
+#include "internals/replication_origin.h"
 #include "util/attempt.h"
 #include "util/settings.h"
-#include "internals/replication_origin.h"
 
+/* The columns of _capture. */
 enum
 {
 	CAPTURE_DATABASE,
@@ -42,6 +48,7 @@ enum
 	CAPTURE_TABLESPACE
 };
 
+/* The name of this database's slot, in a static buffer. */
 static const char *
 slot_name(void)
 {
@@ -64,7 +71,7 @@ slot_drop(void)
 		ReplicationSlotDrop(slot_name(), false);
 }
 
-/* The epoch is 0 if there is no state, or it came from another database. */
+/* Read the row of _capture.  The epoch is 0 if there is no row, or if another database stored it. */
 static CaptureState
 read_state(void)
 {
@@ -114,7 +121,10 @@ slot_store_state(const CaptureState *state)
 	private_table_put(PRIVATE_CAPTURE, &row);
 }
 
-/* The row stays, as its database and cluster are how a copy is recognized. */
+/*
+ * A row stays in _capture, since its database and system identifier are how a copy of this
+ * database is recognized.
+ */
 void
 slot_discard(void)
 {
@@ -127,7 +137,10 @@ slot_discard(void)
 	slot_store_state(&(CaptureState){.next_batch = state.next_batch});
 }
 
-/* pg_resetwal, or a hand in pg_wal, takes files without a word to the slots. */
+/*
+ * Is the WAL segment with this position in pg_wal?  pg_resetwal, or someone who deletes
+ * files, removes segments without invalidating any slot.
+ */
 static bool
 wal_is_kept_from(XLogRecPtr position)
 {
@@ -148,11 +161,16 @@ wal_is_kept_from(XLogRecPtr position)
 	return found;
 }
 
-/* Returns NULL with the slot acquired, or else why it is of no use. */
+/*
+ * Acquire the existing slot and return NULL, if it can go on from "state".  Otherwise
+ * return a sentence that says why not, with no slot acquired.
+ */
 static const char *
 acquire_existing(const CaptureState *state)
 {
 	const char *problem = NULL;
+
+	Assert(MyReplicationSlot == NULL);
 
 	if (!slot_exists())
 		return "The slot is missing.";
@@ -206,10 +224,16 @@ create_slot(void)
 	return start;
 }
 
+/*
+ * Replace the slot by a new one, which stays acquired, and store the state of a new epoch
+ * that starts where the slot does.
+ */
 static void
 begin_epoch(CaptureState *state)
 {
 	ErrorContextCallback scope;
+
+	Assert(IsTransactionState() && MyReplicationSlot == NULL);
 
 	slot_claim_room();
 	slot_drop();
@@ -228,6 +252,8 @@ slot_acquire(Oid extension)
 {
 	CaptureState state;
 	const char *problem;
+
+	Assert(!IsTransactionState());
 
 	transaction_begin();
 	state = read_state();

@@ -7,39 +7,49 @@
 
 #include "access/xlogdefs.h"
 
+/* The one row of _capture. */
 typedef struct CaptureState
 {
-	uint64 epoch;
-	XLogRecPtr position; /* commits before it are in the log, and no others */
-	int64 next_batch;
+	uint64 epoch; /* names one unbroken run of the log; 0 for none */
+	XLogRecPtr position; /* the commits before this are in the log, and no others */
+	int64 next_batch; /* the number of the next batch, of whichever base table */
 	Oid tablespace; /* the database's when the position was stored */
 
-	/* Only read, never stored. */
-	bool is_stored;
-	bool is_foreign; /* it was stored by another database, of which this is a copy */
-	TransactionId stored_by;
+	/* These describe the row that was read, and are not stored. */
+	bool is_stored; /* there is a row */
+	bool is_foreign; /* another database stored it, of which this one is a copy */
+	TransactionId stored_by; /* the transaction that wrote it */
 } CaptureState;
 
+/* Has this database its replication slot, in whatever condition? */
 extern bool slot_exists(void);
 
 /*
- * Acquire the slot.  If it cannot carry on from the stored position, make a
- * new one and begin a new epoch.  Call it outside a transaction.
+ * Acquire the slot for the capture worker, and return the state to go on from.  If the
+ * slot cannot go on from the stored position, make a new one and begin a new epoch.  Call
+ * this outside a transaction.
  */
 extern CaptureState slot_acquire(Oid extension);
 
 /* Was the stored position made by another database, of which this is a copy? */
 extern bool slot_state_is_foreign(void);
 
-/* Whatever capture is doing: is the slot gone, or the stored position of another epoch? */
+/*
+ * Is the slot gone, or is the stored position of another epoch?  This does not depend on
+ * capture running.
+ */
 extern bool slot_has_lost_epoch(uint64 epoch);
 
+/* Write the row of _capture, in the transaction that appends the changes up to its position. */
 extern void slot_store_state(const CaptureState *state);
 
-/* Drop it if it exists, waiting for its user to let go. */
+/* Drop the slot if it exists, waiting for any process that has acquired it. */
 extern void slot_drop(void);
 
-/* Drop it and forget its position, so that any later slot begins a new epoch.  Capture must not be running. */
+/*
+ * Drop the slot and forget its position, so that any later slot begins a new epoch.
+ * Capture must not be running.
+ */
 extern void slot_discard(void);
 
 #endif

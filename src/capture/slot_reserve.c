@@ -2,12 +2,13 @@
  * slot_reserve.c
  *	  Leave the server some of its replication slots.
  *
- * pg_basebackup, standbys and subscriptions need slots too, and each database
- * with a pipeline takes one.  The first database may take any that is free.
- * Further ones leave a fifth of max_replication_slots free.
+ * pg_basebackup, standbys and subscriptions need slots too, and each database with a
+ * dynamic table or a stream takes one.  The first such database may take any slot that is
+ * free.  Further ones leave a fifth of max_replication_slots free, and at least one.
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "catalog/pg_extension.h"
 #include "miscadmin.h"
 #include "replication/slot.h"
@@ -19,6 +20,7 @@
 
 #define SERVER_SHARE_DIVISOR 5
 
+/* How many slots the second and further databases must leave free. */
 static int
 slots_left_free(void)
 {
@@ -61,6 +63,8 @@ slot_report_no_room(int level)
 void
 slot_claim_room(void)
 {
+	Assert(IsTransactionState());
+
 	LockSharedObject(ExtensionRelationId, InvalidOid, 1, ExclusiveLock);
 	if (!slot_has_room())
 		slot_report_no_room(ERROR);

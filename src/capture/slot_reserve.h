@@ -8,12 +8,13 @@
 /* Does this database have its slot, or may it make one? */
 extern bool slot_has_room(void);
 
-/* Say that it may not, at this error level. */
+/* Report, at this error level, that no slot can be spared for this database. */
 extern void slot_report_no_room(int level);
 
 /*
- * Raise that error unless it may.  Until the transaction ends, no other database
- * gets past this call, so two cannot both take the last slot that can be spared.
+ * Raise that error unless this database has its slot or may make one.  Until the
+ * transaction ends, no other database gets past this call, so two cannot both take the
+ * last slot that can be spared.
  */
 extern void slot_claim_room(void);
 

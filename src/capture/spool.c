@@ -1,9 +1,12 @@
 /*
  * spool.c
- *	  Hold decoded changes until they can be written to the log.
+ *	  Hold a round's decoded changes until they can be written to the log.
  *
- * An output plugin must not write, and a transaction is decoded whole.  Each
- * table has one open batch; closed ones go to a tuplestore, which spills.
+ * An output plugin must not write to tables, and a transaction of any size is decoded at
+ * once.  So the changes wait here, already packed into the batches that the log stores.
+ * Each table has at most one open batch, in memory.  A batch is closed when it is full or
+ * the table's row layout changes, and then goes to a tuplestore, which spills past
+ * work_mem.  The batches of one table keep their order.
  */
 #include "postgres.h"
 
@@ -19,9 +22,10 @@
 #include "capture/status.h"
 #include "changelog/log.h"
 
-/* Open batches together, past which all are closed. */
+/* When the open batches together have more bytes than this, all are closed. */
 #define MAX_OPEN_BYTES (8 * 1024 * 1024)
 
+/* The columns of a closed batch in the tuplestore. */
 enum
 {
 	SPOOLED_SOURCE,
@@ -33,16 +37,16 @@ enum
 typedef struct OpenBatch
 {
 	Oid relid;
-	BatchBuilder contents; /* zeroed while there is none */
+	BatchBuilder contents; /* zeroed while the table has no open batch */
 } OpenBatch;
 
 struct Spool
 {
 	MemoryContext context;
-	List *tracked;
-	HTAB *open;
-	Size open_bytes;
-	TupleDesc desc;
+	List *tracked; /* sorted OIDs */
+	HTAB *open; /* an OpenBatch for each table that has had a change */
+	Size open_bytes; /* of the changes in the open batches */
+	TupleDesc desc; /* of the rows in "closed" */
 	Tuplestorestate *closed;
 };
 
@@ -60,7 +64,10 @@ spool_create(List *tracked)
 	TupleDescInitEntry(spool->desc, SPOOLED_RUNS + 1, NULL, BYTEAOID, -1, 0);
 	TupleDescInitEntry(spool->desc, SPOOLED_CHANGES + 1, NULL, BYTEAOID, -1, 0);
 
-	/* Made here, its file outlives the subtransactions in which decoding runs. */
+	/*
+	 * Created here, the tuplestore belongs to the round's resource owner, so its file
+	 * outlives the subtransactions in which decoding runs.
+	 */
 	spool->closed = tuplestore_begin_heap(false, false, work_mem);
 	return spool;
 }
@@ -74,6 +81,7 @@ spool_wants(const Spool *spool, Oid relid)
 		   bsearch(&key, spool->tracked->elements, spool->tracked->length, sizeof(ListCell), oid_cmp) != NULL;
 }
 
+/* Move a table's open batch, if it has one, to the tuplestore. */
 static void
 close_batch(Spool *spool, OpenBatch *batch)
 {
@@ -86,10 +94,12 @@ close_batch(Spool *spool, OpenBatch *batch)
 	values[SPOOLED_RUNS] = PointerGetDatum(batch->contents.runs.data);
 	values[SPOOLED_CHANGES] = PointerGetDatum(batch->contents.changes.data);
 	tuplestore_putvalues(spool->closed, spool->desc, values, nulls);
+	Assert(spool->open_bytes >= (Size) batch->contents.changes.len);
 	spool->open_bytes -= batch->contents.changes.len;
 	batch_free(&batch->contents);
 }
 
+/* Close every open batch.  Returns the OIDs of all tables that have had a change in this spool. */
 static List *
 close_all_batches(Spool *spool)
 {
@@ -139,6 +149,8 @@ spool_write(Spool *spool, int64 *next_batch)
 {
 	List *relids = close_all_batches(spool);
 	TupleTableSlot *slot = MakeSingleTupleTableSlot(spool->desc, &TTSOpsMinimalTuple);
+
+	Assert(spool->open_bytes == 0);
 
 	while (tuplestore_gettupleslot(spool->closed, true, false, slot))
 	{

@@ -11,14 +11,24 @@
 
 typedef struct Spool Spool;
 
-/* For one transaction.  "tracked" is a sorted list of OIDs. */
+/*
+ * Create a spool for one round, in the current memory context and under the current
+ * resource owner.  "tracked" is a sorted list of OIDs, which must last as long as the
+ * spool.
+ */
 extern Spool *spool_create(List *tracked);
 
+/* Is the relation among the tracked ones? */
 extern bool spool_wants(const Spool *spool, Oid relid);
+
+/* Copy a change into the spool.  The rows are as batch_add() needs them. */
 extern void spool_add(Spool *spool, Relation relation, ChangeKind kind, uint64 xid, XLogRecPtr lsn,
 					  HeapTuple old_row, HeapTuple new_row);
 
-/* Append it all to the log and free it.  Returns the OIDs of the tables. */
+/*
+ * Append the spool's batches to the log, numbered from *next_batch, which is advanced.
+ * Returns the OIDs of the tables that had changes.  The spool cannot be used afterwards.
+ */
 extern List *spool_write(Spool *spool, int64 *next_batch);
 
 #endif

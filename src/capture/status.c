@@ -2,7 +2,13 @@
  * status.c
  *	  How far capture has got: publishing it, and waiting for it.
  *
- * The deadlock detector cannot see these waits, so each has its own end.
+ * The status lies in the database's entry in shared memory, under the LWLock
+ * shared_lock().  A process that waits for capture sleeps on that entry's condition
+ * variable.  It holds no LWLock meanwhile, but keeps its transaction's heavyweight locks.
+ *
+ * The deadlock detector cannot see such a wait.  So the worker advances a counter, the
+ * "heartbeat", whenever it makes progress, and a wait ends with an error if the heartbeat
+ * stands still for STALL_TIMEOUT_MS.
  */
 #include "postgres.h"
 
@@ -26,13 +32,18 @@
 
 #define STALL_MESSAGE "change capture is not making progress"
 
-typedef struct Waiter
+/* The state of one wait for capture. */
+typedef struct CaptureWaiter
 {
-	CaptureStatus status;
-	TimestampTz last_progress;
-	ConditionVariable *changed;
-} Waiter;
+	CaptureStatus status; /* as last read */
+	TimestampTz last_progress; /* when the heartbeat last moved, or the wait began */
+	ConditionVariable *changed; /* NULL while the database has no entry in shared memory */
+} CaptureWaiter;
 
+/*
+ * Copy this database's status, and set *changed to the condition variable that signals its
+ * changes, or to NULL.
+ */
 static CaptureStatus
 read_status(ConditionVariable **changed)
 {
@@ -56,10 +67,10 @@ capture_status(void)
 	return read_status(&changed);
 }
 
-static Waiter
+static CaptureWaiter
 begin_waiting(void)
 {
-	Waiter waiter = {.last_progress = GetCurrentTimestamp()};
+	CaptureWaiter waiter = {.last_progress = GetCurrentTimestamp()};
 
 	waiter.status = read_status(&waiter.changed);
 	return waiter;
@@ -88,10 +99,17 @@ capture_error_is_stall(const ErrorData *error)
 	return error->message_id != NULL && strcmp(error->message_id, STALL_MESSAGE) == 0;
 }
 
+/*
+ * Ask for capture to run, sleep until its status changes or RECHECK_MS have passed, and
+ * read the status again.  Raises an error if capture has stalled.  The caller loops, and
+ * then calls ConditionVariableCancelSleep().
+ */
 static void
-wait_for_news(Waiter *waiter)
+wait_for_change(CaptureWaiter *waiter)
 {
 	uint64 heartbeat = waiter->status.heartbeat;
+
+	Assert(!LWLockHeldByMe(shared_lock()));
 
 	if (!shared_request_capture())
 		report_stall(&waiter->status);
@@ -105,6 +123,7 @@ wait_for_news(Waiter *waiter)
 		report_stall(&waiter->status);
 }
 
+/* Is capture running for this installation of the extension, and not for one that was dropped? */
 static bool
 is_running_for(const CaptureStatus *status, Oid extension)
 {
@@ -115,9 +134,9 @@ uint64
 capture_await_epoch(void)
 {
 	Oid extension = installed_extension();
-	Waiter waiter;
+	CaptureWaiter waiter;
 
-	/* First, so that the slot of the epoch that is read next is not dropped as unused. */
+	/* This comes first, so that the slot of the epoch that we read next is not dropped as unused. */
 	shared_keep_database_served();
 	waiter = begin_waiting();
 	if (is_running_for(&waiter.status, extension))
@@ -127,7 +146,7 @@ capture_await_epoch(void)
 		return 0;
 
 	while (!is_running_for(&waiter.status, extension) && slot_has_room())
-		wait_for_news(&waiter);
+		wait_for_change(&waiter);
 	ConditionVariableCancelSleep();
 	return is_running_for(&waiter.status, extension) ? waiter.status.epoch : 0;
 }
@@ -156,7 +175,11 @@ capture_wal_end(void)
 {
 	XLogRecPtr position = GetXLogInsertRecPtr();
 
-	/* That is where the next record will start, which may be past a header. */
+	/*
+	 * That is where the next record will start.  If it is just past a page header, the
+	 * last record ended before the header, and that is as far as the WAL can be flushed or
+	 * decoded.
+	 */
 	if (XLogSegmentOffset(position, wal_segment_size) == SizeOfXLogLongPHD)
 		return position - SizeOfXLogLongPHD;
 	if (position % XLOG_BLCKSZ == SizeOfXLogShortPHD)
@@ -174,7 +197,7 @@ capture_request(XLogRecPtr position)
 bool
 capture_await(XLogRecPtr position, uint64 epoch)
 {
-	Waiter waiter = begin_waiting();
+	CaptureWaiter waiter = begin_waiting();
 	const CaptureStatus *status = &waiter.status;
 
 	if (status->position < position)
@@ -182,7 +205,7 @@ capture_await(XLogRecPtr position, uint64 epoch)
 
 	/* A worker that is restarted carries on with the same epoch. */
 	while (status->epoch == epoch && status->position < position)
-		wait_for_news(&waiter);
+		wait_for_change(&waiter);
 	ConditionVariableCancelSleep();
 	return status->epoch == epoch;
 }
@@ -211,10 +234,15 @@ capture_publish_phase(CapturePhase phase, Oid extension, uint64 epoch)
 	shared_wake(ROLE_SCHEDULER);
 }
 
-/* Going over the same WAL again, only to fail at the same place, is no progress. */
+/*
+ * A worker that follows a failed one shows no progress until it gets past the published
+ * position, since it may be decoding the same WAL only to fail at the same place.
+ */
 static void
-beat(CaptureStatus *status)
+advance_heartbeat(CaptureStatus *status)
 {
+	Assert(LWLockHeldByMeInMode(shared_lock(), LW_EXCLUSIVE));
+
 	if (status->last_error[0] == '\0')
 		status->heartbeat++;
 }
@@ -226,10 +254,12 @@ capture_publish_position(XLogRecPtr position)
 	CaptureStatus *status = &entry->capture;
 	bool awaited = status->position < status->awaited && position >= status->awaited;
 
+	Assert(!IsTransactionState());
+
 	if (position > status->position)
 		status->last_error[0] = '\0';
 	status->position = Max(status->position, position);
-	beat(status);
+	advance_heartbeat(status);
 	LWLockRelease(shared_lock());
 	ConditionVariableBroadcast(&entry->changed);
 	if (awaited)
@@ -258,6 +288,6 @@ capture_must_stop(void)
 void
 capture_heartbeat(void)
 {
-	beat(&shared_lock_own_database()->capture);
+	advance_heartbeat(&shared_lock_own_database()->capture);
 	LWLockRelease(shared_lock());
 }

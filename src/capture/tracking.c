@@ -2,9 +2,10 @@
  * tracking.c
  *	  Record which relations have their changes logged.
  *
- * A tracked table has a row in _sources and REPLICA IDENTITY FULL.  That is set
- * in pg_class directly: only writers look at it, so unlike ALTER TABLE this
- * need not lock out readers.  An identity index keeps its mark meanwhile.
+ * A tracked relation has a row in the private table _sources, and, unless it is a dynamic
+ * table, REPLICA IDENTITY FULL.  This file only keeps that record.
+ * source/tracking_start.c and source/tracking_stop.c decide when a row comes and goes, and
+ * advance shared_tracking_version() so that the capture worker reads the record again.
  */
 #include "postgres.h"
 
@@ -46,8 +47,10 @@ tracking_remember(Oid relid, char former_identity)
 }
 
 /*
- * A commit can be decoded before it is visible, hence the dirty scan.  That
- * could miss a row as it is updated, which the second scan then sees.
+ * A commit can be decoded before it is visible, so the first scan is under a dirty
+ * snapshot.  Logging a table whose tracking is then rolled back does no harm.  A dirty
+ * scan can miss a row that is being updated, which the second scan, under the latest
+ * snapshot, then sees.
  */
 List *
 tracking_candidates(void)

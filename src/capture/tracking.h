@@ -18,14 +18,25 @@ enum
 	SOURCE_FORMER_IDENTITY
 };
 
+/*
+ * Has the relation a row in _sources?  This sees all that has committed, whatever the
+ * transaction's snapshot.
+ */
 extern bool tracking_is_on(Oid relid);
 
-/* The replica identity that a table will get back; 0 if it is not tracked. */
+/* The replica identity that a table will get back when it is no longer tracked; 0 if it is not tracked. */
 extern char tracking_former_identity(Oid relid);
 
+/*
+ * Add or replace a relation's row in _sources.  This alone does not start tracking: see
+ * source/tracking_start.h.
+ */
 extern void tracking_remember(Oid relid, char former_identity);
 
-/* Those that are tracked, and those that an open transaction is starting to. */
+/*
+ * The sorted OIDs of the relations that are tracked, and of those that an open transaction
+ * has begun to track.
+ */
 extern List *tracking_candidates(void);
 
 #endif

@@ -1,9 +1,51 @@
 /*
  * worker.c
- *	  The capture worker: decode WAL into the change log, round after round.
+ *	  The capture worker, which decodes the WAL into the change log. Start reading this folder here.
  *
- * Readers wake it when they need it, and otherwise it polls gently.  Waking it
- * on every commit would cost most of a core.
+ * Each database with a dynamic table or a stream has one capture worker, which its
+ * scheduler starts (scheduler/capture_control.c).  The worker holds the database's
+ * replication slot and one decoding context for as long as it runs.  A committed change
+ * takes these steps to a result:
+ *
+ * 1. An application's transaction writes a tracked table (tracking.c) and commits.  It
+ *    runs no code of this folder, and takes only its usual locks.  The table has REPLICA
+ *    IDENTITY FULL, so the WAL has whole old rows.
+ * 2. The worker begins a "round", which is one transaction: run_round().  It takes
+ *    RowExclusiveLock on the private tables _capture, _change_log and _sources, or skips
+ *    the round if it would have to wait.  Beyond those it only reads system catalogs: it
+ *    never locks a source, and takes none of the locks of catalog/locks.h.
+ * 3. It decodes the flushed WAL.  At each commit record, PostgreSQL passes that
+ *    transaction's changes to our output plugin (plugin.c).  A plugin must not write, so
+ *    it puts the changes of tracked tables into the round's spool (spool.c).
+ * 4. The worker appends the spool's batches to the change log (changelog/log.c), and
+ *    stores in _capture the position that it has decoded to (slot.c).  The two commit
+ *    together, so no crash can skip or repeat a change.  That commit releases the round's
+ *    locks.
+ * 5. In shared memory, it stamps the tables that changed, which tells the scheduler that
+ *    their consumers have work.  Then it publishes its position, which wakes those who
+ *    wait for it (status.c).  Publishing takes the LWLock shared_lock() for a moment.
+ * 6. A refresh locks its dynamic table and sources, takes a snapshot, and waits until the
+ *    published position is past every commit that the snapshot sees (refresh/instant.c).
+ *    Then it reads the changes from the log.  A stream's reader does the same
+ *    (stream/range.c).  Both hold their locks while they wait, which is why capture must
+ *    never need a lock that conflicts with those.
+ *
+ * About once a second, between rounds, the worker confirms the stored position to the
+ * slot, so that PostgreSQL can remove the WAL before it.  Rounds commit asynchronously, so
+ * the WAL is flushed first.  These positions keep their order:
+ *
+ *	slot's confirmed_flush <= stored position <= decoded position
+ *
+ * The decoded position is the one that is published.  It runs ahead of the stored one only
+ * over commits that changed no tracked table, since storing it after every commit, our own
+ * included, would make an idle database write for ever.
+ *
+ * A new slot is decoded at once, without waiting for the transactions that are running,
+ * and is not confirmed until those have ended (internals/early_decoding.c).
+ *
+ * A process that needs capture wakes the worker, which otherwise polls.  Waking it at
+ * every commit would cost most of a core.  After an error the worker exits, and its
+ * successor goes on from the stored position.
  */
 #include "postgres.h"
 
@@ -33,36 +75,46 @@
 #include "catalog/private_table.h"
 #include "internals/early_decoding.h"
 #include "internals/partition_move.h"
+#include "internals/replication_origin.h"
 #include "util/attempt.h"
 #include "util/process.h"
-#include "internals/replication_origin.h"
 
+/* How long the worker sleeps when it has decoded all there is, unless it is woken. */
 #define POLL_MS 100
+
+/* The least time between two confirmations of the slot. */
 #define CONFIRM_MS 1000
+
+/* A round ends after this many bytes of WAL, so that consumers can have what is decoded so far. */
 #define WAL_PER_ROUND (8 * 1024 * 1024)
 
-/* More WAL than this is not just the echo of our own writes. */
+/* So many bytes of WAL cannot be just our own writes, and are worth moving the slot for. */
 #define NOTABLE_WAL (1024 * 1024)
 
 PGDLLEXPORT void dt_capture_main(Datum argument);
 
-typedef struct Capture
+/* The worker's state.  Its lists are in TopMemoryContext. */
+typedef struct CaptureWorker
 {
-	Oid extension;
+	Oid extension; /* the worker exits if the installed extension gets another OID */
 	LogicalDecodingContext *decoding;
 	EarlyDecoding *early_decoding; /* NULL once the slot has been confirmed */
-	CaptureState stored;
-	XLogRecPtr flushed;	   /* how far the last finished round could see */
-	bool others_committed; /* since the stored position */
+	CaptureState stored; /* the row of _capture */
+	XLogRecPtr flushed; /* the flush position that the last complete round decoded to */
+	bool others_committed; /* another transaction has ended since the stored position */
 	List *own_commits;	   /* the XIDs of our rounds, until their commits are decoded */
-	TimestampTz confirmed_at;
-	List *tracked;
-	uint64 tracking_version;
-	uint64 invalidations_seen;
-	XLogRecPtr invalidations_end; /* the commits that sent those lie before this */
-} Capture;
+	TimestampTz confirmed_at; /* when we last tried to confirm the slot */
+	List *tracked; /* sorted OIDs of the relations whose changes are logged */
+	uint64 tracking_version; /* shared_tracking_version() when that list was read */
+	uint64 invalidations_seen; /* SharedInvalidMessageCounter at our last look */
+	XLogRecPtr invalidations_end; /* the commits that sent those invalidations lie before this */
+} CaptureWorker;
 
-/* The flush position can fall inside a record; the reader resumes later. */
+/*
+ * The WAL reader's callback.  It fails where PostgreSQL's would wait for WAL to be
+ * flushed, so that the round can end.  That may be in the middle of a record, which the
+ * next round reads again.
+ */
 static int
 read_flushed_page(XLogReaderState *reader, XLogRecPtr page, int length, XLogRecPtr record, char *buffer)
 {
@@ -72,13 +124,19 @@ read_flushed_page(XLogReaderState *reader, XLogRecPtr page, int length, XLogRecP
 }
 
 /*
- * This must happen inside a transaction.  Outside one, PostgreSQL flags the
- * process as decoding, and other snapshots then overlook its transactions.
+ * Create the decoding context, with its reader at the slot's restart_lsn.  Commits before
+ * the stored position are read again, but PostgreSQL does not pass them to the plugin.
+ *
+ * The context must be created inside a transaction.  Outside one, PostgreSQL flags the
+ * process as decoding, and other processes' snapshots then overlook its transactions.
  */
 static void
-open_decoding(Capture *capture)
+open_decoding(CaptureWorker *capture)
 {
 	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
+
+	Assert(MyReplicationSlot != NULL);
+	Assert(MyReplicationSlot->data.confirmed_flush <= capture->stored.position);
 
 	transaction_begin();
 	capture->decoding = CreateDecodingContext(capture->stored.position, NIL, false,
@@ -97,9 +155,13 @@ open_decoding(Capture *capture)
 	MemoryContextSwitchTo(caller);
 }
 
-/* Waiting here could make DROP EXTENSION the victim of a deadlock. */
+/*
+ * Lock the private tables that a round uses.  Returns false if that would mean waiting,
+ * which could make DROP EXTENSION the victim of a deadlock.  Exits if the extension has
+ * been dropped.
+ */
 static bool
-lock_storage(const Capture *capture)
+try_lock_private_tables(const CaptureWorker *capture)
 {
 	static const char *const names[] = {PRIVATE_CAPTURE, PRIVATE_LOG, PRIVATE_SOURCES};
 
@@ -113,9 +175,14 @@ lock_storage(const Capture *capture)
 	return true;
 }
 
-/* Whoever committed before "flushed" was read had entered its table by then. */
+/*
+ * Reread the list of tracked relations if it may have changed.  Call this after reading
+ * the flush position that the round decodes to.  A transaction that starts tracking
+ * advances the version before it commits, so the list then has every table whose tracking
+ * committed in that WAL.
+ */
 static void
-update_tracked(Capture *capture)
+update_tracked(CaptureWorker *capture)
 {
 	uint64 version = shared_tracking_version();
 	List *tracked;
@@ -132,14 +199,17 @@ update_tracked(Capture *capture)
 }
 
 /*
- * A commit is a reason to store the position, unless it is our own or belongs
- * to another database.  There it may be that of another capture worker, and
- * the two would answer each other's commits for ever.  So would the successive
- * workers of a database that takes turns: each decodes the commit that stored
- * the position, and again some of what lies before that position.
+ * At a record of a transaction's end, note whether it is a reason to store the position,
+ * so that the slot can advance.
+ *
+ * Our own commits are no reason, or storing would never end.  Nor are commits in other
+ * databases: one may be that of another capture worker, and the two would answer each
+ * other for ever.  So would the successive workers of a database that takes turns, since
+ * each decodes the commit that stored the position, and again some WAL before that
+ * position.
  */
 static void
-note_transaction_record(Capture *capture, XLogReaderState *reader)
+note_transaction_record(CaptureWorker *capture, XLogReaderState *reader)
 {
 	xl_xact_parsed_commit commit;
 
@@ -156,13 +226,19 @@ note_transaction_record(Capture *capture, XLogReaderState *reader)
 	}
 }
 
-/* Returns false if it stopped early, to let readers have what there is. */
+/*
+ * Decode the WAL up to "flushed" into the spool that the plugin has.  Returns false if it
+ * stopped early, after WAL_PER_ROUND.
+ */
 static bool
-decode_until(Capture *capture, XLogRecPtr flushed)
+decode_until(CaptureWorker *capture, XLogRecPtr flushed)
 {
 	XLogReaderState *reader = capture->decoding->reader;
 	XLogRecPtr pause_at = reader->EndRecPtr + WAL_PER_ROUND;
 	ResourceOwner owner = CurrentResourceOwner;
+
+	Assert(IsTransactionState());
+	Assert(!TransactionIdIsValid(GetTopTransactionIdIfAny()));
 
 	/* The reader allocates its buffers as it comes to need them. */
 	MemoryContext caller = MemoryContextSwitchTo(capture->decoding->context);
@@ -194,24 +270,30 @@ decode_until(Capture *capture, XLogRecPtr flushed)
 	return reader->EndRecPtr < pause_at;
 }
 
+/* The position before which every commit has been decoded, by this worker or an earlier one. */
 static XLogRecPtr
-decoded_position(const Capture *capture)
+decoded_position(const CaptureWorker *capture)
 {
 	return Max(capture->decoding->reader->EndRecPtr, capture->stored.position);
 }
 
+/* Has CONFIRM_MS passed since we last tried to confirm the slot? */
 static bool
-may_confirm(const Capture *capture)
+may_confirm(const CaptureWorker *capture)
 {
 	return TimestampDifferenceExceeds(capture->confirmed_at, GetCurrentTimestamp(), CONFIRM_MS);
 }
 
 /*
- * The slot can follow only a stored position.  Storing one writes WAL, which
- * must not be reason enough to store the next.
+ * Should the position be stored although there is no change to log?  The slot can be
+ * confirmed only to a stored position, so it would otherwise keep WAL for ever.  But
+ * storing writes WAL, which must not be reason enough to store again.  The reasons are
+ * another transaction's end, a standby that waits for the slot, and much WAL that the slot
+ * could let go.  A new slot instead needs the one position that allows its first
+ * confirmation.
  */
 static bool
-slot_should_advance(const Capture *capture)
+slot_should_advance(const CaptureWorker *capture)
 {
 	const ReplicationSlot *slot = MyReplicationSlot;
 
@@ -226,12 +308,13 @@ slot_should_advance(const Capture *capture)
 }
 
 /*
- * Decoding fills the caches with catalog rows as they once were.  They are as
- * good for our own writes, unless a round began before a change of the catalog
- * whose invalidation we have already had.
+ * Must the catalog caches be reset before the round writes?  Decoding fills them with
+ * catalog rows as they were at the decoded commits.  Those rows are as good as the present
+ * ones, unless the round began before a change of the catalogs whose invalidation we have
+ * already processed.
  */
 static bool
-caches_may_be_outdated(Capture *capture, XLogRecPtr round_start)
+caches_may_be_outdated(CaptureWorker *capture, XLogRecPtr round_start)
 {
 	if (capture->invalidations_seen != SharedInvalidMessageCounter)
 	{
@@ -241,12 +324,17 @@ caches_may_be_outdated(Capture *capture, XLogRecPtr round_start)
 	return round_start < capture->invalidations_end;
 }
 
-/* Append the spool to the log and store the position, if need be.  Returns the relations that changed. */
+/*
+ * Append the spool to the log, and store the position if anything was appended or the slot
+ * should advance.  Returns the OIDs of the tables that had changes.
+ */
 static List *
-write_round(Capture *capture, Spool *spool)
+write_round(CaptureWorker *capture, Spool *spool)
 {
 	ErrorContextCallback scope;
 	List *changed;
+
+	Assert(IsTransactionState() && !HistoricSnapshotActive());
 
 	undecoded_begin(&scope);
 	changed = spool_write(spool, &capture->stored.next_batch);
@@ -268,9 +356,12 @@ write_round(Capture *capture, Spool *spool)
 	return changed;
 }
 
-/* Returns false if the next round should follow at once. */
+/*
+ * Run one round, up to the flush position "flushed": steps 2 to 5 above.  Returns false if
+ * WAL is left that the next round should decode at once.
+ */
 static bool
-run_round(Capture *capture, XLogRecPtr flushed)
+run_round(CaptureWorker *capture, XLogRecPtr flushed)
 {
 	XLogRecPtr start = capture->decoding->reader->EndRecPtr;
 	Spool *spool;
@@ -279,7 +370,7 @@ run_round(Capture *capture, XLogRecPtr flushed)
 	bool finished;
 
 	transaction_begin();
-	if (!lock_storage(capture))
+	if (!try_lock_private_tables(capture))
 	{
 		transaction_commit();
 		return true;
@@ -295,6 +386,10 @@ run_round(Capture *capture, XLogRecPtr flushed)
 	changed = write_round(capture, spool);
 	transaction_commit();
 
+	/*
+	 * Stamp first: the scheduler takes a table without a new stamp for unchanged up to the
+	 * published position.
+	 */
 	foreach(cell, changed)
 		shared_stamp_change(lfirst_oid(cell));
 	capture_publish_position(decoded_position(capture));
@@ -305,7 +400,7 @@ run_round(Capture *capture, XLogRecPtr flushed)
 
 /* Confirm the slot for the first time, as soon as early decoding allows it. */
 static void
-try_to_end_early_decoding(Capture *capture)
+try_to_end_early_decoding(CaptureWorker *capture)
 {
 	XLogRecPtr end = early_decoding_end_position(capture->early_decoding);
 
@@ -322,8 +417,9 @@ try_to_end_early_decoding(Capture *capture)
 	capture->early_decoding = NULL;
 }
 
+/* Confirm the stored position to the slot, if that is due, and as far as standbys allow. */
 static void
-confirm_slot(Capture *capture)
+confirm_slot(CaptureWorker *capture)
 {
 	XLogRecPtr position;
 
@@ -336,13 +432,17 @@ confirm_slot(Capture *capture)
 	capture->confirmed_at = GetCurrentTimestamp();
 	if (XLogRecPtrIsInvalid(position))
 		return;
+	Assert(position <= capture->stored.position);
 	LogicalConfirmReceivedLocation(position);
 	ReplicationSlotMarkDirty();
 }
 
+/* Call between rounds, when the stored position has committed. */
 static void
-advance_slot(Capture *capture)
+advance_slot(CaptureWorker *capture)
 {
+	Assert(!IsTransactionState());
+
 	if (capture->early_decoding != NULL)
 		try_to_end_early_decoding(capture);
 	else
@@ -350,11 +450,12 @@ advance_slot(Capture *capture)
 }
 
 /*
- * The next capture worker has to decode again from the slot's restart_lsn.  That
- * moves only to a running-xacts record, which PostgreSQL writes every 15 seconds.
+ * Spare the next worker from decoding much WAL again, as it must from the slot's
+ * restart_lsn.  That moves only to a running-xacts record, which PostgreSQL writes every
+ * 15 seconds.  So write one now, decode it, and confirm.
  */
 static void
-prepare_to_rest(Capture *capture)
+prepare_to_stop(CaptureWorker *capture)
 {
 	if (decoded_position(capture) < MyReplicationSlot->data.restart_lsn + NOTABLE_WAL)
 		return;
@@ -364,11 +465,12 @@ prepare_to_rest(Capture *capture)
 	advance_slot(capture);
 }
 
+/* Acquire the slot, and run rounds until the scheduler tells the worker to stop. */
 static void
 run_capture(void)
 {
 	MemoryContext round_context = AllocSetContextCreate(TopMemoryContext, "capture round", ALLOCSET_DEFAULT_SIZES);
-	Capture capture = {0};
+	CaptureWorker capture = {0};
 
 	MemoryContextSwitchTo(round_context);
 	transaction_begin();
@@ -391,10 +493,14 @@ run_capture(void)
 		pgstat_report_stat(false);
 		process_sleep_until(TimestampTzPlusMilliseconds(GetCurrentTimestamp(), idle ? POLL_MS : 0));
 	}
-	prepare_to_rest(&capture);
+	prepare_to_stop(&capture);
 	capture_publish_phase(CAPTURE_RESTING, capture.extension, capture.stored.epoch);
 }
 
+/*
+ * At exit, publish that capture is down, unless it has stopped in good order until its
+ * database's next turn.
+ */
 static void
 mark_down(int code, Datum argument)
 {
@@ -408,6 +514,10 @@ mark_down(int code, Datum argument)
 	LWLockRelease(shared_lock());
 }
 
+/*
+ * The worker's entry point.  An error ends the process, and is first published for those
+ * who wait for capture.
+ */
 void
 dt_capture_main(Datum argument)
 {
