@@ -27,7 +27,7 @@ Oid
 moves_follow(const ReorderBufferTXN *transaction, Relation relation, const ReorderBufferChange *change)
 {
 	static TransactionId mover; /* the transaction that last deleted a row to move it */
-	static Oid left; /* that row's partition, if the delete was the previous change */
+	static Oid left;			/* that row's partition, if the delete was the previous change */
 	Oid origin = transaction->xid == mover ? left : InvalidOid;
 	HeapTuple old_row;
 

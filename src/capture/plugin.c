@@ -37,9 +37,9 @@ typedef struct DeformedRow
 } DeformedRow;
 
 static MemoryContext change_context; /* reset after each change; NULL except in the capture worker */
-static Spool *current_spool; /* NULL between rounds */
-static bool decoded_any; /* since plugin_attach() */
-static uint64 current_xid; /* the transaction that is being decoded, with its epoch */
+static Spool *current_spool;		 /* NULL between rounds */
+static bool decoded_any;			 /* since plugin_attach() */
+static uint64 current_xid;			 /* the transaction that is being decoded, with its epoch */
 
 /*
  * OIDs of the tracked tables that the current transaction wrote without REPLICA IDENTITY

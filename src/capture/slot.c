@@ -4,37 +4,17 @@
  *
  * The position in _capture commits with the log, so it alone tells how far the log goes.
  * The slot only keeps the WAL and the catalog rows that decoding needs from there on, and
- * may lag behind.
- *
- * If the slot is missing, invalidated or ahead of the stored position, changes are gone.
- * Capture then makes a new slot and begins a new "epoch".  Each offset notes the epoch of
- * the log that it points into, so its consumer finds out: a dynamic table rebuilds, and a
- * stream is stale.
+ * may lag behind.  epoch.c checks that the two fit together, and makes the slot.
  */
 #include "postgres.h"
 
-#include "access/transam.h"
-#include "access/xact.h"
 #include "access/xlog.h"
-#include "access/xlog_internal.h"
-#include "access/xlogutils.h"
 #include "miscadmin.h"
-#include "replication/logical.h"
 #include "replication/slot.h"
-#include "storage/fd.h"
-#include "storage/standby.h"
 #include "utils/pg_lsn.h"
-#include "utils/snapmgr.h"
 
-#include "capture/missed_writes.h"
 #include "capture/slot.h"
-#include "capture/slot_reserve.h"
-#include "capture/status.h"
 #include "catalog/private_table.h"
-#include "changelog/offset.h"
-#include "compat.h"
-#include "internals/replication_origin.h"
-#include "util/attempt.h"
 #include "util/settings.h"
 
 /* The columns of _capture. */
@@ -48,8 +28,7 @@ enum
 	CAPTURE_TABLESPACE
 };
 
-/* The name of this database's slot, in a static buffer. */
-static const char *
+const char *
 slot_name(void)
 {
 	static char name[NAMEDATALEN];
@@ -71,9 +50,8 @@ slot_drop(void)
 		ReplicationSlotDrop(slot_name(), false);
 }
 
-/* Read the row of _capture.  The epoch is 0 if there is no row, or if another database stored it. */
-static CaptureState
-read_state(void)
+CaptureState
+slot_read_state(void)
 {
 	PrivateScan *scan = private_table_scan(PRIVATE_CAPTURE, InvalidOid);
 	const Datum *values = scan->row.values;
@@ -98,13 +76,13 @@ read_state(void)
 bool
 slot_state_is_foreign(void)
 {
-	return read_state().is_foreign;
+	return slot_read_state().is_foreign;
 }
 
 bool
 slot_has_lost_epoch(uint64 epoch)
 {
-	return !slot_exists() || read_state().epoch != epoch;
+	return !slot_exists() || slot_read_state().epoch != epoch;
 }
 
 void
@@ -128,145 +106,11 @@ slot_store_state(const CaptureState *state)
 void
 slot_discard(void)
 {
-	CaptureState state = read_state();
+	CaptureState state = slot_read_state();
 
 	slot_drop();
 	if (state.is_stored && !state.is_foreign && state.epoch == 0)
 		return;
 	private_table_delete_all(PRIVATE_CAPTURE, InvalidOid);
 	slot_store_state(&(CaptureState){.next_batch = state.next_batch});
-}
-
-/*
- * Is the WAL segment with this position in pg_wal?  pg_resetwal, or someone who deletes
- * files, removes segments without invalidating any slot.
- */
-static bool
-wal_is_kept_from(XLogRecPtr position)
-{
-	DIR *directory = AllocateDir(XLOGDIR);
-	bool found = false;
-
-	for (struct dirent *entry; !found && (entry = ReadDir(directory, XLOGDIR)) != NULL;)
-	{
-		TimeLineID timeline;
-		XLogSegNo segment;
-
-		if (!IsXLogFileName(entry->d_name))
-			continue;
-		XLogFromFileName(entry->d_name, &timeline, &segment, wal_segment_size);
-		found = XLByteInSeg(position, segment, wal_segment_size);
-	}
-	FreeDir(directory);
-	return found;
-}
-
-/*
- * Acquire the existing slot and return NULL, if it can go on from "state".  Otherwise
- * return a sentence that says why not, with no slot acquired.
- */
-static const char *
-acquire_existing(const CaptureState *state)
-{
-	const char *problem = NULL;
-
-	Assert(MyReplicationSlot == NULL);
-
-	if (!slot_exists())
-		return "The slot is missing.";
-	acquire_slot(slot_name());
-	if (MyReplicationSlot->data.database != MyDatabaseId ||
-		strcmp(NameStr(MyReplicationSlot->data.plugin), EXTENSION_NAME) != 0)
-		ereport(ERROR,
-				(errcode(ERRCODE_DUPLICATE_OBJECT),
-				 errmsg("replication slot \"%s\" was not made by dynamic_tables", slot_name()),
-				 errhint("Drop that slot.")));
-
-	if (state->epoch == 0)
-		problem = "The change log does not come from this slot.";
-	else if (OidIsValid(state->tablespace) && state->tablespace != MyDatabaseTableSpace)
-		problem = "The database was moved to another tablespace, so its earlier WAL cannot be decoded.";
-	else if (slot_is_invalidated(MyReplicationSlot))
-		problem = "The slot was invalidated.";
-	else if (MyReplicationSlot->data.confirmed_flush > state->position)
-		problem = "The slot was advanced past the change log.";
-	else if (XLogRecPtrIsInvalid(MyReplicationSlot->data.confirmed_flush) &&
-			 MyReplicationSlot->data.restart_lsn >= state->position)
-		problem = "The slot was made after the change log ended.";
-	else if (!wal_is_kept_from(MyReplicationSlot->data.restart_lsn))
-		problem = "The WAL that the slot needs is gone.";
-	if (problem != NULL)
-		ReplicationSlotRelease();
-	return problem;
-}
-
-/*
- * Make the slot, and return the position from which it decodes.  This waits for
- * no transaction.  The slot stays unconfirmed for now: see internals/early_decoding.c.
- */
-static XLogRecPtr
-create_slot(void)
-{
-	XLogRecPtr start;
-
-	CheckLogicalDecodingRequirements();
-	create_logical_slot(slot_name());
-	FreeDecodingContext(CreateInitDecodingContext(EXTENSION_NAME, NIL, false, InvalidXLogRecPtr,
-												  XL_ROUTINE(.page_read = read_local_xlog_page,
-															 .segment_open = wal_segment_open,
-															 .segment_close = wal_segment_close),
-												  NULL, NULL, NULL));
-
-	/* The record that PostgreSQL has just written may list transactions that are older than catalog_xmin. */
-	start = LogStandbySnapshot();
-	XLogFlush(start);
-	ReplicationSlotPersist();
-	return start;
-}
-
-/*
- * Replace the slot by a new one, which stays acquired, and store the state of a new epoch
- * that starts where the slot does.
- */
-static void
-begin_epoch(CaptureState *state)
-{
-	ErrorContextCallback scope;
-
-	Assert(IsTransactionState() && MyReplicationSlot == NULL);
-
-	slot_claim_room();
-	slot_drop();
-	state->position = create_slot();
-	state->epoch = offset_new_epoch();
-
-	undecoded_begin(&scope);
-	missed_writes_log(MyReplicationSlot->data.restart_lsn, &state->next_batch);
-	private_table_delete_all(PRIVATE_CAPTURE, InvalidOid);
-	slot_store_state(state);
-	undecoded_end(&scope);
-}
-
-CaptureState
-slot_acquire(Oid extension)
-{
-	CaptureState state;
-	const char *problem;
-
-	Assert(!IsTransactionState());
-
-	transaction_begin();
-	state = read_state();
-	problem = acquire_existing(&state);
-	if (problem != NULL)
-	{
-		capture_publish_phase(CAPTURE_CREATING_SLOT, extension, 0);
-		if (!XLogRecPtrIsInvalid(state.position))
-			ereport(WARNING,
-					(errmsg("dynamic_tables cannot carry on from replication slot \"%s\"", slot_name()),
-					 errdetail("%s Every dynamic table will be rebuilt.", problem)));
-		begin_epoch(&state);
-	}
-	transaction_commit();
-	return state;
 }

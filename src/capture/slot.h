@@ -10,26 +10,25 @@
 /* The one row of _capture. */
 typedef struct CaptureState
 {
-	uint64 epoch; /* names one unbroken run of the log; 0 for none */
+	uint64 epoch;		 /* names one unbroken run of the log; 0 for none */
 	XLogRecPtr position; /* the commits before this are in the log, and no others */
-	int64 next_batch; /* the number of the next batch, of whichever base table */
-	Oid tablespace; /* the database's when the position was stored */
+	int64 next_batch;	 /* the number of the next batch, of whichever base table */
+	Oid tablespace;		 /* the database's when the position was stored */
 
 	/* These describe the row that was read, and are not stored. */
-	bool is_stored; /* there is a row */
-	bool is_foreign; /* another database stored it, of which this one is a copy */
+	bool is_stored;			 /* there is a row */
+	bool is_foreign;		 /* another database stored it, of which this one is a copy */
 	TransactionId stored_by; /* the transaction that wrote it */
 } CaptureState;
+
+/* The name of this database's slot, in a static buffer. */
+extern const char *slot_name(void);
 
 /* Has this database its replication slot, in whatever condition? */
 extern bool slot_exists(void);
 
-/*
- * Acquire the slot for the capture worker, and return the state to go on from.  If the
- * slot cannot go on from the stored position, make a new one and begin a new epoch.  Call
- * this outside a transaction.
- */
-extern CaptureState slot_acquire(Oid extension);
+/* Read the row of _capture.  The epoch is 0 if there is no row, or if another database stored it. */
+extern CaptureState slot_read_state(void);
 
 /* Was the stored position made by another database, of which this is a copy? */
 extern bool slot_state_is_foreign(void);

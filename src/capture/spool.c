@@ -43,10 +43,10 @@ typedef struct OpenBatch
 struct Spool
 {
 	MemoryContext context;
-	List *tracked; /* sorted OIDs */
-	HTAB *open; /* an OpenBatch for each table that has had a change */
+	List *tracked;	 /* sorted OIDs */
+	HTAB *open;		 /* an OpenBatch for each table that has had a change */
 	Size open_bytes; /* of the changes in the open batches */
-	TupleDesc desc; /* of the rows in "closed" */
+	TupleDesc desc;	 /* of the rows in "closed" */
 	Tuplestorestate *closed;
 };
 

@@ -35,8 +35,8 @@
 /* The state of one wait for capture. */
 typedef struct CaptureWaiter
 {
-	CaptureStatus status; /* as last read */
-	TimestampTz last_progress; /* when the heartbeat last moved, or the wait began */
+	CaptureStatus status;		/* as last read */
+	TimestampTz last_progress;	/* when the heartbeat last moved, or the wait began */
 	ConditionVariable *changed; /* NULL while the database has no entry in shared memory */
 } CaptureWaiter;
 

@@ -67,6 +67,7 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "capture/epoch.h"
 #include "capture/failover.h"
 #include "capture/plugin.h"
 #include "capture/slot.h"
@@ -99,15 +100,15 @@ typedef struct CaptureWorker
 	Oid extension; /* the worker exits if the installed extension gets another OID */
 	LogicalDecodingContext *decoding;
 	EarlyDecoding *early_decoding; /* NULL once the slot has been confirmed */
-	CaptureState stored; /* the row of _capture */
-	XLogRecPtr flushed; /* the flush position that the last complete round decoded to */
-	bool others_committed; /* another transaction has ended since the stored position */
-	List *own_commits;	   /* the XIDs of our rounds, until their commits are decoded */
-	TimestampTz confirmed_at; /* when we last tried to confirm the slot */
-	List *tracked; /* sorted OIDs of the relations whose changes are logged */
-	uint64 tracking_version; /* shared_tracking_version() when that list was read */
-	uint64 invalidations_seen; /* SharedInvalidMessageCounter at our last look */
-	XLogRecPtr invalidations_end; /* the commits that sent those invalidations lie before this */
+	CaptureState stored;		   /* the row of _capture */
+	XLogRecPtr flushed;			   /* the flush position that the last complete round decoded to */
+	bool others_committed;		   /* another transaction has ended since the stored position */
+	List *own_commits;			   /* the XIDs of our rounds, until their commits are decoded */
+	TimestampTz confirmed_at;	   /* when we last tried to confirm the slot */
+	List *tracked;				   /* sorted OIDs of the relations whose changes are logged */
+	uint64 tracking_version;	   /* shared_tracking_version() when that list was read */
+	uint64 invalidations_seen;	   /* SharedInvalidMessageCounter at our last look */
+	XLogRecPtr invalidations_end;  /* the commits that sent those invalidations lie before this */
 } CaptureWorker;
 
 /*
@@ -479,7 +480,7 @@ run_capture(void)
 	if (!OidIsValid(capture.extension))
 		return;
 
-	capture.stored = slot_acquire(capture.extension);
+	capture.stored = epoch_resume_or_begin(capture.extension);
 	open_decoding(&capture);
 	capture_publish_phase(CAPTURE_RUNNING, capture.extension, capture.stored.epoch);
 
