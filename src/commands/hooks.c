@@ -26,7 +26,7 @@
 #include "storage/lwlock.h"
 
 #include "capture/orphan_slots.h"
-#include "capture/pglogical_apply.h"
+#include "source/pglogical_apply.h"
 #include "catalog/publication_list.h"
 #include "catalog/restore.h"
 #include "catalog/unpublished.h"

@@ -3,7 +3,7 @@
  *	  Give a table an identity index in this process's relation cache alone.
  *
  * This file edits the table's relation cache entry, and so the edit is lost at each
- * invalidation.  capture/pglogical_apply.c makes it again in time.  For that it
+ * invalidation.  source/pglogical_apply.c makes it again in time.  For that it
  * needs a hook to be called after the table is locked, which it gets by moving
  * SharedInvalidMessageCounter: RangeVarGetRelid() then looks the name up once more.
  *

@@ -2,8 +2,8 @@
  * pglogical_apply.h
  *	  Let pglogical's apply workers find rows in a tracked table.
  */
-#ifndef DT_CAPTURE_PGLOGICAL_APPLY_H
-#define DT_CAPTURE_PGLOGICAL_APPLY_H
+#ifndef DT_SOURCE_PGLOGICAL_APPLY_H
+#define DT_SOURCE_PGLOGICAL_APPLY_H
 
 #include "catalog/objectaccess.h"
 

@@ -29,7 +29,7 @@
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
-#include "capture/pglogical_apply.h"
+#include "source/pglogical_apply.h"
 #include "catalog/private_table.h"
 #include "compat.h"
 #include "internals/relcache_identity.h"
