@@ -1,6 +1,6 @@
 /*
  * worker.c
- *	  The capture worker, which decodes the WAL into the change log. Start reading this folder here.
+ *	  The capture worker, which decodes the WAL into the change log.  Start reading here.
  *
  * Each database with a dynamic table or a stream has one capture worker, which its
  * scheduler starts (scheduler/capture_control.c).  The worker holds the database's
@@ -45,7 +45,7 @@
  *
  * A process that needs capture wakes the worker, which otherwise polls.  Waking it at
  * every commit would cost most of a core.  After an error the worker exits, and its
- * successor goes on from the stored position.
+ * successor goes on from the stored position if the slot allows that (epoch.c).
  */
 #include "postgres.h"
 
@@ -238,11 +238,11 @@ decode_until(CaptureWorker *capture, XLogRecPtr flushed)
 	XLogRecPtr pause_at = reader->EndRecPtr + WAL_PER_ROUND;
 	ResourceOwner owner = CurrentResourceOwner;
 
-	Assert(IsTransactionState());
-	Assert(!TransactionIdIsValid(GetTopTransactionIdIfAny()));
-
 	/* The reader allocates its buffers as it comes to need them. */
 	MemoryContext caller = MemoryContextSwitchTo(capture->decoding->context);
+
+	Assert(IsTransactionState());
+	Assert(!TransactionIdIsValid(GetTopTransactionIdIfAny()));
 
 	while (reader->EndRecPtr < Min(flushed, pause_at))
 	{
