@@ -26,7 +26,6 @@
 #include "storage/lwlock.h"
 
 #include "capture/orphan_slots.h"
-#include "source/pglogical_apply.h"
 #include "catalog/publication_list.h"
 #include "catalog/restore.h"
 #include "catalog/unpublished.h"
@@ -50,6 +49,7 @@
 #include "scheduler/pool/usage.h"
 #include "scheduler/pool/warehouse.h"
 #include "source/own_writes.h"
+#include "source/pglogical_apply.h"
 #include "stream/query.h"
 #include "stream/statement.h"
 #include "util/freshness.h"

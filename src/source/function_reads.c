@@ -2,11 +2,11 @@
  * function_reads.c
  *	  Notice changes of the tables that a query reads through functions.
  *
- * A function that is declared immutable and looks up a table repeats its
- * results only while that table stands still.  Such tables are mostly small and
- * rarely written, and no rule tells which rows a change of one affects.  So
- * they are not tracked.  Each refresh scans them, and a change rebuilds the
- * dynamic table.  If such a function reads the clock, every refresh does.
+ * A function that is declared immutable but looks up a table repeats its results only
+ * while that table does not change.  Such tables are mostly small and rarely written, and
+ * no rule tells which rows of the result a change of one affects.  So they are not
+ * tracked.  Instead each refresh scans them to compute a digest, and a new digest rebuilds
+ * the dynamic table.  If such a function reads the clock, every refresh rebuilds it.
  */
 #include "postgres.h"
 
@@ -23,27 +23,30 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
-#include "source/obstacle.h"
 #include "source/function_reads.h"
+#include "source/obstacle.h"
 #include "source/partitions.h"
 
-/* Locks them, and returns the OIDs of the relations that hold their rows. */
+/*
+ * Lock the tables that the plan's functions read, and return the OIDs of the relations
+ * that hold their rows.
+ */
 static List *
-lock_members(const DeltaPlan *plan)
+lock_partitions(const DeltaPlan *plan)
 {
-	List *members = NIL;
+	List *partitions = NIL;
 	ListCell *cell;
 
 	foreach(cell, plan->function_reads)
 		if (get_rel_relkind(lfirst_oid(cell)) != RELKIND_VIEW)
-			members = list_concat(members, partitions_of(lfirst_oid(cell), true, AccessShareLock));
-	return members;
+			partitions = list_concat(partitions, partitions_of(lfirst_oid(cell), true, AccessShareLock));
+	return partitions;
 }
 
 void
 function_reads_lock(const DeltaPlan *plan)
 {
-	(void) lock_members(plan);
+	(void) lock_partitions(plan);
 }
 
 /* Does a scan of the relation's own heap show all of its rows? */
@@ -54,7 +57,10 @@ is_local_heap(Relation table)
 		   (table->rd_rel->relkind == RELKIND_MATVIEW || !RelationIsPermanent(table) || tracking_obstacle(table) == NULL);
 }
 
-/* A string body finds columns by name, and renaming, dropping or adding one need write no row. */
+/*
+ * A function whose body is a string finds columns by name, and renaming, dropping or
+ * adding a column need not write any row.
+ */
 static uint64
 digest_columns(Relation table)
 {
@@ -70,7 +76,11 @@ digest_columns(Relation table)
 	return digest;
 }
 
-/* A row policy can depend on anything.  It is a parent's that applies to the rows of its children. */
+/*
+ * Does a row security policy apply to one of the tables?  A policy can depend on anything.
+ * Only the tables that the functions name are checked, since a parent's policy is the one
+ * that applies to its children's rows.
+ */
 static bool
 has_row_policy(const DeltaPlan *plan)
 {
@@ -82,13 +92,15 @@ has_row_policy(const DeltaPlan *plan)
 	return false;
 }
 
-/* A row's place and the transaction that wrote it stand for its values, which may be large. */
+/* A row's TID and xmin stand for its values, which may be large. */
 static uint64
 digest_rows(Relation table)
 {
 	TableScanDesc scan = table_beginscan(table, GetActiveSnapshot(), 0, NULL);
 	TupleTableSlot *slot = table_slot_create(table, NULL);
 	uint64 digest = hash_bytes_uint32_extended(table->rd_rel->relfilenode, RelationGetRelid(table));
+
+	Assert(table->rd_tableam == GetHeapamTableAmRoutine());
 
 	while (table_scan_getnextslot(scan, ForwardScanDirection, slot))
 	{
@@ -119,7 +131,7 @@ function_reads_digest(DeltaPlan *plan)
 	CommandCounterIncrement();
 	PushCopiedSnapshot(GetActiveSnapshot());
 	UpdateActiveSnapshotCommandId();
-	foreach(cell, lock_members(plan))
+	foreach(cell, lock_partitions(plan))
 	{
 		Relation table = table_open(lfirst_oid(cell), AccessShareLock);
 

@@ -7,13 +7,17 @@
 
 #include "delta/delta.h"
 
-/* Keep them from being truncated or rewritten.  This comes before the snapshot. */
+/*
+ * Take AccessShareLock on the tables that a plan reads through functions, so that none is
+ * truncated or rewritten.  Call this before taking the refresh's snapshot.
+ */
 extern void function_reads_lock(const DeltaPlan *plan);
 
 /*
- * A number that changes with their rows, under the active snapshot; 0 if there
- * are no such tables.  It is new each time if a function reads the clock, or a
- * table under a row policy.  Also discards plans that were made for other rows.
+ * A number that changes whenever the rows of those tables do, as the active snapshot sees
+ * them; 0 if there is nothing to watch.  It is new at each call if a function reads the
+ * clock, a table under a row security policy, or a relation that is not a local heap.
+ * This also discards cached plans that were made for other rows.
  */
 extern uint64 function_reads_digest(DeltaPlan *plan);
 

@@ -2,13 +2,18 @@
  * identity_dump.c
  *	  Carry the sources' own replica identities through a dump.
  *
- * A dump records REPLICA IDENTITY FULL, which would pass for the owner's choice
- * ever after.  So each consumer has a label that names its sources with the
- * identities that they had, and a restore gives those back.  A label on the
- * source itself would keep a dump of the application's tables alone from
- * loading into a server without the library.
+ * A dump records a tracked table's REPLICA IDENTITY FULL, which after a restore would pass
+ * for the owner's choice.  So each consumer has a security label that names its sources
+ * with their own identities, and a restore gives those back.  The label is not on the
+ * source itself, since a dump of the application's tables alone would then not load into a
+ * server without the library.
  *
- * An identity index needs none of this: it keeps its mark, which is dumped.
+ * A restore brings two things in either order: the statement that makes a table FULL, and
+ * a label's entry for that table, here called a "claim".  The session remembers whichever
+ * comes first, and acts when it has both.
+ *
+ * REPLICA IDENTITY USING INDEX needs none of this: the index keeps its indisreplident,
+ * which is dumped.
  */
 #include "postgres.h"
 
@@ -36,23 +41,24 @@
 
 #define PROVIDER "dynamic_tables_identities"
 
-/* A table that the restore gave REPLICA IDENTITY FULL, or what a label says of one. */
-typedef struct Mention
+/* A table that the restore has given REPLICA IDENTITY FULL, or a claim. */
+typedef struct RestoreEntry
 {
-	NameData identity; /* in a label */
-	Oid relid;		   /* the table; or the consumer that has the label */
-	List *ancestors;   /* of the table, so far */
+	NameData identity; /* of a claim: DEFAULT or NOTHING */
+	Oid relid;		   /* the table; or, for a claim, the consumer that has the label */
+	List *ancestors;   /* of a table: the OIDs of the tables above it so far */
 	char name[FLEXIBLE_ARRAY_MEMBER];
-} Mention;
+} RestoreEntry;
 
 /*
- * What this session's restore has brought so far, in TopMemoryContext.  A label
- * can come before a partition that it names, and a table that the restore did
- * not make is left alone.
+ * The RestoreEntries that this session's restore has brought and that are not yet matched,
+ * in TopMemoryContext.  A claim for a table that the restore did not make FULL is never
+ * matched, so that table is left alone.
  */
-static List *made_full;
-static List *claimed;
+static List *full_tables;
+static List *claims;
 
+/* The label that a consumer should have now, or NULL if it needs none. */
 static char *
 wanted_label(Oid consumer)
 {
@@ -80,7 +86,10 @@ is_up_to_date(const ObjectAddress *consumer)
 	return stored == NULL || wanted == NULL ? stored == wanted : strcmp(stored, wanted) == 0;
 }
 
-/* Only writers of the label take this lock, so a refresh under way does not keep a rename from writing it. */
+/*
+ * Only writers of the label take this lock, so a running refresh does not keep a rename
+ * from updating the label.
+ */
 static bool
 try_lock_label(Oid consumer)
 {
@@ -140,23 +149,27 @@ identity_dump_erase_all(void)
 	CommandCounterIncrement();
 }
 
+/* Append a new RestoreEntry to a list. */
 static void
 remember(List **list, Oid relid, const char *name, const char *identity)
 {
 	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
-	Mention *mention = palloc(offsetof(Mention, name) + strlen(name) + 1);
+	RestoreEntry *entry = palloc(offsetof(RestoreEntry, name) + strlen(name) + 1);
 
-	mention->relid = relid;
-	mention->ancestors = NIL;
-	namestrcpy(&mention->identity, identity);
-	strlcpy(mention->name, name, strlen(name) + 1);
-	*list = lappend(*list, mention);
+	entry->relid = relid;
+	entry->ancestors = NIL;
+	namestrcpy(&entry->identity, identity);
+	strlcpy(entry->name, name, strlen(name) + 1);
+	*list = lappend(*list, entry);
 	MemoryContextSwitchTo(caller);
 }
 
-/* Anyone can write a label on a relation of their own, and name any table in it. */
+/*
+ * Anyone can write a label on a relation of their own, and name any table in it.  So a
+ * claim counts only if the consumer's owner may track the table or one of its ancestors.
+ */
 static bool
-is_trusted(const Mention *claim, const Mention *table)
+is_trusted(const RestoreEntry *claim, const RestoreEntry *table)
 {
 	Oid owner = access_owner(claim->relid);
 	ListCell *cell;
@@ -169,48 +182,56 @@ is_trusted(const Mention *claim, const Mention *table)
 	return access_may_track(table->relid, owner);
 }
 
-/* Both parts go into a statement: the name is one that we quoted, and check_label() knows the value. */
+/*
+ * If the claim is for this table and is trusted, give the table the claimed identity,
+ * forget the table, and return true.  The statement is safe to build: we quote the name,
+ * and check_label() has checked the identity.
+ */
 static bool
-give_back(const Mention *table, const Mention *claim)
+apply_claim(const RestoreEntry *table, const RestoreEntry *claim)
 {
 	if (strcmp(table->name, claim->name) != 0 || !is_trusted(claim, table))
 		return false;
-	made_full = list_delete_ptr(made_full, unconstify(Mention *, table));
+	full_tables = list_delete_ptr(full_tables, unconstify(RestoreEntry *, table));
 	run_utility_sql(psprintf("ALTER TABLE ONLY %s REPLICA IDENTITY %s", access_qualified_name(table->relid),
 							 NameStr(claim->identity)));
 	return true;
 }
 
-/* Whoever may track one of its ancestors is trusted with the table, so look through the claims again. */
+/*
+ * Look for a claim that applies to a table.  This is repeated whenever the table gains
+ * ancestors, since those may make a claim trusted.
+ */
 static void
-follow_restore(Mention *table, List *ancestors)
+match_table(RestoreEntry *table, List *ancestors)
 {
 	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
 	ListCell *cell;
 
 	table->ancestors = list_concat_unique_oid(table->ancestors, ancestors);
 	MemoryContextSwitchTo(caller);
-	foreach(cell, claimed)
+	foreach(cell, claims)
 	{
-		if (give_back(table, lfirst(cell)))
+		if (apply_claim(table, lfirst(cell)))
 		{
-			claimed = list_delete_cell(claimed, cell);
+			claims = list_delete_cell(claims, cell);
 			return;
 		}
 	}
 }
 
+/* Apply one entry of a consumer's label, or remember it for a table that is yet to come. */
 static void
-follow_label(Oid consumer, DefElem *member)
+match_claim(Oid consumer, DefElem *option)
 {
 	ListCell *cell;
 
-	remember(&claimed, consumer, member->defname, defGetString(member));
-	foreach(cell, made_full)
+	remember(&claims, consumer, option->defname, defGetString(option));
+	foreach(cell, full_tables)
 	{
-		if (give_back(lfirst(cell), llast(claimed)))
+		if (apply_claim(lfirst(cell), llast(claims)))
 		{
-			claimed = list_delete_last(claimed);
+			claims = list_delete_last(claims);
 			return;
 		}
 	}
@@ -222,22 +243,23 @@ identity_dump_follow_change(Oid relid, List *ancestors)
 	identity_dump_record_consumers(relid);
 	if (!restore_is_own() || !tracking_identity_is_full(relid) || tracking_is_on(relid))
 		return;
-	remember(&made_full, relid, access_qualified_name(relid), "");
-	follow_restore(llast(made_full), ancestors);
+	remember(&full_tables, relid, access_qualified_name(relid), "");
+	match_table(llast(full_tables), ancestors);
 }
 
 void
-identity_dump_follow_attach(List *members, List *ancestors)
+identity_dump_follow_attach(List *partitions, List *ancestors)
 {
 	ListCell *cell;
 
-	foreach(cell, members)
+	foreach(cell, partitions)
 		identity_dump_record_consumers(lfirst_oid(cell));
-	foreach(cell, restore_is_own() ? list_copy(made_full) : NIL)
-		if (list_member_oid(members, ((Mention *) lfirst(cell))->relid))
-			follow_restore(lfirst(cell), ancestors);
+	foreach(cell, restore_is_own() ? list_copy(full_tables) : NIL)
+		if (list_member_oid(partitions, ((RestoreEntry *) lfirst(cell))->relid))
+			match_table(lfirst(cell), ancestors);
 }
 
+/* The provider's check of a SECURITY LABEL statement, which is also how we see the labels of a restore. */
 static void
 check_label(const ObjectAddress *object, const char *label)
 {
@@ -252,7 +274,7 @@ check_label(const ObjectAddress *object, const char *label)
 		if (strcmp(identity, "DEFAULT") != 0 && strcmp(identity, "NOTHING") != 0)
 			label_refuse(psprintf("\"%s\" is unexpected.", identity));
 		if (restore_is_own())
-			follow_label(object->objectId, lfirst(cell));
+			match_claim(object->objectId, lfirst(cell));
 	}
 }
 

@@ -8,17 +8,19 @@
 #include "access/tableam.h"
 #include "catalog/pg_class.h"
 #include "commands/defrem.h"
+#include "storage/lmgr.h"
 #include "utils/rel.h"
 
+#include "compat.h"
 #include "source/citus.h"
 #include "source/obstacle.h"
 #include "source/redirection.h"
 #include "source/subscriber.h"
 #include "source/timescale.h"
-#include "compat.h"
 
+/* "expression" may be NULL. */
 static bool
-reads_system_column(Node *expression)
+reads_tableoid(Node *expression)
 {
 	Bitmapset *columns = NULL;
 
@@ -41,6 +43,8 @@ tracking_obstacle(Relation relation)
 	char kind = relation->rd_rel->relkind;
 	const char *obstacle = extension_obstacle(RelationGetRelid(relation));
 
+	Assert(CheckRelationLockedByMe(relation, AccessShareLock, true));
+
 	if (obstacle != NULL)
 		return obstacle;
 	if (kind == RELKIND_FOREIGN_TABLE)
@@ -56,7 +60,7 @@ tracking_obstacle(Relation relation)
 	if (kind == RELKIND_RELATION && relation->rd_tableam != GetHeapamTableAmRoutine())
 		return psprintf("uses the access method %s, not heap", get_am_name(relation->rd_rel->relam));
 	for (int i = 0; i < desc->natts; i++)
-		if (reads_system_column(compat_virtual_expression(relation, (AttrNumber) (i + 1))))
+		if (reads_tableoid(compat_virtual_expression(relation, (AttrNumber) (i + 1))))
 			return "has a virtual generated column that reads tableoid";
 	if (kind == RELKIND_RELATION && reads_are_redirected(relation))
 		return "is read through a scan that another extension provides";

@@ -2,16 +2,16 @@
  * own_writes.c
  *	  Whether this transaction has written a table since an offset was stored.
  *
- * A transaction's changes reach the log only after it commits.  So if it has
- * written a source, it can refresh a table on that source only in full.  But a
- * migration that fills a source and then makes a pipeline on it refreshes the
- * first table once for each later one, and must not load it again each time.
+ * A transaction's changes reach the log only after it commits.  So if it has written a
+ * source, it can refresh a dynamic table on that source only by running the whole query.
+ * But a migration that fills a source and then creates a pipeline on it refreshes the
+ * first dynamic table once for each later one, and must not run the whole query again each
+ * time.
  *
- * PostgreSQL counts the rows that each subtransaction writes, for its statistics.
- * We note the end of the WAL whenever we find that a table's count has changed.
- * An offset that this transaction took at or after that position covers all of
- * its writes.  Where track_counts is off, any table that is locked for writing
- * counts as written.
+ * PostgreSQL counts the rows that each subtransaction writes, for its statistics.  We note
+ * the end of the WAL whenever we find that a table's count has changed.  An offset that
+ * this transaction took at or after that position covers all of the transaction's writes.
+ * Where track_counts is off, any table that is locked for writing counts as written.
  */
 #include "postgres.h"
 
@@ -30,9 +30,10 @@
 typedef struct WriteCounts
 {
 	int64 rows;		   /* since the table's last truncation */
-	int64 truncations; /* 0 if it was not truncated; otherwise those of all tables */
+	int64 truncations; /* 0 if the table was not truncated; else grows with each TRUNCATE of any table */
 } WriteCounts;
 
+/* A table's counts as we last saw them. */
 typedef struct WrittenTable
 {
 	Oid relid;
@@ -57,7 +58,7 @@ count_writes(const PendingCounts *pending)
 	return (WriteCounts){rows, was_truncated ? transaction.truncations + 1 : 0};
 }
 
-/* Returns a position that is past every write that is counted. */
+/* Remember a table's counts.  Returns a WAL position that is past every write that they count. */
 static XLogRecPtr
 note_counts(Oid relid, WriteCounts counts)
 {
@@ -89,7 +90,10 @@ own_writes_follow(Relation table, const LogOffset *offset)
 		return CheckRelationLockedByMe(table, RowExclusiveLock, true);
 	counts = count_writes(pending_counts_of(table));
 
-	/* Zero is noted too: after a rollback to it, new writes can bring back the counts that were noted before. */
+	/*
+	 * Note counts of zero too: after a rollback to zero, new writes can bring back the
+	 * counts that were noted before.
+	 */
 	end_of_writes = note_counts(RelationGetRelid(table), counts);
 	if (counts.rows == 0 && counts.truncations == 0)
 		return false;

@@ -17,9 +17,10 @@ extern void own_writes_note_query(void);
 extern void own_writes_note_truncate(void);
 
 /*
- * Has this transaction changed rows of the table that an offset does not cover?
- * The offset may be NULL.  Call it before taking the instant of every offset
- * that is to be stored, or else the next call answers true for that offset.
+ * Has this transaction changed rows of the table that an offset does not cover?  With NULL
+ * for the offset, any change counts.  Call this before taking the instant for an offset
+ * that is to be stored: otherwise the next call cannot tell that the new offset covers the
+ * earlier writes, and returns true.
  */
 extern bool own_writes_follow(Relation table, const LogOffset *offset);
 

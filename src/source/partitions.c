@@ -1,10 +1,11 @@
 /*
  * partitions.c
- *	  Partitions and children, which are read as parts of the tables above them.
+ *	  Partitions and inheritance children, which are read as parts of the tables above them.
  *
- * A member has the columns of those tables, but perhaps not their numbers.  Its
- * log is still read after it was detached or dropped, so its departure notes
- * the numbers.
+ * A partition has the columns of those tables, but perhaps under other attribute numbers,
+ * so columns are matched by name.  Its log is still read after it was detached or dropped,
+ * when the names may have changed or gone.  So a DetachedPartition notes the numbers as
+ * they were.
  */
 #include "postgres.h"
 
@@ -25,17 +26,20 @@
 
 #include "capture/status.h"
 #include "changelog/batch.h"
-#include "source/partitions.h"
 #include "internals/deadlock_check.h"
+#include "source/partitions.h"
 
-/* The statement that makes a departure keeps everyone out of the parent while the rows are copied. */
+/*
+ * Limits on copying a detached partition's rows, during which its statement keeps everyone
+ * out of the parent.
+ */
 #define MAX_KEPT_BYTES (1024 * 1024)
 #define MAX_SCANNED_BLOCKS (32 * 1024 * 1024 / BLCKSZ)
 
 List *
 partitions_of(Oid root, bool inherit, LOCKMODE lock)
 {
-	List *members = NIL;
+	List *partitions = NIL;
 	ListCell *cell;
 
 	if (lock != NoLock)
@@ -44,8 +48,8 @@ partitions_of(Oid root, bool inherit, LOCKMODE lock)
 		return NIL;
 	foreach(cell, inherit ? find_all_inheritors(root, lock, NULL) : list_make1_oid(root))
 		if (get_rel_relkind(lfirst_oid(cell)) != RELKIND_PARTITIONED_TABLE)
-			members = lappend_oid(members, lfirst_oid(cell));
-	return members;
+			partitions = lappend_oid(partitions, lfirst_oid(cell));
+	return partitions;
 }
 
 List *
@@ -90,42 +94,46 @@ partitions_ancestors(Oid relid)
 }
 
 void
-partitions_lock_leaving(Oid member)
+partitions_lock_leaving(Oid partition)
 {
-	if (ConditionalLockRelationOid(member, AccessShareLock))
+	if (ConditionalLockRelationOid(partition, AccessShareLock))
 		return;
 	deadlock_become_victim();
-	LockRelationOid(member, AccessShareLock);
+	LockRelationOid(partition, AccessShareLock);
 }
 
+/*
+ * The partition's attribute numbers for a root's columns, after the root's OID as the
+ * list's first element; or NIL.
+ */
 static List *
-find_layout(const DetachedPartition *departure, Oid root)
+find_layout(const DetachedPartition *detached, Oid root)
 {
 	ListCell *cell;
 
-	foreach(cell, departure->layouts)
+	foreach(cell, detached->layouts)
 		if (linitial_oid((List *) lfirst(cell)) == root)
 			return lfirst(cell);
 	return NIL;
 }
 
 AttrNumber
-partitions_column(Oid member, const DetachedPartition *departure, Oid root, int column)
+partitions_column(Oid partition, const DetachedPartition *detached, Oid root, int column)
 {
 	List *layout;
 
-	if (member == root)
+	if (partition == root)
 		return (AttrNumber) column;
-	if (departure == NULL)
-		return get_attnum(member, get_attname(root, (AttrNumber) column, false));
-	layout = find_layout(departure, root);
+	if (detached == NULL)
+		return get_attnum(partition, get_attname(root, (AttrNumber) column, false));
+	layout = find_layout(detached, root);
 	return column < list_length(layout) ? (AttrNumber) list_nth_oid(layout, column) : InvalidAttrNumber;
 }
 
 bool
-partitions_scan(Oid member, Snapshot snapshot, RowVisitor visit, void *arg)
+partitions_scan(Oid partition, Snapshot snapshot, RowVisitor visit, void *arg)
 {
-	Relation table = table_open(member, AccessShareLock);
+	Relation table = table_open(partition, AccessShareLock);
 	TupleTableSlot *slot = table_slot_create(table, NULL);
 	Snapshot registered = RegisterSnapshot(snapshot);
 	TableScanDesc scan = table_beginscan(table, registered, 0, NULL);
@@ -151,37 +159,41 @@ stop_at_once(TupleTableSlot *slot, void *arg)
 }
 
 bool
-partitions_is_empty(Oid member, Snapshot snapshot)
+partitions_is_empty(Oid partition, Snapshot snapshot)
 {
-	return partitions_scan(member, snapshot, stop_at_once, NULL);
+	return partitions_scan(partition, snapshot, stop_at_once, NULL);
 }
 
 DetachedPartition *
-detached_partition_begin(Oid member, List *ancestors)
+detached_partition_begin(Oid partition, List *ancestors)
 {
-	DetachedPartition *departure = palloc0(sizeof(DetachedPartition));
+	DetachedPartition *detached = palloc0(sizeof(DetachedPartition));
 	ListCell *cell;
 
-	departure->xid = U64FromFullTransactionId(GetTopFullTransactionId());
-	departure->lsn = capture_wal_end();
+	detached->xid = U64FromFullTransactionId(GetTopFullTransactionId());
+	detached->lsn = capture_wal_end();
 	foreach(cell, ancestors)
 	{
 		List *layout = list_make1_oid(lfirst_oid(cell));
 		const char *name;
 
 		while ((name = get_attname(lfirst_oid(cell), (AttrNumber) list_length(layout), true)) != NULL)
-			layout = lappend_oid(layout, get_attnum(member, name));
-		departure->layouts = lappend(departure->layouts, layout);
+			layout = lappend_oid(layout, get_attnum(partition, name));
+		detached->layouts = lappend(detached->layouts, layout);
 	}
-	return departure;
+	return detached;
 }
 
 bool
-detached_partition_is_from(const DetachedPartition *departure, Oid root)
+detached_partition_is_from(const DetachedPartition *detached, Oid root)
 {
-	return find_layout(departure, root) != NIL;
+	return find_layout(detached, root) != NIL;
 }
 
+/*
+ * A RowVisitor that adds the row to a batch as a delete.  Ends the scan if the batch would
+ * get too large.
+ */
 static bool
 keep_row(TupleTableSlot *slot, void *arg)
 {
@@ -200,28 +212,32 @@ keep_row(TupleTableSlot *slot, void *arg)
 }
 
 bool
-detached_partition_keep_rows(DetachedPartition *departure, Oid member)
+detached_partition_keep_rows(DetachedPartition *detached, Oid partition)
 {
-	Relation table = table_open(member, AccessShareLock);
+	Relation table = table_open(partition, AccessShareLock);
 	bool is_small = RelationGetNumberOfBlocks(table) <= MAX_SCANNED_BLOCKS;
 	BatchBuilder batch;
 
+	Assert(CheckRelationLockedByMe(table, AccessExclusiveLock, false));
+
 	batch_begin(&batch, RelationGetDescr(table));
 	table_close(table, NoLock);
-	if (!is_small || !partitions_scan(member, GetLatestSnapshot(), keep_row, &batch))
+	if (!is_small || !partitions_scan(partition, GetLatestSnapshot(), keep_row, &batch))
 		return false;
-	departure->rows = (bytea *) batch.changes.data;
+	detached->rows = (bytea *) batch.changes.data;
 	return true;
 }
 
 void
-detached_partition_scan(const DetachedPartition *departure, RowVisitor visit, void *arg)
+detached_partition_scan(const DetachedPartition *detached, RowVisitor visit, void *arg)
 {
 	BatchCursor cursor;
 	TupleTableSlot *slot;
 	bool goes_on = true;
 
-	batch_open(&cursor, PointerGetDatum(departure->rows));
+	Assert(detached->rows != NULL);
+
+	batch_open(&cursor, PointerGetDatum(detached->rows));
 	slot = MakeSingleTupleTableSlot(cursor.desc, &TTSOpsHeapTuple);
 	while (goes_on && cursor.next < cursor.end)
 	{

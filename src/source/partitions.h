@@ -1,6 +1,11 @@
 /*
  * partitions.h
- *	  Partitions and children, which are read as parts of the tables above them.
+ *	  Partitions and inheritance children, which are read as parts of the tables above them.
+ *
+ * Here a "root" is a table that a consumer reads, and a "partition" is any relation that
+ * holds rows of a root: a leaf partition, an inheritance child, or the root itself unless
+ * it is partitioned.  A partition is "half detached" between the two transactions of
+ * DETACH PARTITION ... CONCURRENTLY.
  */
 #ifndef DT_SOURCE_PARTITIONS_H
 #define DT_SOURCE_PARTITIONS_H
@@ -9,36 +14,65 @@
 #include "executor/tuptable.h"
 #include "storage/lockdefs.h"
 
-/* OIDs of the relations that hold a table's rows.  NIL if it is gone. */
+/*
+ * The OIDs of a root's partitions; without "inherit", only the root's own, unless it is
+ * partitioned.  The tables are locked in the mode "lock".  Returns NIL if the root is
+ * gone.
+ */
 extern List *partitions_of(Oid root, bool inherit, LOCKMODE lock);
 
-/* OIDs of a table and all under it, also those whose concurrent detachment is unfinished. */
+/*
+ * The OIDs of a table and all tables under it, including partitioned and half detached
+ * ones.  Those under it are locked in the mode "lock".
+ */
 extern List *partitions_whole_tree(Oid root, LOCKMODE lock);
 
-/* OIDs of all the tables above one, nearest first, even while it is being detached concurrently. */
+/*
+ * The OIDs of all tables above a relation, nearest first, even while it is half detached.
+ * Locks none of them.
+ */
 extern List *partitions_ancestors(Oid relid);
 
 /*
- * Take AccessShareLock on a member that may be half detached.  DETACH PARTITION
- * ... FINALIZE waits for older snapshots with the member locked, and the caller
- * is the victim of that deadlock.
+ * Take AccessShareLock on a partition that may be half detached.  DETACH PARTITION ...
+ * FINALIZE waits for older snapshots while it has the partition locked.  If that makes a
+ * deadlock, the caller is its victim.
  */
-extern void partitions_lock_leaving(Oid member);
+extern void partitions_lock_leaving(Oid partition);
 
-/* A member's number for a column of a table above it, or one that it has left.  0 if it has none. */
-extern AttrNumber partitions_column(Oid member, const DetachedPartition *departure, Oid root, int column);
+/*
+ * A partition's attribute number for a column of a root, or 0 if it has no such column.
+ * "detached" is NULL unless the partition has been detached from the root.
+ */
+extern AttrNumber partitions_column(Oid partition, const DetachedPartition *detached, Oid root, int column);
 
-/* Visit a member's rows until that returns false, and return whether it never did. */
+/* Is called for each row, with all the slot's columns extracted.  Returns false to end the scan. */
 typedef bool (*RowVisitor)(TupleTableSlot *slot, void *arg);
-extern bool partitions_scan(Oid member, Snapshot snapshot, RowVisitor visit, void *arg);
-extern bool partitions_is_empty(Oid member, Snapshot snapshot);
 
-/* Of a member that leaves these tables now.  The caller has it to itself. */
-extern DetachedPartition *detached_partition_begin(Oid member, List *ancestors);
-extern bool detached_partition_is_from(const DetachedPartition *departure, Oid root);
+/*
+ * Visit the rows of one partition.  Returns false if "visit" ended the scan.
+ * AccessShareLock is kept on the partition.
+ */
+extern bool partitions_scan(Oid partition, Snapshot snapshot, RowVisitor visit, void *arg);
+extern bool partitions_is_empty(Oid partition, Snapshot snapshot);
 
-/* Copy the member's rows into it, unless that would keep its locks held for long. */
-extern bool detached_partition_keep_rows(DetachedPartition *departure, Oid member);
-extern void detached_partition_scan(const DetachedPartition *departure, RowVisitor visit, void *arg);
+/*
+ * Describe a partition that is being detached from "ancestors", or dropped, now.  The
+ * caller holds AccessExclusiveLock on it, so that all its changes so far lie before the
+ * present end of the WAL.
+ */
+extern DetachedPartition *detached_partition_begin(Oid partition, List *ancestors);
+
+/* Is "root" one of the tables that the partition was detached from? */
+extern bool detached_partition_is_from(const DetachedPartition *detached, Oid root);
+
+/*
+ * Copy the partition's rows into detached->rows, under the same lock.  Returns false, and
+ * copies nothing, if the partition is so large that its locks would be held for long.
+ */
+extern bool detached_partition_keep_rows(DetachedPartition *detached, Oid partition);
+
+/* Visit the rows that were copied. */
+extern void detached_partition_scan(const DetachedPartition *detached, RowVisitor visit, void *arg);
 
 #endif

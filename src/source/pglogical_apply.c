@@ -2,16 +2,17 @@
  * pglogical_apply.c
  *	  Let pglogical's apply workers find rows in a tracked table.
  *
- * Such a worker finds the row to change by the table's identity index, and fails
- * if there is none, as under REPLICA IDENTITY FULL.  So in those workers alone we
- * enter the table's key into its relation cache entry as the identity index.  The
- * identity stays FULL, so WAL still gets whole old rows.
+ * Such a worker finds the row to change by the table's identity index, and fails if there
+ * is none, as under REPLICA IDENTITY FULL.  So in those workers alone we enter the table's
+ * key into its relation cache entry as the identity index (internals/relcache_identity.c).
+ * The identity stays FULL, so the WAL still gets whole old rows.
  *
- * internals/relcache_identity.c edits the entry, anew after each invalidation.
- * pglogical calls no hook between opening a table and using it, so there are two
- * occasions.  If the worker has locked the table when the invalidation arrives,
- * we edit at once.  Otherwise pglogical will look the table up by name again,
- * which calls the hook for searching a schema.
+ * Each invalidation undoes that edit, and pglogical calls no hook between opening a table
+ * and using it.  So there are two occasions to edit.  If the worker has the table locked
+ * when the invalidation comes, we edit at once.  Otherwise pglogical will look the table
+ * up by name again, which calls the object access hook for searching a schema.  That hook
+ * is not told the table, so we keep a list of "candidates", and edit those that the worker
+ * has locked.
  */
 #include "postgres.h"
 
@@ -29,10 +30,11 @@
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
-#include "source/pglogical_apply.h"
 #include "catalog/private_table.h"
 #include "compat.h"
 #include "internals/relcache_identity.h"
+#include "source/pglogical_apply.h"
+#include "source/replica_identity.h"
 
 /* After so many invalidations the candidates are listed anew, which forgets dropped relations. */
 #define MAX_ADDED_CANDIDATES 1000
@@ -51,7 +53,10 @@ add_candidate(Oid relid)
 	MemoryContextSwitchTo(caller);
 }
 
-/* This reads no private relation, so that no state of the extension can fail the worker. */
+/*
+ * Make the candidates the tables that have REPLICA IDENTITY FULL.  This reads no private
+ * table, so that no state of the extension can make the worker fail.
+ */
 static void
 list_candidates(void)
 {
@@ -71,34 +76,18 @@ list_candidates(void)
 	table_close(catalog, AccessShareLock);
 }
 
-/* The index that REPLICA IDENTITY USING INDEX chose, which keeps its mark, or else the primary key; or NULL. */
-static Form_pg_index
-find_key(Relation table)
-{
-	Form_pg_index key = NULL;
-	ListCell *cell;
-
-	foreach(cell, RelationGetIndexList(table))
-	{
-		HeapTuple tuple = SearchSysCacheCopy1(INDEXRELID, ObjectIdGetDatum(lfirst_oid(cell)));
-		Form_pg_index index = HeapTupleIsValid(tuple) ? (Form_pg_index) GETSTRUCT(tuple) : NULL;
-
-		if (index != NULL && index->indisvalid && index->indimmediate &&
-			(index->indisreplident || (index->indisprimary && key == NULL)))
-			key = index;
-	}
-	return key;
-}
-
+/* The key is the index that REPLICA IDENTITY USING INDEX chose, or else the primary key. */
 static void
 enter_key(Relation table)
 {
-	Form_pg_index key = find_key(table);
+	KeyIndexes keys = replica_identity_find_keys(table);
+	Form_pg_index key = keys.chosen != NULL ? keys.chosen : keys.primary;
 
 	if (key != NULL)
 		relcache_identity_set_index(table, key);
 }
 
+/* Edit a table's cache entry if the worker has locked the table for writing, and the entry needs it. */
 static void
 edit_if_locked(Oid relid)
 {
@@ -114,7 +103,7 @@ edit_if_locked(Oid relid)
 	RelationClose(table);
 }
 
-/* Reading a catalog can deliver invalidations, which change the list. */
+/* The list is copied, since reading a catalog can deliver invalidations, which change it. */
 static void
 edit_locked_candidates(void)
 {

@@ -1,6 +1,11 @@
 /*
  * publications.c
  *	  Keep tracking from making a publication refuse the writes of a source.
+ *
+ * PostgreSQL refuses to update or delete rows of a published table unless the publication
+ * and the table's replica identity fit together.  It checks that only when the table is
+ * written.  We change replica identities, so we check beforehand, and fail the DDL instead
+ * of the application's writes.
  */
 #include "postgres.h"
 
@@ -50,7 +55,7 @@ tracking_check_publications(void)
 }
 
 bool
-tracking_publications_are_uncommitted(void)
+publications_are_uncommitted(void)
 {
 	return FullTransactionIdIsValid(publication_changer) &&
 		   FullTransactionIdEquals(publication_changer, GetTopFullTransactionIdIfAny());

@@ -5,14 +5,27 @@
 #ifndef DT_SOURCE_PUBLICATIONS_H
 #define DT_SOURCE_PUBLICATIONS_H
 
-/* Raises an error if a publication would now break a tracked table's updates. */
+/*
+ * Raise an error if a publication would make a table's updates and deletes fail under its
+ * present replica identity, which is FULL for tracking.  Does nothing if the table is
+ * gone.
+ */
 extern void publications_check_table(Oid relid);
+
+/* Make that check for every tracked table.  Call after a publication was created or altered. */
 extern void tracking_check_publications(void);
+
+/* Make that check for the tracked ones among a table and its descendants.  Does nothing for InvalidOid. */
 extern void tracking_check_publications_under(Oid relid);
 
-/* Has this transaction made or altered a publication? */
-extern bool tracking_publications_are_uncommitted(void);
+/* Has this transaction created or altered a publication? */
+extern bool publications_are_uncommitted(void);
 
+/*
+ * Would a publication make the table's updates or deletes fail under its present replica
+ * identity, which is not FULL?  That is so if the table has no identity index, or a row
+ * filter reads other columns.
+ */
 extern bool publications_need_full_identity(Oid relid);
 
 #endif

@@ -20,11 +20,13 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
-#include "source/redirection.h"
 #include "compat.h"
+#include "source/redirection.h"
 
 /* OIDs of the tables that were found to be read directly, and have not been invalidated since. */
 static HTAB *direct_tables;
+
+/* Counts invalidations, so that a result is not cached if one arrived during planning. */
 static uint64 invalidations;
 
 static void
@@ -62,7 +64,11 @@ remember_direct(Oid relid)
 	hash_search(direct_tables, &relid, HASH_ENTER, NULL);
 }
 
-/* Children are asked about one by one.  A table with none gets no ONLY, under which an extension may leave it alone. */
+/*
+ * Build a SELECT of no columns from the table.  A table with children gets ONLY, since
+ * each child is checked by itself.  A table with none does not, since an extension may
+ * leave a query with ONLY alone.
+ */
 static Query *
 select_from(Relation table)
 {
@@ -113,7 +119,10 @@ reads_are_redirected(Relation table)
 	Oid relid = RelationGetRelid(table);
 	uint64 invalidations_before = invalidations;
 
-	/* Whoever offers its own scans of tables sets this hook.  Other servers are spared the planning. */
+	/*
+	 * An extension that offers its own scans of tables sets this hook.  Without one, there
+	 * is no need to plan.
+	 */
 	if (set_rel_pathlist_hook == NULL || (direct_tables != NULL && hash_search(direct_tables, &relid, HASH_FIND, NULL) != NULL))
 		return false;
 	watch_relations();

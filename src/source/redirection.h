@@ -7,7 +7,10 @@
 
 #include "utils/relcache.h"
 
-/* For an ordinary heap table, which the caller has locked. */
+/*
+ * Would the planner read an ordinary heap table by anything but a scan of that table?  The
+ * caller has locked the table.
+ */
 extern bool reads_are_redirected(Relation table);
 
 #endif

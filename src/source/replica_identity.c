@@ -1,6 +1,15 @@
 /*
  * replica_identity.c
  *	  Give a tracked table REPLICA IDENTITY FULL, and its own identity back.
+ *
+ * Only under REPLICA IDENTITY FULL does the WAL have the whole old row of each update and
+ * delete.  A table's "own" identity is the one that it would have if it were not tracked.
+ * That is kept in _sources meanwhile.
+ *
+ * The identity is set in pg_class directly (internals/relreplident.c).  Only writers look
+ * at it, so unlike ALTER TABLE this need not lock out readers; tracking_start.c deals with
+ * the writers.  An index that REPLICA IDENTITY USING INDEX chose keeps its
+ * pg_index.indisreplident meanwhile.
  */
 #include "postgres.h"
 
@@ -19,6 +28,27 @@
 #include "internals/relreplident.h"
 #include "source/publications.h"
 #include "source/replica_identity.h"
+
+KeyIndexes
+replica_identity_find_keys(Relation table)
+{
+	KeyIndexes keys = {0};
+	ListCell *cell;
+
+	foreach(cell, RelationGetIndexList(table))
+	{
+		HeapTuple tuple = SearchSysCacheCopy1(INDEXRELID, ObjectIdGetDatum(lfirst_oid(cell)));
+		Form_pg_index index = HeapTupleIsValid(tuple) ? (Form_pg_index) GETSTRUCT(tuple) : NULL;
+
+		if (index == NULL || !index->indisvalid || !index->indimmediate)
+			continue;
+		if (index->indisprimary)
+			keys.primary = index;
+		if (index->indisreplident)
+			keys.chosen = index;
+	}
+	return keys;
+}
 
 bool
 tracking_identity_is_full(Oid relid)

@@ -5,15 +5,40 @@
 #ifndef DT_SOURCE_REPLICA_IDENTITY_H
 #define DT_SOURCE_REPLICA_IDENTITY_H
 
-/* False too if the relation is gone. */
+#include "catalog/pg_index.h"
+#include "utils/relcache.h"
+
+/* The indexes by which an apply worker can find a row, as copies of their pg_index rows.  Either may be NULL. */
+typedef struct KeyIndexes
+{
+	Form_pg_index primary;
+	Form_pg_index chosen; /* by REPLICA IDENTITY USING INDEX */
+} KeyIndexes;
+
+/* Find those indexes, also for a tracked table, whose relation cache entry has no identity index. */
+extern KeyIndexes replica_identity_find_keys(Relation table);
+
+/* Has the relation REPLICA IDENTITY FULL, for whatever reason?  False if it is gone. */
 extern bool tracking_identity_is_full(Oid relid);
 
+/*
+ * Give a table its own identity "former" back.  The caller has locked the table against
+ * other DDL.  Does nothing if the table is gone.  If a publication has come to rely on
+ * FULL, the table keeps that, with a message.
+ */
 extern void replica_identity_restore(Oid relid, char former);
 
-/* Call after ALTER TABLE ... REPLICA IDENTITY. */
+/*
+ * Call after ALTER TABLE ... REPLICA IDENTITY.  A tracked table goes back to FULL, and the
+ * identity that the statement chose is stored as its own.
+ */
 extern void tracking_keep_identity(Oid relid);
 
-/* A new table has copied another's replica identity.  If that was FULL only for tracking, give it the other's own. */
+/*
+ * Call for a new table that has copied the replica identity of "original".  If "original"
+ * has FULL only because it is tracked, the new table gets the original's own identity
+ * instead.
+ */
 extern void tracking_undo_copied_identity(Oid relid, Oid original);
 
 #endif

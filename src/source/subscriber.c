@@ -2,14 +2,14 @@
  * subscriber.c
  *	  Keep tracking from stopping a subscription that writes a source.
  *
- * An apply worker finds the row to change by the table's identity index, and a
- * tracked table has none, because it has REPLICA IDENTITY FULL.  PostgreSQL's
- * worker then takes the primary key, which mostly serves.  For that of
- * pglogical, see pglogical_apply.c.
+ * An apply worker finds the row to change by the table's identity index.  A tracked table
+ * has none, because it has REPLICA IDENTITY FULL.  PostgreSQL's apply worker then takes
+ * the primary key, which serves unless the table's own identity is some other index.  For
+ * pglogical's apply worker, see pglogical_apply.c.
  *
- * Where a worker would fail, the subscription has priority: the table keeps its
- * own identity, or gets it back, and dynamic tables read it whole.  But a table
- * is never taken from a stream, which would lose the changes that it holds.
+ * Where the worker would fail, the subscription has priority: the table keeps its own
+ * identity, or gets it back, and dynamic tables read it whole.  But a table that a stream
+ * reads stays tracked, since the stream would lose its pending changes.
  */
 #include "postgres.h"
 
@@ -28,23 +28,16 @@
 #include "utils/syscache.h"
 
 #include "capture/tracking.h"
-#include "internals/relreplident.h"
-#include "source/writers.h"
 #include "catalog/access.h"
 #include "catalog/private_table.h"
 #include "changelog/offset.h"
+#include "internals/relreplident.h"
 #include "source/replica_identity.h"
 #include "source/subscriber.h"
+#include "source/writers.h"
 
 /* The objsubid of a lock on the extension, which keeps new subscriptions and the start of tracking apart. */
 #define SUBSCRIPTIONS_LOCK 1
-
-/* The columns by which an apply worker can find a row. */
-typedef struct Keys
-{
-	Bitmapset *primary;
-	Bitmapset *chosen; /* by REPLICA IDENTITY USING INDEX */
-} Keys;
 
 /* This sees all that has committed, whatever the transaction's snapshot. */
 bool
@@ -59,6 +52,7 @@ subscriber_is_active(void)
 	return found;
 }
 
+/* Does a subscription write the table, directly or through a partitioned table above it? */
 static bool
 is_subscribed(Oid relid)
 {
@@ -75,31 +69,14 @@ is_subscribed(Oid relid)
 	return found;
 }
 
-/* The relation cache has no identity index for a tracked table, but the index keeps its mark. */
-static Keys
-read_keys(Relation table)
+static Bitmapset *
+key_columns(Form_pg_index index)
 {
-	Keys keys = {0};
-	ListCell *cell;
+	Bitmapset *columns = NULL;
 
-	foreach(cell, RelationGetIndexList(table))
-	{
-		HeapTuple tuple = SearchSysCache1(INDEXRELID, ObjectIdGetDatum(lfirst_oid(cell)));
-		Form_pg_index index;
-
-		if (!HeapTupleIsValid(tuple))
-			continue;
-		index = (Form_pg_index) GETSTRUCT(tuple);
-		for (int i = 0; index->indisvalid && index->indimmediate && i < index->indnkeyatts; i++)
-		{
-			if (index->indisprimary)
-				keys.primary = bms_add_member(keys.primary, index->indkey.values[i]);
-			if (index->indisreplident)
-				keys.chosen = bms_add_member(keys.chosen, index->indkey.values[i]);
-		}
-		ReleaseSysCache(tuple);
-	}
-	return keys;
+	for (int i = 0; i < index->indnkeyatts; i++)
+		columns = bms_add_member(columns, index->indkey.values[i]);
+	return columns;
 }
 
 /* The identity that the table would have if it were not tracked. */
@@ -111,17 +88,18 @@ own_identity(Relation table)
 	return former != 0 ? former : table->rd_rel->relreplident;
 }
 
+/* A phrase if REPLICA IDENTITY FULL would stop a subscription that writes the table; otherwise NULL. */
 static const char *
 conflict_with_subscription(Relation table)
 {
-	Keys keys;
+	KeyIndexes keys;
 
 	if (table->rd_rel->relkind != RELKIND_RELATION)
 		return NULL;
-	keys = read_keys(table);
+	keys = replica_identity_find_keys(table);
 
 	/* The publisher sends the columns of the identity index, so a primary key must lie within those. */
-	if (keys.chosen != NULL && (keys.primary == NULL || !bms_is_subset(keys.primary, keys.chosen)) &&
+	if (keys.chosen != NULL && (keys.primary == NULL || !bms_is_subset(key_columns(keys.primary), key_columns(keys.chosen))) &&
 		is_subscribed(RelationGetRelid(table)) && own_identity(table) == REPLICA_IDENTITY_INDEX)
 		return "cannot have REPLICA IDENTITY FULL while a subscription relies on its replica identity index, "
 			   "which is not its PRIMARY KEY";
@@ -148,7 +126,7 @@ subscriber_obstacle(Relation table)
 	return conflict != NULL && !OidIsValid(find_stream(RelationGetRelid(table))) ? conflict : NULL;
 }
 
-/* Returns NULL too if the table is gone. */
+/* Like conflict_with_subscription(), by OID.  Returns NULL if the table is gone. */
 static const char *
 obstacle_of(Oid relid)
 {
@@ -163,7 +141,7 @@ obstacle_of(Oid relid)
 }
 
 void
-subscriber_check_key(Oid relid)
+subscriber_check_before_tracking(Oid relid)
 {
 	const char *obstacle;
 
@@ -176,14 +154,17 @@ subscriber_check_key(Oid relid)
 				 errdetail("It %s.", obstacle)));
 }
 
-/* Is it the identity that tracking gave the table which would stop a subscription? */
+/* Does the identity that tracking gave the table stop a subscription? */
 static bool
 stops_subscription(Oid relid)
 {
 	return tracking_identity_is_full(relid) && obstacle_of(relid) != NULL;
 }
 
-/* A stream cannot read a table whole, so it would go stale and lose the changes that it holds. */
+/*
+ * Raise an error if a stream reads the table.  A stream cannot read a table whole, so it
+ * would lose its pending changes.
+ */
 static void
 refuse_if_streamed(Oid relid)
 {
@@ -198,7 +179,11 @@ refuse_if_streamed(Oid relid)
 				 errhint("Consume the stream and drop it.  A stream on a dynamic table over the table is allowed.")));
 }
 
-/* The caller has locked out writers, so that no transaction is decoded under both identities. */
+/*
+ * Give the table its own identity back if FULL stops a subscription, and say so at
+ * "elevel".  The caller has locked out writers, so that no transaction is decoded under
+ * both identities.
+ */
 static void
 restore_identity(Oid relid, int elevel)
 {

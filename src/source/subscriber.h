@@ -7,26 +7,33 @@
 
 #include "utils/relcache.h"
 
-/* Why a subscription keeps the table from being tracked, as a phrase; or NULL. */
+/*
+ * Why a subscription keeps the table from being tracked, as a phrase for
+ * tracking_obstacle(); or NULL.  It is NULL too while a stream reads the table.
+ */
 extern const char *subscriber_obstacle(Relation table);
 
 /*
- * Call before tracking a table.  Raises an error if a subscription is in the
- * way, and keeps any from coming until the transaction ends.
+ * Call before giving a table REPLICA IDENTITY FULL.  Raises an error if that would stop a
+ * subscription, and keeps any subscription from gaining tables until the transaction ends.
  */
-extern void subscriber_check_key(Oid relid);
+extern void subscriber_check_before_tracking(Oid relid);
 
-/* Has this database any table of a subscription? */
+/* Does any subscription write a table of this database? */
 extern bool subscriber_is_active(void);
 
 /*
- * Call after a statement that may have made a subscription depend on the
- * identity of a tracked table: this one or its partitions, or with InvalidOid any.
- * Such tables get their own identities back.  Raises an error if a stream reads one.
+ * Call after a statement that may have made a subscription depend on the own identity of a
+ * tracked table.  "relid" and its descendants are checked, or all tracked tables for
+ * InvalidOid.  Each such table gets its own identity back, with its writers locked out.
+ * Raises an error if a stream reads one.
  */
 extern void subscriber_restore_identities(Oid relid);
 
-/* The same for one source, without waiting, unless a stream reads it.  Returns false if the table is in use. */
+/*
+ * Do the same for one table without waiting, and leave it alone if a stream reads it.
+ * Returns false if a lock on the table could not be had.
+ */
 extern bool subscriber_try_restore_identity(Oid relid);
 
 #endif

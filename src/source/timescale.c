@@ -31,14 +31,14 @@
 #define NOT_A_HYPERTABLE (-1)
 
 /* The table _timescaledb_catalog.hypertable, and the numbers of its columns. */
-typedef struct Catalog
+typedef struct HypertableCatalog
 {
 	Oid relid;
 	Oid name_index; /* or InvalidOid */
 	AttrNumber table_name;
 	AttrNumber schema_name;
 	AttrNumber compression_state;
-} Catalog;
+} HypertableCatalog;
 
 /* Settings under which a query passes over compressed rows, with the values under which it does not. */
 static const char *const required_settings[][2] = {
@@ -48,7 +48,10 @@ static const char *const required_settings[][2] = {
 	{"timescaledb.enable_transparent_decompression", "on"},
 };
 
-/* InvalidOid if this database does not have TimescaleDB.  Anyone could make a schema of that name. */
+/*
+ * The schema of TimescaleDB's catalog, or InvalidOid.  The extension is checked too, since
+ * anyone could create a schema of that name.
+ */
 static Oid
 find_schema(void)
 {
@@ -63,6 +66,7 @@ timescale_is_installed(void)
 	return OidIsValid(find_schema());
 }
 
+/* Set *attno to the column of this name.  Returns false if there is none, or it has another type. */
 static bool
 find_column(Oid relid, const char *name, Oid type, AttrNumber *attno)
 {
@@ -70,9 +74,13 @@ find_column(Oid relid, const char *name, Oid type, AttrNumber *attno)
 	return *attno != InvalidAttrNumber && get_atttype(relid, *attno) == type;
 }
 
-/* Also false for a version with another layout, whose compressed chunks only redirection.c recognizes. */
+/*
+ * Fill in *catalog.  Returns false without TimescaleDB, and for a version whose catalog
+ * has another layout.  Only redirection.c recognizes the compressed chunks of such a
+ * version.
+ */
 static bool
-find_catalog(Catalog *catalog)
+find_catalog(HypertableCatalog *catalog)
 {
 	Oid schema = find_schema();
 
@@ -96,9 +104,9 @@ column_value(Relation table, HeapTuple tuple, AttrNumber attno)
 	return value;
 }
 
-/* Zero for a hypertable without compression. */
+/* A hypertable's compression_state, which is zero without compression; or NOT_A_HYPERTABLE. */
 static int
-compression_state(const Catalog *catalog, Oid relid)
+compression_state(const HypertableCatalog *catalog, Oid relid)
 {
 	const char *table_name = get_rel_name(relid);
 	const char *schema_name = get_namespace_name(get_rel_namespace(relid));
@@ -124,7 +132,7 @@ compression_state(const Catalog *catalog, Oid relid)
 	return state;
 }
 
-/* InvalidOid if it has none.  A chunk has exactly one. */
+/* The relation's first parent, or InvalidOid.  A chunk has exactly one. */
 static Oid
 first_parent(Oid relid)
 {
@@ -146,7 +154,7 @@ first_parent(Oid relid)
 const char *
 timescale_obstacle(Oid relid)
 {
-	Catalog catalog;
+	HypertableCatalog catalog;
 
 	if (!find_catalog(&catalog))
 		return NULL;
@@ -160,7 +168,7 @@ timescale_obstacle(Oid relid)
 Oid
 timescale_hypertable_of(Oid relid)
 {
-	Catalog catalog;
+	HypertableCatalog catalog;
 	Oid parent;
 
 	if (!find_catalog(&catalog))
@@ -173,7 +181,7 @@ List *
 timescale_tables_changed(void)
 {
 	List *relids = NIL;
-	Catalog catalog;
+	HypertableCatalog catalog;
 	Relation table;
 	SysScanDesc scan;
 	HeapTuple tuple;
@@ -198,6 +206,7 @@ timescale_tables_changed(void)
 	return relids;
 }
 
+/* Give each of required_settings its value, where TimescaleDB has that setting. */
 static void
 require_settings(void)
 {

@@ -9,7 +9,10 @@
 
 extern bool timescale_is_installed(void);
 
-/* If the hypertable or chunk may have compressed rows, a phrase that says so; or else NULL.  Does not lock it. */
+/*
+ * If a hypertable or chunk may have compressed rows, a phrase that says so; otherwise
+ * NULL.  Does not lock the relation.
+ */
 extern const char *timescale_obstacle(Oid relid);
 
 /* The hypertable that the relation is a chunk of; or InvalidOid. */
@@ -18,7 +21,7 @@ extern Oid timescale_hypertable_of(Oid relid);
 /* OIDs of the hypertables whose entry in TimescaleDB's catalog this transaction wrote. */
 extern List *timescale_tables_changed(void);
 
-/* Have the planner read compressed rows, until the caller's GUC nest level ends. */
+/* Make sure that queries read compressed rows too, until the caller's GUC nest level ends. */
 extern void timescale_prepare_to_read(void);
 
 #endif

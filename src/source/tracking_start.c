@@ -1,18 +1,27 @@
 /*
  * tracking_start.c
- *	  Prepare tables for a new consumer, without keeping their writers out.
+ *	  Start tracking the tables of a new consumer, without keeping their writers out.
  *
- * This follows CREATE INDEX CONCURRENTLY.  First REPLICA IDENTITY FULL commits,
- * by the scheduler, since a function cannot commit.  Then the consumer waits for
- * the transactions that began to write before that, and may not log old rows.
- * Then it takes its snapshot.  So a stored offset proves that no such writer is
- * left, and a further consumer of the table waits for nobody.
+ * A transaction that began to write a table before it had REPLICA IDENTITY FULL may not
+ * log old rows.  So tracking starts in the steps of CREATE INDEX CONCURRENTLY:
  *
- * Where the scheduler cannot commit the identity, it commits with the
- * consumer's transaction.  Capture logs an update or delete from before that
- * commit as a lost change, which makes a dynamic table rebuild.  It cannot tell
- * those of a writer that is open across the commit, so the commit checks that
- * there is none.
+ * 1. The identity and the table's row in _sources commit.  A function cannot commit, so
+ *    the scheduler does this step for the session, which meanwhile holds
+ *    ShareUpdateExclusiveLock on the table.
+ * 2. The session waits for the transactions that are writing the table.  It takes no lock
+ *    that a new writer would wait for.
+ * 3. The session takes the snapshot for its first offset.
+ *
+ * So a stored offset proves that no such writer is left, and a further consumer of the
+ * table waits for nobody.
+ *
+ * The scheduler cannot do step 1 if it depends on the session's uncommitted work.  The
+ * identity then commits with the session's transaction, and until then others write under
+ * the former identity.  A stream locks them out.  A dynamic table lets them go on: capture
+ * logs their updates and deletes as lost changes, which make the table rebuild.  But
+ * capture cannot recognize those of a writer that is open across our commit.  So the
+ * commit checks that there is no such writer, and otherwise marks the offsets as
+ * untracked.
  */
 #include "postgres.h"
 
@@ -31,20 +40,20 @@
 #include "utils/snapmgr.h"
 
 #include "capture/tracking.h"
-#include "internals/relreplident.h"
-#include "internals/snapshot_command.h"
-#include "source/writers.h"
 #include "catalog/locks.h"
 #include "catalog/private_table.h"
 #include "internals/deadlock_check.h"
+#include "internals/relreplident.h"
+#include "internals/snapshot_command.h"
 #include "source/publications.h"
 #include "source/replica_identity.h"
 #include "source/subscriber.h"
 #include "source/tracking_start.h"
+#include "source/writers.h"
 #include "util/attempt.h"
 #include "util/shared.h"
 
-/* Tables whose identity may commit with this transaction, in TopTransactionContext. */
+/* OIDs of the tables whose identity may commit with this transaction, in TopTransactionContext. */
 static List *checked_at_commit;
 
 void
@@ -60,6 +69,7 @@ tracking_is_untracked(const LogOffset *offset)
 	return offset->cut != NULL && offset->epoch == 0 && !OidIsValid(offset->filenode);
 }
 
+/* Has any consumer an offset into the table that is not marked as untracked? */
 static bool
 has_tracked_offset(Oid relid)
 {
@@ -120,7 +130,7 @@ tracking_record(Oid relid)
 
 	if (get_rel_relkind(relid) != RELKIND_MATVIEW)
 	{
-		subscriber_check_key(relid);
+		subscriber_check_before_tracking(relid);
 		former = relreplident_set(relid, REPLICA_IDENTITY_FULL);
 		publications_check_table(relid);
 	}
@@ -128,6 +138,7 @@ tracking_record(Oid relid)
 	shared_advance_tracking_version();
 }
 
+/* Is step 1 done for the table, as this transaction sees it? */
 static bool
 is_recorded(Relation table)
 {
@@ -136,10 +147,10 @@ is_recorded(Relation table)
 }
 
 /*
- * The scheduler must see the table, the extension and the publications as this
- * transaction does, and must not wait for a row that this transaction has
- * changed.  If this transaction keeps writers out anyway, a separate commit
- * gains nothing.
+ * Can the scheduler do step 1?  It must see the table, the extension and the publications
+ * as this transaction does, and must not have to wait for a row that this transaction has
+ * changed.  And if this transaction keeps writers out anyway, a separate commit gains
+ * nothing.
  */
 static bool
 can_commit_separately(Relation table)
@@ -147,17 +158,18 @@ can_commit_separately(Relation table)
 	Oid relid = RelationGetRelid(table);
 
 	return !extension_is_uncommitted() && !relation_is_uncommitted(relid) &&
-		   !tracking_publications_are_uncommitted() && !lock_is_held(relid, LOCK_TO_TRIM) &&
+		   !publications_are_uncommitted() && !lock_is_held(relid, LOCK_TO_TRIM) &&
 		   !CheckRelationLockedByMe(table, ShareLock, true);
 }
 
 /*
- * Returns whether the scheduler committed the step.  If the creation then fails,
- * the scheduler finds a source with no consumer, and undoes the step.
+ * Do step 1.  Returns true if the scheduler has committed it, and false if it is part of
+ * this transaction.  If this transaction fails after the scheduler's commit, the scheduler
+ * finds a source with no consumer, and undoes the step.
  *
- * A table can have consumers and lack the identity if it was altered while the
- * library was not loaded.  Those consumers will wait for no writer, so in that
- * case the writers are locked out until the step has committed.
+ * A table can have consumers and lack the identity if it was altered while the library was
+ * not loaded.  Those consumers will wait for no writer, so in that case the writers are
+ * locked out until the step has committed.
  */
 static bool
 set_identity_and_record(Relation table)
@@ -165,6 +177,8 @@ set_identity_and_record(Relation table)
 	Oid relid = RelationGetRelid(table);
 	bool separately = can_commit_separately(table);
 	bool has_consumers = has_tracked_offset(relid);
+
+	Assert(CheckRelationLockedByMe(table, ShareUpdateExclusiveLock, false));
 
 	if (has_consumers)
 		writers_lock_out(relid);
@@ -179,14 +193,21 @@ set_identity_and_record(Relation table)
 	return true;
 }
 
-/* The lock keeps other DDL off the table's catalog row, and is kept only if this transaction changes that row. */
+/*
+ * Do step 1 for a base table, unless it is done.  ShareUpdateExclusiveLock keeps other DDL
+ * off the table's pg_class row.  It is released at once unless this transaction has
+ * changed that row.
+ */
 static void
 record_table(Relation table)
 {
 	Oid relid = RelationGetRelid(table);
 	ResourceOwner owner = CurrentResourceOwner;
 
-	/* A subtransaction leaves its locks to this owner, and only that owner can release them. */
+	/*
+	 * writers_lock_out() takes its lock in a subtransaction, which hands the lock to this
+	 * resource owner.  A lock can be released only under its owner.
+	 */
 	CurrentResourceOwner = CurTransactionResourceOwner;
 	LockRelationOid(relid, ShareUpdateExclusiveLock);
 	if (is_recorded(table) || set_identity_and_record(table))
@@ -201,11 +222,11 @@ record_table(Relation table)
 	}
 }
 
-/* Returns the tables that may have writers who log no old rows. */
+/* Do step 1 for each relation that needs it.  Returns the tables that need step 2. */
 static List *
 record_all(List *relids)
 {
-	List *unsettled = NIL;
+	List *to_await = NIL;
 	ListCell *cell;
 
 	foreach(cell, relids)
@@ -213,9 +234,10 @@ record_all(List *relids)
 		Oid relid = lfirst_oid(cell);
 		Relation table = table_open(relid, AccessShareLock);
 
+		Assert(lock_is_held(relid, LOCK_TO_FOLLOW));
 		if (table->rd_rel->relkind == RELKIND_MATVIEW)
 		{
-			/* Only its refreshes write a dynamic table, and they log for themselves. */
+			/* Only refreshes write a dynamic table, and they log its changes themselves. */
 			if (!is_recorded(table))
 				tracking_record(relid);
 		}
@@ -223,28 +245,35 @@ record_all(List *relids)
 		{
 			deadlock_become_victim();
 			record_table(table);
-			unsettled = lappend_oid(unsettled, relid);
+			to_await = lappend_oid(to_await, relid);
 		}
 		table_close(table, NoLock);
 	}
-	return unsettled;
+	return to_await;
 }
 
 void
 tracking_start_for_stream(List *relids)
 {
-	List *unsettled = record_all(relids);
+	List *to_await = record_all(relids);
 	ListCell *cell;
 
-	/* All are waited for before any is locked, since one writer may write several. */
-	if (unsettled != NIL)
-		writers_await(unsettled);
-	foreach(cell, unsettled)
+	/*
+	 * Wait for the writers of all the tables before locking any, since one transaction may
+	 * write several.
+	 */
+	if (to_await != NIL)
+		writers_await(to_await);
+	foreach(cell, to_await)
 		if (writers_have_former_identity(lfirst_oid(cell)))
 			writers_lock_out(lfirst_oid(cell));
 }
 
-/* Any offset that is not yet untracked is this transaction's own: see set_identity_and_record(). */
+/*
+ * Mark all offsets into a table as untracked.  Any that is not yet marked is this
+ * transaction's own: had the table had another, set_identity_and_record() would have
+ * locked the writers out.
+ */
 static void
 mark_offsets_untracked(Oid relid)
 {
@@ -261,7 +290,12 @@ mark_offsets_untracked(Oid relid)
 	}
 }
 
-/* This never waits.  A prepared transaction takes no lock, since it would keep that until COMMIT PREPARED. */
+/*
+ * For each table whose identity commits with this transaction, take ShareLock without
+ * waiting, to prove that no writer is open across the commit.  Where that fails, mark the
+ * offsets as untracked.  PREPARE TRANSACTION passes false for "may_lock", since it would
+ * keep the lock until COMMIT PREPARED.
+ */
 static void
 check_writers_at_commit(bool may_lock)
 {
@@ -305,19 +339,19 @@ await_writers(void *relids)
 List *
 tracking_start_for_table(List *relids, bool may_postpone)
 {
-	List *unsettled = record_all(relids);
+	List *to_await = record_all(relids);
 	ErrorData *error;
 	ListCell *cell;
 
-	if (unsettled == NIL)
+	if (to_await == NIL)
 		return NIL;
-	foreach(cell, unsettled)
+	foreach(cell, to_await)
 		if (writers_have_former_identity(lfirst_oid(cell)))
 			schedule_check_at_commit(lfirst_oid(cell));
-	error = attempt_subtransaction(await_writers, unsettled);
+	error = attempt_subtransaction(await_writers, to_await);
 	if (error == NULL)
 		return NIL;
 	if (!may_postpone || error->sqlerrcode != ERRCODE_T_R_DEADLOCK_DETECTED)
 		ReThrowError(error);
-	return unsettled;
+	return to_await;
 }

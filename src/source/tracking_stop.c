@@ -1,6 +1,10 @@
 /*
  * tracking_stop.c
- *	  Trim a source's log, and stop tracking a source that has no consumer.
+ *	  Trim a source's log, and stop tracking a source that has no consumer left.
+ *
+ * A new consumer holds LOCK_TO_FOLLOW on a source until its first offset commits, and
+ * LOCK_TO_TRIM conflicts with that.  So under LOCK_TO_TRIM the stored offsets are those of
+ * all consumers, and it is safe to delete what none of them needs.
  */
 #include "postgres.h"
 
@@ -19,11 +23,17 @@
 #include "source/tracking_stop.h"
 #include "util/shared.h"
 
-/* Writers need not wait: nobody cares any more what they log. */
+/*
+ * Give a relation its own replica identity back, and remove it from _sources.  Returns
+ * false if it is locked by DDL or a vacuum.  Writers need not be kept out, since no
+ * consumer will read what they log.
+ */
 static bool
 stop_tracking(Oid relid)
 {
 	char former;
+
+	Assert(lock_is_held(relid, LOCK_TO_TRIM));
 
 	if (!ConditionalLockRelationOid(relid, ShareUpdateExclusiveLock))
 		return false;
@@ -34,12 +44,19 @@ stop_tracking(Oid relid)
 		private_table_delete_all(PRIVATE_SOURCES, relid);
 	}
 
-	/* Should capture look before this commits, the orphans that it logs bring us back. */
+	/*
+	 * If capture rereads _sources before we commit, it goes on logging the table.  The
+	 * scheduler then finds those batches and calls tracking_trim() again, which repeats
+	 * this step.
+	 */
 	shared_advance_tracking_version();
 	return true;
 }
 
-/* Returns whether the relation has a consumer, as even a dropped partition can. */
+/*
+ * Set *horizon to the first batch that any consumer needs.  Returns whether the relation
+ * has a consumer, as even a dropped partition can.
+ */
 static bool
 find_horizon(Oid relid, int64 *horizon)
 {
@@ -50,7 +67,7 @@ TrimOutcome
 tracking_trim(Oid relid, int limit)
 {
 	int64 horizon;
-	bool settled;
+	bool is_done;
 
 	/* Version 0.1.0, or a session without the library, may have left a subscription stuck. */
 	if (!subscriber_try_restore_identity(relid))
@@ -58,19 +75,19 @@ tracking_trim(Oid relid, int limit)
 	if (find_horizon(relid, &horizon) && !changelog_has_batch_before(relid, horizon))
 		return TIDY_DONE;
 
-	/* Only with this lock is no consumer on its way in. */
+	/* Look again under the lock, since a new consumer's offset may not have committed yet. */
 	if (!lock_take(relid, LOCK_TO_TRIM, LOCK_NO_WAIT))
 		return TIDY_BUSY;
-	settled = find_horizon(relid, &horizon) || stop_tracking(relid);
+	is_done = find_horizon(relid, &horizon) || stop_tracking(relid);
 	if (!changelog_trim(relid, horizon, limit))
 		return TIDY_MORE;
-	return settled ? TIDY_DONE : TIDY_BUSY;
+	return is_done ? TIDY_DONE : TIDY_BUSY;
 }
 
 void
 tracking_stop_all(Oid sources_relid)
 {
-	/* By a heap scan, because the index is gone by now. */
+	/* The index of _sources has been dropped by now, so scan its heap. */
 	Relation sources = table_open(sources_relid, AccessShareLock);
 	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
 	SysScanDesc scan = systable_beginscan(sources, InvalidOid, false, snapshot, 0, NULL);

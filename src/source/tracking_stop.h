@@ -1,24 +1,30 @@
 /*
  * tracking_stop.h
- *	  Trim a source's log, and stop tracking a source that has no consumer.
+ *	  Trim a source's log, and stop tracking a source that has no consumer left.
  */
 #ifndef DT_SOURCE_TRACKING_STOP_H
 #define DT_SOURCE_TRACKING_STOP_H
 
 typedef enum TrimOutcome
 {
-	TIDY_BUSY, /* a lock was taken */
-	TIDY_MORE, /* it stopped at the limit */
+	TIDY_BUSY, /* another transaction holds a lock that is needed; try again later */
+	TIDY_MORE, /* trimming stopped at the limit */
 	TIDY_DONE
 } TrimOutcome;
 
 /*
- * Trim up to "limit" batches of a relation's log, and stop tracking it if it
- * has no consumer.  Never waits.
+ * Delete up to "limit" batches of a relation's log that no consumer needs, and stop
+ * tracking the relation if it has no consumer.  The relation may have been dropped.  If
+ * there is anything to do, this takes LOCK_TO_TRIM until the transaction ends, but gives
+ * up rather than wait for that lock or for one on the relation.
  */
 extern TrimOutcome tracking_trim(Oid relid, int limit);
 
-/* Give every source its replica identity back, as the extension is dropped. */
+/*
+ * Give every tracked table its own replica identity back, as the extension is dropped.
+ * "sources_relid" is the OID of _sources, which is about to go.  This waits for
+ * ShareUpdateExclusiveLock on each table.
+ */
 extern void tracking_stop_all(Oid sources_relid);
 
 #endif

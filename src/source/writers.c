@@ -19,15 +19,16 @@
 #include "source/writers.h"
 #include "util/attempt.h"
 
-/* How long writers may queue behind the first request for their table. */
-#define FIRST_PATIENCE_MS 100
+/* How long writers may queue behind our first request for a lock on their table. */
+#define FIRST_TIMEOUT_MS 100
 
 typedef struct LockAttempt
 {
 	Oid relid;
-	int patience_ms;
+	int timeout_ms;
 } LockAttempt;
 
+/* Is this another session's RowExclusiveLock on one of the tables? */
 static bool
 is_writer(const LockInstanceData *lock, List *relids)
 {
@@ -38,7 +39,7 @@ is_writer(const LockInstanceData *lock, List *relids)
 		   list_member_oid(relids, tag->locktag_field2);
 }
 
-/* WaitForLockers() would also wait for a vacuum, however long that takes. */
+/* WaitForLockers() will not do: it would also wait for a vacuum, however long that takes. */
 void
 writers_await(List *relids)
 {
@@ -57,12 +58,12 @@ writers_await(List *relids)
 }
 
 static void
-lock_within_patience(void *arg)
+lock_with_timeout(void *arg)
 {
 	const LockAttempt *attempt = arg;
 	int level = NewGUCNestLevel();
 
-	set_config_option("lock_timeout", psprintf("%d", attempt->patience_ms), PGC_USERSET, PGC_S_SESSION,
+	set_config_option("lock_timeout", psprintf("%d", attempt->timeout_ms), PGC_USERSET, PGC_S_SESSION,
 					  GUC_ACTION_SAVE, true, ERROR, false);
 	LockRelationOid(attempt->relid, ShareRowExclusiveLock);
 
@@ -72,20 +73,22 @@ lock_within_patience(void *arg)
 }
 
 /*
- * Writers queue behind a request for the lock, so long transactions are waited
- * for without one.  The patience grows, for writers that always overlap.
+ * New writers queue behind a request for the lock.  So we first wait out the present
+ * writers without requesting it, and then request it under a short timeout.  The timeout
+ * doubles each time, for tables whose writers always overlap, until it nears the user's
+ * own lock_timeout.
  */
 void
 writers_lock_out(Oid relid)
 {
-	for (LockAttempt attempt = {relid, FIRST_PATIENCE_MS};; attempt.patience_ms *= 2)
+	for (LockAttempt attempt = {relid, FIRST_TIMEOUT_MS};; attempt.timeout_ms *= 2)
 	{
 		ErrorData *error;
 
 		writers_await(list_make1_oid(relid));
-		if (attempt.patience_ms >= (LockTimeout > 0 ? LockTimeout : INT_MAX) / 2)
+		if (attempt.timeout_ms >= (LockTimeout > 0 ? LockTimeout : INT_MAX) / 2)
 			break;
-		error = attempt_subtransaction(lock_within_patience, &attempt);
+		error = attempt_subtransaction(lock_with_timeout, &attempt);
 		if (error == NULL)
 			return;
 		if (error->sqlerrcode != ERRCODE_LOCK_NOT_AVAILABLE)
@@ -103,6 +106,11 @@ writers_await_undecoded(Oid relid)
 		return;
 	now.cut = cut_from_snapshot(GetLatestSnapshot(), capture_wal_end());
 	now.cut->own_xid = U64FromFullTransactionId(GetTopFullTransactionIdIfAny());
+
+	/*
+	 * Such a writer has a lost change in the log, which the latest snapshot does not cover
+	 * while the writer is open.
+	 */
 	if (changelog_backlog(&now, PG_INT64_MAX).lost)
 		writers_await(list_make1_oid(relid));
 }

@@ -7,13 +7,22 @@
 
 #include "nodes/pg_list.h"
 
-/* Wait for the end of the other transactions that are now writing these tables.  No writer waits meanwhile. */
+/*
+ * Wait for the end of the other transactions that hold RowExclusiveLock on any of these
+ * tables now.  This takes no lock on the tables, so no writer waits meanwhile.
+ */
 extern void writers_await(List *relids);
 
-/* Wait for the writers of a table if any has a write that the slot came too late to decode. */
+/*
+ * Wait for a table's writers if one of them wrote it before the replication slot was made
+ * (see capture/missed_writes.c).  A snapshot taken afterwards sees all such writes.
+ */
 extern void writers_await_undecoded(Oid relid);
 
-/* Take ShareRowExclusiveLock. */
+/*
+ * Take ShareRowExclusiveLock on a table, while keeping its writers queued for as short a
+ * time as possible.
+ */
 extern void writers_lock_out(Oid relid);
 
 #endif
