@@ -51,20 +51,30 @@ relation_is_uncommitted(Oid relid)
 	return uncommitted;
 }
 
-Oid
-relation_filenode_under(Oid relid, Snapshot snapshot)
+bool
+relation_row_under(Oid relid, Snapshot snapshot, FormData_pg_class *row)
 {
 	Relation pg_class = table_open(RelationRelationId, AccessShareLock);
 	ScanKeyData key;
 	SysScanDesc scan;
 	HeapTuple tuple;
-	Oid filenode;
+	bool found;
 
 	ScanKeyInit(&key, Anum_pg_class_oid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(relid));
 	scan = systable_beginscan(pg_class, ClassOidIndexId, true, snapshot, 1, &key);
 	tuple = systable_getnext(scan);
-	filenode = HeapTupleIsValid(tuple) ? ((Form_pg_class) GETSTRUCT(tuple))->relfilenode : InvalidOid;
+	found = HeapTupleIsValid(tuple);
+	if (found)
+		memcpy(row, GETSTRUCT(tuple), CLASS_TUPLE_SIZE);
 	systable_endscan(scan);
 	table_close(pg_class, AccessShareLock);
-	return filenode;
+	return found;
+}
+
+Oid
+relation_filenode_under(Oid relid, Snapshot snapshot)
+{
+	FormData_pg_class row;
+
+	return relation_row_under(relid, snapshot, &row) ? row.relfilenode : InvalidOid;
 }

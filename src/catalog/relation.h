@@ -8,6 +8,7 @@
 #ifndef DT_CATALOG_RELATION_H
 #define DT_CATALOG_RELATION_H
 
+#include "catalog/pg_class.h"
 #include "utils/snapshot.h"
 
 /* The relation's owner, or InvalidOid if the relation does not exist. */
@@ -18,6 +19,12 @@ extern char *access_qualified_name(Oid relid);
 
 /* Has the current transaction created the relation, or changed its pg_class row? */
 extern bool relation_is_uncommitted(Oid relid);
+
+/*
+ * Copy the fixed part of the relation's pg_class row, as the snapshot sees it, into *row.  Returns
+ * false if the snapshot sees no such relation.  A NULL snapshot means the catalog snapshot.
+ */
+extern bool relation_row_under(Oid relid, Snapshot snapshot, FormData_pg_class *row);
 
 /* The relation's relfilenode as the snapshot sees it; InvalidOid if the snapshot sees no such relation. */
 extern Oid relation_filenode_under(Oid relid, Snapshot snapshot);

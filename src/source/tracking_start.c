@@ -25,13 +25,10 @@
  */
 #include "postgres.h"
 
-#include "access/genam.h"
-#include "access/htup_details.h"
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/pg_class.h"
 #include "storage/lmgr.h"
-#include "utils/fmgroids.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
@@ -42,6 +39,7 @@
 #include "capture/tracking.h"
 #include "catalog/locks.h"
 #include "catalog/private_table.h"
+#include "catalog/relation.h"
 #include "internals/deadlock_check.h"
 #include "internals/relreplident.h"
 #include "internals/snapshot_command.h"
@@ -89,23 +87,14 @@ has_tracked_offset(Oid relid)
 static char
 committed_identity(Oid relid)
 {
-	Relation pg_class = table_open(RelationRelationId, AccessShareLock);
-	ScanKeyData key;
-	SysScanDesc scan;
-	HeapTuple tuple;
-	char identity = 0;
+	FormData_pg_class row;
+	bool found;
 
 	/* The first command of a transaction sees none of that transaction's changes. */
 	snapshot_push_at_command(GetLatestSnapshot(), FirstCommandId);
-	ScanKeyInit(&key, Anum_pg_class_oid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(relid));
-	scan = systable_beginscan(pg_class, ClassOidIndexId, true, GetActiveSnapshot(), 1, &key);
-	tuple = systable_getnext(scan);
-	if (HeapTupleIsValid(tuple))
-		identity = ((Form_pg_class) GETSTRUCT(tuple))->relreplident;
-	systable_endscan(scan);
+	found = relation_row_under(relid, GetActiveSnapshot(), &row);
 	PopActiveSnapshot();
-	table_close(pg_class, AccessShareLock);
-	return identity;
+	return found ? row.relreplident : '\0';
 }
 
 /* Has this transaction given the table REPLICA IDENTITY FULL, while others can write it under the former one? */
