@@ -7,10 +7,6 @@
 
 #include "nodes/pg_list.h"
 
-#include "source/publications.h"
-#include "source/replica_identity.h"
-#include "source/tracking_stop.h"
-
 /* The columns of _sources. */
 enum
 {

@@ -25,14 +25,15 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
-#include "source/citus.h"
-#include "source/obstacle.h"
-#include "source/timescale.h"
 #include "capture/tracking.h"
 #include "catalog/definition.h"
 #include "catalog/private_table.h"
 #include "commands/conversions.h"
 #include "pipe/pipe.h"
+#include "source/citus.h"
+#include "source/obstacle.h"
+#include "source/replica_identity.h"
+#include "source/timescale.h"
 #include "stream/obstacles.h"
 
 /* How TimescaleDB's names for the tables that hold compressed rows begin. */

@@ -19,7 +19,6 @@
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
-#include "capture/tracking.h"
 #include "catalog/access.h"
 #include "catalog/definition.h"
 #include "catalog/locks.h"
@@ -28,6 +27,7 @@
 #include "compat.h"
 #include "refresh/table.h"
 #include "source/identity_dump.h"
+#include "source/tracking_stop.h"
 #include "util/run_utility.h"
 #include "util/settings.h"
 #include "util/shared.h"

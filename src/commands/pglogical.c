@@ -27,6 +27,7 @@
 #include "commands/pglogical.h"
 #include "internals/fmgr_redirect.h"
 #include "internals/relreplident.h"
+#include "source/replica_identity.h"
 
 typedef struct WrappedFunction
 {

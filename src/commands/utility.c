@@ -13,7 +13,6 @@
 
 #include "access/xact.h"
 
-#include "capture/tracking.h"
 #include "catalog/access.h"
 #include "catalog/graph.h"
 #include "catalog/private_table.h"
@@ -34,6 +33,8 @@
 #include "refresh/target/result.h"
 #include "source/identity_dump.h"
 #include "source/partitions.h"
+#include "source/publications.h"
+#include "source/replica_identity.h"
 
 static bool
 is_installed(void)

@@ -12,6 +12,7 @@
 #include "refresh/state.h"
 #include "refresh/table.h"
 #include "source/identity_dump.h"
+#include "source/tracking_stop.h"
 #include "util/process.h"
 
 void

@@ -6,13 +6,13 @@
 
 #include "storage/lmgr.h"
 
-#include "capture/tracking.h"
 #include "catalog/definition.h"
 #include "catalog/locks.h"
 #include "catalog/private_table.h"
 #include "refresh/inputs.h"
 #include "source/partitions.h"
 #include "source/tracking_start.h"
+#include "source/tracking_stop.h"
 
 /*
  * How much of a log its last consumer deletes.  The scheduler trims what remains, so that DROP

@@ -16,21 +16,21 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
-#include "model/answers.h"
-#include "model/key.h"
-#include "source/identity_dump.h"
 #include "capture/status.h"
-#include "capture/tracking.h"
 #include "catalog/definition.h"
 #include "catalog/locks.h"
+#include "model/answers.h"
+#include "model/key.h"
 #include "refresh/table.h"
 #include "scheduler/maintenance/maintenance.h"
 #include "scheduler/missed_lag.h"
+#include "scheduler/pool/usage.h"
 #include "scheduler/transaction.h"
 #include "scheduler/turns.h"
-#include "scheduler/pool/usage.h"
-#include "task/run.h"
+#include "source/identity_dump.h"
+#include "source/tracking_stop.h"
 #include "stream/retention.h"
+#include "task/run.h"
 
 #define SOURCES_INTERVAL_MS 1000
 #define TABLES_INTERVAL_MS 60000
