@@ -35,7 +35,7 @@ refuse(DeltaProgram *program, const char *format, ...)
 		va_end(arguments);
 	} while (needed > 0);
 	program->refusal = reason.data;
-	siglongjmp(program->refused, 1);
+	ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED), errmsg_internal("%s", reason.data)));
 }
 
 /* Operators over nothing but recomputed parts would be a full refresh by another name. */
@@ -84,14 +84,30 @@ build_operators(DeltaPlan *plan)
 	run_dry(plan);
 }
 
-/* Returns why it failed, or NULL. */
+/*
+ * Returns the reason that refuse() gave, or NULL on success.  Any other error is raised again.
+ *
+ * Catching a refusal takes no subtransaction, because the callers of refuse() hold nothing
+ * but memory.  Rolling one back would release the locks on what the plan has looked at.
+ */
 static const char *
 try_to_build_operators(DeltaPlan *plan)
 {
 	int level = sql_pin_settings();
 
-	if (sigsetjmp(plan->program->refused, 0) == 0)
+	Assert(plan->program->refusal == NULL);
+	PG_TRY();
+	{
 		build_operators(plan);
+	}
+	PG_CATCH();
+	{
+		if (plan->program->refusal == NULL)
+			PG_RE_THROW();
+		MemoryContextSwitchTo(plan->program->context);
+		FlushErrorState();
+	}
+	PG_END_TRY();
 	sql_unpin_settings(level);
 	return plan->program->refusal;
 }
