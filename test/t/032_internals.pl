@@ -1,0 +1,67 @@
+# The uses of PostgreSQL's internals that could stop working without any other
+# test noticing.  docs/developers/internals.md lists the tests of the others.
+
+use strict;
+use warnings;
+
+use Test::More;
+
+use DynamicTables qw(:all);
+use ModelStub;
+use Refreshes qw(start_capture create_statement refresh);
+
+my $node = start_node('internals', 'autovacuum = off', 'logical_decoding_work_mem = 64kB');
+start_capture($node);
+
+# The bytes that capture has spilled to disk, once it has decoded all that is committed.
+sub spilled_bytes
+{
+	sql($node, q{INSERT INTO anchor_source VALUES (1); SELECT dynamic_tables.refresh('anchor')});
+	return sql($node, q{SELECT spill_bytes FROM pg_stat_replication_slots WHERE slot_name LIKE 'dynamic\_tables%'});
+}
+
+# replication_origin.c
+sql($node, 'CREATE TABLE numbers AS SELECT generate_series(1, 30000) AS i');
+my $for_table = spilled_bytes();
+cmp_ok($for_table, '>', 1_000_000, q{capture queues the rows of the application's load});
+sql($node, create_statement('counts', 'SELECT i, count(*) FROM numbers GROUP BY i'));
+cmp_ok(spilled_bytes() - $for_table, '<', $for_table / 10, 'but not those of a result or its state tables');
+
+# load_fillfactor.c
+sql($node, 'CREATE EXTENSION pgstattuple');
+is( sql(
+		$node, q{
+		SELECT DISTINCT relnamespace::regnamespace, free_percent BETWEEN 14 AND 18, reloptions
+		FROM pg_class, pgstattuple(oid)
+		WHERE oid = 'counts'::regclass OR (relkind = 'm' AND starts_with(relname, format('state_%s_', 'counts'::regclass::oid)))
+		ORDER BY 1}),
+	"public|t|\ndynamic_tables_state|t|",
+	'a load leaves room in the pages of a result and its state tables, and stores no option');
+
+# snapshot_command.c
+is( sql(
+		$node, q{
+		CREATE TABLE notes AS SELECT 'committed' AS body;
+		SELECT FROM dynamic_tables.create_stream('all_notes', 'notes', show_initial_rows => true);
+		BEGIN;
+		UPDATE notes SET body = 'its own';
+		SELECT body FROM all_notes;
+		ROLLBACK}),
+	'committed',
+	q{a stream reads its source without the reading transaction's changes});
+
+# heap_insert_options.c
+my $stub = ModelStub->start;
+my $url = $stub->url;
+my $decoded = sql(
+	$node, qq{
+	SELECT FROM pg_create_logical_replication_slot('other', 'test_decoding');
+	SELECT FROM dynamic_tables.create_model('m', '$url', api_key => 'sk-secret');
+	INSERT INTO anchor_source VALUES (2);
+	SELECT FROM dynamic_tables.refresh('anchor');
+	SELECT data FROM pg_logical_slot_get_changes('other', NULL, NULL, 'include-rewrites', 'on')});
+like($decoded, qr/table dynamic_tables[.]_\w+: INSERT/, 'a plugin that asks for rewritten tables gets rows of private tables');
+unlike($decoded, qr/sk-secret/, q{but not a model's key});
+
+$node->stop;
+done_testing();
