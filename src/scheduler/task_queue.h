@@ -6,7 +6,7 @@
 #define DT_SCHEDULER_TASK_QUEUE_H
 
 #include "scheduler/pool/warehouse.h"
-#include "task/progress.h"
+#include "task/graph_visit.h"
 
 extern void task_queue_add(const ReadyRun *ready);
 extern bool task_queue_has(int64 run);

@@ -1,5 +1,5 @@
 /*
- * progress.c
+ * graph_visit.c
  *	  Start runs of a graph, and move them on.
  *
  * A run begins by storing a row for every task, with its definition.  All that
@@ -14,7 +14,7 @@
 #include "utils/timestamp.h"
 
 #include "task/outcome.h"
-#include "task/progress.h"
+#include "task/graph_visit.h"
 #include "task/task_graph.h"
 
 static void

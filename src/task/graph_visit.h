@@ -1,9 +1,9 @@
 /*
- * progress.h
+ * graph_visit.h
  *	  Start runs of a graph, and move them on.
  */
-#ifndef DT_TASK_PROGRESS_H
-#define DT_TASK_PROGRESS_H
+#ifndef DT_TASK_GRAPH_VISIT_H
+#define DT_TASK_GRAPH_VISIT_H
 
 #include "task/run.h"
 
