@@ -2,12 +2,17 @@
  * capture_control.c
  *	  Keep a database's capture worker and replication slot only while they are needed.
  *
- * They are needed while it has a dynamic table or a stream, or a transaction may
- * be making the first.  Such a transaction calls shared_keep_database_served()
- * before it asks for capture, and the slot is dropped only under the opposing lock.
+ * They are needed while the database has a consumer, that is, a dynamic table or a stream, or while
+ * a transaction may be creating the first.  Such a transaction takes a lock with
+ * shared_keep_database_served() before it asks for capture.  The scheduler drops the slot only
+ * under the conflicting lock, and only after it has seen capture exit.
+ *
+ * Capture is started only during the database's turn (turns.c).  After the turn it is told to stop,
+ * once it has read the WAL that there was when the turn began.
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "miscadmin.h"
 #include "utils/timestamp.h"
 
@@ -21,29 +26,33 @@
 #include "scheduler/crash_backoff.h"
 #include "scheduler/transaction.h"
 
-/* The slot outlasts its last use by this long, so that a drop and a new creation share one. */
+/*
+ * How often to check the catalog for consumers.  The slot outlasts its last use by this long, so
+ * that a drop and a new creation share one.
+ */
 #define REVIEW_INTERVAL_MS 1000
 
 typedef enum CaptureNeed
 {
-	NEED_UNKNOWN, /* there may be a slot to drop */
-	NEED_NONE,	  /* and there is no slot */
-	NEED_FOR_NOW, /* for a transaction, or for the tables that the scheduler last saw */
-	NEED_FOR_CONSUMERS
+	NEED_UNKNOWN,	   /* capture is not needed, but there may be a slot to drop */
+	NEED_NONE,		   /* capture is not needed, and there is no slot */
+	NEED_FOR_NOW,	   /* needed for an open transaction, or for the tables in the schedule */
+	NEED_FOR_CONSUMERS /* needed for consumers that were seen in the catalog */
 } CaptureNeed;
 
 static struct
 {
 	Supervised process;
-	bool was_told_to_stop;
+	bool was_told_to_stop; /* so its exit is no failure */
 
+	/* The need, and the time, the end of the WAL and Turn.requests when it was last reviewed. */
 	CaptureNeed need;
 	TimestampTz reviewed_at;
 	XLogRecPtr reviewed_wal_end;
 	uint64 reviewed_requests;
 
 	TimestampTz turn_began;
-	XLogRecPtr goal; /* the end of the WAL at that time */
+	XLogRecPtr goal; /* the end of the WAL when that turn began */
 } control;
 
 bool
@@ -58,9 +67,11 @@ should_capture(void)
 	return control.need == NEED_FOR_NOW || control.need == NEED_FOR_CONSUMERS;
 }
 
+/* Find out from the catalog whether capture is needed.  If it is not, and has exited, drop the slot. */
 static CaptureNeed
 find_need(void)
 {
+	Assert(IsTransactionState());
 	if (capture_control_has_consumers())
 		return NEED_FOR_CONSUMERS;
 	if (!shared_try_lock_unused_database())
@@ -82,7 +93,10 @@ review_need(void *need)
 	*(CaptureNeed *) need = find_need();
 }
 
-/* Consumers neither come without a request nor go without writing WAL. */
+/*
+ * Is it time to call find_need()?  No consumer appears without a request, and none disappears
+ * without writing WAL.
+ */
 static bool
 review_is_due(const Turn *turn, TimestampTz now)
 {
@@ -116,6 +130,7 @@ update_need(const Turn *turn, bool has_tables)
 	}
 }
 
+/* Tell the launcher whether the database needs a process for capture, and capture whether to stop. */
 static void
 publish_orders(bool is_needed, bool must_stop)
 {
@@ -140,9 +155,11 @@ note_exit(void)
 	control.reviewed_at = 0;
 }
 
+/* Have capture read up to the present end of the WAL, which is the least that it does in a turn. */
 static void
 begin_turn(const Turn *turn)
 {
+	Assert(turn->is_held);
 	control.turn_began = turn->began;
 	control.goal = capture_wal_end();
 	capture_request(control.goal);
@@ -169,7 +186,7 @@ capture_control_work(const Turn *turn, bool has_tables)
 	if (can_run && turn->is_held && turn->began != control.turn_began)
 		begin_turn(turn);
 
-	/* Stopped any earlier, capture might never get through a long transaction. */
+	/* If capture were stopped before its goal, it might never get through a long transaction. */
 	must_go_on = turn->is_held || turn->capture_is_awaited || !capture_control_has_caught_up();
 	publish_orders(can_run, !can_run || !must_go_on);
 

@@ -10,18 +10,26 @@
 /* Does the database have a dynamic table or a stream?  For any process, in a transaction. */
 extern bool capture_control_has_consumers(void);
 
-/* For each pass of the scheduler, outside a transaction.  Returns when to call again. */
+/*
+ * Start or stop capture, or drop the replication slot, as needed.  For each pass of the scheduler,
+ * outside a transaction.  "has_tables" says that capture is needed, without a look at the catalog.
+ * Returns when to call again.
+ */
 extern TimestampTz capture_control_work(const Turn *turn, bool has_tables);
 
 /* Does the database have, or might it soon have, a replication slot? */
 extern bool capture_control_is_needed(void);
 
-/* Has capture passed the WAL that there was when the turn began, if it can run at all? */
+/*
+ * Has capture read the WAL that there was when the turn began?  Also true if it is not needed or
+ * has no slot.
+ */
 extern bool capture_control_has_caught_up(void);
 
+/* Has this scheduler started a capture worker, and not yet seen it exit? */
 extern bool capture_control_is_running(void);
 
-/* End the capture worker at once. */
+/* Terminate the capture worker without waiting for it, and forget all state. */
 extern void capture_control_terminate(void);
 
 #endif

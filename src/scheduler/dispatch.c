@@ -1,14 +1,26 @@
 /*
  * dispatch.c
- *	  Decide which tables to refresh now, and vouch for those that need none.
+ *	  Decide which dynamic tables to refresh now, and advance those that need no refresh.
  *
- * A table that falls due and is dirty gets a job, which takes its ancestors
- * in.  One that seems clean gets a probe: when capture has passed the end of
- * the WAL and it still seems so, it was right at the time of the probe.  One
- * probe serves every clean table, and writes nothing.
+ * A table that is due and dirty (schedule.c) gets a job.  The table is that job's "target", and the
+ * job covers the target's whole pipeline, that is, its ancestors too.  Jobs start in the order of
+ * their deadlines, a deadline being the time at which a table becomes late.
+ *
+ * No table is covered by two jobs at once, except that a job may "release" its first stage when it
+ * has committed that (refresh/scheduled.c).  This rule only saves workers from meeting each other's
+ * locks.  It is those locks that keep refreshes apart.
+ *
+ * A table that is due and clean may still have changes that capture has yet to read.  It gets a
+ * "probe": the scheduler notes the time and the end of the WAL, and has capture read up to there.
+ * If the table is then still clean, it equalled its query at the noted time, which becomes its data
+ * timestamp.  One probe serves every clean table.  It takes no worker and no heavyweight lock, and
+ * writes nothing to disk.
+ *
+ * The scheduler has no transaction in this file.
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "utils/timestamp.h"
 
 #include "capture/status.h"
@@ -19,39 +31,45 @@
 #include "scheduler/policy.h"
 #include "scheduler/task_queue.h"
 
-/* Without a slot every refresh is a rebuild, so they stay rare. */
+/* The least time between refreshes while there is no replication slot, since each is then a rebuild. */
 #define NO_SLOT_INTERVAL_MS 10000
 
-typedef struct Round
+typedef struct DispatchRound
 {
 	Dispatcher *dispatcher;
 	Schedule *schedule;
 	TimestampTz now;
-	TimestampTz next;
-	bool has_slot;
-	bool wants_probe;
-} Round;
+	TimestampTz next; /* when the next round is needed */
+	bool has_capture; /* false if the database has no replication slot */
+	bool wants_probe; /* some table is due and clean */
+} DispatchRound;
 
+/*
+ * The lag by which the table itself becomes due; NO_LAG if only its consumers have it refreshed, or
+ * nothing does.
+ */
 static int64
 own_lag(const ScheduledTable *table)
 {
 	const TargetLag *lag = &table->node->definition->lag;
 
-	/* Nothing would ask for the first load of a table that only follows others. */
+	/* A first load is due at once, even with the lag "downstream": there may be no consumer to ask for it. */
 	return !table->loaded && lag->kind != LAG_MANUAL ? 0 : lag->microseconds;
 }
 
+/* The ScheduledTables that a job for "target" covers, ancestors first. */
 static List *
 pipeline_of(const Schedule *schedule, const ScheduledTable *target)
 {
-	List *members = graph_pipeline(target->node, true);
+	List *pipeline = graph_pipeline(target->node, true);
 	ListCell *cell;
 
-	foreach(cell, members)
+	foreach(cell, pipeline)
 		lfirst(cell) = &schedule->tables[((GraphNode *) lfirst(cell))->position];
-	return members;
+	return pipeline;
 }
 
+/* Complete a probe: every clean, scheduled table that has no job was up to date at "time". */
 static void
 advance_idle_tables(const Schedule *schedule, TimestampTz time)
 {
@@ -59,33 +77,38 @@ advance_idle_tables(const Schedule *schedule, TimestampTz time)
 	{
 		ScheduledTable *table = &schedule->tables[i];
 
-		if (table->dirty || OidIsValid(table->running_for) || table->node->suspended_by != NULL ||
+		if (table->dirty || OidIsValid(table->job_target) || table->node->suspended_by != NULL ||
 			table->node->effective_lag == NO_LAG)
 			continue;
-		table->fresh_at = Max(table->fresh_at, time);
+		table->data_timestamp = Max(table->data_timestamp, time);
+
+		/* A table that reads only a manual table is not due again, but users see it as no fresher than that. */
 		if (table->node->manual_root == NULL)
 			freshness_advance(table->relid, time);
 	}
 }
 
-/* Returns whether it needs a job now. */
+/*
+ * Compute when a table is due and its deadline, and return whether it needs a job now.  Otherwise
+ * this may lower round->next, or ask for a probe.
+ */
 static bool
-check_due(Round *round, ScheduledTable *table)
+needs_job_now(DispatchRound *round, ScheduledTable *table)
 {
 	int64 lag = own_lag(table);
 
-	/* Until its job is over, only another job can tell how a released table stands. */
-	bool needs_job = table->dirty || OidIsValid(table->running_for);
+	/* A probe skips a released table until the job that released it is over, so only a new job can advance it. */
+	bool needs_job = table->dirty || OidIsValid(table->job_target);
 
-	if (lag == NO_LAG || table->node->suspended_by != NULL || schedule_is_taken(table))
+	if (lag == NO_LAG || table->node->suspended_by != NULL || schedule_is_busy(table))
 		return false;
 	if (!table->loaded && restored_table_must_wait(table, round->now))
 		return false;
-	table->deadline = table->fresh_at + lag;
-	table->due = table->loaded ? policy_due(table->fresh_at, lag, table->duration) : round->now;
+	table->deadline = table->data_timestamp + lag;
+	table->due = table->loaded ? policy_due(table->data_timestamp, lag, table->duration) : round->now;
 	table->due = Max(table->due, Max(table->retry_at, table->postponed_until));
-	if (!round->has_slot)
-		table->due = Max(table->due, TimestampTzPlusMilliseconds(table->fresh_at, NO_SLOT_INTERVAL_MS));
+	if (!round->has_capture)
+		table->due = Max(table->due, TimestampTzPlusMilliseconds(table->data_timestamp, NO_SLOT_INTERVAL_MS));
 
 	if (table->due > round->now)
 		round->next = Min(round->next, table->due);
@@ -95,40 +118,44 @@ check_due(Round *round, ScheduledTable *table)
 }
 
 /*
- * Claim a table's pipeline for this round, if none of it is running or claimed.
- * Ancestors that take turns at running could starve it, so once it is late it
- * also holds back the idle ones, for as long as their own lags can bear.
+ * Claim the tables of a target's pipeline, so that none of its ancestors gets a job of its own in
+ * this round.  Returns whether the target may get a job: not if a consumer has claimed it, nor if
+ * one of its tables is busy.  Also lowers the target's deadline to the earliest in its pipeline.
+ *
+ * Ancestors whose jobs keep overlapping could starve the target.  So a target that is late claims
+ * its pipeline even while part of that is busy, which keeps the idle ancestors idle.  Each of them
+ * is held back only until the blocking job has run for half of that ancestor's lag.
  */
 static bool
-claim_pipeline(Round *round, ScheduledTable *target)
+claim_pipeline(DispatchRound *round, ScheduledTable *target)
 {
-	List *members = pipeline_of(round->schedule, target);
+	List *pipeline = pipeline_of(round->schedule, target);
 	TimestampTz blocked_since = DT_NOEND;
 	bool is_late = target->deadline < round->now;
 	ListCell *cell;
 
 	if (target->claimed)
 		return false;
-	foreach(cell, members)
+	foreach(cell, pipeline)
 	{
-		const ScheduledTable *member = lfirst(cell);
+		const ScheduledTable *table = lfirst(cell);
 
-		if (schedule_is_taken(member))
-			blocked_since = Min(blocked_since, member->running_since);
-		target->deadline = Min(target->deadline, member->deadline);
+		if (schedule_is_busy(table))
+			blocked_since = Min(blocked_since, table->job_started);
+		target->deadline = Min(target->deadline, table->deadline);
 	}
 
-	foreach(cell, members)
+	foreach(cell, pipeline)
 	{
-		ScheduledTable *member = lfirst(cell);
-		TimestampTz patience = round->now - member->node->effective_lag / 2;
+		ScheduledTable *table = lfirst(cell);
+		TimestampTz hold_limit = round->now - table->node->effective_lag / 2;
 
 		if (blocked_since == DT_NOEND)
-			member->claimed = true;
-		else if (is_late && blocked_since > patience && !member->claimed)
+			table->claimed = true;
+		else if (is_late && blocked_since > hold_limit && !table->claimed)
 		{
-			member->claimed = true;
-			round->next = Min(round->next, round->now + (blocked_since - patience));
+			table->claimed = true;
+			round->next = Min(round->next, round->now + (blocked_since - hold_limit));
 		}
 	}
 	return blocked_since == DT_NOEND;
@@ -140,22 +167,30 @@ compare_deadlines(const ListCell *a, const ListCell *b)
 	const ScheduledTable *left = lfirst(a);
 	const ScheduledTable *right = lfirst(b);
 
-	/* Of two that share a late ancestor, the staler goes first. */
+	/* Two tables that share an ancestor can have its deadline.  The one that was due first goes first. */
 	if (left->deadline == right->deadline)
 		return timestamptz_cmp_internal(left->due, right->due);
 	return timestamptz_cmp_internal(left->deadline, right->deadline);
 }
 
+/*
+ * Hand a job for the target to its warehouse, and mark the pipeline as busy and clean.  A change
+ * from here on has a later stamp, and so makes the tables dirty again.
+ */
 static void
-start_job(Round *round, ScheduledTable *target)
+start_job(DispatchRound *round, ScheduledTable *target)
 {
-	List *members = pipeline_of(round->schedule, target);
+	List *pipeline = pipeline_of(round->schedule, target);
 	Job job = {JOB_REFRESH, target->relid, target->due, round->now};
 	ListCell *cell;
 
-	foreach(cell, members)
-		if (schedule_is_taken(lfirst(cell)))
+	Assert(target->claimed && target->due <= round->now);
+	/* A job that was started earlier in this round may cover one of the same ancestors. */
+	foreach(cell, pipeline)
+		if (schedule_is_busy(lfirst(cell)))
 			return;
+
+	/* Runs of tasks with earlier deadlines get their workers first. */
 	task_queue_submit_until(target->deadline);
 	target->is_queued = !pool_manager_submit(pool_manager_find(schedule_warehouse(target)), &job);
 	if (target->is_queued)
@@ -163,20 +198,20 @@ start_job(Round *round, ScheduledTable *target)
 	target->time_queued = round->now - target->due;
 	target->wal_end = capture_wal_end();
 
-	foreach(cell, members)
+	foreach(cell, pipeline)
 	{
-		ScheduledTable *member = lfirst(cell);
+		ScheduledTable *table = lfirst(cell);
 
-		member->running_for = target->relid;
-		member->running_since = round->now;
-		member->released = false;
-		member->dirty = false;
-		member->seen_stamp = round->schedule->latest_stamp;
+		table->job_target = target->relid;
+		table->job_started = round->now;
+		table->released = false;
+		table->dirty = false;
+		table->seen_stamp = round->schedule->latest_stamp;
 	}
 }
 
 static void
-start_jobs(Round *round)
+start_jobs(DispatchRound *round)
 {
 	Schedule *schedule = round->schedule;
 	List *due = NIL;
@@ -188,14 +223,14 @@ start_jobs(Round *round)
 	{
 		schedule->tables[i].claimed = schedule->tables[i].is_queued = false;
 		schedule->tables[i].deadline = DT_NOEND;
-		if (check_due(round, &schedule->tables[i]))
+		if (needs_job_now(round, &schedule->tables[i]))
 			due = lappend(due, &schedule->tables[i]);
 	}
 	foreach(cell, due)
 	{
 		ScheduledTable *table = lfirst(cell);
 
-		/* While it waits for its own warehouse, it must not hold back ancestors on others. */
+		/* A table whose warehouse is full claims nothing, or it would hold back ancestors in other warehouses. */
 		table->is_queued = !table->claimed && !pool_manager_has_room(pool_manager_find(schedule_warehouse(table)));
 		if (!table->is_queued && claim_pipeline(round, table))
 			ready = lappend(ready, table);
@@ -206,11 +241,13 @@ start_jobs(Round *round)
 		start_job(round, lfirst(cell));
 }
 
+/* Note the time and then the end of the WAL, and have capture wake the scheduler when it is there. */
 static void
-start_probe(Round *round)
+start_probe(DispatchRound *round)
 {
 	Dispatcher *dispatcher = round->dispatcher;
 
+	Assert(XLogRecPtrIsInvalid(dispatcher->probe_position));
 	dispatcher->probe_time = GetCurrentTimestamp();
 	dispatcher->probe_position = capture_wal_end();
 	capture_wake_scheduler_at(dispatcher->probe_position);
@@ -223,14 +260,16 @@ start_probe(Round *round)
 TimestampTz
 dispatch_due_tables(Dispatcher *dispatcher)
 {
-	/* Read before the stamps, which capture sets before it moves on. */
+	/* Capture stamps before it publishes a position.  Read in the other order, so that no stamp is missed. */
 	CaptureStatus capture = capture_status();
-	Round round = {dispatcher, &dispatcher->schedule, GetCurrentTimestamp(), DT_NOEND, capture.phase == CAPTURE_RUNNING};
+	DispatchRound round = {dispatcher, &dispatcher->schedule, GetCurrentTimestamp(), DT_NOEND, capture.phase == CAPTURE_RUNNING};
 
-	if (!round.has_slot && capture.phase != CAPTURE_NO_SLOT)
+	Assert(!IsTransactionState());
+	if (!round.has_capture && capture.phase != CAPTURE_NO_SLOT)
 		return DT_NOEND;
 
-	schedule_notice_changes(round.schedule, !round.has_slot || capture.epoch != dispatcher->epoch);
+	/* Without capture, or across the start of an epoch, changes may have left no stamp. */
+	schedule_notice_changes(round.schedule, !round.has_capture || capture.epoch != dispatcher->epoch);
 	dispatcher->epoch = capture.epoch;
 	if (!XLogRecPtrIsInvalid(dispatcher->probe_position) && capture.position >= dispatcher->probe_position)
 	{
@@ -244,6 +283,7 @@ dispatch_due_tables(Dispatcher *dispatcher)
 	return round.next;
 }
 
+/* At the end of a job, put off its target's next job after a failure, or learn from the job's duration. */
 static void
 finish_target(ScheduledTable *target, const JobEvent *event, bool succeeded)
 {
@@ -251,6 +291,7 @@ finish_target(ScheduledTable *target, const JobEvent *event, bool succeeded)
 	int64 lag = target->loaded ? target->node->effective_lag : USECS_PER_SEC;
 	bool unrecorded = event->kind == JOB_FINISHED && event->result.outcome == SCHEDULED_UNRECORDED;
 
+	Assert(event->kind != JOB_RELEASED_ANCESTORS);
 	target->unrecorded_failures = unrecorded ? target->unrecorded_failures + 1 : 0;
 	if (unrecorded)
 		target->postponed_until = policy_retry(now, lag, target->unrecorded_failures);
@@ -270,18 +311,19 @@ dispatch_handle_event(Dispatcher *dispatcher, const JobEvent *event)
 	bool is_over = event->kind != JOB_RELEASED_ANCESTORS;
 	bool succeeded = event->kind == JOB_FINISHED && event->result.outcome == SCHEDULED_DONE;
 
+	Assert(event->job.kind == JOB_REFRESH);
 	for (int i = 0; i < schedule->count; i++)
 	{
 		ScheduledTable *table = &schedule->tables[i];
 
-		if (table->running_for != event->job.object || (table == target && !is_over))
+		if (table->job_target != event->job.object || (table == target && !is_over))
 			continue;
 		if (succeeded || !is_over)
-			table->fresh_at = Max(table->fresh_at, event->result.instant);
+			table->data_timestamp = Max(table->data_timestamp, event->result.instant);
 		table->released = !is_over;
 		if (is_over)
 		{
-			table->running_for = InvalidOid;
+			table->job_target = InvalidOid;
 			table->dirty |= !succeeded || event->result.more_follows;
 		}
 	}

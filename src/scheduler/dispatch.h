@@ -1,6 +1,6 @@
 /*
  * dispatch.h
- *	  Decide which tables to refresh now, and vouch for those that need none.
+ *	  Decide which dynamic tables to refresh now, and advance those that need no refresh.
  */
 #ifndef DT_SCHEDULER_DISPATCH_H
 #define DT_SCHEDULER_DISPATCH_H
@@ -13,16 +13,21 @@
 typedef struct Dispatcher
 {
 	Schedule schedule;
-	uint64 epoch;
+	uint64 epoch; /* capture's epoch in the last round */
 
-	/* Tables that are clean once capture is at this position were so at that time. */
+	/* The probe: a table that is clean once capture has reached this position was up to date at this time. */
 	XLogRecPtr probe_position; /* invalid if there is no probe */
 	TimestampTz probe_time;
 } Dispatcher;
 
-/* Within a round of the fleet.  Returns when there will next be something to do. */
+/*
+ * Start a job for each table that needs one, and advance the data timestamps of clean tables.  Call
+ * this within a round (pool_manager.c), outside a transaction.  Does nothing while capture is
+ * starting or down.  Returns when the next table will be due.
+ */
 extern TimestampTz dispatch_due_tables(Dispatcher *dispatcher);
 
+/* Update the schedule with the news of a JOB_REFRESH. */
 extern void dispatch_handle_event(Dispatcher *dispatcher, const JobEvent *event);
 
 #endif

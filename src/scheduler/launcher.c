@@ -1,15 +1,22 @@
 /*
  * launcher.c
- *	  The one process that starts the databases' schedulers.
+ *	  The one process of the server that starts the databases' schedulers.
  *
- * It cannot see inside a database, so it tries a scheduler once in each, which
- * withdraws if there is nothing to maintain.  A transaction that makes work for
- * a scheduler requests one.
+ * The launcher connects to no database, and so cannot see which ones use the extension.  It
+ * therefore starts a scheduler once in each, to "examine" it.  A scheduler that finds nothing to
+ * maintain "withdraws": it removes its database's entry from shared memory, and exits.  From then
+ * on, a transaction that makes work for a scheduler "requests" one, which adds the entry again.
+ *
+ * The launcher gives turns (turns.c) to the databases that have an entry, and keeps a scheduler
+ * running in each that has a turn.  It also cleans up after dropped databases.  Each of its passes
+ * is one transaction, in which it never waits for a lock on a database.  On a standby it starts no
+ * scheduler until the promotion.
  */
 #include "postgres.h"
 
 #include "access/heapam.h"
 #include "access/tableam.h"
+#include "access/xact.h"
 #include "access/xlog.h"
 #include "catalog/pg_database.h"
 #include "commands/dbcommands.h"
@@ -34,18 +41,22 @@
 #define RECHECK_MS 50
 #define STANDBY_POLL_MS 200
 
-/* How often to count other software's workers, while any database is served, and to wake at all. */
+/*
+ * How often to count other software's background workers while any database is served, and how
+ * often to wake otherwise.
+ */
 #define MEASURE_INTERVAL_MS 1000
 #define MAX_SLEEP_MS 10000
 
 PGDLLEXPORT void dt_launcher_main(Datum argument);
 
+/* The launcher's own record of a database. */
 typedef struct KnownDatabase
 {
 	Oid database;
-	bool tried;
+	bool was_requested; /* it has had an entry in shared memory, so it needs no examining */
 	Supervised scheduler;
-	TimestampTz retry_at; /* after a failure of its scheduler */
+	TimestampTz retry_at; /* no scheduler before this time, after a failure or while the database is locked */
 } KnownDatabase;
 
 void
@@ -59,6 +70,10 @@ launcher_register(void)
 	RegisterBackgroundWorker(&worker);
 }
 
+/*
+ * The OIDs of the databases that may have a scheduler: all but invalid ones, and templates that
+ * allow no connections.
+ */
 static List *
 list_databases(void)
 {
@@ -67,6 +82,7 @@ list_databases(void)
 	List *databases = NIL;
 	HeapTuple tuple;
 
+	Assert(IsTransactionState());
 	while ((tuple = heap_getnext(scan, ForwardScanDirection)) != NULL)
 	{
 		Form_pg_database row = (Form_pg_database) GETSTRUCT(tuple);
@@ -79,8 +95,9 @@ list_databases(void)
 	return databases;
 }
 
+/* Remove all that shared memory has about a database, and terminate its processes. */
 static void
-withdraw(Oid database)
+forget_database(Oid database)
 {
 	SharedDatabase *entry;
 
@@ -94,7 +111,10 @@ withdraw(Oid database)
 	usage_forget_database(database);
 }
 
-/* "requested" was read first, so whatever it has and "existing" lacks is gone. */
+/*
+ * Forget the databases that are not in "existing".  "requested" must have been read before that
+ * list, so that a new database cannot be taken for a dropped one.
+ */
 static void
 forget_dropped(HTAB *known, List *requested, List *existing)
 {
@@ -103,7 +123,7 @@ forget_dropped(HTAB *known, List *requested, List *existing)
 	ListCell *cell;
 
 	foreach(cell, list_difference_oid(requested, existing))
-		withdraw(lfirst_oid(cell));
+		forget_database(lfirst_oid(cell));
 	hash_seq_init(&scan, known);
 	while ((entry = hash_seq_search(&scan)) != NULL)
 		if (!list_member_oid(existing, entry->database))
@@ -113,6 +133,7 @@ forget_dropped(HTAB *known, List *requested, List *existing)
 		}
 }
 
+/* Take the lock that a new connection takes, without waiting, until the end of the transaction. */
 static bool
 try_lock_database(Oid database, LOCKTAG *tag)
 {
@@ -120,9 +141,9 @@ try_lock_database(Oid database, LOCKTAG *tag)
 	return LockAcquire(tag, RowExclusiveLock, false, true) != LOCKACQUIRE_NOT_AVAIL;
 }
 
-/* It is while it is dropped, copied, renamed or moved. */
+/* Is a statement dropping, copying, renaming or moving the database? */
 static bool
-is_closed(Oid database)
+database_is_locked(Oid database)
 {
 	LOCKTAG tag;
 
@@ -133,8 +154,10 @@ is_closed(Oid database)
 }
 
 /*
- * DROP DATABASE marks its database invalid, then drops its slots, and fails if
- * one is in use.  So a slot is dropped here only under a lock that keeps that out.
+ * Drop the replication slots of databases that can have no scheduler.  Returns false if one has to
+ * be tried again.
+ * DROP DATABASE marks its database invalid, then drops its slots, and fails if one is in use.  So a
+ * slot is dropped here only under a lock that keeps DROP DATABASE out.
  */
 static bool
 drop_unserved_slots(List *existing)
@@ -148,11 +171,11 @@ drop_unserved_slots(List *existing)
 	return dropped_all;
 }
 
-/* All false if the database has no entry. */
+/* A copy of part of a SharedDatabase.  All false if the database has no entry. */
 typedef struct SchedulerState
 {
-	bool is_active;
-	bool is_on_trial;
+	bool is_active;			 /* a scheduler was started, and has not prepared to exit */
+	bool awaits_examination; /* no scheduler has yet decided to stay */
 } SchedulerState;
 
 static SchedulerState
@@ -169,6 +192,10 @@ scheduler_state(Oid database)
 	return state;
 }
 
+/*
+ * Notice that a scheduler has exited.  If it was still active, it has failed, and the next start is
+ * put off.
+ */
 static void
 note_exit(KnownDatabase *known)
 {
@@ -182,11 +209,11 @@ note_exit(KnownDatabase *known)
 static bool
 has_scheduler(const KnownDatabase *known)
 {
-	/* One that an earlier launcher started has no handle here. */
+	/* A scheduler that an earlier launcher started has no handle here. */
 	return known->scheduler.handle != NULL || shared_process_is_running(ROLE_SCHEDULER, known->database);
 }
 
-/* Could it use a turn?  If not, lowers "next" to when that may change. */
+/* Could the database use a turn now?  If not, this lowers "next" to when that may change. */
 static bool
 is_eligible(KnownDatabase *known, TimestampTz *next)
 {
@@ -194,9 +221,9 @@ is_eligible(KnownDatabase *known, TimestampTz *next)
 
 	if (has_scheduler(known))
 		return true;
-	if (is_closed(known->database))
+	if (database_is_locked(known->database))
 	{
-		/* The statement has ended its scheduler, which is no failure. */
+		/* The statement that holds the lock has terminated the scheduler, which does not count as a failure. */
 		process_forget(&known->scheduler);
 		known->retry_at = TimestampTzPlusMilliseconds(now, RECHECK_MS);
 	}
@@ -205,7 +232,7 @@ is_eligible(KnownDatabase *known, TimestampTz *next)
 	return known->retry_at <= now;
 }
 
-/* Returns when to look again. */
+/* Start a scheduler in a database that has a turn, unless one is running.  Returns when to call again. */
 static TimestampTz
 start_scheduler(KnownDatabase *known)
 {
@@ -232,12 +259,15 @@ enter_known(HTAB *all_known, Oid database)
 	return known;
 }
 
-/* Returns the databases that could use a turn, and requests a scheduler for one that never had any. */
+/*
+ * Returns the OIDs of the requested databases that could use a turn, and may lower "next".  Also
+ * requests a scheduler for one database that has never had any.
+ */
 static List *
-survey_databases(HTAB *all_known, List *requested, List *existing, TimestampTz *next)
+list_eligible_databases(HTAB *all_known, List *requested, List *existing, TimestampTz *next)
 {
-	KnownDatabase *untried = NULL;
-	bool trial_under_way = false;
+	KnownDatabase *unexamined = NULL;
+	bool is_examining = false;
 	List *eligible = NIL;
 	ListCell *cell;
 
@@ -247,39 +277,43 @@ survey_databases(HTAB *all_known, List *requested, List *existing, TimestampTz *
 		bool is_requested = list_member_oid(requested, known->database);
 
 		note_exit(known);
-		known->tried |= is_requested;
-		if (!known->tried && untried == NULL)
-			untried = known;
+		known->was_requested |= is_requested;
+		if (!known->was_requested && unexamined == NULL)
+			unexamined = known;
 		if (is_requested && is_eligible(known, next))
 		{
 			eligible = lappend_oid(eligible, known->database);
-			trial_under_way |= scheduler_state(known->database).is_on_trial;
+			is_examining |= scheduler_state(known->database).awaits_examination;
 		}
 	}
 
-	/* One at a time, so that databases with work do not queue behind all the others. */
-	if (untried != NULL && !trial_under_way)
-		untried->tried = shared_request_database(untried->database);
+	/* Examine one database at a time, so that those with work do not queue behind all the others. */
+	if (unexamined != NULL && !is_examining)
+		unexamined->was_requested = shared_request_database(unexamined->database);
 	return eligible;
 }
 
+/*
+ * Follow other software's use of background worker slots and reloads of the configuration, and save
+ * the usage of models.
+ */
 static void
-follow_server(void)
+follow_server_changes(void)
 {
 	static TimestampTz reloaded_at;
 
 	budget_measure();
 
-	/* A scheduler has said when it is next needed by the settings of the time. */
+	/* Each scheduler computed the time of its next turn from settings that may now have changed. */
 	if (reloaded_at != PgReloadTime)
 		turns_make_all_due();
 	reloaded_at = PgReloadTime;
 	usage_save_now_and_then();
 }
 
-/* Returns when to call again. */
+/* One pass of the launcher, in a transaction.  Returns when to make the next. */
 static TimestampTz
-launch(HTAB *all_known)
+make_pass(HTAB *all_known)
 {
 	List *requested = shared_database_list();
 	List *existing = list_databases();
@@ -291,8 +325,8 @@ launch(HTAB *all_known)
 	forget_dropped(all_known, requested, existing);
 	if (!drop_unserved_slots(existing))
 		next = TimestampTzPlusMilliseconds(now, RECHECK_MS);
-	follow_server();
-	eligible = survey_databases(all_known, requested, existing, &next);
+	follow_server_changes();
+	eligible = list_eligible_databases(all_known, requested, existing, &next);
 	foreach(cell, turns_assign(eligible, &next))
 	{
 		TimestampTz again = start_scheduler(enter_known(all_known, lfirst_oid(cell)));
@@ -302,6 +336,7 @@ launch(HTAB *all_known)
 	return next;
 }
 
+/* On a standby, only drop replication slots that have been superseded, until recovery ends. */
 static void
 await_promotion(MemoryContext context)
 {
@@ -329,7 +364,7 @@ dt_launcher_main(Datum argument)
 
 		MemoryContextSwitchTo(context);
 		transaction_begin();
-		next = launch(known);
+		next = make_pass(known);
 		transaction_commit();
 		MemoryContextReset(context);
 		process_sleep_until(next);

@@ -1,9 +1,11 @@
 /*
  * missed_lag.c
- *	  Notice when a dynamic table falls behind its target lag, and say why.
+ *	  Notice when a dynamic table falls behind its target lag, and record why.
  *
- * The cause is whatever the table is waiting for at the moment that it becomes
- * late, unless it has spent longer in the queue than since.
+ * Each "miss" is a row in the private table _misses, a line in the server's log and a notification.
+ * Its cause is whatever the table is waiting for at the moment that it becomes late.  The exception
+ * is a job that has waited for a worker, or a database for its turn, longer than it has been at
+ * work since: then the cause is that wait.
  */
 #include "postgres.h"
 
@@ -22,10 +24,13 @@
 #include "scheduler/missed_lag.h"
 #include "scheduler/turns.h"
 
-/* For a table that the scheduler has just come to know, or to hold to a new lag. */
+/* A table that is new to the scheduler, or has a new target, is not late for this long, nor for its lag. */
 #define GRACE USECS_PER_SEC
 
-/* The least time between two records of a table. */
+/*
+ * The least time between two records of a table: in any case, if the cause is the same, and if the
+ * table has been late all the while.
+ */
 #define PAUSE_FOR_NEW_CAUSE USECS_PER_SEC
 #define PAUSE_FOR_SAME_CAUSE (10 * USECS_PER_SEC)
 #define PAUSE_WHILE_LATE (10 * USECS_PER_MINUTE)
@@ -34,6 +39,7 @@
 
 PG_FUNCTION_INFO_V1(dt_missed_lags);
 
+/* The columns of _misses. */
 enum
 {
 	MISS_RELID,
@@ -45,7 +51,7 @@ enum
 	MISS_DETAIL
 };
 
-typedef enum Cause
+typedef enum MissCause
 {
 	CAUSE_QUEUEING,
 	CAUSE_SLOW_REFRESH,
@@ -53,30 +59,34 @@ typedef enum Cause
 	CAUSE_CAPTURE,
 	CAUSE_FAILED_REFRESH,
 	CAUSE_LOCK
-} Cause;
+} MissCause;
 
 static const char *const cause_names[] = {"QUEUEING", "SLOW_REFRESH", "UPSTREAM", "CAPTURE", "FAILED_REFRESH", "LOCK"};
 
-typedef struct Miss
+typedef struct LagMiss
 {
 	const ScheduledTable *table;
 	TimestampTz time;
-	Cause cause;
-	const ScheduledTable *culprit; /* the table whose refresh it waits for; NULL if its database had no turn */
-} Miss;
+	MissCause cause;
+	const ScheduledTable *awaited; /* whose refresh "table" waits for; NULL if the database had no turn */
+} LagMiss;
 
+/*
+ * An ancestor that holds the table up, or NULL: one that is failing, that the table's own job is
+ * "refreshing" now, or that is busy in another job.
+ */
 static const ScheduledTable *
-troubled_ancestor(const Schedule *schedule, const ScheduledTable *table, Oid refreshing)
+failing_or_busy_ancestor(const Schedule *schedule, const ScheduledTable *table, Oid refreshing)
 {
 	ListCell *cell;
 
 	foreach(cell, graph_pipeline(table->node, true))
 	{
-		const ScheduledTable *member = &schedule->tables[((GraphNode *) lfirst(cell))->position];
+		const ScheduledTable *ancestor = &schedule->tables[((GraphNode *) lfirst(cell))->position];
 
-		if (member != table && (member->is_failing || member->relid == refreshing ||
-								(schedule_is_taken(member) && member->running_for != table->running_for)))
-			return member;
+		if (ancestor != table && (ancestor->is_failing || ancestor->relid == refreshing ||
+								  (schedule_is_busy(ancestor) && ancestor->job_target != table->job_target)))
+			return ancestor;
 	}
 	return NULL;
 }
@@ -87,48 +97,53 @@ waited_for_turn(const ScheduledTable *table, TimestampTz now)
 {
 	TimestampTz resumed_at = turn_resumed_at();
 
-	return resumed_at != 0 && resumed_at - table->fresh_at > now - resumed_at;
+	return resumed_at != 0 && resumed_at - table->data_timestamp > now - resumed_at;
 }
 
-static Miss
+/* Find the cause of a table's lateness.  Of several that apply, the first one tested wins. */
+static LagMiss
 diagnose(const Schedule *schedule, const ScheduledTable *table, TimestampTz now)
 {
 	CaptureStatus capture = capture_status();
-	const ScheduledTable *target = schedule_is_taken(table) ? schedule_find(schedule, table->running_for) : NULL;
+	const ScheduledTable *target = schedule_is_busy(table) ? schedule_find(schedule, table->job_target) : NULL;
 	Oid refreshing = target != NULL ? pool_manager_current_table(target->relid) : InvalidOid;
-	const ScheduledTable *ancestor = troubled_ancestor(schedule, table, refreshing);
-	const ScheduledTable *sharer = schedule_find(schedule, refreshing);
+	const ScheduledTable *ancestor = failing_or_busy_ancestor(schedule, table, refreshing);
+	const ScheduledTable *in_progress = schedule_find(schedule, refreshing);
 
 	if (waited_for_turn(table, now) && !table->is_failing && (ancestor == NULL || !ancestor->is_failing))
-		return (Miss){table, now, CAUSE_QUEUEING, NULL};
+		return (LagMiss){table, now, CAUSE_QUEUEING, NULL};
 	if (capture.phase != CAPTURE_RUNNING)
-		return (Miss){table, now, CAUSE_CAPTURE, table};
-	if (table->is_queued || (target != NULL && target->time_queued > now - target->running_since))
-		return (Miss){table, now, CAUSE_QUEUEING, target != NULL ? target : table};
+		return (LagMiss){table, now, CAUSE_CAPTURE, table};
+	if (table->is_queued || (target != NULL && target->time_queued > now - target->job_started))
+		return (LagMiss){table, now, CAUSE_QUEUEING, target != NULL ? target : table};
 	if (ancestor != NULL)
-		return (Miss){table, now, CAUSE_UPSTREAM, ancestor};
+		return (LagMiss){table, now, CAUSE_UPSTREAM, ancestor};
 	if (table->is_failing)
-		return (Miss){table, now, CAUSE_FAILED_REFRESH, table};
+		return (LagMiss){table, now, CAUSE_FAILED_REFRESH, table};
 	if (table->was_postponed && !OidIsValid(refreshing))
-		return (Miss){table, now, CAUSE_LOCK, table};
+		return (LagMiss){table, now, CAUSE_LOCK, table};
+
+	/* Either the job is waiting for capture before it refreshes a table, or a clean table's probe is. */
 	if (target != NULL ? !OidIsValid(refreshing) && capture.position < target->wal_end : !table->dirty)
-		return (Miss){table, now, CAUSE_CAPTURE, table};
-	return (Miss){table, now, CAUSE_SLOW_REFRESH, sharer != NULL ? sharer : table};
+		return (LagMiss){table, now, CAUSE_CAPTURE, table};
+	return (LagMiss){table, now, CAUSE_SLOW_REFRESH, in_progress != NULL ? in_progress : table};
 }
 
+/* The cause in words, for the column "detail". */
 static const char *
-explain_miss(const Miss *miss, const char *warehouse)
+explain_miss(const LagMiss *miss, const char *warehouse)
 {
-	const char *culprit = miss->culprit != NULL ? access_qualified_name(miss->culprit->relid) : NULL;
+	const char *awaited = miss->awaited != NULL ? access_qualified_name(miss->awaited->relid) : NULL;
 
-	if (culprit == NULL)
+	Assert(miss->awaited != NULL || miss->cause == CAUSE_QUEUEING);
+	if (awaited == NULL)
 		return "databases are taking turns, because max_worker_processes is too low";
 	switch (miss->cause)
 	{
 		case CAUSE_QUEUEING:
 			return psprintf("queueing for a worker of warehouse \"%s\"", warehouse);
 		case CAUSE_UPSTREAM:
-			return psprintf("upstream table %s is %s", culprit, miss->culprit->is_failing ? "failing" : "slow");
+			return psprintf("upstream table %s is %s", awaited, miss->awaited->is_failing ? "failing" : "slow");
 		case CAUSE_CAPTURE:
 			return "capture of changes is behind";
 		case CAUSE_FAILED_REFRESH:
@@ -138,16 +153,17 @@ explain_miss(const Miss *miss, const char *warehouse)
 		case CAUSE_SLOW_REFRESH:
 			break;
 	}
-	return psprintf("slow refresh of %s", culprit);
+	return psprintf("slow refresh of %s", awaited);
 }
 
+/* Store, log and notify a miss, unless its table has been dropped. */
 static void
-record(void *arg)
+record_miss(void *arg)
 {
-	const Miss *miss = arg;
+	const LagMiss *miss = arg;
 	const ScheduledTable *table = miss->table;
 	const char *lag = table->node->definition->lag.text;
-	const char *warehouse = miss->culprit != NULL ? pool_manager_find(schedule_warehouse(miss->culprit))->name : NULL;
+	const char *warehouse = miss->awaited != NULL ? pool_manager_find(schedule_warehouse(miss->awaited))->name : NULL;
 	const char *detail = explain_miss(miss, warehouse);
 	Notification notification = notify_about_table(TOPIC_LAG_MISSED, "LAG_MISSED", table->relid);
 	PrivateRow row = {0};
@@ -156,7 +172,7 @@ record(void *arg)
 		return;
 	row.values[MISS_RELID] = ObjectIdGetDatum(table->relid);
 	row.values[MISS_TIME] = TimestampTzGetDatum(miss->time);
-	row.values[MISS_DATA_TIMESTAMP] = TimestampTzGetDatum(table->fresh_at);
+	row.values[MISS_DATA_TIMESTAMP] = TimestampTzGetDatum(table->data_timestamp);
 	private_table_set_text(&row, MISS_TARGET_LAG, lag);
 	private_table_set_text(&row, MISS_CAUSE, cause_names[miss->cause]);
 	private_table_set_text(&row, MISS_WAREHOUSE, warehouse);
@@ -165,24 +181,25 @@ record(void *arg)
 
 	ereport(LOG, (errmsg("dynamic table \"%s\" missed its target lag of %s: %s", get_rel_name(table->relid), lag, detail)));
 	notify_add_text(&notification.details, "targetLag", lag);
-	notify_add_time(&notification.details, "dataTimestamp", table->fresh_at);
+	notify_add_time(&notification.details, "dataTimestamp", table->data_timestamp);
 	notify_add_text(&notification.details, "cause", cause_names[miss->cause]);
 	notify_add_text(&notification.details, "warehouse", warehouse);
 	notify_add_text(&notification.details, "detail", detail);
 	notify_send(&notification);
 }
 
+/* Record that a table is late, unless its last record is too recent. */
 static void
 handle_lateness(const Schedule *schedule, ScheduledTable *table, TimestampTz now)
 {
 	LagWatch *watch = &table->watch;
 	int64 quiet_for = now - watch->recorded_at;
-	Miss miss;
+	LagMiss miss;
 
 	if (quiet_for < (watch->is_recorded ? PAUSE_WHILE_LATE : PAUSE_FOR_NEW_CAUSE))
 		return;
 	miss = diagnose(schedule, table, now);
-	if (((int) miss.cause == watch->cause && quiet_for < PAUSE_FOR_SAME_CAUSE) || !scheduler_try_transaction(record, &miss))
+	if (((int) miss.cause == watch->cause && quiet_for < PAUSE_FOR_SAME_CAUSE) || !scheduler_try_transaction(record_miss, &miss))
 		return;
 	watch->is_recorded = true;
 	watch->recorded_at = turn_notes()->lag_miss_recorded_at = now;
@@ -196,7 +213,7 @@ missed_lag_watch(Schedule *schedule)
 	TimestampTz next = DT_NOEND;
 	LagWatch first = {.since = now};
 
-	/* The tables are new to this scheduler, but an earlier one was watching them. */
+	/* After a wait for a turn, the tables may be new to this scheduler, but they get no new period of grace. */
 	if (turn_follows_pause())
 		first = (LagWatch){.recorded_at = turn_notes()->lag_miss_recorded_at, .cause = turn_notes()->lag_miss_cause};
 
@@ -213,7 +230,7 @@ missed_lag_watch(Schedule *schedule)
 		}
 		if (lag == NO_LAG)
 			continue;
-		late_at = Max(table->fresh_at + lag, table->watch.since + Max(lag, GRACE));
+		late_at = Max(table->data_timestamp + lag, table->watch.since + Max(lag, GRACE));
 		if (late_at <= now)
 			handle_lateness(schedule, table, now);
 		else
@@ -244,6 +261,7 @@ missed_lag_trim(Oid relid)
 	private_table_end(scan);
 }
 
+/* The rows behind the view missed_lags. */
 Datum
 dt_missed_lags(PG_FUNCTION_ARGS)
 {

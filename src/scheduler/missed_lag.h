@@ -1,16 +1,22 @@
 /*
  * missed_lag.h
- *	  Notice when a dynamic table falls behind its target lag, and say why.
+ *	  Notice when a dynamic table falls behind its target lag, and record why.
  */
 #ifndef DT_SCHEDULER_MISSED_LAG_H
 #define DT_SCHEDULER_MISSED_LAG_H
 
 #include "scheduler/schedule.h"
 
-/* After a round of dispatching.  Returns when a lag could next be missed. */
+/*
+ * Record the tables that are late.  Call this after dispatch_due_tables(), outside a transaction.
+ * Returns when the next table could become late.
+ */
 extern TimestampTz missed_lag_watch(Schedule *schedule);
 
-/* Delete a table's records that are past retention, or all if it is gone. */
+/*
+ * Delete a table's records that are too old or too many, or all if the table is gone.  Needs a
+ * transaction.
+ */
 extern void missed_lag_trim(Oid relid);
 
 #endif

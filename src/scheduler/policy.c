@@ -19,19 +19,19 @@ clamp(int64 value, int64 least, int64 most)
 }
 
 TimestampTz
-policy_due(TimestampTz fresh_at, int64 lag, int64 duration)
+policy_due(TimestampTz data_timestamp, int64 lag, int64 duration)
 {
 	/* Leave room for a refresh twice as slow, and for waiting for a worker. */
 	int64 margin = 2 * duration + clamp(lag / 5, 4 * MILLISECONDS, USECS_PER_MINUTE);
 
-	/* A table that cannot keep its lag must not be polled without pause. */
-	return fresh_at + Max(lag - margin, lag / 5);
+	/* However slow its refreshes are, a table is not due again before a fifth of its lag has passed. */
+	return data_timestamp + Max(lag - margin, lag / 5);
 }
 
 int64
 policy_expected_duration(int64 expected, int64 measured)
 {
-	/* Believe bad news at once, and good news by degrees. */
+	/* Follow a longer duration at once, and a shorter one by a quarter of the difference. */
 	return Max(measured, expected - (expected - measured) / 4);
 }
 

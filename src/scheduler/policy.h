@@ -9,16 +9,25 @@
 
 #include "datatype/timestamp.h"
 
-/* When to start a refresh of a table that was last right at "fresh_at". */
-extern TimestampTz policy_due(TimestampTz fresh_at, int64 lag, int64 duration);
+/*
+ * When to start a refresh, so that it ends before the table's lag reaches "lag".  "duration" is how
+ * long the refresh is expected to take.
+ */
+extern TimestampTz policy_due(TimestampTz data_timestamp, int64 lag, int64 duration);
 
-/* The duration to expect, after one more has been measured. */
+/*
+ * How long to expect the next refresh to take, given the last expectation and the time that was
+ * then measured.
+ */
 extern int64 policy_expected_duration(int64 expected, int64 measured);
 
-/* When to try again after the last of some failures in a row. */
+/*
+ * When to try again after some failures in a row.  The pause doubles with each.  DT_NOBEGIN for no
+ * failures.
+ */
 extern TimestampTz policy_retry(TimestampTz failed_at, int64 lag, int failures);
 
-/* When to try again after finding a lock taken. */
+/* When to try again after a job that did not succeed, as when it found a lock taken. */
 extern TimestampTz policy_postpone(TimestampTz now, int64 lag);
 
 #endif

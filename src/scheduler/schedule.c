@@ -1,13 +1,19 @@
 /*
  * schedule.c
- *	  What the scheduler knows of each dynamic table.
+ *	  What the scheduler knows of each dynamic table, and which tables may have changed.
  *
- * Capture's stamps tell it of changed rows, and PostgreSQL's cache
- * invalidations of all that is not decoded.  Both err only towards "dirty",
- * which costs a refresh that finds nothing and writes nothing.
+ * The "schedule" is the scheduler's private copy of the graph of dynamic tables, with the state of
+ * each.  It is read from the catalog again whenever a definition has changed.
+ *
+ * A table is "dirty" if its result may have changed since its last job began.  The scheduler learns
+ * that without reading the change log, from two things.  Capture "stamps" each source for which it
+ * has logged changes with a rising number (util/shared.h).  PostgreSQL's cache invalidations tell
+ * of all that is not decoded, such as DDL on a source, or a new definition of a function or a role.
+ * Both err only towards "dirty", which costs a refresh that finds nothing and writes nothing.
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_inherits.h"
 #include "utils/builtins.h"
@@ -25,44 +31,49 @@
 #include "scheduler/policy.h"
 #include "scheduler/schedule.h"
 
-#define MAX_TOUCHED 4096
+#define MAX_INVALIDATED 4096
 
-static Oid announcer; /* definition_announce() invalidates this relation */
+static Oid status_relid; /* definition_announce() invalidates this private table */
 static bool outdated = true;
 
-static Oid touched[MAX_TOUCHED];
-static int ntouched;
-static bool all_touched;
+/*
+ * The relations that were invalidated since the last schedule_notice_changes().  If they are too
+ * many, or an object that any query might use has changed, all count as invalidated.
+ */
+static Oid invalidated[MAX_INVALIDATED];
+static int ninvalidated;
+static bool all_invalidated;
 
+/* Invalidation callbacks can run at any time, so these two only take notes. */
 static void
 on_relation_change(Datum arg, Oid relid)
 {
-	if (!OidIsValid(relid) || relid == announcer)
+	if (!OidIsValid(relid) || relid == status_relid)
 		outdated = true;
-	if (!OidIsValid(relid) || ntouched == MAX_TOUCHED)
-		all_touched = true;
+	if (!OidIsValid(relid) || ninvalidated == MAX_INVALIDATED)
+		all_invalidated = true;
 	else
-		touched[ntouched++] = relid;
+		invalidated[ninvalidated++] = relid;
 }
 
 static void
 on_catalog_change(Datum arg, int cache, uint32 hash)
 {
-	all_touched = true;
+	all_invalidated = true;
 }
 
 static void
-watch_catalogs(void)
+register_callbacks(void)
 {
 	static const int caches[] = {PROCOID, OPEROID, ENUMOID, AUTHOID, AUTHMEMROLEMEM, TSDICTOID, TSCONFIGMAP};
-	static bool watching;
+	static bool registered;
 
-	if (watching)
+	if (registered)
 		return;
 	CacheRegisterRelcacheCallback(on_relation_change, (Datum) 0);
 	for (size_t i = 0; i < lengthof(caches); i++)
 		CacheRegisterSyscacheCallback(caches[i], on_catalog_change, (Datum) 0);
-	watching = true;
+	registered = true;
 }
 
 bool
@@ -89,36 +100,53 @@ schedule_warehouse(const ScheduledTable *table)
 }
 
 bool
-schedule_is_taken(const ScheduledTable *table)
+schedule_is_busy(const ScheduledTable *table)
 {
-	return OidIsValid(table->running_for) && !table->released;
+	return OidIsValid(table->job_target) && !table->released;
 }
 
+/*
+ * The lag that the monitoring views hold a table to, or 0 if it is not scheduled.  A table with a
+ * target lag of its own is held to that, even if a consumer has it refreshed more often.
+ */
+static int64
+lag_to_measure_by(const GraphNode *node)
+{
+	if (node->suspended_by != NULL || node->effective_lag == NO_LAG)
+		return 0;
+	return node->definition->lag.kind == LAG_INTERVAL ? node->definition->lag.microseconds : node->effective_lag;
+}
+
+/* Work out which relations' stamps and invalidations make the table dirty. */
 static void
-load_inputs(ScheduledTable *table)
+load_watched_relations(ScheduledTable *table)
 {
 	ListCell *cell;
 
-	table->sources = NIL;
+	table->stamped_relids = NIL;
 	foreach(cell, offset_read_all(table->relid))
-		table->sources = lappend_oid(table->sources, ((LogOffset *) lfirst(cell))->source);
+		table->stamped_relids = lappend_oid(table->stamped_relids, ((LogOffset *) lfirst(cell))->source);
 
-	table->watched = lappend_oid(list_concat_copy(table->sources, table->node->views), table->relid);
+	table->ddl_relids = lappend_oid(list_concat_copy(table->stamped_relids, table->node->views), table->relid);
 	table->partitioned = false;
 	foreach(cell, table->node->bases)
 	{
-		table->watched = list_concat(table->watched, find_all_inheritors(lfirst_oid(cell), NoLock, NULL));
+		table->ddl_relids = list_concat(table->ddl_relids, find_all_inheritors(lfirst_oid(cell), NoLock, NULL));
 		table->partitioned |= get_rel_relkind(lfirst_oid(cell)) == RELKIND_PARTITIONED_TABLE;
 	}
 }
 
+/*
+ * Fill in a table's entry in a new schedule, after those of its ancestors.  "previous" is its entry
+ * in the old schedule, or NULL.
+ */
 static void
 load_table(Schedule *schedule, GraphNode *node, const ScheduledTable *previous)
 {
 	ScheduledTable *table = &schedule->tables[node->position];
 	TableStatus status = status_read(node->relid, NULL);
-	int64 longest_input = 0;
-	Freshness earlier; /* as the scheduler of the last turn left it */
+	int64 longest_upstream = 0;
+	Freshness earlier; /* as the scheduler of the database's last turn left it */
 	ListCell *cell;
 
 	*table = previous != NULL ? *previous : (ScheduledTable){.relid = node->relid, .dirty = true};
@@ -128,35 +156,32 @@ load_table(Schedule *schedule, GraphNode *node, const ScheduledTable *previous)
 	if (previous == NULL && !table->loaded)
 		restored_table_note(table);
 	table->is_failing = status.failures > 0;
-	table->fresh_at = Max(table->fresh_at, status.data_timestamp);
+	table->data_timestamp = Max(table->data_timestamp, status.data_timestamp);
 	if (previous == NULL && table->loaded && freshness_read(node->relid, &earlier))
-		table->fresh_at = Max(table->fresh_at, earlier.data_timestamp);
+		table->data_timestamp = Max(table->data_timestamp, earlier.data_timestamp);
 	table->retry_at = policy_retry(status.failed_at, node->effective_lag == NO_LAG ? 0 : node->effective_lag,
 								   status.failures);
-	load_inputs(table);
+	load_watched_relations(table);
 
-	/* What was not watched until now may have changed unseen. */
-	table->dirty |= previous != NULL && !equal(previous->watched, table->watched);
+	/* A relation that was not watched until now may have changed unseen. */
+	table->dirty |= previous != NULL && !equal(previous->ddl_relids, table->ddl_relids);
 
 	foreach(cell, node->upstream)
 	{
 		const ScheduledTable *input = &schedule->tables[((GraphNode *) lfirst(cell))->position];
 
-		longest_input = Max(longest_input, input->duration);
+		Assert(((GraphNode *) lfirst(cell))->position < node->position);
+		longest_upstream = Max(longest_upstream, input->duration);
 		if (input->node != node->manual_root)
 			table->retry_at = Max(table->retry_at, input->retry_at);
 	}
 	if (previous == NULL)
-		table->duration = status.duration + longest_input;
+		table->duration = status.duration + longest_upstream;
 
-	/* Its consumers' lags are theirs to be measured by. */
-	freshness_watch(node->relid,
-					node->suspended_by != NULL || node->effective_lag == NO_LAG ? 0
-					: node->definition->lag.kind == LAG_INTERVAL				? node->definition->lag.microseconds
-																				: node->effective_lag,
-					status.data_timestamp);
+	freshness_watch(node->relid, lag_to_measure_by(node), status.data_timestamp);
 }
 
+/* Free the old schedule, and remove the tables that "next" lacks from shared memory. */
 static void
 replace_schedule(Schedule *schedule, const Schedule *next)
 {
@@ -168,6 +193,7 @@ replace_schedule(Schedule *schedule, const Schedule *next)
 	*schedule = *next;
 }
 
+/* The new schedule is built in a child of the current memory context, so an error leaks nothing for long. */
 static void
 load_schedule(Schedule *schedule)
 {
@@ -189,8 +215,9 @@ load_schedule(Schedule *schedule)
 void
 schedule_load(Schedule *schedule)
 {
-	watch_catalogs();
-	announcer = private_table_relid(PRIVATE_STATUS);
+	Assert(IsTransactionState());
+	register_callbacks();
+	status_relid = private_table_relid(PRIVATE_STATUS);
 
 	/* Cleared first, so that a change during the reading is not missed. */
 	outdated = false;
@@ -216,43 +243,41 @@ schedule_clear(Schedule *schedule)
 	outdated = true;
 }
 
+/* Has capture logged a change to one of the table's sources since its last job began? */
 static bool
 has_new_rows(const ScheduledTable *table)
 {
 	ListCell *cell;
 
-	foreach(cell, table->sources)
+	foreach(cell, table->stamped_relids)
 		if (shared_change_stamp(lfirst_oid(cell)) > table->seen_stamp)
 			return true;
 	return false;
 }
 
+/* Was a relation that the table depends on invalidated?  The array "invalidated" must be sorted. */
 static bool
 has_seen_ddl(const ScheduledTable *table)
 {
 	ListCell *cell;
 
-	foreach(cell, ntouched > 0 ? table->watched : NIL)
-		if (bsearch(&lfirst_oid(cell), touched, ntouched, sizeof(Oid), oid_cmp) != NULL)
+	foreach(cell, ninvalidated > 0 ? table->ddl_relids : NIL)
+		if (bsearch(&lfirst_oid(cell), invalidated, ninvalidated, sizeof(Oid), oid_cmp) != NULL)
 			return true;
 	return false;
 }
 
-/*
- * A table stays dirty after an ancestor's own refresh has made that clean, so
- * this must run between a change and any dispatch that takes it in.
- */
 void
 schedule_notice_changes(Schedule *schedule, bool assume_all)
 {
 	AcceptInvalidationMessages();
 	schedule->latest_stamp = shared_latest_stamp();
-	qsort(touched, ntouched, sizeof(Oid), oid_cmp);
+	qsort(invalidated, ninvalidated, sizeof(Oid), oid_cmp);
 
 	for (int i = 0; i < schedule->count; i++)
 	{
 		ScheduledTable *table = &schedule->tables[i];
-		bool altered = all_touched || has_seen_ddl(table);
+		bool altered = all_invalidated || has_seen_ddl(table);
 		ListCell *cell;
 
 		outdated |= altered && table->partitioned;
@@ -260,6 +285,6 @@ schedule_notice_changes(Schedule *schedule, bool assume_all)
 		foreach(cell, table->node->upstream)
 			table->dirty |= schedule->tables[((GraphNode *) lfirst(cell))->position].dirty;
 	}
-	ntouched = 0;
-	all_touched = false;
+	ninvalidated = 0;
+	all_invalidated = false;
 }

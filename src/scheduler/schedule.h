@@ -1,6 +1,6 @@
 /*
  * schedule.h
- *	  What the scheduler knows of each dynamic table.
+ *	  What the scheduler knows of each dynamic table, and which tables may have changed.
  */
 #ifndef DT_SCHEDULER_SCHEDULE_H
 #define DT_SCHEDULER_SCHEDULE_H
@@ -9,77 +9,96 @@
 
 #include "catalog/graph.h"
 
-/* For missed_lag.c. */
+/* What missed_lag.c remembers about a table. */
 typedef struct LagWatch
 {
-	int64 lag;
-	TimestampTz since;
-	bool is_recorded; /* its present lateness is */
-	TimestampTz recorded_at;
-	int cause;
+	int64 lag;				 /* the target that the table is held to; or NO_LAG */
+	TimestampTz since;		 /* when the scheduler began to hold it to that target */
+	bool is_recorded;		 /* the table is late, and that has been recorded */
+	TimestampTz recorded_at; /* the time of the latest record */
+	int cause;				 /* the MissCause of the latest record */
 } LagWatch;
 
+/*
+ * A dynamic table as the scheduler sees it.  Durations are in microseconds.  A pointer to one is
+ * valid until the next schedule_load() or schedule_clear().
+ */
 typedef struct ScheduledTable
 {
 	Oid relid;
 
 	/* From the catalog. */
 	GraphNode *node;
-	List *sources;	  /* OIDs whose stamps tell of changes */
-	List *watched;	  /* OIDs whose invalidation tells of DDL */
-	bool partitioned; /* so DDL can add to what must be watched */
-	bool polled;
-	bool loaded;
-	bool is_failing;
-	TimestampTz retry_at; /* after its own or an ancestor's failure */
+	List *stamped_relids; /* the sources whose stamps tell of changed rows */
+	List *ddl_relids;	  /* the relations whose cache invalidations tell of DDL */
+	bool partitioned;	  /* it reads a partitioned table, so DDL can add to those lists */
+	bool polled;		  /* its result can change with no stamp or DDL, so it is always dirty */
+	bool loaded;		  /* it has had its first load */
+	bool is_failing;	  /* its last refresh failed */
+	TimestampTz retry_at; /* no job before this time, after its own or an ancestor's failure */
 
 	/* Kept from one reading of the catalog to the next. */
-	bool dirty; /* something may have changed since its last refresh began */
-	uint64 seen_stamp;
-	TimestampTz fresh_at;
-	TimestampTz postponed_until;
-	int64 duration;	 /* expected, for it and its ancestors together */
-	Oid running_for; /* the target of the job that has it; or InvalidOid */
-	TimestampTz running_since;
-	bool released; /* that job may be done with it, so another can take it over */
+	bool dirty;					 /* something may have changed since its last job began */
+	uint64 seen_stamp;			 /* the latest of all stamps when that job began */
+	TimestampTz data_timestamp;	 /* when the table was last known to equal its query */
+	TimestampTz postponed_until; /* no job before this time, after one that did not succeed or during a restore */
+	int64 duration;				 /* how long a job for it is expected to take, with its ancestors */
+	Oid job_target;				 /* the target of the running job that covers this table; or InvalidOid */
+	TimestampTz job_started;
+	bool released; /* that job has unlocked this table, so another may take it over */
 	LagWatch watch;
 
-	/* Of the latest job with it as the target. */
-	int64 time_queued;
-	XLogRecPtr wal_end;
-	int unrecorded_failures; /* in a row */
+	/* Of the latest job with this table as its target. */
+	int64 time_queued;		 /* from when the job was due to its start */
+	XLogRecPtr wal_end;		 /* the end of the WAL at its start */
+	int unrecorded_failures; /* SCHEDULED_UNRECORDED outcomes in a row */
 	bool was_postponed;
 
-	/* For one round of dispatching. */
-	bool is_queued;
-	bool claimed;
-	TimestampTz due;
-	TimestampTz deadline;
+	/* Set anew in each round of dispatch.c. */
+	bool is_queued;		  /* it needs a job, but its warehouse has no worker for it */
+	bool claimed;		  /* it gets no job of its own, unless it has made this claim itself */
+	TimestampTz due;	  /* when its job should start */
+	TimestampTz deadline; /* when it becomes late; for a job's target, when the first table of the job does */
 } ScheduledTable;
 
 typedef struct Schedule
 {
-	MemoryContext context;
+	MemoryContext context; /* holds all of the schedule; a child of TopMemoryContext */
 	Graph *graph;
 	int count;
-	ScheduledTable *tables; /* by GraphNode.position */
-	uint64 latest_stamp;	/* as of schedule_notice_changes() */
+	ScheduledTable *tables; /* indexed by GraphNode.position, so each comes after its ancestors */
+	uint64 latest_stamp;	/* the latest of all stamps, as of schedule_notice_changes() */
 } Schedule;
 
-/* Have definitions changed since the last schedule_load()? */
+/* May definitions have changed since the last schedule_load()? */
 extern bool schedule_is_outdated(void);
 
-/* Read the catalog, in a transaction.  An error leaves the schedule as it was. */
+/*
+ * Read all dynamic tables from the catalog, and keep what is known of those already in the
+ * schedule.  Needs a transaction, and locks no user's table.  An error leaves the schedule as it
+ * was.
+ */
 extern void schedule_load(Schedule *schedule);
+
+/* Empty the schedule, which then counts as outdated. */
 extern void schedule_clear(Schedule *schedule);
 
+/* NULL if the table is not in the schedule. */
 extern ScheduledTable *schedule_find(const Schedule *schedule, Oid relid);
+
+/* The name of the warehouse for the table's next job. */
 extern const char *schedule_warehouse(const ScheduledTable *table);
 
-/* Does a job have it, that no other may take it from? */
-extern bool schedule_is_taken(const ScheduledTable *table);
+/* Is the table covered by a running job that has not released it? */
+extern bool schedule_is_busy(const ScheduledTable *table);
 
-/* Mark as dirty whatever a captured change or DDL may have touched. */
+/*
+ * Mark as dirty each table that a captured change or DDL may have touched, or every table if
+ * "assume_all", and all descendants of dirty tables.  Needs no transaction.
+ *
+ * Call this before starting any job.  A job makes its tables clean, so their other descendants must
+ * have been marked by then.
+ */
 extern void schedule_notice_changes(Schedule *schedule, bool assume_all);
 
 #endif

@@ -1,10 +1,47 @@
 /*
  * scheduler.c
- *	  A database's scheduler: its main loop, and its beginning and end.
+ *	  A database's scheduler: its main loop, and its start and exit.
  *
- * It keeps the capture worker running, hands refreshes and tasks to warehouses,
- * and does small chores between.  It runs no user's code and never waits long.
- * It exits when the database has nothing to maintain, or its turn is over.
+ * The launcher (launcher.c) starts one scheduler in each database that has something to maintain.
+ * The scheduler keeps capture running, decides when tables are refreshed and tasks run, and hands
+ * that work to workers as "jobs" (pool/job.h).  It exits when the database has nothing left to
+ * maintain, or when its "turn" is over, if databases have to take turns (turns.c).
+ *
+ * The scheduler works in "passes", and sleeps on its latch between them.  It runs no user's code.
+ * It uses catalogs and private tables only in short transactions that soon give up on a lock
+ * (transaction.c), and holds no lock from one of those to the next.
+ *
+ * From a commit to a refreshed table:
+ *
+ * 1. A user's transaction commits a change to a source.  It tells the scheduler nothing.
+ * 2. Capture (capture/worker.c) decodes the change, and commits it to the change log.  Then it
+ *    "stamps" the source with a rising number in shared memory, and publishes its position in the
+ *    WAL.
+ * 3. In its next pass the scheduler sees the stamp, and marks the source's consumers and their
+ *    descendants as "dirty" (schedule.c).  That alone starts nothing.  The clock makes a table
+ *    "due", shortly before its lag would reach the target (policy.c).
+ * 4. A table that is due and dirty gets a job, which covers its ancestors too (dispatch.c).  For
+ *    one that is due and clean, the scheduler waits for capture to catch up.  If the table is then
+ *    still clean, its data timestamp advances without a refresh.  The scheduler has no transaction
+ *    in steps 3 and 4, and locks no table: only its own memory says which tables have a job.
+ * 5. The table's warehouse picks an idle worker or starts one (pool/pool_manager.c,
+ *    pool/warehouse.c).  The scheduler copies the job into that worker's slot in shared memory,
+ *    under the LWLock shared_lock(), and sets the worker's latch (pool/worker_slot.c).
+ * 6. The worker (pool/worker.c) starts a transaction and calls scheduled_refresh().  That takes
+ *    LOCK_TO_REFRESH (catalog/locks.h) on the table and its ancestors, all or none and without
+ *    waiting, and keeps those locks past its commits.  It then locks the relations that it reads
+ *    and writes, takes a snapshot, waits until capture has caught up with that, and commits the new
+ *    rows with the new offsets (refresh/scheduled.c).
+ * 7. The worker releases every lock, puts the result in its slot, and sets the scheduler's latch.
+ *    The scheduler notes the new data timestamp, from which it computes when the table is next due.
+ *    If a lock was taken, the table stays dirty and gets another job shortly.
+ *
+ * Tasks (task_roots.c, task_queue.c) and webhooks (webhook_dispatch.c) reach their workers by step
+ * 5 too.  Between jobs, the scheduler cleans up (maintenance/).
+ *
+ * Most functions that a pass calls return the time at which to call them again, or DT_NOEND if only
+ * an event can give them work.  The scheduler sleeps until the earliest of these times, and for a
+ * second at most.
  */
 #include "postgres.h"
 
@@ -42,20 +79,30 @@
 
 #define MAX_SLEEP_MS 1000
 
-/* A stream of DDL must not keep the scheduler reading the catalog. */
+/*
+ * After reading the schedule from the catalog, pause for this long plus a multiple of the time that
+ * it took.  Continual DDL must not keep the scheduler busy with that.
+ */
 #define MIN_RELOAD_PAUSE_MS 10
 #define RELOAD_PAUSE_FACTOR 5
 
-/* While other databases wait, a turn lasts this long at most, and goes on for work that is due this soon. */
+/*
+ * While other databases wait, a turn lasts for TURN_MS at most.  Within that time, it is kept for
+ * work that is due in SOON_MS.
+ */
 #define TURN_MS 500
 #define SOON_MS 50
 
-/* A replication slot holds WAL until capture has read it, so it needs a turn this often. */
+/*
+ * A replication slot holds WAL until capture has read it, so a database that has one needs a turn
+ * this often.
+ */
 #define CAPTURE_INTERVAL_MS 10000
 
-/* So long does a scheduler with nothing to maintain wait for more. */
+/* How long a scheduler with nothing to maintain waits for new work before it exits. */
 #define LINGER_MS 1000
 
+/* How often to check for ALTER EXTENSION ... UPDATE while that is needed, and how often to warn of it. */
 #define UPDATE_POLL_MS 250
 #define UPDATE_REMINDER_MS 600000
 
@@ -63,18 +110,19 @@ PGDLLEXPORT void dt_scheduler_main(Datum argument);
 
 static struct
 {
-	Oid extension; /* the installation that it serves */
-	Oid found_extension;
-	bool awaits_update; /* the extension's SQL is of another version than this library */
+	Oid extension;		 /* the OID of the extension that this scheduler serves */
+	Oid found_extension; /* its OID at the last reload, which differs after DROP EXTENSION */
+	bool awaits_update;	 /* the extension's SQL is of another version than this library */
 	TimestampTz update_reported_at;
 	Dispatcher dispatcher;
 	Maintenance maintenance;
-	TimestampTz next_reload;
-	TimestampTz idle_since; /* 0 while there is something to maintain */
+	TimestampTz next_reload; /* the earliest time to read the schedule again */
+	TimestampTz idle_since;	 /* 0 while there is something to maintain */
 } scheduler;
 
+/* Do what a session needs committed apart from its own transaction (util/scheduler_request.c). */
 static void
-handle_mail(void *arg)
+handle_request(void *arg)
 {
 	const SchedulerRequest *mail = arg;
 	const HistoryEntry *failure = (const HistoryEntry *) mail->body.data;
@@ -97,6 +145,7 @@ record_lost_job(void *arg)
 	const Job *job = arg;
 	ErrorData error = {.sqlerrcode = ERRCODE_ADMIN_SHUTDOWN, .message = "the worker exited during the refresh"};
 
+	Assert(job->kind == JOB_REFRESH);
 	scheduled_record_abort(job->object, job->started, &error, true);
 }
 
@@ -107,23 +156,24 @@ handle_refresh_event(JobEvent *event)
 	if (event->kind == JOB_LOST)
 		(void) scheduler_try_transaction(record_lost_job, &event->job);
 
-	/* The back-off must be known before the table is looked at again. */
+	/* The pause after a failure comes from the stored status, so reload before the table is next considered. */
 	if (event->kind == JOB_LOST || (event->kind == JOB_FINISHED && event->result.outcome == SCHEDULED_FAILED))
 		scheduler.next_reload = DT_NOBEGIN;
 }
 
+/* Answer a session's request, if there is one, and take in all that the workers have reported. */
 static void
-collect_news(const Turn *turn)
+handle_requests_and_events(const Turn *turn)
 {
 	JobEvent event;
 	SchedulerRequest mail;
 
 	if (scheduler_request_take(&mail))
-		scheduler_request_answer(scheduler_try_transaction(handle_mail, &mail));
+		scheduler_request_answer(scheduler_try_transaction(handle_request, &mail));
 
 	while (pool_manager_next_event(&event))
 	{
-		/* The end of a job can leave more to do, which takes a turn. */
+		/* The end of a job can leave more to do, so ask for another turn. */
 		if (!turn->is_held)
 			(void) shared_request_database(MyDatabaseId);
 		if (event.job.kind == JOB_REFRESH)
@@ -142,7 +192,7 @@ is_scheduled(Oid relid)
 }
 
 static void
-remind_of_update(void)
+warn_of_pending_update(void)
 {
 	TimestampTz now = GetCurrentTimestamp();
 
@@ -152,8 +202,12 @@ remind_of_update(void)
 	version_report_mismatch(WARNING);
 }
 
+/*
+ * Read the schedule from the catalog.  It stays as it is if the extension was dropped, and is
+ * emptied while the extension awaits an update.
+ */
 static void
-reload(void *arg)
+reload_schedule(void *arg)
 {
 	scheduler.found_extension = installed_extension();
 	if (scheduler.found_extension != scheduler.extension)
@@ -161,18 +215,18 @@ reload(void *arg)
 	scheduler.awaits_update = !version_is_current();
 	if (scheduler.awaits_update)
 	{
-		remind_of_update();
+		warn_of_pending_update();
 		schedule_clear(&scheduler.dispatcher.schedule);
 		return;
 	}
 	schedule_load(&scheduler.dispatcher.schedule);
 
-	/* Tables may have been dropped between turns. */
+	/* Shared memory may have entries for tables that were dropped between two turns. */
 	if (turn_follows_pause())
 		freshness_forget_database(MyDatabaseId, is_scheduled);
 }
 
-/* Returns when to call again. */
+/* Reload the schedule if definitions have changed and the pause is over.  Returns when to call again. */
 static TimestampTz
 reload_if_outdated(void)
 {
@@ -182,7 +236,7 @@ reload_if_outdated(void)
 	{
 		TimestampTz end;
 
-		(void) scheduler_try_transaction(reload, NULL);
+		(void) scheduler_try_transaction(reload_schedule, NULL);
 		end = GetCurrentTimestamp();
 		scheduler.next_reload = TimestampTzPlusMilliseconds(end + RELOAD_PAUSE_FACTOR * (end - start),
 															scheduler.awaits_update ? UPDATE_POLL_MS : MIN_RELOAD_PAUSE_MS);
@@ -196,7 +250,10 @@ earlier(TimestampTz a, TimestampTz b)
 	return Min(a, b);
 }
 
-/* Start the jobs that are due.  Returns when the next will be. */
+/*
+ * Offer all due jobs to the warehouses: webhooks, and then refreshes and runs of tasks in one order
+ * of deadlines.  Returns when the next job will be due.
+ */
 static TimestampTz
 start_jobs(void)
 {
@@ -207,13 +264,17 @@ start_jobs(void)
 	return due;
 }
 
-/* Returns when to make the next pass, and sets "due" to when there will next be work that takes a turn. */
+/*
+ * Do the work of one pass.  Jobs are started only if the database has a turn.  Returns when to make
+ * the next pass, and sets "due" to when there will next be work that needs a turn.
+ */
 static TimestampTz
 make_pass(const Turn *turn, TimestampTz *due)
 {
 	Schedule *schedule = &scheduler.dispatcher.schedule;
 	TimestampTz next = capture_control_work(turn, schedule->count > 0 || scheduler.awaits_update);
 
+	Assert(!IsTransactionOrTransactionBlock());
 	/* Until the update, changes are captured, and nothing is refreshed, run or thrown away. */
 	if (scheduler.awaits_update)
 	{
@@ -237,7 +298,7 @@ make_pass(const Turn *turn, TimestampTz *due)
 	return earlier(next, *due);
 }
 
-/* Is any work that was due when the turn began yet to be started? */
+/* Is any work that is already due still waiting to be started, or half done by capture or the scheduler? */
 static bool
 has_work_left(void)
 {
@@ -245,7 +306,10 @@ has_work_left(void)
 		   !XLogRecPtrIsInvalid(scheduler.dispatcher.probe_position);
 }
 
-/* Returns when to call again. */
+/*
+ * For when another database wants a turn: end this one, unless it is busy and has time left.
+ * Returns when to make the next pass.
+ */
 static TimestampTz
 yield_turn(const Turn *turn, TimestampTz due)
 {
@@ -253,6 +317,7 @@ yield_turn(const Turn *turn, TimestampTz due)
 	bool is_busy = has_work_left() || pool_manager_load().busy > 0 || turn->capture_is_awaited ||
 				   due <= TimestampTzPlusMilliseconds(now, turn->demand == TURN_AWAITED ? 0 : SOON_MS);
 
+	Assert(turn->is_held && turn->demand != TURN_NOT_WANTED);
 	if (is_busy && !TimestampDifferenceExceeds(turn->began, now, TURN_MS))
 		return TimestampTzPlusMilliseconds(now, NO_ROOM_RETRY_MS);
 	if (capture_control_is_needed())
@@ -261,6 +326,7 @@ yield_turn(const Turn *turn, TimestampTz due)
 	return now;
 }
 
+/* Has the database nothing to maintain: no job now or to come, and no replication slot? */
 static bool
 is_idle(TimestampTz due)
 {
@@ -269,19 +335,23 @@ is_idle(TimestampTz due)
 	return due == DT_NOEND && load.busy == 0 && load.queued == 0 && !capture_control_is_needed();
 }
 
-/* For a database with nothing to maintain.  Returns true if the scheduler is to exit. */
+/*
+ * For a database with nothing to maintain: check that this is so, and give up the turn.  Returns
+ * true if the scheduler must now exit.
+ */
 static bool
-try_to_retire(const Turn *turn)
+try_to_exit_idle(const Turn *turn)
 {
 	TimestampTz now = GetCurrentTimestamp();
 	TimestampTz due;
 
+	Assert(turn->is_held);
 	if (scheduler.idle_since == 0)
 		scheduler.idle_since = now;
 	if (turn->demand == TURN_NOT_WANTED && !TimestampDifferenceExceeds(scheduler.idle_since, now, LINGER_MS))
 		return false;
 
-	/* A prepared transaction may have committed since the pass, and has made no request. */
+	/* Look for work once more: COMMIT PREPARED may have brought some since the pass, and makes no request. */
 	if (!maintenance_finish(&scheduler.maintenance, &due) || schedule_is_outdated() || task_roots_work() != DT_NOEND ||
 		!webhook_dispatch_is_idle() || !task_roots_hand_over())
 		return false;
@@ -291,9 +361,12 @@ try_to_retire(const Turn *turn)
 	return turn_try_exit();
 }
 
-/* Returns true if the scheduler is to exit, and otherwise may lower "next". */
+/*
+ * Decide at the end of a pass whether to keep the turn, and whether to exit.  Without a turn, the
+ * scheduler exits as soon as its jobs and capture have ended.  If it stays, "next" may be lowered.
+ */
 static bool
-consider_leaving(const Turn *turn, TimestampTz due, TimestampTz *next)
+should_exit(const Turn *turn, TimestampTz due, TimestampTz *next)
 {
 	if (!turn->is_held)
 	{
@@ -303,32 +376,36 @@ consider_leaving(const Turn *turn, TimestampTz due, TimestampTz *next)
 	}
 	if (!is_idle(due))
 		scheduler.idle_since = 0;
-	else if (try_to_retire(turn))
+	else if (try_to_exit_idle(turn))
 		return true;
 	if (turn->demand != TURN_NOT_WANTED)
 		*next = earlier(*next, yield_turn(turn, due));
 	return false;
 }
 
-/* Returns true if the scheduler is to exit, or false if the extension is no longer the one that it began with. */
+/*
+ * The main loop.  Returns true if the scheduler must exit, or false if the extension has been
+ * dropped, and perhaps created again.  Resets "context" before each pass.
+ */
 static bool
 serve(Turn turn, MemoryContext context)
 {
-	for (;; turn = turn_look())
+	for (;; turn = turn_read())
 	{
 		TimestampTz next = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), MAX_SLEEP_MS);
 		TimestampTz due;
 
 		MemoryContextSwitchTo(context);
 		MemoryContextReset(context);
-		collect_news(&turn);
+		handle_requests_and_events(&turn);
 		next = earlier(next, reload_if_outdated());
 		if (scheduler.found_extension != scheduler.extension)
 			return false;
 		next = earlier(next, make_pass(&turn, &due));
-		if (consider_leaving(&turn, due, &next))
+		if (should_exit(&turn, due, &next))
 			return true;
 
+		Assert(!IsTransactionOrTransactionBlock() && !LWLockHeldByMe(shared_lock()));
 		pgstat_report_stat(false);
 		process_sleep_until(next);
 	}
@@ -344,31 +421,37 @@ stop_children(void)
 static void
 on_exit_scheduler(int code, Datum argument)
 {
-	/* Whatever it was doing for a sender must be over before the sender goes on. */
+	/* A session's request must be rolled back before that session is told to go on. */
 	AbortOutOfAnyTransaction();
 	LWLockReleaseAll();
 	scheduler_request_answer(false);
 	stop_children();
 
-	/* Its jobs and its notes are lost, so the next turn cannot wait until the time that it named. */
+	/* After a failure the jobs and notes are lost, so ask for a turn now, whatever turn_end() was told. */
 	if (code != 0)
 		(void) shared_request_database(MyDatabaseId);
 
-	/* No new server can start while a worker is still in a long job. */
+	/* If the postmaster has died, no new one can start while a worker is still in a long job. */
 	if (!PostmasterIsAlive())
 		(void) shared_terminate_processes(MyDatabaseId);
 }
 
-/* Lets the launcher go on to try the next database. */
+/*
+ * Tell the launcher that this scheduler has looked at its database, so that the next database may
+ * be examined.
+ */
 static void
-note_examined(void)
+mark_examined(void)
 {
 	shared_lock_own_database()->has_been_examined = true;
 	LWLockRelease(shared_lock());
 	shared_wake(ROLE_LAUNCHER);
 }
 
-/* Returns false unless it is installed, or an open transaction may be installing it. */
+/*
+ * Look for the extension, and note what was found in "scheduler".  Returns true if it is installed,
+ * or an open transaction may be installing it.  Otherwise drops any replication slot that is left.
+ */
 static bool
 find_extension(void)
 {
@@ -387,7 +470,10 @@ find_extension(void)
 	return is_expected || OidIsValid(scheduler.extension);
 }
 
-/* Returns true if the scheduler is to exit. */
+/*
+ * Wait a moment for a CREATE EXTENSION to commit, or give up the turn if another database wants it.
+ * Returns true if the scheduler must exit.
+ */
 static bool
 await_extension(const Turn *turn)
 {
@@ -401,6 +487,7 @@ await_extension(const Turn *turn)
 	return false;
 }
 
+/* After DROP EXTENSION: stop capture and the workers, and forget all tables, tasks and webhooks. */
 static void
 forget_installation(void)
 {
@@ -411,23 +498,26 @@ forget_installation(void)
 	webhook_dispatch_clear();
 }
 
-/* Returns true if the scheduler is to exit. */
+/*
+ * Serve the extension from its creation to its drop.  Returns true if the scheduler must exit, or
+ * false to be called again.
+ */
 static bool
 serve_installation(MemoryContext context)
 {
 	Turn turn;
 
-	/* A predecessor's, or the one of an installation that is gone. */
+	/* Wait for the exit of a capture worker that an earlier scheduler, or a dropped extension, left behind. */
 	while (shared_process_is_running(ROLE_CAPTURE, MyDatabaseId))
 		process_sleep_until(TimestampTzPlusMilliseconds(GetCurrentTimestamp(), MIN_RELOAD_PAUSE_MS));
 
-	turn = turn_look();
+	turn = turn_read();
 	if (!find_extension())
 	{
 		usage_forget_database(MyDatabaseId);
 		return turn_try_withdraw(&turn);
 	}
-	note_examined();
+	mark_examined();
 	if (!OidIsValid(scheduler.extension))
 		return await_extension(&turn);
 
@@ -447,6 +537,8 @@ dt_scheduler_main(Datum argument)
 
 	process_begin(ROLE_SCHEDULER);
 	before_shmem_exit(on_exit_scheduler, (Datum) 0);
+
+	/* Data timestamps in shared memory are kept only from a scheduler that ended its turn in good order. */
 	if (!turn_take_over())
 		freshness_forget_database(MyDatabaseId, NULL);
 	do

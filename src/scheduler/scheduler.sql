@@ -63,6 +63,7 @@ CREATE VIEW dynamic_tables.warehouse_usage AS SELECT * FROM dynamic_tables._ware
 GRANT SELECT ON dynamic_tables.warehouse_usage TO PUBLIC;
 COMMENT ON VIEW dynamic_tables.warehouse_usage IS 'the time that each dynamic table and task has taken of each warehouse';
 
+-- A private table: one row for each recorded miss of a target lag.  missed_lag.c lists the columns in this order.
 CREATE MATERIALIZED VIEW dynamic_tables._misses AS
 SELECT NULL::oid AS relid,
 	NULL::timestamptz AS missed_at,

@@ -1,8 +1,17 @@
 /*
  * task_queue.c
- *	  Runs of tasks that wait for a worker, or have one.
+ *	  The runs of tasks that are waiting for a worker, or have one.
  *
- * Nothing is lost with this queue: it is filled again from the stored runs.
+ * A run enters this queue, in the scheduler's own memory, when its stored state is RUN_SCHEDULED.
+ * It goes through these phases, and skips the second if it is cancelled or times out first:
+ *
+ *   PHASE_QUEUED -> PHASE_IN_WORKER -> PHASE_OVER
+ *
+ * A worker records the end of a run itself.  The scheduler does so for a run that was "cut short":
+ * by a timeout, by a cancel, or because its worker exited or could not connect.  It waits for
+ * PHASE_OVER to do that, so that the two never write one run's row at the same time.
+ *
+ * Nothing is lost with this queue: the next scheduler fills it again from the stored runs.
  */
 #include "postgres.h"
 
@@ -16,41 +25,42 @@
 #include "scheduler/task_queue.h"
 #include "task/outcome.h"
 
-/* A run's deadline, when it competes with refreshes, is this long after it is ready. */
-#define PATIENCE_MS 1000
+/* A run's deadline, by which it competes with refreshes for workers, is this long after it is queued. */
+#define DEADLINE_MS 1000
 
-/* So long is a worker reused, and so long may it miss an ALTER ROLE ... SET. */
+/* A task's worker is reused for this long at most, and so misses an ALTER ROLE ... SET for no longer. */
 #define SESSION_LIFETIME USECS_PER_MINUTE
 
-typedef enum Phase
+typedef enum QueuePhase
 {
 	PHASE_QUEUED,
 	PHASE_IN_WORKER,
 	PHASE_OVER
-} Phase;
+} QueuePhase;
 
 typedef struct QueuedRun
 {
-	int64 id;
-	dlist_node node;
-	Phase phase;
+	int64 id;		 /* TaskRun.id; the hash key */
+	dlist_node node; /* in "in_order" */
+	QueuePhase phase;
 	Oid root;
 	Job job;
 	TimestampTz deadline;
-	int64 timeout;
-	TimestampTz time_is_up;
+	int64 timeout;			  /* microseconds, from when a worker gets the run */
+	TimestampTz times_out_at; /* while queued, when its graph run times out; or DT_NOEND */
 	bool is_cut_short;
-	RunEnding ending;
+	RunEnding ending; /* why, if it is cut short */
 } QueuedRun;
 
+/* Each run is in both of these.  The list is in the order of arrival, and thus of deadlines. */
 static HTAB *by_id;
 static dlist_head in_order = DLIST_STATIC_INIT(in_order);
 
-/* The last run that was offered in this round. */
+/* The last run that was offered in this round; the head of the list between rounds. */
 static dlist_node *cursor = &in_order.head;
 
 static QueuedRun *
-search(int64 id, HASHACTION action)
+search_run(int64 id, HASHACTION action)
 {
 	HASHCTL control = {.keysize = sizeof(int64), .entrysize = sizeof(QueuedRun)};
 
@@ -60,34 +70,39 @@ search(int64 id, HASHACTION action)
 }
 
 static void
-forget(QueuedRun *run)
+remove_run(QueuedRun *run)
 {
+	Assert(cursor == &in_order.head);
 	dlist_delete(&run->node);
-	(void) search(run->id, HASH_REMOVE);
+	(void) search_run(run->id, HASH_REMOVE);
 }
 
 void
 task_queue_add(const ReadyRun *ready)
 {
 	const TaskRun *stored = ready->run;
-	QueuedRun *run = search(stored->id, HASH_ENTER);
+	QueuedRun *run;
 
-	*run = (QueuedRun){.id = stored->id, .root = stored->root, .timeout = ready->timeout, .time_is_up = ready->graph_end};
+	Assert(stored->state == RUN_SCHEDULED && !task_queue_has(stored->id));
+	run = search_run(stored->id, HASH_ENTER);
+	*run = (QueuedRun){.id = stored->id, .root = stored->root, .timeout = ready->timeout, .times_out_at = ready->graph_end};
 	run->job = (Job){JOB_TASK, stored->task, stored->scheduled_time, .run = stored->id, .user = stored->owner};
 	strlcpy(run->job.warehouse, ready->warehouse, sizeof(run->job.warehouse));
-	run->deadline = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), PATIENCE_MS);
+	run->deadline = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), DEADLINE_MS);
 	dlist_push_tail(&in_order, &run->node);
 }
 
 bool
 task_queue_has(int64 run)
 {
-	return search(run, HASH_FIND) != NULL;
+	return search_run(run, HASH_FIND) != NULL;
 }
 
+/* End a run early, by cancelling its job if it has one.  Of several reasons, the first is kept. */
 static void
 cut_short(QueuedRun *run, RunEnding ending)
 {
+	Assert(run != NULL);
 	if (run->is_cut_short)
 		return;
 	run->is_cut_short = true;
@@ -101,18 +116,20 @@ cut_short(QueuedRun *run, RunEnding ending)
 void
 task_queue_cancel(int64 run)
 {
-	cut_short(search(run, HASH_FIND), ENDED_BY_CANCEL);
+	cut_short(search_run(run, HASH_FIND), ENDED_BY_CANCEL);
 }
 
+/* Offer a run to its warehouse.  If that has no room, the run stays queued. */
 static void
 submit(QueuedRun *run, TimestampTz now)
 {
+	Assert(run->phase == PHASE_QUEUED && !run->is_cut_short);
 	run->job.started = now;
 	run->job.session_version = scheduler_signal_count(SCHEDULER_SIGNAL_ROLES) + now / SESSION_LIFETIME;
-	if (now >= run->time_is_up || !pool_manager_submit(pool_manager_find(run->job.warehouse), &run->job))
+	if (now >= run->times_out_at || !pool_manager_submit(pool_manager_find(run->job.warehouse), &run->job))
 		return;
 	run->phase = PHASE_IN_WORKER;
-	run->time_is_up = Min(run->time_is_up, now + run->timeout);
+	run->times_out_at = Min(run->times_out_at, now + run->timeout);
 }
 
 void
@@ -136,8 +153,10 @@ task_queue_submit_until(TimestampTz deadline)
 void
 task_queue_handle_event(const JobEvent *event)
 {
-	QueuedRun *run = search(event->job.run, HASH_FIND);
+	QueuedRun *run = search_run(event->job.run, HASH_FIND);
 
+	Assert(event->job.kind == JOB_TASK && event->kind != JOB_RELEASED_ANCESTORS);
+	Assert(run != NULL && run->phase == PHASE_IN_WORKER);
 	run->phase = PHASE_OVER;
 	if (event->kind == JOB_LOST)
 		cut_short(run, ENDED_BY_EXIT);
@@ -145,19 +164,20 @@ task_queue_handle_event(const JobEvent *event)
 		cut_short(run, ENDED_BY_NO_SESSION);
 }
 
-/* Its worker may have finished it in spite of all. */
+/* Store the end of a run that was cut short, unless its worker has finished the run all the same. */
 static void
 record_ending(void *arg)
 {
 	const QueuedRun *run = arg;
 	TaskRun *stored = task_run_read(run->job.object, run->id);
 
+	Assert(run->phase == PHASE_OVER && run->is_cut_short);
 	if (stored != NULL && run_is_active(stored->state))
 		outcome_cut_short(stored, run->ending);
 }
 
 void
-task_queue_tend(void (*ended)(Oid root))
+task_queue_remove_ended(void (*ended)(Oid root))
 {
 	TimestampTz now = GetCurrentTimestamp();
 	dlist_mutable_iter iterator;
@@ -166,12 +186,12 @@ task_queue_tend(void (*ended)(Oid root))
 	{
 		QueuedRun *run = dlist_container(QueuedRun, node, iterator.cur);
 
-		if (run->phase != PHASE_OVER && now >= run->time_is_up)
+		if (run->phase != PHASE_OVER && now >= run->times_out_at)
 			cut_short(run, ENDED_BY_TIMEOUT);
 		if (run->phase == PHASE_OVER && (!run->is_cut_short || scheduler_try_transaction(record_ending, run)))
 		{
 			ended(run->root);
-			forget(run);
+			remove_run(run);
 		}
 	}
 }
@@ -187,13 +207,13 @@ task_queue_next_timeout(void)
 		const QueuedRun *run = dlist_container(QueuedRun, node, iterator.cur);
 
 		if (!run->is_cut_short)
-			next = Min(next, run->time_is_up);
+			next = Min(next, run->times_out_at);
 	}
 	return next;
 }
 
 bool
-task_queue_is_settled(void)
+task_queue_ends_are_recorded(void)
 {
 	dlist_iter iterator;
 
@@ -207,5 +227,5 @@ void
 task_queue_clear(void)
 {
 	while (!dlist_is_empty(&in_order))
-		forget(dlist_head_element(QueuedRun, node, &in_order));
+		remove_run(dlist_head_element(QueuedRun, node, &in_order));
 }

@@ -1,10 +1,20 @@
 /*
  * task_roots.c
- *	  Decide when each graph of tasks needs looking at.
+ *	  Decide when each graph of tasks needs the scheduler's attention.
  *
- * That is when its schedule ticks, when a stream in its condition has changes,
- * when a session has asked for something, and when one of its tasks has ended.
- * A worker evaluates the condition itself, since the scheduler runs no user's code.
+ * A graph is known by its root task.  To "visit" a graph is to start and advance its runs, in one
+ * transaction (task/graph_visit.c).  This file keeps the root tasks in memory, and visits a graph:
+ *
+ * - at a "tick", which is a time at which the root's schedule fires;
+ * - when the root is "triggered": it has a condition but no schedule, and a stream that the
+ *   condition names has changes, which is found by polling;
+ * - when a session has stored a request to execute or cancel;
+ * - when a run of one of its tasks has ended;
+ * - once after the scheduler has started, if the graph has stored runs.
+ *
+ * A worker evaluates the condition itself, since the scheduler runs no user's code.  No run starts
+ * from a definition that may be out of date.  Such a visit is "postponed" until the tasks have been
+ * read again.
  */
 #include "postgres.h"
 
@@ -36,62 +46,66 @@
 #define RETRY_MS 100
 #define POLL_MS 100
 
-/* A trigger that leads nowhere must not spin. */
+/*
+ * The pause before a root is triggered again after a run that did not succeed, which would
+ * otherwise repeat at once.
+ */
 #define TRIGGER_BACK_OFF_MS 1000
 
-/* Reading the catalog and polling streams each take at most a share of the time. */
+/* After reading the catalog or polling streams, pause for this many times as long as that took. */
 #define PAUSE_FACTOR 5
 
-typedef struct Root
+/* A task that is a root, or that was one and may still have runs or requests. */
+typedef struct RootTask
 {
 	Oid oid;
 
-	/* From the catalog; all NULL if it is no longer a root. */
+	/* From the catalog, in state.definitions; all NULL if the task is no longer a root. */
 	Task *task;
 	Timetable *timetable; /* if it is resumed and has a schedule */
-	List *streams;		  /* their names, if it is resumed and triggered */
+	List *streams;		  /* the names of the streams to poll, if it is resumed and has no schedule */
 
-	TimestampTz next_tick;
-	TimestampTz next_trigger; /* the earliest */
-	TimestampTz triggered_at; /* or 0 */
-	TimestampTz visit_at;
-	bool is_open;
+	TimestampTz next_tick;	  /* or DT_NOEND */
+	TimestampTz next_trigger; /* the streams are not polled before this time */
+	TimestampTz triggered_at; /* when a poll found changes; or 0 */
+	TimestampTz visit_at;	  /* when a visit is needed apart from ticks and triggers; or DT_NOEND */
+	bool is_open;			  /* these three are what the last visit found; see GraphVisit */
 	bool is_full;
 	bool was_postponed;
 
-	/* From replacements_under(), as last polled and when a run last started. */
-	uint64 replacements;
-	uint64 handled_replacements;
-} Root;
+	/* The sum of replaced_views_digest() over the streams: as last polled, and when a run last started. */
+	uint64 replaced_views;
+	uint64 handled_replaced_views;
+} RootTask;
 
 static struct
 {
-	HTAB *roots;
-	MemoryContext definitions;
-	bool has_recovered;
-	uint64 seen_definitions;
-	uint64 seen_requests;
+	HTAB *roots;			   /* RootTask, by OID */
+	MemoryContext definitions; /* holds the Tasks; NULL until they are first read */
+	bool has_recovered;		   /* the runs that earlier schedulers stored have been noticed */
+	uint64 seen_definitions;   /* the count of SCHEDULER_SIGNAL_TASKS at the last reload */
+	uint64 seen_requests;	   /* the count of SCHEDULER_SIGNAL_TASK_REQUESTS at the last search */
 	TimestampTz next_reload;
 	TimestampTz next_poll;
-	bool any_triggered;
+	bool any_triggered; /* some root has streams to poll */
 } state;
 
-static Root *
+static RootTask *
 enter_root(Oid oid)
 {
-	HASHCTL control = {.keysize = sizeof(Oid), .entrysize = sizeof(Root)};
-	Root *root;
+	HASHCTL control = {.keysize = sizeof(Oid), .entrysize = sizeof(RootTask)};
+	RootTask *root;
 	bool found;
 
 	if (state.roots == NULL)
 		state.roots = hash_create("task roots", 64, &control, HASH_ELEM | HASH_BLOBS);
 	root = hash_search(state.roots, &oid, HASH_ENTER, &found);
 	if (!found)
-		*root = (Root){.oid = oid, .next_tick = DT_NOEND, .visit_at = DT_NOEND};
+		*root = (RootTask){.oid = oid, .next_tick = DT_NOEND, .visit_at = DT_NOEND};
 	return root;
 }
 
-/* As a list, because a scan of the table cannot span transactions. */
+/* The RootTasks as a list, because a scan of the hash table cannot span transactions. */
 static List *
 all_roots(void)
 {
@@ -101,13 +115,14 @@ all_roots(void)
 	if (state.roots == NULL)
 		return NIL;
 	hash_seq_init(&scan, state.roots);
-	for (Root *root; (root = hash_seq_search(&scan)) != NULL;)
+	for (RootTask *root; (root = hash_seq_search(&scan)) != NULL;)
 		roots = lappend(roots, root);
 	return roots;
 }
 
+/* Have a graph visited as soon as possible. */
 static void
-need_visit(Oid oid)
+request_visit(Oid oid)
 {
 	enter_root(oid)->visit_at = 0;
 }
@@ -118,15 +133,19 @@ definitions_are_current(void)
 	return state.seen_definitions == scheduler_signal_count(SCHEDULER_SIGNAL_TASKS);
 }
 
+/* The quick test for GraphVisit.root_is_current. */
 static bool
-is_among_current(Task *root)
+no_task_has_changed(Task *root)
 {
 	return definitions_are_current();
 }
 
-/* Slower, but edits of other tasks that never pause cannot keep it false. */
+/*
+ * The test after a visit was postponed.  It is slower, but continual edits of other tasks cannot
+ * keep it false.
+ */
 static bool
-is_unchanged(Task *root)
+graph_is_unchanged(Task *root)
 {
 	Task *stored;
 	ListCell *left;
@@ -137,16 +156,17 @@ is_unchanged(Task *root)
 	stored = root != NULL ? task_graph_reload(root) : NULL;
 	if (stored == NULL || task_graph_version(stored) != task_graph_version(root))
 		return false;
-	forboth(left, task_graph_members(stored), right, task_graph_members(root))
+	forboth(left, task_graph_tasks(stored), right, task_graph_tasks(root))
 		if (((Task *) lfirst(left))->resumed_at != ((Task *) lfirst(right))->resumed_at)
 			return false;
 	return true;
 }
 
+/* Parse a root's schedule, or else find the streams in its condition. */
 static void
 read_timing(void *arg)
 {
-	Root *root = arg;
+	RootTask *root = arg;
 	const char *schedule = root->task->options[TASK_SCHEDULE];
 
 	if (schedule != NULL)
@@ -159,7 +179,7 @@ read_timing(void *arg)
 		root->streams = condition_streams(root->task->options[TASK_CONDITION]);
 }
 
-/* The least interval between triggered runs holds from one scheduler to the next. */
+/* When minimum_trigger_interval allows the next run, going by the last run that any scheduler stored. */
 static TimestampTz
 earliest_trigger(const Task *task)
 {
@@ -170,10 +190,14 @@ earliest_trigger(const Task *task)
 	return last != NULL ? last->scheduled_time + task_number(task, TASK_TRIGGER_INTERVAL) : 0;
 }
 
-static Root *
+/*
+ * A RootTask with only what the catalog says, for update_root().  A schedule or condition that
+ * cannot be parsed gives a warning, and no ticks or triggers.
+ */
+static RootTask *
 read_root(Task *task)
 {
-	Root *root = palloc0(sizeof(Root));
+	RootTask *root = palloc0(sizeof(RootTask));
 	const ErrorData *error;
 
 	root->task = task;
@@ -185,44 +209,52 @@ read_root(Task *task)
 	return root;
 }
 
-/* If the schedule is new to this scheduler, its ticks up to "since" are skipped. */
+/*
+ * Copy a definition that was just read into the root's lasting entry.  "before" is its former
+ * definition, or NULL.  If the schedule is new to this scheduler, its ticks up to "since" are
+ * skipped.
+ */
 static void
-adopt(const Root *read, const Task *before, TimestampTz since)
+update_root(const RootTask *loaded, const Task *before, TimestampTz since)
 {
-	Root *root = enter_root(read->task->oid);
-	const Task *task = read->task;
+	RootTask *root = enter_root(loaded->task->oid);
+	const Task *task = loaded->task;
 
-	if (read->timetable == NULL)
+	if (loaded->timetable == NULL)
 		root->next_tick = DT_NOEND;
 	else if (before == NULL || before->resumed_at != task->resumed_at || before->options[TASK_SCHEDULE] == NULL ||
 			 strcmp(before->options[TASK_SCHEDULE], task->options[TASK_SCHEDULE]) != 0)
-		root->next_tick = timetable_next(read->timetable, task->resumed_at, since);
+		root->next_tick = timetable_next(loaded->timetable, task->resumed_at, since);
 	if (before != NULL && root->is_full && task_number(before, TASK_OVERLAP) != task_number(task, TASK_OVERLAP))
-		need_visit(task->oid);
-	root->task = read->task;
-	root->timetable = read->timetable;
-	root->streams = read->streams;
+		request_visit(task->oid);
+	root->task = loaded->task;
+	root->timetable = loaded->timetable;
+	root->streams = loaded->streams;
 	root->triggered_at = 0;
-	root->next_trigger = Max(root->next_trigger, read->next_trigger);
+	root->next_trigger = Max(root->next_trigger, loaded->next_trigger);
 	state.any_triggered |= root->streams != NIL;
 }
 
+/*
+ * Make the RootTasks in "loaded" the current ones, and keep "context", which holds them.  After the
+ * first reading, ticks go on from where the scheduler of the last turn left off.
+ */
 static void
-replace_definitions(List *read, MemoryContext context, TimestampTz now)
+replace_definitions(List *loaded, MemoryContext context, TimestampTz now)
 {
 	TimestampTz handed_over = state.definitions == NULL ? turn_notes()->ticks_done_until : 0;
 	ListCell *cell;
 
 	state.any_triggered = false;
-	foreach(cell, read)
-		adopt(lfirst(cell), enter_root(((Root *) lfirst(cell))->task->oid)->task, handed_over != 0 ? handed_over : now);
+	foreach(cell, loaded)
+		update_root(lfirst(cell), enter_root(((RootTask *) lfirst(cell))->task->oid)->task, handed_over != 0 ? handed_over : now);
 	foreach(cell, all_roots())
 	{
-		Root *root = lfirst(cell);
+		RootTask *root = lfirst(cell);
 
-		/* A last visit sees to what is left of it. */
+		/* This task is no longer a root.  A visit_at of 0 has its remaining runs and requests seen to. */
 		if (root->task != NULL && GetMemoryChunkContext(root->task) != context)
-			*root = (Root){.oid = root->oid, .next_tick = DT_NOEND};
+			*root = (RootTask){.oid = root->oid, .next_tick = DT_NOEND};
 	}
 	if (state.definitions != NULL)
 		MemoryContextDelete(state.definitions);
@@ -231,45 +263,50 @@ replace_definitions(List *read, MemoryContext context, TimestampTz now)
 }
 
 static void
-reload(void *arg)
+reload_definitions(void *arg)
 {
 	TimestampTz now = GetCurrentTimestamp();
-	uint64 rings = scheduler_signal_count(SCHEDULER_SIGNAL_TASKS);
+	uint64 signals = scheduler_signal_count(SCHEDULER_SIGNAL_TASKS);
 	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "task definitions", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
-	List *read = NIL;
+	List *loaded = NIL;
 	ListCell *cell;
 
-	/* Nothing starts while the definitions are out of date, so other functions must not count. */
+	/* A signal keeps runs from starting until the next reload, so only the tasks' own functions may send one. */
 	scheduler_signal_watch_functions(task_functions());
 	foreach(cell, task_graph_load(InvalidOid))
 		if (task_is_root(lfirst(cell)))
-			read = lappend(read, read_root(lfirst(cell)));
+			loaded = lappend(loaded, read_root(lfirst(cell)));
 	MemoryContextSwitchTo(caller);
-	replace_definitions(read, context, now);
-	state.seen_definitions = rings;
+	replace_definitions(loaded, context, now);
+	state.seen_definitions = signals;
 }
 
+/*
+ * Request a visit to each graph that has a stored request, and the first time to each that has
+ * stored runs.
+ */
 static void
 find_stored_work(void *arg)
 {
-	uint64 rings = scheduler_signal_count(SCHEDULER_SIGNAL_TASK_REQUESTS);
+	uint64 signals = scheduler_signal_count(SCHEDULER_SIGNAL_TASK_REQUESTS);
 	ListCell *cell;
 
 	foreach(cell, private_table_keys(PRIVATE_TASK_REQUESTS))
-		need_visit(lfirst_oid(cell));
+		request_visit(lfirst_oid(cell));
 	foreach(cell, state.has_recovered ? NIL : private_table_keys(PRIVATE_GRAPH_RUNS))
-		need_visit(lfirst_oid(cell));
-	state.seen_requests = rings;
+		request_visit(lfirst_oid(cell));
+	state.seen_requests = signals;
 	state.has_recovered = true;
 }
 
 /*
- * Stands for the views under a stream that were replaced after its creation.
- * Whether that has made it stale takes planning, which is for the worker.
+ * A number that changes whenever a view under a stream is replaced; 0 if none was since the
+ * stream's creation.  That may have made the stream stale, but to find out takes planning, which is
+ * left to a worker.
  */
 static uint64
-replacements_under(const Progress *progress)
+replaced_views_digest(const Progress *progress)
 {
 	uint64 sum = 0;
 	ListCell *cell;
@@ -287,29 +324,34 @@ replacements_under(const Progress *progress)
 	return sum;
 }
 
-/* Unlike stream_has_data(), this does not wait for capture.  The next poll will do. */
+/*
+ * Set root->triggered_at if one of its streams has changes or needs attention, looking as the
+ * task's owner.  Unlike stream_has_data(), this does not wait for capture: a later poll will see
+ * what this one misses.
+ */
 static void
 poll_root(void *arg)
 {
-	Root *root = arg;
+	RootTask *root = arg;
 	SavedIdentity saved = owner_enter(root->task->owner, root->task->settings);
 	ListCell *cell;
 
-	root->replacements = 0;
+	Assert(root->task != NULL && root->streams != NIL);
+	root->replaced_views = 0;
 	foreach(cell, root->streams)
 	{
 		Oid stream = stream_lookup(lfirst(cell), false);
 		const Progress *progress = progress_read(stream);
 		Backlog backlog = backlog_measure(stream, progress, 1);
 
-		/* Without the privilege it starts whatever the stream holds, and so learns nothing but its error. */
+		/* If the owner may not see the stream, trigger whatever it holds, so that the runs reveal nothing about it. */
 		if (!access_may_monitor(stream) || progress == NULL || progress->initial || backlog.changes > 0 ||
 			backlog.stale_reason != NULL)
 			root->triggered_at = GetCurrentTimestamp();
 		else
-			root->replacements += replacements_under(progress);
+			root->replaced_views += replaced_views_digest(progress);
 	}
-	if (root->replacements != 0 && root->replacements != root->handled_replacements)
+	if (root->replaced_views != 0 && root->replaced_views != root->handled_replaced_views)
 		root->triggered_at = GetCurrentTimestamp();
 	owner_leave(saved);
 }
@@ -322,20 +364,20 @@ poll_streams(void *arg)
 
 	foreach(cell, all_roots())
 	{
-		Root *root = lfirst(cell);
+		RootTask *root = lfirst(cell);
 
-		/* After an error, let the task run and meet it where its owner will see. */
+		/* After an error, start the task: it will meet the same error, and its owner will see that in the history. */
 		if (root->streams != NIL && !root->is_full && now >= root->next_trigger && attempt_subtransaction(poll_root, root) != NULL)
 			root->triggered_at = now;
 	}
 }
 
-/* Returns when it may be done again. */
+/* Run a function in a transaction.  Returns when it may be run again. */
 static TimestampTz
-run_paced(AttemptBody chore, int least_pause_ms)
+run_paced(AttemptBody body, int least_pause_ms)
 {
 	TimestampTz start = GetCurrentTimestamp();
-	bool succeeded = scheduler_try_transaction(chore, NULL);
+	bool succeeded = scheduler_try_transaction(body, NULL);
 	TimestampTz end = GetCurrentTimestamp();
 
 	return TimestampTzPlusMilliseconds(end + PAUSE_FACTOR * (end - start), succeeded ? least_pause_ms : RETRY_MS);
@@ -344,35 +386,46 @@ run_paced(AttemptBody chore, int least_pause_ms)
 static void
 run_visit(void *arg)
 {
-	progress_visit(arg);
+	graph_visit(arg);
 }
 
+/*
+ * Update a root's entry after a visit has committed.  Unless the visit was postponed, its tick or
+ * trigger is used up.
+ */
 static void
-note_outcome(Root *root, const GraphVisit *visit, TimestampTz now)
+note_outcome(RootTask *root, const GraphVisit *visit, TimestampTz now)
 {
 	root->is_open = visit->is_open;
 	root->is_full = visit->is_full;
 	root->visit_at = visit->postponed ? Max(state.next_reload, now) : DT_NOEND;
 	root->was_postponed = visit->postponed;
-	if (visit->started && root->replacements != 0)
-		root->handled_replacements = root->replacements;
+	if (visit->started && root->replaced_views != 0)
+		root->handled_replaced_views = root->replaced_views;
 	if (visit->started && root->task != NULL)
 		root->next_trigger = now + task_number(root->task, TASK_TRIGGER_INTERVAL);
-	if (visit->came_to_naught)
+	if (visit->ended_without_success)
 		root->next_trigger = Max(root->next_trigger, TimestampTzPlusMilliseconds(now, TRIGGER_BACK_OFF_MS));
 	if (visit->postponed)
 		return;
 	root->triggered_at = 0;
 	if (root->task != NULL && root->next_tick <= now)
+	{
+		Assert(root->timetable != NULL);
 		root->next_tick = timetable_next(root->timetable, root->task->resumed_at, now);
+	}
 }
 
+/*
+ * Visit a graph, and queue the runs that are ready.  Frees the entry of a former root that has
+ * nothing left.
+ */
 static void
-visit_root(Root *root, TimestampTz now)
+visit_root(RootTask *root, TimestampTz now)
 {
 	bool ticks = root->next_tick <= now;
 	GraphVisit visit = {root->oid, root->task, ticks ? root->next_tick : root->triggered_at,
-						ticks ? FROM_SCHEDULE : FROM_TRIGGER, root->was_postponed ? is_unchanged : is_among_current,
+						ticks ? FROM_SCHEDULE : FROM_TRIGGER, root->was_postponed ? graph_is_unchanged : no_task_has_changed,
 						task_queue_has, task_queue_cancel};
 	ListCell *cell;
 
@@ -388,10 +441,11 @@ visit_root(Root *root, TimestampTz now)
 		hash_search(state.roots, &root->oid, HASH_REMOVE, NULL);
 }
 
+/* When a graph is to be visited next; or DT_NOEND. */
 static TimestampTz
-visit_time(const Root *root)
+visit_time(const RootTask *root)
 {
-	/* A visit that is put off puts off the tick as well. */
+	/* While a visit is postponed or is to be retried, the tick waits for it too. */
 	if (root->visit_at != DT_NOEND)
 		return root->visit_at;
 	return root->triggered_at != 0 ? root->triggered_at : root->next_tick;
@@ -403,6 +457,7 @@ compare_visit_times(const ListCell *a, const ListCell *b)
 	return timestamptz_cmp_internal(visit_time(lfirst(a)), visit_time(lfirst(b)));
 }
 
+/* Visit the graphs that are due, the earliest first, for one time slice.  Returns when to call again. */
 static TimestampTz
 visit_due_roots(void)
 {
@@ -434,22 +489,22 @@ task_roots_work(void)
 	TimestampTz now = GetCurrentTimestamp();
 	TimestampTz next;
 
-	/* An earlier scheduler's workers could still finish what would be taken for lost. */
+	/* Wait for an earlier scheduler's workers to exit, or a run that one still has would be recorded as lost. */
 	if (!state.has_recovered && shared_process_is_running(ROLE_TASK_WORKER, MyDatabaseId))
 		return TimestampTzPlusMilliseconds(now, RETRY_MS);
 
-	task_queue_tend(need_visit);
+	task_queue_remove_ended(request_visit);
 	if (state.seen_requests != scheduler_signal_count(SCHEDULER_SIGNAL_TASK_REQUESTS))
 		(void) scheduler_try_transaction(find_stored_work, NULL);
 	if (!definitions_are_current() && now >= state.next_reload)
-		state.next_reload = run_paced(reload, TIME_SLICE_MS);
+		state.next_reload = run_paced(reload_definitions, TIME_SLICE_MS);
 	if (state.any_triggered && now >= state.next_poll)
 		state.next_poll = run_paced(poll_streams, POLL_MS);
 
 	next = visit_due_roots();
 	if (!definitions_are_current())
 		next = Min(next, state.next_reload);
-	if (state.seen_requests != scheduler_signal_count(SCHEDULER_SIGNAL_TASK_REQUESTS) || !task_queue_is_settled())
+	if (state.seen_requests != scheduler_signal_count(SCHEDULER_SIGNAL_TASK_REQUESTS) || !task_queue_ends_are_recorded())
 		next = Min(next, TimestampTzPlusMilliseconds(now, RETRY_MS));
 	return state.any_triggered ? Min(next, state.next_poll) : next;
 }
@@ -460,10 +515,10 @@ task_roots_hand_over(void)
 	TimestampTz now = GetCurrentTimestamp();
 	ListCell *cell;
 
-	if (!definitions_are_current() || !task_queue_is_settled())
+	if (!definitions_are_current() || !task_queue_ends_are_recorded())
 		return false;
 	foreach(cell, all_roots())
-		if (((Root *) lfirst(cell))->next_tick <= now)
+		if (((RootTask *) lfirst(cell))->next_tick <= now)
 			return false;
 	turn_notes()->ticks_done_until = now;
 	return true;

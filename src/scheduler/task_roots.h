@@ -1,22 +1,30 @@
 /*
  * task_roots.h
- *	  Decide when each graph of tasks needs looking at.
+ *	  Decide when each graph of tasks needs the scheduler's attention.
  */
 #ifndef DT_SCHEDULER_TASK_ROOTS_H
 #define DT_SCHEDULER_TASK_ROOTS_H
 
 #include "datatype/timestamp.h"
 
-/* Start what is due and queue what is ready, for a moment.  Returns when to call again. */
+/*
+ * Start the graph runs that are due, and queue the runs of tasks that are ready, for a few
+ * milliseconds.  For each pass, outside a round and outside a transaction.  Returns when to call
+ * again.
+ */
 extern TimestampTz task_roots_work(void);
 
 /*
- * Note for the next scheduler where it is to follow the tasks' schedules from.
- * Returns false if this one still knows something that is not stored.
+ * Before the scheduler exits: note for its successor that every tick up to now has been handled.
+ * Returns false, and notes nothing, if this scheduler still has a tick, an edit or the end of a run
+ * to handle.
  */
 extern bool task_roots_hand_over(void);
 
+/* Does the scheduler know of any root task? */
 extern bool task_roots_exist(void);
+
+/* Forget all tasks and empty the queue of runs, after DROP EXTENSION. */
 extern void task_roots_clear(void);
 
 #endif

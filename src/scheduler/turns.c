@@ -1,17 +1,25 @@
 /*
  * turns.c
- *	  Let databases take turns where there are too few worker slots for all.
+ *	  Let databases take turns where there are too few background worker slots for all.
  *
- * A database's scheduler starts capture and jobs only while the database has a
- * turn.  The launcher gives out as many turns as leave a slot for a worker, so
- * on a server with enough slots every database keeps its turn for good.
+ * A database's scheduler starts capture and jobs only while the database has a "turn".  The
+ * launcher gives out as many turns as leave one background worker slot for a worker.  So on a
+ * server with enough slots, every database keeps its turn for good.
  *
- * Otherwise a scheduler ends its turn once it has done what was due, and says
- * when it needs the next.  It cancels nothing: it stays until its jobs are over,
- * and then exits.  Meanwhile the database's replication slot keeps its changes.
+ * Otherwise a scheduler ends its turn once it has done what was due, and says when it needs the
+ * next.  It cancels nothing: it stays until its jobs are over, and then exits, unless it has a turn
+ * again by then.  It leaves a few "notes" in shared memory for the scheduler of the next turn.
+ * Meanwhile the database's replication slot keeps its changes.
+ *
+ * The state is in each database's SharedDatabase, under shared_lock().  Only the launcher sets
+ * has_turn.  The scheduler clears it to end the turn, and the launcher does if no scheduler can
+ * run.  A process that has work for a database "requests" a scheduler, which makes a turn due and
+ * raises a counter.  The scheduler compares that counter before it gives up a turn, so no request
+ * is lost.
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "miscadmin.h"
 #include "utils/inval.h"
 #include "utils/timestamp.h"
@@ -20,13 +28,14 @@
 #include "util/worker_budget.h"
 #include "scheduler/turns.h"
 
-/* A database that a session waits for goes first, unless another has waited for this long. */
+/* A database that a process is waiting for goes first, unless another has been due for this much longer. */
 #define HEAD_START (5 * USECS_PER_SEC)
 
+/* In a scheduler. */
 static SchedulerNotes notes;
-static Turn latest;
-static bool has_paused;
-static bool follows_pause;
+static Turn latest;		   /* as last read */
+static bool has_paused;	   /* this scheduler, or the one whose notes it took, has given up a turn */
+static bool follows_pause; /* see turn_follows_pause() */
 
 static TimestampTz
 place_in_queue(const SharedDatabase *entry)
@@ -34,11 +43,13 @@ place_in_queue(const SharedDatabase *entry)
 	return entry->turn_due - (shared_database_is_awaited(entry) ? HEAD_START : 0);
 }
 
+/* The eligible database that should get the next turn; NULL if none is due for one. */
 static SharedDatabase *
 first_in_queue(List *eligible, TimestampTz now)
 {
 	SharedDatabase *first = NULL;
 
+	Assert(LWLockHeldByMe(shared_lock()));
 	for (SharedDatabase *entry = NULL; (entry = shared_next_database(entry)) != NULL;)
 		if (!entry->has_turn && entry->turn_due <= now && list_member_oid(eligible, entry->database) &&
 			(first == NULL || place_in_queue(entry) < place_in_queue(first)))
@@ -47,8 +58,8 @@ first_in_queue(List *eligible, TimestampTz now)
 }
 
 /*
- * Is a slot left for a worker if "newcomer", which may be NULL, has a turn too?
- * A single turn always fits, or processes that linger could stop every database.
+ * Is a background worker slot left for a worker if "newcomer", which may be NULL, has a turn too?
+ * A single turn always fits, or processes that outlast their turns could stop every database.
  */
 static bool
 turns_fit(const SharedDatabase *newcomer)
@@ -56,6 +67,7 @@ turns_fit(const SharedDatabase *newcomer)
 	int turns = 0;
 	int slots = 1;
 
+	Assert(newcomer == NULL || !newcomer->has_turn);
 	for (const SharedDatabase *entry = NULL; (entry = shared_next_database(entry)) != NULL;)
 	{
 		bool has_turn = entry->has_turn || entry == newcomer;
@@ -66,12 +78,16 @@ turns_fit(const SharedDatabase *newcomer)
 	return turns <= 1 || slots <= budget_limit();
 }
 
-/* Returns the demand that is left. */
+/*
+ * Give turns in the order of the queue while they fit.  Returns whether the databases that have
+ * turns should give them up: if one is left waiting, or if there are more turns than now fit.
+ */
 static TurnDemand
 grant_turns(List *eligible, TimestampTz now, bool *granted_any)
 {
 	SharedDatabase *first;
 
+	Assert(LWLockHeldByMeInMode(shared_lock(), LW_EXCLUSIVE));
 	while ((first = first_in_queue(eligible, now)) != NULL && turns_fit(first))
 		first->has_turn = *granted_any = true;
 	if (first != NULL)
@@ -84,7 +100,7 @@ turns_assign(List *eligible, TimestampTz *next)
 {
 	TimestampTz now = GetCurrentTimestamp();
 	List *holders = NIL;
-	bool has_news = false;
+	bool must_wake = false;
 	TurnDemand demand;
 
 	LWLockAcquire(shared_lock(), LW_EXCLUSIVE);
@@ -96,8 +112,8 @@ turns_assign(List *eligible, TimestampTz *next)
 			entry->turn_due = now;
 		}
 
-	demand = grant_turns(eligible, now, &has_news);
-	has_news |= demand > shared_server()->turn_demand;
+	demand = grant_turns(eligible, now, &must_wake);
+	must_wake |= demand > shared_server()->turn_demand;
 	shared_server()->turn_demand = demand;
 
 	for (const SharedDatabase *entry = NULL; (entry = shared_next_database(entry)) != NULL;)
@@ -107,7 +123,7 @@ turns_assign(List *eligible, TimestampTz *next)
 			*next = Min(*next, Max(entry->turn_due, TimestampTzPlusMilliseconds(now, NO_ROOM_RETRY_MS)));
 	LWLockRelease(shared_lock());
 
-	if (has_news)
+	if (must_wake)
 		shared_wake_other_schedulers(InvalidOid);
 	return holders;
 }
@@ -128,7 +144,7 @@ turn_take_over(void)
 {
 	SharedDatabase *entry = shared_lock_own_database();
 
-	/* They hold only for the scheduler that comes next.  Should this one fail, its successor starts afresh. */
+	/* Notes hold only for the scheduler that comes next.  Should this one fail, its successor starts afresh. */
 	notes = entry->notes;
 	entry->notes = (SchedulerNotes){0};
 	LWLockRelease(shared_lock());
@@ -137,13 +153,14 @@ turn_take_over(void)
 }
 
 Turn
-turn_look(void)
+turn_read(void)
 {
 	const SharedDatabase *entry = shared_lock_own_database();
 	Turn turn = {entry->has_turn, latest.is_held ? latest.began : GetCurrentTimestamp(), shared_server()->turn_demand,
 				 shared_capture_is_awaited(entry), entry->requests};
 
 	LWLockRelease(shared_lock());
+	Assert(!IsTransactionState());
 	AcceptInvalidationMessages();
 	follows_pause = turn.is_held && !latest.is_held && has_paused;
 	latest = turn;
@@ -174,6 +191,7 @@ turn_end(const Turn *turn, TimestampTz due)
 	TimestampTz now = GetCurrentTimestamp();
 	SharedDatabase *entry = shared_lock_own_database();
 
+	Assert(turn->is_held);
 	entry->has_turn = false;
 	entry->turn_due = entry->requests != turn->requests ? now : Max(due, now);
 	LWLockRelease(shared_lock());

@@ -2,7 +2,8 @@
  * webhook_dispatch.c
  *	  Hand due webhooks to workers, so that no endpoint can hold up the scheduler.
  *
- * An integration has one job at a time, so a slow one takes only one worker.
+ * Webhooks wait in a private table (notify/webhook.c).  A job delivers those of one notification
+ * integration.  An integration has one job at a time, so a slow endpoint takes up only one worker.
  */
 #include "postgres.h"
 
@@ -18,10 +19,10 @@
 
 #define FAILURE_PAUSE_MS 1000
 
-static List *in_delivery; /* OIDs of integrations */
-static uint64 seen_rings;
-static TimestampTz next_look;
-static TimestampTz paused_until;
+static List *in_delivery;		 /* OIDs of the integrations that have a job, in TopMemoryContext */
+static uint64 seen_signals;		 /* the count of SCHEDULER_SIGNAL_WEBHOOKS at the last scan */
+static TimestampTz next_scan;	 /* when to read the private table again, if no signal comes first */
+static TimestampTz paused_until; /* no scan before this time, after a failure */
 
 static int
 compare_due(const ListCell *a, const ListCell *b)
@@ -29,6 +30,7 @@ compare_due(const ListCell *a, const ListCell *b)
 	return timestamptz_cmp_internal(((const Job *) lfirst(a))->due, ((const Job *) lfirst(b))->due);
 }
 
+/* Set *arg to a Job for each integration that has webhooks and no job, the earliest due first. */
 static void
 list_jobs(void *arg)
 {
@@ -52,15 +54,15 @@ webhook_dispatch_due(void)
 	List *jobs = NIL;
 	ListCell *cell;
 
-	if (seen_rings != scheduler_signal_count(SCHEDULER_SIGNAL_WEBHOOKS))
-		next_look = now;
-	if (now < Max(next_look, paused_until))
-		return Max(next_look, paused_until);
-	seen_rings = scheduler_signal_count(SCHEDULER_SIGNAL_WEBHOOKS);
+	if (seen_signals != scheduler_signal_count(SCHEDULER_SIGNAL_WEBHOOKS))
+		next_scan = now;
+	if (now < Max(next_scan, paused_until))
+		return Max(next_scan, paused_until);
+	seen_signals = scheduler_signal_count(SCHEDULER_SIGNAL_WEBHOOKS);
 	if (!scheduler_try_transaction(list_jobs, &jobs))
 		return paused_until = TimestampTzPlusMilliseconds(now, FAILURE_PAUSE_MS);
 
-	next_look = DT_NOEND;
+	next_scan = DT_NOEND;
 	foreach(cell, jobs)
 	{
 		Job *job = lfirst(cell);
@@ -73,18 +75,19 @@ webhook_dispatch_due(void)
 			MemoryContextSwitchTo(caller);
 		}
 		else
-			next_look = Min(next_look, job->due);
+			next_scan = Min(next_scan, job->due);
 	}
 
-	/* The fleet wakes the scheduler for jobs that are queued. */
-	return next_look > GetCurrentTimestamp() ? next_look : DT_NOEND;
+	/* If a job was due but had to queue, the pool manager says when to try again, or a worker's report does. */
+	return next_scan > GetCurrentTimestamp() ? next_scan : DT_NOEND;
 }
 
 void
 webhook_dispatch_handle_event(const JobEvent *event)
 {
+	Assert(event->job.kind == JOB_WEBHOOKS && list_member_oid(in_delivery, event->job.object));
 	in_delivery = list_delete_oid(in_delivery, event->job.object);
-	next_look = 0;
+	next_scan = 0;
 	if (event->kind == JOB_LOST || event->result.outcome != SCHEDULED_DONE)
 		paused_until = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), FAILURE_PAUSE_MS);
 }
@@ -92,7 +95,7 @@ webhook_dispatch_handle_event(const JobEvent *event)
 bool
 webhook_dispatch_is_idle(void)
 {
-	return seen_rings == scheduler_signal_count(SCHEDULER_SIGNAL_WEBHOOKS) && next_look == DT_NOEND;
+	return seen_signals == scheduler_signal_count(SCHEDULER_SIGNAL_WEBHOOKS) && next_scan == DT_NOEND;
 }
 
 void

@@ -7,12 +7,19 @@
 
 #include "scheduler/pool/warehouse.h"
 
-/* Within a round of the fleet.  Returns when to call again. */
+/*
+ * Start a job for each integration that has a webhook due.  Call this within a round
+ * (pool_manager.c), outside a transaction.  Returns when to call again.
+ */
 extern TimestampTz webhook_dispatch_due(void);
+
+/* Note the end of a JOB_WEBHOOKS. */
 extern void webhook_dispatch_handle_event(const JobEvent *event);
 
 /* Is no webhook waiting to be handed out, now or later? */
 extern bool webhook_dispatch_is_idle(void);
+
+/* Forget the jobs that are running, after their workers have been told to exit. */
 extern void webhook_dispatch_clear(void);
 
 #endif

@@ -361,7 +361,7 @@ dt_resume_task(PG_FUNCTION_ARGS)
 	ListCell *cell;
 
 	task_require_login(named->owner);
-	foreach(cell, access_flag(fcinfo, 1) ? task_graph_members(require_present(task_graph_reload(named))) : list_make1(named))
+	foreach(cell, access_flag(fcinfo, 1) ? task_graph_tasks(require_present(task_graph_reload(named))) : list_make1(named))
 	{
 		Task *task = require_present(task_lock(((Task *) lfirst(cell))->oid));
 

@@ -50,7 +50,7 @@ start_graph(Task *root, int64 id, RunSource source, TimestampTz time)
 
 	*graph = (GraphRun){root->oid, id, RUN_EXECUTING, source, 1, time, 0, task_graph_version(root)};
 	graph_run_write(graph);
-	foreach(cell, task_graph_members(root))
+	foreach(cell, task_graph_tasks(root))
 		add_task_run(graph, root, lfirst(cell));
 	return graph;
 }
@@ -257,7 +257,7 @@ advance(GraphVisit *visit, GraphRun *graph)
 	}
 	if (!move_on(graph, tasks, root))
 	{
-		visit->came_to_naught = graph->state != RUN_SUCCEEDED;
+		visit->ended_without_success = graph->state != RUN_SUCCEEDED;
 		return;
 	}
 
@@ -353,7 +353,7 @@ may_start(GraphVisit *visit, const Request *request)
 }
 
 void
-progress_visit(GraphVisit *visit)
+graph_visit(GraphVisit *visit)
 {
 	List *open = graph_runs_open(visit->oid);
 	List *requests = take_cancellations(visit, open);

@@ -29,15 +29,15 @@ typedef struct GraphVisit
 	void (*cancel_in_worker)(int64 run);
 
 	/* What came of it. */
-	List *ready;		 /* ReadyRun */
-	bool started;		 /* a run */
-	bool is_open;		 /* some run is not over */
-	bool is_full;		 /* no other may start yet */
-	bool came_to_naught; /* a run has just ended without success */
-	bool postponed;		 /* the root was not current, so nothing started */
+	List *ready;				/* ReadyRun */
+	bool started;				/* a run */
+	bool is_open;				/* some run is not over */
+	bool is_full;				/* no other may start yet */
+	bool ended_without_success; /* a run has just ended without success */
+	bool postponed;				/* the root was not current, so nothing started */
 } GraphVisit;
 
 /* For the scheduler, in a transaction.  A tick that finds no room is dropped. */
-extern void progress_visit(GraphVisit *visit);
+extern void graph_visit(GraphVisit *visit);
 
 #endif

@@ -112,7 +112,7 @@ walk(Task *start, bool upwards)
 }
 
 List *
-task_graph_members(Task *task)
+task_graph_tasks(Task *task)
 {
 	List *members = walk(task, false);
 
@@ -136,7 +136,7 @@ task_graph_version(Task *root)
 	uint64 version = 0;
 	ListCell *cell;
 
-	foreach(cell, task_graph_members(root))
+	foreach(cell, task_graph_tasks(root))
 	{
 		const Task *task = lfirst(cell);
 		const char *label = task_format(task, false);
@@ -231,7 +231,7 @@ task_graph_check(const Task *written)
 	root = task_graph_root(task);
 	if (root == NULL)
 		return;
-	if (list_length(task_graph_members(root)) > MAX_GRAPH_SIZE)
+	if (list_length(task_graph_tasks(root)) > MAX_GRAPH_SIZE)
 		ereport(ERROR,
 				(errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
 				 errmsg("the graph of task \"%s\" would have more than %d tasks", root->name, MAX_GRAPH_SIZE)));

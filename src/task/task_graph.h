@@ -14,7 +14,7 @@ extern List *task_graph_load(Oid schema);
 extern Task *task_graph_reload(const Task *task);
 
 /* A task, its descendants and its finalizer, each once. */
-extern List *task_graph_members(Task *task);
+extern List *task_graph_tasks(Task *task);
 
 /* NULL if no root leads to it. */
 extern Task *task_graph_root(Task *task);

@@ -306,7 +306,7 @@ needs_check(const ScheduledTable *table, TimestampTz now)
 	const GraphNode *node = table->node;
 
 	return table->dirty && (node->suspended_by != NULL || node->effective_lag > USECS_PER_MINUTE ||
-							table->fresh_at < now - 2 * USECS_PER_MINUTE);
+							table->data_timestamp < now - 2 * USECS_PER_MINUTE);
 }
 
 /* Start a cycle, unless the last saw no backlog and no WAL has been written since. */

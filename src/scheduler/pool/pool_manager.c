@@ -121,7 +121,7 @@ pool_manager_has_room(Warehouse *warehouse)
 bool
 pool_manager_submit(Warehouse *warehouse, Job *job)
 {
-	Assert(job->started != 0 && OidIsValid(job->object));
+	Assert(list_member_ptr(warehouses, warehouse));
 	if (!pool_manager_has_room(warehouse))
 		return false;
 	strlcpy(job->warehouse, warehouse->name, sizeof(job->warehouse));
