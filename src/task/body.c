@@ -1,9 +1,12 @@
 /*
  * body.c
- *	  The SQL in a task: its body and its condition.
+ *	  Check and run the SQL in a task: its body and its condition.
  *
- * Statements run in portals, as a client's do, so that a CALL can commit and
- * every hook sees what it would see in a session.
+ * A body is either a list of SQL statements, or a PL/pgSQL block, which is run as a DO statement.
+ * A condition is one boolean expression.
+ *
+ * Statements run in portals, as a client's do, so that a CALL can commit and every hook sees what
+ * it would see in a session.
  */
 #include "postgres.h"
 
@@ -30,18 +33,21 @@
 #include "util/attempt.h"
 #include "util/run_utility.h"
 
-/* Where its first two tokens and its last one begin. */
-typedef struct Outline
+/*
+ * Pointers into a body, to where its first two tokens and its last one begin; "" for a token that
+ * it lacks.
+ */
+typedef struct BodyTokens
 {
 	const char *first;
 	const char *second;
 	const char *last;
-} Outline;
+} BodyTokens;
 
-static Outline
-outline_of(const char *body)
+static BodyTokens
+scan_tokens(const char *body)
 {
-	Outline outline = {"", "", ""};
+	BodyTokens tokens = {"", "", ""};
 	core_yy_extra_type extra;
 	core_yyscan_t scanner = scanner_init(body, &extra, &ScanKeywords, ScanKeywordTokens);
 	core_YYSTYPE value;
@@ -49,16 +55,17 @@ outline_of(const char *body)
 
 	for (int count = 0; core_yylex(&value, &location, scanner) != 0; count++)
 	{
-		outline.last = body + location;
+		tokens.last = body + location;
 		if (count == 0)
-			outline.first = outline.last;
+			tokens.first = tokens.last;
 		else if (count == 1)
-			outline.second = outline.last;
+			tokens.second = tokens.last;
 	}
 	scanner_finish(scanner);
-	return outline;
+	return tokens;
 }
 
+/* Does the text at "token" begin with this whole word, in any case? */
 static bool
 is_word(const char *token, const char *word)
 {
@@ -67,14 +74,19 @@ is_word(const char *token, const char *word)
 	return pg_strncasecmp(token, word, length) == 0 && !isalnum((unsigned char) token[length]) && token[length] != '_';
 }
 
+/*
+ * Is the body a PL/pgSQL block?  It is not if it begins with SQL's own BEGIN, which
+ * parse_statements() refuses.
+ */
 static bool
-is_block(const Outline *outline)
+is_block(const BodyTokens *tokens)
 {
-	if (is_word(outline->first, "begin"))
-		return *outline->second != ';' && !is_word(outline->second, "transaction") && !is_word(outline->second, "isolation");
-	return is_word(outline->first, "declare") || strncmp(outline->first, "<<", 2) == 0;
+	if (is_word(tokens->first, "begin"))
+		return *tokens->second != ';' && !is_word(tokens->second, "transaction") && !is_word(tokens->second, "isolation");
+	return is_word(tokens->first, "declare") || strncmp(tokens->first, "<<", 2) == 0;
 }
 
+/* Parse a body into RawStmts, and refuse those that a task cannot run. */
 static List *
 parse_statements(const char *text)
 {
@@ -101,18 +113,19 @@ parse_statements(const char *text)
 static void
 check_body(const char *body)
 {
-	Outline outline = outline_of(body);
+	BodyTokens tokens = scan_tokens(body);
 
-	if (!is_block(&outline))
+	if (!is_block(&tokens))
 		(void) parse_statements(body);
 	else if (check_function_bodies)
 	{
-		/* PL/pgSQL compiles all of a block before it runs any. */
+		/* PL/pgSQL compiles all of a block before it runs any, so a RETURN in front checks it and runs nothing. */
 		run_utility_sql(psprintf("DO %s", quote_literal_cstr(psprintf("BEGIN RETURN; %s\n%s END", body,
-																	  *outline.last == ';' ? "" : ";"))));
+																	  *tokens.last == ';' ? "" : ";"))));
 	}
 }
 
+/* The raw parse tree of a condition. */
 static Node *
 parse_condition(const char *condition)
 {
@@ -129,6 +142,10 @@ check_condition(const char *condition)
 	(void) parse_condition(condition);
 }
 
+/*
+ * Call a check so that the cursor of a syntax error points into the text, and not into the call of
+ * create_task().
+ */
 static void
 check_text(void (*check)(const char *), const char *text)
 {
@@ -166,6 +183,10 @@ plan_statement(RawStmt *statement, const char *text)
 	return plans;
 }
 
+/*
+ * Plan and run one statement, under its own statement_timeout.  If it "is_alone" in the body, it
+ * may commit.
+ */
 static void
 run_statement(RawStmt *statement, const char *text, bool is_alone)
 {
@@ -191,11 +212,12 @@ run_statement(RawStmt *statement, const char *text, bool is_alone)
 void
 body_run(const char *body)
 {
-	Outline outline = outline_of(body);
-	const char *text = is_block(&outline) ? psprintf("DO %s", quote_literal_cstr(body)) : body;
+	BodyTokens tokens = scan_tokens(body);
+	const char *text = is_block(&tokens) ? psprintf("DO %s", quote_literal_cstr(body)) : body;
 	List *statements = parse_statements(text);
 	ListCell *cell;
 
+	Assert(IsTransactionState() && !ActiveSnapshotSet());
 	foreach(cell, statements)
 		run_statement(lfirst(cell), text, list_length(statements) == 1);
 }
@@ -205,6 +227,7 @@ condition_holds(const char *condition)
 {
 	bool holds;
 
+	Assert(ActiveSnapshotSet());
 	(void) parse_condition(condition);
 	SPI_connect();
 	holds = SPI_execute(psprintf("SELECT WHERE (%s\n)", condition), false, 0) == SPI_OK_SELECT && SPI_processed > 0;
@@ -212,6 +235,7 @@ condition_holds(const char *condition)
 	return holds;
 }
 
+/* The string, if a raw argument is a string literal, perhaps named or cast; otherwise NULL. */
 static const char *
 literal_text(const Node *node)
 {

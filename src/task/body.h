@@ -1,26 +1,29 @@
 /*
  * body.h
- *	  The SQL in a task: its body and its condition.
+ *	  Check and run the SQL in a task: its body and its condition.
  */
 #ifndef DT_TASK_BODY_H
 #define DT_TASK_BODY_H
 
 #include "nodes/pg_list.h"
 
-/* These check the syntax only, since what they name may be made later. */
+/*
+ * These two raise an error for bad syntax.  They check nothing else, since the objects that a task
+ * uses may be created later.
+ */
 extern void body_check(const char *body);
 extern void condition_check(const char *condition);
 
 /*
- * Call it in a transaction that has taken no snapshot.  A single statement may
- * commit; whichever transaction it ends in is left open.
+ * Run a body, in a transaction that has taken no snapshot.  A body that is a single statement or a
+ * block may commit.  Whichever transaction it ends in is left open.
  */
 extern void body_run(const char *body);
 
-/* NULL counts as false. */
+/* Evaluate a condition as the current user, under an active snapshot.  NULL counts as false. */
 extern bool condition_holds(const char *condition);
 
-/* The literal names that it passes to stream_has_data(), as C strings. */
+/* The names that a condition passes to stream_has_data() as literals, as a list of C strings. */
 extern List *condition_streams(const char *condition);
 
 #endif

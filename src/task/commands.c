@@ -1,15 +1,17 @@
 /*
  * commands.c
- *	  The functions that create, alter, drop, resume and start tasks.
+ *	  The SQL functions that create, alter, drop, suspend, resume, start and cancel tasks.
+ *
+ * An edit locks the links of the schema, if it may change any, and then the task, and reads the
+ * task again under that lock.  execute_task() and cancel_task() only store a request, on which the
+ * scheduler acts after the commit.
  */
 #include "postgres.h"
 
 #include "access/xact.h"
 #include "catalog/namespace.h"
-#include "catalog/pg_namespace.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
-#include "storage/lmgr.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/jsonb.h"
@@ -38,7 +40,7 @@ PG_FUNCTION_INFO_V1(dt_resume_task);
 PG_FUNCTION_INFO_V1(dt_execute_task);
 PG_FUNCTION_INFO_V1(dt_cancel_task);
 
-/* The arguments that follow the name and the options. */
+/* The arguments of create_task() and alter_task() that follow the name and the options. */
 enum
 {
 	CREATE_OR_REPLACE = TASK_OPTIONS + 1,
@@ -52,6 +54,10 @@ enum
 	ALTER_UNSET
 };
 
+/*
+ * The task that the first argument names, not locked.  Raises an error unless the user owns it and
+ * may write here.
+ */
 static Task *
 find_own_task(FunctionCallInfo fcinfo, const char *command, bool missing_ok)
 {
@@ -63,8 +69,12 @@ find_own_task(FunctionCallInfo fcinfo, const char *command, bool missing_ok)
 	return task;
 }
 
+/*
+ * For a task that was read again, and may be NULL: raises an error unless it still exists and is
+ * the user's.
+ */
 static Task *
-require_present(Task *task)
+recheck_task(Task *task)
 {
 	if (task == NULL)
 		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_OBJECT), errmsg("the task was dropped by another transaction")));
@@ -72,13 +82,7 @@ require_present(Task *task)
 	return task;
 }
 
-/* Two edits that are each harmless could form a cycle together. */
-static void
-lock_links(Oid schema)
-{
-	LockDatabaseObject(NamespaceRelationId, schema, 1, ExclusiveLock);
-}
-
+/* The elements of argument "number", a text array, as C strings.  "argument" is its name, for an error. */
 static List *
 text_elements(FunctionCallInfo fcinfo, int number, const char *argument)
 {
@@ -99,14 +103,14 @@ text_elements(FunctionCallInfo fcinfo, int number, const char *argument)
 	return texts;
 }
 
-/* The name of a task that this one may be linked to. */
+/* Check that "task" may be linked to the task that "text" names.  Returns that name without its schema. */
 static char *
-resolve_relative(const Task *task, const char *text)
+resolve_link(const Task *task, const char *text)
 {
 	RangeVar *name = makeRangeVarFromNameList(textToQualifiedNameList(cstring_to_text(text)));
 	const Task *other = name->schemaname == NULL ? task_read_in(task->schema, name->relname) : NULL;
 
-	/* The check of the graph will say what is wrong with that. */
+	/* Let a link to the task itself pass, for task_graph_check() to refuse. */
 	if (name->schemaname == NULL && strcmp(name->relname, task->name) == 0)
 		return name->relname;
 	if (other == NULL)
@@ -130,11 +134,14 @@ resolve_parents(const Task *task, List *texts)
 		ereport(ERROR,
 				(errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED), errmsg("a task cannot run after more than %d others", MAX_PARENTS)));
 	foreach(cell, texts)
-		names = list_append_unique(names, makeString(resolve_relative(task, lfirst(cell))));
+		names = list_append_unique(names, makeString(resolve_link(task, lfirst(cell))));
 	return names;
 }
 
-/* Far out of range, it is enough that it stays so. */
+/*
+ * An interval in microseconds, as text.  One that is far out of range is clamped, and stays out of
+ * range for task_check_options().
+ */
 static char *
 duration_option(const Interval *interval)
 {
@@ -152,21 +159,25 @@ config_option(Jsonb *config)
 	return JsonbToCString(NULL, &config->root, (int) VARSIZE(config));
 }
 
+/* Check the value of an option of type text, and return what is to be stored. */
 static const char *
 text_option(const Task *task, TaskOption option, const char *text)
 {
 	if (option == TASK_BODY)
 		body_check(text);
 	else if (option == TASK_SCHEDULE)
-		(void) timetable_vet(text, GetCurrentTimestamp());
+		(void) timetable_parse_checked(text, GetCurrentTimestamp());
 	else if (option == TASK_CONDITION)
 		condition_check(text);
 	else if (option == TASK_FINALIZE)
-		return resolve_relative(task, text);
+		return resolve_link(task, text);
 	else if (option == TASK_WAREHOUSE)
 		return warehouse_resolve(text, task->owner);
 	else
+	{
+		Assert(option == TASK_ERROR_INTEGRATION || option == TASK_SUCCESS_INTEGRATION);
 		return integration_resolve(text, task->owner);
+	}
 	return text;
 }
 
@@ -189,6 +200,7 @@ set_option(Task *task, TaskOption option, FunctionCallInfo fcinfo)
 		task->options[option] = text_option(task, option, access_optional_text(fcinfo, number));
 }
 
+/* Set each option whose argument is not null. */
 static void
 set_options(Task *task, FunctionCallInfo fcinfo)
 {
@@ -203,7 +215,10 @@ sets_links(FunctionCallInfo fcinfo)
 	return !PG_ARGISNULL(TASK_AFTER + 1) || !PG_ARGISNULL(TASK_FINALIZE + 1);
 }
 
-/* Returns false if the existing task is to stay. */
+/*
+ * For create_task() of a task that exists: true for or_replace, false for if_not_exists, and
+ * otherwise an error.
+ */
 static bool
 may_replace(FunctionCallInfo fcinfo, const Task *existing)
 {
@@ -238,10 +253,10 @@ dt_create_task(PG_FUNCTION_ARGS)
 	if (existing != NULL && !may_replace(fcinfo, existing))
 		PG_RETURN_VOID();
 	if (existing != NULL || sets_links(fcinfo))
-		lock_links(task.schema);
+		task_graph_lock_links(task.schema);
 	if (existing != NULL)
 	{
-		existing = require_present(task_lock(existing->oid));
+		existing = recheck_task(task_lock(existing->oid));
 		task.oid = existing->oid;
 		task.owner = existing->owner;
 	}
@@ -290,14 +305,14 @@ dt_alter_task(PG_FUNCTION_ARGS)
 	ListCell *cell;
 
 	if (may_relink)
-		lock_links(task->schema);
-	task = require_present(task_lock(task->oid));
+		task_graph_lock_links(task->schema);
+	task = recheck_task(task_lock(task->oid));
 	was_root = task_is_root(task);
 	foreach(cell, text_elements(fcinfo, ALTER_UNSET, "unset"))
 		unset_option(task, lfirst(cell));
 	set_options(task, fcinfo);
 
-	/* A child's condition must not turn into a trigger unasked. */
+	/* As a root, the task could be started by its condition alone.  That needs a resume_task(). */
 	if (!was_root && task_is_root(task))
 		suspend(task);
 	task_write(task);
@@ -309,8 +324,12 @@ dt_alter_task(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
+/*
+ * Unlink a child or the finalizer from a task that is being dropped.  If that makes it a root, it
+ * is suspended.
+ */
 static void
-cut_link(Oid dependent, const Task *dropped)
+remove_link(Oid dependent, const Task *dropped)
 {
 	Task *task = task_lock(dependent);
 
@@ -334,12 +353,12 @@ dt_drop_task(PG_FUNCTION_ARGS)
 		ereport(NOTICE, (errmsg("task \"%s\" does not exist, skipping", access_name_argument(fcinfo, 0)->relname)));
 		PG_RETURN_VOID();
 	}
-	lock_links(task->schema);
-	task = require_present(task_graph_reload(task));
+	task_graph_lock_links(task->schema);
+	task = recheck_task(task_graph_reload(task));
 	foreach(cell, task->children)
-		cut_link(((Task *) lfirst(cell))->oid, task);
+		remove_link(((Task *) lfirst(cell))->oid, task);
 	if (task->finalizer != NULL)
-		cut_link(task->finalizer->oid, task);
+		remove_link(task->finalizer->oid, task);
 	task_drop(task);
 	PG_RETURN_VOID();
 }
@@ -347,7 +366,7 @@ dt_drop_task(PG_FUNCTION_ARGS)
 Datum
 dt_suspend_task(PG_FUNCTION_ARGS)
 {
-	Task *task = require_present(task_lock(find_own_task(fcinfo, "suspend_task()", false)->oid));
+	Task *task = recheck_task(task_lock(find_own_task(fcinfo, "suspend_task()", false)->oid));
 
 	suspend(task);
 	task_write(task);
@@ -361,9 +380,9 @@ dt_resume_task(PG_FUNCTION_ARGS)
 	ListCell *cell;
 
 	task_require_login(named->owner);
-	foreach(cell, access_flag(fcinfo, 1) ? task_graph_tasks(require_present(task_graph_reload(named))) : list_make1(named))
+	foreach(cell, access_flag(fcinfo, 1) ? task_graph_tasks(recheck_task(task_graph_reload(named))) : list_make1(named))
 	{
-		Task *task = require_present(task_lock(((Task *) lfirst(cell))->oid));
+		Task *task = recheck_task(task_lock(((Task *) lfirst(cell))->oid));
 
 		if (task->resumed_at != 0)
 			continue;
@@ -373,6 +392,10 @@ dt_resume_task(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
+/*
+ * The ID of the root's last graph run that was not skipped.  Raises an error unless that run can be
+ * retried.
+ */
 static int64
 run_to_retry(Task *root)
 {
@@ -387,7 +410,7 @@ run_to_retry(Task *root)
 				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				 errmsg("task \"%s\" has no failed run to retry", root->name),
 				 last != NULL ? errdetail("Its last run is in state %s.", run_state_name(last->state)) : 0));
-	if (last->version != task_graph_version(require_present(task_graph_reload(root))))
+	if (last->version != task_graph_version(recheck_task(task_graph_reload(root))))
 		ereport(ERROR,
 				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				 errmsg("the graph of task \"%s\" has changed since its last run", root->name),
@@ -399,7 +422,7 @@ Datum
 dt_execute_task(PG_FUNCTION_ARGS)
 {
 	Task *task = find_own_task(fcinfo, "execute_task()", false);
-	Request request = {.root = task->oid, .kind = access_flag(fcinfo, 1) ? REQUEST_RETRY : REQUEST_EXECUTE, .owner = task->owner};
+	TaskRequest request = {.root = task->oid, .kind = access_flag(fcinfo, 1) ? REQUEST_RETRY : REQUEST_EXECUTE, .owner = task->owner};
 
 	if (!task_is_root(task))
 		ereport(ERROR,
@@ -410,7 +433,7 @@ dt_execute_task(PG_FUNCTION_ARGS)
 	capture_await_own_state();
 	if (request.kind == REQUEST_RETRY)
 		request.graph_run = run_to_retry(task);
-	request_add(&request);
+	task_request_add(&request);
 	PG_RETURN_INT64(request.graph_run);
 }
 
@@ -418,9 +441,9 @@ Datum
 dt_cancel_task(PG_FUNCTION_ARGS)
 {
 	Task *task = find_own_task(fcinfo, "cancel_task()", false);
-	const Task *root = task_is_root(task) ? task : task_graph_root(require_present(task_graph_reload(task)));
-	Request request = {.root = root != NULL ? root->oid : task->oid, .kind = REQUEST_CANCEL, .task = task->oid};
+	const Task *root = task_is_root(task) ? task : task_graph_root(recheck_task(task_graph_reload(task)));
+	TaskRequest request = {.root = root != NULL ? root->oid : task->oid, .kind = REQUEST_CANCEL, .task = task->oid};
 
-	request_add(&request);
+	task_request_add(&request);
 	PG_RETURN_VOID();
 }

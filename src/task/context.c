@@ -1,6 +1,9 @@
 /*
  * context.c
- *	  The functions through which a task learns of its run.
+ *	  The SQL functions through which a running task learns about its run.
+ *
+ * They have Snowflake's names, such as system$get_predecessor_return_value(), and raise an error
+ * outside a task.
  */
 #include "postgres.h"
 
@@ -43,7 +46,7 @@ dt_set_return_value(PG_FUNCTION_ARGS)
 	return return_text(fcinfo, value);
 }
 
-/* A finalizer comes after every other task. */
+/* The TaskRuns of a task's parents.  A finalizer has none, but it may ask for any other task "by_name". */
 static List *
 predecessors_of(const TaskRun *self, bool by_name)
 {
@@ -95,7 +98,7 @@ root_run_of(const TaskRun *run)
 	return linitial(graph_run_tasks(run->root, run->graph_run, NULL));
 }
 
-/* A path such as "targets[0].name". */
+/* The root's config as it was when the graph run began, or the part at a path such as "targets[0].name". */
 Datum
 dt_get_task_graph_config(PG_FUNCTION_ARGS)
 {
@@ -119,6 +122,7 @@ dt_get_task_graph_config(PG_FUNCTION_ARGS)
 							 &fcinfo->isnull, true);
 }
 
+/* The latest graph run of a root that succeeded; or NULL. */
 static const GraphRun *
 last_success(Oid root)
 {

@@ -1,10 +1,12 @@
 /*
  * cron.c
- *	  Cron expressions with a time zone.  Nothing here reads a clock.
+ *	  Parse cron expressions with a time zone, and find their next times.
  *
- * Where clocks change, a job with a fixed time runs once: at the moment of the
- * change if its time is skipped, and the first time if it is repeated.  Other
- * jobs run whenever the clock shows a matching time.
+ * Nothing here reads a clock.
+ *
+ * Where clocks change, as for daylight saving, an expression with a fixed time (Cron.fixed_time)
+ * matches once: at the moment of the change if its time is skipped, and at the first occurrence if
+ * its time is repeated.  Other expressions match whenever the local clock shows a matching time.
  */
 #include "postgres.h"
 
@@ -19,10 +21,13 @@
 #define SEPARATORS " \t\r\n"
 #define NEVER PG_INT64_MAX
 
-/* Leap days can be eight years apart. */
+/* How far ahead to search, in seconds.  Leap days can be eight years apart. */
 #define HORIZON (INT64CONST(9) * 366 * SECS_PER_DAY)
 
-/* No zone has moved its clocks by more than a day at once. */
+/*
+ * How far back to look for a change of the clocks, in seconds.  No zone has moved its clocks by
+ * more than a day at once.
+ */
 #define LOOK_BACK (2 * SECS_PER_DAY)
 
 static const char *const month_names[] = {"january", "february", "march", "april", "may", "june", "july",
@@ -35,7 +40,7 @@ static const struct
 	const char *name;
 	int least;
 	int most;
-	const char *const *words; /* from the least value on */
+	const char *const *words; /* names for the values, from the least on; or NULL */
 } fields[CRON_FIELDS] = {
 	[CRON_MINUTE] = {"minute", 0, 59},
 	[CRON_HOUR] = {"hour", 0, 23},
@@ -44,15 +49,15 @@ static const struct
 	[CRON_WEEKDAY] = {"day of week", 0, 7, weekday_names},
 };
 
-typedef struct FieldParser
+typedef struct CronFieldParser
 {
 	CronField field;
-	const char *text;
-	const char *next;
-} FieldParser;
+	const char *text; /* the whole field */
+	const char *next; /* its first character that is not yet read */
+} CronFieldParser;
 
 static void
-refuse_field(const FieldParser *parser, const char *cause)
+refuse_field(const CronFieldParser *parser, const char *cause)
 {
 	ereport(ERROR,
 			(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
@@ -60,8 +65,9 @@ refuse_field(const FieldParser *parser, const char *cause)
 			 errdetail_internal("%s", cause)));
 }
 
+/* Consume the next character if it is "wanted", which is in upper case.  Returns whether it was. */
 static bool
-take(FieldParser *parser, unsigned char wanted)
+take(CronFieldParser *parser, unsigned char wanted)
 {
 	bool found = pg_ascii_toupper(*parser->next) == wanted;
 
@@ -69,8 +75,9 @@ take(FieldParser *parser, unsigned char wanted)
 	return found;
 }
 
+/* Likewise for the first "length" characters of a word, in any case. */
 static bool
-take_word(FieldParser *parser, const char *word, size_t length)
+take_word(CronFieldParser *parser, const char *word, size_t length)
 {
 	bool found = pg_strncasecmp(parser->next, word, length) == 0;
 
@@ -78,9 +85,9 @@ take_word(FieldParser *parser, const char *word, size_t length)
 	return found;
 }
 
-/* -1 if there is no digit. */
+/* Consume a number, which is capped at 1000.  Returns -1 if there is no digit. */
 static int
-take_number(FieldParser *parser)
+take_number(CronFieldParser *parser)
 {
 	int number = -1;
 
@@ -89,8 +96,12 @@ take_number(FieldParser *parser)
 	return number;
 }
 
+/*
+ * Consume a number, or a name or its first three letters.  Raises an error if it is not valid for
+ * the field.
+ */
 static int
-take_value(FieldParser *parser)
+take_value(CronFieldParser *parser)
 {
 	const char *const *words = fields[parser->field].words;
 	int least = fields[parser->field].least;
@@ -108,8 +119,12 @@ take_value(FieldParser *parser)
 	return value;
 }
 
+/*
+ * Parse one of a field's comma-separated items, such as "5", "1-5", "10/15", a "*" with a step, "L"
+ * or "5L".
+ */
 static void
-parse_item(Cron *cron, FieldParser *parser)
+parse_item(Cron *cron, CronFieldParser *parser)
 {
 	CronField field = parser->field;
 	int first = fields[field].least;
@@ -151,7 +166,7 @@ parse_item(Cron *cron, FieldParser *parser)
 static void
 parse_field(Cron *cron, CronField field, const char *text)
 {
-	FieldParser parser = {field, text, text};
+	CronFieldParser parser = {field, text, text};
 
 	do
 		parse_item(cron, &parser);
@@ -163,7 +178,7 @@ parse_field(Cron *cron, CronField field, const char *text)
 static pg_tz *
 parse_zone(const char *name)
 {
-	/* As POSIX reads "UTC+2", it is two hours behind UTC, which no one means. */
+	/* Refuse names such as "UTC+2".  As POSIX reads that, it is two hours behind UTC, which no one means. */
 	bool has_offset = strchr(name, '/') == NULL && strpbrk(name, "+-0123456789") != NULL &&
 					  strpbrk(name + strlen(name) - 1, "0123456789") != NULL;
 	pg_tz *zone = has_offset ? NULL : pg_tzset(name);
@@ -206,8 +221,9 @@ cron_parse(const char *text)
 }
 
 static bool
-has(const Cron *cron, CronField field, int value)
+field_matches(const Cron *cron, CronField field, int value)
 {
+	Assert(value >= fields[field].least && value <= fields[field].most);
 	return (cron->values[field] >> value & 1) != 0;
 }
 
@@ -224,12 +240,15 @@ matches_date(const Cron *cron, int julian)
 
 	j2date(julian, &year, &month, &day);
 	days_left = day_tab[isleap(year)][month - 1] - day;
-	by_day = has(cron, CRON_DAY, day) || (cron->last_day && days_left == 0);
-	by_weekday = has(cron, CRON_WEEKDAY, weekday) || ((cron->last_weekdays >> weekday & 1) != 0 && days_left < 7);
-	return has(cron, CRON_MONTH, month) && (cron->either_day ? by_day || by_weekday : by_day && by_weekday);
+	by_day = field_matches(cron, CRON_DAY, day) || (cron->last_day && days_left == 0);
+	by_weekday = field_matches(cron, CRON_WEEKDAY, weekday) || ((cron->last_weekdays >> weekday & 1) != 0 && days_left < 7);
+	return field_matches(cron, CRON_MONTH, month) && (cron->either_day ? by_day || by_weekday : by_day && by_weekday);
 }
 
-/* The first match in a range of local times, in seconds since 1970; or NEVER. */
+/*
+ * The first matching local time that is at least "from" and less than "until"; or NEVER.  Local
+ * times are in seconds since 1970 on the local clock.
+ */
 static int64
 first_match(const Cron *cron, int64 from, int64 until)
 {
@@ -239,9 +258,9 @@ first_match(const Cron *cron, int64 from, int64 until)
 	{
 		if (!matches_date(cron, (int) (UNIX_EPOCH_JDATE + time / SECS_PER_DAY)))
 			time += SECS_PER_DAY - time % SECS_PER_DAY;
-		else if (!has(cron, CRON_HOUR, (int) (time % SECS_PER_DAY / SECS_PER_HOUR)))
+		else if (!field_matches(cron, CRON_HOUR, (int) (time % SECS_PER_DAY / SECS_PER_HOUR)))
 			time += SECS_PER_HOUR - time % SECS_PER_HOUR;
-		else if (!has(cron, CRON_MINUTE, (int) (time % SECS_PER_HOUR / SECS_PER_MINUTE)))
+		else if (!field_matches(cron, CRON_MINUTE, (int) (time % SECS_PER_HOUR / SECS_PER_MINUTE)))
 			time += SECS_PER_MINUTE;
 		else
 			return time;
@@ -249,7 +268,10 @@ first_match(const Cron *cron, int64 from, int64 until)
 	return NEVER;
 }
 
-/* A zone's offset at a time.  Returns when it next changes, or "limit". */
+/*
+ * Set *offset to a zone's offset from UTC at a time.  Returns when the offset next changes, or
+ * "limit" if that is earlier.
+ */
 static pg_time_t
 offset_until(const pg_tz *zone, pg_time_t time, pg_time_t limit, long *offset)
 {
@@ -263,15 +285,15 @@ offset_until(const pg_tz *zone, pg_time_t time, pg_time_t limit, long *offset)
 	return found > 0 ? Min(boundary, limit) : limit;
 }
 
-/* Goes through the periods in which the zone keeps one offset. */
 TimestampTz
 cron_next(const Cron *cron, TimestampTz after)
 {
 	pg_time_t earliest = timestamptz_to_time_t(after - (after % USECS_PER_SEC + USECS_PER_SEC) % USECS_PER_SEC) + 1;
 	pg_time_t limit = earliest + HORIZON;
 	pg_time_t start = earliest - LOOK_BACK;
-	int64 unseen = 0; /* the clock has shown no local time from here on */
+	int64 first_unseen = 0; /* the local clock has not yet shown this time or any later one */
 
+	/* Go through the periods in which the zone keeps one offset. */
 	while (start < limit)
 	{
 		long offset;
@@ -279,12 +301,13 @@ cron_next(const Cron *cron, TimestampTz after)
 		int64 from = Max(start, earliest) + offset;
 		int64 match;
 
-		if (cron->fixed_time && start >= earliest && first_match(cron, unseen, start + offset) != NEVER)
+		/* Did the clock jump over a fixed time at the start of this period? */
+		if (cron->fixed_time && start >= earliest && first_match(cron, first_unseen, start + offset) != NEVER)
 			return time_t_to_timestamptz(start);
-		match = first_match(cron, cron->fixed_time ? Max(from, unseen) : from, end + offset);
+		match = first_match(cron, cron->fixed_time ? Max(from, first_unseen) : from, end + offset);
 		if (match != NEVER)
 			return time_t_to_timestamptz(match - offset);
-		unseen = Max(unseen, end + offset);
+		first_unseen = Max(first_unseen, end + offset);
 		start = end;
 	}
 	return DT_NOEND;

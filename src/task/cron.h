@@ -1,6 +1,6 @@
 /*
  * cron.h
- *	  Cron expressions with a time zone.  Nothing here reads a clock.
+ *	  Parse cron expressions with a time zone, and find their next times.
  */
 #ifndef DT_TASK_CRON_H
 #define DT_TASK_CRON_H
@@ -20,18 +20,18 @@ typedef enum CronField
 
 typedef struct Cron
 {
-	uint64 values[CRON_FIELDS]; /* a bit for each that matches */
-	bool last_day;				/* "L" */
-	uint8 last_weekdays;		/* "5L" */
-	bool either_day;			/* both day fields are given, and one will do */
+	uint64 values[CRON_FIELDS]; /* for each field, bit n is set if the value n matches; Sunday is 0 */
+	bool last_day;				/* "L": the last day of the month matches */
+	uint8 last_weekdays;		/* as for "5L": bit n is set if the month's last weekday n matches */
+	bool either_day;			/* neither day field is "*", and it is enough that one matches */
 	bool fixed_time;			/* neither minute nor hour begins with "*" */
 	pg_tz *zone;
 } Cron;
 
-/* Five fields and a zone.  An error names the part at fault. */
+/* Parse five fields and the name of a time zone.  An error names the part at fault. */
 extern Cron cron_parse(const char *text);
 
-/* The first time after the given one; DT_NOEND if there is none. */
+/* The first matching time after the given one; DT_NOEND if there is none. */
 extern TimestampTz cron_next(const Cron *cron, TimestampTz after);
 
 #endif

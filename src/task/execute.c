@@ -1,9 +1,15 @@
 /*
  * execute.c
- *	  Run a task in a worker that has connected as its owner.
+ *	  Run a task in a worker that has connected as the task's owner.
  *
- * The start is committed first, so that a crash leaves a trace.  Success is
- * committed with the body's last transaction, so neither exists without the other.
+ * A run takes these transactions:
+ *
+ * 1. The state RUN_EXECUTING is committed, so that a crash leaves a trace.
+ * 2. The settings are applied and the condition is evaluated.  If that is false, the run ends here
+ *    as skipped.
+ * 3. The body runs, and may commit as it goes.  The run's success is committed with the body's last
+ *    transaction, so neither exists without the other.
+ * 4. After an error in 2 or 3, the failure is recorded.
  */
 #include "postgres.h"
 
@@ -28,18 +34,19 @@
 #include "task/execute.h"
 #include "task/outcome.h"
 
-typedef struct Execution
+/* The state of task_execute(), which outlasts its transactions. */
+typedef struct TaskExecution
 {
 	Oid task;
-	int64 id;
+	int64 id; /* TaskRun.id */
 	const char *warehouse;
-	MemoryContext context;
-	TaskRun *run;
+	MemoryContext context; /* outlasts the transactions too */
+	TaskRun *run;		   /* NULL until the start is recorded */
 	const char *return_value;
-	ErrorData *error;
-} Execution;
+	ErrorData *error; /* what made the run fail; or NULL */
+} TaskExecution;
 
-static Execution *current;
+static TaskExecution *current; /* while the condition or the body may be running */
 
 void
 task_require_login(Oid owner)
@@ -67,15 +74,20 @@ task_current_run(const char *function)
 void
 task_set_return_value(const char *value)
 {
+	Assert(current != NULL);
 	if (current->return_value != NULL)
 		pfree((char *) current->return_value);
 	current->return_value = value != NULL ? MemoryContextStrdup(current->context, value) : NULL;
 }
 
+/*
+ * Mark the run as executing, and set execution->run, if it is still scheduled and this worker's
+ * role owns it.
+ */
 static void
 record_start(void *arg)
 {
-	Execution *execution = arg;
+	TaskExecution *execution = arg;
 	TaskRun *run = task_run_read(execution->task, execution->id);
 
 	if (run == NULL || run->state != RUN_SCHEDULED || run->owner != GetAuthenticatedUserId())
@@ -86,8 +98,12 @@ record_start(void *arg)
 	execution->run = run;
 }
 
+/*
+ * Apply the warehouse's settings and then the task's.  Raises an error if the body or the condition
+ * depends on a setting of the task's creator that this server cannot apply.
+ */
 static void
-apply_settings(const Execution *execution, const Task *task)
+apply_settings(const TaskExecution *execution, const Task *task)
 {
 	const char *condition = task->options[TASK_CONDITION];
 	List *missing;
@@ -102,10 +118,14 @@ apply_settings(const Execution *execution, const Task *task)
 		query_settings_refuse_missing(session_reads_of_text(condition), missing);
 }
 
-/* The body gets a transaction of its own, in which it can still SET TRANSACTION. */
+/*
+ * Commit, and run the body in a new transaction that has no snapshot yet, so that it can still SET
+ * TRANSACTION.  Ends as it began, in a transaction with an active snapshot.
+ */
 static void
-run_body(const Execution *execution, const char *body)
+run_body(const TaskExecution *execution, const char *body)
 {
+	Assert(IsTransactionState() && ActiveSnapshotSet());
 	transaction_commit();
 	SetCurrentStatementStartTimestamp();
 	StartTransactionCommand();
@@ -115,15 +135,20 @@ run_body(const Execution *execution, const char *body)
 	PushActiveSnapshot(GetTransactionSnapshot());
 }
 
+/*
+ * Steps 2 and 3.  This works on a copy of the run, so that after an error execution->run is still
+ * as it is stored.
+ */
 static void
 run_task(void *arg)
 {
-	const Execution *execution = arg;
+	const TaskExecution *execution = arg;
 	const Task *task = task_parse(execution->run->label);
 	const char *condition = task->options[TASK_CONDITION];
 	TaskRun finished = *execution->run;
 	bool is_wanted;
 
+	Assert(finished.state == RUN_EXECUTING);
 	task_require_login(finished.owner);
 	apply_settings(execution, task);
 	debug_query_string = task->options[TASK_BODY];
@@ -139,7 +164,7 @@ run_task(void *arg)
 static void
 record_failure(void *arg)
 {
-	const Execution *execution = arg;
+	const TaskExecution *execution = arg;
 
 	/* The owner's sessions may be read-only by default, and a webhook takes a number from a sequence. */
 	XactReadOnly = false;
@@ -149,9 +174,10 @@ record_failure(void *arg)
 void
 task_execute(Oid task, int64 run, const char *warehouse, bool (*interrupted)(void))
 {
-	Execution execution = {task, run, warehouse, CurrentMemoryContext};
+	TaskExecution execution = {task, run, warehouse, CurrentMemoryContext};
 	ErrorData *unrecorded;
 
+	Assert(!IsTransactionOrTransactionBlock() && current == NULL);
 	if (interrupted())
 		return;
 	unrecorded = attempt_transaction(record_start, &execution);
@@ -163,7 +189,7 @@ task_execute(Oid task, int64 run, const char *warehouse, bool (*interrupted)(voi
 		debug_query_string = NULL;
 		disable_timeout(STATEMENT_TIMEOUT, false);
 
-		/* A slot that an error left acquired would be taken for a temporary one, and dropped. */
+		/* A replication slot that an error left acquired would be taken for a temporary one, and dropped. */
 		if (MyReplicationSlot != NULL)
 			ReplicationSlotRelease();
 		if (execution.error != NULL && !interrupted())

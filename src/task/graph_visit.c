@@ -1,13 +1,19 @@
 /*
  * graph_visit.c
- *	  Start runs of a graph, and move them on.
+ *	  Start the runs of a graph of tasks, and advance them.
  *
- * A run begins by storing a row for every task, with its definition.  All that
- * follows is decided from those rows alone, so a run is not disturbed by edits
- * of its graph, and goes on after a crash.
+ * A graph run (see run.c) begins by storing a row for every task, with that task's definition.  All
+ * that follows is decided from those rows alone, so a run is not disturbed by edits of its graph,
+ * and goes on after a crash.
+ *
+ * The scheduler "visits" a graph whenever something may have happened to it
+ * (scheduler/task_roots.c).  A visit works out from the stored states which waiting tasks can now
+ * run, and whether the graph run needs another attempt, needs its finalizer, or has ended.  It
+ * hands the tasks that can run back to the scheduler, and executes none itself.
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "storage/lmgr.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
@@ -17,6 +23,7 @@
 #include "task/graph_visit.h"
 #include "task/task_graph.h"
 
+/* Store the first run of one task of a new graph run.  A task with no error integration gets the root's. */
 static void
 add_task_run(const GraphRun *graph, const Task *root, const Task *task)
 {
@@ -42,12 +49,14 @@ add_task_run(const GraphRun *graph, const Task *root, const Task *task)
 	task_run_write(&run);
 }
 
+/* Store a new graph run and its task runs.  Only the root is scheduled. */
 static GraphRun *
 start_graph(Task *root, int64 id, RunSource source, TimestampTz time)
 {
 	GraphRun *graph = palloc(sizeof(GraphRun));
 	ListCell *cell;
 
+	Assert(task_is_root(root));
 	*graph = (GraphRun){root->oid, id, RUN_EXECUTING, source, 1, time, 0, task_graph_version(root)};
 	graph_run_write(graph);
 	foreach(cell, task_graph_tasks(root))
@@ -55,17 +64,21 @@ start_graph(Task *root, int64 id, RunSource source, TimestampTz time)
 	return graph;
 }
 
-/* What succeeded stays, and so do its return values. */
+/*
+ * Begin another attempt at a graph run.  The tasks that failed, were cancelled or were blocked wait
+ * again, and so does the finalizer.  The others keep their states and return values.
+ */
 static void
 start_attempt(GraphRun *graph, List *tasks, RunSource source)
 {
 	ListCell *cell;
 
+	Assert(source == FROM_AUTOMATIC_RETRY || source == FROM_MANUAL_RETRY);
 	graph->state = RUN_EXECUTING;
 	graph->source = source;
 	graph->attempt++;
 	graph->end_time = 0;
-	graph->counts = false;
+	graph->counts_as_failure = false;
 	graph_run_write(graph);
 	foreach(cell, tasks)
 	{
@@ -73,6 +86,8 @@ start_attempt(GraphRun *graph, List *tasks, RunSource source)
 
 		if (!run->is_finalizer && !run_has_failed(run->state) && run->state != RUN_CANCELLED && run->state != RUN_BLOCKED)
 			continue;
+
+		/* A run that the history shows keeps its row, and the new attempt gets another. */
 		if (run->state > RUN_PASSED_OVER)
 			run->id = private_table_next_id();
 		run->state = RUN_WAITING;
@@ -91,7 +106,10 @@ compare_with_task(const void *key, const void *cell)
 	return *(const Oid *) key < task ? -1 : *(const Oid *) key > task;
 }
 
-/* After the root, they are in OID order.  A parent from outside the run is passed over. */
+/*
+ * A task's state in "tasks", which is ordered as graph_run_tasks() says.  A task that is not there
+ * counts as passed over.
+ */
 static RunState
 state_of_task(List *tasks, Oid task)
 {
@@ -102,7 +120,10 @@ state_of_task(List *tasks, Oid task)
 	return found != NULL ? ((const TaskRun *) lfirst(found))->state : RUN_PASSED_OVER;
 }
 
-/* It needs the success of every parent that is resumed, and of at least one. */
+/*
+ * The state that a waiting task should now have.  To run, it needs the success of every parent that
+ * was not passed over, and of at least one.  The root needs none.
+ */
 static RunState
 state_by_parents(const TaskRun *run, List *tasks)
 {
@@ -110,6 +131,7 @@ state_by_parents(const TaskRun *run, List *tasks)
 	bool any_pending = false;
 	ListCell *cell;
 
+	Assert(run->state == RUN_WAITING && !run->is_finalizer);
 	foreach(cell, run->parents)
 	{
 		RunState parent = state_of_task(tasks, lfirst_oid(cell));
@@ -126,9 +148,12 @@ state_by_parents(const TaskRun *run, List *tasks)
 	return any_succeeded && !run->is_suspended ? RUN_SCHEDULED : RUN_PASSED_OVER;
 }
 
+/* Store the next state of a waiting task, as part of the graph run's current attempt. */
 static void
 stop_waiting(TaskRun *run, const GraphRun *graph, RunState state)
 {
+	Assert(run->state == RUN_WAITING);
+	Assert(state == RUN_SCHEDULED || state == RUN_BLOCKED || state == RUN_PASSED_OVER);
 	run->state = state;
 	run->attempt = graph->attempt;
 	run->source = graph->source;
@@ -137,9 +162,12 @@ stop_waiting(TaskRun *run, const GraphRun *graph, RunState state)
 	task_run_write(run);
 }
 
-/* Returns whether any task is scheduled or executing. */
+/*
+ * Give each waiting task but the finalizer the state that follows from its parents', until nothing
+ * changes.  Returns whether any task is scheduled or executing.
+ */
 static bool
-release_waiting(const GraphRun *graph, List *tasks)
+resolve_waiting_tasks(const GraphRun *graph, List *tasks)
 {
 	bool changed = true;
 	bool any_active = false;
@@ -184,11 +212,15 @@ was_cancelled(List *tasks)
 	return false;
 }
 
-/* Returns false once the run is over. */
+/*
+ * Advance a graph run until some task is scheduled or executing.  When none is, retry the run if
+ * that is allowed, or else schedule the finalizer, or else end the run.  Returns false if the run
+ * has ended.
+ */
 static bool
-move_on(GraphRun *graph, List *tasks, const Task *root)
+advance_states(GraphRun *graph, List *tasks, const Task *root)
 {
-	while (!release_waiting(graph, tasks))
+	while (!resolve_waiting_tasks(graph, tasks))
 	{
 		RunState outcome = outcome_of_graph(tasks);
 		TaskRun *finalizer = waiting_finalizer(tasks);
@@ -225,22 +257,27 @@ attempt_start(const GraphRun *graph, List *tasks)
 	return start;
 }
 
-/* The root's timeout covers the graph, except for a finalizer and for tasks with their own. */
+/*
+ * Work out the timeout of a scheduled task.  The root's timeout covers the whole attempt, which
+ * began at "graph_start".  A task with a timeout of its own is exempt from that, and so is the
+ * finalizer.
+ */
 static ReadyRun *
 make_ready(const TaskRun *run, const Task *root, TimestampTz graph_start)
 {
 	const Task *task = run->task == run->root ? root : task_parse(run->label);
-	bool has_own = task->options[TASK_TIMEOUT] != NULL;
+	bool has_own_timeout = task->options[TASK_TIMEOUT] != NULL;
 	ReadyRun *ready = palloc(sizeof(ReadyRun));
 
-	*ready = (ReadyRun){run, task_warehouse(task), task_number(has_own ? task : root, TASK_TIMEOUT), DT_NOEND};
-	if (!has_own && !run->is_finalizer && graph_start != DT_NOEND)
+	*ready = (ReadyRun){run, task_warehouse(task), task_number(has_own_timeout ? task : root, TASK_TIMEOUT), DT_NOEND};
+	if (!has_own_timeout && !run->is_finalizer && graph_start != DT_NOEND)
 		ready->graph_end = graph_start + ready->timeout;
 	return ready;
 }
 
+/* Advance an open graph run, and add to the visit's results. */
 static void
-advance(GraphVisit *visit, GraphRun *graph)
+advance_graph_run(GraphVisit *visit, GraphRun *graph)
 {
 	List *tasks = graph_run_tasks(graph->root, graph->id, NULL);
 	const TaskRun *root_run = linitial(tasks);
@@ -248,29 +285,35 @@ advance(GraphVisit *visit, GraphRun *graph)
 	TimestampTz start;
 	ListCell *cell;
 
+	Assert(run_is_active(graph->state));
 	foreach(cell, tasks)
 	{
 		TaskRun *run = lfirst(cell);
 
-		if (run->state == RUN_EXECUTING && !visit->worker_has(run->id))
+		/* If this scheduler does not know of an executing run, its worker is gone, as after a crash. */
+		if (run->state == RUN_EXECUTING && !visit->is_in_queue(run->id))
 			outcome_cut_short(run, ENDED_BY_EXIT);
 	}
-	if (!move_on(graph, tasks, root))
+	if (!advance_states(graph, tasks, root))
 	{
 		visit->ended_without_success = graph->state != RUN_SUCCEEDED;
 		return;
 	}
 
-	/* A root never overlaps itself. */
 	visit->is_open = true;
+
+	/* Even if graph runs may overlap, the root task never runs twice at once. */
 	visit->is_full |= run_is_active(root_run->state) || !task_number(visit->root != NULL ? visit->root : root, TASK_OVERLAP);
 	start = attempt_start(graph, tasks);
 	foreach(cell, tasks)
-		if (((TaskRun *) lfirst(cell))->state == RUN_SCHEDULED && !visit->worker_has(((TaskRun *) lfirst(cell))->id))
+		if (((TaskRun *) lfirst(cell))->state == RUN_SCHEDULED && !visit->is_in_queue(((TaskRun *) lfirst(cell))->id))
 			visit->ready = lappend(visit->ready, make_ready(lfirst(cell), root, start));
 }
 
-/* Cancelling a root cancels its whole graph, but for a finalizer that is yet to come. */
+/*
+ * Cancel one task of a graph run.  Cancelling the root cancels every task, except a finalizer that
+ * is still waiting.
+ */
 static void
 cancel_tasks(const GraphVisit *visit, const GraphRun *graph, Oid task)
 {
@@ -279,28 +322,31 @@ cancel_tasks(const GraphVisit *visit, const GraphRun *graph, Oid task)
 	foreach(cell, graph_run_tasks(graph->root, graph->id, NULL))
 	{
 		TaskRun *run = lfirst(cell);
-		bool is_to_come = run->state == RUN_WAITING && !run->is_suspended && (!run->is_finalizer || run->task == task);
+		bool is_pending = run->state == RUN_WAITING && !run->is_suspended && (!run->is_finalizer || run->task == task);
 
-		if ((task != graph->root && task != run->task) || !(run_is_active(run->state) || is_to_come))
+		if ((task != graph->root && task != run->task) || !(run_is_active(run->state) || is_pending))
 			continue;
-		if (visit->worker_has(run->id))
-			visit->cancel_in_worker(run->id);
+		if (visit->is_in_queue(run->id))
+			visit->cancel_in_queue(run->id);
 		else
 			outcome_cut_short(run, ENDED_BY_CANCEL);
 	}
 }
 
-/* Carries out the requests to cancel, and returns the others. */
+/*
+ * Carry out the requests to cancel, on the GraphRuns in "open".  Cancelling the root also deletes
+ * the earlier requests to start it.  Returns the requests that are left.
+ */
 static List *
-take_cancellations(const GraphVisit *visit, List *open)
+apply_cancellations(const GraphVisit *visit, List *open)
 {
 	List *others = NIL;
 	ListCell *cell;
 	ListCell *inner;
 
-	foreach(cell, request_list(visit->oid, NULL))
+	foreach(cell, task_request_list(visit->oid, NULL))
 	{
-		Request *request = lfirst(cell);
+		TaskRequest *request = lfirst(cell);
 
 		if (request->kind != REQUEST_CANCEL)
 		{
@@ -312,21 +358,25 @@ take_cancellations(const GraphVisit *visit, List *open)
 		if (request->task == visit->oid)
 		{
 			foreach(inner, others)
-				request_delete(lfirst(inner));
+				task_request_delete(lfirst(inner));
 			others = NIL;
 		}
-		request_delete(request);
+		task_request_delete(request);
 	}
 	return others;
 }
 
-/* NULL if the request has become pointless, or was made of another owner. */
+/*
+ * Carry out and delete a request to execute or retry.  Returns NULL if the task is no longer a
+ * root, has a new owner, or the run can no longer be retried.
+ */
 static GraphRun *
-grant_request(Task *root, const Request *request)
+start_requested_run(Task *root, const TaskRequest *request)
 {
 	GraphRun *graph;
 
-	request_delete(request);
+	Assert(request->kind != REQUEST_CANCEL);
+	task_request_delete(request);
 	if (root == NULL || root->owner != request->owner)
 		return NULL;
 	if (request->kind == REQUEST_EXECUTE)
@@ -339,9 +389,13 @@ grant_request(Task *root, const Request *request)
 	return graph;
 }
 
-/* A commit is visible a moment before it has announced the edits that it made. */
+/*
+ * May a run start now, from the definitions in visit->root?  "request" may be NULL.
+ * A transaction becomes visible a moment before it sends its cache invalidations.  So wait until
+ * the one that made the request has wholly ended, or the run could miss edits that it made too.
+ */
 static bool
-may_start(GraphVisit *visit, const Request *request)
+may_start(GraphVisit *visit, const TaskRequest *request)
 {
 	if (visit->is_full)
 		return false;
@@ -356,19 +410,21 @@ void
 graph_visit(GraphVisit *visit)
 {
 	List *open = graph_runs_open(visit->oid);
-	List *requests = take_cancellations(visit, open);
+	List *requests = apply_cancellations(visit, open);
 	GraphRun *started = NULL;
 	ListCell *cell;
 
+	Assert(IsTransactionState());
+	Assert(visit->root == NULL || visit->root->oid == visit->oid);
 	foreach(cell, open)
-		advance(visit, lfirst(cell));
+		advance_graph_run(visit, lfirst(cell));
 	foreach(cell, requests)
 		if (started == NULL && may_start(visit, lfirst(cell)))
-			started = grant_request(visit->root, lfirst(cell));
-	if (started == NULL && visit->tick != 0 && visit->root != NULL && may_start(visit, NULL))
-		started = start_graph(visit->root, private_table_next_id(), visit->tick_source, visit->tick);
+			started = start_requested_run(visit->root, lfirst(cell));
+	if (started == NULL && visit->start_due != 0 && visit->root != NULL && may_start(visit, NULL))
+		started = start_graph(visit->root, private_table_next_id(), visit->start_source, visit->start_due);
 
 	visit->started = started != NULL;
 	if (started != NULL)
-		advance(visit, started);
+		advance_graph_run(visit, started);
 }

@@ -1,43 +1,50 @@
 /*
  * graph_visit.h
- *	  Start runs of a graph, and move them on.
+ *	  Start the runs of a graph of tasks, and advance them.
  */
 #ifndef DT_TASK_GRAPH_VISIT_H
 #define DT_TASK_GRAPH_VISIT_H
 
 #include "task/run.h"
 
-/* A task's run that needs only a worker. */
+/* A task run in state RUN_SCHEDULED, with what the scheduler needs to give it a worker. */
 typedef struct ReadyRun
 {
 	const TaskRun *run;
 	const char *warehouse;
-	int64 timeout;		   /* microseconds, from its own start */
-	TimestampTz graph_end; /* when its graph's time is up; or DT_NOEND */
+	int64 timeout;		   /* microseconds, from the task's own start */
+	TimestampTz graph_end; /* when the root's timeout ends this task too; or DT_NOEND */
 } ReadyRun;
 
-/* One look at a graph, for which the scheduler says what only it knows. */
+/* The arguments and results of graph_visit().  The caller zeroes the results. */
 typedef struct GraphVisit
 {
-	Oid oid;
-	Task *root;		  /* NULL if it is no longer a root */
-	TimestampTz tick; /* when a run fell due; or 0 */
-	RunSource tick_source;
+	Oid oid;				/* the root task's */
+	Task *root;				/* from task_graph_load(); NULL if the task is gone or no longer a root */
+	TimestampTz start_due;	/* when a new run fell due by schedule or trigger; or 0 */
+	RunSource start_source; /* which of those two it was */
 
+	/* Is "root" still what the catalog says? */
 	bool (*root_is_current)(Task *root);
-	bool (*worker_has)(int64 run);
-	void (*cancel_in_worker)(int64 run);
 
-	/* What came of it. */
-	List *ready;				/* ReadyRun */
-	bool started;				/* a run */
-	bool is_open;				/* some run is not over */
-	bool is_full;				/* no other may start yet */
-	bool ended_without_success; /* a run has just ended without success */
-	bool postponed;				/* the root was not current, so nothing started */
+	/* Is a task run in the scheduler's queue?  Then only the queue or the run's worker may end it. */
+	bool (*is_in_queue)(int64 run);
+	void (*cancel_in_queue)(int64 run);
+
+	/* Results. */
+	List *ready;				/* ReadyRun: those that are not in the scheduler's queue yet */
+	bool started;				/* a graph run or a manual retry has started */
+	bool is_open;				/* some graph run has not ended */
+	bool is_full;				/* no further graph run may start yet */
+	bool ended_without_success; /* a graph run has just ended, and has not succeeded */
+	bool postponed;				/* "root" was out of date, so no run has started */
 } GraphVisit;
 
-/* For the scheduler, in a transaction.  A tick that finds no room is dropped. */
+/*
+ * Act on the requests for a graph, advance its open runs, and start at most one run.  For the
+ * scheduler, in a transaction.  If no further run may start, a request to start one stays stored,
+ * but "start_due" is ignored.
+ */
 extern void graph_visit(GraphVisit *visit);
 
 #endif

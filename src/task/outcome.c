@@ -1,6 +1,9 @@
 /*
  * outcome.c
- *	  End the run of a task or a graph, with all that follows from it.
+ *	  End a task run or a graph run: store its state, notify, and suspend a failing root.
+ *
+ * All of this takes effect when the caller's transaction commits, except for lines in the server's
+ * log.
  */
 #include "postgres.h"
 
@@ -15,6 +18,10 @@
 
 #define MAX_MESSAGE_BYTES 4000
 
+/*
+ * The part of a notification that tasks and graphs share.  "integration" is the option of
+ * "definition" that says where to send it.
+ */
 static Notification
 notification_about(Topic topic, const char *type, const TaskRun *run, const Task *definition, TaskOption integration)
 {
@@ -47,6 +54,8 @@ report_failure(const TaskRun *run)
 void
 outcome_finish_task(TaskRun *run, RunState state, const ErrorData *error)
 {
+	Assert(run->state == RUN_WAITING || run_is_active(run->state));
+	Assert(error != NULL ? state == RUN_FAILED || state == RUN_CANCELLED : state == RUN_SUCCEEDED || state == RUN_SKIPPED);
 	run->state = state;
 	run->end_time = GetCurrentTimestamp();
 	if (run->scheduled_time == 0)
@@ -95,6 +104,7 @@ outcome_of_graph(List *tasks)
 	return state;
 }
 
+/* Notify the end of a graph run.  Only a success goes to the root's success integration. */
 static void
 report_end(const GraphRun *graph, const TaskRun *root)
 {
@@ -111,6 +121,10 @@ report_end(const GraphRun *graph, const TaskRun *root)
 	notify_send(&notification);
 }
 
+/*
+ * Is the root resumed, with suspend_after_failures failed runs since it was resumed and since its
+ * last success?
+ */
 static bool
 has_failed_too_often(const Task *root)
 {
@@ -122,25 +136,29 @@ has_failed_too_often(const Task *root)
 	{
 		if (run->state == RUN_SUCCEEDED || run->scheduled_time < root->resumed_at)
 			break;
-		failures += run->counts;
+		failures += run->counts_as_failure;
 	}
 	private_table_end(scan);
 	return root->resumed_at != 0 && limit > 0 && failures >= limit;
 }
 
+/*
+ * Suspend the root of a failed TaskRun if it has failed too often.  It is locked only if so, and
+ * then checked again.
+ */
 static void
-suspend_if_due(void *arg)
+suspend_failing_root(void *arg)
 {
-	TaskRun *culprit = arg;
-	Task *root = task_read(culprit->root);
+	TaskRun *failed_run = arg;
+	Task *root = task_read(failed_run->root);
 
 	if (root == NULL || !has_failed_too_often(root) || (root = task_lock(root->oid)) == NULL || !has_failed_too_often(root))
 		return;
 	root->resumed_at = 0;
 	root->suspension = suspension_name(SUSPENDED_BY_ERRORS);
 	task_write(root);
-	culprit->state = RUN_FAILED_AND_SUSPENDED;
-	task_run_write(culprit);
+	failed_run->state = RUN_FAILED_AND_SUSPENDED;
+	task_run_write(failed_run);
 	ereport(WARNING,
 			(errmsg("task \"%s\" is suspended after " INT64_FORMAT " failed runs", root->name,
 					task_number(root, TASK_SUSPEND_AFTER_FAILURES)),
@@ -150,24 +168,28 @@ suspend_if_due(void *arg)
 void
 outcome_finish_graph(GraphRun *graph, List *tasks)
 {
-	TaskRun *culprit = NULL;
+	TaskRun *failed_run = NULL;
 	ListCell *cell;
 
+	Assert(run_is_active(graph->state));
 	foreach(cell, tasks)
 	{
 		TaskRun *run = lfirst(cell);
 
-		if (culprit == NULL && run_has_failed(run->state) && run->error_code != ERRCODE_ADMIN_SHUTDOWN)
-			culprit = run;
+		Assert(!run_is_active(run->state));
+
+		/* A stop of the worker or the server is not the task's fault, and does not count. */
+		if (failed_run == NULL && run_has_failed(run->state) && run->error_code != ERRCODE_ADMIN_SHUTDOWN)
+			failed_run = run;
 	}
 	graph->state = outcome_of_graph(tasks);
 	graph->end_time = GetCurrentTimestamp();
-	graph->counts = culprit != NULL;
+	graph->counts_as_failure = failed_run != NULL;
 	graph_run_write(graph);
 	if (graph->state != RUN_SKIPPED)
 		report_end(graph, linitial(tasks));
 
-	/* If someone is editing the root just now, its next failure will do. */
-	if (culprit != NULL)
-		(void) attempt_subtransaction(suspend_if_due, culprit);
+	/* If a session has the root locked, this fails, and the root is suspended after its next failure instead. */
+	if (failed_run != NULL)
+		(void) attempt_subtransaction(suspend_failing_root, failed_run);
 }

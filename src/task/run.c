@@ -1,9 +1,24 @@
 /*
  * run.c
- *	  The stored runs of graphs and of their tasks, and requests for them.
+ *	  Read and write the stored runs of graphs and tasks, and the requests for runs.
  *
- * No locks are needed.  Sessions only add requests.  A task's run is written by
- * the worker that has it, and all else by the scheduler.
+ * A "graph run" is one execution of a graph of tasks.  It has a row in _graph_runs, and each of its
+ * tasks has a "task run", a row in _task_runs.  A graph run that fails can be retried, and each try
+ * is an "attempt".  A task that is run again gets a new row, so that the history shows both.
+ *
+ * A task run goes through these states:
+ *
+ *   WAITING   -> SCHEDULED, BLOCKED, PASSED_OVER or CANCELLED   by the scheduler
+ *   SCHEDULED -> EXECUTING                                      by its worker
+ *   EXECUTING -> SUCCEEDED, SKIPPED or FAILED                   by its worker
+ *   SCHEDULED or EXECUTING -> FAILED or CANCELLED               by the scheduler
+ *   FAILED    -> FAILED_AND_SUSPENDED                           by the scheduler
+ *
+ * The root's first run begins as SCHEDULED, and a new attempt makes tasks WAITING again.  A graph
+ * run is EXECUTING until it ends as SUCCEEDED, SKIPPED, FAILED or CANCELLED.
+ *
+ * Rows need no locks, because each has one writer at a time.  Sessions only add requests.  While a
+ * worker has a task run, only that worker writes its row.  The scheduler writes all else.
  */
 #include "postgres.h"
 
@@ -17,11 +32,12 @@
 
 #define MAX_RUNS_PER_GRAPH 10000
 
+/* The columns of _graph_runs. */
 enum
 {
 	GRAPH_ROOT,
 	GRAPH_ID,
-	GRAPH_OPEN_ROOT,
+	GRAPH_OPEN_ROOT, /* the root until the run ends, and then InvalidOid; for the index of open runs */
 	GRAPH_STATE,
 	GRAPH_SOURCE,
 	GRAPH_ATTEMPT,
@@ -31,6 +47,7 @@ enum
 	GRAPH_COUNTS
 };
 
+/* The columns of _task_runs. */
 enum
 {
 	COLUMN_ROOT,
@@ -56,6 +73,7 @@ enum
 	COLUMN_LABEL
 };
 
+/* The columns of _task_requests. */
 enum
 {
 	REQUEST_ROOT,
@@ -97,10 +115,14 @@ run_has_failed(RunState state)
 	return state == RUN_FAILED || state == RUN_FAILED_AND_SUSPENDED;
 }
 
+/*
+ * Scan the rows with "key" in an index's first column, starting at "id" in its second.  "index" is
+ * the suffix of the index's name.
+ */
 static PrivateScan *
-scan_from(const char *storage, const char *index, Oid key, int64 id)
+scan_from(const char *table, const char *index, Oid key, int64 id)
 {
-	PrivateScan *scan = private_table_scan(storage, key);
+	PrivateScan *scan = private_table_scan(table, key);
 
 	scan->index_suffix = index;
 	private_table_scan_from(scan, id);
@@ -108,21 +130,22 @@ scan_from(const char *storage, const char *index, Oid key, int64 id)
 }
 
 static bool
-next_has(PrivateScan *scan, int column, int64 id)
+next_row_has_id(PrivateScan *scan, int column, int64 id)
 {
 	return private_table_next(scan) && DatumGetInt64(scan->row.values[column]) == id;
 }
 
+/* Replace the row that has the same key and ID, or else insert. */
 static void
-put_row(const char *storage, const char *index, int key_column, int id_column, PrivateRow *row)
+upsert_row(const char *table, const char *index, int key_column, int id_column, PrivateRow *row)
 {
 	int64 id = DatumGetInt64(row->values[id_column]);
-	PrivateScan *scan = scan_from(storage, index, DatumGetObjectId(row->values[key_column]), id);
+	PrivateScan *scan = scan_from(table, index, DatumGetObjectId(row->values[key_column]), id);
 
-	if (next_has(scan, id_column, id))
+	if (next_row_has_id(scan, id_column, id))
 		private_table_update(scan, row);
 	else
-		private_table_insert(storage, row);
+		private_table_insert(table, row);
 	private_table_end(scan);
 }
 
@@ -140,8 +163,8 @@ graph_run_write(const GraphRun *run)
 	row.values[GRAPH_SCHEDULED_TIME] = TimestampTzGetDatum(run->scheduled_time);
 	row.values[GRAPH_END_TIME] = TimestampTzGetDatum(run->end_time);
 	row.values[GRAPH_VERSION] = Int64GetDatum(run->version);
-	row.values[GRAPH_COUNTS] = BoolGetDatum(run->counts);
-	put_row(PRIVATE_GRAPH_RUNS, "_key", GRAPH_ROOT, GRAPH_ID, &row);
+	row.values[GRAPH_COUNTS] = BoolGetDatum(run->counts_as_failure);
+	upsert_row(PRIVATE_GRAPH_RUNS, "_key", GRAPH_ROOT, GRAPH_ID, &row);
 }
 
 GraphRun *
@@ -161,7 +184,7 @@ graph_run_next(PrivateScan *scan)
 	run->scheduled_time = DatumGetTimestampTz(values[GRAPH_SCHEDULED_TIME]);
 	run->end_time = DatumGetTimestampTz(values[GRAPH_END_TIME]);
 	run->version = DatumGetInt64(values[GRAPH_VERSION]);
-	run->counts = DatumGetBool(values[GRAPH_COUNTS]);
+	run->counts_as_failure = DatumGetBool(values[GRAPH_COUNTS]);
 	return run;
 }
 
@@ -244,7 +267,7 @@ task_run_write(const TaskRun *run)
 	private_table_set_text(&row, COLUMN_MESSAGE, run->message);
 	private_table_set_text(&row, COLUMN_RETURN_VALUE, run->return_value);
 	private_table_set_text(&row, COLUMN_LABEL, run->label);
-	put_row(PRIVATE_TASK_RUNS, "_task", COLUMN_TASK, COLUMN_ID, &row);
+	upsert_row(PRIVATE_TASK_RUNS, "_task", COLUMN_TASK, COLUMN_ID, &row);
 }
 
 TaskRun *
@@ -280,7 +303,7 @@ TaskRun *
 task_run_read(Oid task, int64 id)
 {
 	PrivateScan *scan = scan_from(PRIVATE_TASK_RUNS, "_task", task, id);
-	TaskRun *run = next_has(scan, COLUMN_ID, id) ? task_run_of(&scan->row) : NULL;
+	TaskRun *run = next_row_has_id(scan, COLUMN_ID, id) ? task_run_of(&scan->row) : NULL;
 
 	private_table_end(scan);
 	return run;
@@ -304,7 +327,7 @@ graph_run_tasks(Oid root, int64 id, Snapshot snapshot)
 
 	/* The index puts each task's attempts together, in order. */
 	scan->snapshot = snapshot;
-	while (next_has(scan, COLUMN_GRAPH_RUN, id))
+	while (next_row_has_id(scan, COLUMN_GRAPH_RUN, id))
 	{
 		TaskRun *run = task_run_of(&scan->row);
 
@@ -325,12 +348,13 @@ run_has_expired(TimestampTz end_time)
 	return end_time != 0 && settings_history_has_expired(end_time);
 }
 
+/* Delete the rows that have this key and this ID. */
 static void
-delete_rows(const char *storage, Oid key, int id_column, int64 id)
+delete_rows(const char *table, Oid key, int id_column, int64 id)
 {
-	PrivateScan *scan = scan_from(storage, "_key", key, id);
+	PrivateScan *scan = scan_from(table, "_key", key, id);
 
-	while (next_has(scan, id_column, id))
+	while (next_row_has_id(scan, id_column, id))
 		private_table_delete(scan);
 	private_table_end(scan);
 }
@@ -351,10 +375,12 @@ graph_runs_trim(Oid root)
 }
 
 void
-request_add(Request *request)
+task_request_add(TaskRequest *request)
 {
 	PrivateRow row = {0};
 
+	Assert(OidIsValid(request->root));
+	Assert((request->kind == REQUEST_CANCEL) == OidIsValid(request->task));
 	request->id = private_table_next_id();
 	if (request->kind == REQUEST_EXECUTE)
 		request->graph_run = request->id;
@@ -371,7 +397,7 @@ request_add(Request *request)
 }
 
 List *
-request_list(Oid root, Snapshot snapshot)
+task_request_list(Oid root, Snapshot snapshot)
 {
 	PrivateScan *scan = private_table_scan(PRIVATE_TASK_REQUESTS, root);
 	const Datum *values = scan->row.values;
@@ -380,7 +406,7 @@ request_list(Oid root, Snapshot snapshot)
 	scan->snapshot = snapshot;
 	while (private_table_next(scan))
 	{
-		Request *request = palloc(sizeof(Request));
+		TaskRequest *request = palloc(sizeof(TaskRequest));
 
 		request->root = DatumGetObjectId(values[REQUEST_ROOT]);
 		request->id = DatumGetInt64(values[REQUEST_ID]);
@@ -397,7 +423,7 @@ request_list(Oid root, Snapshot snapshot)
 }
 
 void
-request_delete(const Request *request)
+task_request_delete(const TaskRequest *request)
 {
 	delete_rows(PRIVATE_TASK_REQUESTS, request->root, REQUEST_ID, request->id);
 }

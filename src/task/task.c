@@ -1,11 +1,15 @@
 /*
  * task.c
- *	  What users have declared about a task.
+ *	  The stored definition of a task.
  *
- * A task is a function named "task:NAME" that does nothing, with the definition
- * as a flat JSON object in its security label.  So it has a schema, an owner and
- * a comment, and PostgreSQL dumps, reassigns and drops it like any other object.
- * Its result type makes it depend on the extension.
+ * A task is a function named "task:NAME" that does nothing, with the definition as a flat JSON
+ * object in its security label.  So it has a schema, an owner and a comment, and PostgreSQL dumps,
+ * reassigns and drops it like any other object.  The function's result type makes it depend on the
+ * extension.
+ *
+ * The rest of this folder: task_graph.c links tasks into graphs, run.c stores the runs of those,
+ * graph_visit.c starts and advances the runs, execute.c runs one task in a worker, and outcome.c
+ * ends a run.  scheduler/task_roots.c decides when.
  */
 #include "postgres.h"
 
@@ -39,16 +43,16 @@
 
 #define WEEK (7 * USECS_PER_DAY)
 
-/* It leaves room to add any schedule's interval. */
+/* The latest resumed_at that a label may have.  It leaves room to add any schedule's interval. */
 #define LATEST_RESUMPTION (END_TIMESTAMP / 2)
 
 static const struct
 {
 	const char *name;
-	bool for_roots;
-	int64 most; /* 0 unless it is a number */
-	int64 fallback;
-	const char *range;
+	bool only_for_roots;
+	int64 maximum; /* 0 unless the option is a number, a duration or a flag */
+	int64 default_value;
+	const char *range; /* in words, for an error */
 } options[TASK_OPTIONS] = {
 	[TASK_BODY] = {"body"},
 	[TASK_SCHEDULE] = {"schedule", true},
@@ -81,8 +85,10 @@ parse_number(const char *text)
 int64
 task_number(const Task *task, TaskOption option)
 {
-	int64 value = task->options[option] != NULL ? parse_number(task->options[option]) : options[option].fallback;
+	int64 value;
 
+	Assert(options[option].maximum != 0);
+	value = task->options[option] != NULL ? parse_number(task->options[option]) : options[option].default_value;
 	return option == TASK_TIMEOUT && value == 0 ? WEEK : value;
 }
 
@@ -105,13 +111,13 @@ task_check_options(const Task *task)
 		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("a task needs a name and a body")));
 	for (int i = 0; i < TASK_OPTIONS; i++)
 	{
-		bool is_number = options[i].most != 0;
+		bool is_number = options[i].maximum != 0;
 
-		if (is_number && (task_number(task, i) < 0 || task_number(task, i) > options[i].most))
+		if (is_number && (task_number(task, i) < 0 || task_number(task, i) > options[i].maximum))
 			ereport(ERROR,
 					(errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("%s must be %s", options[i].name, options[i].range)));
-		if (options[i].for_roots && !task_is_root(task) &&
-			(is_number ? task_number(task, i) != options[i].fallback : task->options[i] != NULL))
+		if (options[i].only_for_roots && !task_is_root(task) &&
+			(is_number ? task_number(task, i) != options[i].default_value : task->options[i] != NULL))
 			ereport(ERROR,
 					(errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
 					 errmsg("task \"%s\" cannot have both %s and %s", task->name, options[i].name,
@@ -120,7 +126,7 @@ task_check_options(const Task *task)
 	}
 }
 
-/* Tells a restored or copied database from the original. */
+/* A string that tells a restored or copied database from its original.  It is stored with resumed_at. */
 static char *
 this_database(void)
 {
@@ -151,8 +157,9 @@ task_format(const Task *task, bool with_state)
 	return label_finish(&label);
 }
 
+/* Store one key of a label in "task".  Sets *is_copy if the task was resumed in another database. */
 static void
-parse_member(Task *task, char *key, char *value, bool *is_copy)
+parse_label_entry(Task *task, char *key, char *value, bool *is_copy)
 {
 	char *parent = label_key_after(key, AFTER_PREFIX);
 	char *setting = label_key_after(key, SETTING_PREFIX);
@@ -187,9 +194,9 @@ task_parse(const char *label)
 	ListCell *cell;
 
 	foreach(cell, label_parse(label))
-		parse_member(task, lfirst_node(DefElem, cell)->defname, defGetString(lfirst(cell)), &is_copy);
+		parse_label_entry(task, lfirst_node(DefElem, cell)->defname, defGetString(lfirst(cell)), &is_copy);
 
-	/* A restore makes tasks before it loads the tables that they would write. */
+	/* A restore creates tasks before it loads their tables.  scheduler/maintenance/restored_tasks.c resumes them. */
 	if (is_copy && task_is_root(task))
 	{
 		task->resumed_at = 0;
@@ -198,8 +205,12 @@ task_parse(const char *label)
 	return task;
 }
 
+/*
+ * Read the task that a function stands for.  NULL if the function is gone, is not in "schema"
+ * (unless that is InvalidOid), has arguments or no label, or is not named as its label says.
+ */
 static Task *
-read_within(Oid oid, Oid schema)
+read_task(Oid oid, Oid schema)
 {
 	HeapTuple tuple = SearchSysCacheCopy1(PROCOID, ObjectIdGetDatum(oid));
 	Form_pg_proc function = HeapTupleIsValid(tuple) ? (Form_pg_proc) GETSTRUCT(tuple) : NULL;
@@ -220,7 +231,7 @@ read_within(Oid oid, Oid schema)
 Task *
 task_read(Oid oid)
 {
-	return read_within(oid, InvalidOid);
+	return read_task(oid, InvalidOid);
 }
 
 Task *
@@ -262,7 +273,7 @@ task_list(Oid schema)
 
 	foreach(cell, task_functions())
 	{
-		Task *task = read_within(lfirst_oid(cell), schema);
+		Task *task = read_task(lfirst_oid(cell), schema);
 
 		CHECK_FOR_INTERRUPTS();
 		if (task != NULL)
@@ -291,6 +302,7 @@ task_may_monitor(Oid owner)
 	return has_privs_of_role(GetUserId(), owner) || has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_STATS);
 }
 
+/* The task's function, as it is written in SQL. */
 static char *
 function_signature(const Task *task)
 {
@@ -310,6 +322,7 @@ task_write(const Task *task)
 {
 	ObjectAddress address = {ProcedureRelationId, task->oid, 0};
 
+	Assert(OidIsValid(task->oid));
 	SetSecurityLabel(&address, PROVIDER, task_format(task, true));
 	scheduler_signal_send(SCHEDULER_SIGNAL_TASKS);
 	CommandCounterIncrement();
@@ -329,7 +342,10 @@ task_drop(const Task *task)
 	scheduler_signal_send(SCHEDULER_SIGNAL_TASKS);
 }
 
-/* Any role can write a label by hand, and what create_task() never writes could trouble others. */
+/*
+ * Check a label from SECURITY LABEL.  Any role can write one by hand, and values that create_task()
+ * never writes could cause errors in the scheduler or in other roles' queries.
+ */
 static void
 check_handwritten(const Task *task)
 {
@@ -343,8 +359,9 @@ check_handwritten(const Task *task)
 }
 
 /*
- * PostgreSQL has checked that the user owns the object.  What a label names may
- * not be restored yet, so the right to use it is checked when it is used.
+ * The label provider's callback.  PostgreSQL has checked that the user owns the object.  The
+ * warehouse and integrations that a label names may not be restored yet, so the right to use those
+ * is checked when they are used.
  */
 static void
 check_label(const ObjectAddress *object, const char *label)

@@ -1,6 +1,7 @@
--- Each task is a function that returns this, and so depends on the extension.
+-- Each task is a function that returns this type, and so depends on the extension.
 CREATE TYPE dynamic_tables.task AS ();
 
+-- Three private tables.  run.c lists their columns in this order, and run.h explains them.
 CREATE MATERIALIZED VIEW dynamic_tables._graph_runs AS
 SELECT NULL::oid AS root,
 	NULL::bigint AS id,
@@ -204,7 +205,7 @@ CREATE TYPE dynamic_tables.task_record AS (
 	started_time timestamptz
 );
 
--- The newest matching runs of each task, in no order.
+-- Takes the arguments of task_history().  Applies the limit to each task, and returns the rows in no order.
 CREATE FUNCTION dynamic_tables._task_history(text, timestamptz, timestamptz, boolean, integer)
 	RETURNS SETOF dynamic_tables.task_record
 	LANGUAGE c AS 'MODULE_PATHNAME', 'dt_task_history';

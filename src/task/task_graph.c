@@ -1,19 +1,29 @@
 /*
  * task_graph.c
- *	  Which tasks run after which.
+ *	  Link tasks into graphs, and check those.
  *
- * Links are names.  One that leads to no task of the same schema and owner is
- * ignored, so a graph can be read whatever was dropped or given away.
+ * A task names its "parents", after which it runs.  A "graph" is a task with no parents, its
+ * "root", together with all that run after it.  It may also have one "finalizer", which names the
+ * root and runs when all others have ended.  The tasks of a graph have one schema and one owner.
+ *
+ * Links are stored as names.  One that leads to no task of the same schema and owner is ignored, so
+ * a graph can be read whatever was dropped or given away.
  */
 #include "postgres.h"
 
+#include "catalog/pg_namespace.h"
 #include "common/hashfn.h"
 #include "miscadmin.h"
 #include "nodes/value.h"
+#include "storage/lmgr.h"
 
+#include "compat.h"
 #include "task/task_graph.h"
 
 #define MAX_GRAPH_SIZE 1000
+
+/* The objsubid of the lock on a schema that guards the links between its tasks. */
+#define LINKS_LOCK_SUBID 1
 
 static int
 compare_tasks(const Task *left, const Task *right)
@@ -35,8 +45,12 @@ compare_with_cell(const void *key, const void *cell)
 	return compare_tasks(key, lfirst((const ListCell *) cell));
 }
 
+/*
+ * The task called "name" that has the schema and owner of "task"; or NULL.  "sorted" is in the
+ * order of compare_tasks().
+ */
 static Task *
-find_relative(List *sorted, const Task *task, const char *name)
+find_linked_task(List *sorted, const Task *task, const char *name)
 {
 	Task key = {.schema = task->schema, .name = name};
 	ListCell *found = name == NULL || sorted == NIL
@@ -49,12 +63,12 @@ find_relative(List *sorted, const Task *task, const char *name)
 static void
 link_task(List *sorted, Task *task)
 {
-	Task *root = find_relative(sorted, task, task->options[TASK_FINALIZE]);
+	Task *root = find_linked_task(sorted, task, task->options[TASK_FINALIZE]);
 	ListCell *cell;
 
 	foreach(cell, task->after)
 	{
-		Task *parent = find_relative(sorted, task, strVal(lfirst(cell)));
+		Task *parent = find_linked_task(sorted, task, strVal(lfirst(cell)));
 
 		if (parent == NULL)
 			continue;
@@ -63,7 +77,7 @@ link_task(List *sorted, Task *task)
 	}
 	task->finalizes = root;
 
-	/* The oldest, so that the check of a second one can name the first. */
+	/* Of two finalizers keep the lower OID, so that check_finalizer() refuses the newer and names the older. */
 	if (root != NULL && (root->finalizer == NULL || root->finalizer->oid > task->oid))
 		root->finalizer = task;
 }
@@ -83,12 +97,15 @@ task_graph_load(Oid schema)
 Task *
 task_graph_reload(const Task *task)
 {
-	return find_relative(task_graph_load(task->schema), task, task->name);
+	return find_linked_task(task_graph_load(task->schema), task, task->name);
 }
 
-/* The task and all that it leads to, which are left with the same new mark. */
+/*
+ * Returns a task and all its descendants, or its ancestors if "upwards".  Gives all of those the
+ * same new mark.
+ */
 static List *
-walk(Task *start, bool upwards)
+mark_reachable(Task *start, bool upwards)
 {
 	static uint64 last_mark;
 	List *found = list_make1(start);
@@ -114,9 +131,9 @@ walk(Task *start, bool upwards)
 List *
 task_graph_tasks(Task *task)
 {
-	List *members = walk(task, false);
+	List *tasks = mark_reachable(task, false);
 
-	return task->finalizer != NULL ? list_append_unique_ptr(members, task->finalizer) : members;
+	return task->finalizer != NULL ? list_append_unique_ptr(tasks, task->finalizer) : tasks;
 }
 
 Task *
@@ -124,7 +141,7 @@ task_graph_root(Task *task)
 {
 	ListCell *cell;
 
-	foreach(cell, walk(task->finalizes != NULL ? task->finalizes : task, true))
+	foreach(cell, mark_reachable(task->finalizes != NULL ? task->finalizes : task, true))
 		if (task_is_root(lfirst(cell)))
 			return lfirst(cell);
 	return NULL;
@@ -147,6 +164,23 @@ task_graph_version(Task *root)
 	return (int64) version;
 }
 
+void
+task_graph_lock_links(Oid schema)
+{
+	LockDatabaseObject(NamespaceRelationId, schema, LINKS_LOCK_SUBID, ExclusiveLock);
+}
+
+#ifdef USE_ASSERT_CHECKING
+static bool
+links_are_locked(Oid schema)
+{
+	LOCKTAG tag;
+
+	SET_LOCKTAG_OBJECT(tag, MyDatabaseId, NamespaceRelationId, schema, LINKS_LOCK_SUBID);
+	return lock_held_by_me(&tag, ExclusiveLock);
+}
+#endif
+
 static void
 refuse_graph(const char *message, const char *hint)
 {
@@ -158,6 +192,7 @@ check_finalizer(const Task *task)
 {
 	const Task *root = task->finalizes;
 
+	Assert(root != NULL && root->finalizer != NULL);
 	if (task->after != NIL || task->children != NIL)
 		refuse_graph(psprintf("finalizer \"%s\" cannot have parents or children", task->name),
 					 "A finalizer runs after every other task of its graph.");
@@ -174,7 +209,7 @@ check_no_cycle(Task *task)
 {
 	ListCell *cell;
 
-	(void) walk(task, false);
+	(void) mark_reachable(task, false);
 	foreach(cell, task->parents)
 	{
 		const Task *parent = lfirst(cell);
@@ -185,7 +220,10 @@ check_no_cycle(Task *task)
 	}
 }
 
-/* The tasks that the root leads to have its mark. */
+/*
+ * Raises an error if a parent of the task does not descend from "root".  The root's descendants
+ * must have its mark.
+ */
 static void
 check_one_root(const Task *task, const Task *root)
 {
@@ -210,11 +248,12 @@ void
 task_graph_check(const Task *written)
 {
 	List *tasks = task_graph_load(written->schema);
-	Task *task = find_relative(tasks, written, written->name);
+	Task *task = find_linked_task(tasks, written, written->name);
 	List *affected;
 	Task *root;
 	ListCell *cell;
 
+	Assert(links_are_locked(written->schema));
 	Assert(task != NULL);
 	check_no_cycle(task);
 	foreach(cell, tasks)
@@ -227,10 +266,12 @@ task_graph_check(const Task *written)
 			check_finalizer(other);
 	}
 
-	affected = walk(task, false);
+	affected = mark_reachable(task, false);
 	root = task_graph_root(task);
 	if (root == NULL)
 		return;
+
+	/* This also marks the root's descendants, for check_one_root(). */
 	if (list_length(task_graph_tasks(root)) > MAX_GRAPH_SIZE)
 		ereport(ERROR,
 				(errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),

@@ -1,28 +1,40 @@
 /*
  * task_graph.h
- *	  Which tasks run after which.
+ *	  Link tasks into graphs, and check those.
  */
 #ifndef DT_TASK_TASK_GRAPH_H
 #define DT_TASK_TASK_GRAPH_H
 
 #include "task/task.h"
 
-/* task_list(), with the links between them filled in. */
+/* Like task_list(), with the links between the tasks filled in. */
 extern List *task_graph_load(Oid schema);
 
-/* The same task as part of its graph; NULL if it is gone. */
+/*
+ * Read a task again, with its links and the other tasks of its schema.  NULL if it is gone or has
+ * another owner.
+ */
 extern Task *task_graph_reload(const Task *task);
 
-/* A task, its descendants and its finalizer, each once. */
+/* A linked task, its descendants and its finalizer, each once.  The task itself comes first. */
 extern List *task_graph_tasks(Task *task);
 
-/* NULL if no root leads to it. */
+/* The root of a linked task's graph; NULL if its links lead to none. */
 extern Task *task_graph_root(Task *task);
 
-/* Changes with the definition of any member, but not with a suspension. */
+/*
+ * A hash that changes with the definition or owner of any task of the graph, but not when one is
+ * suspended or resumed.  It is stored with each graph run.
+ */
 extern int64 task_graph_version(Task *root);
 
-/* Raises an error if a task's links, just written, make an invalid graph. */
+/*
+ * Lock the links between a schema's tasks against other edits, until the end of the transaction.
+ * Two edits that are each harmless could form a cycle together.  Take this before task_lock().
+ */
+extern void task_graph_lock_links(Oid schema);
+
+/* Raises an error if a task's links, just written under that lock, make an invalid graph. */
 extern void task_graph_check(const Task *task);
 
 #endif

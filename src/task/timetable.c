@@ -1,6 +1,6 @@
 /*
  * timetable.c
- *	  A task's schedule: an interval, or a cron expression.
+ *	  A task's schedule in parsed form: an interval, or a cron expression.
  */
 #include "postgres.h"
 
@@ -21,7 +21,10 @@
 
 PG_FUNCTION_INFO_V1(dt_next_run_times);
 
-/* What follows a word and its spaces; NULL if the text does not begin with it. */
+/*
+ * The text that follows a first word and the spaces around it; NULL if the text does not begin with
+ * that word.
+ */
 static const char *
 after_word(const char *text, const char *word)
 {
@@ -61,7 +64,7 @@ timetable_parse(const char *schedule)
 }
 
 Timetable
-timetable_vet(const char *schedule, TimestampTz after)
+timetable_parse_checked(const char *schedule, TimestampTz after)
 {
 	Timetable timetable = timetable_parse(schedule);
 	Cron in_utc = timetable.cron;
@@ -79,6 +82,7 @@ timetable_vet(const char *schedule, TimestampTz after)
 TimestampTz
 timetable_next(const Timetable *timetable, TimestampTz origin, TimestampTz after)
 {
+	Assert(timetable->interval > 0 || timetable->cron.zone != NULL);
 	after = Max(after, origin);
 	if (timetable->interval == 0)
 		return cron_next(&timetable->cron, after);
@@ -96,7 +100,7 @@ dt_next_run_times(PG_FUNCTION_ARGS)
 	if (origin < FIRST_TIME || origin >= LAST_TIME)
 		ereport(ERROR,
 				(errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE), errmsg("the time must be in the years 1971 to 9999")));
-	timetable = timetable_vet(text_to_cstring(PG_GETARG_TEXT_PP(0)), origin);
+	timetable = timetable_parse_checked(text_to_cstring(PG_GETARG_TEXT_PP(0)), origin);
 	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
 	for (int i = 0; i < PG_GETARG_INT32(2) && (time = timetable_next(&timetable, origin, time)) < LAST_TIME; i++)
 	{

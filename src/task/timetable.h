@@ -1,6 +1,6 @@
 /*
  * timetable.h
- *	  A task's schedule: an interval, or a cron expression.
+ *	  A task's schedule in parsed form: an interval, or a cron expression.
  */
 #ifndef DT_TASK_TIMETABLE_H
 #define DT_TASK_TIMETABLE_H
@@ -9,16 +9,20 @@
 
 typedef struct Timetable
 {
-	int64 interval; /* microseconds; 0 for cron */
+	int64 interval; /* microseconds; 0 if "cron" applies */
 	Cron cron;
 } Timetable;
 
+/* Parse the option "schedule" of a task.  Raises an error if it is invalid. */
 extern Timetable timetable_parse(const char *schedule);
 
-/* The same, but refuses one that would not fire after the given time. */
-extern Timetable timetable_vet(const char *schedule, TimestampTz after);
+/* The same, but also refuses a schedule that would never fire after the given time. */
+extern Timetable timetable_parse_checked(const char *schedule, TimestampTz after);
 
-/* The first tick after a time, or DT_NOEND.  An interval counts from "origin". */
+/*
+ * The first time that the schedule fires later than both "origin" and "after"; or DT_NOEND.  An
+ * interval counts from "origin", which for a task is when it was resumed.
+ */
 extern TimestampTz timetable_next(const Timetable *timetable, TimestampTz origin, TimestampTz after);
 
 #endif

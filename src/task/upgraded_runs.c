@@ -2,8 +2,8 @@
  * upgraded_runs.c
  *	  Give tasks their history back after pg_upgrade.
  *
- * Runs are stored under the OIDs of their tasks, and pg_upgrade gives tasks new
- * ones.  A run also has the names of its schema, root and task, which find them.
+ * Runs are stored under the OIDs of their tasks, and pg_upgrade gives tasks new OIDs.  A run also
+ * has the names of its schema, root and task, by which the new OIDs are found.
  */
 #include "postgres.h"
 
@@ -15,7 +15,7 @@
 #include "task/run.h"
 #include "task/upgraded_runs.h"
 
-/* InvalidOid if the task is gone. */
+/* The new OID of a task; InvalidOid if it is gone. */
 static Oid
 find_task(const char *schema_name, const char *name)
 {
@@ -25,7 +25,7 @@ find_task(const char *schema_name, const char *name)
 	return task != NULL ? task->oid : InvalidOid;
 }
 
-/* Every attempt of a graph run that the snapshot shows. */
+/* All TaskRuns of a graph run, of every attempt, as the snapshot shows them. */
 static List *
 read_attempts(const GraphRun *graph_run, Snapshot snapshot)
 {
@@ -64,6 +64,7 @@ find_parents(const TaskRun *run, List *attempts)
 	return parents;
 }
 
+/* Store one TaskRun under the new OIDs, unless its task is gone.  "root" is the root's new OID. */
 static void
 adopt_attempt(const TaskRun *old, Oid root, List *attempts)
 {
@@ -82,6 +83,7 @@ adopt_attempt(const TaskRun *old, Oid root, List *attempts)
 		task_run_write(&run);
 }
 
+/* Store a graph run and its TaskRuns under the new OIDs, unless its root is gone. */
 static void
 adopt_graph_run(GraphRun *run, Snapshot snapshot)
 {
@@ -102,7 +104,6 @@ adopt_graph_run(GraphRun *run, Snapshot snapshot)
 		adopt_attempt(lfirst(cell), run->root, attempts);
 }
 
-/* An old OID may be another task's new one, so all rows go first, and are read under an earlier snapshot. */
 void
 upgraded_runs_adopt(void)
 {
@@ -110,6 +111,7 @@ upgraded_runs_adopt(void)
 	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "upgraded run", ALLOCSET_DEFAULT_SIZES);
 	PrivateScan *scan = graph_run_scan(InvalidOid);
 
+	/* An old OID may be another task's new one.  So delete all rows first, and read them under "before". */
 	private_table_delete_all(PRIVATE_GRAPH_RUNS, InvalidOid);
 	private_table_delete_all(PRIVATE_TASK_RUNS, InvalidOid);
 	scan->snapshot = before;

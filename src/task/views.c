@@ -1,6 +1,9 @@
 /*
  * views.c
- *	  The rows behind tasks, task_history() and task_graph_runs.
+ *	  The rows behind the views "tasks" and "task_graph_runs", and task_history().
+ *
+ * A user sees only the tasks that task_may_monitor() allows.  Runs are read under the calling
+ * query's snapshot.  Columns are added in the order in which task.sql declares them.
  */
 #include "postgres.h"
 
@@ -26,62 +29,65 @@ PG_FUNCTION_INFO_V1(dt_tasks);
 PG_FUNCTION_INFO_V1(dt_task_history);
 PG_FUNCTION_INFO_V1(dt_task_graph_runs);
 
-typedef struct Output
+/* A result row that is being filled from left to right. */
+typedef struct TaskViewRow
 {
 	PrivateRow row;
-	int column;
-} Output;
+	int column; /* the next to fill */
+} TaskViewRow;
 
-typedef struct HistoryFilter
+/* The arguments of task_history(). */
+typedef struct TaskHistoryFilter
 {
-	const RangeVar *dropped_name; /* or NULL */
-	TimestampTz start;
+	const RangeVar *dropped_name; /* the name that was asked for, if no task has it now; or NULL */
+	TimestampTz start;			  /* the range of scheduled times, inclusive */
 	TimestampTz end;
 	bool errors_only;
-	int limit;
-} HistoryFilter;
+	int limit; /* the most stored runs to return for each task */
+} TaskHistoryFilter;
 
-typedef struct NextRun
+typedef struct NextRunSearch
 {
 	const Task *task;
 	TimestampTz time;
-} NextRun;
+} NextRunSearch;
 
 static void
-add(Output *output, Datum value, bool is_null)
+add(TaskViewRow *output, Datum value, bool is_null)
 {
 	output->row.values[output->column] = value;
 	output->row.nulls[output->column++] = is_null;
 }
 
 static void
-add_text(Output *output, const char *text)
+add_text(TaskViewRow *output, const char *text)
 {
 	private_table_set_text(&output->row, output->column++, text);
 }
 
+/* 0 and DT_NOEND are shown as null. */
 static void
-add_time(Output *output, TimestampTz time)
+add_time(TaskViewRow *output, TimestampTz time)
 {
 	add(output, TimestampTzGetDatum(time), time == 0 || time == DT_NOEND);
 }
 
-/* A message or a return value can quote a row. */
+/* Add text that only the task's owner may see, since a message or a return value can quote a row. */
 static void
-add_private_text(Output *output, const char *text, Oid owner)
+add_private_text(TaskViewRow *output, const char *text, Oid owner)
 {
 	add_text(output, has_privs_of_role(GetUserId(), owner) ? text : NULL);
 }
 
 static void
-add_error(Output *output, const TaskRun *run)
+add_error(TaskViewRow *output, const TaskRun *run)
 {
 	add_text(output, run->error_code != 0 ? unpack_sql_state(run->error_code) : NULL);
 	add_private_text(output, run->message, run->owner);
 }
 
 static void
-emit(FunctionCallInfo fcinfo, Output *output)
+emit(FunctionCallInfo fcinfo, TaskViewRow *output)
 {
 	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
 
@@ -93,17 +99,21 @@ emit(FunctionCallInfo fcinfo, Output *output)
 static void
 find_next_run(void *arg)
 {
-	NextRun *next = arg;
+	NextRunSearch *next = arg;
 	Timetable timetable = timetable_parse(next->task->options[TASK_SCHEDULE]);
 
 	next->time = timetable_next(&timetable, next->task->resumed_at, GetCurrentTimestamp());
 }
 
-/* A schedule that cannot be read, as when its time zone is gone, must not hide the other tasks. */
+/*
+ * When the task's schedule next fires; or DT_NOEND.  That is also the result for a schedule that
+ * can no longer be parsed, as when its time zone is gone, since an error would hide the other
+ * tasks.
+ */
 static TimestampTz
 next_run(const Task *task)
 {
-	NextRun next = {task, DT_NOEND};
+	NextRunSearch next = {task, DT_NOEND};
 	ErrorData *error;
 
 	if (task->resumed_at == 0 || task->options[TASK_SCHEDULE] == NULL)
@@ -115,7 +125,7 @@ next_run(const Task *task)
 }
 
 static void
-add_parents(Output *output, const Task *task)
+add_parents(TaskViewRow *output, const Task *task)
 {
 	ArrayBuildState *names = initArrayResult(TEXTOID, CurrentMemoryContext, false);
 	ListCell *cell;
@@ -125,8 +135,9 @@ add_parents(Output *output, const Task *task)
 	add(output, makeArrayResult(names, CurrentMemoryContext), false);
 }
 
+/* Add an option, or its default.  A number that a task leaves to its root is shown as null. */
 static void
-add_option(Output *output, const Task *task, TaskOption option)
+add_option(TaskViewRow *output, const Task *task, TaskOption option)
 {
 	bool is_inherited = !task_is_root(task) && task->options[option] == NULL;
 
@@ -153,7 +164,7 @@ dt_tasks(PG_FUNCTION_ARGS)
 	foreach(cell, task_list(InvalidOid))
 	{
 		const Task *task = lfirst(cell);
-		Output output = {0};
+		TaskViewRow output = {0};
 
 		if (!task_may_monitor(task->owner))
 			continue;
@@ -172,7 +183,7 @@ dt_tasks(PG_FUNCTION_ARGS)
 }
 
 static bool
-is_wanted(const HistoryFilter *filter, const TaskRun *run)
+is_wanted(const TaskHistoryFilter *filter, const TaskRun *run)
 {
 	const RangeVar *name = filter->dropped_name;
 
@@ -184,11 +195,11 @@ is_wanted(const HistoryFilter *filter, const TaskRun *run)
 		   (!filter->errors_only || run_has_failed(run->state) || run->state == RUN_CANCELLED);
 }
 
-/* Returns whether the filter let it through. */
+/* Add a row for a run, if the filter lets it through.  Returns whether it did. */
 static bool
-emit_run(FunctionCallInfo fcinfo, const HistoryFilter *filter, const TaskRun *run)
+emit_run(FunctionCallInfo fcinfo, const TaskHistoryFilter *filter, const TaskRun *run)
 {
-	Output output = {0};
+	TaskViewRow output = {0};
 	const Task *task;
 
 	if (!is_wanted(filter, run))
@@ -210,7 +221,7 @@ emit_run(FunctionCallInfo fcinfo, const HistoryFilter *filter, const TaskRun *ru
 	add_text(&output, task->options[TASK_BODY]);
 	add_text(&output, task->options[TASK_CONDITION]);
 
-	/* query_id, task_name and started_time: other names for the above, which scripts from Snowflake select */
+	/* query_id, task_name and started_time repeat earlier columns, for scripts from Snowflake. */
 	add_text(&output, run->id != 0 ? psprintf(INT64_FORMAT, run->id) : NULL);
 	add_text(&output, run->name);
 	add_time(&output, run->start_time);
@@ -218,8 +229,12 @@ emit_run(FunctionCallInfo fcinfo, const HistoryFilter *filter, const TaskRun *ru
 	return true;
 }
 
+/*
+ * Add rows for the runs that are not stored yet: the next by the schedule, and those that
+ * execute_task() has asked for.
+ */
 static void
-emit_upcoming_runs(FunctionCallInfo fcinfo, const HistoryFilter *filter, const Task *task)
+emit_upcoming_runs(FunctionCallInfo fcinfo, const TaskHistoryFilter *filter, const Task *task)
 {
 	TaskRun run = {.state = RUN_SCHEDULED, .attempt = 1, .owner = task->owner, .name = task->name, .root_name = task->name};
 	ListCell *cell;
@@ -231,9 +246,9 @@ emit_upcoming_runs(FunctionCallInfo fcinfo, const HistoryFilter *filter, const T
 		(void) emit_run(fcinfo, filter, &run);
 
 	run.source = FROM_EXECUTE_TASK;
-	foreach(cell, request_list(task->oid, GetActiveSnapshot()))
+	foreach(cell, task_request_list(task->oid, GetActiveSnapshot()))
 	{
-		const Request *request = lfirst(cell);
+		const TaskRequest *request = lfirst(cell);
 
 		run.scheduled_time = request->time;
 		run.graph_run = request->graph_run;
@@ -242,9 +257,9 @@ emit_upcoming_runs(FunctionCallInfo fcinfo, const HistoryFilter *filter, const T
 	}
 }
 
-/* The newest of one task, or for InvalidOid those of each. */
+/* Add rows for the newest runs of one task, or for InvalidOid of each task. */
 static void
-emit_stored_runs(FunctionCallInfo fcinfo, const HistoryFilter *filter, Oid task)
+emit_stored_runs(FunctionCallInfo fcinfo, const TaskHistoryFilter *filter, Oid task)
 {
 	MemoryContext caller = CurrentMemoryContext;
 	MemoryContext row_context = AllocSetContextCreate(caller, "task history", ALLOCSET_DEFAULT_SIZES);
@@ -275,7 +290,7 @@ dt_task_history(PG_FUNCTION_ARGS)
 {
 	const RangeVar *name = PG_ARGISNULL(0) ? NULL : access_name_argument(fcinfo, 0);
 	Task *task = name != NULL ? task_find(name, true) : NULL;
-	HistoryFilter filter = {
+	TaskHistoryFilter filter = {
 		.dropped_name = task == NULL ? name : NULL,
 		.start = PG_ARGISNULL(1) ? DT_NOBEGIN : PG_GETARG_TIMESTAMPTZ(1),
 		.end = PG_ARGISNULL(2) ? DT_NOEND : PG_GETARG_TIMESTAMPTZ(2),
@@ -292,8 +307,9 @@ dt_task_history(PG_FUNCTION_ARGS)
 	return (Datum) 0;
 }
 
+/* Add the columns that sum up a graph run's TaskRuns, from tasks_total on. */
 static void
-add_progress(Output *output, List *tasks)
+add_progress(TaskViewRow *output, List *tasks)
 {
 	const TaskRun *first_error = NULL;
 	StringInfoData states;
@@ -322,7 +338,7 @@ emit_graph_run(FunctionCallInfo fcinfo, const GraphRun *graph)
 {
 	List *tasks = graph_run_tasks(graph->root, graph->id, GetActiveSnapshot());
 	const TaskRun *root = tasks != NIL ? linitial(tasks) : NULL;
-	Output output = {0};
+	TaskViewRow output = {0};
 
 	if (root == NULL || !task_may_monitor(root->owner) || run_has_expired(graph->end_time))
 		return;
