@@ -9,7 +9,6 @@
 #include "access/table.h"
 #include "access/tableam.h"
 #include "access/xact.h"
-#include "catalog/indexing.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_class.h"
 #include "commands/sequence.h"
@@ -24,6 +23,7 @@
 #include "catalog/layout.h"
 #include "catalog/private_table.h"
 #include "catalog/version.h"
+#include "compat.h"
 #include "util/settings.h"
 
 /*
@@ -166,21 +166,43 @@ private_table_try_lock(PrivateScan *scan)
 	return result == TM_Ok;
 }
 
+/* Store a row and its index entries: as the new version of the row at "old", or as a new row if that is NULL. */
+static void
+write_row(Relation table, ItemPointer old, Snapshot snapshot, PrivateRow *row)
+{
+	EState *estate = CreateExecutorState();
+	MemoryContext caller = MemoryContextSwitchTo(estate->es_query_cxt);
+	ResultRelInfo *target = makeNode(ResultRelInfo);
+	TupleTableSlot *slot = MakeSingleTupleTableSlot(RelationGetDescr(table), &TTSOpsHeapTuple);
+
+	InitResultRelInfo(target, table, 0, NULL, 0);
+	ExecOpenIndices(target, false);
+	ExecStoreHeapTuple(heap_form_tuple(RelationGetDescr(table), row->values, row->nulls), slot, true);
+	if (old != NULL)
+		compat_update_tuple(target, estate, old, slot, snapshot);
+	else
+	{
+		simple_table_tuple_insert(table, slot);
+		compat_insert_index_tuples(target, estate, slot);
+	}
+	ExecCloseIndices(target);
+	ExecDropSingleTupleTableSlot(slot);
+	MemoryContextSwitchTo(caller);
+	FreeExecutorState(estate);
+}
+
 void
 private_table_update(PrivateScan *scan, PrivateRow *row)
 {
-	HeapTuple tuple = heap_form_tuple(RelationGetDescr(scan->table), row->values, row->nulls);
-
 	prepare_to_write(scan);
-	CatalogTupleUpdate(scan->table, &scan->tuple->t_self, tuple);
-	heap_freetuple(tuple);
+	write_row(scan->table, &scan->tuple->t_self, scan->snapshot, row);
 }
 
 void
 private_table_delete(PrivateScan *scan)
 {
 	prepare_to_write(scan);
-	CatalogTupleDelete(scan->table, &scan->tuple->t_self);
+	simple_table_tuple_delete(scan->table, &scan->tuple->t_self, scan->snapshot);
 }
 
 void
@@ -202,10 +224,8 @@ void
 private_table_insert(const char *name, PrivateRow *row)
 {
 	Relation table = private_table_open(name, RowExclusiveLock);
-	HeapTuple tuple = heap_form_tuple(RelationGetDescr(table), row->values, row->nulls);
 
-	CatalogTupleInsert(table, tuple);
-	heap_freetuple(tuple);
+	write_row(table, NULL, NULL, row);
 	table_close(table, NoLock);
 	CommandCounterIncrement();
 }
