@@ -35,7 +35,7 @@ const TextSetting text_settings[] = {
 	{"lc_time", .substitute = "C"},
 	{"default_text_search_config", .substitute = "pg_catalog.simple"},
 	{"xmlbinary"},
-	{"xmloption", {"content", NULL}},
+	{"xmloption", {"content", "content"}},
 	{"array_nulls", {"on", "on"}},
 	{"quote_all_identifiers", {NULL, "off"}},
 	{"standard_conforming_strings", {"on", "on"}},
