@@ -22,8 +22,8 @@
 #include "catalog/graph.h"
 #include "catalog/private_table.h"
 #include "util/process.h"
+#include "scheduler/capture_backoff.h"
 #include "scheduler/capture_control.h"
-#include "scheduler/crash_backoff.h"
 #include "scheduler/transaction.h"
 
 /*

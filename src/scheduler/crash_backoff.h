@@ -19,7 +19,4 @@ extern void crash_backoff_note_table(Oid relid, TimestampTz started);
 /* For a scheduler that starts: count a failure for each table whose worker died. */
 extern void crash_backoff_record(void);
 
-/* For each pass of the scheduler.  False while capture is held back. */
-extern bool crash_backoff_allow_capture(void);
-
 #endif
