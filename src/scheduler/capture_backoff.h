@@ -5,7 +5,10 @@
 #ifndef DT_SCHEDULER_CAPTURE_BACKOFF_H
 #define DT_SCHEDULER_CAPTURE_BACKOFF_H
 
-/* For each pass of the scheduler.  False while capture is held back. */
-extern bool crash_backoff_allow_capture(void);
+/*
+ * May capture be started now?  The first true counts as a start.  Call this in each pass in which
+ * capture should run, also once it is running, so that its progress is noticed.
+ */
+extern bool capture_backoff_allow_start(void);
 
 #endif

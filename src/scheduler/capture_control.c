@@ -190,7 +190,7 @@ capture_control_work(const Turn *turn, bool has_tables)
 	must_go_on = turn->is_held || turn->capture_is_awaited || !capture_control_has_caught_up();
 	publish_orders(can_run, !can_run || !must_go_on);
 
-	if (!can_run || !turn->is_held || !crash_backoff_allow_capture())
+	if (!can_run || !turn->is_held || !capture_backoff_allow_start())
 		return DT_NOEND;
 	return process_supervise(&control.process, ROLE_CAPTURE, MyDatabaseId);
 }

@@ -1,14 +1,18 @@
 /*
  * crash_backoff.c
- *	  Keep what crashed the server from doing so again at every restart.
+ *	  Count a refresh that crashed the server as a failure of its table.
  *
- * A refresh that is killed for its memory, or calls a function that crashes,
- * would do so again at every restart unless that counted as a failure.  Shared
- * memory is gone by then, and a commit before each refresh would make idle
- * pipelines write.  So each worker keeps a trace of what it is doing in a small
- * file, which is never synced.  It removes that however it exits, also when it
- * is told to quit after another's crash.  A trace that is left names the culprit.
- * A parallel worker keeps a copy of its leader's, as the leader outlives its crash.
+ * A refresh that is killed for its memory, or calls a function that crashes, would do so again
+ * after every restart unless that counted as a failure.  Shared memory is gone by then, and a
+ * commit before each refresh would make idle pipelines write.  So each worker keeps a "trace", a
+ * small file that names the table it is refreshing, and that is never synced.
+ *
+ * A worker removes its trace however it exits, also when it is told to quit after another process
+ * has crashed.  So a trace that is left belongs to a process that itself crashed or was killed, and
+ * the next scheduler records a failure for its table.  A parallel worker keeps a copy of its
+ * leader's trace, since the leader survives the crash for long enough to remove its own.
+ *
+ * A trace is named dynamic_tables.DATABASE.GENERATION.PID.
  */
 #include "postgres.h"
 
@@ -26,20 +30,21 @@
 
 #include "internals/quit_handler.h"
 #include "refresh/scheduled.h"
+#include "scheduler/transaction.h"
 #include "util/settings.h"
 #include "scheduler/crash_backoff.h"
-#include "scheduler/maintenance/maintenance.h"
 
 /* Base backups leave this directory's contents out. */
 #define TRACE_DIRECTORY PG_STAT_TMP_DIR
 
-typedef struct Trace
+/* The contents of a trace. */
+typedef struct RefreshTrace
 {
-	Oid relid;
+	Oid relid; /* InvalidOid between jobs */
 	TimestampTz started;
-} Trace;
+} RefreshTrace;
 
-/* When shared memory was made, which tells a living worker's trace from one that was left. */
+/* When shared memory was created.  That tells the traces of living workers from those that a crash left. */
 static TimestampTz *generation;
 
 static char my_path[MAXPGPATH];
@@ -85,9 +90,11 @@ remove_my_trace(int code, Datum argument)
 	(void) unlink(my_path);
 }
 
+/* Create this process's trace, and arrange for its removal.  Leaves my_file negative if that fails. */
 static void
 open_my_trace(void)
 {
+	Assert(my_file < 0);
 	if (my_path[0] == '\0')
 	{
 		strlcpy(my_path, trace_path(MyProcPid), sizeof(my_path));
@@ -98,11 +105,10 @@ open_my_trace(void)
 	my_file = BasicOpenFile(my_path, O_WRONLY | O_CREAT | O_TRUNC | PG_BINARY);
 }
 
-/* On a full disk, a refresh goes ahead without a trace. */
 void
 crash_backoff_note_table(Oid relid, TimestampTz started)
 {
-	Trace trace;
+	RefreshTrace trace;
 
 	memset(&trace, 0, sizeof(trace));
 	trace.relid = relid;
@@ -113,11 +119,12 @@ crash_backoff_note_table(Oid relid, TimestampTz started)
 		ereport(DEBUG1, (errcode_for_file_access(), errmsg_internal("could not write file \"%s\": %m", my_path)));
 }
 
-static Trace
+/* The relid is InvalidOid if the file is missing or incomplete. */
+static RefreshTrace
 read_trace(const char *path)
 {
 	int file = OpenTransientFile(path, O_RDONLY | PG_BINARY);
-	Trace trace = {0};
+	RefreshTrace trace = {0};
 
 	if (file < 0)
 		return trace;
@@ -134,7 +141,7 @@ crash_backoff_before_query(void)
 
 	if (IsParallelWorker() && !has_looked)
 	{
-		Trace trace = read_trace(trace_path(MyProc->lockGroupLeader->pid));
+		RefreshTrace trace = read_trace(trace_path(MyProc->lockGroupLeader->pid));
 
 		has_looked = true;
 		if (OidIsValid(trace.relid))
@@ -145,16 +152,17 @@ crash_backoff_before_query(void)
 static void
 record_crash(void *arg)
 {
-	const Trace *trace = arg;
+	const RefreshTrace *trace = arg;
 	ErrorData error = {.sqlerrcode = ERRCODE_INTERNAL_ERROR,
 					   .message = "the worker crashed or was killed during the refresh"};
 
 	scheduled_record_abort(trace->relid, trace->started, &error, true);
 
-	/* The next crash must not take the count back. */
+	/* The scheduler commits asynchronously, and the next crash must not undo this count. */
 	ForceSyncCommit();
 }
 
+/* The paths of this database's traces from earlier generations. */
 static List *
 list_left_traces(void)
 {
@@ -178,11 +186,11 @@ crash_backoff_record(void)
 
 	foreach(cell, list_left_traces())
 	{
-		Trace trace = read_trace(lfirst(cell));
+		RefreshTrace trace = read_trace(lfirst(cell));
 
 		/* Several processes of one refresh can die together. */
 		if (OidIsValid(trace.relid) && !list_member_oid(counted, trace.relid))
-			(void) maintenance_try(record_crash, &trace);
+			(void) scheduler_try_transaction(record_crash, &trace);
 		counted = lappend_oid(counted, trace.relid);
 		(void) unlink(lfirst(cell));
 	}

@@ -9,8 +9,6 @@
 #include "datatype/timestamp.h"
 #include "nodes/pg_list.h"
 
-#include "scheduler/transaction.h"
-
 /* The progress of one kind of maintenance. */
 typedef struct MaintenanceCycle
 {
@@ -47,7 +45,5 @@ extern bool maintenance_is_idle(const Maintenance *maintenance);
  * when a spare answer next expires, or DT_NOEND.
  */
 extern bool maintenance_finish(Maintenance *maintenance, TimestampTz *due);
-
-#define maintenance_try scheduler_try_transaction
 
 #endif

@@ -1,10 +1,11 @@
 /*
  * upgrade_mark.c
- *	  Tell a database that pg_upgrade made from any other copy.
+ *	  Tell a database that pg_upgrade made from any other copy of a database.
  *
- * A new system identifier is no proof: pg_createsubscriber gives one to a copy
- * whose original runs on.  So when pg_upgrade creates the relation _capture, that
- * gets a security label which names the new cluster and database.
+ * A new system identifier is no proof of an upgrade: pg_createsubscriber gives one to a copy whose
+ * original runs on.  So when pg_upgrade creates the private table _capture, that table gets a
+ * "mark", a security label that names the new cluster and database.  The first scheduler there
+ * reads and removes the mark (copied_database.c).
  */
 #include "postgres.h"
 
@@ -45,7 +46,10 @@ upgrade_mark_put(void)
 	SetSecurityLabel(&(ObjectAddress){RelationRelationId, private_table_relid(PRIVATE_CAPTURE), 0}, PROVIDER, this_database());
 }
 
-/* A dump or a second upgrade may bring a mark along.  It names another database, and so counts for nothing. */
+/*
+ * Accept any label.  A dump or a second upgrade may bring a mark along, but that names another
+ * database and is ignored.
+ */
 static void
 accept_label(const ObjectAddress *object, const char *label)
 {

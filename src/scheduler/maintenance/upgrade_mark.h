@@ -1,6 +1,6 @@
 /*
  * upgrade_mark.h
- *	  Tell a database that pg_upgrade made from any other copy.
+ *	  Tell a database that pg_upgrade made from any other copy of a database.
  */
 #ifndef DT_SCHEDULER_MAINTENANCE_UPGRADE_MARK_H
 #define DT_SCHEDULER_MAINTENANCE_UPGRADE_MARK_H
@@ -16,7 +16,7 @@ extern void upgrade_mark_register_provider(void);
 extern bool upgrade_mark_is_due(const Node *statement);
 extern void upgrade_mark_put(void);
 
-/* Remove any mark.  Returns whether pg_upgrade put it on this very database. */
+/* Remove any mark, in the caller's transaction.  Returns whether pg_upgrade put it on this very database. */
 extern bool upgrade_mark_take(void);
 
 #endif
