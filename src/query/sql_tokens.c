@@ -2,7 +2,9 @@
  * sql_tokens.c
  *	  Split the body of a function or a task into tokens.
  *
- * PostgreSQL's own scanner raises errors on text that is not SQL.
+ * PostgreSQL's own scanner raises errors on text that is not SQL, and a body can be in any
+ * language.  This one accepts any text, and is only exact enough to find the names, strings and
+ * operators in it.
  */
 #include "postgres.h"
 
@@ -18,6 +20,7 @@ is_name_byte(char c)
 	return isalnum((unsigned char) c) || c == '_' || IS_HIGHBIT_SET(c);
 }
 
+/* The text after the next terminator, or its end if there is none. */
 static const char *
 skip_past(const char *at, const char *terminator)
 {
@@ -26,7 +29,10 @@ skip_past(const char *at, const char *terminator)
 	return end != NULL ? end + strlen(terminator) : at + strlen(at);
 }
 
-/* Reads from an opening quote to its closing one, or to the end of the text. */
+/*
+ * Return the text between the quote at *at and its closing quote, or the end, and advance *at past
+ * it.  "has_escapes" says that a backslash takes the next character literally.
+ */
 static char *
 read_quoted(const char **at, bool has_escapes)
 {
@@ -45,7 +51,7 @@ read_quoted(const char **at, bool has_escapes)
 	return text.data;
 }
 
-/* A comment ends an operator. */
+/* The length of the operator that begins here, or 0.  The start of a comment ends an operator. */
 static int
 operator_length(const char *at)
 {
@@ -57,10 +63,13 @@ operator_length(const char *at)
 	return length;
 }
 
+/* Read the token at *at, and advance *at past it. */
 static SqlToken
 read_token(const char **at)
 {
 	const char *start = *at;
+
+	Assert(*start != '\0' && !scanner_isspace(*start));
 
 	if ((*start == 'e' || *start == 'E') && start[1] == '\'')
 	{

@@ -9,10 +9,10 @@
 
 typedef enum SqlTokenKind
 {
-	SQL_TOKEN_NAME,
+	SQL_TOKEN_NAME, /* an identifier, a key word or a number */
 	SQL_TOKEN_STRING,
 	SQL_TOKEN_OPERATOR,
-	SQL_TOKEN_SIGN
+	SQL_TOKEN_SIGN /* any other single character, such as a parenthesis */
 } SqlTokenKind;
 
 typedef struct SqlToken
@@ -21,10 +21,16 @@ typedef struct SqlToken
 	const char *text; /* without quotes; an unquoted name is in lower case */
 } SqlToken;
 
-/* Accepts any text, in any language.  Drops comments, and splits what is between dollar quotes too. */
+/*
+ * Returns a list of SqlTokens, without the comments.  Dollar quotes are not recognized, so the text
+ * between them is split too.
+ */
 extern List *sql_tokens(const char *text);
 
-/* The text of the token at a position, if there is one of that kind; or NULL. */
+/*
+ * The text of the token at a position, if it is of this kind; otherwise NULL.  The position may be
+ * out of range.
+ */
 extern const char *sql_token_at(List *tokens, int position, SqlTokenKind kind);
 
 /* Is the token at a position this name or sign? */

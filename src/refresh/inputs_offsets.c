@@ -78,7 +78,7 @@ usable_offset(Oid consumer, Oid partition)
 void
 inputs_note_detached_partition(Oid partition, List *ancestors)
 {
-	DetachedPartition *departure = NULL;
+	DetachedPartition *detached = NULL;
 	ListCell *cell;
 
 	foreach(cell, offset_list_consumers(partition))
@@ -87,10 +87,10 @@ inputs_note_detached_partition(Oid partition, List *ancestors)
 
 		if (offset == NULL)
 			continue;
-		if (departure == NULL)
-			departure = detached_partition_begin(partition, ancestors);
-		if (departure->rows == NULL && !detached_partition_keep_rows(departure, partition))
+		if (detached == NULL)
+			detached = detached_partition_begin(partition, ancestors);
+		if (detached->rows == NULL && !detached_partition_keep_rows(detached, partition))
 			return;
-		offset_add_detached_partition(lfirst_oid(cell), offset, departure);
+		offset_add_detached_partition(lfirst_oid(cell), offset, detached);
 	}
 }

@@ -20,15 +20,15 @@
  *	that has no offset yet, it also takes LOCK_TO_FOLLOW and starts tracking.
  *
  *  3. Take the instant: pipeline_take_instant() calls instant_take().
- *	Registers a new snapshot, whatever the isolation level, and waits until capture has logged
- *	every commit that the snapshot sees.  This must follow step 2, because TRUNCATE or a rewrite
- *	would take rows away from a snapshot that is older than the lock.
+ *	Registers a new snapshot, whatever the isolation level.  If a base table's log will be read,
+ *	waits until capture has logged every commit that the snapshot sees.  This must follow step 2,
+ *	because TRUNCATE or a rewrite would take rows away from a snapshot older than the lock.
  *
  *  4. Refresh each table, ancestors first: pipeline_run() calls refresh_run().
  *	Runs in a subtransaction, as the table's owner.  The active snapshot is the instant's, with
  *	this transaction's own writes, so a table sees what its ancestors have just written.
- *	a. Read the changes that the instant covers and the offsets do not (inputs_changes.c).  Only
- *	   the log is read under the latest snapshot, since capture may commit after the instant.
+ *	a. Read the changes that the instant covers and the offsets do not (inputs_changes.c).  The
+ *	   log itself is read under the latest snapshot, since capture may commit after the instant.
  *	b. Choose whether to apply those changes or to run the whole query (method.c).
  *	c. Compute the changes of the result, or all of its rows (delta/), and check expectations.
  *	d. Write the table, and append its own changes to the log for its consumers (target/).
