@@ -28,7 +28,7 @@
  * After so long we confirm anyway: a standby that is gone must not get the slot
  * invalidated on the primary.
  */
-#define STANDBY_PATIENCE_MS 60000
+#define STANDBY_TIMEOUT_MS 60000
 
 /* A stored position that waits to be confirmed until the standbys have received its commit. */
 static struct
@@ -60,7 +60,7 @@ failover_confirmable(XLogRecPtr stored)
 		pending.since = GetCurrentTimestamp();
 	}
 	if (standbys_have_received(pending.wal_end) ||
-		TimestampDifferenceExceeds(pending.since, GetCurrentTimestamp(), STANDBY_PATIENCE_MS))
+		TimestampDifferenceExceeds(pending.since, GetCurrentTimestamp(), STANDBY_TIMEOUT_MS))
 		return pending.position;
 	return InvalidXLogRecPtr;
 }

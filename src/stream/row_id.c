@@ -13,7 +13,6 @@
 
 #include "delta/image.h"
 #include "stream/row_id.h"
-#include "stream/row_id_map.h"
 
 struct RowIdState
 {

@@ -9,13 +9,7 @@
 #include "nodes/pg_list.h"
 
 #include "changelog/log.h"
-
-/* A hash of 128 bits. */
-typedef struct RowId
-{
-	uint64 high;
-	uint64 low;
-} RowId;
+#include "stream/row_id_map.h"
 
 /* What is needed to compute the IDs during one read of a stream. */
 typedef struct RowIdState RowIdState;

@@ -5,7 +5,12 @@
 #ifndef DT_STREAM_ROW_ID_MAP_H
 #define DT_STREAM_ROW_ID_MAP_H
 
-#include "stream/row_id.h"
+/* A row's ID, which is a hash of 128 bits: see row_id.c. */
+typedef struct RowId
+{
+	uint64 high;
+	uint64 low;
+} RowId;
 
 typedef struct RowIdMap RowIdMap;
 
