@@ -25,7 +25,10 @@
 #define COST_RANGE 1e12
 #define COST_CROSS 1e15
 
-/* A scan is shared by all the rows looked up at once: guess at this many. */
+/*
+ * Without an index, all the rows that are looked up at once share one scan.  Assume that
+ * they are this many.
+ */
 #define ROWS_PER_SCAN 100.0
 
 ColumnOrigin *
@@ -34,7 +37,7 @@ column_origin(const DeltaProgram *program, int id)
 	return list_nth(program->origins, id - 1);
 }
 
-/* Visit the complete, valid indexes of a table until "visit" returns true. */
+/* Call "visit" for each valid index of a table that has no predicate, until it returns true. */
 static bool
 any_index(Oid relid, bool (*visit)(Relation index, void *arg), void *arg)
 {
@@ -57,8 +60,8 @@ any_index(Oid relid, bool (*visit)(Relation index, void *arg), void *arg)
 
 typedef struct KeySearch
 {
-	List *columns; /* by attribute number, from 1 */
-	List *keys;
+	List *columns; /* an expression for each attribute, in order */
+	List *keys;	   /* the Bitmapsets found so far */
 } KeySearch;
 
 /* Does the index compare its column as a join on that column would? */
@@ -93,7 +96,6 @@ collect_unique_key(Relation index, void *arg)
 	return false;
 }
 
-/* "columns" has an expression for each of the table's attributes. */
 List *
 access_unique_keys(Oid relid, bool inherit, List *columns)
 {
@@ -112,6 +114,7 @@ leads_with(Relation index, void *attno)
 	return index->rd_index->indkey.values[0] == *(AttrNumber *) attno;
 }
 
+/* The table's estimated number of rows, with a floor for tables that are tiny or were never analyzed. */
 static double
 table_rows(Oid relid)
 {
@@ -122,6 +125,7 @@ table_rows(Oid relid)
 	return Max(rows, COST_EQUALITY);
 }
 
+/* Estimate how many rows are read to find those with one value of an attribute. */
 static double
 estimate_cost(ColumnOrigin *origin)
 {
@@ -156,7 +160,6 @@ equality_cost(const DeltaProgram *program, const Expr *target)
 	return origin->cost;
 }
 
-/* Roughly how many rows of "op" are read for each row that is joined to it by "conds". */
 double
 access_cost(const Op *op, List *conds)
 {
@@ -186,7 +189,10 @@ column_to_table_var(Node *node, int depth, void *program)
 							column->paramtypmod, column->paramcollid, depth);
 }
 
-/* What an index would have to be on to serve a lookup's condition. */
+/*
+ * Return the expression, on the table's own Vars, that an index must begin with to serve a
+ * lookup's condition.  Returns NULL if no index could be on that expression.
+ */
 static Node *
 index_key_for(DeltaProgram *program, const void *cond)
 {
@@ -203,6 +209,7 @@ typedef struct IndexSearch
 	const Node *key;
 } IndexSearch;
 
+/* Does the index begin with the wanted key, in an operator family that has the condition's operator? */
 static bool
 serves_cond(Relation index, void *arg)
 {
@@ -217,6 +224,7 @@ serves_cond(Relation index, void *arg)
 		   op_in_opfamily(get_commutator(operation->opno), index->rd_opfamily[0]);
 }
 
+/* Would a default B-tree index on the key serve the condition? */
 static bool
 btree_would_serve(const Node *cond, const Node *key)
 {
@@ -243,7 +251,6 @@ index_statement(Oid relid, List *keys)
 	return psprintf("CREATE INDEX ON %s (%s);", sql_relation(relid), list->data);
 }
 
-/* In a rehearsal: note on the operator at work if it has to read a whole table. */
 void
 access_note_full_read(DeltaRun *run, Oid relid, const RowLookup *lookup)
 {
@@ -252,6 +259,7 @@ access_note_full_read(DeltaRun *run, Oid relid, const RowLookup *lookup)
 	List *ranged = NIL;
 	ListCell *cell;
 
+	Assert(run->mode == RUN_DRY);
 	foreach(cell, lookup != NULL ? lookup->conds : NIL)
 	{
 		IndexSearch search = {lfirst(cell), index_key_for(run->program, lfirst(cell))};
@@ -268,6 +276,7 @@ access_note_full_read(DeltaRun *run, Oid relid, const RowLookup *lookup)
 			ranged = list_make1((Node *) search.key);
 	}
 
+	/* Advise an index on the keys of all equalities, followed by the key of one range condition. */
 	reader->full_reads = list_append_unique(reader->full_reads, makeString(sql_relation(relid)));
 	equated = list_truncate(list_concat_unique(equated, ranged), INDEX_MAX_KEYS);
 	if (equated != NIL)

@@ -14,6 +14,7 @@ binding_new(OpColumn *column, const void *value)
 {
 	Binding *binding = palloc(sizeof(Binding));
 
+	Assert(is_column(column) && column->paramid > 0);
 	binding->column = column;
 	binding->value = expr_collate(value, column->paramcollid);
 	return binding;
@@ -28,7 +29,6 @@ bind_new_column(DeltaProgram *program, List **bindings, const void *value)
 	return column;
 }
 
-/* The binding that has this value, or NULL. */
 Binding *
 binding_of(List *bindings, const void *value)
 {
@@ -54,7 +54,6 @@ bind_unless_column(DeltaProgram *program, List **bindings, const void *value)
 	return is_column(value) ? (OpColumn *) value : bind_once(program, bindings, value);
 }
 
-/* The same order, with each key bound to a column. */
 List *
 sort_by_columns(DeltaProgram *program, List *order, List **bindings)
 {
@@ -112,7 +111,6 @@ null_bindings(const DeltaProgram *program, const Bitmapset *columns)
 	return bindings;
 }
 
-/* The bindings of needed columns.  "used" gets the columns that must come from the input. */
 List *
 prune_bindings(List *bindings, const Bitmapset *needed, Bitmapset **used)
 {
@@ -146,11 +144,6 @@ expr_substitute(const void *node, List *bindings)
 	return expr_rewrite(node, substitute_column, bindings);
 }
 
-/*
- * May a column's expression stand in for it?  A row constructor may not:
- * written out, it would be compared field by field, with other rules for NULL.
- * Nor may a COLLATE, which would override the collations that it meets.
- */
 bool
 expr_is_inlinable(const void *expr)
 {

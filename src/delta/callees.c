@@ -2,12 +2,15 @@
  * callees.c
  *	  Find the functions that a function whose body is a string may call.
  *
- * PostgreSQL records nothing of those.  Any name before a parenthesis is taken
- * for a call, in any language and inside literals too, since they may be run.
- * A wrong guess only costs a rebuild when that function is replaced.
+ * PostgreSQL records no dependencies for such a body.  Any name before a parenthesis is
+ * taken for a call, in any language.  A wrong guess only costs a rebuild when that
+ * function is replaced.
  *
- * Stored fingerprints rest on exactly what callees_of_text() finds.  What else
- * a body uses is found by dependencies.c.
+ * What callees_of_text() finds goes into stored fingerprints, so it must find exactly what
+ * it always has.  That is why this file shares no scanner with mentions.c or
+ * query/sql_tokens.c.  Unlike those, it knows neither comments nor literals, and finds
+ * calls inside both.  It also takes "$" for a part of a name.  What else a body uses is
+ * found by dependency_bodies.c.
  */
 #include "postgres.h"
 
@@ -39,7 +42,7 @@ skip_spaces(const char *at)
 	return at;
 }
 
-/* NULL if none begins there, and then it does not move. */
+/* Read an identifier and advance *at past it.  Returns NULL, and leaves *at alone, if none begins there. */
 static char *
 read_name(const char **at)
 {
@@ -61,14 +64,16 @@ read_name(const char **at)
 	for (end++; *end != '\0' && (*end != '"' || end[1] == '"'); end += *end == '"' ? 2 : 1)
 		appendStringInfoChar(&name, *end);
 
-	/* A stray quote, as in a comment, must not hide what follows. */
+	/*
+	 * A quoted name counts only before "(" or ".", so that a stray quote, as in a comment,
+	 * hides no call.
+	 */
 	if (*end != '"' || (*skip_spaces(end + 1) != '(' && *skip_spaces(end + 1) != '.') || name.len >= NAMEDATALEN)
 		return NULL;
 	*at = end + 1;
 	return name.data;
 }
 
-/* Every overload counts, since the types of the arguments are not known. */
 List *
 callees_named(const char *name, List *schemas)
 {
@@ -86,6 +91,10 @@ callees_named(const char *name, List *schemas)
 	return functions;
 }
 
+/*
+ * Return the functions that a text may call, with duplicates.  "path" has the schemas for
+ * unqualified names.
+ */
 static List *
 find_calls(const char *at, List *path)
 {
@@ -112,7 +121,6 @@ find_calls(const char *at, List *path)
 	return functions;
 }
 
-/* Unlike fetch_search_path(), this never makes a temporary schema. */
 List *
 callees_visible_schemas(void)
 {

@@ -14,13 +14,14 @@
 
 const CallKeeper *call_keeper;
 
+/* One attempt at a statement that has inline calls. */
 typedef struct CallRound
 {
 	StatementRunner runner;
 	DeltaRun *run;
 	const char *text;
 	Query *query;
-	RowSet *rows;
+	RowSet *rows; /* what this attempt has returned */
 } CallRound;
 
 bool
@@ -47,7 +48,6 @@ has_kept_calls(const void *node)
 	return expr_any(node, test_for_call, NULL);
 }
 
-/* A stored query leaves out defaults, and has named arguments in any order. */
 List *
 kept_call_arguments(const FuncExpr *call)
 {
@@ -105,6 +105,7 @@ run_with_kept_calls(StatementRunner runner, DeltaRun *run, const char *text, Que
 		return;
 	}
 
+	Assert(call_keeper != NULL);
 	columns = CreateTemplateTupleDesc(into->ncolumns);
 	for (int i = 1; i <= into->ncolumns; i++)
 		TupleDescCopyEntry(columns, i, into->desc, i);

@@ -2,9 +2,11 @@
  * check_query.c
  *	  Find what keeps a query from being maintained incrementally.
  *
- * A row is retracted by computing it again, so every function must give the
- * same result each time, or have its answers kept.  Only known kinds of node
- * are let through.
+ * A row is retracted by computing it again, so every function must be "repeatable": it
+ * must give the same result for the same arguments at each refresh.  Functions whose
+ * answers are kept (calls.h) count as repeatable.  The clock is allowed too, because
+ * translation makes it an input of its own.  Only known kinds of node are let through, so
+ * that what a new PostgreSQL adds is recomputed rather than maintained wrongly.
  */
 #include "postgres.h"
 
@@ -56,7 +58,6 @@ is_clock_function(Oid function)
 		   function == F_AGE_TIMESTAMP || function == F_AGE_TIMESTAMPTZ;
 }
 
-/* Of this node itself, not its arguments. */
 bool
 reads_clock(const Node *node)
 {
@@ -65,12 +66,13 @@ reads_clock(const Node *node)
 	return timetext_is_clock(node) || (IsA(node, FuncExpr) && is_clock_function(((const FuncExpr *) node)->funcid));
 }
 
+/* Is a built-in stable function one of repeatable_functions? */
 static bool
 is_repeatable(Oid function)
 {
 	const char *name = get_func_name(function);
 
-	/* A time of day takes the offset that its zone has today. */
+	/* A timetz takes the offset that its zone has today, so the result depends on the date. */
 	if (get_func_rettype(function) == TIMETZOID)
 		return false;
 	for (size_t i = 0; i < lengthof(repeatable_functions); i++)
@@ -84,7 +86,7 @@ is_repeatable(Oid function)
 	return false;
 }
 
-/* Those of them that are stable call only repeatable built-in functions. */
+/* Is it one of the extension's sf_ functions?  The stable ones call only repeatable built-in functions. */
 static bool
 is_snowflake_helper(Oid function)
 {
@@ -92,7 +94,6 @@ is_snowflake_helper(Oid function)
 		   strcmp(get_namespace_name(get_func_namespace(function)), "dynamic_tables") == 0;
 }
 
-/* NIL for any other function. */
 List *
 aggregate_support_functions(Oid aggregate)
 {
@@ -117,7 +118,6 @@ note_obstacle(QueryCheck *check, const char *obstacle, bool unrepeatable)
 	check->unrepeatable |= unrepeatable;
 }
 
-/* How a function depends on more than its arguments, the settings and the clock; or NULL. */
 const char *
 function_obstacle(Oid function)
 {
@@ -153,6 +153,7 @@ check_function(Oid function, void *check)
 	return false;
 }
 
+/* Is any of these operators not built in? */
 static bool
 has_foreign_operator(List *operators)
 {
@@ -164,6 +165,7 @@ has_foreign_operator(List *operators)
 	return false;
 }
 
+/* Why translation cannot handle this node, although its kind is known; or NULL. */
 static const char *
 node_obstacle(const Node *node)
 {
@@ -192,7 +194,10 @@ is_known(const Node *node)
 
 static bool check_node(Node *node, void *arg);
 
-/* The planner adds the arguments that a call leaves out, so no clock can be put in their place. */
+/*
+ * Check the default arguments that a call leaves out.  Only the planner adds those, so
+ * translation cannot replace the clock in them as it does elsewhere.
+ */
 static void
 check_default_arguments(QueryCheck *check, const FuncExpr *call)
 {

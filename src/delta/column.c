@@ -26,6 +26,7 @@ column_new(DeltaProgram *program, Oid type, int32 typmod, Oid collation)
 	OpColumn *column = param_new(PARAM_EXTERN, list_length(program->columns) + 1,
 								 type, typmod, collation);
 
+	Assert(CurrentMemoryContext == program->context);
 	program->columns = lappend(program->columns, column);
 	program->origins = lappend(program->origins, NULL);
 	program->determinants = lappend_int(program->determinants, 0);
@@ -119,7 +120,6 @@ sort_columns(List *order)
 	return columns;
 }
 
-/* The set, less the columns of a domain whose image it also has. */
 Bitmapset *
 independent_columns(const DeltaProgram *program, const Bitmapset *columns)
 {
@@ -131,7 +131,6 @@ independent_columns(const DeltaProgram *program, const Bitmapset *columns)
 	return independent;
 }
 
-/* Where each of "columns" lies in a row of "among". */
 int *
 column_positions(const Bitmapset *columns, const Bitmapset *among)
 {

@@ -53,7 +53,6 @@ comparison_with_inner(const SplitComparison *comparison, const void *inner)
 	return expr_operator(cond->opno, comparison->outer, inner, cond->inputcollid);
 }
 
-/* Is it an equality of any kind, which a join can hash or merge on? */
 bool
 comparison_is_equality(const SplitComparison *comparison)
 {
@@ -63,7 +62,6 @@ comparison_is_equality(const SplitComparison *comparison)
 	return op_hashjoinable(opno, type) || op_mergejoinable(opno, type);
 }
 
-/* What an operator means in the order by which "type" is sorted and grouped. */
 Relationship
 operator_relationship(Oid opno, Oid type)
 {
@@ -78,10 +76,6 @@ operator_relationship(Oid opno, Oid type)
 	return by_strategy[strategy];
 }
 
-/*
- * How the inner side stands to the outer one.  Comparisons that depend on the
- * time zone have no say: two local times can equal one instant.
- */
 Relationship
 comparison_relationship(const SplitComparison *comparison)
 {
@@ -94,7 +88,6 @@ comparison_relationship(const SplitComparison *comparison)
 	return operator_relationship(opno, exprType((Node *) comparison->inner));
 }
 
-/* The inner columns that the conditions pin to one value for each outer row. */
 Bitmapset *
 equated_columns(List *conds, const Bitmapset *inner)
 {
@@ -133,7 +126,6 @@ type_can_be_stored(Oid type)
 	return get_typtype(type) != TYPTYPE_PSEUDO;
 }
 
-/* Is it certain that equal values of this column are identical? */
 bool
 equal_means_identical(const OpColumn *column)
 {
@@ -157,7 +149,6 @@ equal_means_identical(const OpColumn *column)
 	}
 }
 
-/* The same for more types, but good for advice only. */
 bool
 has_one_variant(const OpColumn *column)
 {
@@ -172,7 +163,7 @@ has_one_variant(const OpColumn *column)
 	return OidIsValid(test) || !type_has_equality(column->paramtype);
 }
 
-/* Operators on polymorphic types do not accept a domain. */
+/* Relabel a value of a domain as its base type, since operators on polymorphic types accept no domain. */
 static Expr *
 as_base_type(const void *expr)
 {
@@ -183,7 +174,6 @@ as_base_type(const void *expr)
 	return (Expr *) makeRelabelType((Expr *) expr, base, -1, exprCollation(expr), COERCE_EXPLICIT_CAST);
 }
 
-/* The equality by which two values of one type are grouped. */
 Expr *
 expr_equals(const void *left, const void *right)
 {

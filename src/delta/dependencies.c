@@ -2,14 +2,17 @@
  * dependencies.c
  *	  The definitions that an expression reaches indirectly, and digests of them.
  *
- * A stored query names functions, operators and types by OID, and DDL can
- * change what lies behind each without touching the query.  This walk follows
- * them through operator classes, casts, default arguments, constraints and the
- * bodies of functions.  A digest is a sum over the objects that were reached.
+ * A stored query names functions, operators and types by OID, and DDL can change what lies
+ * behind each without touching the query.  This walk follows them through operator
+ * classes, casts, default arguments, constraints and the bodies of functions.
  *
- * In a body that is a string, the types of operands are unknown.  An operator
- * or a cast counts there only if each of its types is built in or was reached,
- * so that creating an unrelated type or extension changes no digest.
+ * A digest is a sum of hashes, one or more for each object that was reached.  The digests
+ * go into stored fingerprints, so what is hashed must not change between versions.
+ *
+ * The walk has two phases.  The first adds to Dependencies.definitions whatever can decide
+ * a value.  The second, in dependency_precautions.c, adds to Dependencies.precautions, and
+ * so does every function that is first reached from there. dependency_bodies.c deals with
+ * function bodies that are strings.
  */
 #include "postgres.h"
 
@@ -42,7 +45,6 @@
 
 static bool visit_node(Node *node, void *arg);
 
-/* Adds an OID to a list, and returns whether it was new there. */
 bool
 depends_first_visit(List **visited, Oid object)
 {
@@ -64,7 +66,6 @@ depends_add_string(DependencyWalk *walk, uint64 seed, const char *string)
 	*walk->digest += hash_bytes_extended((const unsigned char *) string, (int) strlen(string), seed);
 }
 
-/* Adds a catalog column of type text or pg_node_tree, and returns it, or NULL. */
 char *
 depends_add_text_column(DependencyWalk *walk, Oid object, int cache, HeapTuple row, AttrNumber attno)
 {
@@ -84,7 +85,10 @@ depends_visit_stored_tree(DependencyWalk *walk, const char *tree)
 		expr_any(stringToNode(tree), visit_node, walk);
 }
 
-/* The types of a composite type's attributes.  The catalog is read so as not to wait for a table's lock. */
+/*
+ * The types of a composite type's attributes; NIL for other types.  This reads
+ * pg_attribute rather than the relation cache, so as not to wait for a table's lock.
+ */
 static List *
 attribute_types(Oid type)
 {
@@ -162,10 +166,11 @@ depends_visit_type(DependencyWalk *walk, Oid type, bool is_built)
 void
 depends_note_clock(DependencyWalk *walk)
 {
-	/* What a domain's check reads decides no value. */
+	/* The second phase reaches only the constraints of domains, and what those read decides no value. */
 	walk->found.reads_clock |= walk->digest == &walk->found.definitions;
 }
 
+/* Like reads_clock(), but also true of the volatile functions that read the clock. */
 static bool
 is_clock_node(const Node *node)
 {
@@ -174,13 +179,12 @@ is_clock_node(const Node *node)
 	return reads_clock(node) || function == F_CLOCK_TIMESTAMP || function == F_TIMEOFDAY;
 }
 
-/* A relation that the body of a function reads. */
 void
 depends_visit_relation(DependencyWalk *walk, Oid relid)
 {
 	Relation view;
 
-	/* What a domain's check reads decides no value. */
+	/* As for the clock, what is read in the second phase decides no value. */
 	if (relid < FirstNormalObjectId || walk->digest != &walk->found.definitions || !depends_first_visit(&walk->found.reads, relid))
 		return;
 	walk->found.relations = lappend_oid(walk->found.relations, relid);
@@ -195,6 +199,10 @@ depends_visit_relation(DependencyWalk *walk, Oid relid)
 	}
 }
 
+/*
+ * If the function is an aggregate, add its initial value, and visit its support functions
+ * and sort operator.
+ */
 static void
 visit_aggregate(DependencyWalk *walk, Oid function)
 {
@@ -215,6 +223,7 @@ visit_aggregate(DependencyWalk *walk, Oid function)
 	depends_visit_operator(walk, aggregate->aggsortop);
 }
 
+/* Add the definition of a function that is not built in, and visit all that the definition uses. */
 static void
 visit_user_function(DependencyWalk *walk, HeapTuple row)
 {
@@ -238,7 +247,10 @@ visit_user_function(DependencyWalk *walk, HeapTuple row)
 	if (strstr(settings_text, "search_path=") != NULL)
 		walk->path = callees_search_path(row);
 
-	/* An extension answers for its own functions, some of which read its tables by design. */
+	/*
+	 * The body of an extension's function is trusted to be as declared.  Some read the
+	 * extension's tables by design.
+	 */
 	walk->in_body = !OidIsValid(getExtensionOfObject(ProcedureRelationId, function->oid));
 	depends_visit_stored_tree(walk, depends_add_text_column(walk, function->oid, PROCOID, row, Anum_pg_proc_prosqlbody));
 	if (walk->in_body && body[0] != '\0' && function->prolang != INTERNALlanguageId && function->prolang != ClanguageId)
@@ -247,13 +259,18 @@ visit_user_function(DependencyWalk *walk, HeapTuple row)
 	walk->in_body = outer_in_body;
 }
 
+/* Is a value of this type the name of a text search configuration or dictionary? */
 static bool
 is_text_search_name(Oid type)
 {
 	return type == REGCONFIGOID || type == REGDICTIONARYOID;
 }
 
-/* The built-in functions that use default_text_search_config are the stable ones that take or give a tsquery or tsvector. */
+/*
+ * Note whether a function uses text search.  The built-in functions that use
+ * default_text_search_config are the stable ones that take a tsquery, or return a tsquery
+ * or a tsvector, and "text @@ text".
+ */
 static void
 note_text_search(DependencyWalk *walk, const FormData_pg_proc *function)
 {
@@ -298,7 +315,7 @@ visit_sort_clauses(DependencyWalk *walk, List *clauses)
 	}
 }
 
-/* The parts of a query that PostgreSQL's walker leaves out. */
+/* Visit the parts of a query that PostgreSQL's tree walker leaves out. */
 static void
 visit_query(DependencyWalk *walk, const Query *query)
 {
@@ -318,6 +335,7 @@ visit_query(DependencyWalk *walk, const Query *query)
 	}
 }
 
+/* Visit the type and the collation of an expression, and the text search object that it may name. */
 static void
 visit_value(DependencyWalk *walk, const Node *node, bool is_built)
 {
@@ -406,6 +424,10 @@ visit_node(Node *node, void *arg)
 	return false;
 }
 
+/*
+ * Add the text search objects that are named.  If others may be chosen at run time, add
+ * all that the database has to the precautions.
+ */
 static void
 add_text_search(DependencyWalk *walk)
 {
@@ -413,6 +435,7 @@ add_text_search(DependencyWalk *walk)
 	TextSearchDigest all = {0};
 	ListCell *cell;
 
+	Assert(walk->digest == &walk->found.definitions);
 	if (!walk->uses_text_search && !walk->uses_default_configuration)
 		return;
 	if (walk->uses_default_configuration)
@@ -440,7 +463,11 @@ dependencies_find(const void *node, List *known_enums)
 	depends_visit_candidates(&walk);
 	add_text_search(&walk);
 
-	/* A type can get a cast to json later, and a digest that was zero would not tell that it has changed. */
+	/*
+	 * A type can get a cast to json later.  Make the digest nonzero now, because a
+	 * fingerprint without it would be admitted as one of version 0.1.0, and the new cast
+	 * would go unnoticed.
+	 */
 	if (walk.makes_json && walk.found.types != NIL)
 		walk.found.definitions++;
 

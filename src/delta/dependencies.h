@@ -7,29 +7,36 @@
 
 #include "nodes/pg_list.h"
 
-/* Both digests are zero for an expression that uses nothing which DDL can change. */
+/*
+ * What dependencies_find() found.  Both digests are zero for an expression that uses
+ * nothing which DDL can change.
+ */
 typedef struct Dependencies
 {
-	/* Of functions and text search objects: after a change, the same row gives other values. */
+	/*
+	 * A digest of functions, operators and text search objects.  If it changes, the same
+	 * row may give other values.
+	 */
 	uint64 definitions;
 
 	/*
-	 * Of what only decides whether there is an error, such as the constraints
-	 * of domains, and of what is only suspected to matter.  A change is worth
-	 * a rebuild, but not the pending changes of a stream.
+	 * A digest of what only decides whether there is an error, such as the constraints of
+	 * domains, and of what is only suspected to matter.  A change here is worth a rebuild,
+	 * but not the loss of a stream's pending changes.
 	 */
 	uint64 precautions;
 
-	List *types;	 /* OIDs of those that are not built in */
-	List *relations; /* OIDs of the relations whose definitions are in a digest */
-	List *reads;	 /* OIDs of the tables and views that the bodies of functions read */
-	bool reads_missing_relation;
-	bool reads_clock; /* the body of a function does */
+	List *types;				 /* OIDs of the types reached that are not built in */
+	List *relations;			 /* OIDs of the relations whose definitions are in a digest */
+	List *reads;				 /* OIDs of the tables and views that the bodies of functions read */
+	bool reads_missing_relation; /* a body names a relation that does not exist */
+	bool reads_clock;			 /* the body of a function reads the clock */
 } Dependencies;
 
 /*
- * Of a query or an expression, under the current search_path and
- * default_text_search_config.  The labels of "known_enums" are left out.
+ * Find the dependencies of a query or an expression, under the current search_path and
+ * default_text_search_config.  The labels of the types in "known_enums" are left out.
+ * Takes AccessShareLock on the views that functions read, and keeps it.
  */
 extern Dependencies dependencies_find(const void *node, List *known_enums);
 

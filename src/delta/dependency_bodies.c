@@ -1,6 +1,11 @@
 /*
  * dependency_bodies.c
  *	  Follow what the body of a function uses, where that body is a string.
+ *
+ * Such a body is not analyzed until it runs, so only the names in it are known
+ * (mentions.c), and not the types of its operands.  An operator or a cast therefore counts
+ * only if it is "plausible": each of its types is built in or was reached by the walk.
+ * That way, creating an unrelated type or extension changes no digest.
  */
 #include "postgres.h"
 
@@ -22,7 +27,10 @@
 #include "delta/dependency_walk.h"
 #include "delta/mentions.h"
 
-/* A name in FROM may be that of a CTE, which an index or a composite type happens to have too. */
+/*
+ * A name in FROM may be that of a CTE, and an index or a composite type may happen to have
+ * the same name.
+ */
 static bool
 can_be_selected_from(Oid relid)
 {
@@ -63,6 +71,7 @@ note_candidate_operators(DependencyWalk *walk, const char *name, List *schemas)
 	ReleaseSysCacheList(rows);
 }
 
+/* Visit every object that a name in a body may stand for. */
 static void
 visit_mention(DependencyWalk *walk, const BodyMention *mention)
 {
@@ -95,7 +104,7 @@ visit_mention(DependencyWalk *walk, const BodyMention *mention)
 void
 depends_visit_string_body(DependencyWalk *walk, const char *body)
 {
-	/* IN, BETWEEN, CASE, LIKE and ORDER BY use these without spelling them. */
+	/* IN, BETWEEN, CASE, LIKE and ORDER BY use these operators without naming them. */
 	static const char implied[] = "= <> < <= > >= ~~ !~~ ~~* !~~* ";
 	ListCell *cell;
 
@@ -104,7 +113,10 @@ depends_visit_string_body(DependencyWalk *walk, const char *body)
 		visit_mention(walk, lfirst(cell));
 }
 
-/* May a body that is a string use this operator or cast, which is between these two types? */
+/*
+ * May a string body use this operator or cast between two types?  If both types are built
+ * in, it counts unless it belongs to an extension.
+ */
 static bool
 is_plausible(const DependencyWalk *walk, Oid catalog, Oid object, Oid first, Oid second)
 {
@@ -128,7 +140,10 @@ visit_candidate_operators(DependencyWalk *walk)
 	}
 }
 
-/* A string body finds its casts when it runs, and to_json() finds those of users' types to json. */
+/*
+ * Visit the users' casts that may be looked up at run time: by a string body, or by
+ * to_json() and its kin, which use a type's cast to json.
+ */
 static void
 visit_run_time_casts(DependencyWalk *walk)
 {
@@ -155,7 +170,10 @@ visit_run_time_casts(DependencyWalk *walk)
 	table_close(catalog, AccessShareLock);
 }
 
-/* Each operator or cast can lead to a function, and that to types which make others plausible. */
+/*
+ * An operator or a cast leads to a function, whose types can make others plausible.  So
+ * repeat until none is new.
+ */
 void
 depends_visit_candidates(DependencyWalk *walk)
 {

@@ -1,6 +1,9 @@
 /*
  * dependency_precautions.c
  *	  Digest the definitions of the types and collations that a walk has reached.
+ *
+ * This is the second phase of the walk in dependencies.c.  All that it adds goes to
+ * Dependencies.precautions.
  */
 #include "postgres.h"
 
@@ -35,6 +38,7 @@ add_domain_constraints(DependencyWalk *walk, Oid domain)
 	table_close(catalog, AccessShareLock);
 }
 
+/* Add the name, type, typmod and collation of each attribute of a composite type. */
 static void
 add_attributes(DependencyWalk *walk, Oid type)
 {
@@ -65,10 +69,11 @@ add_labels(DependencyWalk *walk, Oid type)
 	ReleaseSysCacheList(rows);
 }
 
-/* A domain's constraints can add to the list while it is walked. */
+/* The list can grow during the loop, since a domain's constraints may build values of further types. */
 void
 depends_add_built_types(DependencyWalk *walk, List *known_enums)
 {
+	Assert(walk->digest == &walk->found.precautions);
 	for (int i = 0; i < list_length(walk->built_types); i++)
 	{
 		Oid type = list_nth_oid(walk->built_types, i);
@@ -86,12 +91,12 @@ depends_add_built_types(DependencyWalk *walk, List *known_enums)
 	}
 }
 
-/* ALTER COLLATION ... REFRESH VERSION says that the library now orders strings differently. */
 void
 depends_add_collation_versions(DependencyWalk *walk)
 {
 	ListCell *cell;
 
+	Assert(walk->digest == &walk->found.precautions);
 	foreach(cell, walk->collations)
 	{
 		HeapTuple row = SearchSysCacheCopy1(COLLOID, ObjectIdGetDatum(lfirst_oid(cell)));

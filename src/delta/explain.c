@@ -11,9 +11,10 @@
 typedef struct Explanation
 {
 	List *steps;
-	Bitmapset *shown; /* operator numbers */
+	Bitmapset *shown; /* numbers of the operators that have a step already */
 } Explanation;
 
+/* Join a list of String nodes.  Returns NULL for an empty list. */
 static char *
 joined(List *strings, const char *separator)
 {
@@ -25,7 +26,10 @@ joined(List *strings, const char *separator)
 	return strings == NIL ? NULL : text->data;
 }
 
-/* An operator answers for the inputs that are its own machinery, and are not shown. */
+/*
+ * Fill in what the dry run found for an operator, and for those of its inputs that get no
+ * step of their own.
+ */
 static void
 describe_reads(DeltaStep *step, const Op *op, List *hidden_inputs)
 {
@@ -43,6 +47,10 @@ describe_reads(DeltaStep *step, const Op *op, List *hidden_inputs)
 	step->missing_index = joined(indexes, "\n");
 }
 
+/*
+ * Add the steps of an operator and its inputs.  Below the root, projections that compute
+ * nothing are left out.
+ */
 static void
 explain_operator(Explanation *explanation, const Op *op, int depth)
 {

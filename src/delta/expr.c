@@ -1,6 +1,6 @@
 /*
  * expr.c
- *	  Expressions over the columns of operators.
+ *	  Build expressions and lists of conditions over the columns of operators.
  */
 #include "postgres.h"
 
@@ -13,6 +13,11 @@
 
 #include "delta/expr.h"
 
+/*
+ * The parser's hook for $n.  It gives a Param of the argument's type, which
+ * fill_placeholder() replaces once parse analysis is over, so that the analysis cannot
+ * alter the arguments.
+ */
 static Node *
 make_placeholder(ParseState *pstate, ParamRef *reference)
 {
@@ -30,7 +35,6 @@ fill_placeholder(Node *node, int depth, void *arguments)
 	return NULL;
 }
 
-/* Parse an expression of our own, in which $n stands for an argument. */
 Expr *
 expr_from_sql(const char *template, List *arguments)
 {
@@ -47,7 +51,6 @@ expr_from_sql(const char *template, List *arguments)
 	return expr_rewrite(expr, fill_placeholder, arguments);
 }
 
-/* "$1, $2, ..." */
 char *
 placeholders(int count)
 {
@@ -71,7 +74,6 @@ expr_null_like(const void *expr)
 	return (Expr *) makeNullConst(exprType(expr), -1, exprCollation(expr));
 }
 
-/* Tests the value itself, where IS NULL would test a row's fields. */
 Expr *
 expr_null_test(const void *expr, NullTestType test)
 {
@@ -90,7 +92,6 @@ expr_operator(Oid opno, const void *left, const void *right, Oid collation)
 						 InvalidOid, collation);
 }
 
-/* "value" where the condition holds, else NULL.  It is evaluated only there. */
 Expr *
 expr_when(const void *condition, const void *value)
 {
@@ -130,7 +131,6 @@ expr_strip_relabel(const void *expr)
 	return (Expr *) expr;
 }
 
-/* The operands of nested ANDs or lists, less any that is just TRUE. */
 List *
 expr_conjuncts(const void *condition)
 {
@@ -149,7 +149,6 @@ expr_conjuncts(const void *condition)
 	return conjuncts;
 }
 
-/* The conditions that use only "columns".  "others" gets the rest. */
 List *
 conds_within(List *conds, const Bitmapset *columns, List **others)
 {

@@ -2,12 +2,17 @@
  * fingerprint.c
  *	  A digest of all that a plan's stored rows depend on, other than data.
  *
- * A new enum label changes no value that exists.  So labels are summed on top
- * of the rest, and the newest can be taken off again to compare.
+ * Fingerprints are stored, and one that differs causes a rebuild or makes a stream stale.
+ * So what is hashed here, and in which order, must not change between versions.  A
+ * fingerprint is the sum of three parts:
  *
- * The digests of dependencies.c are summed on top too.  Version 0.1.0 stored
- * fingerprints without them, which are admitted until the next refresh stores
- * the whole.  So what this file digests itself must keep its value.
+ * - A chained hash of the query tree, the functions and types that it uses, the operators'
+ *   names and the types in the state tables.
+ * - A hash for each label of the enums that the query may turn into text.  A new label
+ *   changes no existing value, so delta_plan_admits() subtracts the newest labels again to
+ *   compare.
+ * - The digest of dependencies.c.  Version 0.1.0 stored fingerprints without this part.
+ *   Those are admitted until the next refresh stores the whole.
  */
 #include "postgres.h"
 
@@ -39,7 +44,7 @@
 #include "delta/state_table.h"
 #include "delta/check_query.h"
 
-/* Raise this when the same plan would store something else than before. */
+/* Raise this when the same plan would store something else than before.  Every fingerprint then changes. */
 #define STATE_FORMAT 1
 
 typedef struct EnumLabelHash
@@ -51,12 +56,12 @@ typedef struct EnumLabelHash
 typedef struct FingerprintState
 {
 	DeltaProgram *program;
-	uint64 value;
-	List *functions; /* already added */
-	List *types;
+	uint64 value;	   /* the chained hash so far */
+	List *functions;   /* OIDs of the users' functions that are already in it */
+	List *types;	   /* OIDs of the types met that are not built in */
 	bool reads_labels; /* something may turn an enum into text, or back */
 	bool lists_labels; /* something may ask which labels there are */
-	List *labels;
+	List *labels;	   /* EnumLabelHash */
 } FingerprintState;
 
 static bool add_node(Node *node, void *arg);
@@ -74,7 +79,7 @@ add_string(FingerprintState *digest, const char *string)
 	digest->value = hash_bytes_extended((const unsigned char *) string, strlen(string), digest->value);
 }
 
-/* Of a catalog column of variable length. */
+/* Add a column of variable length from a row of a system cache. */
 static void
 add_attribute(FingerprintState *digest, int cache, HeapTuple row, AttrNumber attno)
 {
@@ -84,6 +89,7 @@ add_attribute(FingerprintState *digest, int cache, HeapTuple row, AttrNumber att
 	add_number(digest, isnull ? 0 : datum_image_hash(value, false, -1));
 }
 
+/* Add a function's definition, and those of the functions that its body may call. */
 static void
 add_function_body(FingerprintState *digest, Oid function)
 {
@@ -124,6 +130,10 @@ add_initial_values(FingerprintState *digest, Oid aggregate)
 	ReleaseSysCache(row);
 }
 
+/*
+ * Add a function's OID each time, and its definition the first time if it is not built in.
+ * Returns false.
+ */
 static bool
 add_function(Oid function, void *arg)
 {
@@ -152,7 +162,11 @@ note_type(FingerprintState *digest, Oid type)
 		digest->types = list_append_unique_oid(digest->types, type);
 }
 
-/* The planner puts their expressions in, so the query lacks them, and they can change with no rewrite. */
+/*
+ * Add the expressions of the virtual generated columns that a query reads.  Only the
+ * planner puts those in, so the query tree lacks them, and they can change without a
+ * rewrite of the table.
+ */
 static void
 add_virtual_columns(FingerprintState *digest, Query *query, RangeTblEntry *entry)
 {
@@ -219,7 +233,10 @@ add_fields(FingerprintState *digest, Oid type)
 	ReleaseTupleDesc(desc);
 }
 
-/* The list grows by the parts of each type as it is walked. */
+/*
+ * Add the fields of composite types, and collect enum labels.  The list grows by each
+ * type's parts meanwhile.
+ */
 static void
 add_types(FingerprintState *digest)
 {
@@ -238,7 +255,10 @@ add_types(FingerprintState *digest)
 	}
 }
 
-/* Constraints shape the operators, so this notices when one that matters comes or goes. */
+/*
+ * Add the shape of the plan.  Unique constraints decide which operators are used, so the
+ * fingerprint changes when a constraint that matters is added or dropped.
+ */
 static void
 add_operators(FingerprintState *digest)
 {
@@ -262,7 +282,10 @@ newest_first(const ListCell *a, const ListCell *b)
 	return oid_cmp(&((const EnumLabelHash *) lfirst(b))->oid, &((const EnumLabelHash *) lfirst(a))->oid);
 }
 
-/* A join lists every column of its sides, used or not, and that changes as one is dropped. */
+/*
+ * Cut a join's alias list to its merged columns.  The list has every column of both sides,
+ * used or not, and so would change when an unrelated column is dropped.
+ */
 static bool
 trim_join_aliases(Node *node, void *arg)
 {
@@ -273,7 +296,10 @@ trim_join_aliases(Node *node, void *arg)
 	return false;
 }
 
-/* Whose privileges are checked decides no row, and a stream should outlast a change of owner. */
+/*
+ * Remove the checkAsUser fields from a node string, in place.  Whose privileges are
+ * checked decides no row, and a stream should outlast a change of owner.
+ */
 static char *
 without_owners(char *tree)
 {
@@ -289,6 +315,7 @@ without_owners(char *tree)
 	return tree;
 }
 
+/* Add what dependencies.c finds.  "known_types" are the types that this file has already dealt with. */
 static void
 add_dependencies(DeltaPlan *plan, List *known_types)
 {
@@ -314,6 +341,7 @@ fingerprint_plan(DeltaPlan *plan)
 	Query *query = copyObject(plan->program->query);
 	ListCell *cell;
 
+	Assert(plan->incremental == (plan->program->operators != NIL));
 	expr_any(query, trim_join_aliases, NULL);
 	add_string(&digest, without_owners(nodeToString(query)));
 	expr_any(query, add_node, &digest);
@@ -324,10 +352,16 @@ fingerprint_plan(DeltaPlan *plan)
 	foreach(cell, digest.labels)
 		plan->fingerprint += ((const EnumLabelHash *) lfirst(cell))->hash;
 	list_sort(digest.labels, newest_first);
+
+	/*
+	 * A query that lists an enum's labels gives another result with a new label, so none
+	 * may be subtracted.
+	 */
 	plan->labels = digest.lists_labels ? NIL : digest.labels;
 	add_dependencies(plan, digest.types);
 }
 
+/* Is "then" equal to "now" less the hashes of some number of the newest labels, which may be none? */
 static bool
 differs_by_new_labels(const DeltaPlan *plan, uint64 now, uint64 then)
 {

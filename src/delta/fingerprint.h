@@ -7,7 +7,11 @@
 
 #include "delta/program.h"
 
-/* Also has the program listen for changes to the relations that went into it. */
+/*
+ * Set the plan's fingerprint, its precautions and its fields on what functions read, once
+ * its operators are final.  Also has the program watch the relations and types that went
+ * into those.
+ */
 extern void fingerprint_plan(DeltaPlan *plan);
 
 #endif

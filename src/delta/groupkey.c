@@ -25,7 +25,6 @@ group_key_create(const DeltaProgram *program, const Bitmapset *columns)
 	return key;
 }
 
-/* The result points into the row. */
 KeyValues
 group_key_extract(const GroupKey *key, const int *positions, const Datum *values, const bool *nulls)
 {
@@ -53,7 +52,7 @@ group_key_copy(const GroupKey *key, KeyValues from)
 	return result;
 }
 
-/* These have no hash function, but their equal values are identical. */
+/* These types have no hash function, but their equal values have the same image. */
 static bool
 hashes_by_image(Oid type)
 {
@@ -61,7 +60,6 @@ hashes_by_image(Oid type)
 	return type == MONEYOID || type == BITOID || type == VARBITOID || type == TSVECTOROID;
 }
 
-/* With nothing to hash, finding a group would mean trying them all. */
 bool
 group_key_can_hash(const GroupKey *key)
 {
@@ -71,6 +69,7 @@ group_key_can_hash(const GroupKey *key)
 	return key->count == 0;
 }
 
+/* Hash the value of column i.  All values of a type that cannot be hashed get the same number. */
 static uint64
 hash_value(const GroupKey *key, int i, Datum value)
 {
@@ -93,7 +92,7 @@ group_key_hash(const GroupKey *key, KeyValues values)
 	for (int i = 0; i < key->count; i++)
 		hash = hash_combine64(hash, values.nulls[i] ? 0 : hash_value(key, i, values.values[i]));
 
-	/* Stores use the upper half alone, so every bit must count there. */
+	/* stored_output.c uses only the upper half of the hash, so mix every bit into that half. */
 	return (int64) hash_bytes_extended((const unsigned char *) &hash, sizeof(hash), 0);
 }
 

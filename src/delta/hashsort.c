@@ -62,12 +62,14 @@ begin_tuplesort(HashSort *sort)
 									  nulls_first, work_mem, NULL, TUPLESORT_NONE);
 }
 
+/* Move the held rows into a tuplesort, which takes all further rows too. */
 static void
 spill(HashSort *sort)
 {
 	HeldRows *held = &sort->held;
 	MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(sort));
 
+	Assert(sort->sort == NULL);
 	begin_tuplesort(sort);
 	for (HeldRow *row = held->rows; row < held->rows + held->count; row++)
 		add_to_tuplesort(sort, row->hash, row->values, held_nulls(held, row), row->weight);
@@ -78,6 +80,7 @@ spill(HashSort *sort)
 void
 hashsort_add(HashSort *sort, int64 hash, const Datum *values, const bool *nulls, int64 weight)
 {
+	Assert(!sort->sorted);
 	if (sort->sort != NULL)
 	{
 		add_to_tuplesort(sort, hash, values, nulls, weight);

@@ -39,6 +39,7 @@ compare_rows(const HeldRow *a, const HeldRow *b)
 void
 held_init(HeldRows *held, TupleDesc desc, int ncolumns)
 {
+	Assert(ncolumns >= 0 && ncolumns <= desc->natts);
 	*held = (HeldRows){.desc = desc, .ncolumns = ncolumns, .parent = CurrentMemoryContext};
 }
 
@@ -58,9 +59,11 @@ held_reuse(HeldRows *held)
 		held_clear(held);
 }
 
+/* Allocate from the newest piece, or start another.  A large value gets a chunk of its own. */
 static void *
 allocate_bytes(HeldRows *held, Size size)
 {
+	Assert(held->memory != NULL);
 	size = MAXALIGN(size);
 	held->bytes += size;
 	if (size > PIECE_BYTES / 4)
@@ -75,6 +78,7 @@ allocate_bytes(HeldRows *held, Size size)
 	return held->free - size;
 }
 
+/* Copy a value that is passed by reference, and flatten it if it is expanded.  "length" is its typlen. */
 static Datum
 copy_value(HeldRows *held, Datum value, int length)
 {
@@ -107,6 +111,7 @@ new_row(HeldRows *held)
 		held->capacity *= 2;
 		held->rows = repalloc(held->rows, held->capacity * sizeof(HeldRow));
 	}
+	Assert(held->count < held->capacity);
 	return &held->rows[held->count++];
 }
 

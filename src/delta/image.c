@@ -1,6 +1,10 @@
 /*
  * image.c
  *	  The binary image of a row: what decides whether two rows are the same.
+ *
+ * An image has, for each column that is not dropped, a byte that says whether the value is
+ * NULL, and then the value's bytes if it is not.  A value of variable length is detoasted,
+ * and preceded by its length.
  */
 #include "postgres.h"
 
@@ -66,8 +70,9 @@ append_composite_array(StringInfo image, Datum value)
 }
 
 /*
- * A composite value's own bytes will not do: its fields may be compressed in
- * one copy and not in another, and its header names a process's record type.
+ * Append a composite value, or an array of those, field by field.  Returns false for any
+ * other type.  The value's own bytes will not do: its fields may be compressed in one copy
+ * and not in another, and its header can have a typmod that only one process knows.
  */
 static bool
 append_if_composite(StringInfo image, Oid type, Datum value)
@@ -84,6 +89,10 @@ append_if_composite(StringInfo image, Oid type, Datum value)
 	return true;
 }
 
+/*
+ * Composite types and their arrays are always aligned as doubles, which spares most values
+ * a catalog lookup.
+ */
 static void
 append_value(StringInfo image, const FormData_pg_attribute *column, Datum value)
 {
@@ -127,6 +136,7 @@ void
 image_of_row(StringInfo image, TupleDesc desc, int ncolumns,
 			 const Datum *values, const bool *nulls)
 {
+	Assert(ncolumns <= desc->natts);
 	resetStringInfo(image);
 	append_columns(image, desc, ncolumns, values, nulls);
 }
@@ -143,19 +153,21 @@ image_hash(const StringInfoData *image)
 	return (int64) hash_bytes_extended((const unsigned char *) image->data, image->len, 0);
 }
 
-/* A value that is passed by value may come with or without its sign extended. */
+/* The bits that count of a datum that is passed by value, whose sign may or may not have been extended. */
 static inline uint64
 significant_bits(const FormData_pg_attribute *column, Datum value)
 {
+	Assert(column->attbyval && column->attlen > 0 && column->attlen <= (int) sizeof(uint64));
 	return (uint64) value << (BITS_PER_BYTE * (sizeof(uint64) - column->attlen));
 }
 
-/* Bytes that stand for the image of a value that is passed by reference. */
+/* Bytes that stand for the image of a value that is passed by reference, if possible without a copy. */
 static inline StringInfoData
 bytes_of(const FormData_pg_attribute *column, Datum value)
 {
 	StringInfoData bytes = {.data = DatumGetPointer(value), .len = column->attlen};
 
+	Assert(!column->attbyval);
 	if (column->attlen == -1 && column->attalign != TYPALIGN_DOUBLE)
 	{
 		if (VARATT_IS_EXTERNAL(bytes.data) || VARATT_IS_COMPRESSED(bytes.data))
@@ -254,6 +266,7 @@ append_arguments(StringInfo image, FunctionCallInfo fcinfo)
 	append_columns(image, argument_types(fcinfo), count, values, nulls);
 }
 
+/* SQL: row_hash(VARIADIC "any"), the hash of the image of the arguments. */
 Datum
 dt_row_hash(PG_FUNCTION_ARGS)
 {
@@ -267,6 +280,7 @@ dt_row_hash(PG_FUNCTION_ARGS)
 	PG_RETURN_INT64(hash);
 }
 
+/* SQL: row_image(VARIADIC "any"), the image of the arguments as a bytea. */
 Datum
 dt_row_image(PG_FUNCTION_ARGS)
 {

@@ -9,6 +9,7 @@
 
 #include "delta/invalidation.h"
 
+/* Every program that exists in this process. */
 static dlist_head programs = DLIST_STATIC_INIT(programs);
 
 static void
@@ -25,13 +26,18 @@ relation_changed(Datum arg, Oid relid)
 	}
 }
 
+/* A change in any of the other catalogs counts for every program. */
 static void
 catalog_changed(Datum arg, int cache, uint32 hash)
 {
 	relation_changed(arg, InvalidOid);
 }
 
-/* Every new table, even a temporary one, has a new type, so most of these concern no program. */
+/*
+ * Every new table, even a temporary one, has a new row type, so most of these calls
+ * concern no program.  They do concern a program that awaits a relation, since the new
+ * table may be that relation.
+ */
 static void
 type_changed(Datum arg, int cache, uint32 hash)
 {
@@ -52,7 +58,6 @@ unlink_program(void *program)
 	dlist_delete(&((DeltaProgram *) program)->link);
 }
 
-/* From now until its memory goes, count the catalog changes that may concern a program. */
 void
 invalidation_begin(DeltaProgram *program)
 {

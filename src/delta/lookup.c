@@ -1,14 +1,23 @@
 /*
  * lookup.c
  *	  Ask an operator for the rows that match some other rows.
+ *
+ * lookup_not_distinct() cannot use IS NOT DISTINCT FROM, which no index serves.  It
+ * divides the probe by its "null patterns", the sets of columns that are NULL in a row.
+ * For each pattern it makes a lookup with IS NULL for those columns and equalities for the
+ * others.
  */
 #include "postgres.h"
 
 #include "delta/operator.h"
 
-/* How many columns of a probe with NULLs get separate statements for NULL and the rest. */
+/*
+ * The number of patterns can double with each nullable column, so the probe is divided by
+ * only this many.  Further nullable columns are compared by not_distinct_conds().
+ */
 #define MAX_SPLIT_COLUMNS 2
 
+/* An ExprRule that turns each of "columns" into the same column of the probe. */
 static Node *
 to_probe(Node *node, int depth, void *columns)
 {
@@ -21,6 +30,7 @@ to_probe(Node *node, int depth, void *columns)
 	return (Node *) column;
 }
 
+/* Does the condition have a form that RowLookup.conds allows, for this target? */
 static bool
 is_lookup_cond(const Node *cond, const Op *target)
 {
@@ -33,7 +43,6 @@ is_lookup_cond(const Node *cond, const Op *target)
 	return comparison_split(cond, target->columns, &comparison) && columns_of(comparison.outer) == NULL;
 }
 
-/* The same probe, with those of "conds" that concern the target alone. */
 RowLookup *
 lookup_narrow(const RowLookup *lookup, List *conds, const Op *target)
 {
@@ -52,12 +61,12 @@ lookup_narrow(const RowLookup *lookup, List *conds, const Op *target)
 	return narrowed;
 }
 
-/* "conds" are on the columns of the probe and of the target, which has none in common. */
 RowLookup *
 lookup_create(Rel *probe, List *conds, const Op *target)
 {
 	RowLookup lookup = {.probe = probe};
 
+	Assert(!bms_overlap(probe->columns, target->columns));
 	return lookup_narrow(&lookup, expr_rewrite(conds, to_probe, probe->columns), target);
 }
 
@@ -71,7 +80,6 @@ split(const void *cond)
 	return comparison;
 }
 
-/* The side of a lookup's condition that is on the rows looked for. */
 Expr *
 lookup_target(const void *cond)
 {
@@ -89,10 +97,6 @@ lookup_is_equality(const void *cond)
 	return comparison_is_equality(&comparison);
 }
 
-/*
- * The lookup, if lookup_restrict() can apply some of it.  For any other, an
- * operator had better give all its rows as SQL, which the planner may narrow.
- */
 const RowLookup *
 lookup_if_applicable(const RowLookup *lookup)
 {
@@ -104,14 +108,13 @@ lookup_if_applicable(const RowLookup *lookup)
 	return NULL;
 }
 
-/* The part of a lookup by which one input's rows can be fetched, or NULL. */
 const RowLookup *
 lookup_for_input(const RowLookup *lookup, const Op *input)
 {
 	return lookup != NULL ? lookup_if_applicable(lookup_narrow(lookup, lookup->conds, input)) : NULL;
 }
 
-/* The probe as an item of FROM, its columns under the names that "conds" use. */
+/* Write the probe as an item of FROM, with its columns under the names that "conds" use for them. */
 static char *
 probe_item(DeltaRun *run, const RowLookup *lookup, List *conds)
 {
@@ -123,11 +126,6 @@ probe_item(DeltaRun *run, const RowLookup *lookup, List *conds)
 	return psprintf("(SELECT %s FROM %s) AS %s", list->data, lookup->probe->from, rel_new_alias(run));
 }
 
-/*
- * Drop rows that do not match.  The planner can drive a semi-join from the
- * probe only by equalities, so other conditions count only when the probe is
- * one row and can simply be joined.
- */
 Rel *
 lookup_restrict(DeltaRun *run, Rel *rows, const RowLookup *lookup)
 {
@@ -136,6 +134,7 @@ lookup_restrict(DeltaRun *run, Rel *rows, const RowLookup *lookup)
 
 	if (rows == NULL || lookup == NULL)
 		return rows;
+	Assert(lookup->conds != NIL);
 	if (lookup->single)
 	{
 		Rel probe = {.from = probe_item(run, lookup, lookup->conds), .relations = 1};
@@ -171,6 +170,7 @@ null_pairs(const Rel *probe, List *pairs)
 	return found;
 }
 
+/* The positions in "pairs" whose column is NULL in any row of the probe.  A dry run finds none. */
 static Bitmapset *
 nullable_pairs(const Rel *probe, List *pairs)
 {
@@ -182,7 +182,7 @@ nullable_pairs(const Rel *probe, List *pairs)
 	return nullable;
 }
 
-/* The distinct ways in which the probe's rows have NULLs among "split". */
+/* The distinct null patterns of the probe's rows, counting only the positions in "split". */
 static List *
 null_patterns(const Rel *probe, List *pairs, const Bitmapset *split)
 {
@@ -206,7 +206,7 @@ null_patterns(const Rel *probe, List *pairs, const Bitmapset *split)
 	return patterns;
 }
 
-/* Equalities that hold for two NULLs as well.  A join can hash on them, but no index serves. */
+/* Equalities that also hold for two NULLs.  A join can hash on them, but no index serves them. */
 static List *
 not_distinct_conds(Expr *left, Expr *right)
 {
@@ -218,6 +218,10 @@ not_distinct_conds(Expr *left, Expr *right)
 	return conds;
 }
 
+/*
+ * Look up the probe's rows of one null pattern.  "unsplit" has the positions of the
+ * nullable pairs by which the probe was not divided.
+ */
 static Rel *
 lookup_pattern(Op *op, DeltaRun *run, Rel *probe, List *pairs, const Bitmapset *pattern, const Bitmapset *unsplit)
 {
@@ -244,11 +248,6 @@ lookup_pattern(Op *op, DeltaRun *run, Rel *probe, List *pairs, const Bitmapset *
 	return lookup_restrict(run, op_rows(op, run, &lookup), &lookup);
 }
 
-/*
- * Exactly the rows that agree with some row of a materialized probe, where
- * NULL agrees with NULL.  Each pair binds a column of the probe to an
- * expression on the operator.  IS NOT DISTINCT FROM would use no index.
- */
 Rel *
 lookup_not_distinct(Op *op, DeltaRun *run, Rel *probe, List *pairs)
 {
@@ -262,6 +261,7 @@ lookup_not_distinct(Op *op, DeltaRun *run, Rel *probe, List *pairs)
 	if (pairs == NIL)
 		return op_rows(op, run, NULL);
 
+	Assert(probe->set != NULL || run->mode == RUN_DRY);
 	unsplit = nullable_pairs(probe, pairs);
 	foreach_column(position, unsplit)
 		if (bms_num_members(split) < MAX_SPLIT_COLUMNS)
@@ -273,7 +273,6 @@ lookup_not_distinct(Op *op, DeltaRun *run, Rel *probe, List *pairs)
 	return rel_union(run, parts, op->columns);
 }
 
-/* Exactly the rows of the groups whose keys the probe holds. */
 Rel *
 lookup_groups(Op *op, DeltaRun *run, Rel *probe, const Bitmapset *keys)
 {

@@ -2,10 +2,15 @@
  * mentions.c
  *	  Split the text of a function's body into the names that it mentions.
  *
- * PostgreSQL records nothing of what such a body uses, and cannot analyse it
- * without running it.  This scanner knows just enough of SQL to tell the names
- * of tables from those of columns and variables.  It reads string literals
- * too, since they may be run or cast to the name of an object.
+ * PostgreSQL records nothing of what such a body uses, and cannot analyze it without
+ * running it.  This scanner knows just enough of SQL to tell the names of tables from
+ * those of columns and variables.  It reads string literals too, since they may be
+ * executed, or cast to the name of an object.
+ *
+ * What it finds goes into stored fingerprints, and two other scanners would find something
+ * else. callees.c looks inside comments, which this one skips outside literals.
+ * query/sql_tokens.c makes one unescaped token of a literal, whereas this one scans a
+ * literal in place, as one more level of nesting, and drops the tags of dollar quotes.
  */
 #include "postgres.h"
 
@@ -20,26 +25,26 @@
 /* What is known inside one pair of parentheses or quotes. */
 typedef struct ScannerLevel
 {
-	bool is_literal;
+	bool is_literal;	   /* this level was opened by a quote */
 	bool has_escapes;	   /* a literal that begins with E */
 	bool is_query;		   /* FROM begins a list of tables here, unlike in extract() or in prose */
-	bool in_from;		   /* so a comma is followed by another table */
+	bool in_from;		   /* inside that list, where a table follows each comma */
 	bool expects_relation; /* the next name is that of a table */
-	BodyMention *call;	   /* whose arguments these are; or NULL */
+	BodyMention *call;	   /* the call whose arguments these are; or NULL */
 } ScannerLevel;
 
 typedef struct MentionScanner
 {
-	const char *at;
+	const char *at;		  /* the next byte to read */
 	const char *previous; /* the last token if it was a name, or else "" */
-	const char *schema;	  /* of the operator that follows, in OPERATOR(schema.+) */
-	List *levels;		  /* innermost last */
-	int literal;		  /* the position of the literal among them, or 0 */
+	const char *schema;	  /* the schema in OPERATOR(schema.+), before its operator */
+	List *levels;		  /* ScannerLevel, innermost last */
+	int literal;		  /* position of the open literal in "levels"; 0 if none */
 	List *mentions;
 	BodyMention *call; /* the last token, if it was a name before a parenthesis; or NULL */
 } MentionScanner;
 
-/* "words" begins and ends with a space. */
+/* Is the name one of "words", each of which has a space before and after it? */
 static bool
 is_one_of(const char *name, const char *words)
 {
@@ -98,7 +103,7 @@ word_length(const char *at)
 	return length;
 }
 
-/* NULL if no identifier begins there. */
+/* Read an identifier, quoted or not.  Returns NULL, without advancing, if none begins here. */
 static char *
 read_identifier(MentionScanner *scanner)
 {
@@ -116,7 +121,10 @@ read_identifier(MentionScanner *scanner)
 	return length > 0 ? downcase_truncate_identifier(start, (int) length, false) : NULL;
 }
 
-/* Returns whether the word is one that shapes the FROM clause. */
+/*
+ * If the word is a keyword that begins, continues or ends a FROM clause, update the level
+ * and return true.
+ */
 static bool
 follow_keyword(ScannerLevel *level, const char *word, const char *previous)
 {
@@ -131,7 +139,7 @@ follow_keyword(ScannerLevel *level, const char *word, const char *previous)
 	return true;
 }
 
-/* Returns false if no name, qualified or not, begins there. */
+/* Scan a name with its qualifiers.  Returns false if none begins here. */
 static bool
 scan_name(MentionScanner *scanner)
 {
@@ -189,6 +197,7 @@ scan_operator(MentionScanner *scanner)
 	scanner->at += length;
 }
 
+/* Scan a single quote, which opens a literal, is doubled inside one, or closes it with all levels in it. */
 static void
 scan_quote(MentionScanner *scanner)
 {
@@ -214,6 +223,7 @@ scan_punctuation(MentionScanner *scanner)
 	bool expected_relation = level->expects_relation;
 	char byte = *scanner->at++;
 
+	Assert(scanner->literal < list_length(scanner->levels));
 	level->expects_relation = byte == ',' && level->in_from;
 	if (byte == '(')
 		open_level(scanner, (ScannerLevel){.expects_relation = expected_relation,

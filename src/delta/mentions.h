@@ -15,19 +15,20 @@ typedef enum MentionKind
 	MENTION_OPERATOR
 } MentionKind;
 
+/* One name or operator in a body, with what its place suggests that it is. */
 typedef struct BodyMention
 {
 	MentionKind kind;
-	const char *qualifier; /* or NULL */
-	const char *name;
-	bool in_literal;
-	bool has_several_arguments; /* of a call */
+	const char *qualifier;		/* the name before the last dot; or NULL */
+	const char *name;			/* without quotes; in lower case if it had none */
+	bool in_literal;			/* it stands inside a string literal */
+	bool has_several_arguments; /* for a call: there is a comma in its parentheses */
 } BodyMention;
 
-/* The Mentions in SQL or PL/pgSQL, or in the SQL that another language has in it.  Accepts any text. */
+/* Return the BodyMentions in SQL or PL/pgSQL, or in the SQL inside another language.  Accepts any text. */
 extern List *mentions_in(const char *text);
 
-/* Is it a built-in function or keyword that reads the clock, outside any literal? */
+/* Is this a built-in function or keyword that reads the clock, outside any literal? */
 extern bool mention_is_clock(const BodyMention *mention);
 
 #endif

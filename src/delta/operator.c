@@ -1,6 +1,6 @@
 /*
  * operator.c
- *	  What all operators have in common.
+ *	  What all operators have in common: making, numbering and pruning them.
  */
 #include "postgres.h"
 
@@ -14,6 +14,9 @@ op_new(DeltaProgram *program, const OpMethods *methods, Size size, List *inputs)
 	Op *op = palloc0(size);
 	ListCell *cell;
 
+	Assert(size >= sizeof(Op));
+	Assert(CurrentMemoryContext == program->context);
+	Assert(program->operators == NIL);
 	op->methods = methods;
 	op->program = program;
 	op->inputs = inputs;
@@ -29,10 +32,10 @@ op_share(Op *op)
 	return op;
 }
 
-/* Ask an input for those of "columns" that it has. */
 void
 op_demand(Op *input, const Bitmapset *columns)
 {
+	Assert(input->number > 0);
 	input->demanded = bms_add_members(input->demanded, bms_intersect(columns, input->columns));
 }
 
@@ -56,7 +59,6 @@ op_is_unique_on(const Op *op, const Bitmapset *columns)
 	return false;
 }
 
-/* The unique keys of an operator that has one row for each group. */
 List *
 unique_by_group(const DeltaProgram *program, const Bitmapset *keys)
 {
@@ -66,28 +68,34 @@ unique_by_group(const DeltaProgram *program, const Bitmapset *keys)
 Rel *
 op_rows(Op *op, DeltaRun *run, const RowLookup *lookup)
 {
+	Rel *rows;
+
+	Assert(op->number > 0);
 	check_stack_depth();
-	return op->methods->rows(op, run, lookup);
+	rows = op->methods->rows(op, run, lookup);
+	Assert(rows == NULL || rows->weight == NULL);
+	return rows;
 }
 
-/* An input's changes, perhaps as SQL for a linear operator to build on. */
 Rel *
 op_delta(Op *op, DeltaRun *run)
 {
+	Assert(run->mode != RUN_REBUILD);
+	Assert(op->number > 0 && op->number <= run->current->number);
 	return run->deltas[op->number];
 }
 
-/* An input's changes, worked out and consolidated. */
 Rel *
 op_changes(Op *op, DeltaRun *run)
 {
-	Rel *changes = rel_sum(run, list_make1(run->deltas[op->number]), op->columns);
+	Rel *changes = rel_sum(run, list_make1(op_delta(op, run)), op->columns);
 
 	rel_keep(run, changes);
 	run->deltas[op->number] = changes;
 	return changes;
 }
 
+/* Append an operator to program->operators, after all of its inputs. */
 static void
 number_operators(Op *op)
 {
@@ -105,12 +113,16 @@ number_operators(Op *op)
 		refuse(program, "the query is too complex: it needs more than %d operators", MAX_OPERATORS);
 }
 
-/* Order the operators that the root needs, and cut each to the columns that are used. */
 void
 operators_prepare(DeltaProgram *program)
 {
 	number_operators(program->root);
 	op_demand(program->root, program->root->columns);
+
+	/*
+	 * Go from the root down, so that all consumers of an operator have made their demands
+	 * before it is pruned.
+	 */
 	for (int i = list_length(program->operators) - 1; i >= 0; i--)
 	{
 		Op *op = list_nth(program->operators, i);

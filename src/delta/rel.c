@@ -2,8 +2,9 @@
  * rel.c
  *	  Intermediate results: SQL that is yet to run, or rows that it gave.
  *
- * Every statement returns its columns in the order of their ids, and then a
- * weight named w.  No column is in two items of one FROM, so names are bare.
+ * Every statement returns its columns in the order of their ids, and then a weight named
+ * w.  No column is in two items of one FROM clause, so column names need no qualifier.  In
+ * a dry run, "?" stands in for SQL that nobody will read.
  */
 #include "postgres.h"
 
@@ -14,15 +15,16 @@
 #include "delta/rel.h"
 #include "delta/statement.h"
 
+/* See rel_select_where(). */
 #define MAX_SPREAD 1000
 
-/* The same steps give the same names at every refresh, so that plans are found again. */
 char *
 rel_new_alias(DeltaRun *run)
 {
 	return psprintf("r%d_%d", run->current->number, ++run->names);
 }
 
+/* Count one more Rel of a dry run, and refuse a query that needs too many, or one that is too large. */
 static void
 check_budget(DeltaRun *run, int relations)
 {
@@ -52,7 +54,6 @@ make_rel(DeltaRun *run, const Bitmapset *columns, const char *select, bool weigh
 	return rel;
 }
 
-/* Rows that each count once. */
 Rel *
 rel_from_sql(DeltaRun *run, const Bitmapset *columns, const char *select, int relations)
 {
@@ -78,27 +79,26 @@ rel_select_list(DeltaRun *run, const Bitmapset *columns, List *bindings, const c
 	return list->data;
 }
 
-/* One row with no columns. */
 Rel *
 rel_unit(DeltaRun *run)
 {
 	return rel_from_sql(run, NULL, psprintf("SELECT %s", rel_select_list(run, NULL, NIL, NULL)), 1);
 }
 
-/* NULL in a rehearsal. */
 RowSet *
 rel_new_set(DeltaRun *run, const Bitmapset *columns)
 {
 	return run->mode == RUN_DRY ? NULL : rowset_create(columns_desc(run->program, columns));
 }
 
-/* Takes over the set, which is NULL in a rehearsal. */
 Rel *
 rel_from_set(DeltaRun *run, const Bitmapset *columns, RowSet *set)
 {
 	Rel *rel;
 	char *alias;
 
+	Assert((set == NULL) == (run->mode == RUN_DRY));
+	Assert(set == NULL || set->ncolumns == bms_num_members(columns));
 	if (set != NULL && set->count == 0)
 	{
 		rowset_free(set);
@@ -115,7 +115,11 @@ rel_from_set(DeltaRun *run, const Bitmapset *columns, RowSet *set)
 	if (set == NULL)
 		return rel;
 
-	/* Plans are kept by text, so it names the layout, and the size as a power of 8. */
+	/*
+	 * Plans are cached by the statement's text.  So the text shows the set's columns, and
+	 * its size as a power of 8, and a set of another layout or magnitude gets another
+	 * plan.
+	 */
 	rel->name = psprintf("%s_%d", alias, pg_leftmost_one_pos64(set->count) / 3);
 	rel->from = psprintf("%s AS %s(%s%sw)", rel->name, alias, sql_columns(columns),
 						 bms_is_empty(columns) ? "" : ", ");
@@ -131,6 +135,7 @@ count_reference(Node *node, void *count)
 	return false;
 }
 
+/* The greatest number of references to columns in any one of the bindings, and at least 1. */
 static int64
 spread_of(List *bindings)
 {
@@ -148,8 +153,9 @@ spread_of(List *bindings)
 }
 
 /*
- * The planner copies a subquery's expressions into their uses, so a stack of
- * projections could grow exponentially.  OFFSET 0 stops it.
+ * When the planner flattens a subquery, it copies the subquery's expressions into their
+ * uses, so a stack of projections could grow exponentially.  Past MAX_SPREAD, OFFSET 0
+ * keeps the planner from flattening.
  */
 Rel *
 rel_select_where(DeltaRun *run, Rel *input, const Bitmapset *columns, List *bindings, const char *where)
@@ -182,7 +188,6 @@ rel_filter(DeltaRun *run, Rel *input, List *conds)
 	return input == NULL ? NULL : rel_select(run, input, input->columns, NIL, conds);
 }
 
-/* Gives NULL for those of "columns" that the input lacks. */
 Rel *
 rel_pad(DeltaRun *run, Rel *input, const Bitmapset *columns)
 {
@@ -207,12 +212,12 @@ rel_negate(Rel *input)
 	return rel;
 }
 
-/* The rows that changes add, each as often as its weight says. */
 Rel *
 rel_additions(DeltaRun *run, Rel *input)
 {
 	if (input == NULL)
 		return NULL;
+	Assert(input->weight != NULL);
 	return rel_from_sql(run, input->columns,
 						psprintf("SELECT %s FROM %s, generate_series(1, %s)",
 								 rel_select_list(run, input->columns, NIL, NULL), input->from, input->weight),
@@ -224,10 +229,10 @@ rel_removals(DeltaRun *run, Rel *input)
 {
 	if (input == NULL || (input->set != NULL && !input->set->has_removals))
 		return NULL;
+	Assert(input->weight != NULL);
 	return rel_select_where(run, input, input->columns, NIL, psprintf("%s < 0", input->weight));
 }
 
-/* Each combination of values once, whatever the weights. */
 Rel *
 rel_distinct(DeltaRun *run, Rel *input, const Bitmapset *columns)
 {
@@ -263,7 +268,6 @@ rel_join(DeltaRun *run, List *inputs, const Bitmapset *columns, List *conds)
 	return rel_select_where(run, &product, columns, NIL, sql_conjunction(run, conds));
 }
 
-/* The right side's rows each count once. */
 Rel *
 rel_left_join(DeltaRun *run, Rel *left, Rel *right, const Bitmapset *columns, List *conds)
 {
@@ -271,6 +275,7 @@ rel_left_join(DeltaRun *run, Rel *left, Rel *right, const Bitmapset *columns, Li
 
 	if (left == NULL || right == NULL)
 		return rel_pad(run, left, columns);
+	Assert(right->weight == NULL);
 	joined.from = psprintf("%s LEFT JOIN %s ON %s", left->from, right->from,
 						   conds != NIL ? sql_conjunction(run, conds) : "true");
 	joined.weight = left->weight;
@@ -279,6 +284,7 @@ rel_left_join(DeltaRun *run, Rel *left, Rel *right, const Bitmapset *columns, Li
 	return rel_select_where(run, &joined, columns, NIL, "");
 }
 
+/* Write a statement that returns these columns of the input, and a weight. */
 static const char *
 select_of(DeltaRun *run, Rel *input, const Bitmapset *columns)
 {
@@ -326,6 +332,7 @@ rel_append_to(DeltaRun *run, Rel *input, const Bitmapset *columns, RowSet *set)
 {
 	if (input == NULL || run->mode == RUN_DRY)
 		return;
+	Assert(set->ncolumns == bms_num_members(columns));
 	if (input->set != NULL)
 		rowset_add_columns(set, input->set, column_positions(columns, input->columns));
 	else
@@ -348,7 +355,6 @@ rel_materialize(DeltaRun *run, Rel *input)
 	return rel;
 }
 
-/* Add up changes.  No row of the result is both added and removed. */
 Rel *
 rel_sum(DeltaRun *run, List *terms, const Bitmapset *columns)
 {
@@ -369,7 +375,6 @@ rel_sum(DeltaRun *run, List *terms, const Bitmapset *columns)
 	return rel_from_changes(run, columns, set);
 }
 
-/* As rel_from_set(), once additions and removals have cancelled. */
 Rel *
 rel_from_changes(DeltaRun *run, const Bitmapset *columns, RowSet *set)
 {
@@ -380,7 +385,6 @@ rel_from_changes(DeltaRun *run, const Bitmapset *columns, RowSet *set)
 	return rel;
 }
 
-/* Let a result's rows, if it has any, outlive the operator that made them. */
 void
 rel_keep(DeltaRun *run, Rel *rel)
 {
@@ -395,6 +399,7 @@ rel_release(DeltaRun *run, List **rels)
 {
 	ListCell *cell;
 
+	Assert(rels == &run->scratch || rels == &run->kept);
 	foreach(cell, *rels)
 	{
 		Rel *rel = lfirst(cell);

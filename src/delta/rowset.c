@@ -13,7 +13,10 @@
 #include "delta/image.h"
 #include "delta/rowset.h"
 
-/* The least that a tuplestore can be given.  A set that spills has had its share. */
+/*
+ * The memory for the tuplestore of a set that spills.  It is the least that work_mem can
+ * be, because such a set has already used its share.
+ */
 #define SPILLED_KILOBYTES 64
 
 RowSet *
@@ -82,12 +85,17 @@ add_to_tuplestore(RowSet *set, const Datum *values, const bool *nulls, const int
 	tuplestore_putvalues(set->tuplestore, set->desc, all_values, all_nulls);
 }
 
+/*
+ * Make the set's tuplestore, under the set's own memory context and owner, and copy the
+ * held rows into it.
+ */
 static void
 copy_to_tuplestore(RowSet *set, int kilobytes)
 {
 	MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(set));
 	ResourceOwner owner = CurrentResourceOwner;
 
+	Assert(set->tuplestore == NULL && !set->spilled);
 	CurrentResourceOwner = set->owner;
 	set->tuplestore = tuplestore_begin_heap(false, false, kilobytes);
 	CurrentResourceOwner = owner;
@@ -141,6 +149,8 @@ rowset_add_picked(RowSet *set, const Datum *values, const bool *nulls, const int
 void
 rowset_add_columns(RowSet *set, RowSet *from, const int *positions)
 {
+	Assert(set != from);
+	Assert(positions != NULL || set->ncolumns <= from->ncolumns);
 	for (rowset_rewind(from); rowset_next(from);)
 		rowset_add_picked(set, from->values, from->nulls, positions, from->weight);
 }
@@ -152,7 +162,10 @@ rowset_rewind(RowSet *set)
 	if (!set->spilled)
 		return;
 
-	/* Statements that scanned the set left read pointers of their own. */
+	/*
+	 * Statements that scanned the tuplestore have read pointers of their own, and one may
+	 * still be selected.
+	 */
 	tuplestore_select_read_pointer(set->tuplestore, 0);
 	tuplestore_rescan(set->tuplestore);
 }
@@ -164,6 +177,7 @@ next_spilled(RowSet *set)
 	MemoryContext caller = MemoryContextSwitchTo(set->slot->tts_mcxt);
 	bool found;
 
+	Assert(set->tuplestore != NULL && set->held.count == 0);
 	tuplestore_select_read_pointer(set->tuplestore, 0);
 	found = tuplestore_gettupleslot(set->tuplestore, true, false, set->slot);
 	MemoryContextSwitchTo(caller);
@@ -195,12 +209,15 @@ rowset_next(RowSet *set)
 	return true;
 }
 
-/* Move each row's weight to the first that is the same, which a table of positions finds. */
+/*
+ * Move each row's weight to the first row with the same image.  Those first rows are found
+ * through a hash table with linear probing, which is at most half full.
+ */
 static void
 gather_weights(HeldRows *held, MemoryContext scratch)
 {
 	uint32 mask = pg_nextpower2_32(2 * held->count) - 1;
-	int *firsts = palloc0((mask + 1) * sizeof(int)); /* counted from 1 */
+	int *firsts = palloc0((mask + 1) * sizeof(int)); /* row indexes plus 1; 0 for a free place */
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
 
 	for (int i = 0; i < held->count; i++, MemoryContextReset(scratch))
@@ -234,6 +251,7 @@ consolidate_held(RowSet *set, MemoryContext scratch)
 	HeldRows *held = &set->held;
 	int kept = 0;
 
+	Assert(!set->spilled);
 	drop_tuplestore(set);
 	gather_weights(held, scratch);
 	set->has_removals = false;
@@ -246,7 +264,10 @@ consolidate_held(RowSet *set, MemoryContext scratch)
 	set->count = held->count = kept;
 }
 
-/* "alike" has the distinct rows of one hash: nearly always one. */
+/*
+ * Add the sort's current row to "same_hash", which has the distinct rows of that hash:
+ * nearly always one.
+ */
 static void
 add_weight(HeldRows *same_hash, const HashSort *sort)
 {
@@ -261,6 +282,7 @@ add_weight(HeldRows *same_hash, const HashSort *sort)
 	held_add(same_hash, sort->values, sort->nulls, NULL, sort->weight)->hash = sort->hash;
 }
 
+/* Move the rows of one hash into the set, which drops those whose weights came to zero. */
 static void
 flush_distinct_rows(RowSet *set, HeldRows *same_hash)
 {
@@ -269,6 +291,7 @@ flush_distinct_rows(RowSet *set, HeldRows *same_hash)
 	held_reuse(same_hash);
 }
 
+/* Sort the rows by the hash of their image, and fill the set again from one hash at a time. */
 static void
 consolidate_spilled(RowSet *set, MemoryContext scratch)
 {

@@ -1,6 +1,13 @@
 /*
  * run.c
  *	  Run a plan's operators in order.
+ *
+ * Every kind of run gives each operator one turn, inputs first.  In its turn an operator
+ * finds that its inputs' changes are known and that their state tables are up to date.
+ *
+ * The dry run calls the same methods of the operators as a rebuild and a refresh do, so it
+ * cannot miss a lookup that they would make unless an operator leaves that out on purpose.
+ * In a dry run a Rel has no rows and no real SQL, and is never found to be empty.
  */
 #include "postgres.h"
 
@@ -33,6 +40,7 @@ run_create(DeltaPlan *plan, const DeltaHost *host, RunMode mode)
 	return run;
 }
 
+/* Start an operator's turn, and free the intermediate results of the turn before. */
 static void
 begin_operator(DeltaRun *run, Op *op)
 {
@@ -42,11 +50,13 @@ begin_operator(DeltaRun *run, Op *op)
 	run->current = op;
 }
 
+/* Compute the changes of every operator, and return those of the root, consolidated. */
 static Rel *
 compute_changes(DeltaRun *run)
 {
 	ListCell *cell;
 
+	Assert(run->mode != RUN_REBUILD);
 	foreach(cell, run->program->operators)
 	{
 		Op *op = lfirst(cell);
@@ -58,11 +68,13 @@ compute_changes(DeltaRun *run)
 	return op_changes(run->program->root, run);
 }
 
+/* Have every operator fill its state table, and return all rows of the root. */
 static Rel *
 fill_state_tables(DeltaRun *run)
 {
 	ListCell *cell;
 
+	Assert(run->mode != RUN_CHANGES);
 	foreach(cell, run->program->operators)
 	{
 		Op *op = lfirst(cell);
@@ -82,11 +94,12 @@ run_dry(DeltaPlan *plan)
 	DeltaRun *run = run_create(plan, NULL, RUN_DRY);
 	ListCell *cell;
 
+	Assert(llast(plan->program->operators) == plan->program->root);
 	fill_state_tables(run);
 	run->notes_full_reads = true;
 	compute_changes(run);
 
-	/* Keep only what it found. */
+	/* Copy the findings out of the dry run's memory before that is freed. */
 	MemoryContextSwitchTo(caller);
 	foreach(cell, plan->program->operators)
 	{
@@ -100,9 +113,17 @@ run_dry(DeltaPlan *plan)
 	MemoryContextDelete(context);
 }
 
+/*
+ * Start a real run: switch to a new memory context, and push the snapshot that the run
+ * reads under.  run_end() undoes both.  After an error, the abort of the transaction or
+ * subtransaction does.
+ */
 static DeltaRun *
 run_begin(DeltaPlan *plan, const DeltaHost *host, RunMode mode)
 {
+	Assert(IsTransactionState());
+	Assert(ActiveSnapshotSet());
+	Assert(mode != RUN_DRY);
 	MemoryContextSwitchTo(AllocSetContextCreate(CurrentMemoryContext, "delta run", ALLOCSET_DEFAULT_SIZES));
 	CommandCounterIncrement();
 	PushCopiedSnapshot(GetActiveSnapshot());
@@ -133,8 +154,9 @@ is_rule_placeholder(const RangeTblEntry *entry)
 }
 
 /*
- * Before PostgreSQL 16, a view's query begins with entries for OLD and NEW,
- * which nothing refers to.  Citus would read them, as tables of the query.
+ * Before PostgreSQL 16, a view's query begins with range table entries for OLD and NEW,
+ * which nothing refers to.  Remove them, because Citus would take them for tables that the
+ * query reads.
  */
 static Query *
 without_rule_placeholders(Query *query)
@@ -165,10 +187,15 @@ delta_rebuild(DeltaPlan *plan, const DeltaHost *host)
 	RowSet *rows;
 	DeltaRun *run;
 
-	/* Otherwise the rows must come from the operators, which settle ties and count calls. */
+	/*
+	 * With state tables or kept calls, the rows must come from the operators.  The state
+	 * tables decide which of several tied rows is in the result, and the operators count
+	 * the calls.
+	 */
 	if (plan->program->state_tables == NIL && !plan->program->has_calls)
 		return delta_recompute(plan);
 
+	Assert(plan->incremental);
 	rows = rowset_create(plan->result_desc);
 	run = run_begin(plan, host, RUN_REBUILD);
 	statements_forget(plan->program);
@@ -177,6 +204,7 @@ delta_rebuild(DeltaPlan *plan, const DeltaHost *host)
 	return rows;
 }
 
+/* Ask the host for each source's changes.  An empty set is kept as NULL. */
 static void
 fetch_source_changes(DeltaRun *run)
 {
@@ -199,6 +227,7 @@ delta_changes(DeltaPlan *plan, const DeltaHost *host)
 	RowSet *changes = rowset_create(plan->result_desc);
 	DeltaRun *run = run_begin(plan, host, RUN_CHANGES);
 
+	Assert(plan->incremental);
 	fetch_source_changes(run);
 	rel_append_to(run, compute_changes(run), plan->program->root->columns, changes);
 	run_end(run);

@@ -20,7 +20,6 @@ typedef struct SourceSearch
 	bool untracked;
 } SourceSearch;
 
-/* The rewriter also leaves entries for views, to have their privileges checked. */
 bool
 is_table_reference(const Node *node)
 {
@@ -30,7 +29,6 @@ is_table_reference(const Node *node)
 		   entry->relkind != RELKIND_VIEW;
 }
 
-/* -1 if it is not there. */
 int
 source_index(List *sources, Oid relid, bool inherit)
 {
@@ -59,6 +57,7 @@ source_add(List **sources, Oid relid, bool inherit, const Bitmapset *attnos)
 		*sources = lappend(*sources, source);
 }
 
+/* The attribute numbers of the stored columns that a query reads through one range table entry. */
 static Bitmapset *
 columns_read(Query *query, RangeTblEntry *entry)
 {
@@ -100,7 +99,6 @@ add_tables_of(Node *node, void *arg)
 	return false;
 }
 
-/* Add all that a query reads.  Returns whether it reads an untracked relation too. */
 bool
 sources_add_query(DeltaProgram *program, List **sources, Query *query)
 {

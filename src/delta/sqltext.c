@@ -29,6 +29,7 @@ sql_unpin_settings(int level)
 char *
 sql_column(int id)
 {
+	Assert(id != 0);
 	return psprintf(id > 0 ? COLUMN_PREFIX "%d" : COLUMN_PREFIX "probe%d", abs(id));
 }
 
@@ -60,14 +61,16 @@ sql_relation(Oid relid)
 	return quote_qualified_identifier(get_namespace_name(get_rel_namespace(relid)), name);
 }
 
-/* A keyword and its list, or nothing if the list is empty. */
 char *
 sql_clause(const char *keyword, const char *list)
 {
 	return list[0] == '\0' ? pstrdup("") : psprintf(" %s %s", keyword, list);
 }
 
-/* A cast of NULL would check the domain's constraints.  An absent element does not. */
+/*
+ * Write a NULL of a domain as an element of a NULL array.  A cast of NULL would check the
+ * domain's constraints, and a missing element does not.
+ */
 static Node *
 null_of_domain(const Const *null)
 {
@@ -84,7 +87,10 @@ null_of_domain(const Const *null)
 	return (Node *) element;
 }
 
-/* Turn each column into a Var of a made-up relation, whose column names are collected. */
+/*
+ * An ExprRule that prepares for deparsing: each column becomes a Var of a made-up
+ * relation, whose column names are collected in "names".
+ */
 static Node *
 column_to_var(Node *node, int depth, void *names)
 {
@@ -136,7 +142,6 @@ sql_expr(const DeltaRun *run, const void *expr)
 	return text;
 }
 
-/* In parentheses. */
 char *
 sql_subquery(const DeltaRun *run, Query *query)
 {
@@ -163,7 +168,10 @@ sql_sort_keys(const DeltaRun *run, List *order)
 	{
 		SortKey *key = lfirst(cell);
 
-		/* It orders nothing, and a number would be taken for a position. */
+		/*
+		 * A key without columns orders nothing, and a number would be taken for a position
+		 * in the select list.
+		 */
 		if (columns_of(key->expr) == NULL)
 			continue;
 		sql_append(list, ", ", sql_expr(run, key->expr));
@@ -173,6 +181,7 @@ sql_sort_keys(const DeltaRun *run, List *order)
 	return list->data;
 }
 
+/* Is the operator of an OpExpr, DistinctExpr or NullIfExpr one that is not built in? */
 static bool
 is_foreign_operator(const Node *node)
 {
@@ -186,6 +195,10 @@ plain_operator(const OpExpr *operation)
 						 operation->inputcollid);
 }
 
+/*
+ * An ExprRule that puts a CASE's operand in place of the CaseTestExpr, looking only
+ * through implicit casts.
+ */
 static Node *
 fill_case_test(Node *node, int depth, void *value)
 {
@@ -197,6 +210,7 @@ fill_case_test(Node *node, int depth, void *value)
 	return node;
 }
 
+/* Turn "CASE x WHEN y" into "CASE WHEN x = y", in place, if any of its operators is not built in. */
 static Node *
 spell_out_case(CaseExpr *choice)
 {
@@ -241,10 +255,6 @@ spell_out(Node *node, int depth, void *arg)
 											 plain_operator(operation)));
 }
 
-/*
- * IS DISTINCT FROM, NULLIF and a CASE with an operand have no place for the
- * schema of their "=".  Read back, one on citext would silently become text's.
- */
 Query *
 spell_out_operators(Query *query)
 {

@@ -1,9 +1,10 @@
 /*
  * state_table.c
- *	  The heaps in which operators keep rows between refreshes.
+ *	  State tables: the heaps in which operators keep rows between refreshes.
  *
- * Their indexes are on plain columns, which is all that the functions for
- * writing catalogs need.
+ * Rows are written with PostgreSQL's functions for writing catalogs, which maintain
+ * indexes without an executor.  Those functions require that each index is on plain
+ * columns, as all indexes of a state table are.
  */
 #include "postgres.h"
 
@@ -26,9 +27,13 @@
 #include "delta/state_table.h"
 #include "internals/replication_origin.h"
 
-/* Safely below what fits in a B-tree entry. */
+/* A number of bytes that is safely below what fits in a B-tree entry. */
 #define MAX_BTREE_VALUE 2000
 
+/*
+ * The attribute number of the hash, which is also the number of attributes before the
+ * operator's columns.
+ */
 #define HASH_COLUMN 1
 
 StateTable *
@@ -37,6 +42,8 @@ state_table_declare(Op *op, const Bitmapset *columns, const Bitmapset *keys)
 	DeltaProgram *program = op->program;
 	StateTable *state_table = palloc0(sizeof(StateTable));
 
+	Assert(bms_is_subset(keys, columns));
+	Assert(CurrentMemoryContext == program->context);
 	if (bms_num_members(columns) >= MaxHeapAttributeNumber)
 		refuse(program, "the query needs to store more than %d columns", MaxHeapAttributeNumber - 1);
 	foreach_column(id, columns)
@@ -65,6 +72,10 @@ state_table_relid(DeltaRun *run, const StateTable *state_table)
 	return *relid;
 }
 
+/*
+ * Choose the columns to index for a lookup: the unique ones that it compares for equality,
+ * or else all that it compares for equality, or else those that it compares in other ways.
+ */
 static void
 note_lookup(StateTable *state_table, const RowLookup *lookup)
 {
@@ -88,7 +99,6 @@ note_lookup(StateTable *state_table, const RowLookup *lookup)
 	state_table->indexed = bms_add_members(state_table->indexed, equated != NULL ? equated : ranged);
 }
 
-/* All its rows, for the planner to search by the indexes that such lookups were given. */
 Rel *
 state_table_rows(DeltaRun *run, StateTable *state_table, const Bitmapset *columns, const RowLookup *lookup)
 {
@@ -102,6 +112,7 @@ state_table_rows(DeltaRun *run, StateTable *state_table, const Bitmapset *column
 	return rel_select_where(run, &all, columns, NIL, "");
 }
 
+/* Describe the table for the host, as yet without indexes. */
 static DeltaStateSpec *
 make_spec(const DeltaProgram *program, const StateTable *state_table)
 {
@@ -127,9 +138,12 @@ add_index(List *indexes, AttrNumber column, bool use_hash)
 }
 
 /*
- * A hash index takes values of any width but is slow with duplicates.  So a
- * column that may repeat gets a B-tree until a value is too wide for it; that
- * refresh fails over to a rebuild, which comes here and knows better.
+ * Choose the indexes of a table that a rebuild has just filled.
+ *
+ * A hash index takes values of any width, but is slow with duplicates.  So a column whose
+ * values may repeat gets a B-tree, unless the rebuild wrote a value that is too wide for
+ * one.  If such a value arrives later, that refresh fails over to a rebuild, which then
+ * chooses a hash index.
  */
 static List *
 choose_indexes(const OpenStateTable *open)
@@ -137,6 +151,7 @@ choose_indexes(const OpenStateTable *open)
 	const StateTable *state_table = open->state_table;
 	List *indexes = add_index(NIL, HASH_COLUMN, false);
 
+	Assert(bms_is_subset(state_table->indexed, state_table->columns));
 	foreach_column(id, state_table->indexed)
 	{
 		int position = bms_member_index(state_table->columns, id);
@@ -153,6 +168,7 @@ choose_indexes(const OpenStateTable *open)
 	return indexes;
 }
 
+/* Return the B-tree index on the hash column, or NULL. */
 static Relation
 find_hash_index(const CatalogIndexState indexes)
 {
@@ -162,7 +178,7 @@ find_hash_index(const CatalogIndexState indexes)
 	return NULL;
 }
 
-/* Rows are written as the plan lays them out, so a heap that differs must not be touched. */
+/* Rows are written as the plan lays them out, so raise an error if the heap has another layout. */
 static void
 check_layout(const OpenStateTable *open)
 {
@@ -181,6 +197,8 @@ state_table_open(DeltaRun *run, StateTable *state_table)
 {
 	OpenStateTable *open = palloc0(sizeof(OpenStateTable));
 
+	Assert(run->mode != RUN_DRY && run->host != NULL);
+	Assert(ActiveSnapshotSet());
 	if (run->mode == RUN_REBUILD)
 		run->state_relids[state_table->number] =
 			run->host->create_store(run->host->arg, make_spec(run->program, state_table));
@@ -226,6 +244,7 @@ state_table_scan(OpenStateTable *open, int64 low_hash, int64 high_hash)
 	MemoryContext caller = MemoryContextSwitchTo(open->context);
 	ScanKeyData keys[2];
 
+	Assert(low_hash <= high_hash);
 	if (open->hash_index == NULL)
 		state_table_contradicted();
 	if (open->scan == NULL)
@@ -255,6 +274,7 @@ state_table_next(OpenStateTable *open)
 	return true;
 }
 
+/* In a rebuild, note the columns to be indexed in which this row has a value too wide for a B-tree. */
 static void
 note_wide_values(OpenStateTable *open, const Datum *values, const bool *nulls)
 {
@@ -287,12 +307,16 @@ form_row(OpenStateTable *open, int64 hash, const Datum *values, const bool *null
 	return heap_form_tuple(desc, all_values, all_nulls);
 }
 
-/* Insert "row", put it in the place of "tid", or with no row delete that. */
+/*
+ * Insert "row" if "tid" is NULL, delete the row at "tid" if "row" is NULL, and otherwise
+ * replace that row.  Frees "row".  The write is marked so that capture need not decode it.
+ */
 static void
 write_row(OpenStateTable *open, ItemPointer tid, HeapTuple row)
 {
 	ErrorContextCallback scope;
 
+	Assert(tid != NULL ? ItemPointerIsValid(tid) : row != NULL);
 	undecoded_begin(&scope);
 	if (tid == NULL)
 		CatalogTupleInsertWithInfo(open->heap, row, open->indexes);

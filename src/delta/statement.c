@@ -1,10 +1,15 @@
 /*
  * statement.c
- *	  Plan and run the engine's statements, and keep their plans.
+ *	  Plan and run the engine's SQL statements, and cache their plans.
  *
- * SPI will not do: a statement is parsed under one search_path and planned
- * under another, the one that users' functions expect.  Plans are kept by
- * their text, which names the size of each input to an order of magnitude.
+ * SPI will not do, because a statement is parsed under the pinned search_path of sqltext.c
+ * but planned and run under the query's own, which users' functions expect.
+ *
+ * The plans of statements on changes are cached by their text, which shows the size of
+ * each set to a power of eight (see rel_from_set()).  A cached plan is used again while no
+ * invalidation has reached the program and each table that it reads has about the size
+ * that it had.  The statements of a rebuild are planned each time, and may run in
+ * parallel.
  */
 #include "postgres.h"
 
@@ -31,15 +36,16 @@
 #include "delta/statement.h"
 #include "delta/timetext.h"
 
+/* When a program has this many cached statements, all are discarded. */
 #define MAX_KEPT_STATEMENTS 500
 
 typedef struct CachedStatement
 {
-	uint64 hash; /* of the text */
+	uint64 hash; /* hash of the text; the key of the hash table */
 	const char *text;
-	PlannedStmt *plan;
-	uint64 invalidations; /* the program's, before this was planned */
-	uint64 table_sizes;
+	PlannedStmt *plan;	  /* NULL if there is no usable plan */
+	uint64 invalidations; /* the program's count from before this was planned */
+	uint64 table_sizes;	  /* what lock_and_measure() gave when this was planned */
 } CachedStatement;
 
 typedef struct RowSetReceiver
@@ -48,6 +54,7 @@ typedef struct RowSetReceiver
 	RowSet *into;
 } RowSetReceiver;
 
+/* A set in the run's QueryEnvironment.  Its tuplestore is filled in by supply_sets(). */
 typedef struct NamedSet
 {
 	EphemeralNamedRelationData relation;
@@ -73,9 +80,10 @@ parse(DeltaRun *run, const char *sql)
 }
 
 /*
- * A change is small and its rows are mostly cached: compiling and starting
- * workers cost more than they save, and an index probe costs about as much as
- * scanning and hashing five rows, not the twenty that are assumed.
+ * Plan with costs that suit changes, which are few and whose rows are mostly cached.  JIT
+ * compilation and parallel workers would cost more than they save.  An index probe costs
+ * about as much as scanning and hashing five rows, not the twenty that the default costs
+ * assume.
  */
 static PlannedStmt *
 plan_for_changes(Query *query, const char *text)
@@ -91,7 +99,10 @@ plan_for_changes(Query *query, const char *text)
 	return plan;
 }
 
-/* A plan that resolved to other types than were meant would corrupt the set. */
+/*
+ * Raise an error unless the plan returns the set's types, since values of other types
+ * would corrupt the set.
+ */
 static void
 check_result_types(const PlannedStmt *plan, const RowSet *into, const char *text)
 {
@@ -106,8 +117,9 @@ check_result_types(const PlannedStmt *plan, const RowSet *into, const char *text
 }
 
 /*
- * Lock the tables that a plan reads, and digest the magnitudes of their sizes.
- * A table can outgrow a plan long before it is next analyzed.
+ * Lock the tables that a plan reads, and return a hash of their sizes, each rounded to a
+ * power of two.  A table can outgrow a plan long before it is next analyzed.  Returns 0 if
+ * a table is gone.
  */
 static uint64
 lock_and_measure(const PlannedStmt *plan)
@@ -132,6 +144,7 @@ lock_and_measure(const PlannedStmt *plan)
 	return sizes;
 }
 
+/* Find or make the cache entry for a text.  It has no plan if it is new or was for another text. */
 static CachedStatement *
 find_statement(DeltaProgram *program, const char *text)
 {
@@ -170,6 +183,7 @@ keep_plan(DeltaProgram *program, CachedStatement *statement, const char *text, c
 	MemoryContextSwitchTo(caller);
 }
 
+/* Return a Query that the planner may modify: a copy of "query", or the parsed text if that is NULL. */
 static Query *
 fresh_query(DeltaRun *run, const char *text, Query *query)
 {
@@ -183,6 +197,7 @@ fresh_query(DeltaRun *run, const char *text, Query *query)
 	return run->refuses_relative_times ? timetext_add_checks(query) : query;
 }
 
+/* Return a plan for the statement, with its tables locked.  A cached plan is valid until the next call. */
 static PlannedStmt *
 get_plan(DeltaRun *run, const char *text, Query *query, const RowSet *into)
 {
@@ -190,6 +205,7 @@ get_plan(DeltaRun *run, const char *text, Query *query, const RowSet *into)
 	CachedStatement *statement;
 	PlannedStmt *plan;
 
+	Assert(run->mode != RUN_DRY);
 	if (run->mode == RUN_REBUILD)
 	{
 		plan = pg_plan_query(fresh_query(run, text, query), text, CURSOR_OPT_PARALLEL_OK, NULL);
@@ -237,7 +253,10 @@ statement_name_set(DeltaRun *run, const char *name, RowSet *set)
 	register_ENR(run->environment, &named->relation);
 }
 
-/* Most sets are read by no statement, so they get a tuplestore only when one does. */
+/*
+ * Give a tuplestore to each set that the plan reads.  Most sets are read by no statement,
+ * and never need one.
+ */
 static PlannedStmt *
 supply_sets(DeltaRun *run, PlannedStmt *plan)
 {
@@ -260,6 +279,7 @@ execute(DeltaRun *run, const char *text, Query *query, RowSet *into)
 	RowSetReceiver receiver = {*None_Receiver, into};
 	QueryDesc *execution;
 
+	Assert(ActiveSnapshotSet());
 	CHECK_FOR_INTERRUPTS();
 	receiver.base.receiveSlot = receive_row;
 	execution = CreateQueryDesc(supply_sets(run, get_plan(run, text, query, into)), text, GetActiveSnapshot(),

@@ -1,21 +1,28 @@
 /*
  * statement.h
- *	  Plan and run the engine's statements, and keep their plans.
+ *	  Plan and run the engine's SQL statements, and cache their plans.
+ *
+ * A statement runs under the active snapshot, and appends its rows to the set "into".
  */
 #ifndef DT_DELTA_STATEMENT_H
 #define DT_DELTA_STATEMENT_H
 
 #include "delta/program.h"
 
+/* Discard all cached plans of the program's statements. */
 extern void statements_forget(DeltaProgram *program);
 
-/* Let statements read a set, until unregister_ENR(). */
+/* Let the run's statements read a set under this name, until unregister_ENR() is called for it. */
 extern void statement_name_set(DeltaRun *run, const char *name, RowSet *set);
 
-/* The statement returns the set's columns, and then a weight. */
+/* Run SQL that the engine wrote, which returns the columns of "into" and then a weight. */
 extern void statement_run_sql(DeltaRun *run, const char *sql, RowSet *into);
 
-/* The query returns the set's columns.  "name" tells it from the plan's others. */
+/*
+ * Run a rewritten query that returns the columns of "into", each row with a weight of 1.
+ * The query is not modified.  "name" stands for its text, and must be unique among the
+ * program's queries.
+ */
 extern void statement_run_query(DeltaRun *run, const char *name, Query *query, RowSet *into);
 
 #endif

@@ -1,9 +1,10 @@
 /*
  * stored_output.c
- *	  Keep an operator's output in a store, so that it retracts what it gave.
+ *	  Keep an operator's output in a state table, so that the operator can retract
+ *	  exactly the rows that it gave.
  *
- * The upper half of a row's hash comes from its key and the lower half from
- * its image.  One index thus finds both a whole group and a single row.
+ * The upper half of a row's hash comes from its key and the lower half from its image.
+ * One index thus finds both a whole group, by a range of hashes, and a single row.
  */
 #include "postgres.h"
 
@@ -16,12 +17,14 @@
 
 #define IMAGE_BITS INT64CONST(0xFFFFFFFF)
 
+/* The least hash that a row with this key can have. */
 static int64
 key_prefix(const GroupKey *key, KeyValues values)
 {
 	return group_key_hash(key, values) & ~IMAGE_BITS;
 }
 
+/* Delete so many stored rows that have this hash and image. */
 static void
 delete_copies(OpenStateTable *open, TupleDesc desc, int64 hash, const StringInfoData *image, int64 copies)
 {
@@ -41,6 +44,7 @@ delete_copies(OpenStateTable *open, TupleDesc desc, int64 hash, const StringInfo
 	}
 }
 
+/* Apply the current entry of a set: insert or delete as many copies as its weight says. */
 static void
 write_row(OpenStateTable *open, const GroupKey *key, const int *key_positions, const RowSet *row)
 {
@@ -58,11 +62,13 @@ write_row(OpenStateTable *open, const GroupKey *key, const int *key_positions, c
 	}
 }
 
+/* Apply materialized rows.  The table is opened even for none, because that is how a rebuild creates it. */
 static void
 write_rows(DeltaRun *run, StateTable *state_table, Rel *rows)
 {
 	OpenStateTable *open = state_table_open(run, state_table);
 
+	Assert(rows == NULL || (rows->set != NULL && bms_equal(rows->columns, state_table->columns)));
 	if (rows != NULL)
 	{
 		GroupKey *key = group_key_create(run->program, state_table->keys);
@@ -81,21 +87,23 @@ write_rows(DeltaRun *run, StateTable *state_table, Rel *rows)
 void
 stored_output_fill(DeltaRun *run, StateTable *state_table, Rel *rows)
 {
+	Assert(run->mode != RUN_CHANGES);
 	if (run->mode != RUN_DRY)
 		write_rows(run, state_table, rel_materialize(run, rows));
 }
 
-/* Add up the terms, write the changes, and return them. */
 Rel *
 stored_output_apply(DeltaRun *run, StateTable *state_table, List *terms)
 {
 	Rel *changes = rel_sum(run, terms, state_table->columns);
 
+	Assert(run->mode != RUN_REBUILD);
 	if (changes != NULL && run->mode != RUN_DRY)
 		write_rows(run, state_table, changes);
 	return changes;
 }
 
+/* Add to "into" the stored rows of each group in "keys". */
 static void
 read_groups(DeltaRun *run, StateTable *state_table, RowSet *keys, RowSet *into)
 {
@@ -123,7 +131,6 @@ read_groups(DeltaRun *run, StateTable *state_table, RowSet *keys, RowSet *into)
 	state_table_close(open);
 }
 
-/* The stored rows of some groups.  "keys" is materialized and has each group's key once. */
 Rel *
 stored_output_groups(DeltaRun *run, StateTable *state_table, Rel *keys)
 {
@@ -132,6 +139,7 @@ stored_output_groups(DeltaRun *run, StateTable *state_table, Rel *keys)
 
 	if (keys == NULL)
 		return NULL;
+	Assert(bms_equal(keys->columns, state_table->keys));
 	set = rel_new_set(run, state_table->columns);
 	if (set != NULL)
 		read_groups(run, state_table, keys->set, set);

@@ -2,8 +2,10 @@
  * textsearch.c
  *	  Digests of the definitions of text search objects.
  *
- * Unlike functions, those that come with PostgreSQL can be altered too.  The
- * digests are sums, so that the order of a catalog's rows does not matter.
+ * Unlike built-in functions, the text search objects that come with PostgreSQL can be
+ * altered, so they are digested too.  The digests are sums, so that the order of a
+ * catalog's rows does not matter.  They go into stored fingerprints, so what is hashed
+ * must not change.
  */
 #include "postgres.h"
 
@@ -20,7 +22,10 @@
 #include "delta/mentions.h"
 #include "delta/textsearch.h"
 
-/* Copies of the rows of a catalog whose first column is "key", or of all for InvalidOid. */
+/*
+ * Return copies of the catalog rows whose first index column equals "key", or of all rows
+ * for InvalidOid.
+ */
 static List *
 read_rows(Relation catalog, Oid index, Oid key)
 {
@@ -37,7 +42,7 @@ read_rows(Relation catalog, Oid index, Oid key)
 	return rows;
 }
 
-/* Returns its options. */
+/* Add a row of pg_ts_dict to the digest, and return its options as text. */
 static const char *
 add_dictionary_row(TextSearchDigest *digest, Relation catalog, HeapTuple row)
 {
@@ -51,7 +56,7 @@ add_dictionary_row(TextSearchDigest *digest, Relation catalog, HeapTuple row)
 	return options;
 }
 
-/* A thesaurus names another dictionary in its options. */
+/* A thesaurus names another dictionary in its options.  Add each dictionary whose name occurs in them. */
 static void
 add_subdictionaries(TextSearchDigest *digest, Relation catalog, const char *options)
 {

@@ -7,13 +7,19 @@
 
 typedef struct TextSearchDigest
 {
-	uint64 definitions;
+	uint64 definitions; /* mappings of configurations, and options of dictionaries */
 
-	/* Changes with any ALTER of a dictionary, which is how PostgreSQL is told to read its files again. */
+	/*
+	 * Changes with any ALTER of a dictionary, even one that changes no option.  Such an
+	 * ALTER is how PostgreSQL is told to read the dictionary's files again.
+	 */
 	uint64 versions;
 } TextSearchDigest;
 
-/* These add to the digest.  InvalidOid stands for every such object of the database. */
+/*
+ * Add an object and the dictionaries that it uses.  InvalidOid stands for every such
+ * object in the database.
+ */
 extern void textsearch_add_configuration(TextSearchDigest *digest, Oid configuration);
 extern void textsearch_add_dictionary(TextSearchDigest *digest, Oid dictionary);
 

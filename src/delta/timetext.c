@@ -2,10 +2,10 @@
  * timetext.c
  *	  Conversions of text to times, which read the clock if the text is "now".
  *
- * "now", "today", "tomorrow" and "yesterday" are called relative here.  Casts
- * of text and JSON columns to times are common and nearly never meet such text,
- * so they count as repeatable, and their input is checked as they run.  The
- * check raises an error, which also reaches the host from a parallel worker.
+ * "now", "today", "tomorrow" and "yesterday" are called "relative" here.  Casts of text
+ * and JSON columns to times are common and nearly never meet such text.  So they count as
+ * repeatable, and their input is checked as they run.  The check reports relative text by
+ * raising an error, because an error also reaches the host from a parallel worker.
  */
 #include "postgres.h"
 
@@ -39,6 +39,7 @@ starts_with_relative_word(const char *text)
 	return false;
 }
 
+/* A cheap first test: does any word in the text begin like a relative one? */
 static bool
 has_relative_word(const char *text)
 {
@@ -48,7 +49,7 @@ has_relative_word(const char *text)
 	return false;
 }
 
-/* Would PostgreSQL accept it as a time of day, or else as a timestamp? */
+/* Would PostgreSQL accept the text as a time of day if "time_only", and otherwise as a timestamp? */
 static bool
 is_valid_time(const char *text, bool time_only)
 {
@@ -64,7 +65,10 @@ is_valid_time(const char *text, bool time_only)
 	if (ParseDateTime(text, buffer, sizeof(buffer), fields, kinds, MAXDATEFIELDS, &count) != 0)
 		return false;
 
-	/* This may be the name of a zone, for which PostgreSQL 15 raises an error if it is unknown. */
+	/*
+	 * Such a field may be the name of a time zone, and PostgreSQL 15 raises an error when
+	 * it decodes an unknown one.  So guess from the other fields instead.
+	 */
 	for (int i = 0; i < count; i++)
 		if (kinds[i] == DTK_DATE && isalpha((unsigned char) fields[i][0]))
 			return starts_with_relative_word(fields[0]) || starts_with_relative_word(fields[count - 1]) ||
@@ -80,7 +84,7 @@ is_relative_time(const char *text)
 	return has_relative_word(text) && (is_valid_time(text, false) || is_valid_time(text, true));
 }
 
-/* Undo, in place, the backslash escapes by which JSON or an array can spell letters and spaces. */
+/* Undo, in place, the backslash escapes by which JSON or an array can write letters and spaces. */
 static void
 remove_escapes(char *text, bool is_json)
 {
@@ -132,6 +136,7 @@ find_relative_time(Datum value, Oid type)
 	return NULL;
 }
 
+/* SQL: _require_fixed_time(anyelement) returns its argument, unless that has a relative time in it. */
 Datum
 dt_require_fixed_time(PG_FUNCTION_ARGS)
 {
@@ -163,7 +168,7 @@ any_holds_time(List *types)
 	return false;
 }
 
-/* Is it a date or time, or made of one at any depth? */
+/* Is the type a date or time, or does it contain one at any depth? */
 static bool
 holds_time(Oid type)
 {
@@ -204,9 +209,9 @@ timetext_is_clock(const Node *node)
 }
 
 /*
- * The places of the arguments that a function which returns a time may parse.
- * Built-in functions parse only cstring and JSON in that way; those that
- * translate Snowflake's expressions parse text too.
+ * Return pointers to those arguments of a call that the function may parse as times.
+ * Built-in functions parse only cstring and JSON in that way.  Others, such as the
+ * extension's sf_ functions, may parse text too.
  */
 static List *
 parsed_arguments(FuncExpr *call)
@@ -271,6 +276,7 @@ timetext_is_converted(const Query *query)
 	return expr_any(query, needs_check, NULL);
 }
 
+/* An ExprTest that wraps each input which may be relative in a call of the checking function, in place. */
 static bool
 add_checks(Node *node, void *function)
 {
