@@ -2,8 +2,17 @@
  * accumulator.c
  *	  The running state of one aggregate in one group.
  *
- * Between refreshes the state is the result itself and a tally of the rest.
- * A removal is always of a row from before, since changes are consolidated.
+ * Between refreshes, the state is the result itself and the accumulator's part of the aux
+ * column.  That part is stored, so its layout must not change:
+ *
+ * - A count has none.
+ * - A sum has the number of its classes (see below), and the id and count of each.  If the
+ *   result is not finite, the total of the finite values follows.
+ * - An "extreme", which is ACCUMULATE_FIRST or ACCUMULATE_ANY, has the number of values,
+ *   and the number of them that are known to have the result's image.
+ *
+ * Changes are consolidated, so a removal is always of a row that the group had before this
+ * refresh, and never of one that was just added.
  */
 #include "postgres.h"
 
@@ -21,9 +30,10 @@
 #include "delta/state_table.h"
 
 /*
- * A sum counts its values by class.  NaN and the infinities cannot be
- * subtracted, so each is a class and stays out of the total.  The class of a
- * finite numeric is its scale, since a sum has the greatest of those.
+ * A sum counts its values by "class".  NaN and the infinities cannot be subtracted again,
+ * so each is a class of its own and stays out of the total.  The class of a finite numeric
+ * is its scale, because a sum has the greatest scale among its values.  Any other finite
+ * value has class 0.
  */
 #define CLASS_NAN (-1)
 #define CLASS_INFINITY (-2)
@@ -101,6 +111,7 @@ copy_value(const AccumulatorInfo *info, Datum value)
 	return datumCopy(value, type_of(info)->attbyval, type_of(info)->attlen);
 }
 
+/* Put a copy of "value", made in "memory", in *place, and free the value that was there. */
 static void
 replace_value(const AccumulatorInfo *info, Datum *place, Datum value, MemoryContext memory)
 {
@@ -167,6 +178,7 @@ class_of(const AccumulatorInfo *info, Datum value)
 	return 0;
 }
 
+/* The one value of a class that is not finite. */
 static Datum
 value_of_class(const AccumulatorInfo *info, int32 id)
 {
@@ -199,6 +211,7 @@ count_class(AccumulatorState *state, int32 id, int64 weight, MemoryContext memor
 	MemoryContextSwitchTo(caller);
 }
 
+/* Count values of a class, and start the total at zero if they are the first. */
 static void
 count_values(const AccumulatorInfo *info, AccumulatorState *state, int32 class, int64 weight, MemoryContext memory)
 {
@@ -213,6 +226,7 @@ accumulator_count_addend(const AccumulatorInfo *info, AccumulatorState *state, D
 {
 	int32 class = class_of(info, value);
 
+	Assert(info->spec.kind == ACCUMULATE_SUM);
 	count_values(info, state, class, weight, memory);
 	return class >= 0;
 }
@@ -228,7 +242,7 @@ sum_add(const AccumulatorInfo *info, AccumulatorState *state, Datum value, int64
 	if (!accumulator_count_addend(info, state, value, weight, memory))
 		return;
 
-	/* Multiply by doubling, which needs no more of a type than that it adds. */
+	/* Multiply by the weight through doubling, which needs nothing of the type but addition. */
 	total = state->total;
 	for (uint64 times = weight > 0 ? weight : -weight; times > 0; times /= 2)
 	{
@@ -272,6 +286,7 @@ sum_load(const AccumulatorInfo *info, AccumulatorState *state, Datum result, boo
 		state->total = copy_value(info, result);
 }
 
+/* Append a sum's part to "aux", and return the result, which means nothing if there are no values. */
 static Datum
 sum_finish(const AccumulatorInfo *info, AccumulatorState *state, StringInfo aux)
 {
@@ -306,6 +321,7 @@ sum_finish(const AccumulatorInfo *info, AccumulatorState *state, StringInfo aux)
 
 /* Extremes */
 
+/* Negative if "a" comes first.  For ACCUMULATE_ANY, all values tie. */
 static int
 compare_values(AccumulatorInfo *info, Datum a, Datum b)
 {
@@ -318,6 +334,10 @@ same_image(const AccumulatorInfo *info, Datum a, Datum b)
 	return image_same_value(type_of(info), a, b);
 }
 
+/*
+ * A change of the stored extreme adjusts its copies, any other addition competes among the
+ * added values, and any other removal cannot affect the result.
+ */
 static void
 extreme_add(AccumulatorInfo *info, AccumulatorState *state, Datum value, int64 weight, MemoryContext memory)
 {
@@ -342,7 +362,11 @@ extreme_add(AccumulatorInfo *info, AccumulatorState *state, Datum value, int64 w
 		state->added.copies += weight;
 }
 
-/* NULL if the extreme left, and rows from before may hold the next. */
+/*
+ * Choose between the stored extreme and the first of the added values.  Returns NULL if
+ * the stored one may be gone and no added value is as good, since the next best may then
+ * be among the group's older rows.
+ */
 static const ExtremeCandidate *
 extreme_finish(AccumulatorInfo *info, const AccumulatorState *state)
 {
@@ -360,10 +384,10 @@ extreme_finish(AccumulatorInfo *info, const AccumulatorState *state)
 
 /* Any accumulator */
 
-/* "fold" is all zeros, which is also the state of a new group. */
 void
 accumulator_load(const AccumulatorInfo *info, AccumulatorState *state, Datum result, bool isnull, StringInfo aux)
 {
+	Assert(state->count == 0 && state->classes == NIL);
 	if (info->spec.kind == ACCUMULATE_COUNT)
 		state->count = DatumGetInt64(result);
 	else if (info->spec.kind == ACCUMULATE_SUM)
@@ -380,6 +404,7 @@ accumulator_load(const AccumulatorInfo *info, AccumulatorState *state, Datum res
 void
 accumulator_add(AccumulatorInfo *info, AccumulatorState *state, Datum value, int64 weight, MemoryContext memory)
 {
+	Assert(weight != 0);
 	if (info->spec.kind == ACCUMULATE_SUM)
 	{
 		sum_add(info, state, value, weight, memory);
@@ -390,10 +415,10 @@ accumulator_add(AccumulatorInfo *info, AccumulatorState *state, Datum value, int
 		extreme_add(info, state, value, weight, memory);
 }
 
-/* "fold" is of a new group, and "part" has at least one value unless it is a count. */
 void
 accumulator_merge(AccumulatorInfo *info, AccumulatorState *state, const AccumulatorState *part, MemoryContext memory)
 {
+	Assert(!state->had_old);
 	if (info->spec.kind == ACCUMULATE_SUM)
 	{
 		sum_merge(info, state, part, memory);
@@ -407,7 +432,6 @@ accumulator_merge(AccumulatorInfo *info, AccumulatorState *state, const Accumula
 	}
 }
 
-/* Returns false if only a rescan of the group can tell the result. */
 bool
 accumulator_finish(AccumulatorInfo *info, AccumulatorState *state, Datum *result, bool *isnull, StringInfo aux)
 {

@@ -1,11 +1,27 @@
 /*
  * aggregate.c
- *	  GROUP BY and DISTINCT with running state: a stored row for each group.
+ *	  GROUP BY and DISTINCT with running state.
  *
- * A group's row has its key, its results, and a tally of what else is needed
- * to apply a change.  The input is read again only for a group that lost its
- * extreme, or the last row that spelled its key as it is shown (2.5 as against
- * 2.50).
+ * The state table has one row for each group, with the group's key, its results, and an
+ * "aux" column with whatever else is needed to apply a change (see accumulator.c).  For
+ * each group that the input's changes touch,
+ *
+ *	  new row = stored row, with the group's changes applied
+ *	  change  = new row - stored row
+ *
+ * A group's row is deleted when its count of input rows reaches zero.
+ *
+ * Keys that are equal can have different images, such as 2.5 and 2.50.  Those are the
+ * "variants" of the key.  A group shows a variant that one of its rows has, as the query
+ * itself would.
+ *
+ * The input is read again, or "rescanned", only for a group that has lost its minimum or
+ * maximum, or the last row known to have the variant that it shows.  The first pass over
+ * the changes deletes such a group, and a second pass makes it anew from all of its rows.
+ *
+ * The aux column is stored, so its layout must not change: the group's number of rows and
+ * the number known to have the shown variant, each as an int64, and then each
+ * accumulator's part.
  */
 #include "postgres.h"
 
@@ -23,26 +39,27 @@ typedef struct Aggregate
 {
 	Op op;
 	Bitmapset *keys;
-	List *accumulators;
-	bool any_variant; /* the keys are only ever compared */
+	List *accumulators; /* Accumulator */
+	bool any_variant;	/* keys are only compared, so no row need have the shown variant */
 	OpColumn *aux;
 	StateTable *state_table;
 } Aggregate;
 
-/* One way to write a group's key, and at least how many rows do. */
+/* One variant of a group's key, and a lower bound on the number of rows that have it. */
 typedef struct KeyVariant
 {
 	KeyValues key;
 	int64 rows;
 } KeyVariant;
 
+/* A group to which a pass is applying rows. */
 typedef struct OpenGroup
 {
-	int64 rows;
+	int64 rows; /* how many input rows it has */
 	KeyVariant shown;
-	KeyVariant other; /* among the added rows; unused while it has none */
-	AccumulatorState *states;
-	bool stored;
+	KeyVariant other;		  /* another variant among the added rows, if other.rows > 0 */
+	AccumulatorState *states; /* one for each accumulator */
+	bool stored;			  /* it has a row in the state table, at "tid" */
 	ItemPointerData tid;
 } OpenGroup;
 
@@ -51,27 +68,27 @@ typedef struct AggregatePass
 {
 	Aggregate *aggregate;
 	OpenStateTable *state_table;
-	bool groups_are_new;
-	bool summarized; /* each row stands for as many as its weight, by their summaries */
-	RowSet *changes; /* of the output; NULL in a rebuild */
-	RowSet *rescans; /* keys of the groups that were given up */
+	bool groups_are_new; /* no group is stored, so the state table is not searched */
+	bool summarized;	 /* each row has the summaries of as many rows as its weight */
+	RowSet *changes;	 /* gets the output's changes; NULL in a rebuild */
+	RowSet *rescans;	 /* gets the keys of the groups to rescan; NULL in a rebuild */
 
 	GroupKey *key;
 	int accumulator_count;
-	AccumulatorInfo *infos;
+	AccumulatorInfo *infos; /* one for each accumulator */
 
 	/* Positions in the input's rows. */
 	int *input_keys;
 	int *arguments;
 
-	/* Positions in the store's rows. */
+	/* Positions in the state table's rows. */
 	int *stored_keys;
 	int *results;
 	int *outputs;
 	int aux;
 
-	MemoryContext group_memory;
-	MemoryContext row_memory;
+	MemoryContext group_memory; /* reset when the groups of one hash are closed */
+	MemoryContext row_memory;	/* reset after each row */
 } AggregatePass;
 
 static void
@@ -104,6 +121,7 @@ aggregate_rows(Op *op, DeltaRun *run, const RowLookup *lookup)
 	return state_table_rows(run, ((Aggregate *) op)->state_table, op->columns, lookup);
 }
 
+/* Fill in the fields that depend on the layout of "rows", and make the pass's memory contexts. */
 static void
 begin_pass(AggregatePass *pass, DeltaRun *run, const Rel *rows)
 {
@@ -134,6 +152,7 @@ begin_pass(AggregatePass *pass, DeltaRun *run, const Rel *rows)
 	pass->row_memory = AllocSetContextCreate(CurrentMemoryContext, "aggregate row", ALLOCSET_DEFAULT_SIZES);
 }
 
+/* Add a row of the state table to the output's changes. */
 static void
 emit(const AggregatePass *pass, const Datum *values, const bool *nulls, int64 weight)
 {
@@ -157,7 +176,7 @@ is_variant(const AggregatePass *pass, const KeyVariant *variant, KeyValues key)
 						  key.nulls);
 }
 
-/* Take over the row that the store's scan is on, and retract its output. */
+/* Load the row that the state table's scan is on, and retract that row from the output. */
 static void
 load_group(const AggregatePass *pass, OpenGroup *group)
 {
@@ -165,6 +184,7 @@ load_group(const AggregatePass *pass, OpenGroup *group)
 	bytea *bytes = DatumGetByteaPP(row->values[pass->aux]);
 	StringInfoData aux = {.data = VARDATA_ANY(bytes), .len = VARSIZE_ANY_EXHDR(bytes)};
 
+	Assert(!group->stored);
 	group->stored = true;
 	group->tid = row->tid;
 	group->rows = pq_getmsgint64(&aux);
@@ -174,11 +194,13 @@ load_group(const AggregatePass *pass, OpenGroup *group)
 	emit(pass, row->values, row->nulls, -1);
 }
 
+/* Load the group that has this key from the state table, or start an empty one if it is not there. */
 static OpenGroup *
 open_group(const AggregatePass *pass, int64 hash, KeyValues key)
 {
 	OpenGroup *group = palloc0(sizeof(OpenGroup));
 
+	Assert(CurrentMemoryContext == pass->group_memory);
 	group->states = palloc0(pass->accumulator_count * sizeof(AccumulatorState));
 	if (!pass->groups_are_new)
 		state_table_scan(pass->state_table, hash, hash);
@@ -196,7 +218,10 @@ open_group(const AggregatePass *pass, int64 hash, KeyValues key)
 	return group;
 }
 
-/* "groups" are those of this hash that are open: nearly always one at most. */
+/*
+ * Return the group of a key, opening it if need be.  "groups" are the open ones of this
+ * hash: rarely several.
+ */
 static OpenGroup *
 find_group(const AggregatePass *pass, List **groups, int64 hash, KeyValues key)
 {
@@ -217,6 +242,7 @@ find_group(const AggregatePass *pass, List **groups, int64 hash, KeyValues key)
 	return group;
 }
 
+/* Count a change towards the shown variant, or towards one other variant that could take its place. */
 static void
 count_variant(const AggregatePass *pass, OpenGroup *group, KeyValues key, int64 weight)
 {
@@ -231,12 +257,14 @@ count_variant(const AggregatePass *pass, OpenGroup *group, KeyValues key, int64 
 	}
 }
 
+/* Apply one change, or one row of summaries, to its group. */
 static void
 accumulate_row(AggregatePass *pass, List **groups, int64 hash, const Datum *values, const bool *nulls, int64 weight)
 {
 	KeyValues key = group_key_extract(pass->key, pass->input_keys, values, nulls);
 	OpenGroup *group = find_group(pass, groups, hash, key);
 
+	Assert(weight > 0 || !pass->summarized);
 	group->rows += weight;
 	count_variant(pass, group, key, weight);
 	for (int i = 0; i < pass->accumulator_count; i++)
@@ -252,7 +280,7 @@ accumulate_row(AggregatePass *pass, List **groups, int64 hash, const Datum *valu
 	}
 }
 
-/* Lay out the group's new row.  Returns false if that takes a rescan. */
+/* Lay out the group's new row for the state table.  Returns false if only a rescan can tell that row. */
 static bool
 finish_group(const AggregatePass *pass, OpenGroup *group, Datum *values, bool *nulls)
 {
@@ -278,6 +306,10 @@ finish_group(const AggregatePass *pass, OpenGroup *group, Datum *values, bool *n
 	return true;
 }
 
+/*
+ * Write a group's new row and add it to the output; or delete the group, if it is empty or
+ * needs a rescan.
+ */
 static void
 close_group(const AggregatePass *pass, OpenGroup *group, int64 hash)
 {
@@ -320,6 +352,7 @@ hash_of_row(const AggregatePass *pass, const RowSet *rows)
 	return group_key_hash(pass->key, group_key_extract(pass->key, pass->input_keys, rows->values, rows->nulls));
 }
 
+/* Sort the rows by the hash of their key, so that only the groups of one hash are open at a time. */
 static void
 accumulate_rows(AggregatePass *pass, RowSet *rows)
 {
@@ -342,7 +375,7 @@ accumulate_rows(AggregatePass *pass, RowSet *rows)
 	hashsort_end(sort);
 }
 
-/* For rows that are each a whole group, and so need no sorting. */
+/* The same for rows that are each a whole group, and so need no sorting. */
 static void
 accumulate_whole_groups(AggregatePass *pass, RowSet *rows)
 {
@@ -359,6 +392,7 @@ accumulate_whole_groups(AggregatePass *pass, RowSet *rows)
 	MemoryContextSwitchTo(caller);
 }
 
+/* There is a row of summaries for each variant of a key, so is it certain that each key has only one? */
 static bool
 has_summaries_of_whole_groups(const AggregatePass *pass)
 {
@@ -368,12 +402,14 @@ has_summaries_of_whole_groups(const AggregatePass *pass)
 	return pass->summarized;
 }
 
-/* "rows" are materialized. */
+/* Apply materialized rows to the state table.  A rebuild opens the table even for no rows, to create it. */
 static void
 run_pass(AggregatePass *pass, DeltaRun *run, Rel *rows)
 {
 	if (run->mode == RUN_DRY || (rows == NULL && run->mode != RUN_REBUILD))
 		return;
+	Assert(rows == NULL || rows->set != NULL);
+	Assert(pass->groups_are_new || !pass->summarized);
 	pass->state_table = state_table_open(run, pass->aggregate->state_table);
 	if (rows != NULL)
 	{
@@ -388,6 +424,7 @@ run_pass(AggregatePass *pass, DeltaRun *run, Rel *rows)
 	state_table_close(pass->state_table);
 }
 
+/* Is a group ever expected to need a rescan?  This only decides what the dry run and explain() report. */
 static bool
 may_rescan(const Aggregate *aggregate)
 {
@@ -451,7 +488,6 @@ static const OpMethods aggregate_methods = AGGREGATE_METHODS("Aggregate");
 static const OpMethods distinct_methods = AGGREGATE_METHODS("Distinct");
 static const OpMethods key_set_methods = AGGREGATE_METHODS("Match counts");
 
-/* Has no row for an empty input, even with no keys. */
 Op *
 make_aggregate(Op *input, const Bitmapset *keys, List *accumulators)
 {
@@ -468,7 +504,6 @@ make_aggregate(Op *input, const Bitmapset *keys, List *accumulators)
 	return &aggregate->op;
 }
 
-/* An aggregate whose keys serve only to be compared, so that any spelling will do. */
 Op *
 make_key_set(Op *input, const Bitmapset *keys, List *accumulators)
 {

@@ -1,16 +1,20 @@
 /*
  * bykey.c
- *	  Operators that recompute the groups which a change touches, and the
- *	  simplest of them: aggregates that have no running state.
+ *	  Operators that recompute the groups which a change touches.  By key.
  *
- * The output is stored.  It need not come out the same twice (ties, the order
- * of an array_agg, a float's last digit), so what was stored is retracted.
+ * With "touched" for the groups in which the input has a change,
+ *
+ *	  change = compute(touched groups of new(input)) - (touched groups of the stored output)
+ *
+ * The output is kept in a state table, from which consumers also read it.  Computing a
+ * group twice need not give the same rows: ties, the order in an array_agg() and a float's
+ * last digit can differ.  That is why the stored rows are retracted, rather than those
+ * computed from the old input.
  */
 #include "postgres.h"
 
 #include "delta/operators/bykey.h"
 
-/* "used" is what the output is computed from. */
 void
 by_key_prune(ByKey *op, const Bitmapset *used)
 {
@@ -25,7 +29,6 @@ by_key_rows(Op *op, DeltaRun *run, const RowLookup *lookup)
 	return state_table_rows(run, ((ByKey *) op)->state_table, op->columns, lookup);
 }
 
-/* The keys of the groups that changed. */
 Rel *
 by_key_touched(const ByKey *op, DeltaRun *run)
 {

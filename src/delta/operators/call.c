@@ -1,10 +1,13 @@
 /*
  * call.c
- *	  One more column, from a function whose answers the host keeps.  Linear.
+ *	  One more column, with the answer of a kept call (see calls.h).  Linear.
  *
- * The input is always worked out first, so the planner cannot move the call to
- * rows that a join or a filter would have dropped.  Each row of the input is
- * counted with the host, which thus knows when nothing rests on an answer.
+ *	  change(call(input)) = call(change(input))
+ *
+ * The input is always materialized first, so the planner cannot move the call to rows that
+ * a join or a filter would have dropped.  Each change of the input is counted with the
+ * host, which thus knows when no row uses an answer any more.  The operator has no state
+ * table, since the host keeps the answers.
  */
 #include "postgres.h"
 
@@ -22,6 +25,7 @@ typedef struct CallOp
 	OpColumn *result;
 } CallOp;
 
+/* Does any consumer use the result?  If not, the operator passes its input on and makes no call. */
 static bool
 is_needed(const CallOp *call)
 {
@@ -36,7 +40,7 @@ call_prune(Op *op)
 	op_demand(op_input(op), is_needed(call) ? bms_union(op->columns, columns_of(call->arguments)) : op->columns);
 }
 
-/* From the current row.  Returns false if one is NULL. */
+/* Get the arguments for the current row of a materialized input.  Returns false if any is NULL. */
 static bool
 read_arguments(const CallOp *call, const Rel *input, Datum *values)
 {
@@ -54,6 +58,7 @@ read_arguments(const CallOp *call, const Rel *input, Datum *values)
 	return true;
 }
 
+/* Count materialized rows or changes with the host, and have it fetch the answers that are missing. */
 static void
 count_rows(const CallOp *call, const Rel *input)
 {
@@ -73,6 +78,7 @@ count_rows(const CallOp *call, const Rel *input)
 	call_keeper->fetch();
 }
 
+/* Copy each row of the input to "output", with the answer inserted at the result's position. */
 static void
 add_answered_rows(const CallOp *call, const Rel *input, RowSet *output)
 {
@@ -99,7 +105,7 @@ add_answered_rows(const CallOp *call, const Rel *input, RowSet *output)
 	MemoryContextDelete(scratch);
 }
 
-/* The input is materialized. */
+/* Add the answers to a materialized input, and keep its weights. */
 static Rel *
 with_answers(const CallOp *call, DeltaRun *run, const Rel *input)
 {
@@ -108,6 +114,7 @@ with_answers(const CallOp *call, DeltaRun *run, const Rel *input)
 
 	if (input == NULL)
 		return NULL;
+	Assert(input->set != NULL || run->mode == RUN_DRY);
 	set = rel_new_set(run, call->op.columns);
 	if (set != NULL)
 		add_answered_rows(call, input, set);
@@ -182,6 +189,8 @@ make_call(Op *input, Oid function, List *arguments, OpColumn *result)
 {
 	CallOp *call = op_new(input->program, &call_methods, sizeof(CallOp), list_make1(input));
 
+	Assert(list_length(arguments) <= FUNC_MAX_ARGS);
+	Assert(!bms_is_member(result->paramid, input->columns));
 	call->function = function;
 	call->arguments = arguments;
 	call->result = result;

@@ -1,7 +1,13 @@
 /*
  * expand.c
- *	  Each row joined to a query that reads no table: set-returning functions,
- *	  VALUES, and subqueries over those.  Linear: it applies to the changes.
+ *	  Each row joined to a query that reads no table.  Linear.
+ *
+ * Such a query is made of set-returning functions, VALUES and subqueries over those.  Its
+ * rows depend on nothing but the input row, so
+ *
+ *	  change(expand(input)) = expand(change(input))
+ *
+ * and each row that an input row expands to has that input row's weight.
  */
 #include "postgres.h"
 
@@ -11,9 +17,9 @@ typedef struct Expand
 {
 	Op op;
 	Query *query;
-	List *outputs; /* a Column for each of the query's targets */
-	bool outer;	   /* keeps a row for which the query gives none */
-	List *conds;   /* of an outer one */
+	List *outputs; /* a column for each of the query's targets */
+	bool outer;	   /* a left join: keeps a row for which the query gives none */
+	List *conds;   /* the conditions of that left join */
 } Expand;
 
 static void
@@ -24,6 +30,7 @@ expand_prune(Op *op)
 	op_demand(op_input(op), bms_union(op->columns, columns_of(list_make2(expand->query, expand->conds))));
 }
 
+/* Join rows or changes of the input to the query, as a LATERAL subquery. */
 static Rel *
 expand_rel(const Expand *expand, DeltaRun *run, Rel *input)
 {

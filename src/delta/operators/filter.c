@@ -1,6 +1,8 @@
 /*
  * filter.c
- *	  Rows that meet conditions.  Linear: the filter applies to the changes.
+ *	  The rows that meet conditions.  Linear.
+ *
+ *	  change(filter(input)) = filter(change(input))
  */
 #include "postgres.h"
 
@@ -32,7 +34,7 @@ filter_delta(Op *op, DeltaRun *run)
 	return rel_select(run, op_delta(op_input(op), run), op->columns, NIL, ((Filter *) op)->conds);
 }
 
-/* The older conditions stay first, as they may guard the newer. */
+/* Merge the two filters.  The older conditions stay first, because they may keep the newer from failing. */
 static Op *
 filter_push_filter(Op *op, List *conds)
 {
@@ -48,7 +50,6 @@ static const OpMethods filter_methods = {
 	.push_filter = filter_push_filter,
 };
 
-/* A filter just there, for operators that cannot take some conditions further. */
 Op *
 make_plain_filter(Op *input, List *conds)
 {
@@ -62,10 +63,6 @@ make_plain_filter(Op *input, List *conds)
 	return &filter->op;
 }
 
-/*
- * Conditions go as far down as they can, as the planner's do.  Besides saving
- * work, that keeps rows from expressions which the query never applies to them.
- */
 Op *
 make_filter(Op *input, List *conds)
 {

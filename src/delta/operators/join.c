@@ -10,8 +10,10 @@
  * one input at a time, the cheapest first, so that the planner never sees more
  * than two relations and the work grows with the number of inputs.
  *
- * Terms pair old rows with new ones.  Such pairs cancel in the sum, and
- * conditions that might fail on them wait until they have.
+ * Terms pair old rows with new ones, although the two never existed together.
+ * Such pairs cancel in the sum.  A condition that might raise an error on them,
+ * such as a division of one input's column by another's, is "late": it is
+ * applied only to the sum.
  */
 #include "postgres.h"
 
@@ -22,26 +24,27 @@ typedef struct InnerJoin
 {
 	Op op;
 	JoinCondition on;
-	bool sealed; /* must keep exactly its two inputs */
+	bool sealed; /* keeps exactly its two inputs; see make_pair_join() */
 
-	/* on.conds, divided for computing changes. */
+	/* on.conds, divided into those that each term applies and those that are applied to the sum. */
 	List *early_conds;
 	List *late_conds;
 } InnerJoin;
 
-/* A join in progress. */
+/* A join in progress, which began with some rows of one input. */
 typedef struct PartialJoin
 {
 	DeltaRun *run;
 	const InnerJoin *join;
-	Rel *rows;
-	List *inputs; /* not yet joined */
-	List *conds;  /* not yet applied */
-	Bitmapset *wanted;
-	Bitmapset *columns; /* of the last step */
-	const Op *last_new; /* inputs after this one are joined in their old state; NULL for none */
+	Rel *rows;			/* the result so far, materialized */
+	List *inputs;		/* not yet joined */
+	List *conds;		/* not yet applied */
+	Bitmapset *wanted;	/* the columns that the final result needs */
+	Bitmapset *columns; /* the columns of the last step's result */
+	const Op *last_new; /* later inputs are joined in their old state; NULL if none is */
 } PartialJoin;
 
+/* Of how many of the inputs does the expression use a column? */
 static int
 inputs_used(List *inputs, const void *expr)
 {
@@ -54,7 +57,7 @@ inputs_used(List *inputs, const void *expr)
 	return count;
 }
 
-/* The inputs that have any of "columns", and those that conditions link to them. */
+/* The inputs that have any of "columns", and the inputs that a chain of conditions links to those. */
 static List *
 linked_inputs(List *inputs, List *conds, const Bitmapset *columns)
 {
@@ -83,7 +86,7 @@ linked_inputs(List *inputs, List *conds, const Bitmapset *columns)
 	return linked;
 }
 
-/* Does this node compute something, which could fail, from more than one input? */
+/* Does this node compute something from more than one input, in a way that could raise an error? */
 static bool
 mixes_inputs(Node *node, void *inputs)
 {
@@ -96,7 +99,11 @@ mixes_inputs(Node *node, void *inputs)
 	return inputs_used(inputs, node) > 1;
 }
 
-/* A condition can wait only if the others keep the inputs that it names from a cross product. */
+/*
+ * Divide the conditions into early and late ones.  One that could raise an error is late
+ * only if the early ones link all the inputs that it uses.  Otherwise the terms would be
+ * cross products.
+ */
 static void
 divide_conds(InnerJoin *join)
 {
@@ -140,6 +147,7 @@ join_condition_columns(JoinCondition on)
 	return columns;
 }
 
+/* Of the inputs not yet joined, the one that costs least to look up by the rows so far. */
 static Op *
 cheapest_input(const PartialJoin *partial)
 {
@@ -168,6 +176,7 @@ cheapest_input(const PartialJoin *partial)
 	return cheapest;
 }
 
+/* Return at least those current rows of an input that join the rows so far. */
 static Rel *
 matching_rows(const PartialJoin *partial, Op *input, List *conds)
 {
@@ -178,6 +187,7 @@ matching_rows(const PartialJoin *partial, Op *input, List *conds)
 	return op_rows(input, partial->run, lookup_create(partial->rows, conds, input));
 }
 
+/* Does the input come after partial->last_new among the join's inputs? */
 static bool
 joins_as_old(const PartialJoin *partial, const Op *input)
 {
@@ -189,7 +199,11 @@ joins_as_old(const PartialJoin *partial, const Op *input)
 	return false;
 }
 
-/* Join one more input.  Returns the terms whose sum is the result so far. */
+/*
+ * Join one more input.  Returns the terms whose sum is the new result so far: the join
+ * with the input's new rows and, if its old rows are wanted, the negated join with its
+ * changes.
+ */
 static List *
 join_next_input(PartialJoin *partial)
 {
@@ -200,6 +214,7 @@ join_next_input(PartialJoin *partial)
 	Bitmapset *columns = bms_intersect(available, bms_union(partial->wanted, columns_of(partial->conds)));
 	List *terms = list_make1(rel_join(run, list_make2(partial->rows, matching_rows(partial, input, conds)), columns, conds));
 
+	Assert(partial->rows->set != NULL || run->mode == RUN_DRY);
 	if (joins_as_old(partial, input))
 		terms = lappend(terms, rel_negate(rel_join(run, list_make2(partial->rows, op_changes(input, run)), columns, conds)));
 	partial->inputs = list_delete_ptr(partial->inputs, input);
@@ -207,7 +222,7 @@ join_next_input(PartialJoin *partial)
 	return terms;
 }
 
-/* Join materialized rows of one input to all the others.  Returns terms that are yet to run. */
+/* Join materialized rows of the input "start" to all other inputs.  Returns terms that are yet to run. */
 static List *
 join_from(PartialJoin *partial, Op *start, Rel *rows)
 {
@@ -224,6 +239,7 @@ join_from(PartialJoin *partial, Op *start, Rel *rows)
 	return NIL;
 }
 
+/* The whole join as one statement, whose order the planner chooses. */
 static Rel *
 all_rows(InnerJoin *join, DeltaRun *run)
 {
@@ -235,6 +251,7 @@ all_rows(InnerJoin *join, DeltaRun *run)
 	return rel_join(run, inputs, join->op.columns, join->on.conds);
 }
 
+/* Start from the input that is cheapest to search by its part of the lookup, if there is such an input. */
 static Rel *
 join_rows(Op *op, DeltaRun *run, const RowLookup *lookup)
 {
@@ -303,7 +320,10 @@ static const OpMethods join_methods = {
 	.push_filter = join_push_filter,
 };
 
-/* The inputs' keys together, less those of inputs that the remaining ones determine. */
+/*
+ * The join's unique key: a key of each input, except of the inputs whose row the remaining
+ * ones determine.
+ */
 static List *
 join_keys(const InnerJoin *join)
 {
@@ -339,6 +359,8 @@ new_join(List *inputs, JoinCondition on)
 	DeltaProgram *program = ((Op *) linitial(inputs))->program;
 	InnerJoin *join;
 
+	Assert(list_length(inputs) >= 2);
+	Assert(on.hints == NIL || list_length(inputs) == 2);
 	if (list_length(inputs) > MAX_JOIN_INPUTS)
 		refuse(program, "the query joins more than %d relations", MAX_JOIN_INPUTS);
 	join = op_new(program, &join_methods, sizeof(InnerJoin), inputs);
@@ -347,13 +369,13 @@ new_join(List *inputs, JoinCondition on)
 	return join;
 }
 
+/* Is it a join that may be merged into another, or taken apart? */
 static bool
 is_open_join(const Op *op)
 {
 	return op->methods == &join_methods && !op->shared && !((const InnerJoin *) op)->sealed;
 }
 
-/* Merges inputs that are joins, and hands each input the conditions that are on it alone. */
 Op *
 make_join(List *inputs, List *conds)
 {
@@ -382,12 +404,12 @@ make_join(List *inputs, List *conds)
 	return &new_join(flat, (JoinCondition){list_concat(inherited, conds), NIL})->op;
 }
 
-/* A join of exactly these two, which shares their changes with their other consumers. */
 Op *
 make_pair_join(Op *left, Op *right, JoinCondition on)
 {
 	InnerJoin *join = new_join(list_make2(left, right), on);
 
+	Assert(!bms_overlap(left->columns, right->columns));
 	join->sealed = true;
 	return &join->op;
 }
@@ -398,12 +420,6 @@ make_inner_join(Op *left, Op *right, JoinCondition on)
 	return on.hints != NIL ? make_pair_join(left, right, on) : make_join(list_make2(left, right), on.conds);
 }
 
-/*
- * The part of a join that has "columns": the inputs that have them or, with
- * "whole_components", all that are linked to those.  Joining it to "rest" by
- * "conds" gives "op" again.  Working on the part avoids cross products that
- * later conditions would undo.
- */
 Op *
 join_split(Op *op, const Bitmapset *columns, bool whole_components, List **rest, List **conds)
 {

@@ -1,6 +1,9 @@
 /*
  * keyed_aggregate.c
  *	  GROUP BY with aggregates that have no running state.  By key.
+ *
+ * Each group that a change touches is aggregated again from all of its rows, by the rule
+ * in bykey.c.  This works for any aggregate.
  */
 #include "postgres.h"
 
@@ -22,11 +25,13 @@ keyed_aggregate_prune(Op *op)
 	by_key_prune(&aggregate->base, used);
 }
 
+/* HAVING drops the row that GROUP BY () would give for an empty input. */
 static Rel *
 keyed_aggregate_compute(const ByKey *op, DeltaRun *run, Rel *rows)
 {
 	if (rows == NULL)
 		return NULL;
+	Assert(rows->weight == NULL);
 	return rel_from_sql(run, op->op.columns,
 						psprintf("SELECT %s FROM %s GROUP BY %s HAVING count(*) > 0",
 								 rel_select_list(run, op->op.columns, ((const KeyedAggregate *) op)->aggregates, NULL),
@@ -44,7 +49,6 @@ static const OpMethods keyed_aggregate_methods = {
 	.describe = by_key_describe,
 };
 
-/* Has no row for an empty input, even with no keys. */
 Op *
 make_keyed_aggregate(Op *input, const Bitmapset *keys, List *aggregates)
 {

@@ -2,13 +2,16 @@
  * leftjoin.c
  *	  A left outer join.  Bilinear, with the help of a set of matches.
  *
- * "matches" joins a left row at most once, and does so exactly if the right
- * side does.  It is the right side itself where that is unique, and otherwise
- * a running count by key, which changes only when a count crosses zero.  So
+ * A "set of matches" is an operator that joins a left row exactly once if the right side
+ * joins that row at all, and otherwise does not join it.  It is the right side itself
+ * where that is unique.  Otherwise it is a running count by key, whose rows change only
+ * when a count reaches or leaves zero (see translate/match.c).  With pad() adding NULLs
+ * for the right side's columns,
  *
  *	  left LEFT JOIN right = (left JOIN right) + pad(left) - pad(left JOIN matches)
  *
- * and the change of the whole is the sum of the changes of those three.
+ * and the change of the whole is the sum of the changes of those three.  The two inner
+ * joins are this operator's inputs.
  */
 #include "postgres.h"
 
@@ -26,9 +29,9 @@ typedef struct LeftJoin
 	JoinCondition matches_on;
 
 	Op *pairs;	 /* left JOIN right */
-	Op *matched; /* left JOIN matches; may be the same */
+	Op *matched; /* left JOIN matches; the same as "pairs" if right is unique */
 
-	Bitmapset *left_columns; /* those of the output */
+	Bitmapset *left_columns; /* the output's columns that come from the left side */
 } LeftJoin;
 
 static void
@@ -41,7 +44,7 @@ left_join_prune(Op *op)
 	op_demand(join->matched, join->left_columns);
 }
 
-/* Can only a row with a partner match the lookup? */
+/* Can a lookup on the right side be met only by rows that have a match, and so by no padded row? */
 static bool
 rejects_padding(const RowLookup *lookup)
 {
@@ -81,6 +84,7 @@ left_join_delta(Op *op, DeltaRun *run)
 	return rel_sum(run, list_make2(op_changes(join->pairs, run), rel_pad(run, unmatched, op->columns)), op->columns);
 }
 
+/* Only conditions on the left side can go below the join. */
 static Op *
 left_join_push_filter(Op *op, List *conds)
 {

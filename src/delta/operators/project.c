@@ -1,6 +1,11 @@
 /*
  * project.c
- *	  Columns computed from others.  Linear: it applies to the changes.
+ *	  Columns that are computed from others.  Linear.
+ *
+ *	  change(project(input)) = project(change(input))
+ *
+ * Different input rows can give the same output row, so the changes need not be
+ * consolidated even if the input's are.
  */
 #include "postgres.h"
 
@@ -8,7 +13,10 @@
 
 #include "delta/operators/operators.h"
 
-/* A condition could otherwise double at each of many projections. */
+/*
+ * A condition that grows past this size is not pushed further.  It could otherwise double
+ * at each projection.
+ */
 #define MAX_PUSHED_NODES 2000
 
 typedef struct Project
@@ -27,7 +35,10 @@ project_prune(Op *op)
 	op_demand(op_input(op), used);
 }
 
-/* A condition in terms of the input's columns, or NULL if it cannot be had. */
+/*
+ * Rewrite a condition in terms of the input's columns.  Returns NULL if that is not
+ * allowed or too large.
+ */
 static Expr *
 on_input(const Project *project, const Expr *cond)
 {
@@ -51,7 +62,10 @@ is_null_constant(const Node *node)
 	return IsA(node, Const) && ((const Const *) node)->constisnull;
 }
 
-/* With no columns too, it must be a FROM item of its own: another may read the same input. */
+/*
+ * Apply the projection.  One with no columns must still be a FROM item of its own, with
+ * its own alias, because another item of the same FROM may read the same input.
+ */
 static Rel *
 project_rel(const Project *project, DeltaRun *run, Rel *input)
 {
@@ -73,7 +87,7 @@ project_rows(Op *op, DeltaRun *run, const RowLookup *lookup)
 
 		if (cond == NULL)
 			continue;
-		/* A lookup's operators are strict, so padding matches nothing. */
+		/* A lookup's operators are strict, so a column that is padded with NULL matches nothing. */
 		if (IsA(cond, OpExpr) && (is_null_constant(linitial(cond->args)) || is_null_constant(lsecond(cond->args))))
 			return NULL;
 		conds = lappend(conds, cond);
@@ -81,7 +95,7 @@ project_rows(Op *op, DeltaRun *run, const RowLookup *lookup)
 	return project_rel(project, run, op_rows(op_input(op), run, lookup_narrow(lookup, conds, op_input(op))));
 }
 
-/* Renaming rows that are at hand takes no statement. */
+/* Apply a projection that computes nothing to materialized rows, which takes no SQL statement. */
 static Rel *
 rename_set(const Project *project, DeltaRun *run, const Rel *input)
 {
@@ -94,6 +108,7 @@ rename_set(const Project *project, DeltaRun *run, const Rel *input)
 	Bitmapset *used = NULL;
 	Rel *rel;
 
+	Assert(from->count > 0);
 	foreach_column(id, columns)
 	{
 		Binding *binding = binding_for(project->bindings, id);
@@ -122,12 +137,13 @@ rename_set(const Project *project, DeltaRun *run, const Rel *input)
 		rowset_add(set, values, nulls, from->weight);
 	}
 
-	/* Rows that differed still do, unless a column went. */
+	/* Rows that differed still do, unless a column was left out. */
 	rel = rel_from_set(run, columns, set);
 	rel->consolidated = input->consolidated && bms_num_members(used) == from->ncolumns;
 	return rel;
 }
 
+/* Does each bound column have exactly the type of its value? */
 static bool
 keeps_types(const Project *project)
 {
@@ -185,7 +201,7 @@ btree_family(const OpColumn *column)
 	return lookup_type_cache(column->paramtype, TYPECACHE_BTREE_OPFAMILY)->btree_opf;
 }
 
-/* The output column that holds an input column and compares like it, or 0. */
+/* Return the id of a bound column that has the value of this input column and compares like it, or 0. */
 static int
 output_for(const Project *project, int id)
 {
@@ -204,6 +220,7 @@ output_for(const Project *project, int id)
 	return 0;
 }
 
+/* Those of the input's unique keys whose columns all reach the output, under the output's ids. */
 static List *
 project_keys(const Project *project)
 {
@@ -229,7 +246,6 @@ project_keys(const Project *project)
 	return keys;
 }
 
-/* Gives the bound columns and the "kept" ones, and hides the input's others. */
 Op *
 make_project(Op *input, List *bindings, const Bitmapset *kept)
 {
@@ -244,21 +260,18 @@ make_project(Op *input, List *bindings, const Bitmapset *kept)
 	return &project->op;
 }
 
-/* The input's columns and the bound ones. */
 Op *
 make_extension(Op *input, List *bindings)
 {
 	return make_project(input, bindings, input->columns);
 }
 
-/* Exactly "columns", with NULL for those that the input lacks. */
 Op *
 make_padding(Op *input, const Bitmapset *columns)
 {
 	return make_project(input, null_bindings(input->program, bms_difference(columns, input->columns)), columns);
 }
 
-/* Is it a projection that computes nothing? */
 bool
 op_only_renames(const Op *op)
 {

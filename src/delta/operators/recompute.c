@@ -1,8 +1,16 @@
 /*
  * recompute.c
- *	  What no rule fits: a query that is stored, run again and compared.
+ *	  A part of the query that no other rule fits, which is run again and compared.
  *
- * An expression of the clock is such a query, of one row.
+ *	  change = (the query's rows now) - (the stored rows)
+ *
+ * The rows are kept in a state table, from which consumers also read them.  The query is
+ * run when one of its sources has changed, or at every refresh if it is polled.  It is a
+ * leaf of the plan: it reads its tables itself, and has no inputs.
+ *
+ * A "clock" is such a query of one row, which selects an expression that reads the clock.
+ * All consumers thus see one value in a refresh, and can retract what they derived from
+ * the value before.
  */
 #include "postgres.h"
 
@@ -16,10 +24,10 @@ typedef struct Recompute
 {
 	Op op;
 	Query *query;
-	List *outputs; /* a Column for each of the query's targets */
-	const char *reason;
-	bool polled; /* its rows can change with no change to a source */
-	bool polls_itself;
+	List *outputs;		/* a column for each target that the query had before pruning */
+	const char *reason; /* why it has no better rule; NULL for a clock */
+	bool polled;		/* its rows can change with no change to a source */
+	bool polls_itself;	/* it is polled, and no consumer polls in its place */
 	StateTable *state_table;
 } Recompute;
 
@@ -45,13 +53,14 @@ recompute_rows(Op *op, DeltaRun *run, const RowLookup *lookup)
 	return state_table_rows(run, ((Recompute *) op)->state_table, op->columns, lookup);
 }
 
+/* Run the query, and return its rows materialized. */
 static Rel *
 run_query(Recompute *recompute, DeltaRun *run)
 {
 	RowSet *set = rel_new_set(run, recompute->op.columns);
 	bool refuses_relative_times = run->refuses_relative_times;
 
-	/* A query that every refresh runs again may read the clock. */
+	/* A polled query is run again by every refresh, so it may read the clock through text such as "now". */
 	run->refuses_relative_times &= !recompute->polled;
 	if (set != NULL)
 		statement_run_query(run, psprintf("recompute %d", recompute->op.number), recompute->query, set);
@@ -65,6 +74,7 @@ difference_terms(Recompute *recompute, DeltaRun *run)
 	return list_make2(run_query(recompute, run), rel_negate(recompute_rows(&recompute->op, run, NULL)));
 }
 
+/* Must the query be run again in this refresh? */
 static bool
 inputs_changed(const Recompute *recompute, const DeltaRun *run)
 {
@@ -95,18 +105,21 @@ recompute_rebuild(Op *op, DeltaRun *run)
 	stored_output_fill(run, ((Recompute *) op)->state_table, run_query((Recompute *) op, run));
 }
 
-/* The changes that the next refresh would find. */
 Rel *
-clock_peek(Op *op, DeltaRun *run)
+recompute_peek(Op *op, DeltaRun *run)
 {
+	Assert(run->mode == RUN_CHANGES);
 	return rel_sum(run, difference_terms((Recompute *) op, run), op->columns);
 }
 
-/* A call must wait for the refresh, which keeps its answer. */
+/*
+ * A query with kept calls counts as changed without being run, because only a refresh may
+ * keep new answers.
+ */
 static bool
 recompute_poll(Op *op, DeltaRun *run)
 {
-	return ((Recompute *) op)->polls_itself && (has_kept_calls(((Recompute *) op)->query) || clock_peek(op, run) != NULL);
+	return ((Recompute *) op)->polls_itself && (has_kept_calls(((Recompute *) op)->query) || recompute_peek(op, run) != NULL);
 }
 
 static char *
@@ -136,12 +149,12 @@ static const OpMethods clock_methods = {
 	.poll = recompute_poll,
 };
 
-/* The query does nothing but select "columns" from one relation. */
 Op *
 make_recompute(DeltaProgram *program, Query *query, List *columns, const char *reason, bool polled)
 {
 	Recompute *recompute = op_new(program, &recompute_methods, sizeof(Recompute), NIL);
 
+	Assert(list_length(query->targetList) == list_length(columns));
 	recompute->op.columns = columns_of(columns);
 	recompute->query = query;
 	recompute->outputs = columns;
@@ -168,10 +181,10 @@ op_is_clock(const Op *op)
 	return op->methods == &clock_methods;
 }
 
-/* Its one consumer can tell whether a tick matters. */
 void
 clock_leave_polling_to_consumer(Op *op)
 {
+	Assert(op_is_clock(op));
 	((Recompute *) op)->polls_itself = false;
 }
 
@@ -181,7 +194,6 @@ recompute_is_polled(const Op *op)
 	return op->methods->poll == recompute_poll && ((const Recompute *) op)->polled;
 }
 
-/* These three are NULL for other operators. */
 const char *
 recompute_cost(const Op *op)
 {

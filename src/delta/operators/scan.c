@@ -2,6 +2,10 @@
  * scan.c
  *	  The leaves of a plan: a table whose changes are known, and the one row
  *	  that a SELECT with no FROM reads.
+ *
+ * A scan's rows are those of its table, and its changes are those that the host supplied,
+ * cut to the scan's columns and consolidated.  An update of other columns thus cancels
+ * out.  The unit has no changes.
  */
 #include "postgres.h"
 
@@ -32,6 +36,10 @@ prune_nothing(Op *op)
 {
 }
 
+/*
+ * Gives the whole table whatever the lookup.  The planner narrows that by the conditions
+ * of the SQL around it.
+ */
 static Rel *
 scan_rows(Op *op, DeltaRun *run, const RowLookup *lookup)
 {
@@ -64,8 +72,8 @@ attnos_of(const Op *op)
 }
 
 /*
- * Cancelling comes first, so that no expression meets a row that came and
- * went between two refreshes.
+ * Changes are consolidated here, so that no expression meets a row that came and went
+ * between two refreshes.
  */
 static Rel *
 scan_delta(Op *op, DeltaRun *run)
@@ -78,6 +86,7 @@ scan_delta(Op *op, DeltaRun *run)
 	if (run->mode == RUN_DRY)
 		return rel_from_changes(run, op->columns, NULL);
 	index = source_index(run->sources, scan->relid, scan->inherit);
+	Assert(index >= 0);
 	changes = run->source_changes[index];
 	if (changes == NULL)
 		return NULL;
@@ -103,7 +112,6 @@ static const OpMethods scan_methods = {
 	.describe = scan_describe,
 };
 
-/* "columns" has a new column for each attribute, in order, or a constant where there is none to read. */
 Op *
 make_scan(DeltaProgram *program, Oid relid, bool inherit, List *columns)
 {
@@ -162,7 +170,6 @@ static const OpMethods unit_methods = {
 	.delta = unit_delta,
 };
 
-/* It is also the domain of a query with no outer references. */
 Op *
 make_unit(DeltaProgram *program)
 {

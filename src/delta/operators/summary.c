@@ -3,8 +3,10 @@
  *	  An accumulator as an SQL aggregate, so that a rebuild can leave grouping
  *	  to the executor and its parallel workers.
  *
- * A summary is the accumulator's description, then a group's result and tally
- * as a store has them.  It never outlives the statement's rows.
+ * The aggregate dynamic_tables._summary() returns a "summary": an AccumulatorSpec,
+ * followed by the group's result and aux bytes as a state table would have them.  A count
+ * needs no such aggregate, and its summary is the result of count().  Summaries last only
+ * as long as the rebuild, so their layout is free to change.
  */
 #include "postgres.h"
 
@@ -22,6 +24,7 @@ PG_FUNCTION_INFO_V1(dt_summary_combine);
 PG_FUNCTION_INFO_V1(dt_summary_write);
 PG_FUNCTION_INFO_V1(dt_summary_read);
 
+/* The transition state of _summary(). */
 typedef struct SummaryState
 {
 	AccumulatorInfo *info;
@@ -48,6 +51,7 @@ summary_type(const Accumulator *accumulator)
 	return accumulator->kind == ACCUMULATE_COUNT ? INT8OID : BYTEAOID;
 }
 
+/* Write the GROUP BY list.  A key that may have variants is grouped by its image too. */
 static char *
 grouping_sql(const DeltaProgram *program, const Bitmapset *keys)
 {
@@ -72,13 +76,15 @@ summaries_of(DeltaRun *run, Rel *rows, const Bitmapset *keys, List *accumulators
 
 	if (rows == NULL || run->mode == RUN_DRY)
 		return NULL;
-	if (rows->weight != NULL)
-		rows = rel_additions(run, rows);
 
-	/* The summaries' columns were made last, and in this order. */
+	/*
+	 * Columns must be in the order of their ids.  Pruning made those of the summaries
+	 * last, and in this order.
+	 */
 	appendStringInfoString(list, sql_columns(keys));
 	foreach(cell, accumulators)
 	{
+		Assert(bms_next_member(columns, ((Accumulator *) lfirst(cell))->summary->paramid - 1) < 0);
 		columns = bms_add_member(columns, ((Accumulator *) lfirst(cell))->summary->paramid);
 		sql_append(list, ", ", summary_sql(lfirst(cell)));
 	}
@@ -89,6 +95,7 @@ summaries_of(DeltaRun *run, Rel *rows, const Bitmapset *keys, List *accumulators
 	return rel_from_set(run, columns, set);
 }
 
+/* Read a summary's AccumulatorSpec into *spec, and return a buffer whose cursor is after that. */
 static StringInfoData
 open_summary(Datum summary, AccumulatorSpec *spec)
 {
@@ -122,7 +129,7 @@ summary_add(AccumulatorInfo *info, AccumulatorState *state, Datum summary, Memor
 	accumulator_merge(info, state, &part, memory);
 }
 
-/* Anyone can call the aggregate, with any arguments. */
+/* Any user can call the aggregate with any arguments, so check that the operator takes the value's type. */
 static bool
 is_valid_spec(const AccumulatorSpec *spec)
 {
@@ -135,6 +142,7 @@ is_valid_spec(const AccumulatorSpec *spec)
 	return left == right && IsBinaryCoercible(spec->type, left);
 }
 
+/* The AccumulatorInfo of this call site, which is made from "spec" at the first call. */
 static AccumulatorInfo *
 cached_info(FunctionCallInfo fcinfo, const AccumulatorSpec *spec)
 {
@@ -173,6 +181,10 @@ aggregate_memory(FunctionCallInfo fcinfo)
 	return memory;
 }
 
+/*
+ * Add a value to summary->numerics, by calling the transition function of sum(numeric) as
+ * this aggregate.
+ */
 static void
 add_numeric(SummaryState *summary, Datum value, FunctionCallInfo aggregate)
 {
@@ -195,7 +207,7 @@ info_of_step(FunctionCallInfo fcinfo)
 	return cached_info(fcinfo, &spec);
 }
 
-/* The state stays NULL until there is a value. */
+/* The transition function.  The state stays NULL until there is a value that is not NULL. */
 Datum
 dt_summary_step(PG_FUNCTION_ARGS)
 {
@@ -222,7 +234,7 @@ dt_summary_step(PG_FUNCTION_ARGS)
 	PG_RETURN_POINTER(summary);
 }
 
-/* The second state comes from dt_summary_read(). */
+/* The combine function.  The second state always comes from dt_summary_read(). */
 Datum
 dt_summary_combine(PG_FUNCTION_ARGS)
 {
@@ -241,6 +253,7 @@ dt_summary_combine(PG_FUNCTION_ARGS)
 	PG_RETURN_POINTER(summary);
 }
 
+/* Both the serialization function and the final function: turn the state into a summary. */
 Datum
 dt_summary_write(PG_FUNCTION_ARGS)
 {
@@ -263,6 +276,7 @@ dt_summary_write(PG_FUNCTION_ARGS)
 	PG_RETURN_BYTEA_P(pq_endtypsend(&bytes));
 }
 
+/* The deserialization function. */
 Datum
 dt_summary_read(PG_FUNCTION_ARGS)
 {

@@ -8,15 +8,17 @@
 
 #include "delta/operators/accumulator.h"
 
+/* The type of an accumulator's summary: bigint for a count, and otherwise bytea. */
 extern Oid summary_type(const Accumulator *accumulator);
 
 /*
- * A materialized row for each group and spelling of its key, with each
- * accumulator's summary, and the number of rows as its weight.
+ * Group the rows in SQL.  The result is materialized, and has a row for each variant of
+ * each group's key, with each accumulator's summary, and with the number of input rows as
+ * its weight.  NULL in a dry run.
  */
 extern Rel *summaries_of(DeltaRun *run, Rel *rows, const Bitmapset *keys, List *accumulators);
 
-/* As accumulator_add() for each of the values that a summary stands for. */
+/* Has the effect of accumulator_add() for each of the values that a summary stands for. */
 extern void summary_add(AccumulatorInfo *info, AccumulatorState *state, Datum summary, MemoryContext memory);
 
 #endif

@@ -1,13 +1,24 @@
 /*
  * threshold.c
- *	  Rows whose key is above, or below, a single value that moves: the clock,
- *	  or a scalar subquery.
+ *	  The rows whose key is above, or below, a single value that moves.  Bilinear.
  *
- * As a join, a move would retract every row and add nearly all back.  Here it
- * touches only the band of keys between the old value and the new.
+ * That value is the "bound": the clock, or a scalar subquery.  As a join, each move of the
+ * bound would retract every row and add nearly all back.  Here a move touches only the
+ * "band" of rows whose keys lie between the bound before it and the bound after it.  For
+ * the rows above the bound,
  *
- * A clock moves often, and forwards.  So that a tick needs neither a scan nor
- * an index on the source, the rows that it has yet to pass are stored.
+ *	  change = (change(input) above the bound before)
+ *	           - (band of new(input)), if the bound went up
+ *	           + (band of new(input)), if the bound went down
+ *
+ * and for the rows below the bound, the bands have the opposite signs.  No row is above or
+ * below NULL, so a bound that becomes NULL retracts all rows, and one that stops being
+ * NULL adds them.
+ *
+ * A clock moves often, and forwards.  So that a tick needs neither a scan nor an index on
+ * the source, the rows that are above a clock are kept in a state table.  A band that is
+ * read from there is a band of old(input), and change(input) is then compared with the
+ * bound after the move.
  */
 #include "postgres.h"
 
@@ -21,11 +32,11 @@ typedef struct Threshold
 	Op op;
 	OpColumn *key;
 	OpColumn *bound;
-	Oid opno;				 /* key operator bound */
-	Oid above;				 /* that, or its negation: whichever means > or >= */
-	StateTable *state_table; /* rows above a clock; otherwise NULL */
+	Oid opno;				 /* the condition is "key opno bound" */
+	Oid above;				 /* opno or its negator, whichever means > or >= */
+	StateTable *state_table; /* the rows above the bound if it is a clock; else NULL */
 
-	/* The columns of a move's one row. */
+	/* The columns of a "move", which is one row with the bound before and after its changes. */
 	OpColumn *before;
 	OpColumn *after;
 } Threshold;
@@ -54,6 +65,7 @@ compare(const Threshold *threshold, Oid opno, const OpColumn *bound)
 	return expr_operator(opno, threshold->key, bound, InvalidOid);
 }
 
+/* The input's current rows for which "key opno bound" holds. */
 static Rel *
 current_rows(Threshold *threshold, DeltaRun *run, const RowLookup *lookup, Oid opno, const Bitmapset *columns)
 {
@@ -78,13 +90,17 @@ threshold_rebuild(Op *op, DeltaRun *run)
 		stored_output_fill(run, threshold->state_table, current_rows(threshold, run, NULL, threshold->above, threshold->state_table->columns));
 }
 
+/* Rename the bound's column in "row" to "column". */
 static Rel *
 bound_as(const Threshold *threshold, DeltaRun *run, Rel *row, OpColumn *column)
 {
 	return rel_select(run, row, columns_of(column), list_make1(binding_new(column, threshold->bound)), NIL);
 }
 
-/* One row with the bound before and after its changes, which may be none. */
+/*
+ * Return the materialized move for the bound's changes.  If those are NULL, before and
+ * after are the same.
+ */
 static Rel *
 find_move(Threshold *threshold, DeltaRun *run, Rel *changes)
 {
@@ -106,7 +122,10 @@ find_move(Threshold *threshold, DeltaRun *run, Rel *changes)
 	return move;
 }
 
-/* The move, if it meets a condition on $1 (before) and $2 (after). */
+/*
+ * Return the move if it meets a condition, or else NULL.  The format's two %s stand for
+ * before and after.
+ */
 static Rel *
 move_if(const Threshold *threshold, DeltaRun *run, Rel *move, const char *format)
 {
@@ -115,7 +134,10 @@ move_if(const Threshold *threshold, DeltaRun *run, Rel *move, const char *format
 														  sql_column(threshold->after->paramid))));
 }
 
-/* Rows of the input, or else of the store, that meet conditions on the move. */
+/*
+ * Return the rows that meet conditions on the key and the move, from the state table if
+ * "stored" and otherwise from the input.  A NULL move gives no rows.
+ */
 static Rel *
 rows_where(Threshold *threshold, DeltaRun *run, Rel *move, List *conds, bool stored)
 {
@@ -124,12 +146,14 @@ rows_where(Threshold *threshold, DeltaRun *run, Rel *move, List *conds, bool sto
 
 	if (move == NULL)
 		return NULL;
+	Assert(!stored || threshold->state_table != NULL);
 	lookup = lookup_create(move, conds, input);
 	lookup->single = true;
 	return rel_materialize(run, lookup_restrict(run, stored ? state_table_rows(run, threshold->state_table, threshold->state_table->columns, lookup) : op_rows(input, run, lookup),
 												lookup));
 }
 
+/* The rows that are above "low" and not above "high", which are the two columns of the move. */
 static Rel *
 band(Threshold *threshold, DeltaRun *run, Rel *move, const OpColumn *low, const OpColumn *high, bool stored)
 {
@@ -139,15 +163,15 @@ band(Threshold *threshold, DeltaRun *run, Rel *move, const OpColumn *low, const 
 					  stored);
 }
 
-/* What a move did, found once for both the output and the store. */
+/* What a move did.  It is found once, for both the output and the state table. */
 typedef struct Crossing
 {
 	Rel *move;
 	Rel *fell;	   /* rows that were above the bound and are no longer */
-	Rel *rose;	   /* the reverse */
-	bool from_old; /* these are of the input's old rows, not its new */
+	Rel *rose;	   /* rows that were not above the bound and now are */
+	bool from_old; /* "fell" is of the input's old rows, not its new ones */
 	Rel *vanished; /* the move, if the bound became NULL */
-	Rel *appeared; /* the move, if it was NULL */
+	Rel *appeared; /* the move, if the bound was NULL and is no longer */
 } Crossing;
 
 static Crossing
@@ -163,7 +187,12 @@ find_crossing(Threshold *threshold, DeltaRun *run)
 	crossing.from_old = up != NULL && threshold->state_table != NULL;
 	crossing.fell = band(threshold, run, up, threshold->before, threshold->after, crossing.from_old);
 
-	/* The rest is too rare to be worth advice, unless the bound is no clock and may fall. */
+	/*
+	 * A bound that went up did nothing else.  In a dry run every test of the move
+	 * succeeds, and the cases that it goes on to are those that explain() advises indexes
+	 * for.  A bound that goes down is worth that unless it is a clock, and a NULL bound is
+	 * too rare.
+	 */
 	if (up != NULL && (run->mode != RUN_DRY || threshold->state_table != NULL))
 		return crossing;
 	crossing.rose = band(threshold, run, move_if(threshold, run, crossing.move, "%s > %s"),
@@ -175,7 +204,7 @@ find_crossing(Threshold *threshold, DeltaRun *run)
 	return crossing;
 }
 
-/* The terms of the change in the rows where "key operator bound". */
+/* The terms whose sum is the change of the rows for which "key opno bound" holds. */
 static List *
 change_terms(Threshold *threshold, DeltaRun *run, const Crossing *crossing, Oid opno)
 {
@@ -184,6 +213,7 @@ change_terms(Threshold *threshold, DeltaRun *run, const Crossing *crossing, Oid 
 	Op *input = op_input(&threshold->op);
 	bool above = opno == threshold->above;
 
+	Assert(opno == threshold->above || opno == threshold->opno);
 	return list_make5(rel_join(run, list_make2(op_changes(input, run), crossing->move), input->columns,
 							   crossing->from_old ? after : before),
 					  above ? rel_negate(crossing->fell) : crossing->fell,
@@ -211,12 +241,12 @@ threshold_delta(Op *op, DeltaRun *run)
 	return rel_sum(run, change_terms(threshold, run, &crossing, threshold->opno), op->columns);
 }
 
-/* A tick that passes no row is not worth a write. */
+/* A tick of the clock matters only if it passes a stored row, or if the clock did not move forwards. */
 static bool
 threshold_poll(Op *op, DeltaRun *run)
 {
 	Threshold *threshold = (Threshold *) op;
-	Rel *changes = threshold->state_table != NULL ? clock_peek(bound_of(threshold), run) : NULL;
+	Rel *changes = threshold->state_table != NULL ? recompute_peek(bound_of(threshold), run) : NULL;
 	Rel *up;
 
 	if (changes == NULL)
@@ -246,10 +276,6 @@ static const OpMethods threshold_methods = {
 	.push_filter = threshold_push_filter,
 };
 
-/*
- * "bound" has exactly one row, and the comparison's outer side is a column of
- * it.  The operator is a built-in <, <=, >= or > that needs no collation.
- */
 Op *
 make_threshold(Op *input, Op *bound, const SplitComparison *comparison)
 {
@@ -260,6 +286,8 @@ make_threshold(Op *input, Op *bound, const SplitComparison *comparison)
 								  list_make2(make_extension(input, bindings), op_share(bound)));
 	Oid opno = comparison->inner_is_left ? comparison->cond->opno : get_commutator(comparison->cond->opno);
 
+	Assert(is_column(comparison->outer) && uses_only(comparison->outer, bound->columns));
+	Assert(!OidIsValid(comparison->cond->inputcollid));
 	threshold->op.columns = bms_copy(input->columns);
 	threshold->op.unique_keys = input->unique_keys;
 	threshold->key = key;

@@ -1,10 +1,16 @@
 /*
  * topn.c
- *	  The first rows of each group in some order: LIMIT, DISTINCT ON, and
- *	  filters on a rank.  By key.
+ *	  The first rows of each group in some order: LIMIT, DISTINCT ON, and filters on a
+ *	  rank.  By key.
  *
- * While none of a group's stored rows leaves, its new first rows are among
- * those and the added ones, and the input is not read.
+ * The first rows are kept in a state table.  As long as none of a group's stored rows is
+ * removed,
+ *
+ *	  new(first) = first(stored rows + added rows)
+ *
+ * and the input is not read.  A group that may have lost a stored row is "rescanned": all
+ * of its rows are looked up in the input.  The change is the new first rows of the touched
+ * groups, less their stored rows.
  */
 #include "postgres.h"
 
@@ -38,6 +44,7 @@ top_n_compute(const ByKey *op, DeltaRun *run, Rel *rows)
 
 	if (rows == NULL)
 		return NULL;
+	Assert(rows->weight == NULL);
 	if (bms_is_empty(op->keys) && top->ranking != RANK_DENSE && (top->order != NIL || top->ranking == RANK_ROW_NUMBER))
 		select = psprintf("SELECT %s FROM %s%s FETCH FIRST " INT64_FORMAT " ROWS %s", list, rows->from, order,
 						  top->count, top->ranking == RANK_WITH_TIES ? "WITH TIES" : "ONLY");
@@ -48,7 +55,7 @@ top_n_compute(const ByKey *op, DeltaRun *run, Rel *rows)
 	return rel_from_sql(run, op->op.columns, select, rows->relations);
 }
 
-/* The keys of the groups in which a removed row ties with a stored one, and so may be one. */
+/* Return the keys of the groups in which a removed row ties with a stored row, and so may be that row. */
 static Rel *
 groups_needing_rescan(const TopN *top, DeltaRun *run, Rel *stored, Rel *removed)
 {
@@ -67,7 +74,11 @@ groups_needing_rescan(const TopN *top, DeltaRun *run, Rel *stored, Rel *removed)
 	return rel_materialize(run, rel_distinct(run, ties, top->base.keys));
 }
 
-/* With one group, the planner can read the input in order by an index, and stop early. */
+/*
+ * With a single group, the planner can read the input in order by an index, and stop
+ * early.  Have the dry run ask for such an index, by a lookup of a range on the first sort
+ * key.
+ */
 static Rel *
 dry_run_ordered_read(const TopN *top, DeltaRun *run, Rel *probe)
 {
@@ -76,12 +87,14 @@ dry_run_ordered_read(const TopN *top, DeltaRun *run, Rel *probe)
 	OpColumn *start = copyObject(first);
 	RowLookup lookup = {.probe = probe, .single = true};
 
+	Assert(run->mode == RUN_DRY);
 	start->paramid = -start->paramid;
 	lookup.conds = list_make1(expr_operator(lookup_type_cache(first->paramtype, TYPECACHE_GT_OPR)->gt_opr,
 											first, start, first->paramcollid));
 	return op_rows(input, run, &lookup);
 }
 
+/* Return all of the input's rows in these groups. */
 static Rel *
 rescan(const TopN *top, DeltaRun *run, Rel *groups)
 {
@@ -90,7 +103,10 @@ rescan(const TopN *top, DeltaRun *run, Rel *groups)
 	return lookup_groups(op_input(&top->base.op), run, groups, top->base.keys);
 }
 
-/* Those of "rows" that are not of these groups. */
+/*
+ * Return those of "rows" that are in none of these groups.  Each group's key is added as a
+ * row of weight -1, so a partition whose least weight is positive is of another group.
+ */
 static Rel *
 outside_groups(const TopN *top, DeltaRun *run, Rel *rows, Rel *groups)
 {
@@ -152,6 +168,7 @@ make_top_n(Op *input, const Bitmapset *keys, List *order, int64 count, Ranking r
 	TopN *top = op_new(input->program, &top_n_methods, sizeof(TopN), list_make1(make_extension(input, bindings)));
 	Op *op = &top->base.op;
 
+	Assert(count > 0);
 	top->base.keys = bms_copy(keys);
 	top->base.compute = top_n_compute;
 	top->order = by_columns;

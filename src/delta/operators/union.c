@@ -1,6 +1,8 @@
 /*
  * union.c
  *	  UNION ALL of inputs that have the same columns.  Linear.
+ *
+ *	  change(a + b) = change(a) + change(b)
  */
 #include "postgres.h"
 
@@ -12,7 +14,10 @@ union_prune(Op *op)
 	op_demand_all_inputs(op, op->columns);
 }
 
-/* The planner pushes a join into a union only if its branches are bare tables. */
+/*
+ * The planner pushes a join into a union only if the branches are bare tables, so restrict
+ * each branch here.
+ */
 static Rel *
 union_rows(Op *op, DeltaRun *run, const RowLookup *lookup)
 {
@@ -56,7 +61,6 @@ static const OpMethods union_methods = {
 	.push_filter = union_push_filter,
 };
 
-/* Has the columns that all the inputs have. */
 Op *
 make_union(List *inputs)
 {

@@ -1,6 +1,10 @@
 /*
  * window.c
- *	  Window functions that share a partitioning.  By key.
+ *	  Window functions that have the same PARTITION BY.  By key.
+ *
+ * Each partition that a change touches is computed again from all of its rows, by the rule
+ * in bykey.c.  A filter such as "rank <= 3" turns the operator into a top-N, which keeps
+ * and reads far fewer rows.
  */
 #include "postgres.h"
 
@@ -14,8 +18,8 @@
 typedef struct WindowOp
 {
 	ByKey base;
-	List *windows;
-	List *input_order; /* settles ties as the order of a subquery's rows would */
+	List *windows;	   /* WindowCall */
+	List *input_order; /* SortKey: decides ties, as an ordered subquery would */
 } WindowOp;
 
 static void
@@ -39,6 +43,7 @@ windows_prune(Op *op)
 	by_key_prune(&windows->base, used);
 }
 
+/* Write the start or the end of a frame. */
 static const char *
 frame_bound(DeltaRun *run, bool current_row, bool preceding, const Node *offset)
 {
@@ -68,7 +73,10 @@ frame_text(DeltaRun *run, const WindowCall *window)
 					excluded);
 }
 
-/* A WindowFunc deparses only inside the query that defines its window. */
+/*
+ * Write a call with its OVER clause.  PostgreSQL can deparse a WindowFunc only inside the
+ * query that defines its window, so the call is deparsed as that of a plain function.
+ */
 static const char *
 window_text(DeltaRun *run, const WindowCall *window, const Bitmapset *keys)
 {
@@ -94,6 +102,7 @@ windows_compute(const ByKey *op, DeltaRun *run, Rel *rows)
 
 	if (rows == NULL)
 		return NULL;
+	Assert(rows->weight == NULL);
 	from = psprintf("(SELECT * FROM %s%s) AS sorted", rows->from,
 					sql_clause("ORDER BY", sql_sort_keys(run, windows->input_order)));
 	foreach(cell, windows->windows)
@@ -108,6 +117,7 @@ windows_compute(const ByKey *op, DeltaRun *run, Rel *rows)
 						rows->relations);
 }
 
+/* Is the function row_number(), rank() or dense_rank()?  If so, *ranking says which. */
 static bool
 ranking_of(const WindowCall *window, Ranking *ranking)
 {
@@ -117,7 +127,10 @@ ranking_of(const WindowCall *window, Ranking *ranking)
 	return function == F_ROW_NUMBER || function == F_RANK_ || function == F_DENSE_RANK_;
 }
 
-/* The greatest value that a condition such as "rank <= 3" lets a column have, or -1. */
+/*
+ * The greatest value that a condition such as "rank <= 3" lets the column have, or -1 if
+ * it sets no limit.
+ */
 static int64
 upper_limit(const Node *cond, const OpColumn *column)
 {
@@ -139,7 +152,11 @@ upper_limit(const Node *cond, const OpColumn *column)
 	return (int64) DatumGetInt32(limit->constvalue) - (relationship == REL_LESS);
 }
 
-/* "Latest row per key" and its kin: rank only the rows that can pass the filter. */
+/*
+ * For "the latest row of each key" and its kin, put a top-N below the window, so that only
+ * the rows that can pass the filter are ranked.  The result is marked shared, or the next
+ * filter would be pushed into it again.
+ */
 static Op *
 windows_push_filter(Op *op, List *conds)
 {
@@ -186,6 +203,7 @@ make_window(Op *input, const Bitmapset *keys, List *windows, List *input_order)
 	Op *op = &self->base.op;
 	ListCell *cell;
 
+	Assert(windows != NIL);
 	self->base.keys = bms_copy(keys);
 	self->base.compute = windows_compute;
 	self->windows = windows;

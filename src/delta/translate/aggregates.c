@@ -1,10 +1,14 @@
 /*
  * aggregates.c
- *	  Translate the aggregates of one grouping: into counts, sums and extremes
- *	  with running state where all of them allow it, and otherwise as they are.
+ *	  Translate the aggregates of one grouping.
  *
- * The formulas give the digits and the scale that PostgreSQL's own give.
- * Floats have no running state, as subtracting them drifts.
+ * If all of them allow it, each becomes a "formula": an expression over counts, sums and
+ * extremes that have running state.  Otherwise they all stay as they are, and the grouping
+ * is maintained by key.
+ *
+ * The formulas give the same digits and scale as PostgreSQL's own aggregates.  Sums of
+ * floats have no running state, because their rounding errors would build up as values are
+ * subtracted.
  */
 #include "postgres.h"
 
@@ -20,24 +24,30 @@
 
 #include "delta/translate/translate.h"
 
-/* Rows for some of the accumulators: the input, or its distinct values of one argument. */
+/*
+ * The rows that some of the accumulators take their arguments from: either the input
+ * itself, or for aggregates with DISTINCT, the distinct values of one expression in each
+ * group.
+ */
 typedef struct ArgumentSet
 {
-	Binding *distinct; /* NULL for the input itself */
+	Binding *distinct; /* that expression; NULL for the input itself */
 	List *bindings;	   /* of the accumulators' arguments */
 } ArgumentSet;
 
+/* The accumulators of a grouping, while they are being collected. */
 typedef struct RunningAggregates
 {
 	DeltaProgram *program;
 	List *argument_sets;
 	List *accumulators;
 
-	/* For the aggregate at hand. */
+	/* The rows and the argument of the aggregate that is being translated. */
 	ArgumentSet *argument_set;
 	Expr *value;
 } RunningAggregates;
 
+/* Return the result column of an accumulator over "value", and make that accumulator unless it exists. */
 static Expr *
 accumulate(RunningAggregates *running, AccumulatorKind kind, Expr *value, Oid sort_operator)
 {
@@ -56,6 +66,7 @@ accumulate(RunningAggregates *running, AccumulatorKind kind, Expr *value, Oid so
 	return (Expr *) accumulator->result;
 }
 
+/* Parse a template in which $1 is the current aggregate's argument. */
 static Expr *
 of_value(const RunningAggregates *running, const char *template)
 {
@@ -68,7 +79,7 @@ sum_of(RunningAggregates *running, Expr *value)
 	return accumulate(running, ACCUMULATE_SUM, value, InvalidOid);
 }
 
-/* Of anything wide, only whether it is NULL is carried along. */
+/* Of a value that is passed by reference, only whether it is NULL is carried to the accumulator. */
 static Expr *
 running_count(RunningAggregates *running)
 {
@@ -79,6 +90,7 @@ running_count(RunningAggregates *running)
 	return accumulate(running, ACCUMULATE_COUNT, value, InvalidOid);
 }
 
+/* Integers are summed in the type that PostgreSQL's sum() returns for them. */
 static Expr *
 running_sum(RunningAggregates *running)
 {
@@ -96,6 +108,7 @@ running_avg(RunningAggregates *running)
 						 list_make2(running_sum(running), running_count(running)));
 }
 
+/* "lost_degrees" is 0 for the variance of a population, and 1 for that of a sample. */
 static Expr *
 variance(RunningAggregates *running, int lost_degrees)
 {
@@ -108,7 +121,10 @@ variance(RunningAggregates *running, int lost_degrees)
 						 list_make2(count, spread));
 }
 
-/* It has the variance's scale.  The root has digits enough that rounding twice cannot matter. */
+/*
+ * The square root, with the variance's scale.  It is taken to so many digits that rounding
+ * twice cannot matter.
+ */
 static Expr *
 deviation(Expr *variance)
 {
@@ -142,6 +158,10 @@ running_stddev_samp(RunningAggregates *running)
 	return deviation(variance(running, 1));
 }
 
+/*
+ * Parse a template in which $1 is the number of values that are not NULL, and $2 the
+ * number that are true.
+ */
 static Expr *
 by_counting_trues(RunningAggregates *running, const char *template)
 {
@@ -163,7 +183,7 @@ running_or(RunningAggregates *running)
 
 typedef Expr *(*Formula)(RunningAggregates *running);
 
-/* For a built-in aggregate; or NULL. */
+/* Return the formula of a built-in aggregate, or NULL if it has none.  min() and max() need none. */
 static Formula
 formula_for(const Aggref *aggregate)
 {
@@ -195,7 +215,10 @@ formula_for(const Aggref *aggregate)
 	return NULL;
 }
 
-/* Valid for min, max, and any other that declares itself to be the first value in some order. */
+/*
+ * The aggregate's sort operator.  Only min(), max() and others that are the first value in
+ * some order have one.
+ */
 static Oid
 sort_operator_of(const Aggref *aggregate)
 {
@@ -209,6 +232,7 @@ sort_operator_of(const Aggref *aggregate)
 	return opno;
 }
 
+/* The aggregate's first argument, or TRUE for count(*). */
 static Expr *
 argument_of(const Aggref *aggregate)
 {
@@ -225,6 +249,10 @@ has_running_state(const Aggref *aggregate)
 	return formula_for(aggregate) != NULL || (OidIsValid(sort_operator_of(aggregate)) && type == aggregate->aggtype);
 }
 
+/*
+ * Find or make the ArgumentSet for the distinct values of an expression, or for the input
+ * if that is NULL.
+ */
 static ArgumentSet *
 argument_set_for(RunningAggregates *running, Expr *distinct)
 {
@@ -244,7 +272,10 @@ argument_set_for(RunningAggregates *running, Expr *distinct)
 	return argument_set;
 }
 
-/* Each of these aggregates skips NULLs, so a filter need only make NULL of the argument. */
+/*
+ * Return an aggregate's formula.  All these aggregates skip NULLs, so a FILTER need only
+ * make the argument NULL.
+ */
 static Expr *
 translate_running(RunningAggregates *running, const Aggref *aggregate)
 {
@@ -271,7 +302,7 @@ argument_set_rows(const ArgumentSet *argument_set, Op *input, const Bitmapset *k
 	return make_project(input, argument_set->bindings, keys);
 }
 
-/* The feeds are one union, in which each has NULL for the arguments of the others. */
+/* Aggregate over one union of all ArgumentSets, in which each has NULL for the arguments of the others. */
 static Translation
 with_running_state(Op *input, const Bitmapset *keys, List *aggregates, Op *even_if_empty)
 {
@@ -294,7 +325,7 @@ with_running_state(Op *input, const Bitmapset *keys, List *aggregates, Op *even_
 	return (Translation){make_aggregate(make_union(branches), keys, running.accumulators), outputs, NIL};
 }
 
-/* An aggregate over an ordered subquery sees its rows in that order. */
+/* An aggregate over an ordered subquery sees the rows in that order, so give it that ORDER BY, in place. */
 static void
 add_input_order(Aggref *aggregate, List *order)
 {
@@ -319,7 +350,10 @@ add_input_order(Aggref *aggregate, List *order)
 	}
 }
 
-/* A group that must exist when empty gets one more row, which every aggregate filters out. */
+/*
+ * Add one row for each of "groups", so that the group exists, and have every aggregate
+ * filter that row out.
+ */
 static Op *
 add_rows_for_empty_groups(Op *input, List *aggregates, Op *groups)
 {
@@ -357,10 +391,6 @@ by_key(Op *input, const Bitmapset *keys, List *aggregates, List *order, Op *even
 	return (Translation){make_keyed_aggregate(input, keys, bindings), outputs, NIL};
 }
 
-/*
- * Has an output for each aggregate.  "even_if_empty", unless NULL, has the
- * keys of the groups that exist whether or not they have rows.
- */
 Translation
 translate_aggregates(Op *input, const Bitmapset *keys, List *aggregates, List *order, Op *even_if_empty)
 {

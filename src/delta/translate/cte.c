@@ -2,29 +2,34 @@
  * cte.c
  *	  Replace references to common table expressions.
  *
- * One that is used once, or is correlated, is put in place as a subquery.  Any
- * other is translated once and shared, which keeps its uses in agreement and
- * a chain of them from growing exponentially.
+ * A CTE that is correlated, or is used once and not declared MATERIALIZED, is put in place
+ * as a subquery.  Any other is translated once and shared.  That keeps its uses in
+ * agreement, and keeps a chain of CTEs from growing exponentially.
+ *
+ * A "shared reference" is a range table entry of kind RTE_NAMEDTUPLESTORE, whose enrtuples
+ * is the CTE's position in program->shared_queries.  No stored query reads a tuplestore,
+ * so that kind of entry is free for this use.
  */
 #include "postgres.h"
 
 #include "delta/translate/translate.h"
 
-/* Copies of correlated or recomputed CTEs can still multiply. */
+/* A limit on query levels, since copies of correlated or recomputed CTEs can still multiply. */
 #define MAX_TRANSLATIONS 10000
 
 typedef struct SharedQuery
 {
 	Query *query;
-	Translation translation; /* op is NULL until the first use */
+	Translation translation; /* its op is NULL until the first use */
 } SharedQuery;
 
+/* The state of replace_references() for one CTE. */
 typedef struct Replacement
 {
 	const char *name;
 	Query *query;
-	int shared; /* position in program->shared_queries, or -1 */
-	int depth;
+	int shared; /* position in program->shared_queries; -1 if not shared */
+	int depth;	/* how many levels the walk is below the CTE's query */
 } Replacement;
 
 void
@@ -34,7 +39,6 @@ count_translation(DeltaProgram *program)
 		refuse(program, "the query is too complex: it has more than %d subqueries", MAX_TRANSLATIONS);
 }
 
-/* No stored query reads a tuplestore, so that kind of entry is free for our use. */
 bool
 is_shared_reference(const Node *node)
 {
@@ -44,10 +48,11 @@ is_shared_reference(const Node *node)
 static SharedQuery *
 shared_query(const DeltaProgram *program, const RangeTblEntry *entry)
 {
+	Assert(is_shared_reference((const Node *) entry));
 	return list_nth(program->shared_queries, (int) entry->enrtuples);
 }
 
-/* Outer references are columns by now, so the query fits at any depth. */
+/* Turn the entry into a subquery.  Outer references are columns by now, so the query fits at any depth. */
 static void
 put_in_place(RangeTblEntry *entry, const Query *query)
 {
@@ -139,7 +144,10 @@ expand_cte(DeltaProgram *program, Query *query, CommonTableExpr *cte)
 	replace_references((Node *) query, &replacement);
 }
 
-/* In place.  Each CTE refers only to those before it, and to itself. */
+/*
+ * Each CTE refers only to itself and to those before it, so the first in the list can
+ * always be expanded.
+ */
 void
 expand_ctes(DeltaProgram *program, Query *query)
 {
@@ -153,7 +161,6 @@ expand_ctes(DeltaProgram *program, Query *query)
 	query->hasRecursive = false;
 }
 
-/* Each use has columns of its own. */
 Translation
 translate_shared(DeltaProgram *program, const RangeTblEntry *entry)
 {
@@ -178,12 +185,16 @@ translate_shared(DeltaProgram *program, const RangeTblEntry *entry)
 		use.order = lappend(use.order, key);
 	}
 
-	/* Even with no outputs, it must be an operator of its own. */
+	/* Each use must be an operator of its own, so bind a column even if there are no outputs. */
 	bind_new_column(program, &bindings, expr_true());
 	use.op = make_project(shared->translation.op, bindings, NULL);
 	return use;
 }
 
+/*
+ * An ExprTest that turns a shared reference into a subquery, in place.  The walk then goes
+ * on into that subquery.
+ */
 static bool
 unshare(Node *node, void *program)
 {
@@ -195,7 +206,6 @@ unshare(Node *node, void *program)
 	return false;
 }
 
-/* A copy that the planner can take. */
 Query *
 without_shared_references(DeltaProgram *program, const Query *query)
 {

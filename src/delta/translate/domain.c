@@ -2,9 +2,14 @@
  * domain.c
  *	  The distinct outer values of a correlated query.
  *
- * A domain has a column for each value, and one for the image of them all.
- * Outer rows find their combination by the image, which matches NULL to NULL
- * and keeps 1.0 from 1.00.
+ * A correlated query is computed once for each combination of the outer values that it
+ * uses.  Those combinations are its "domain".  The query's result is then joined to the
+ * outer rows that have each combination.
+ *
+ * A domain has a column for each value, and one for the image of them all.  Outer rows
+ * find their combination by the image, under which NULL matches NULL and 1.0 does not
+ * match 1.00.  The values themselves are the hints of that join, so that an index can find
+ * the outer rows.
  */
 #include "postgres.h"
 
@@ -14,7 +19,10 @@
 
 #include "delta/translate/translate.h"
 
-/* A COLLATE would lose its force if its expression became a column. */
+/*
+ * Does this node mean something only where it stands?  A COLLATE does: it would lose its
+ * force in a column.
+ */
 static bool
 depends_on_place(Node *node, void *arg)
 {
@@ -23,7 +31,6 @@ depends_on_place(Node *node, void *arg)
 		   (IsA(node, Param) && !is_column(node));
 }
 
-/* Is it a value that could as well be computed elsewhere, and stored? */
 bool
 is_self_contained(const Node *node)
 {
@@ -48,7 +55,6 @@ is_self_contained(const Node *node)
 	}
 }
 
-/* A function in FROM must stay a call, even where a value would do. */
 Node *
 rewrite_function_arguments(RangeTblFunction *item, int depth, ExprRule rule, void *arg)
 {
@@ -66,7 +72,10 @@ lift(Lifter *lifter, Node *value)
 
 static Node *lift_node(Node *node, int depth, void *arg);
 
-/* An expression over a key of a grouping set must be left to see that key become NULL. */
+/*
+ * Lift inside a query with grouping sets.  An expression over a key must stay there, to
+ * see that key become NULL.
+ */
 static Node *
 lift_columns_only(Lifter *lifter, Node *query, int depth)
 {
@@ -78,7 +87,12 @@ lift_columns_only(Lifter *lifter, Node *query, int depth)
 	return lifted;
 }
 
-/* Whole expressions, rather than the columns in them, make a domain narrow and searchable. */
+/*
+ * The ExprRule of lift_outer_values().  It lifts the largest expressions that it can,
+ * rather than the columns in them, which keeps a domain narrow and lets an index on such
+ * an expression serve.  A domain groups by its values, so they need an equality. json has
+ * none, and is lifted as text.
+ */
 static Node *
 lift_node(Node *node, int depth, void *arg)
 {
@@ -103,13 +117,13 @@ lift_node(Node *node, int depth, void *arg)
 	return (Node *) expr_from_sql("$1::json", list_make1(lift(lifter, (Node *) expr_from_sql("$1::text", list_make1(node)))));
 }
 
-/* Replace the values that come from the outer rows by columns of the domain to be. */
 void *
 lift_outer_values(Lifter *lifter, const void *node)
 {
 	return expr_rewrite(node, lift_node, lifter);
 }
 
+/* An expression on the outer rows for the image of all lifted values. */
 static Expr *
 image_of(const Lifter *lifter)
 {
@@ -135,6 +149,7 @@ domain_create(const Lifter *lifter)
 	OpColumn *image = bind_new_column(program, &bindings, outer_image);
 	Domain domain;
 
+	Assert(!lifter->columns_only);
 	foreach_column(id, bound_columns(lifter->bindings))
 		lfirst_int(list_nth_cell(program->determinants, id - 1)) = image->paramid;
 	domain.outer = op_share(make_extension(lifter->outer, outer_bindings));

@@ -1,6 +1,9 @@
 /*
  * from.c
  *	  Translate the items of FROM, and the inner joins between them.
+ *
+ * Items are joined from left to right, so each can refer laterally to those before it.
+ * The order does not matter otherwise, since the inner joins merge into one operator.
  */
 #include "postgres.h"
 
@@ -11,10 +14,6 @@
 #include "delta/calls.h"
 #include "delta/translate/translate.h"
 
-/*
- * The least part of "op" that has some columns, for something that depends on
- * them to be joined to.  With no columns, that is the unit.
- */
 Op *
 part_having(Op *op, const Bitmapset *columns, bool whole_components, JoinRemainder *remainder)
 {
@@ -30,6 +29,7 @@ rejoin(Op *part, const JoinRemainder *remainder)
 	return make_join(lappend(list_copy(remainder->inputs), part), remainder->conds);
 }
 
+/* Translate one bound range table entry.  "outer" has the columns that the entry refers to. */
 static Translation
 translate_entry(QueryScope *scope, int rtindex, RangeTblEntry *entry, Op *outer)
 {
@@ -46,6 +46,7 @@ translate_entry(QueryScope *scope, int rtindex, RangeTblEntry *entry, Op *outer)
 	return translate_opaque(outer, select_all_from(entry));
 }
 
+/* Join one item of FROM to "left", and define it in the scope.  A sole item passes its order on. */
 static Op *
 translate_reference(QueryScope *scope, int rtindex, Op *left)
 {
@@ -53,7 +54,7 @@ translate_reference(QueryScope *scope, int rtindex, Op *left)
 	JoinRemainder remainder;
 	Translation item;
 
-	/* A table's entry has Vars only in the conditions of its policies. */
+	/* A table's entry has Vars only in the conditions of its policies, which must stay as they are. */
 	if (entry->rtekind != RTE_RELATION)
 		entry = scope_bind(scope, entry);
 	item = translate_entry(scope, rtindex, entry, part_having(left, columns_of(entry), entry->rtekind == RTE_SUBQUERY || has_kept_calls(entry), &remainder));
@@ -63,7 +64,6 @@ translate_reference(QueryScope *scope, int rtindex, Op *left)
 	return rejoin(item.op, &remainder);
 }
 
-/* The range table indexes of a tree's items. */
 Bitmapset *
 entries_of(const Node *tree)
 {
@@ -80,6 +80,7 @@ entries_of(const Node *tree)
 	return entries;
 }
 
+/* Collect the items of a tree of inner joins, and all its conditions.  An outer join counts as one item. */
 static void
 flatten_inner_joins(Node *tree, List **items, List **conds)
 {
@@ -103,7 +104,11 @@ flatten_inner_joins(Node *tree, List **items, List **conds)
 		*items = lappend(*items, tree);
 }
 
-/* Early, so that what a later lateral item depends on is no cross product. */
+/*
+ * Apply those of *conds whose Vars can all be bound by now and that need no resolving, and
+ * remove them from the list.  Doing so early means that a later lateral item does not
+ * depend on a cross product.
+ */
 static Op *
 apply_ready_conds(QueryScope *scope, Op *op, List **conds)
 {
@@ -118,7 +123,6 @@ apply_ready_conds(QueryScope *scope, Op *op, List **conds)
 	return make_filter(op, ready);
 }
 
-/* "base" joined to a tree of FROM items, whose entries this defines in the scope. */
 Op *
 translate_from(QueryScope *scope, Node *tree, Op *base)
 {

@@ -15,7 +15,10 @@
 
 #define MAX_GROUPING_SETS 256
 
-/* What the select list and HAVING need of each group, as the query has it. */
+/*
+ * A grouping that is being translated.  The first lists are what the select list and
+ * HAVING need of each group.
+ */
 typedef struct Grouping
 {
 	QueryScope *scope;
@@ -24,13 +27,17 @@ typedef struct Grouping
 	List *aggregates; /* Aggref */
 	List *groupings;  /* GroupingFunc */
 
-	/* The same on the columns of the input, where keys are columns. */
+	/* The same, bound to the columns of "input".  Each key is a column. */
 	Op *input;
 	List *bound_keys;
 	List *bound_dependents;
 	List *bound_aggregates;
 } Grouping;
 
+/*
+ * Add a node that was found "depth" subqueries down to a list, as it would be written at
+ * the query's own level.
+ */
 static List *
 add_at_level(List *nodes, Node *node, int depth)
 {
@@ -40,6 +47,10 @@ add_at_level(List *nodes, Node *node, int depth)
 	return list_append_unique(nodes, node);
 }
 
+/*
+ * An ExprRule that only collects the aggregates, GROUPING() calls and Vars outside any
+ * key.  Its result is unused.
+ */
 static Node *
 collect_needs(Node *node, int depth, void *arg)
 {
@@ -60,7 +71,10 @@ collect_needs(Node *node, int depth, void *arg)
 	return node;
 }
 
-/* A type with no equality cannot be a key, but its text can. */
+/*
+ * Dependent columns are grouped by like keys.  A type with no equality cannot be, so its
+ * text is used instead.
+ */
 static Expr *
 bind_dependent(Grouping *grouping, List **bindings, Expr *value)
 {
@@ -72,6 +86,10 @@ bind_dependent(Grouping *grouping, List **bindings, Expr *value)
 						 list_make1(bind_new_column(program, bindings, expr_from_sql("$1::text", list_make1(value)))));
 }
 
+/*
+ * Bind and resolve the keys, the dependent columns and the aggregates, and extend the
+ * input to have them.
+ */
 static void
 bind_input(Grouping *grouping)
 {
@@ -98,6 +116,7 @@ bind_input(Grouping *grouping)
 	grouping->bound_aggregates = resolve(&grouping->input, scope_bind(scope, grouping->aggregates));
 }
 
+/* The constant value of GROUPING() within one grouping set. */
 static Expr *
 grouping_value(const GroupingFunc *function, List *set)
 {
@@ -109,7 +128,11 @@ grouping_value(const GroupingFunc *function, List *set)
 	return (Expr *) makeConst(INT4OID, -1, InvalidOid, sizeof(int32), Int32GetDatum(bits), false, true);
 }
 
-/* Its outputs are the keys, dependents, groupings and aggregates, in that order. */
+/*
+ * Group by one grouping set.  The outputs are the keys, dependents, groupings and
+ * aggregates, in that order.  The empty set has a group for each row of the base, even
+ * without input rows.
+ */
 static Translation
 group_by_set(const Grouping *grouping, Op *base, List *set)
 {
@@ -137,7 +160,10 @@ group_by_set(const Grouping *grouping, Op *base, List *set)
 	return grouped;
 }
 
-/* Each a list of the sort/group references of its keys. */
+/*
+ * The query's grouping sets, each a list of the sort/group references of its keys.  A
+ * plain GROUP BY has one.
+ */
 static List *
 grouping_sets(const QueryScope *scope)
 {
@@ -178,7 +204,10 @@ group_by_sets(const Grouping *grouping, Op *base)
 	return (Translation){make_union(branches), columns, NIL};
 }
 
-/* A key is matched by its reference, since it may be a constant. */
+/*
+ * Bind the select list.  A key is found by its sort/group reference, since scope_bind()
+ * replaces no constant.
+ */
 static List *
 bind_targets(const Grouping *grouping, List *key_outputs)
 {
@@ -191,7 +220,6 @@ bind_targets(const Grouping *grouping, List *key_outputs)
 	return targets;
 }
 
-/* Returns the groups that pass HAVING, and gives the select list on their columns. */
 Op *
 translate_grouping(QueryScope *scope, Op *base, Op *input, List **targets)
 {
@@ -202,6 +230,7 @@ translate_grouping(QueryScope *scope, Op *base, Op *input, List **targets)
 	ListCell *cell;
 	ListCell *output;
 
+	Assert(base->is_domain);
 	foreach(cell, query->groupClause)
 		grouping.keys = list_append_unique_ptr(grouping.keys, get_sortgroupclause_tle(lfirst(cell), query->targetList));
 	expr_rewrite(list_make2(query->targetList, query->havingQual), collect_needs, &grouping);

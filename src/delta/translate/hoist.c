@@ -1,11 +1,16 @@
 /*
  * hoist.c
- *	  Turn the calls whose answers the host keeps into columns of operators.
+ *	  Turn kept calls (see calls.h) into columns of operators, which is called
+ *	  "hoisting" them.
  *
- * Each is paid for, so it is carried along as an expression for as long as it
- * can be, and made only for the rows on which SQL would evaluate it.  A call
- * that has no value for a whole row, such as one on the rows of unnest() in a
- * subquery, stays inline: statements then make it themselves.
+ * Each call is paid for.  So it is carried along as an expression for as long as it can
+ * be, and is made only for the rows on which SQL would evaluate it.  Under CASE, COALESCE,
+ * AND, OR or FILTER, a call gets a "guard": a condition that holds for the rows that reach
+ * the call.  Other rows pass it NULL, for which a strict function needs no answer.
+ *
+ * A call that does not have one value for each row of the operator stays inline, and
+ * statements then make it themselves.  An example is a call on the rows of unnest() in a
+ * subquery.
  */
 #include "postgres.h"
 
@@ -17,18 +22,20 @@
 typedef struct Hoisting
 {
 	Op **op;
-	Expr *guard; /* true for the rows that reach this place; NULL for all */
-	List *made;	 /* Binding */
+	Expr *guard; /* true for the rows that reach this place; NULL if all do */
+	List *made;	 /* Binding for each call hoisted, so that equal calls are one */
 } Hoisting;
 
 static Node *hoist_node(Node *node, int depth, void *arg);
 
+/* Is it the Param by which a SubLink's test refers to an output of its subquery? */
 static bool
 is_subquery_output(Node *node, void *arg)
 {
 	return IsA(node, Param) && !is_column(node);
 }
 
+/* Does this node have a value only inside the subquery in which it stands? */
 static bool
 needs_its_place(Node *node, void *arg)
 {
@@ -36,6 +43,7 @@ needs_its_place(Node *node, void *arg)
 		   IsA(node, GroupingFunc);
 }
 
+/* Can a call's arguments be computed once for each row of the operator? */
 static bool
 can_hoist(List *arguments, int depth)
 {
@@ -43,6 +51,7 @@ can_hoist(List *arguments, int depth)
 		   (depth == 0 || !expr_any(arguments, needs_its_place, NULL));
 }
 
+/* Add the operator for a call to the smallest part of *op that has its arguments, and return its column. */
 static OpColumn *
 add_operator(Op **op, const FuncExpr *call)
 {
@@ -61,7 +70,10 @@ add_operator(Op **op, const FuncExpr *call)
 	return result;
 }
 
-/* A row that does not reach the call gives it a NULL, for which nothing is asked. */
+/*
+ * Make the arguments NULL where the guard does not hold.  Constants after the first
+ * argument need no guard.
+ */
 static List *
 guarded_arguments(List *arguments, Expr *guard)
 {
@@ -99,6 +111,7 @@ hoist_call(Hoisting *hoisting, const FuncExpr *original, int depth)
 	return (Node *) made->column;
 }
 
+/* Hoist the calls in one operand, which may be NULL, under the current guard. */
 static void *
 hoist_within(Hoisting *hoisting, void *expr, int depth)
 {
@@ -107,7 +120,10 @@ hoist_within(Hoisting *hoisting, void *expr, int depth)
 	return replacement != NULL || expr == NULL ? replacement : expr_rewrite_children(expr, depth, hoist_node, hoisting);
 }
 
-/* CASE, unlike AND, keeps the condition from the rows that the guard has excluded. */
+/*
+ * Return a guard that also requires "condition".  It is a CASE, which unlike AND does not
+ * evaluate the condition for the rows that the guard has excluded.
+ */
 static Expr *
 narrowed(Expr *guard, Expr *condition)
 {
@@ -158,7 +174,10 @@ hoist_case(Hoisting *hoisting, CaseExpr *choice, int depth)
 	return (Node *) choice;
 }
 
-/* Operands that are evaluated in turn, for as long as those before meet a test. */
+/*
+ * Hoist from operands of which each is evaluated only if all before it meet a test, in
+ * place.  "test" is a template on $1, or NULL for "is NULL".
+ */
 static void
 hoist_in_turn(Hoisting *hoisting, List *operands, const char *test, int depth)
 {
@@ -172,7 +191,7 @@ hoist_in_turn(Hoisting *hoisting, List *operands, const char *test, int depth)
 	}
 }
 
-/* The order of a Boolean operator's operands is free, so the cheap ones go first. */
+/* SQL leaves the order of the operands of AND and OR open, so those without kept calls go first. */
 static Node *
 hoist_boolean(Hoisting *hoisting, BoolExpr *operation, int depth)
 {
@@ -181,6 +200,10 @@ hoist_boolean(Hoisting *hoisting, BoolExpr *operation, int depth)
 	return (Node *) operation;
 }
 
+/*
+ * Hoist from an aggregate or a window function, whose arguments are evaluated only where
+ * its FILTER holds.
+ */
 static void
 hoist_filtered(Hoisting *hoisting, Expr **filter, List **arguments, int depth)
 {
@@ -190,7 +213,7 @@ hoist_filtered(Hoisting *hoisting, Expr **filter, List **arguments, int depth)
 	*arguments = hoist_within(hoisting, *arguments, depth);
 }
 
-/* A function in FROM must stay a call, which COALESCE passes for. */
+/* A function in FROM must be written as a call.  If it has become a column, wrap that in a COALESCE. */
 static Node *
 hoist_from_item(Hoisting *hoisting, RangeTblFunction *item, int depth)
 {
@@ -200,7 +223,10 @@ hoist_from_item(Hoisting *hoisting, RangeTblFunction *item, int depth)
 	return (Node *) item;
 }
 
-/* For the nodes that evaluate only some of their operands.  NULL for others. */
+/*
+ * Hoist from a node that evaluates only some of its operands.  Returns NULL for other
+ * nodes.  Changes the guard.
+ */
 static Node *
 hoist_conditionally(Hoisting *hoisting, Node *node, int depth)
 {
@@ -238,7 +264,6 @@ hoist_node(Node *node, int depth, void *arg)
 	return hoisted;
 }
 
-/* Returns the expression on the columns of the new *op, which has the rows of the old. */
 void *
 hoist_calls(Op **op, const void *node)
 {
@@ -260,10 +285,6 @@ hoist_window_arguments(Node *node, int depth, void *op)
 	return IsA(node, WindowFunc) && depth == 0 ? hoist_calls(op, node) : NULL;
 }
 
-/*
- * Make the calls that the next step of a select list needs: before windows,
- * those that they take, and after, those that rows are sorted or expanded by.
- */
 List *
 hoist_from_keys(Op **op, List *targets, bool before_windows)
 {
@@ -296,7 +317,6 @@ calls_last(List *exprs)
 	return list_concat(cheap, list_difference_ptr(exprs, cheap));
 }
 
-/* The call that is all there is to an item of FROM, or NULL. */
 Expr *
 sole_call_of(const RangeTblEntry *entry)
 {

@@ -18,7 +18,7 @@
 #include "delta/translate/translate.h"
 #include "delta/check_query.h"
 
-/* Does it read a table, or not mean the same when it is written out and read back? */
+/* Does this node read a table, or would it not mean the same if it were deparsed and parsed again? */
 static bool
 must_be_translated(Node *node, void *arg)
 {
@@ -29,24 +29,22 @@ must_be_translated(Node *node, void *arg)
 		return OidIsValid(entry->relid) || is_shared_reference(node);
 	}
 
-	/* The rewriter has already added to the query what these clauses say. */
+	/* The rewriter has already expanded SEARCH and CYCLE, and would do so a second time. */
 	if (IsA(node, CommonTableExpr))
 		return ((CommonTableExpr *) node)->search_clause != NULL || ((CommonTableExpr *) node)->cycle_clause != NULL;
 
-	/* These have no place for the schema of each of their operators. */
+	/* USING and comparisons of rows have no place for the schema of each of their operators. */
 	if (IsA(node, JoinExpr))
 		return ((JoinExpr *) node)->usingClause != NIL;
 	return IsA(node, SubLink) && ((SubLink *) node)->testexpr != NULL && !IsA(((SubLink *) node)->testexpr, OpExpr);
 }
 
-/* Is this query, or SubLink, a function of its outer values that SQL can compute for us? */
 bool
 is_opaque(const void *query)
 {
 	return !expr_any(query, must_be_translated, NULL);
 }
 
-/* SELECT * FROM one range table entry, with a NULL for each dropped column. */
 Query *
 select_all_from(RangeTblEntry *entry)
 {
@@ -71,6 +69,7 @@ columns_like(DeltaProgram *program, List *exprs)
 	return columns;
 }
 
+/* Translate a query into an operator that recomputes it.  "reason" is for explain(). */
 static Translation
 recomputed(DeltaProgram *program, Query *query, const char *reason)
 {
@@ -87,7 +86,10 @@ var_to_column(Node *node, int depth, void *columns)
 	return IsA(node, Var) ? list_nth(columns, ((Var *) node)->varattno - 1) : NULL;
 }
 
-/* Changes do not carry virtual columns, so those are computed as a scan would. */
+/*
+ * Translate a table into a scan.  Changes do not carry virtual columns, so those are
+ * computed from the others.
+ */
 static Translation
 scanned(DeltaProgram *program, const RangeTblEntry *entry)
 {
@@ -124,6 +126,7 @@ translate_table(QueryScope *scope, int rtindex)
 	const char *reason = program->untracked_reason(program->untracked_arg, entry->relid, entry->inh);
 	Query *query;
 
+	Assert(entry->rtekind == RTE_RELATION);
 	if (reason == NULL && entry->securityQuals != NIL)
 		reason = "is under a row security policy";
 	if (reason == NULL)
@@ -161,7 +164,6 @@ select_from_subquery(Query *query)
 	return select_all_from(entry);
 }
 
-/* The query, with the number of each row as one more column. */
 Query *
 with_row_numbers(Query *query)
 {
@@ -193,10 +195,6 @@ is_partly_hidden(Node *node, void *arg)
 			pg_class_aclcheck(entry->relid, GetUserId(), ACL_SELECT) != ACLCHECK_OK);
 }
 
-/*
- * Is it a view over a table that the owner could not read whole?  Taken apart,
- * it would show the rows that it hides to the owner's functions and stores.
- */
 bool
 is_restricting_view(const RangeTblEntry *entry)
 {
@@ -208,6 +206,7 @@ translate_restricting_view(QueryScope *scope, RangeTblEntry *entry)
 {
 	Query *query = select_all_from(entry);
 
+	Assert(entry->rtekind == RTE_SUBQUERY);
 	compat_copy_privileges(query, scope->query);
 	return recomputed(scope->program, query,
 					  psprintf("the view \"%s\" reads a table that the owner cannot read whole", entry->eref->aliasname));

@@ -1,10 +1,17 @@
 /*
  * match.c
- *	  Does a row have a partner?  The question behind outer joins, EXISTS, IN
- *	  and their negations.
+ *	  Does a row have a match on the other side?  This is the question behind outer
+ *	  joins, EXISTS, IN and their negations.
  *
- * The answer is a set of matches: a relation that joins a left row once if the
- * right side joins it at all, and otherwise not.
+ * The answer is a "set of matches": an operator that joins a left row exactly once if the
+ * right side joins that row at all, and otherwise does not join it.  There are three ways
+ * to make one, of which the first that applies is used:
+ *
+ * - If no left row can join two right rows, the right side itself will do.
+ * - If the conditions are equalities and at most one inequality, the right side is grouped
+ *   by the equalities' operands, with a minimum or maximum for the inequality.
+ * - For any other conditions, the right side is joined to the domain of the left values,
+ *   and grouped by that domain.
  */
 #include "postgres.h"
 
@@ -15,28 +22,29 @@
 
 typedef struct Matches
 {
-	Op *left; /* may have gained a column */
-	Op *op;
-	JoinCondition on;
+	Op *left;		  /* the left side, which may have gained a column */
+	Op *op;			  /* the set of matches */
+	JoinCondition on; /* joins those two */
 } Matches;
 
-/* A set of matches being built by grouping the right side. */
+/* A set of matches that is being built by grouping the right side. */
 typedef struct MatchGrouping
 {
 	DeltaProgram *program;
-	List *bindings;
+	List *bindings; /* of the keys and of the accumulators' arguments */
 	Bitmapset *keys;
 	List *accumulators;
 	JoinCondition on;
 } MatchGrouping;
 
+/* Do the conditions let a left row join at most one right row? */
 static bool
 is_unique_for(const Op *right, List *conds)
 {
 	return !needs_resolving(conds) && op_is_unique_on(right, equated_columns(conds, right->columns));
 }
 
-/* The right side will do as it is, but it may be joined again, so it gets new columns. */
+/* Use the right side as it is.  It gets new columns, because it may be joined to the same rows again. */
 static Matches
 matches_by_renaming(Op *left, Op *right, JoinCondition on)
 {
@@ -61,7 +69,10 @@ matches_by_renaming(Op *left, Op *right, JoinCondition on)
 	return (Matches){left, make_project(right, bindings, NULL), {expr_substitute(on.conds, renames), hints}};
 }
 
-/* The comparison's inner side, as a column that sorts and groups as it compares. */
+/*
+ * Bind the comparison's inner operand to a column that sorts and groups under the
+ * comparison's collation.
+ */
 static OpColumn *
 compared_column(MatchGrouping *grouping, const SplitComparison *comparison)
 {
@@ -71,6 +82,10 @@ compared_column(MatchGrouping *grouping, const SplitComparison *comparison)
 						   expr_collate(comparison->inner, type_is_collatable(type) ? comparison->cond->inputcollid : InvalidOid));
 }
 
+/*
+ * Return the comparison with the group's first value, in the order of "sort_operator", as
+ * its inner operand.
+ */
 static Expr *
 compare_with_extreme(MatchGrouping *grouping, const SplitComparison *comparison, OpColumn *value, Oid sort_operator)
 {
@@ -80,7 +95,11 @@ compare_with_extreme(MatchGrouping *grouping, const SplitComparison *comparison,
 	return comparison_with_inner(comparison, extreme->result);
 }
 
-/* Some value is less than x if the least is, and some differs from x if the least or the greatest does. */
+/*
+ * Some value is less than x if the least is, and some value differs from x if the least or
+ * the greatest does.  Returns NULL for a second inequality, since two could be met by
+ * different rows.
+ */
 static Expr *
 compare_with_extremes(MatchGrouping *grouping, const SplitComparison *comparison, Relationship relationship)
 {
@@ -95,7 +114,7 @@ compare_with_extremes(MatchGrouping *grouping, const SplitComparison *comparison
 									compare_with_extreme(grouping, comparison, value, type->gt_opr)));
 }
 
-/* The condition as it applies to the summary, or NULL if it cannot. */
+/* Rewrite a condition so that it applies to the groups.  Returns NULL if that cannot be done. */
 static Expr *
 cond_on_groups(MatchGrouping *grouping, Expr *cond, const Op *right)
 {
@@ -118,7 +137,7 @@ cond_on_groups(MatchGrouping *grouping, Expr *cond, const Op *right)
 	return comparison_with_inner(&comparison, key);
 }
 
-/* For equalities and at most one inequality.  Otherwise the op is NULL. */
+/* Group the right side.  The result's op is NULL if the conditions do not allow that. */
 static Matches
 matches_by_grouping(Op *left, Op *right, JoinCondition on)
 {
@@ -145,7 +164,7 @@ matches_by_grouping(Op *left, Op *right, JoinCondition on)
 					 grouping.on};
 }
 
-/* For any conditions: count the partners of each combination of left values. */
+/* Count the matches of each combination of left values.  This works for any conditions. */
 static Matches
 matches_by_domain(Op *left, Op *right, JoinCondition on)
 {
@@ -154,7 +173,7 @@ matches_by_domain(Op *left, Op *right, JoinCondition on)
 	Domain domain;
 	ListCell *cell;
 
-	/* These are what finds the left rows by an index. */
+	/* Lift the hints' values too, since those are what finds the left rows by an index. */
 	foreach(cell, on.hints)
 		lift_outer_values(&lifter, ((Binding *) lfirst(cell))->value);
 	domain = domain_create(&lifter);
@@ -163,7 +182,7 @@ matches_by_domain(Op *left, Op *right, JoinCondition on)
 					 domain.on};
 }
 
-/* Conditions on the right side alone become a filter on it. */
+/* Turn the conditions that are on the right side alone into a filter on it, and remove them from *on. */
 static Op *
 filter_right(Op *right, JoinCondition *on)
 {
@@ -190,7 +209,6 @@ join_if_matched(Op *left, Op *right, JoinCondition on)
 	return make_inner_join(matches.left, matches.op, matches.on);
 }
 
-/* Returns an expression, never NULL, that tells whether a row has a partner. */
 Expr *
 mark_matched(Op **left, Op *right, JoinCondition on)
 {
@@ -211,7 +229,11 @@ keep_unmatched(Op *left, Op *right, JoinCondition on)
 	return make_filter(left, list_make1(make_notclause(matched)));
 }
 
-/* A subquery on both sides is no condition that SQL's LEFT JOIN can be given. */
+/*
+ * A left join as a union of the inner join and the padded rows without a match.  This is
+ * for conditions that use both sides and need resolving, which the left join operator
+ * cannot take.
+ */
 static Op *
 left_join_by_union(Op *left, Op *right, JoinCondition on)
 {

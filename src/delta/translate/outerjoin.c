@@ -1,6 +1,10 @@
 /*
  * outerjoin.c
- *	  Translate outer joins.  A full join is a left join and the rest.
+ *	  Translate outer joins.
+ *
+ * A right join is a left join with its sides exchanged.  A full join is the union of a
+ * left join and the right rows that have no match.  A side that refers laterally to what
+ * precedes it is translated on top of a domain.
  */
 #include "postgres.h"
 
@@ -16,7 +20,10 @@ entry_cell(const QueryScope *scope, int rtindex)
 	return list_nth_cell(scope->query->rtable, rtindex - 1);
 }
 
-/* Bind a tree's references to what precedes it, and return the columns that it then uses. */
+/*
+ * Bind a FROM tree's references to the items before it, in place, and return the columns
+ * that it then uses.
+ */
 static Bitmapset *
 bind_tree(QueryScope *scope, Node **tree)
 {
@@ -35,7 +42,7 @@ bind_tree(QueryScope *scope, Node **tree)
 	return columns;
 }
 
-/* Make a bound tree use a domain in place of the rows of "outer". */
+/* Make a bound tree use a domain in place of the rows of "outer", and return that domain. */
 static Domain
 lift_tree(QueryScope *scope, Node **tree, Op *outer)
 {
@@ -49,9 +56,11 @@ lift_tree(QueryScope *scope, Node **tree, Op *outer)
 }
 
 /*
- * Padding makes NULL of columns, not of expressions.  So give each value of a
- * tree's entries a column, other than the "unpadded" ones.  A call waits until
- * it is known which rows have joined.
+ * Prepare a side that an outer join will pad.  Padding makes columns NULL, but not
+ * expressions such as constants.  So give a column of its own to each value of the tree's
+ * entries that is no column yet, or is one of the "unpadded" columns.  A value with a kept
+ * call instead waits until it is known which rows have joined, and is made conditional on
+ * the entry's presence.
  */
 static Op *
 prepare_for_padding(QueryScope *scope, const Node *tree, Op *op, const Bitmapset *unpadded)
@@ -75,7 +84,7 @@ is_opaque_item(const QueryScope *scope, const Node *tree)
 	return IsA(tree, RangeTblRef) && is_opaque(lfirst(entry_cell(scope, ((const RangeTblRef *) tree)->rtindex)));
 }
 
-/* LEFT JOIN LATERAL to something that reads no table needs no state. */
+/* A LEFT JOIN LATERAL to an item that reads no table is linear, and needs no set of matches. */
 static Op *
 left_join_opaque(QueryScope *scope, Op *left, int rtindex, Node *quals)
 {
@@ -90,6 +99,7 @@ left_join_opaque(QueryScope *scope, Op *left, int rtindex, Node *quals)
 	return make_outer_expand(left, query, columns, expr_conjuncts(scope_bind(scope, quals)));
 }
 
+/* Join "base" to "kept LEFT JOIN padded ON quals". */
 static Op *
 translate_left_join(QueryScope *scope, Node *kept, Node *padded, Node *quals, Op *base)
 {
@@ -108,17 +118,20 @@ translate_left_join(QueryScope *scope, Node *kept, Node *padded, Node *quals, Op
 	return left_outer_join(domain.outer, prepare_for_padding(scope, padded, right, NULL), domain.on);
 }
 
-/* A full join in the making: the two halves, and what each adds to its rows. */
+/* A full join that is being translated. */
 typedef struct FullJoin
 {
 	Op *left;
 	Op *right;
 	JoinCondition on;
-	List *with_left;	/* bindings for the rows that have a left side */
-	List *without_left; /* and for the others */
+	List *with_left;	/* Bindings to add to the rows that have a left side */
+	List *without_left; /* Bindings to add to the other rows */
 } FullJoin;
 
-/* Both sides have the domain's columns.  The right gets copies, by which it matches the left. */
+/*
+ * Both sides have the domain's columns.  Give the right side copies instead, and join the
+ * sides by those too.
+ */
 static void
 separate_domains(FullJoin *full, const Op *domain)
 {
@@ -137,7 +150,10 @@ separate_domains(FullJoin *full, const Op *domain)
 	full->right = make_project(full->right, copies, bms_difference(full->right->columns, domain->columns));
 }
 
-/* A column of USING is one side's in each half, so that lookups can go by it. */
+/*
+ * A column of USING is a COALESCE of both sides.  Replace it by a column that each branch
+ * of the union takes from one side, so that lookups can go by it.
+ */
 static void
 merge_using_columns(QueryScope *scope, FullJoin *full, const JoinExpr *join)
 {
@@ -157,6 +173,7 @@ merge_using_columns(QueryScope *scope, FullJoin *full, const JoinExpr *join)
 	}
 }
 
+/* Translate a full join with both sides on top of the same domain. */
 static Op *
 full_join_over(QueryScope *scope, JoinExpr *join, Op *domain)
 {
@@ -165,6 +182,7 @@ full_join_over(QueryScope *scope, JoinExpr *join, Op *domain)
 	Op *without_left;
 	Bitmapset *columns;
 
+	Assert(domain->is_domain && join->jointype == JOIN_FULL);
 	full.left = prepare_for_padding(scope, join->larg, translate_from(scope, join->larg, domain), domain->columns);
 	full.right = prepare_for_padding(scope, join->rarg, translate_from(scope, join->rarg, domain), domain->columns);
 	separate_domains(&full, domain);
@@ -189,7 +207,6 @@ translate_full_join(QueryScope *scope, JoinExpr *join, Op *base)
 	return make_inner_join(domain.outer, full_join_over(scope, join, domain.op), domain.on);
 }
 
-/* "left" joined to an outer join, which may refer to it. */
 Op *
 translate_outer_join(QueryScope *scope, JoinExpr *join, Op *left)
 {
@@ -197,6 +214,7 @@ translate_outer_join(QueryScope *scope, JoinExpr *join, Op *left)
 	Op *base = part_having(left, bind_tree(scope, (Node **) &join), true, &remainder);
 	Op *joined;
 
+	Assert(join->jointype == JOIN_LEFT || join->jointype == JOIN_RIGHT || join->jointype == JOIN_FULL);
 	if (join->jointype == JOIN_FULL)
 		joined = translate_full_join(scope, join, base);
 	else if (join->jointype == JOIN_LEFT)

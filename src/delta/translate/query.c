@@ -1,6 +1,12 @@
 /*
  * query.c
  *	  Translate one SELECT, clause by clause.
+ *
+ * The clauses are taken in the order in which PostgreSQL evaluates them: FROM and WHERE or
+ * a set operation, GROUP BY and HAVING, window functions, set-returning functions,
+ * DISTINCT, and LIMIT.  ORDER BY makes no operator.  It is passed on as a list of SortKeys
+ * to whatever depends on the order, such as a LIMIT or an array_agg() in the enclosing
+ * query.
  */
 #include "postgres.h"
 
@@ -13,7 +19,6 @@
 
 #include "delta/translate/translate.h"
 
-/* Does each of its rows come from one row of FROM, whatever the others are? */
 bool
 is_linear(const Query *query)
 {
@@ -23,7 +28,6 @@ is_linear(const Query *query)
 		   !query->hasRecursive;
 }
 
-/* The expressions of the select list proper. */
 List *
 target_exprs(List *targets)
 {
@@ -60,10 +64,6 @@ require_default_equality(DeltaProgram *program, const SortGroupClause *clause, c
 		refuse(program, "the query groups by the operator %s", get_opname(clause->eqop));
 }
 
-/*
- * Functions in one select list advance in step, so they go into one subquery.
- * Where the input has an order, their rows continue it.
- */
 Op *
 expand_set_returning(Op *input, List *targets, List **order)
 {
@@ -83,6 +83,8 @@ expand_set_returning(Op *input, List *targets, List **order)
 	}
 	if (returning == NIL)
 		return input;
+
+	/* The functions in one select list advance in step, so they all go into one subquery. */
 	query = select_without_from(exprs);
 	expanded = translate_opaque(input, *order != NIL ? with_row_numbers(query) : query);
 	if (*order != NIL)
@@ -97,7 +99,6 @@ expand_set_returning(Op *input, List *targets, List **order)
 	return expanded.op;
 }
 
-/* Make columns of the targets that the clauses name, and add them to "keys". */
 Op *
 bind_key_targets(Op *input, List *clauses, List *targets, Bitmapset **keys)
 {
@@ -116,6 +117,7 @@ bind_key_targets(Op *input, List *clauses, List *targets, Bitmapset **keys)
 	return make_extension(input, bindings);
 }
 
+/* DISTINCT is a grouping, and DISTINCT ON keeps the first row of each group. */
 static Op *
 translate_distinct(Op *input, const Bitmapset *partition, const Query *query, List *targets, List *order)
 {
@@ -129,7 +131,10 @@ translate_distinct(Op *input, const Bitmapset *partition, const Query *query, Li
 	return make_top_n(input, keys, within != NIL ? within : order, 1, RANK_ROW_NUMBER);
 }
 
-/* PostgreSQL sorts, and applies DISTINCT ON, before it expands functions that no key needs. */
+/*
+ * Are the set-returning functions expanded after sorting and DISTINCT ON?  PostgreSQL does
+ * that if no key needs them.
+ */
 static bool
 expands_last(const Query *query, List *targets)
 {
@@ -141,12 +146,12 @@ expands_last(const Query *query, List *targets)
 	return query->sortClause != NIL;
 }
 
-/* "order" is that of the input, which some clauses pass on. */
+/* Translate everything that follows grouping.  "order" is that of the input, which some clauses pass on. */
 static Translation
 translate_select_list(QueryScope *scope, const Bitmapset *partition, Op *op, List *targets, List *order)
 {
 	Query *query = scope->query;
-	List *sorted; /* the order by which rows tie */
+	List *sorted; /* the order before the last expansion, which decides ties */
 
 	targets = resolve_all_but_calls(&op, targets);
 	if (query->hasWindowFuncs)
@@ -169,11 +174,6 @@ translate_select_list(QueryScope *scope, const Bitmapset *partition, Op *op, Lis
 	return (Translation){translate_limit(op, partition, query, query->limitOption == LIMIT_OPTION_WITH_TIES ? sorted : order), target_exprs(targets), order};
 }
 
-/*
- * "base" has the columns that the query refers to, and the result has all of
- * base's.  Unless the query is linear, base is a domain.  The outputs may have
- * calls that are yet to be hoisted.
- */
 Translation
 translate_query(Op *base, Query *query)
 {
@@ -183,6 +183,7 @@ translate_query(Op *base, Query *query)
 	List *targets;
 	Op *op;
 
+	Assert(is_linear(query) || base->is_domain);
 	check_stack_depth();
 	count_translation(program);
 	if (++program->nesting > MAX_QUERY_NESTING)
@@ -206,8 +207,9 @@ translate_query(Op *base, Query *query)
 }
 
 /*
- * Is it a recursion and little else?  A LIMIT with no order counts, as it may
- * be all that ends the recursion.
+ * Is the query a recursive CTE and little else, so that it is best recomputed as a whole?
+ * Any query with a recursive CTE and a LIMIT without ORDER BY counts, because that LIMIT
+ * may be all that ends the recursion.
  */
 static bool
 is_recursion(const Query *query)
@@ -225,6 +227,7 @@ is_recursion(const Query *query)
 		   linitial_node(CommonTableExpr, query->cteList)->cterecursive;
 }
 
+/* Translate a correlated query on top of its domain, and join the result to the outer rows. */
 static Translation
 translate_over_domain(Op *outer, Query *query)
 {
@@ -237,7 +240,7 @@ translate_over_domain(Op *outer, Query *query)
 	return result;
 }
 
-/* Give columns to the outputs that must not be copied into their uses. */
+/* Give a column to each output that must not be copied into its uses. */
 static Translation
 bind_uninlinable_outputs(Translation translation)
 {
@@ -251,17 +254,12 @@ bind_uninlinable_outputs(Translation translation)
 	return translation;
 }
 
-/*
- * Each row of "outer" with the rows that a subquery gives for it.  One that
- * is not correlated is to be given the unit.
- */
 Translation
 translate_subquery(Op *outer, Query *query)
 {
 	return hoist_outputs(translate_from_subquery(outer, query));
 }
 
-/* The same, leaving the calls in its outputs to the query that uses them. */
 Translation
 translate_from_subquery(Op *outer, Query *query)
 {

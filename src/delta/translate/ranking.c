@@ -16,18 +16,19 @@
 typedef struct Partitioning
 {
 	Bitmapset *keys;
-	List *windows;
+	List *windows; /* WindowCall */
 } Partitioning;
 
+/* The window functions of one query level, while they are being collected. */
 typedef struct Windowing
 {
 	Op *input;
 	const Bitmapset *partition;
 	Query *query;
-	List *targets;
+	List *targets;	/* a copy of the select list, with the windows' keys in it */
 	List *bindings; /* of the windows' sort keys */
 	List *partitionings;
-	List *functions; /* Binding: each WindowFunc seen */
+	List *functions; /* Binding for each distinct WindowFunc */
 } Windowing;
 
 static WindowClause *
@@ -58,6 +59,7 @@ partitioning_for(Windowing *windowing, const WindowClause *clause)
 	return partitioning;
 }
 
+/* Add a window function to the Partitioning of its window, and return the column for its result. */
 static OpColumn *
 add_window(Windowing *windowing, WindowFunc *function)
 {
@@ -97,7 +99,6 @@ replace_window_function(Node *node, int depth, void *arg)
 	return (Node *) (known != NULL ? known->column : add_window(windowing, (WindowFunc *) node));
 }
 
-/* Replaces the window functions in the targets by columns. */
 Op *
 translate_windows(Op *input, const Bitmapset *partition, Query *query, List **targets, List *order)
 {
@@ -112,7 +113,10 @@ translate_windows(Op *input, const Bitmapset *partition, Query *query, List **ta
 	return op;
 }
 
-/* A row count that is known now; "absent" where there is none, and -1 if it is not known. */
+/*
+ * The value of a LIMIT or OFFSET: "absent" if there is none or it is NULL, and -1 if it is
+ * negative or no constant.
+ */
 static int64
 constant_count(Node *expr, int64 absent)
 {
@@ -123,6 +127,7 @@ constant_count(Node *expr, int64 absent)
 	return IsA(count, Const) ? Max(DatumGetInt64(count->constvalue), -1) : -1;
 }
 
+/* A call of row_number() or rank() in this order. */
 static WindowCall *
 ranking_window(DeltaProgram *program, Oid function, List *order)
 {
@@ -137,7 +142,7 @@ ranking_window(DeltaProgram *program, Oid function, List *order)
 	return window;
 }
 
-/* Number the rows, and keep those whose numbers are in range. */
+/* Number the rows, and keep those whose numbers are in range.  This works for any LIMIT and OFFSET. */
 static Op *
 limit_by_numbering(Op *input, const Bitmapset *partition, const Query *query, List *order)
 {
@@ -172,6 +177,9 @@ translate_limit(Op *input, const Bitmapset *partition, const Query *query, List 
 	if (offset != 0 || count < 0)
 		return limit_by_numbering(input, partition, query, order);
 
-	/* OFFSET 0 is how a query keeps outer conditions from being applied first. */
+	/*
+	 * OFFSET 0 is how a query keeps outer conditions from being applied first, so let no
+	 * filter be pushed down.
+	 */
 	return query->limitOffset != NULL ? op_share(input) : input;
 }

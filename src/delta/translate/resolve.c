@@ -2,6 +2,11 @@
  * resolve.c
  *	  Turn the parts of an expression that change on their own, subqueries and
  *	  the clock, into columns of further inputs.
+ *
+ * A subquery becomes a join (sublink.c), the clock a join to a one-row operator, and a
+ * kept call an operator of its own (hoist.c).  In a filter, two forms of condition get
+ * cheaper operators: EXISTS and IN become semi-joins, and a comparison with a single
+ * moving value becomes a threshold (operators/threshold.c).
  */
 #include "postgres.h"
 
@@ -14,6 +19,7 @@
 #include "delta/translate/translate.h"
 #include "delta/check_query.h"
 
+/* Is it a SubLink that must become a join, rather than stay in the expression for PostgreSQL to run? */
 static bool
 is_translated_sublink(const Node *node)
 {
@@ -34,7 +40,6 @@ needs_resolving(const void *node)
 	return expr_any(node, is_unresolved, NULL);
 }
 
-/* Those of the conditions that need no resolving. */
 List *
 resolved_among(List *conds)
 {
@@ -62,7 +67,11 @@ resolve_sublink(Op **op, const SubLink *original, bool null_is_false)
 	return value;
 }
 
-/* The largest expression goes into the clock, so that it changes only when that does. */
+/*
+ * Join a clock for the whole of "expr", and return its column.  The caller passes the
+ * largest expression that uses no column, such as date_trunc('day', now()), so that the
+ * clock changes only when that expression does.
+ */
 static Node *
 resolve_clock(Op **op, Node *expr)
 {
@@ -72,7 +81,7 @@ resolve_clock(Op **op, Node *expr)
 	return (Node *) column;
 }
 
-/* age(x) counts from today's midnight. */
+/* age(x) reads the clock itself.  Rewrite it so that today's midnight is an argument. */
 static Expr *
 age_from_today(const FuncExpr *age)
 {
@@ -100,14 +109,16 @@ resolve_all_but_calls(Op **op, const void *node)
 	return needs_resolving(node) ? expr_rewrite(node, resolve_node, op) : (void *) node;
 }
 
-/* Returns the expression on the columns of the new *op, which has the rows of the old. */
 void *
 resolve(Op **op, const void *node)
 {
 	return hoist_calls(op, resolve_all_but_calls(op, node));
 }
 
-/* In a condition, IN need not tell false from NULL. */
+/*
+ * Resolve all but the kept calls in a condition.  Under AND and OR alone, IN need not tell
+ * false from NULL.
+ */
 static Expr *
 resolve_condition(Op **op, Expr *cond)
 {
@@ -123,7 +134,11 @@ resolve_condition(Op **op, Expr *cond)
 	return makeBoolExpr(((BoolExpr *) cond)->boolop, operands, -1);
 }
 
-/* Is it "key < bound" or the like, where the bound is one value for all rows, which moves? */
+/*
+ * Is the condition "key < bound" or the like, where the bound is one value for all rows
+ * and needs resolving?  If so, *comparison gets the key as its inner operand and the bound
+ * as its outer one.
+ */
 static bool
 is_threshold(Expr *cond, SplitComparison *comparison)
 {
@@ -140,7 +155,10 @@ is_threshold(Expr *cond, SplitComparison *comparison)
 	if (columns_of(comparison->inner) == NULL || columns_of(comparison->outer) != NULL || !needs_resolving(comparison->outer))
 		return false;
 
-	/* Across a change of the clocks, local times are not in the order of their instants. */
+	/*
+	 * Around a change of daylight saving time, local times are not in the order of their
+	 * instants.  So make an instant of the bound.
+	 */
 	if (exprType((Node *) comparison->inner) == TIMESTAMPTZOID && exprType((Node *) comparison->outer) == TIMESTAMPOID)
 	{
 		List *operands = list_copy(operation->args);
@@ -167,7 +185,10 @@ filter_by_threshold(Op *op, SplitComparison *comparison)
 	return rejoin(make_threshold(op, make_extension(bound, bindings), comparison), &remainder);
 }
 
-/* Is it a threshold OR plain conditions, like "expires IS NULL OR expires > now()"? */
+/*
+ * Is it a threshold OR conditions that need no resolving, like "expires IS NULL OR expires
+ * > now()"?  If so, *otherwise gets those conditions.
+ */
 static bool
 is_threshold_or_else(Expr *cond, SplitComparison *comparison, Expr **otherwise)
 {
@@ -179,6 +200,7 @@ is_threshold_or_else(Expr *cond, SplitComparison *comparison, Expr **otherwise)
 	return is_threshold(linitial(list_difference_ptr(((BoolExpr *) cond)->args, plain)), comparison);
 }
 
+/* The union of the rows that meet "otherwise" and of those other rows that pass the threshold. */
 static Op *
 filter_by_threshold_or_else(Op *op, SplitComparison *comparison, Expr *otherwise)
 {
@@ -210,7 +232,7 @@ filter_by_semi_join(Op *op, const SubLink *original)
 	return rejoin(filter_by_sublink(op, link), &remainder);
 }
 
-/* Plain conditions go first, so that subqueries are worked out for fewer rows. */
+/* Plain conditions go first and those with kept calls last, so that the expensive ones see fewer rows. */
 Op *
 translate_filter(Op *op, List *conds)
 {

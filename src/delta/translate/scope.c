@@ -13,6 +13,7 @@
 #include "compat.h"
 #include "delta/translate/translate.h"
 
+/* An ExprRule that replaces each Var of a join by what it stands for. */
 static Node *
 flatten_joins(Node *node, int depth, void *query)
 {
@@ -30,7 +31,6 @@ has_joins(const Query *query)
 	return false;
 }
 
-/* The scope gets a copy of the query, in which Vars refer to items of FROM only. */
 QueryScope *
 scope_create(DeltaProgram *program, Query *query)
 {
@@ -48,10 +48,11 @@ scope_create(DeltaProgram *program, Query *query)
 void
 scope_define(QueryScope *scope, int rtindex, Expr *presence, List *outputs)
 {
+	Assert(rtindex >= 1 && rtindex <= list_length(scope->query->rtable));
+	Assert(scope->entries[rtindex] == NIL);
 	scope->entries[rtindex] = lcons(presence, list_copy(outputs));
 }
 
-/* A later replacement goes before an earlier one. */
 void
 scope_replace(QueryScope *scope, const void *original, const void *replacement)
 {
@@ -59,7 +60,6 @@ scope_replace(QueryScope *scope, const void *original, const void *replacement)
 	scope->replacements = lcons((void *) replacement, scope->replacements);
 }
 
-/* Is a node, which lies "depth" subqueries down, this expression of the query itself? */
 bool
 same_at_depth(const Node *node, int depth, const void *original)
 {
@@ -70,13 +70,13 @@ same_at_depth(const Node *node, int depth, const void *original)
 	if (depth == 0)
 		return equal(node, original);
 
-	/* An expression with no outer reference is the subquery's own. */
+	/* An expression that has no Var of this level belongs to the subquery, even if it looks the same. */
 	lowered = copyObject((Node *) original);
 	IncrementVarSublevelsUp(lowered, depth, 0);
 	return !equal(lowered, original) && equal(node, lowered);
 }
 
-/* Only a subquery gives the fields of an anonymous record their names. */
+/* Make an anonymous record with named fields.  Only a subquery can give them their names. */
 static Expr *
 named_record(List *fields, List *names)
 {
@@ -99,6 +99,7 @@ typed_record(List *fields, Oid type)
 	return (Expr *) row;
 }
 
+/* The value of a whole-row Var, which is NULL where an outer join has padded the entry. */
 static Expr *
 whole_row(const QueryScope *scope, const Var *var)
 {
@@ -116,7 +117,7 @@ whole_row(const QueryScope *scope, const Var *var)
 	return IsA(linitial(entry), Const) ? row : expr_when(linitial(entry), row);
 }
 
-/* The whole row of a join, as against ROW(), whose fields are f1, f2 and so on. */
+/* Is it the whole row of a join, rather than a ROW(), whose fields are named f1, f2 and so on? */
 static bool
 is_row_of_join(const Node *node)
 {
@@ -151,7 +152,6 @@ bind_node(Node *node, int depth, void *arg)
 	return list_nth(scope->entries[var->varno], var->varattno);
 }
 
-/* Vars of entries that are yet to be translated stay as they are. */
 void *
 scope_bind(QueryScope *scope, const void *node)
 {

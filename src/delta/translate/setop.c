@@ -1,7 +1,10 @@
 /*
  * setop.c
- *	  Translate UNION, INTERSECT and EXCEPT.  All but UNION ALL count the rows
- *	  of each side in running state.
+ *	  Translate UNION, INTERSECT and EXCEPT.
+ *
+ * UNION is a DISTINCT over UNION ALL.  INTERSECT and EXCEPT group the rows of both sides
+ * together, count those of each side in running state, and keep each group as often as the
+ * two counts say.
  */
 #include "postgres.h"
 
@@ -13,7 +16,6 @@
 
 static Translation translate_node(QueryScope *scope, Op *base, Node *node);
 
-/* A branch with its outputs in the union's columns. */
 Op *
 union_branch(Translation branch, List *columns, const Bitmapset *partition)
 {
@@ -40,7 +42,7 @@ result_columns(DeltaProgram *program, const SetOperationStmt *operation)
 	return columns;
 }
 
-/* The operands of a union, and of the unions in it that can be merged with it. */
+/* The operands of a union, with those of the unions inside it that can be merged with it. */
 static List *
 union_operands(const SetOperationStmt *outer, Node *node)
 {
@@ -67,6 +69,7 @@ translate_union(QueryScope *scope, Op *base, SetOperationStmt *operation)
 	return (Translation){operation->all ? op : make_aggregate(op, op->columns, NIL), columns, NIL};
 }
 
+/* Append an accumulator over "value" to *accumulators, and the binding of its argument to *bindings. */
 static Accumulator *
 accumulate_for(List **accumulators, List **bindings, DeltaProgram *program, AccumulatorKind kind, void *value)
 {
@@ -76,13 +79,17 @@ accumulate_for(List **accumulators, List **bindings, DeltaProgram *program, Accu
 	return accumulator;
 }
 
-/* Each group as often as the operation keeps it. */
+/*
+ * Give each group as often as the operation keeps it.  "counts" has the columns of the
+ * left and the right count.
+ */
 static Op *
 repeat_groups(Op *groups, const SetOperationStmt *operation, List *counts)
 {
 	const char *template = operation->op == SETOP_INTERSECT ? "least($1, $2)" : "$1 - $2";
 	Expr *copies;
 
+	Assert(operation->op == SETOP_INTERSECT || operation->op == SETOP_EXCEPT);
 	if (operation->op == SETOP_EXCEPT && !operation->all)
 		return make_filter(groups, list_make1(expr_from_sql("$2 = 0", counts)));
 	copies = expr_from_sql(template, counts);
@@ -110,7 +117,7 @@ translate_intersect_or_except(QueryScope *scope, Op *base, SetOperationStmt *ope
 
 	counts = lappend(counts, accumulate_for(&accumulators, &on_right, program, ACCUMULATE_COUNT, expr_true())->result);
 
-	/* The result is spelled as on the left. */
+	/* Where equal values can differ, as 1.0 and 1.00 do, show a value that the left side has. */
 	foreach(cell, outputs)
 		if (!has_one_variant(lfirst(cell)))
 			lfirst(cell) = accumulate_for(&accumulators, &on_left, program, ACCUMULATE_ANY, lfirst(cell))->result;
@@ -144,13 +151,13 @@ translate_node(QueryScope *scope, Op *base, Node *node)
 	return translate_intersect_or_except(scope, base, (SetOperationStmt *) node);
 }
 
-/* The query's select list names the result by its leftmost operand. */
 Op *
 translate_set_operation(QueryScope *scope, Op *base)
 {
 	Node *leftmost = scope->query->setOperations;
 	Translation result = translate_node(scope, base, leftmost);
 
+	Assert(base->is_domain);
 	while (IsA(leftmost, SetOperationStmt))
 		leftmost = ((SetOperationStmt *) leftmost)->larg;
 	scope_define(scope, castNode(RangeTblRef, leftmost)->rtindex, expr_true(), result.outputs);

@@ -1,6 +1,10 @@
 /*
  * sublink.c
  *	  Translate subqueries in expressions into joins.
+ *
+ * EXISTS, IN, ANY and ALL ask whether an outer row has a match (match.c).  A scalar
+ * subquery is joined, after being cut to one row for each outer row.  ARRAY() is a scalar
+ * subquery of array_agg().
  */
 #include "postgres.h"
 
@@ -13,8 +17,8 @@
 typedef struct Subquery
 {
 	Translation rows; /* the outputs may use the outer row's columns too */
-	JoinCondition on;
-	Op *domain; /* NULL if it does without one */
+	JoinCondition on; /* joins the outer rows, on the left, to rows.op */
+	Op *domain;		  /* the base of "rows"; NULL if "on" has the correlation instead */
 } Subquery;
 
 static Subquery
@@ -28,6 +32,7 @@ over_domain(Op **outer, Query *query)
 	return (Subquery){translate_subquery(domain.op, lifted), domain.on, domain.op};
 }
 
+/* May this part of a subquery be evaluated in the join to the outer rows instead? */
 static bool
 can_move_out(const void *node)
 {
@@ -35,8 +40,9 @@ can_move_out(const void *node)
 }
 
 /*
- * Most subqueries refer to the outer row only in WHERE.  Those conditions can
- * move out into a join, which needs no domain.  Returns false for the others.
+ * Most subqueries refer to the outer row only in WHERE.  Those conditions can move out
+ * into the join, and the subquery then needs no domain.  Returns false for a subquery that
+ * does not allow this.
  */
 static bool
 by_moving_conditions(const Op *outer, const Query *original, Subquery *subquery)
@@ -60,6 +66,10 @@ by_moving_conditions(const Op *outer, const Query *original, Subquery *subquery)
 	return true;
 }
 
+/*
+ * Translate a subquery without joining it yet.  With "keep_order", the result has its
+ * order, and a domain.
+ */
 static Subquery
 open_subquery(Op **outer, Query *query, bool keep_order)
 {
@@ -75,7 +85,7 @@ open_subquery(Op **outer, Query *query, bool keep_order)
 	return subquery;
 }
 
-/* Drop what has no bearing on whether there is a row. */
+/* Simplify the subquery of an EXISTS, by dropping what has no bearing on whether there is a row. */
 static Query *
 for_existence(const Query *original)
 {
@@ -102,6 +112,7 @@ fill_output(Node *node, int depth, void *outputs)
 	return NULL;
 }
 
+/* The SubLink's test, with these expressions in place of the subquery's outputs. */
 static Expr *
 test_of(const SubLink *link, List *outputs)
 {
@@ -116,6 +127,7 @@ and_also(JoinCondition on, List *conds)
 
 /* EXISTS, IN and ANY */
 
+/* Translate the subquery of EXISTS, ANY or ALL, and set *test to the comparison with one of its rows. */
 static Subquery
 open_quantified(Op **outer, const SubLink *link, Expr **test)
 {
@@ -138,7 +150,11 @@ filter_by_sublink(Op *outer, SubLink *link)
 	return join_if_matched(outer, subquery.rows.op, and_also(subquery.on, list_make1(test)));
 }
 
-/* "Some operand on this side is NULL", if nothing else can make the test NULL. */
+/*
+ * Return a condition that says "some operand on this side of the test is NULL", where side
+ * 0 is the outer row and 1 the subquery.  Returns NULL if the test could be NULL for
+ * another reason too.
+ */
 static Expr *
 has_null_operand(Expr *test, int side)
 {
@@ -158,8 +174,9 @@ has_null_operand(Expr *test, int side)
 }
 
 /*
- * Whether the test is NULL for some row.  Asking about each side's NULLs in
- * turn spares comparing every outer row with every inner one.
+ * Return an expression that tells whether the test is NULL for some row of the subquery.
+ * Asking about each side's NULLs in turn saves comparing every outer row with every inner
+ * one.
  */
 static Expr *
 mark_unknown(Op **outer, const Subquery *subquery, Expr *test)
@@ -178,6 +195,10 @@ mark_unknown(Op **outer, const Subquery *subquery, Expr *test)
 	return make_orclause(marks);
 }
 
+/*
+ * One row for which the test is true decides ANY, and one for which it is false decides
+ * ALL.  Without such a row, the result is NULL if the test is NULL for any row.
+ */
 static Expr *
 translate_quantified(Op **outer, const SubLink *link, bool null_is_false)
 {
@@ -204,7 +225,7 @@ has_exactly_one_row(const Query *query)
 		   query->limitCount == NULL && query->limitOffset == NULL && !query->hasTargetSRFs;
 }
 
-/* Move the conditions back in. */
+/* Give a domain to a subquery whose conditions were moved out, by moving them back in. */
 static void
 give_domain(Op **outer, Subquery *subquery)
 {
@@ -213,11 +234,15 @@ give_domain(Op **outer, Subquery *subquery)
 	List *outputs = lift_outer_values(&lifter, subquery->rows.outputs);
 	Domain domain = domain_create(&lifter);
 
+	Assert(subquery->domain == NULL && subquery->on.hints == NIL);
 	*outer = domain.outer;
 	*subquery = (Subquery){{make_join(list_make2(domain.op, subquery->rows.op), conds), outputs, NIL}, domain.on, domain.op};
 }
 
-/* Cut it to one row, whose values raise PostgreSQL's own error if there were more. */
+/*
+ * Cut the subquery to one row for each row of its domain.  If there were more, its outputs
+ * raise PostgreSQL's own error for that, but only where they are evaluated.
+ */
 static void
 enforce_one_row(Subquery *subquery)
 {
@@ -227,6 +252,7 @@ enforce_one_row(Subquery *subquery)
 	List *accumulators = list_make1(count);
 	ListCell *cell;
 
+	Assert(subquery->domain->is_domain);
 	foreach(cell, subquery->rows.outputs)
 	{
 		Accumulator *value = accumulator_new(program, ACCUMULATE_ANY, bind_new_column(program, &bindings, lfirst(cell)), InvalidOid);
@@ -239,7 +265,10 @@ enforce_one_row(Subquery *subquery)
 									   subquery->domain->columns, accumulators);
 }
 
-/* For a subquery with at most one row.  Its outputs are NULL where it has none. */
+/*
+ * Left-join a subquery that has at most one row for each outer row.  Returns its outputs,
+ * NULL where it has none.
+ */
 static List *
 join_optional_row(Op **outer, const Subquery *subquery)
 {
@@ -259,6 +288,7 @@ join_optional_row(Op **outer, const Subquery *subquery)
 	return values;
 }
 
+/* Join a subquery that must not have several rows, and return its outputs. */
 static List *
 translate_one_row(Op **outer, Query *query)
 {
@@ -289,7 +319,6 @@ translate_array(Op **outer, const SubLink *link)
 	return expr_from_sql("coalesce($1, '{}')", join_optional_row(outer, &subquery));
 }
 
-/* Returns its value, on the columns of the new *outer.  The test has no subquery in it. */
 Expr *
 translate_sublink(Op **outer, SubLink *link, bool null_is_false)
 {
