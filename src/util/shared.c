@@ -6,24 +6,19 @@
  */
 #include "postgres.h"
 
-#include <signal.h>
-
 #include "catalog/pg_extension.h"
-#include "common/hashfn.h"
 #include "miscadmin.h"
 #include "port/atomics.h"
-#include "postmaster/bgworker.h"
-#include "storage/ipc.h"
 #include "storage/lock.h"
 #include "storage/shmem.h"
 #include "utils/inval.h"
 #include "utils/resowner.h"
 #include "utils/timestamp.h"
 
+#include "util/change_stamps.h"
 #include "util/settings.h"
 #include "util/shared.h"
 
-#define STAMP_COUNT 16384
 #define SCARCITY_MS 500
 
 /* Of those that have something to maintain. */
@@ -31,27 +26,6 @@
 
 /* Waiters for capture ask again every 100 ms. */
 #define CAPTURE_REQUEST_MS 250
-
-/* A process that has not started by then is taken to have failed to. */
-#define EXPECTATION_MS 2000
-
-typedef enum ProcessState
-{
-	PROCESS_NONE,
-	PROCESS_EXPECTED,
-	PROCESS_RUNNING,
-	PROCESS_EXITING
-} ProcessState;
-
-typedef struct SharedProcess
-{
-	ProcessState state;
-	ProcessRole role;
-	Oid database;
-	TimestampTz expected_at;
-	pid_t pid;
-	Latch *latch;
-} SharedProcess;
 
 typedef struct SharedDatabases
 {
@@ -65,55 +39,42 @@ typedef struct SharedCounters
 	pg_atomic_uint64 tracking_version;
 	pg_atomic_uint64 scarce_since;
 	pg_atomic_uint64 reloaded_at;
-	pg_atomic_uint64 latest_stamp;
-	pg_atomic_uint64 stamps[STAMP_COUNT];
 } SharedCounters;
 
 static LWLock *lock;
 static SharedCounters *counters;
 
 static SharedDatabases *databases;
-static SharedProcess *processes;
 
 /* For the end of the transaction. */
 static uint32 roles_to_wake;
-
-/* Each worker slot can have a process, and a reservation that is yet to expire. */
-static int
-directory_length(void)
-{
-	return 2 * max_worker_processes;
-}
 
 void
 shared_request_memory(void)
 {
 	RequestAddinShmemSpace(sizeof(SharedCounters) + sizeof(SharedDatabases));
-	RequestAddinShmemSpace(mul_size(directory_length(), sizeof(SharedProcess)));
 	RequestNamedLWLockTranche(EXTENSION_NAME, 1);
+	process_directory_request_memory();
+	change_stamps_request_memory();
 }
 
 void
 shared_attach_memory(void)
 {
-	Size processes_size = mul_size(directory_length(), sizeof(SharedProcess));
 	bool found;
 
 	lock = &GetNamedLWLockTranche(EXTENSION_NAME)->lock;
 	counters = ShmemInitStruct("dynamic_tables counters", sizeof(SharedCounters), &found);
 	databases = ShmemInitStruct("dynamic_tables databases", sizeof(SharedDatabases), &found);
-	processes = ShmemInitStruct("dynamic_tables processes", processes_size, &found);
+	process_directory_attach_memory();
+	change_stamps_attach_memory();
 	if (found)
 		return;
 
 	pg_atomic_init_u64(&counters->tracking_version, 1);
 	pg_atomic_init_u64(&counters->scarce_since, 0);
 	pg_atomic_init_u64(&counters->reloaded_at, 0);
-	pg_atomic_init_u64(&counters->latest_stamp, 0);
-	for (int i = 0; i < STAMP_COUNT; i++)
-		pg_atomic_init_u64(&counters->stamps[i], 0);
 	memset(databases, 0, offsetof(SharedDatabases, entries));
-	memset(processes, 0, processes_size);
 }
 
 LWLock *
@@ -274,126 +235,6 @@ shared_try_lock_unused_database(void)
 	return true;
 }
 
-int
-shared_count_processes(Oid database, uint32 role_bits)
-{
-	int count = 0;
-
-	Assert(LWLockHeldByMe(lock));
-	for (const SharedProcess *process = processes; process < processes + directory_length(); process++)
-		count += process->state != PROCESS_NONE && (ROLE_BIT(process->role) & role_bits) != 0 &&
-				 (process->database == database || !OidIsValid(database));
-	return count;
-}
-
-static SharedProcess *
-find_entry(ProcessState state, ProcessRole role, Oid database)
-{
-	Assert(LWLockHeldByMeInMode(lock, LW_EXCLUSIVE));
-	for (SharedProcess *process = processes; process < processes + directory_length(); process++)
-		if (process->state == state && (state == PROCESS_NONE || (process->role == role && process->database == database)))
-			return process;
-	return NULL;
-}
-
-bool
-shared_expect_process(ProcessRole role, Oid database)
-{
-	if (shared_count_processes(InvalidOid, ALL_ROLES) >= max_worker_processes)
-		return false;
-	*find_entry(PROCESS_NONE, role, database) = (SharedProcess){PROCESS_EXPECTED, role, database, GetCurrentTimestamp()};
-	return true;
-}
-
-void
-shared_unexpect_process(ProcessRole role, Oid database)
-{
-	SharedProcess *process = find_entry(PROCESS_EXPECTED, role, database);
-
-	if (process != NULL)
-		process->state = PROCESS_NONE;
-}
-
-void
-shared_forget_ended_processes(void)
-{
-	TimestampTz now = GetCurrentTimestamp();
-
-	Assert(LWLockHeldByMeInMode(lock, LW_EXCLUSIVE));
-	for (SharedProcess *process = processes; process < processes + directory_length(); process++)
-		if ((process->state == PROCESS_EXITING && GetBackgroundWorkerTypeByPid(process->pid) == NULL) ||
-			(process->state == PROCESS_EXPECTED && TimestampDifferenceExceeds(process->expected_at, now, EXPECTATION_MS)))
-			process->state = PROCESS_NONE;
-}
-
-static void
-unregister_process(int code, Datum process)
-{
-	/* This may run before an interrupted transaction has been cleaned up. */
-	LWLockReleaseAll();
-	LWLockAcquire(lock, LW_EXCLUSIVE);
-	((SharedProcess *) DatumGetPointer(process))->state = PROCESS_EXITING;
-	LWLockRelease(lock);
-}
-
-void
-shared_register_process(ProcessRole role, Oid database)
-{
-	SharedProcess *process;
-
-	LWLockAcquire(shared_lock(), LW_EXCLUSIVE);
-	shared_forget_ended_processes();
-	shared_unexpect_process(role, database);
-	process = find_entry(PROCESS_NONE, role, database);
-	if (process == NULL)
-		elog(ERROR, "more dynamic_tables processes than max_worker_processes");
-	*process = (SharedProcess){PROCESS_RUNNING, role, database, .pid = MyProcPid, .latch = MyLatch};
-	LWLockRelease(lock);
-
-	/* Callbacks run in reverse, so the process counts as running until its replication slot is free. */
-	on_shmem_exit(unregister_process, PointerGetDatum(process));
-}
-
-static bool
-find_processes(ProcessRole role, Oid database, bool wake)
-{
-	bool found = false;
-
-	LWLockAcquire(shared_lock(), LW_SHARED);
-	for (const SharedProcess *process = processes; process < processes + directory_length(); process++)
-	{
-		if (process->state != PROCESS_RUNNING || process->role != role || process->database != database)
-			continue;
-		found = true;
-		if (wake)
-			SetLatch(process->latch);
-	}
-	LWLockRelease(lock);
-	return found;
-}
-
-void
-shared_wake_other_schedulers(Oid database)
-{
-	LWLockAcquire(shared_lock(), LW_SHARED);
-	for (const SharedProcess *process = processes; process < processes + directory_length(); process++)
-		if (process->state == PROCESS_RUNNING && process->role == ROLE_SCHEDULER && process->database != database)
-			SetLatch(process->latch);
-	LWLockRelease(lock);
-}
-
-void
-shared_wake(ProcessRole role)
-{
-	find_processes(role, role == ROLE_LAUNCHER ? InvalidOid : MyDatabaseId, true);
-}
-
-bool
-shared_process_is_running(ProcessRole role, Oid database)
-{
-	return find_processes(role, database, false);
-}
-
 void
 shared_note_scarcity(void)
 {
@@ -405,22 +246,6 @@ shared_workers_are_scarce(void)
 {
 	return !TimestampDifferenceExceeds((TimestampTz) pg_atomic_read_u64(&counters->scarce_since),
 									   GetCurrentTimestamp(), SCARCITY_MS);
-}
-
-int
-shared_terminate_processes(Oid database)
-{
-	int count = 0;
-
-	LWLockAcquire(shared_lock(), LW_SHARED);
-	for (int i = 0; i < directory_length(); i++)
-		if (processes[i].state == PROCESS_RUNNING && processes[i].database == database)
-		{
-			kill(processes[i].pid, SIGTERM);
-			count++;
-		}
-	LWLockRelease(lock);
-	return count;
 }
 
 /* Unlike a transaction callback, this runs after invalidations have been sent. */
@@ -477,37 +302,4 @@ shared_advance_tracking_version(void)
 {
 	settings_require_preload();
 	pg_atomic_fetch_add_u64(&counters->tracking_version, 1);
-}
-
-static pg_atomic_uint64 *
-stamp_of(Oid relid)
-{
-	return &counters->stamps[(relid + murmurhash32(MyDatabaseId)) % STAMP_COUNT];
-}
-
-void
-shared_stamp_change(Oid relid)
-{
-	/* The lock keeps another database's capture from lowering a shared stamp. */
-	LWLockAcquire(lock, LW_EXCLUSIVE);
-	pg_atomic_write_u64(stamp_of(relid), pg_atomic_add_fetch_u64(&counters->latest_stamp, 1));
-	LWLockRelease(lock);
-}
-
-uint64
-shared_change_stamp(Oid relid)
-{
-	return pg_atomic_read_u64(stamp_of(relid));
-}
-
-uint64
-shared_latest_stamp(void)
-{
-	uint64 latest;
-
-	/* Under the lock, every stamp up to it has been written. */
-	LWLockAcquire(lock, LW_SHARED);
-	latest = pg_atomic_read_u64(&counters->latest_stamp);
-	LWLockRelease(lock);
-	return latest;
 }

@@ -12,19 +12,9 @@
 #include "storage/latch.h"
 #include "storage/lwlock.h"
 
+#include "util/change_stamps.h"
+#include "util/process_directory.h"
 #include "util/scheduler_request.h"
-
-typedef enum ProcessRole
-{
-	ROLE_LAUNCHER,
-	ROLE_SCHEDULER,
-	ROLE_CAPTURE,
-	ROLE_TASK_WORKER,
-	ROLE_WORKER
-} ProcessRole;
-
-#define ROLE_BIT(role) (1U << (role))
-#define ALL_ROLES (ROLE_BIT(ROLE_WORKER + 1) - 1)
 
 typedef enum CapturePhase
 {
@@ -137,30 +127,9 @@ extern void shared_keep_database_served(void);
 /* For the scheduler.  False if a transaction has asked that; else none can until this one ends. */
 extern bool shared_try_lock_unused_database(void);
 
-/*
- * The directory of processes has each from before its start until the postmaster
- * has freed its slot.  Hold shared_lock() for these four, exclusively but for
- * the first, which counts all databases' for InvalidOid.
- */
-extern int shared_count_processes(Oid database, uint32 role_bits);
-extern bool shared_expect_process(ProcessRole role, Oid database);
-extern void shared_unexpect_process(ProcessRole role, Oid database);
-extern void shared_forget_ended_processes(void);
-
-/* Enter the calling background worker in the directory, until it exits. */
-extern void shared_register_process(ProcessRole role, Oid database);
-
-/* Wake the current database's process, or the launcher. */
-extern void shared_wake(ProcessRole role);
-extern void shared_wake_other_schedulers(Oid database);
-extern bool shared_process_is_running(ProcessRole role, Oid database);
-
 /* For a moment after a process could not be started, idle workers exit. */
 extern void shared_note_scarcity(void);
 extern bool shared_workers_are_scarce(void);
-
-/* Ask every process of a database to exit.  Returns how many there were. */
-extern int shared_terminate_processes(Oid database);
 
 /* Once this transaction has ended, wake the launcher or the scheduler, which is started if need be. */
 extern void shared_wake_after_transaction(ProcessRole role);
@@ -172,13 +141,5 @@ extern TimestampTz shared_reload_time(void);
 /* Moves whenever any database starts or stops tracking a table. */
 extern uint64 shared_tracking_version(void);
 extern void shared_advance_tracking_version(void);
-
-/*
- * Capture stamps each table whose changes it has logged with a rising number.
- * Tables may share a stamp, so one can seem changed but never seem unchanged.
- */
-extern void shared_stamp_change(Oid relid);
-extern uint64 shared_change_stamp(Oid relid);
-extern uint64 shared_latest_stamp(void);
 
 #endif

@@ -1,0 +1,75 @@
+/*
+ * change_stamps.c
+ *	  Tell cheaply whether capture has logged changes for a table.
+ */
+#include "postgres.h"
+
+#include "common/hashfn.h"
+#include "miscadmin.h"
+#include "port/atomics.h"
+#include "storage/shmem.h"
+
+#include "util/change_stamps.h"
+#include "util/shared.h"
+
+#define STAMP_COUNT 16384
+
+typedef struct ChangeStamps
+{
+	pg_atomic_uint64 latest;
+	pg_atomic_uint64 by_table[STAMP_COUNT];
+} ChangeStamps;
+
+static ChangeStamps *stamps;
+
+void
+change_stamps_request_memory(void)
+{
+	RequestAddinShmemSpace(sizeof(ChangeStamps));
+}
+
+void
+change_stamps_attach_memory(void)
+{
+	bool found;
+
+	stamps = ShmemInitStruct("dynamic_tables change stamps", sizeof(ChangeStamps), &found);
+	if (found)
+		return;
+	pg_atomic_init_u64(&stamps->latest, 0);
+	for (int i = 0; i < STAMP_COUNT; i++)
+		pg_atomic_init_u64(&stamps->by_table[i], 0);
+}
+
+static pg_atomic_uint64 *
+stamp_of(Oid relid)
+{
+	return &stamps->by_table[(relid + murmurhash32(MyDatabaseId)) % STAMP_COUNT];
+}
+
+void
+shared_stamp_change(Oid relid)
+{
+	/* The lock keeps another database's capture from lowering a shared stamp. */
+	LWLockAcquire(shared_lock(), LW_EXCLUSIVE);
+	pg_atomic_write_u64(stamp_of(relid), pg_atomic_add_fetch_u64(&stamps->latest, 1));
+	LWLockRelease(shared_lock());
+}
+
+uint64
+shared_change_stamp(Oid relid)
+{
+	return pg_atomic_read_u64(stamp_of(relid));
+}
+
+uint64
+shared_latest_stamp(void)
+{
+	uint64 latest;
+
+	/* Under the lock, every stamp up to it has been written. */
+	LWLockAcquire(shared_lock(), LW_SHARED);
+	latest = pg_atomic_read_u64(&stamps->latest);
+	LWLockRelease(shared_lock());
+	return latest;
+}

@@ -1,0 +1,199 @@
+/*
+ * process_directory.c
+ *	  The list of the extension's background processes, by which they are counted and woken.
+ */
+#include "postgres.h"
+
+#include <signal.h>
+
+#include "miscadmin.h"
+#include "postmaster/bgworker.h"
+#include "storage/ipc.h"
+#include "storage/shmem.h"
+#include "utils/timestamp.h"
+
+#include "util/process_directory.h"
+#include "util/shared.h"
+
+/* A process that has not started by then is taken to have failed to. */
+#define EXPECTATION_MS 2000
+
+typedef enum ProcessState
+{
+	PROCESS_NONE,
+	PROCESS_EXPECTED,
+	PROCESS_RUNNING,
+	PROCESS_EXITING
+} ProcessState;
+
+typedef struct SharedProcess
+{
+	ProcessState state;
+	ProcessRole role;
+	Oid database;
+	TimestampTz expected_at;
+	pid_t pid;
+	Latch *latch;
+} SharedProcess;
+
+static SharedProcess *processes;
+
+/* Each worker slot can have a process, and a reservation that is yet to expire. */
+static int
+directory_length(void)
+{
+	return 2 * max_worker_processes;
+}
+
+void
+process_directory_request_memory(void)
+{
+	RequestAddinShmemSpace(mul_size(directory_length(), sizeof(SharedProcess)));
+}
+
+void
+process_directory_attach_memory(void)
+{
+	Size size = mul_size(directory_length(), sizeof(SharedProcess));
+	bool found;
+
+	processes = ShmemInitStruct("dynamic_tables processes", size, &found);
+	if (!found)
+		memset(processes, 0, size);
+}
+
+int
+shared_count_processes(Oid database, uint32 role_bits)
+{
+	int count = 0;
+
+	Assert(LWLockHeldByMe(shared_lock()));
+	for (const SharedProcess *process = processes; process < processes + directory_length(); process++)
+		count += process->state != PROCESS_NONE && (ROLE_BIT(process->role) & role_bits) != 0 &&
+				 (process->database == database || !OidIsValid(database));
+	return count;
+}
+
+static SharedProcess *
+find_entry(ProcessState state, ProcessRole role, Oid database)
+{
+	Assert(LWLockHeldByMeInMode(shared_lock(), LW_EXCLUSIVE));
+	for (SharedProcess *process = processes; process < processes + directory_length(); process++)
+		if (process->state == state && (state == PROCESS_NONE || (process->role == role && process->database == database)))
+			return process;
+	return NULL;
+}
+
+bool
+shared_expect_process(ProcessRole role, Oid database)
+{
+	if (shared_count_processes(InvalidOid, ALL_ROLES) >= max_worker_processes)
+		return false;
+	*find_entry(PROCESS_NONE, role, database) = (SharedProcess){PROCESS_EXPECTED, role, database, GetCurrentTimestamp()};
+	return true;
+}
+
+void
+shared_unexpect_process(ProcessRole role, Oid database)
+{
+	SharedProcess *process = find_entry(PROCESS_EXPECTED, role, database);
+
+	if (process != NULL)
+		process->state = PROCESS_NONE;
+}
+
+void
+shared_forget_ended_processes(void)
+{
+	TimestampTz now = GetCurrentTimestamp();
+
+	Assert(LWLockHeldByMeInMode(shared_lock(), LW_EXCLUSIVE));
+	for (SharedProcess *process = processes; process < processes + directory_length(); process++)
+		if ((process->state == PROCESS_EXITING && GetBackgroundWorkerTypeByPid(process->pid) == NULL) ||
+			(process->state == PROCESS_EXPECTED && TimestampDifferenceExceeds(process->expected_at, now, EXPECTATION_MS)))
+			process->state = PROCESS_NONE;
+}
+
+static void
+unregister_process(int code, Datum process)
+{
+	/* This may run before an interrupted transaction has been cleaned up. */
+	LWLockReleaseAll();
+	LWLockAcquire(shared_lock(), LW_EXCLUSIVE);
+	((SharedProcess *) DatumGetPointer(process))->state = PROCESS_EXITING;
+	LWLockRelease(shared_lock());
+}
+
+void
+shared_register_process(ProcessRole role, Oid database)
+{
+	SharedProcess *process;
+
+	LWLockAcquire(shared_lock(), LW_EXCLUSIVE);
+	shared_forget_ended_processes();
+	shared_unexpect_process(role, database);
+	process = find_entry(PROCESS_NONE, role, database);
+	if (process == NULL)
+		elog(ERROR, "more dynamic_tables processes than max_worker_processes");
+	*process = (SharedProcess){PROCESS_RUNNING, role, database, .pid = MyProcPid, .latch = MyLatch};
+	LWLockRelease(shared_lock());
+
+	/* Callbacks run in reverse, so the process counts as running until its replication slot is free. */
+	on_shmem_exit(unregister_process, PointerGetDatum(process));
+}
+
+static bool
+find_processes(ProcessRole role, Oid database, bool wake)
+{
+	bool found = false;
+
+	LWLockAcquire(shared_lock(), LW_SHARED);
+	for (const SharedProcess *process = processes; process < processes + directory_length(); process++)
+	{
+		if (process->state != PROCESS_RUNNING || process->role != role || process->database != database)
+			continue;
+		found = true;
+		if (wake)
+			SetLatch(process->latch);
+	}
+	LWLockRelease(shared_lock());
+	return found;
+}
+
+void
+shared_wake_other_schedulers(Oid database)
+{
+	LWLockAcquire(shared_lock(), LW_SHARED);
+	for (const SharedProcess *process = processes; process < processes + directory_length(); process++)
+		if (process->state == PROCESS_RUNNING && process->role == ROLE_SCHEDULER && process->database != database)
+			SetLatch(process->latch);
+	LWLockRelease(shared_lock());
+}
+
+void
+shared_wake(ProcessRole role)
+{
+	find_processes(role, role == ROLE_LAUNCHER ? InvalidOid : MyDatabaseId, true);
+}
+
+bool
+shared_process_is_running(ProcessRole role, Oid database)
+{
+	return find_processes(role, database, false);
+}
+
+int
+shared_terminate_processes(Oid database)
+{
+	int count = 0;
+
+	LWLockAcquire(shared_lock(), LW_SHARED);
+	for (int i = 0; i < directory_length(); i++)
+		if (processes[i].state == PROCESS_RUNNING && processes[i].database == database)
+		{
+			kill(processes[i].pid, SIGTERM);
+			count++;
+		}
+	LWLockRelease(shared_lock());
+	return count;
+}
