@@ -13,6 +13,7 @@
 
 #include "util/attempt.h"
 
+/* Copy the error that is being handled into a context, which becomes current, and clear the error state. */
 static ErrorData *
 take_error(MemoryContext context)
 {
@@ -31,6 +32,7 @@ attempt_subtransaction(AttemptBody body, void *arg)
 	ResourceOwner owner = CurrentResourceOwner;
 	ErrorData *volatile error = NULL;
 
+	Assert(IsTransactionState());
 	BeginInternalSubTransaction(NULL);
 	MemoryContextSwitchTo(context);
 	PG_TRY();
@@ -50,7 +52,7 @@ attempt_subtransaction(AttemptBody body, void *arg)
 }
 
 #ifdef USE_ASSERT_CHECKING
-/* Does the end of the current transaction, or of the last one, free this context? */
+/* Is the context freed when a transaction ends, or when an error has been handled? */
 static bool
 is_transaction_memory(MemoryContext context)
 {
@@ -77,7 +79,11 @@ transaction_commit(void)
 {
 	MemoryContext context = CurrentMemoryContext;
 
-	/* The end of a subtransaction, also of one inside PostgreSQL, leaves the transaction's context current. */
+	/*
+	 * The end of a subtransaction, even of one that PostgreSQL began, makes the transaction's
+	 * context and resource owner current.  The caller must have switched back to its own
+	 * context since.
+	 */
 	Assert(!is_transaction_memory(context));
 	Assert(CurrentResourceOwner == TopTransactionResourceOwner);
 	PopActiveSnapshot();
@@ -103,7 +109,7 @@ attempt_transaction(AttemptBody body, void *arg)
 		error = take_error(context);
 		AbortOutOfAnyTransaction();
 
-		/* A lock timeout may have struck while another error was under way. */
+		/* A lock timeout may have fired while another error was being handled.  It must not hit later work. */
 		QueryCancelPending = false;
 		RESUME_INTERRUPTS();
 	}

@@ -7,26 +7,45 @@
 
 typedef void (*AttemptBody)(void *arg);
 
-/* Both run it in the caller's memory context, and return NULL on success. */
+/*
+ * Run a function in a subtransaction, and in the caller's memory context.  Returns NULL on
+ * success.  After an error, rolls the subtransaction back, and returns a copy of the error in
+ * that same context.
+ *
+ * A query cancel is caught too, so most callers must raise it again; see
+ * error_is_interruption().
+ */
 extern ErrorData *attempt_subtransaction(AttemptBody body, void *arg);
 
-/* For background workers.  The function may commit and begin anew. */
+/*
+ * The same in a transaction of its own, for a background process that is not in a transaction.
+ * The function may call transaction_commit() and transaction_begin(); an error then rolls back
+ * only the transaction that it occurs in.
+ */
 extern ErrorData *attempt_transaction(AttemptBody body, void *arg);
 
-/* Start and commit a transaction, staying in the current memory context. */
+/*
+ * Start a transaction with an active snapshot, and commit it, in a background process.  Unlike
+ * PostgreSQL's functions, these leave the current memory context as it is.  That context must
+ * outlast the transaction.
+ */
 extern void transaction_begin(void);
 extern void transaction_commit(void);
 
-/* A cancel or a shutdown. */
+/* Is the error a query cancel, a statement timeout or a shutdown? */
 extern bool error_is_interruption(const ErrorData *error);
 
-/* A lock timeout, a deadlock or a serialization failure. */
+/* Is it a lock timeout, a deadlock or a serialization failure, which another try may not meet? */
 extern bool error_is_contention(const ErrorData *error);
 
-/* A lack of memory or disk, or a failure of the system. */
+/* Is it a lack of memory, disk or another resource, or a failure of the operating system? */
 extern bool error_is_shortage(const ErrorData *error);
 
-/* An error context callback: the cursor points into the text, not into the call. */
+/*
+ * An error context callback for parsing SQL text that a function got as an argument.  It makes
+ * the error's cursor point into that text, and not into the statement that called the
+ * function.
+ */
 extern void error_locate_in(void *text);
 
 #endif

@@ -50,7 +50,7 @@ stamp_of(Oid relid)
 void
 shared_stamp_change(Oid relid)
 {
-	/* The lock keeps another database's capture from lowering a shared stamp. */
+	/* Without the lock, another database's capture could overwrite the entry with a lower stamp. */
 	LWLockAcquire(shared_lock(), LW_EXCLUSIVE);
 	pg_atomic_write_u64(stamp_of(relid), pg_atomic_add_fetch_u64(&stamps->latest, 1));
 	LWLockRelease(shared_lock());
@@ -67,7 +67,7 @@ shared_latest_stamp(void)
 {
 	uint64 latest;
 
-	/* Under the lock, every stamp up to it has been written. */
+	/* Taking the lock ensures that every stamp up to the latest has been written to its entry. */
 	LWLockAcquire(shared_lock(), LW_SHARED);
 	latest = pg_atomic_read_u64(&stamps->latest);
 	LWLockRelease(shared_lock());

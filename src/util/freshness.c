@@ -1,9 +1,6 @@
 /*
  * freshness.c
  *	  How fresh each dynamic table is, kept in shared memory.
- *
- * A table whose sources are quiet stays right as time passes.  Noting that
- * here instead of on disk is what lets an idle pipeline write nothing.
  */
 #include "postgres.h"
 
@@ -46,13 +43,16 @@ freshness_attach_memory(void)
 							&control, HASH_ELEM | HASH_BLOBS | HASH_FIXED_SIZE);
 }
 
+/* hash_search() for a table of this database.  A new entry is zeroed. */
 static Freshness *
-search(Oid relid, HASHACTION action)
+search_entry(Oid relid, HASHACTION action)
 {
 	FreshnessKey key = {MyDatabaseId, relid};
 	bool found;
-	FreshnessEntry *entry = hash_search(entries, &key, action, &found);
+	FreshnessEntry *entry;
 
+	Assert(action == HASH_FIND ? LWLockHeldByMe(shared_lock()) : LWLockHeldByMeInMode(shared_lock(), LW_EXCLUSIVE));
+	entry = hash_search(entries, &key, action, &found);
 	if (entry == NULL)
 		return NULL;
 	if (!found)
@@ -60,7 +60,7 @@ search(Oid relid, HASHACTION action)
 	return &entry->value;
 }
 
-/* The lag has grown steadily since the last measurement. */
+/* Bring an entry's statistics up to now.  Its data timestamp has stood still since value->until. */
 static void
 measure_until(Freshness *value, TimestampTz now)
 {
@@ -77,12 +77,17 @@ measure_until(Freshness *value, TimestampTz now)
 	value->until = now;
 }
 
+/* Move an entry's data timestamp forward, after measuring the lag that the table had reached. */
 static void
-advance(Freshness *value, TimestampTz data_timestamp)
+advance_entry(Freshness *value, TimestampTz data_timestamp)
 {
 	TimestampTz now = GetCurrentTimestamp();
 
-	/* What is on disk can be far older than what was true before a restart. */
+	/*
+	 * If the table was late already when measuring began, begin only now.  After a restart the
+	 * entry starts from the stored data timestamp, which can be far older than the true one
+	 * was.
+	 */
 	if (value->maximum_lag == 0 && value->data_timestamp + value->lag < value->since)
 		value->since = value->until = now;
 	else
@@ -96,7 +101,7 @@ freshness_watch(Oid relid, int64 lag, TimestampTz data_timestamp)
 	Freshness *value;
 
 	LWLockAcquire(shared_lock(), LW_EXCLUSIVE);
-	value = search(relid, HASH_ENTER_NULL);
+	value = search_entry(relid, HASH_ENTER_NULL);
 	if (value != NULL && value->lag != lag)
 	{
 		TimestampTz now = GetCurrentTimestamp();
@@ -105,7 +110,7 @@ freshness_watch(Oid relid, int64 lag, TimestampTz data_timestamp)
 		*value = (Freshness){value->data_timestamp, lag, now, now, .trace = value->trace};
 	}
 	if (value != NULL && data_timestamp > value->data_timestamp)
-		advance(value, data_timestamp);
+		advance_entry(value, data_timestamp);
 	LWLockRelease(shared_lock());
 }
 
@@ -113,7 +118,7 @@ void
 freshness_forget(Oid relid)
 {
 	LWLockAcquire(shared_lock(), LW_EXCLUSIVE);
-	search(relid, HASH_REMOVE);
+	search_entry(relid, HASH_REMOVE);
 	LWLockRelease(shared_lock());
 }
 
@@ -137,9 +142,9 @@ freshness_advance(Oid relid, TimestampTz data_timestamp)
 	Freshness *value;
 
 	LWLockAcquire(shared_lock(), LW_EXCLUSIVE);
-	value = search(relid, HASH_FIND);
+	value = search_entry(relid, HASH_FIND);
 	if (value != NULL)
-		advance(value, data_timestamp);
+		advance_entry(value, data_timestamp);
 	LWLockRelease(shared_lock());
 }
 
@@ -149,7 +154,7 @@ freshness_read(Oid relid, Freshness *freshness)
 	Freshness *value;
 
 	LWLockAcquire(shared_lock(), LW_SHARED);
-	value = search(relid, HASH_FIND);
+	value = search_entry(relid, HASH_FIND);
 	if (value != NULL)
 		*freshness = *value;
 	LWLockRelease(shared_lock());

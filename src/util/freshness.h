@@ -1,6 +1,13 @@
 /*
  * freshness.h
  *	  How fresh each dynamic table is, kept in shared memory.
+ *
+ * A table whose sources do not change stays right as time passes, so its data timestamp
+ * advances without a refresh.  Keeping that timestamp here, and not only on disk, is what lets
+ * an idle pipeline write nothing.
+ *
+ * These functions take shared_lock() themselves, and a relid is that of a table in the current
+ * database.
  */
 #ifndef DT_UTIL_FRESHNESS_H
 #define DT_UTIL_FRESHNESS_H
@@ -9,35 +16,45 @@
 
 #include "util/lag_trace.h"
 
-/* Durations are in microseconds. */
+/* One table's entry.  Durations are in microseconds. */
 typedef struct Freshness
 {
-	TimestampTz data_timestamp; /* 0 if unknown */
-	int64 lag;					/* what it is held to; 0 while not scheduled */
+	TimestampTz data_timestamp; /* 0 if it is unknown */
+	int64 lag;					/* the lag that the scheduler aims for; 0 while the table is not scheduled */
 
-	/* Measured from "since", when the lag last changed, up to "until". */
+	/* Statistics of the actual lag between "since" and "until".  They start anew when "lag" changes. */
 	TimestampTz since;
 	TimestampTz until;
 	int64 maximum_lag;
-	int64 time_above_lag;
+	int64 time_above_lag; /* for how long the table was late */
 
-	LagTrace trace; /* goes on when the lag changes */
+	LagTrace trace; /* is kept when "lag" changes */
 } Freshness;
 
+/* For shmem_request_hook and shmem_startup_hook. */
 extern void freshness_request_memory(void);
 extern void freshness_attach_memory(void);
 
-/* For the scheduler.  With no room left, a table goes without an entry. */
+/*
+ * For the scheduler: make or update a table's entry.  If there is no room, the table goes
+ * without one, and only its stored data timestamp is known.
+ */
 extern void freshness_watch(Oid relid, int64 lag, TimestampTz data_timestamp);
 extern void freshness_forget(Oid relid);
 
-/* Forget a database's tables, but for those that a function, if given, keeps.  That runs under shared_lock(). */
+/*
+ * Remove the entries of a database's tables, except those for which is_kept() returns true.
+ * is_kept may be NULL.  It runs under shared_lock(), so it must not read the catalogs.
+ */
 extern void freshness_forget_database(Oid database, bool (*is_kept)(Oid relid));
 
-/* Note that a table's committed contents are right as of "data_timestamp". */
+/*
+ * Note that a table's committed rows are right as of "data_timestamp".  The entry's data
+ * timestamp never moves back.  Does nothing if the table has no entry.
+ */
 extern void freshness_advance(Oid relid, TimestampTz data_timestamp);
 
-/* Measured up to now.  False if the table has no entry. */
+/* Copy a table's entry, with the statistics brought up to now.  Returns false if there is no entry. */
 extern bool freshness_read(Oid relid, Freshness *freshness);
 
 #endif

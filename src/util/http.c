@@ -1,6 +1,9 @@
 /*
  * http.c
- *	  Make HTTP requests that can be cancelled.
+ *	  Make HTTP POST requests that can be cancelled.
+ *
+ * This uses libcurl's multi interface, so that the process can check for interrupts while it
+ * waits.
  */
 #include "postgres.h"
 
@@ -26,13 +29,14 @@
 
 #define INTERRUPT_CHECK_MS 100
 
-typedef struct Transfer
+/* A request that is under way. */
+typedef struct HttpTransfer
 {
-	dlist_node link;
+	dlist_node link; /* in HttpPool.transfers */
 	CURL *easy;
 	struct curl_slist *headers;
 	HttpResponse response;
-} Transfer;
+} HttpTransfer;
 
 struct HttpPool
 {
@@ -58,7 +62,7 @@ is_http_url(const char *url)
 void
 http_vet_url(const char *url)
 {
-	/* Whoever may run programs on the server can reach any address already. */
+	/* A role that may run programs on the server can reach any address already. */
 	if (!has_privs_of_role(GetUserId(), ROLE_PG_EXECUTE_SERVER_PROGRAM))
 		ereport(ERROR,
 				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
@@ -71,9 +75,12 @@ http_vet_url(const char *url)
 				 errhint("Give a whole URL that begins with http:// or https://.")));
 }
 
-/* It must raise no error, so it fills only the room that was made beforehand. */
+/*
+ * libcurl's write callback.  An error must not be raised through libcurl, so this only fills
+ * the buffer that was allocated beforehand.  Returning 0 ends the transfer.
+ */
 static size_t
-receive(char *data, size_t size, size_t count, void *arg)
+receive_body(char *data, size_t size, size_t count, void *arg)
 {
 	HttpResponse *response = arg;
 	size_t room = response->body.maxlen - response->body.len - 1;
@@ -90,7 +97,10 @@ require_memory(const void *allocated)
 		ereport(ERROR, (errcode(ERRCODE_OUT_OF_MEMORY), errmsg("out of memory")));
 }
 
-/* A proxy from the environment would take these to mean its own machine. */
+/*
+ * Does the URL name this machine?  It must then bypass any proxy that the environment sets,
+ * since the proxy would take the name to mean its own machine.
+ */
 static bool
 is_loopback(const char *url)
 {
@@ -117,7 +127,7 @@ http_pool_open(void)
 }
 
 static void
-release(HttpPool *pool, Transfer *transfer)
+release_transfer(HttpPool *pool, HttpTransfer *transfer)
 {
 	dlist_delete(&transfer->link);
 	curl_multi_remove_handle(pool->multi, transfer->easy);
@@ -131,7 +141,7 @@ void
 http_pool_close(HttpPool *pool)
 {
 	while (!dlist_is_empty(&pool->transfers))
-		release(pool, dlist_head_element(Transfer, link, &pool->transfers));
+		release_transfer(pool, dlist_head_element(HttpTransfer, link, &pool->transfers));
 	curl_multi_cleanup(pool->multi);
 	pfree(pool);
 }
@@ -139,7 +149,7 @@ http_pool_close(HttpPool *pool)
 void
 http_pool_post(HttpPool *pool, const HttpRequest *request)
 {
-	Transfer *transfer = palloc0(sizeof(Transfer));
+	HttpTransfer *transfer = palloc0(sizeof(HttpTransfer));
 	int size = request->response_limit + 1;
 	ListCell *cell;
 
@@ -167,19 +177,23 @@ http_pool_post(HttpPool *pool, const HttpRequest *request)
 	curl_easy_setopt(transfer->easy, CURLOPT_TIMEOUT_MS, (long) request->timeout_ms);
 	curl_easy_setopt(transfer->easy, CURLOPT_NOSIGNAL, 1L);
 #if LIBCURL_VERSION_NUM >= 0x075700
-	/* Or a timeout and a cancel would wait for the thread that looks up the name. */
+	/* Without this, a timeout or a cancel would wait for the thread that looks up the host name. */
 	curl_easy_setopt(transfer->easy, CURLOPT_QUICK_EXIT, 1L);
 #endif
-	curl_easy_setopt(transfer->easy, CURLOPT_WRITEFUNCTION, receive);
+	curl_easy_setopt(transfer->easy, CURLOPT_WRITEFUNCTION, receive_body);
 	curl_easy_setopt(transfer->easy, CURLOPT_WRITEDATA, &transfer->response);
 	curl_easy_setopt(transfer->easy, CURLOPT_PRIVATE, transfer);
 	if (curl_multi_add_handle(pool->multi, transfer->easy) != CURLM_OK)
 		require_memory(NULL);
 }
 
-/* libcurl may start a thread to look up a name, which must get no signals. */
+/*
+ * Let libcurl do all that it can without waiting.  Signals are blocked meanwhile, because
+ * libcurl may start a thread to look up a host name, and that thread must not receive the
+ * process's signals.
+ */
 static void
-advance(HttpPool *pool)
+run_transfers(HttpPool *pool)
 {
 	sigset_t all;
 	sigset_t before;
@@ -194,6 +208,7 @@ advance(HttpPool *pool)
 		ereport(ERROR, (errcode(ERRCODE_SYSTEM_ERROR), errmsg("could not make an HTTP request: %s", curl_multi_strerror(code))));
 }
 
+/* If a transfer has ended, remove it from the pool, fill in its response, and return true. */
 static bool
 take_response(HttpPool *pool, HttpResponse *response)
 {
@@ -201,7 +216,7 @@ take_response(HttpPool *pool, HttpResponse *response)
 	const CURLMsg *outcome = curl_multi_info_read(pool->multi, &remaining);
 	curl_off_t retry_after = 0;
 	curl_off_t length = -1;
-	Transfer *transfer;
+	HttpTransfer *transfer;
 
 	if (outcome == NULL)
 		return false;
@@ -215,7 +230,7 @@ take_response(HttpPool *pool, HttpResponse *response)
 	response->retry_after = Max(retry_after, 0);
 	curl_easy_getinfo(transfer->easy, CURLINFO_CONTENT_LENGTH_DOWNLOAD_T, &length);
 	response->is_unmeasured = length < 0;
-	release(pool, transfer);
+	release_transfer(pool, transfer);
 	return true;
 }
 
@@ -224,8 +239,8 @@ http_pool_wait(HttpPool *pool, long timeout_ms, HttpResponse *response)
 {
 	TimestampTz deadline = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), timeout_ms);
 
-	/* What has arrived comes before a cancel, as it may have been paid for. */
-	for (advance(pool); !take_response(pool, response); advance(pool))
+	/* Return a response that has arrived before heeding a cancel, since it may have been paid for. */
+	for (run_transfers(pool); !take_response(pool, response); run_transfers(pool))
 	{
 		long remaining = TimestampDifferenceMilliseconds(GetCurrentTimestamp(), deadline);
 

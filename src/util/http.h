@@ -1,6 +1,9 @@
 /*
  * http.h
- *	  Make HTTP requests that can be cancelled.
+ *	  Make HTTP POST requests that can be cancelled.
+ *
+ * A request that fails or times out raises no error; its response says so.  Redirections are
+ * not followed.
  */
 #ifndef DT_UTIL_HTTP_H
 #define DT_UTIL_HTTP_H
@@ -13,39 +16,48 @@ typedef struct HttpRequest
 	const char *url;
 	List *headers; /* C strings, such as "Content-Type: application/json" */
 	const char *body;
-	int timeout_ms;
-	int response_limit; /* bytes to read at most */
-	void *arg;			/* comes back with the response */
+	int timeout_ms;		/* for the whole request */
+	int response_limit; /* the most bytes of the response's body to read */
+	void *arg;			/* comes back in the HttpResponse */
 } HttpRequest;
 
 typedef struct HttpResponse
 {
-	long status;		 /* 0 if there was no answer */
-	const char *failure; /* then, why; it never quotes the URL */
+	long status;		 /* the HTTP status, or 0 if there was no response */
+	const char *failure; /* why there was none; it never quotes the URL, which may hold a secret */
 	StringInfoData body;
-	bool too_long;		/* the body is only the start */
-	bool is_unmeasured; /* no length was announced, so a dropped connection may pass for its end */
-	int64 retry_after;	/* seconds, or 0 */
+	bool too_long;		/* the body was cut off at response_limit */
+	bool is_unmeasured; /* no length was announced, so a dropped connection may pass for the body's end */
+	int64 retry_after;	/* the Retry-After header in seconds, or 0 */
 	void *arg;
 } HttpResponse;
 
 /* Requests that are under way together, and share connections. */
 typedef struct HttpPool HttpPool;
 
-/* Raises an error unless it is an HTTP URL, and the current user may name one. */
+/*
+ * Raise an error unless this is a valid HTTP or HTTPS URL, and the current user may have the
+ * server call URLs.  Call it where a URL is stored: the functions below check nothing.
+ */
 extern void http_vet_url(const char *url);
 
-/* Follows no redirection. */
+/* Make one request, and wait for it to end. */
 extern HttpResponse http_post(const HttpRequest *request);
 
-/* A pool must be closed, after an error too. */
+/*
+ * A pool holds sockets and memory of libcurl's, which an abort does not release.  So it must
+ * be closed after an error too.  Closing abandons the requests that are under way.
+ */
 extern HttpPool *http_pool_open(void);
 extern void http_pool_close(HttpPool *pool);
 
-/* The request's body, and the current memory context, must last until its response. */
+/* Start a request.  Its body, and the current memory context, must last until its response is returned. */
 extern void http_pool_post(HttpPool *pool, const HttpRequest *request);
 
-/* Wait for any request to end.  Returns false if none has in that time. */
+/*
+ * Wait for any request of the pool to end, and fill in its response.  Returns false if none
+ * ends in time.
+ */
 extern bool http_pool_wait(HttpPool *pool, long timeout_ms, HttpResponse *response);
 
 #endif

@@ -1,10 +1,10 @@
 /*
  * lag_trace.c
- *	  The greatest lag of a table in each of the last intervals of time.
+ *	  The greatest lag of a table in each 15 seconds of the last half hour.
  *
- * The history of refreshes cannot tell this, since a table whose sources are
- * quiet stays fresh without any.  There is a trace for each table in shared
- * memory, so a lag is kept in two bytes, as a logarithm.
+ * The history of refreshes cannot tell this, since a table whose sources do not change stays
+ * fresh without any refresh.  Every table has a trace in shared memory, so each lag is kept in
+ * only two bytes, as a logarithm.
  */
 #include "postgres.h"
 
@@ -14,15 +14,15 @@
 
 #define CODES_PER_DOUBLING 1000
 
-/* 0 stands for none. */
+/* The result is never 0, which stands for a step with no lag noted. */
 static uint16
-encode(int64 lag)
+encode_lag(int64 lag)
 {
 	return (uint16) (1 + rint(CODES_PER_DOUBLING * log2((double) Max(lag, 1))));
 }
 
 static bool
-holds(const LagTrace *trace, int64 step)
+has_step(const LagTrace *trace, int64 step)
 {
 	return step >= 0 && step <= trace->last_step && step > trace->last_step - LAG_TRACE_STEPS;
 }
@@ -33,6 +33,7 @@ lag_trace_note(LagTrace *trace, TimestampTz data_timestamp, TimestampTz from, Ti
 	int64 last = to / LAG_TRACE_STEP;
 	int64 oldest = Max(last - LAG_TRACE_STEPS + 1, 0);
 
+	/* Clear the places that the new steps take over. */
 	for (int64 step = Max(trace->last_step + 1, oldest); step <= last; step++)
 		trace->peaks[step % LAG_TRACE_STEPS] = 0;
 
@@ -42,7 +43,7 @@ lag_trace_note(LagTrace *trace, TimestampTz data_timestamp, TimestampTz from, Ti
 	for (int64 step = Max(from / LAG_TRACE_STEP, oldest); step <= last; step++)
 	{
 		uint16 *peak = &trace->peaks[step % LAG_TRACE_STEPS];
-		uint16 code = encode(Min(to, (step + 1) * LAG_TRACE_STEP) - data_timestamp);
+		uint16 code = encode_lag(Min(to, (step + 1) * LAG_TRACE_STEP) - data_timestamp);
 
 		*peak = Max(*peak, code);
 	}
@@ -51,7 +52,7 @@ lag_trace_note(LagTrace *trace, TimestampTz data_timestamp, TimestampTz from, Ti
 int64
 lag_trace_peak(const LagTrace *trace, int64 step)
 {
-	int code = holds(trace, step) ? trace->peaks[step % LAG_TRACE_STEPS] : 0;
+	int code = has_step(trace, step) ? trace->peaks[step % LAG_TRACE_STEPS] : 0;
 
 	return code == 0 ? -1 : (int64) exp2((double) (code - 1) / CODES_PER_DOUBLING);
 }

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "catalog/namespace.h"
 #include "commands/defrem.h"
 #include "miscadmin.h"
@@ -13,12 +14,12 @@
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 
-#include "util/session_defaults.h"
 #include "util/owner.h"
 #include "util/process.h"
+#include "util/session_defaults.h"
 #include "util/text_settings.h"
 
-/* With "$user" resolved, so that it means the same to any later owner. */
+/* The session's search path with "$user" resolved, so that it means the same to any later owner. */
 static char *
 resolved_search_path(void)
 {
@@ -30,7 +31,7 @@ resolved_search_path(void)
 		if (!isAnyTempNamespace(lfirst_oid(cell)))
 			appendStringInfo(&path, "%s, ", quote_identifier(get_namespace_name(lfirst_oid(cell))));
 
-	/* Left out, it would come first, and the caller's tables could stand in. */
+	/* If pg_temp were left out, it would be searched first, and the caller's tables could hide others. */
 	appendStringInfoString(&path, "pg_temp");
 	return path.data;
 }
@@ -64,13 +65,14 @@ owner_setting_is_storable(const char *name)
 										  "lock_timeout", "row_security", "seed"};
 	char initial = (char) pg_ascii_tolower(name[0]);
 
-	/* A refresh reads several labels, and each has some twenty settings. */
+	/* Comparing initials first is for speed: this runs for each setting of each label that is read. */
 	for (size_t i = 0; i < lengthof(managed); i++)
 		if (initial == managed[i][0] && pg_strcasecmp(name, managed[i]) == 0)
 			return false;
 	return !process_setting_is_reserved(name);
 }
 
+/* The value to use if this server rejects the stored one; NULL if the setting has no substitute. */
 static const char *
 substitute_for(const char *name)
 {
@@ -89,8 +91,9 @@ has_value(const char *name, const char *value)
 }
 
 /*
- * With the rights that every role has.  Whoever wrote the label may have forged
- * it, and may have had fewer rights than the present owner.
+ * Set a setting with only the rights that every role has, and return whether that worked.
+ * Whoever wrote the label may have forged it, and may have had fewer rights than the present
+ * owner.
  */
 static bool
 try_setting(const char *name, const char *value, GucAction action, int elevel)
@@ -98,25 +101,33 @@ try_setting(const char *name, const char *value, GucAction action, int elevel)
 	return set_config_option_ext(name, value, PGC_USERSET, PGC_S_SESSION, InvalidOid, action, true, elevel, false) != 0;
 }
 
+/*
+ * Set a stored setting.  An invalid value raises an error, unless there is a substitute, or
+ * the setting belongs to a library and is unknown or not for every role.
+ */
 static void
 set_setting(const char *name, const char *value, GucAction action)
 {
 	const char *substitute;
 	const GucFacts *setting;
 
-	/* Setting some of these reads files or flushes caches. */
+	/* Setting some of these reads files or flushes caches, even if the value stays the same. */
 	if (has_value(name, value))
 		return;
 	substitute = substitute_for(name);
 	setting = guc_table_find(name);
 
-	/* It was stored as a placeholder, but its library may prove to lack it, or to keep it for superusers. */
+	/*
+	 * A custom setting may have been stored while it was only a placeholder.  Once its library
+	 * is loaded, the setting may prove not to exist, or to be for superusers only.
+	 */
 	if (strchr(name, '.') != NULL && (setting == NULL || setting->context != PGC_USERSET))
 		(void) try_setting(name, value, action, DEBUG1);
 	else if (!try_setting(name, value, action, substitute != NULL ? DEBUG1 : ERROR))
 		(void) try_setting(name, substitute, action, ERROR);
 }
 
+/* Set a setting until the current GUC nest level ends. */
 static void
 apply_setting(const char *name, const char *value)
 {
@@ -156,6 +167,7 @@ owner_enter(Oid owner, List *settings)
 	SavedIdentity saved;
 	ListCell *cell;
 
+	Assert(IsTransactionState());
 	GetUserIdAndSecContext(&saved.user, &saved.security_context);
 	SetUserIdAndSecContext(owner, saved.security_context | SECURITY_RESTRICTED_OPERATION |
 									  SECURITY_LOCAL_USERID_CHANGE);
@@ -167,7 +179,7 @@ owner_enter(Oid owner, List *settings)
 		apply_setting("client_min_messages", "error");
 	apply_setting("row_security", "on");
 
-	/* With this, a caller could make another's table lose rows. */
+	/* With this setting, a caller could make another role's table lose rows. */
 	apply_setting("gin_fuzzy_search_limit", "0");
 	apply_setting("search_path", "pg_catalog, pg_temp");
 	defaults_apply_custom(settings);
@@ -179,6 +191,7 @@ owner_enter(Oid owner, List *settings)
 void
 owner_leave(SavedIdentity saved)
 {
+	Assert(InSecurityRestrictedOperation());
 	AtEOXact_GUC(false, saved.settings_level);
 	SetUserIdAndSecContext(saved.user, saved.security_context);
 	guc_table_reveal(saved.hidden_settings);

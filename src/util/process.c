@@ -1,9 +1,10 @@
 /*
  * process.c
- *	  Start background workers, and what they all do.
+ *	  Start and restart the extension's background processes, and set up and idle inside them.
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "miscadmin.h"
 #include "pgstat.h"
 #include "postmaster/interrupt.h"
@@ -18,29 +19,40 @@
 #include "util/settings.h"
 #include "util/worker_budget.h"
 
+/* The pause before a restart doubles from the first value up to the second. */
 #define FIRST_RESTART_MS 100
 #define MAX_RESTART_MS 10000
+
+/* A process that has run for this long starts again from the shortest pause. */
 #define STEADY_RUN_MS 10000
+
 #define MAX_SLEEP_MS 60000
+
+/* How often the catalog caches are emptied: in a background process by time, and in any by drops. */
 #define CACHE_LIFETIME_MS 60000
 #define DROPS_PER_CACHE_RESET 100
 
-/* Well under deadlock_timeout, so that the other party is never the victim. */
+/* Well under the usual deadlock_timeout, so that the other party to a deadlock is not the victim. */
 #define LOCK_WAIT "100ms"
 
-/* Long enough to outlast ordinary transactions.  The scheduler breaks a deadlock with a worker. */
+/*
+ * Long enough to outlast ordinary transactions.  If that makes a deadlock, the scheduler
+ * cancels the worker.
+ */
 #define WRITER_WAIT "2s"
 
-/* What a process is told beside its database. */
-typedef struct Extra
+/* What a new process is told beside its database, in bgw_extra. */
+typedef struct ProcessArguments
 {
 	uint64 argument;
 	Oid user;
-	TimestampTz asked_for_at;
-} Extra;
+	TimestampTz requested_at;
+} ProcessArguments;
 
-static TimestampTz asked_for_at;
+/* When this process's parent asked for it to be started; 0 in the launcher. */
+static TimestampTz requested_at;
 
+/* For each ProcessRole, its name in pg_stat_activity and its main function. */
 static const struct
 {
 	const char *name;
@@ -53,7 +65,7 @@ static const struct
 	[ROLE_WORKER] = {"dynamic_tables worker", "dt_worker_main"},
 };
 
-/* Defaults meant for sessions must not reach these processes. */
+/* These replace the server's and the database's defaults, which are meant for sessions. */
 static const char *const overrides[][2] = {
 	{"default_transaction_isolation", "read committed"},
 	{"default_transaction_read_only", "off"},
@@ -63,7 +75,7 @@ static const char *const overrides[][2] = {
 	{"transaction_timeout", "0"},
 	{"exit_on_error", "off"},
 
-	/* Work that a crash takes back is done again, from its offset. */
+	/* If a crash loses a commit, it loses the offsets in it too, so the work is done again. */
 	{"synchronous_commit", "off"},
 };
 
@@ -89,9 +101,10 @@ process_start(ProcessRole role, Oid database, Oid user, uint64 argument)
 {
 	BackgroundWorkerHandle *handle = NULL;
 	BackgroundWorker worker;
-	Extra extra = {argument, user, GetCurrentTimestamp()};
+	ProcessArguments extra = {argument, user, GetCurrentTimestamp()};
 	MemoryContext caller;
 
+	Assert(role != ROLE_LAUNCHER && OidIsValid(database));
 	if (!budget_reserve(role, database))
 		return NULL;
 	caller = MemoryContextSwitchTo(TopMemoryContext);
@@ -192,20 +205,20 @@ uint64
 process_begin(ProcessRole role)
 {
 	Oid database = DatumGetObjectId(MyBgworkerEntry->bgw_main_arg);
-	Extra extra;
+	ProcessArguments extra;
 
 	memcpy(&extra, MyBgworkerEntry->bgw_extra, sizeof(extra));
-	asked_for_at = extra.asked_for_at;
+	requested_at = extra.requested_at;
 	pqsignal(SIGHUP, SignalHandlerForConfigReload);
 	pqsignal(SIGTERM, die);
 	BackgroundWorkerUnblockSignals();
 
-	/* Before connecting, so that DROP DATABASE cannot overlook the process. */
-	shared_register_process(role, database);
+	/* Register before connecting, so that DROP DATABASE cannot overlook the process. */
+	process_directory_register(role, database);
 	BackgroundWorkerInitializeConnectionByOid(database, extra.user, OidIsValid(extra.user) ? 0 : BGWORKER_BYPASS_ALLOWCONN);
 	pgstat_report_appname(roles[role].name);
 
-	/* A task's worker is its owner's session, with the owner's defaults. */
+	/* A task worker acts as a session of its user, and keeps nearly all of that user's defaults. */
 	if (OidIsValid(extra.user))
 	{
 		SetConfigOption("role", "none", PGC_SUSET, PGC_S_OVERRIDE);
@@ -231,7 +244,10 @@ process_setting_is_reserved(const char *name)
 	return false;
 }
 
-/* PostgreSQL remembers for ever that a dropped relation, or its statistics, do not exist. */
+/*
+ * Empty the catalog caches now and then.  They would otherwise keep for ever the negative
+ * entries which say that a dropped relation, or its statistics, do not exist.
+ */
 static void
 expire_catalog_caches(TimestampTz now)
 {
@@ -244,7 +260,11 @@ expire_catalog_caches(TimestampTz now)
 	last_reset = now;
 }
 
-/* The same for a session, which never sleeps here.  Each table's stores have names of their own. */
+/*
+ * This does for a session what expire_catalog_caches() does for a background process.  Each
+ * dynamic table's state tables have names of their own, so each drop leaves new negative
+ * entries.
+ */
 void
 process_note_drop(void)
 {
@@ -255,18 +275,21 @@ process_note_drop(void)
 }
 
 /*
- * PostgreSQL discards a SIGHUP that reaches a worker just after its fork.  So a
- * process also reloads if the launcher has since it was asked for, and it has not.
+ * Reload the configuration after a SIGHUP.  PostgreSQL discards a SIGHUP that reaches a
+ * background worker just after its fork.  So a process also reloads if the launcher has
+ * reloaded since this process was requested, and this process has not.
  */
 static void
 follow_reloads(void)
 {
 	TimestampTz announced = shared_reload_time();
 
-	if (!ConfigReloadPending && (announced < asked_for_at || PgReloadTime >= asked_for_at))
+	if (!ConfigReloadPending && (announced < requested_at || PgReloadTime >= requested_at))
 		return;
 	ConfigReloadPending = false;
 	ProcessConfigFile(PGC_SIGHUP);
+
+	/* Only the launcher has no database. */
 	if (!OidIsValid(MyDatabaseId))
 		shared_note_reload(PgReloadTime);
 }
@@ -276,9 +299,10 @@ process_sleep_until(TimestampTz until)
 {
 	TimestampTz now = GetCurrentTimestamp();
 
+	Assert(!IsTransactionState());
 	expire_catalog_caches(now);
 
-	/* The distance to either infinity would overflow. */
+	/* "until" may be infinite, and the distance to it would then overflow. */
 	until = Max(now, Min(until, TimestampTzPlusMilliseconds(now, MAX_SLEEP_MS)));
 	(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
 					 TimestampDifferenceMilliseconds(now, until), PG_WAIT_EXTENSION);

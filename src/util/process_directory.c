@@ -15,30 +15,30 @@
 #include "util/process_directory.h"
 #include "util/shared.h"
 
-/* A process that has not started by then is taken to have failed to. */
-#define EXPECTATION_MS 2000
+/* An expected process that has not registered after this long is taken to have failed to start. */
+#define START_TIMEOUT_MS 2000
 
 typedef enum ProcessState
 {
-	PROCESS_NONE,
-	PROCESS_EXPECTED,
+	PROCESS_NONE,	  /* the entry is free */
+	PROCESS_EXPECTED, /* the process is being started */
 	PROCESS_RUNNING,
-	PROCESS_EXITING
+	PROCESS_EXITING /* it is done, but may still have its background worker slot */
 } ProcessState;
 
 typedef struct SharedProcess
 {
 	ProcessState state;
 	ProcessRole role;
-	Oid database;
-	TimestampTz expected_at;
-	pid_t pid;
-	Latch *latch;
+	Oid database;			 /* InvalidOid for the launcher */
+	TimestampTz expected_at; /* only while it is expected */
+	pid_t pid;				 /* only once it is running */
+	Latch *latch;			 /* likewise */
 } SharedProcess;
 
-static SharedProcess *processes;
+static SharedProcess *processes; /* guarded by shared_lock() */
 
-/* Each worker slot can have a process, and a reservation that is yet to expire. */
+/* For each background worker slot, there can be a process and an expected process that never started. */
 static int
 directory_length(void)
 {
@@ -74,6 +74,10 @@ shared_count_processes(Oid database, uint32 role_bits)
 	return count;
 }
 
+/*
+ * An entry in this state with this role and database; for PROCESS_NONE, any free entry.  NULL
+ * if there is none.
+ */
 static SharedProcess *
 find_entry(ProcessState state, ProcessRole role, Oid database)
 {
@@ -85,7 +89,7 @@ find_entry(ProcessState state, ProcessRole role, Oid database)
 }
 
 bool
-shared_expect_process(ProcessRole role, Oid database)
+process_directory_expect(ProcessRole role, Oid database)
 {
 	if (shared_count_processes(InvalidOid, ALL_ROLES) >= max_worker_processes)
 		return false;
@@ -94,7 +98,7 @@ shared_expect_process(ProcessRole role, Oid database)
 }
 
 void
-shared_unexpect_process(ProcessRole role, Oid database)
+process_directory_unexpect(ProcessRole role, Oid database)
 {
 	SharedProcess *process = find_entry(PROCESS_EXPECTED, role, database);
 
@@ -110,38 +114,47 @@ shared_forget_ended_processes(void)
 	Assert(LWLockHeldByMeInMode(shared_lock(), LW_EXCLUSIVE));
 	for (SharedProcess *process = processes; process < processes + directory_length(); process++)
 		if ((process->state == PROCESS_EXITING && GetBackgroundWorkerTypeByPid(process->pid) == NULL) ||
-			(process->state == PROCESS_EXPECTED && TimestampDifferenceExceeds(process->expected_at, now, EXPECTATION_MS)))
+			(process->state == PROCESS_EXPECTED && TimestampDifferenceExceeds(process->expected_at, now, START_TIMEOUT_MS)))
 			process->state = PROCESS_NONE;
 }
 
 static void
-unregister_process(int code, Datum process)
+unregister_process(int code, Datum arg)
 {
-	/* This may run before an interrupted transaction has been cleaned up. */
+	SharedProcess *process = (SharedProcess *) DatumGetPointer(arg);
+
+	/* The process may be exiting from an error that left it holding the lock. */
 	LWLockReleaseAll();
 	LWLockAcquire(shared_lock(), LW_EXCLUSIVE);
-	((SharedProcess *) DatumGetPointer(process))->state = PROCESS_EXITING;
+	Assert(process->state == PROCESS_RUNNING && process->pid == MyProcPid);
+	process->state = PROCESS_EXITING;
 	LWLockRelease(shared_lock());
 }
 
 void
-shared_register_process(ProcessRole role, Oid database)
+process_directory_register(ProcessRole role, Oid database)
 {
 	SharedProcess *process;
 
+	Assert(OidIsValid(database) == (role != ROLE_LAUNCHER));
 	LWLockAcquire(shared_lock(), LW_EXCLUSIVE);
 	shared_forget_ended_processes();
-	shared_unexpect_process(role, database);
+	process_directory_unexpect(role, database);
 	process = find_entry(PROCESS_NONE, role, database);
 	if (process == NULL)
 		elog(ERROR, "more dynamic_tables processes than max_worker_processes");
 	*process = (SharedProcess){PROCESS_RUNNING, role, database, .pid = MyProcPid, .latch = MyLatch};
 	LWLockRelease(shared_lock());
 
-	/* Callbacks run in reverse, so the process counts as running until its replication slot is free. */
+	/*
+	 * These callbacks run after those of before_shmem_exit(), and in reverse order of
+	 * registration.  So the process counts as running until it has released any replication
+	 * slot.
+	 */
 	on_shmem_exit(unregister_process, PointerGetDatum(process));
 }
 
+/* Does the database have a running process with this role?  With "wake", set the latch of each. */
 static bool
 find_processes(ProcessRole role, Oid database, bool wake)
 {

@@ -38,10 +38,10 @@ extern int shared_count_processes(Oid database, uint32 role_bits);
  * max_worker_processes entries already.  The caller holds shared_lock() exclusively, as for
  * the next two functions.
  */
-extern bool shared_expect_process(ProcessRole role, Oid database);
+extern bool process_directory_expect(ProcessRole role, Oid database);
 
-/* Undo one shared_expect_process(). */
-extern void shared_unexpect_process(ProcessRole role, Oid database);
+/* Undo one process_directory_expect(). */
+extern void process_directory_unexpect(ProcessRole role, Oid database);
 
 /* Remove the entries of processes whose slots the postmaster has freed, or that never started. */
 extern void shared_forget_ended_processes(void);
@@ -49,7 +49,7 @@ extern void shared_forget_ended_processes(void);
 /* The functions from here on take shared_lock() themselves. */
 
 /* Enter the calling background process as running, until it exits. */
-extern void shared_register_process(ProcessRole role, Oid database);
+extern void process_directory_register(ProcessRole role, Oid database);
 
 /* Set the latch of the launcher, or of each of the current database's processes that has the role. */
 extern void shared_wake(ProcessRole role);

@@ -2,10 +2,9 @@
  * scheduler_request.c
  *	  Have the scheduler do a small thing in a transaction of its own.
  *
- * A function cannot commit, and some of its effects must not wait for its
- * caller's commit or must survive its abort.  A sender takes back mail that is
- * not collected in time, or before a cancel.  After that it cannot be interrupted,
- * but the scheduler never waits long for a lock.
+ * The sender withdraws its request if the scheduler does not take it in time, or if a cancel
+ * comes first.  Once the request is taken, the sender cannot be interrupted.  That wait is
+ * short, because the scheduler never waits long for a lock.
  */
 #include "postgres.h"
 
@@ -17,43 +16,48 @@
 #include "util/shared.h"
 
 /* Long enough for a scheduler to be started, or for its database to get a turn. */
-#define COLLECTION_TIMEOUT_MS 5000
+#define TAKE_TIMEOUT_MS 5000
 #define RECHECK_MS 100
 
-typedef struct Delivery
+/* The state of scheduler_request_send(). */
+typedef struct RequestSender
 {
-	SchedulerRequest mail;
-	bool posted;
+	SchedulerRequest request;
+	bool posted; /* the slot holds this request */
 	bool succeeded;
-	TimestampTz deadline;
-} Delivery;
+	TimestampTz deadline; /* for the scheduler to take it */
+} RequestSender;
 
-/* Take the next step, under the lock.  Returns true when it is all over. */
+/*
+ * Post the request if the slot is free, or collect its answer, or withdraw it if it is
+ * overdue.  Returns true when the sender has nothing more to wait for.
+ */
 static bool
-advance_delivery(Delivery *delivery, RequestSlot *mailbox)
+advance_request(RequestSender *sender, RequestSlot *slot)
 {
-	bool overdue = GetCurrentTimestamp() >= delivery->deadline || QueryCancelPending || ProcDiePending;
+	bool overdue = GetCurrentTimestamp() >= sender->deadline || QueryCancelPending || ProcDiePending;
 
-	if (!delivery->posted)
+	Assert(LWLockHeldByMeInMode(shared_lock(), LW_EXCLUSIVE));
+	if (!sender->posted)
 	{
-		if (overdue || mailbox->state != REQUEST_SLOT_EMPTY)
+		if (overdue || slot->state != REQUEST_SLOT_EMPTY)
 			return overdue;
-		mailbox->mail = delivery->mail;
-		mailbox->state = REQUEST_SLOT_POSTED;
-		delivery->posted = true;
+		slot->request = sender->request;
+		slot->state = REQUEST_SLOT_POSTED;
+		sender->posted = true;
 		return false;
 	}
-	if (mailbox->state == REQUEST_SLOT_TAKEN || (mailbox->state == REQUEST_SLOT_POSTED && !overdue))
+	if (slot->state == REQUEST_SLOT_TAKEN || (slot->state == REQUEST_SLOT_POSTED && !overdue))
 		return false;
-	delivery->succeeded = mailbox->state == REQUEST_SLOT_DONE;
-	mailbox->state = REQUEST_SLOT_EMPTY;
+	sender->succeeded = slot->state == REQUEST_SLOT_DONE;
+	slot->state = REQUEST_SLOT_EMPTY;
 	return true;
 }
 
 bool
 scheduler_request_send(SchedulerRequestKind kind, const void *body, Size size)
 {
-	Delivery delivery = {.mail.kind = kind};
+	RequestSender sender = {.request.kind = kind};
 	SharedDatabase *entry = NULL;
 
 	if (RecoveryInProgress())
@@ -62,8 +66,8 @@ scheduler_request_send(SchedulerRequestKind kind, const void *body, Size size)
 	if (!shared_request_database(MyDatabaseId))
 		return false;
 	Assert(size <= SCHEDULER_REQUEST_SIZE);
-	memcpy(delivery.mail.body.data, body, size);
-	delivery.deadline = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), COLLECTION_TIMEOUT_MS);
+	memcpy(sender.request.body.data, body, size);
+	sender.deadline = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), TAKE_TIMEOUT_MS);
 
 	HOLD_INTERRUPTS();
 	for (;;)
@@ -72,7 +76,7 @@ scheduler_request_send(SchedulerRequestKind kind, const void *body, Size size)
 
 		LWLockAcquire(shared_lock(), LW_EXCLUSIVE);
 		entry = shared_database(MyDatabaseId);
-		over = entry == NULL || advance_delivery(&delivery, &entry->mailbox);
+		over = entry == NULL || advance_request(&sender, &entry->request_slot);
 		LWLockRelease(shared_lock());
 		if (over)
 			break;
@@ -83,22 +87,22 @@ scheduler_request_send(SchedulerRequestKind kind, const void *body, Size size)
 	if (entry != NULL)
 		ConditionVariableBroadcast(&entry->changed);
 	RESUME_INTERRUPTS();
-	return delivery.succeeded;
+	return sender.succeeded;
 }
 
 bool
-scheduler_request_take(SchedulerRequest *mail)
+scheduler_request_take(SchedulerRequest *request)
 {
 	SharedDatabase *entry;
 	bool taken;
 
 	LWLockAcquire(shared_lock(), LW_EXCLUSIVE);
 	entry = shared_database(MyDatabaseId);
-	taken = entry != NULL && entry->mailbox.state == REQUEST_SLOT_POSTED;
+	taken = entry != NULL && entry->request_slot.state == REQUEST_SLOT_POSTED;
 	if (taken)
 	{
-		*mail = entry->mailbox.mail;
-		entry->mailbox.state = REQUEST_SLOT_TAKEN;
+		*request = entry->request_slot.request;
+		entry->request_slot.state = REQUEST_SLOT_TAKEN;
 	}
 	LWLockRelease(shared_lock());
 	return taken;
@@ -111,8 +115,8 @@ scheduler_request_answer(bool succeeded)
 
 	LWLockAcquire(shared_lock(), LW_EXCLUSIVE);
 	entry = shared_database(MyDatabaseId);
-	if (entry != NULL && entry->mailbox.state == REQUEST_SLOT_TAKEN)
-		entry->mailbox.state = succeeded ? REQUEST_SLOT_DONE : REQUEST_SLOT_FAILED;
+	if (entry != NULL && entry->request_slot.state == REQUEST_SLOT_TAKEN)
+		entry->request_slot.state = succeeded ? REQUEST_SLOT_DONE : REQUEST_SLOT_FAILED;
 	LWLockRelease(shared_lock());
 	if (entry != NULL)
 		ConditionVariableBroadcast(&entry->changed);

@@ -1,10 +1,6 @@
 /*
  * session_defaults.c
  *	  Give settings the values that a new session of the current user would have.
- *
- * Those come from ALTER ROLE and ALTER DATABASE, or else from the server's
- * configuration.  RESET would not do: it goes back to what the session began
- * with, which the session's own role and its client have chosen.
  */
 #include "postgres.h"
 
@@ -28,16 +24,17 @@
 #include "util/session_defaults.h"
 #include "util/settings.h"
 
+/* A result of defaults_of_role(), in TopTransactionContext. */
 typedef struct RoleSettings
 {
 	Oid role;
-	TimestampTz statement;
-	List *settings; /* DefElem */
-	MemoryContextCallback at_end;
+	TimestampTz statement;		  /* the start of the statement that read them */
+	List *settings;				  /* DefElem */
+	MemoryContextCallback at_end; /* clears "cached" */
 } RoleSettings;
 
-static List *command_line;	/* DefElem */
-static RoleSettings *known; /* those last read in this transaction; or NULL */
+static List *command_line;	 /* DefElem */
+static RoleSettings *cached; /* those last read in this transaction; or NULL */
 
 DefElem *
 defaults_find(List *settings, const char *name)
@@ -73,7 +70,11 @@ defaults_note_command_line(void)
 	MemoryContextSwitchTo(caller);
 }
 
-/* DefElems, of which the first with a name is in force.  The files are read once after each reload. */
+/*
+ * The settings in the configuration files, as DefElems.  If a name occurs twice, its first
+ * DefElem is in force.  The files are read once after each reload, and the list lasts until
+ * then.
+ */
 static List *
 configuration_files(void)
 {
@@ -102,6 +103,7 @@ configuration_files(void)
 	return settings;
 }
 
+/* Add the settings of one row of pg_db_role_setting to a list, except those that the list has already. */
 static List *
 add_role_settings(List *settings, Relation catalog, Oid database, Oid role)
 {
@@ -135,6 +137,7 @@ add_role_settings(List *settings, Relation catalog, Oid database, Oid role)
 	return settings;
 }
 
+/* Read pg_db_role_setting in the order of precedence that a login follows. */
 static List *
 read_role_settings(void)
 {
@@ -151,13 +154,13 @@ read_role_settings(void)
 static void
 forget_role_settings(void *unused)
 {
-	known = NULL;
+	cached = NULL;
 }
 
 /*
- * A refresh asks several times, and must get one answer.  No invalidation tells
- * of a change, so the answer lasts for a statement, unless this transaction has
- * itself written to the catalog.
+ * A refresh asks several times, and must get the same answer each time.  No invalidation tells
+ * of a change to pg_db_role_setting, so an answer is kept for one statement.  It is not kept
+ * if this transaction has itself written to that catalog.
  */
 List *
 defaults_of_role(void)
@@ -166,25 +169,26 @@ defaults_of_role(void)
 	MemoryContext caller;
 	List *settings;
 
+	Assert(IsTransactionState());
 	SET_LOCKTAG_RELATION(tag, InvalidOid, DbRoleSettingRelationId);
 	if (compat_lock_is_held(&tag, RowExclusiveLock))
 		return read_role_settings();
-	if (known != NULL && known->role == GetUserId() && known->statement == GetCurrentStatementStartTimestamp())
-		return known->settings;
+	if (cached != NULL && cached->role == GetUserId() && cached->statement == GetCurrentStatementStartTimestamp())
+		return cached->settings;
 
 	settings = read_role_settings();
 	caller = MemoryContextSwitchTo(TopTransactionContext);
-	if (known == NULL)
+	if (cached == NULL)
 	{
-		known = palloc0(sizeof(RoleSettings));
-		known->at_end.func = forget_role_settings;
-		MemoryContextRegisterResetCallback(TopTransactionContext, &known->at_end);
+		cached = palloc0(sizeof(RoleSettings));
+		cached->at_end.func = forget_role_settings;
+		MemoryContextRegisterResetCallback(TopTransactionContext, &cached->at_end);
 	}
-	known->settings = copyObject(settings);
-	known->role = GetUserId();
-	known->statement = GetCurrentStatementStartTimestamp();
+	cached->settings = copyObject(settings);
+	cached->role = GetUserId();
+	cached->statement = GetCurrentStatementStartTimestamp();
 	MemoryContextSwitchTo(caller);
-	return known->settings;
+	return cached->settings;
 }
 
 static bool
@@ -205,7 +209,11 @@ defaults_names_extension(const char *name)
 	return OidIsValid(get_extension_oid(pnstrdup(name, strcspn(name, ".")), true));
 }
 
-/* A NULL value resets.  As at login, a default needs no privilege, and one that is no longer valid is passed over. */
+/*
+ * Set a setting until the GUC nest level ends, or reset it if the value is NULL.  As at login,
+ * a default needs no privilege, and a value that is no longer valid raises no error; the
+ * result is then false.
+ */
 static bool
 set_value(const char *name, const char *value)
 {
@@ -218,7 +226,10 @@ set_value(const char *name, const char *value)
 	return set_config_option(name, value, context, PGC_S_SESSION, GUC_ACTION_SAVE, true, DEBUG1, false) != 0;
 }
 
-/* NULL if the server's configuration does not name the setting. */
+/*
+ * The value that the server's command line or configuration files give a setting; NULL if they
+ * give none.
+ */
 static const char *
 configured_value(const GucFacts *setting)
 {
@@ -235,10 +246,11 @@ configured_value(const GucFacts *setting)
 }
 
 /*
- * Returns false if the server's configuration gives a placeholder no value.
+ * Give a setting the value that the server's configuration gives it, or else its built-in
+ * default.  Returns false if it has neither, as a placeholder may.
  *
- * A placeholder is never reset.  That would lower the priority of its value,
- * and a library that is loaded later would go back to the session's.
+ * A placeholder is never reset.  That would lower the priority of its value, and a library
+ * that is loaded later would go back to the session's value.
  */
 static bool
 apply_server_value(const GucFacts *setting)
@@ -281,7 +293,7 @@ defaults_apply_custom(List *except)
 	{
 		const GucFacts *setting = lfirst(cell);
 
-		/* Only a library sets an override, and does so for every session. */
+		/* Only a library sets a value with PGC_S_OVERRIDE, and it does so for every session. */
 		if (setting->source > PGC_S_ARGV && setting->source != PGC_S_OVERRIDE && defaults_is_custom(setting) &&
 			defaults_find(done, setting->name) == NULL)
 			(void) apply_server_value(setting);

@@ -15,7 +15,7 @@
 #include "util/session_defaults.h"
 #include "util/settings.h"
 
-/* PostgreSQL's replication launcher, ours, a scheduler, capture and a worker. */
+/* PostgreSQL's logical replication launcher, the extension's launcher, a scheduler, capture and a worker. */
 #define MIN_WORKER_PROCESSES 5
 
 int setting_max_workers = 3;
@@ -28,19 +28,22 @@ int setting_webhook_timeout = 10000;
 int setting_answer_retention = 24 * 60;
 char *setting_default_model;
 
+/* Was the library loaded by shared_preload_libraries?  Only then is there shared memory. */
 static bool preloaded;
 
-typedef struct Shortfalls
+/* The parts of the error that says which settings of the server must change. */
+typedef struct NeededChanges
 {
-	StringInfoData names;
-	StringInfoData causes;
-	StringInfoData statements;
+	StringInfoData names;	   /* for the message */
+	StringInfoData causes;	   /* for the detail */
+	StringInfoData statements; /* for the hint */
 	bool need_restart;
-} Shortfalls;
+} NeededChanges;
 
 void
 settings_define(void)
 {
+	Assert(process_shared_preload_libraries_in_progress);
 	defaults_note_command_line();
 	DefineCustomIntVariable("dynamic_tables.max_workers",
 							"Workers of the default warehouse, in each database.",
@@ -90,19 +93,20 @@ settings_history_has_expired(TimestampTz time)
 	return time < GetCurrentTimestamp() - setting_history_retention * USECS_PER_MINUTE;
 }
 
+/* "need" completes the sentence "Setting X must ...", and "value" is the SQL of a value that would do. */
 static void
-add_shortfall(Shortfalls *found, const char *name, const char *need, const char *value)
+add_needed_change(NeededChanges *changes, const char *name, const char *need, const char *value)
 {
-	if (found->causes.data == NULL)
+	if (changes->causes.data == NULL)
 	{
-		initStringInfo(&found->names);
-		initStringInfo(&found->causes);
-		initStringInfo(&found->statements);
+		initStringInfo(&changes->names);
+		initStringInfo(&changes->causes);
+		initStringInfo(&changes->statements);
 	}
-	appendStringInfo(&found->names, "%s%s", found->names.len > 0 ? ", " : "", name);
-	appendStringInfo(&found->causes, "%sSetting %s must %s.", found->causes.len > 0 ? " " : "", name, need);
-	appendStringInfo(&found->statements, "ALTER SYSTEM SET %s = %s; ", name, value);
-	found->need_restart |= strcmp(name, "output_plugin_libraries") != 0;
+	appendStringInfo(&changes->names, "%s%s", changes->names.len > 0 ? ", " : "", name);
+	appendStringInfo(&changes->causes, "%sSetting %s must %s.", changes->causes.len > 0 ? " " : "", name, need);
+	appendStringInfo(&changes->statements, "ALTER SYSTEM SET %s = %s; ", name, value);
+	changes->need_restart |= strcmp(name, "output_plugin_libraries") != 0;
 }
 
 static List *
@@ -114,8 +118,9 @@ listed_libraries(const char *setting)
 	return SplitDirectoriesString(pstrdup(value), ',', &libraries) ? libraries : NIL;
 }
 
+/* Note that a setting which lists libraries must list the extension's too. */
 static void
-add_missing_library(Shortfalls *found, const char *setting)
+add_missing_library(NeededChanges *changes, const char *setting)
 {
 	StringInfoData value;
 	ListCell *cell;
@@ -125,10 +130,13 @@ add_missing_library(Shortfalls *found, const char *setting)
 		if (strcmp(lfirst(cell), EXTENSION_NAME) != 0)
 			appendStringInfo(&value, "%s, ", quote_literal_cstr(lfirst(cell)));
 	appendStringInfoString(&value, "'" EXTENSION_NAME "'");
-	add_shortfall(found, setting, "list " EXTENSION_NAME, value.data);
+	add_needed_change(changes, setting, "list " EXTENSION_NAME, value.data);
 }
 
-/* Older minor releases have no such list, and allow every plugin. */
+/*
+ * Does output_plugin_libraries allow the extension's output plugin?  Older minor releases of
+ * PostgreSQL lack that setting, and allow every plugin.
+ */
 static bool
 plugin_is_allowed(void)
 {
@@ -145,26 +153,26 @@ plugin_is_allowed(void)
 void
 settings_require_server(void)
 {
-	Shortfalls found = {0};
+	NeededChanges changes = {0};
 
 	if (!preloaded)
-		add_missing_library(&found, "shared_preload_libraries");
+		add_missing_library(&changes, "shared_preload_libraries");
 	if (wal_level < WAL_LEVEL_LOGICAL)
-		add_shortfall(&found, "wal_level", "be logical", "'logical'");
+		add_needed_change(&changes, "wal_level", "be logical", "'logical'");
 	if (!plugin_is_allowed())
-		add_missing_library(&found, "output_plugin_libraries");
+		add_missing_library(&changes, "output_plugin_libraries");
 	if (max_replication_slots < 1)
-		add_shortfall(&found, "max_replication_slots", "be at least 1", "10");
+		add_needed_change(&changes, "max_replication_slots", "be at least 1", "10");
 	if (max_worker_processes < MIN_WORKER_PROCESSES)
-		add_shortfall(&found, "max_worker_processes", "be at least " CppAsString2(MIN_WORKER_PROCESSES), "8");
+		add_needed_change(&changes, "max_worker_processes", "be at least " CppAsString2(MIN_WORKER_PROCESSES), "8");
 
-	if (found.causes.data != NULL)
+	if (changes.causes.data != NULL)
 		ereport(ERROR,
 				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				 errmsg("dynamic_tables needs a change to %s", found.names.data),
-				 errdetail_internal("%s", found.causes.data),
-				 errhint("Run %sand then %s.", found.statements.data,
-						 found.need_restart ? "restart the server" : "SELECT pg_reload_conf()")));
+				 errmsg("dynamic_tables needs a change to %s", changes.names.data),
+				 errdetail_internal("%s", changes.causes.data),
+				 errhint("Run %sand then %s.", changes.statements.data,
+						 changes.need_restart ? "restart the server" : "SELECT pg_reload_conf()")));
 }
 
 void

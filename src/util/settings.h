@@ -9,22 +9,30 @@
 
 #define EXTENSION_NAME "dynamic_tables"
 
+/* Each holds the setting dynamic_tables.NAME, which settings_define() describes. */
 extern int setting_max_workers;
 extern int setting_suspend_after_failures;
 extern int setting_history_retention;	/* minutes */
 extern int setting_log_retention;		/* seconds */
 extern int setting_max_backlog;			/* kilobytes */
-extern int setting_restored_task_delay; /* in milliseconds, or -1 */
+extern int setting_restored_task_delay; /* milliseconds, or -1 */
 extern int setting_webhook_timeout;		/* milliseconds */
 extern int setting_answer_retention;	/* minutes */
 extern char *setting_default_model;
 
+/* Called once, as the library is preloaded. */
 extern void settings_define(void);
 
+/* Is this time longer ago than dynamic_tables.history_retention? */
 extern bool settings_history_has_expired(TimestampTz time);
 
-/* Each raises an error that gives the ALTER SYSTEM lines to run. */
-extern void settings_require_preload(void);
+/*
+ * Raise an error unless the server's settings let the extension work.  Its hint gives the
+ * ALTER SYSTEM statements to run.
+ */
 extern void settings_require_server(void);
+
+/* Raise that error only if the library was not preloaded.  Call it before using shared memory. */
+extern void settings_require_preload(void);
 
 #endif

@@ -1,8 +1,6 @@
 /*
  * shared.c
- *	  What the extension's processes share, and how they wake each other.
- *
- * One lightweight lock guards it all.  Nothing here is on a writer's path.
+ *	  The state that the extension's processes share about each database, and about the server.
  */
 #include "postgres.h"
 
@@ -19,21 +17,23 @@
 #include "util/settings.h"
 #include "util/shared.h"
 
+/* How long shared_note_scarcity() has effect. */
 #define SCARCITY_MS 500
 
-/* Of those that have something to maintain. */
+/* The most databases that can be served. */
 #define MAX_DATABASES 1024
 
-/* Waiters for capture ask again every 100 ms. */
+/* How long shared_request_capture() has effect.  A waiting process repeats it every 100 ms. */
 #define CAPTURE_REQUEST_MS 250
 
 typedef struct SharedDatabases
 {
 	SharedServer server;
-	int used; /* no later entry ever was */
+	int used; /* the entries from here on have never been used, and are not initialized */
 	SharedDatabase entries[MAX_DATABASES];
 } SharedDatabases;
 
+/* These are read and written without the lock. */
 typedef struct SharedCounters
 {
 	pg_atomic_uint64 tracking_version;
@@ -43,10 +43,9 @@ typedef struct SharedCounters
 
 static LWLock *lock;
 static SharedCounters *counters;
-
 static SharedDatabases *databases;
 
-/* For the end of the transaction. */
+/* The ROLE_BITs that shared_wake_after_transaction() has been given in this transaction. */
 static uint32 roles_to_wake;
 
 void
@@ -126,13 +125,14 @@ shared_lock_own_database(void)
 bool
 shared_capture_is_awaited(const SharedDatabase *entry)
 {
+	Assert(LWLockHeldByMe(lock));
 	return !TimestampDifferenceExceeds(entry->capture_awaited_at, GetCurrentTimestamp(), CAPTURE_REQUEST_MS);
 }
 
 bool
 shared_database_is_awaited(const SharedDatabase *entry)
 {
-	return entry->mailbox.state == REQUEST_SLOT_POSTED || shared_capture_is_awaited(entry);
+	return entry->request_slot.state == REQUEST_SLOT_POSTED || shared_capture_is_awaited(entry);
 }
 
 List *
@@ -147,12 +147,13 @@ shared_database_list(void)
 	return list;
 }
 
-/* NULL if there is no room.  A process may still sleep on a free entry's condition variable. */
+/* Find the database's entry, or make one.  Returns NULL if there is no room. */
 static SharedDatabase *
 enter_database(Oid database)
 {
 	SharedDatabase *entry = shared_database(database);
 
+	Assert(LWLockHeldByMeInMode(lock, LW_EXCLUSIVE));
 	if (entry != NULL)
 		return entry;
 	entry = shared_database(InvalidOid);
@@ -170,19 +171,22 @@ enter_database(Oid database)
 	return entry;
 }
 
+/* The common part of shared_request_database() and shared_request_capture(). */
 static bool
 request_database(Oid database, bool for_capture)
 {
 	TimestampTz now = GetCurrentTimestamp();
 	SharedDatabase *entry;
 	bool has_turn;
-	bool is_news;
+	bool must_wake;
 
 	LWLockAcquire(shared_lock(), LW_EXCLUSIVE);
 	entry = enter_database(database);
 	has_turn = entry != NULL && entry->has_turn;
-	is_news = entry != NULL && !(for_capture && has_turn && entry->capture.phase == CAPTURE_RUNNING);
-	if (is_news)
+
+	/* A request for capture needs no action if capture is running and may go on. */
+	must_wake = entry != NULL && !(for_capture && has_turn && entry->capture.phase == CAPTURE_RUNNING);
+	if (must_wake)
 	{
 		entry->requests++;
 		entry->turn_due = Min(entry->turn_due, now);
@@ -191,9 +195,9 @@ request_database(Oid database, bool for_capture)
 	}
 	LWLockRelease(lock);
 
-	if (is_news && !has_turn)
+	if (must_wake && !has_turn)
 		shared_wake(ROLE_LAUNCHER);
-	if (is_news && database == MyDatabaseId)
+	if (must_wake && database == MyDatabaseId)
 		shared_wake(ROLE_SCHEDULER);
 	return entry != NULL;
 }
@@ -210,7 +214,10 @@ shared_request_capture(void)
 	return request_database(MyDatabaseId, true);
 }
 
-/* A heavyweight lock, because a prepared transaction keeps those, also across a restart. */
+/*
+ * Take the lock of shared_keep_database_served().  It is a heavyweight lock because a prepared
+ * transaction keeps those, even across a restart.
+ */
 static bool
 lock_database_use(LOCKMODE mode, bool dont_wait)
 {
@@ -248,7 +255,11 @@ shared_workers_are_scarce(void)
 									   GetCurrentTimestamp(), SCARCITY_MS);
 }
 
-/* Unlike a transaction callback, this runs after invalidations have been sent. */
+/*
+ * A resource release callback.  Unlike a transaction callback, it runs after the transaction's
+ * invalidations have been sent and its locks released, so the woken process sees what the
+ * transaction did.
+ */
 static void
 after_transaction(ResourceReleasePhase phase, bool is_commit, bool is_top_level, void *arg)
 {
@@ -273,7 +284,7 @@ shared_wake_after_transaction(ProcessRole role)
 	registered = true;
 	roles_to_wake |= ROLE_BIT(role);
 
-	/* COMMIT PREPARED runs none of our code, so the scheduler has to be there already. */
+	/* COMMIT PREPARED runs none of this code, so the scheduler must stay until a prepared transaction ends. */
 	if (role == ROLE_SCHEDULER)
 		shared_keep_database_served();
 }

@@ -2,13 +2,15 @@
  * worker_budget.c
  *	  Share the server's background worker slots between databases.
  *
- * Parallel queries, subscriptions and other extensions need those slots too.
- * One database takes no more than the sizes of its warehouses allow, but the
- * number of databases has no such bound.  So once there are several, all of them
- * together leave an eighth of max_worker_processes free.
+ * A "slot" here is one of the max_worker_processes places that PostgreSQL has for background
+ * workers.  Parallel queries, subscriptions and other extensions need slots too.  One database
+ * takes no more than the sizes of its warehouses allow, but nothing bounds the number of
+ * databases.  So once several databases are served, all of them together leave an eighth of
+ * the slots free.
  *
- * A scheduler and a capture worker come before any warehouse's worker.  Workers
- * go to the database that has waited longest, unless it has more than the others.
+ * Schedulers and capture processes get slots before workers do.  A database is in "shortage"
+ * while it keeps asking for a slot in vain.  A slot for a worker goes to the database whose
+ * shortage began first, unless that database has more workers than the one that is asking.
  */
 #include "postgres.h"
 
@@ -20,18 +22,24 @@
 #include "util/settings.h"
 #include "util/worker_budget.h"
 
-#define SERVER_SHARE_DIVISOR 8
+#define FREE_SHARE_DIVISOR 8
 
-/* A scheduler, a capture worker and one worker: with fewer, nothing is refreshed. */
+/* A scheduler, capture and one worker: with fewer processes, nothing is refreshed. */
 #define LEAST_LIMIT 3
 
 /* A database that has not asked for a slot for this long no longer needs one. */
 #define SHORTAGE_EXPIRY_MS 200
 
-/* After this, a session that waits for capture may use the server's share rather than fail. */
+/*
+ * If a session has waited this long for a scheduler or for capture, that process may have one
+ * of the slots that are otherwise left free, so that the session does not fail.
+ */
 #define BORROW_AFTER_MS 1000
 
-/* Parallel workers do not count, as their slots are the ones to be kept free. */
+/*
+ * Is the process a background worker of other software?  Parallel workers do not count, since
+ * the slots that are left free are meant for them.
+ */
 static bool
 is_foreign_worker(pid_t pid)
 {
@@ -44,7 +52,7 @@ is_foreign_worker(pid_t pid)
 void
 budget_measure(void)
 {
-	int taken = 1; /* by our launcher */
+	int taken = 1; /* by the launcher itself */
 
 	for (int i = 0; i < MaxBackends; i++)
 		taken += is_foreign_worker(ProcGlobal->allProcs[i].pid);
@@ -66,7 +74,7 @@ count_served_databases(void)
 int
 budget_limit(void)
 {
-	int left_free = count_served_databases() > 1 ? Max(max_worker_processes / SERVER_SHARE_DIVISOR, 1) : 0;
+	int left_free = count_served_databases() > 1 ? Max(max_worker_processes / FREE_SHARE_DIVISOR, 1) : 0;
 
 	return Max(shared_server()->slots_available - left_free, LEAST_LIMIT);
 }
@@ -83,7 +91,7 @@ count_workers(Oid database)
 	return shared_count_processes(database, ROLE_BIT(ROLE_WORKER) | ROLE_BIT(ROLE_TASK_WORKER));
 }
 
-/* The schedulers and capture workers that databases with a turn have yet to start. */
+/* Count the schedulers and capture processes that the databases with a turn have yet to start. */
 static int
 count_promised_slots(void)
 {
@@ -97,12 +105,17 @@ count_promised_slots(void)
 	return count;
 }
 
+/* Is the database in shortage? */
 static bool
 lacks_slot(const SharedDatabase *entry, TimestampTz now)
 {
 	return !TimestampDifferenceExceeds(entry->shortage.asked_at, now, SHORTAGE_EXPIRY_MS);
 }
 
+/*
+ * Has another database with a turn been in shortage for longer, while it has no more workers
+ * than this one?
+ */
 static bool
 another_database_goes_first(const SharedDatabase *own, TimestampTz now)
 {
@@ -115,6 +128,7 @@ another_database_goes_first(const SharedDatabase *own, TimestampTz now)
 	return false;
 }
 
+/* May the database start a process with this role now? */
 static bool
 has_room(const SharedDatabase *entry, ProcessRole role, TimestampTz now)
 {
@@ -126,12 +140,13 @@ has_room(const SharedDatabase *entry, ProcessRole role, TimestampTz now)
 									 TimestampDifferenceExceeds(entry->shortage.since, now, BORROW_AFTER_MS));
 }
 
-/* Returns whether the shortage is new. */
+/* Note that the database has asked for a slot in vain.  Returns true if that begins a shortage. */
 static bool
 note_shortage(SharedDatabase *entry, TimestampTz now)
 {
 	bool is_new = !lacks_slot(entry, now);
 
+	Assert(LWLockHeldByMeInMode(shared_lock(), LW_EXCLUSIVE));
 	if (is_new)
 		entry->shortage.since = now;
 	entry->shortage.asked_at = now;
@@ -149,7 +164,7 @@ budget_reserve(ProcessRole role, Oid database)
 	LWLockAcquire(shared_lock(), LW_EXCLUSIVE);
 	shared_forget_ended_processes();
 	entry = shared_database(database);
-	is_reserved = entry != NULL && has_room(entry, role, now) && shared_expect_process(role, database);
+	is_reserved = entry != NULL && has_room(entry, role, now) && process_directory_expect(role, database);
 	if (is_reserved)
 		entry->shortage.asked_at = 0;
 	else if (entry != NULL)
@@ -167,7 +182,7 @@ budget_cancel(ProcessRole role, Oid database)
 	SharedDatabase *entry;
 
 	LWLockAcquire(shared_lock(), LW_EXCLUSIVE);
-	shared_unexpect_process(role, database);
+	process_directory_unexpect(role, database);
 	entry = shared_database(database);
 	if (entry != NULL)
 		(void) note_shortage(entry, GetCurrentTimestamp());
@@ -186,7 +201,7 @@ budget_is_wanted_elsewhere(void)
 		{
 			int workers = count_workers(other->database);
 
-			/* A difference of one would only move a slot to and fro. */
+			/* With a difference of one worker, the slot would only move back and forth. */
 			is_wanted = workers == 0 || workers + 1 < count_workers(MyDatabaseId);
 		}
 	LWLockRelease(shared_lock());
