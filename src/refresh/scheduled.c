@@ -289,7 +289,7 @@ scheduled_refresh(Oid target, TimestampTz due, const ScheduledObserver *observer
 	Instant instant;
 	RefreshStages stages;
 
-	Assert(IsBackgroundWorker);
+	Assert(MyBackendType == B_BG_WORKER);
 	Assert(IsTransactionState() && !IsSubTransaction());
 
 	/* A lock is busy, or the table was dropped or altered after the scheduler chose it. */
