@@ -124,13 +124,13 @@ static struct
 static void
 handle_request(void *arg)
 {
-	const SchedulerRequest *mail = arg;
-	const HistoryEntry *failure = (const HistoryEntry *) mail->body.data;
+	const SchedulerRequest *request = arg;
+	const HistoryEntry *failure = (const HistoryEntry *) request->body.data;
 
-	switch (mail->kind)
+	switch (request->kind)
 	{
 		case SCHEDULER_REQUEST_START_TRACKING:
-			tracking_record(*(const Oid *) mail->body.data);
+			tracking_record(*(const Oid *) request->body.data);
 			break;
 		case SCHEDULER_REQUEST_RECORD_FAILURE:
 			if (is_dynamic_table(failure->relid))
@@ -166,10 +166,10 @@ static void
 handle_requests_and_events(const Turn *turn)
 {
 	JobEvent event;
-	SchedulerRequest mail;
+	SchedulerRequest request;
 
-	if (scheduler_request_take(&mail))
-		scheduler_request_answer(scheduler_try_transaction(handle_request, &mail));
+	if (scheduler_request_take(&request))
+		scheduler_request_answer(scheduler_try_transaction(handle_request, &request));
 
 	while (pool_manager_next_event(&event))
 	{
