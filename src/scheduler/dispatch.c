@@ -97,7 +97,7 @@ needs_job_now(DispatchRound *round, ScheduledTable *table)
 {
 	int64 lag = own_lag(table);
 
-	/* A probe skips a released table until the job that released it is over, so only a new job can advance it. */
+	/* A probe skips a released table until its job is over, so only a new job can advance it. */
 	bool needs_job = table->dirty || OidIsValid(table->job_target);
 
 	if (lag == NO_LAG || table->node->suspended_by != NULL || schedule_is_busy(table))

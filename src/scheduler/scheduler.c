@@ -29,12 +29,13 @@
  *    under the LWLock shared_lock(), and sets the worker's latch (pool/worker_slot.c).
  * 6. The worker (pool/worker.c) starts a transaction and calls scheduled_refresh().  That takes
  *    LOCK_TO_REFRESH (catalog/locks.h) on the table and its ancestors, all or none and without
- *    waiting, and keeps those locks past its commits.  It then locks the relations that it reads
- *    and writes, takes a snapshot, waits until capture has caught up with that, and commits the new
- *    rows with the new offsets (refresh/scheduled.c).
+ *    waiting.  These locks outlast a commit.  It then takes RowExclusiveLock on those tables and
+ *    AccessShareLock on their views and sources, takes a snapshot, waits until capture has caught
+ *    up with that, and commits the new rows with the new offsets.  A pipeline with a slow table
+ *    commits in two stages, and unlocks the first early (refresh/scheduled.c).
  * 7. The worker releases every lock, puts the result in its slot, and sets the scheduler's latch.
  *    The scheduler notes the new data timestamp, from which it computes when the table is next due.
- *    If a lock was taken, the table stays dirty and gets another job shortly.
+ *    If another process held one of the locks, the table is dirty again, and soon gets a new job.
  *
  * Tasks (task_roots.c, task_queue.c) and webhooks (webhook_dispatch.c) reach their workers by step
  * 5 too.  Between jobs, the scheduler cleans up (maintenance/).

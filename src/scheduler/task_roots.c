@@ -344,7 +344,7 @@ poll_root(void *arg)
 		const Progress *progress = progress_read(stream);
 		Backlog backlog = backlog_measure(stream, progress, 1);
 
-		/* If the owner may not see the stream, trigger whatever it holds, so that the runs reveal nothing about it. */
+		/* A stream that the owner may not see always triggers, so that the runs reveal nothing about it. */
 		if (!access_may_monitor(stream) || progress == NULL || progress->initial || backlog.changes > 0 ||
 			backlog.stale_reason != NULL)
 			root->triggered_at = GetCurrentTimestamp();
@@ -366,7 +366,7 @@ poll_streams(void *arg)
 	{
 		RootTask *root = lfirst(cell);
 
-		/* After an error, start the task: it will meet the same error, and its owner will see that in the history. */
+		/* After an error, start the task, so that it meets the error and its history shows that. */
 		if (root->streams != NIL && !root->is_full && now >= root->next_trigger && attempt_subtransaction(poll_root, root) != NULL)
 			root->triggered_at = now;
 	}

@@ -196,7 +196,7 @@ task_parse(const char *label)
 	foreach(cell, label_parse(label))
 		parse_label_entry(task, lfirst_node(DefElem, cell)->defname, defGetString(lfirst(cell)), &is_copy);
 
-	/* A restore creates tasks before it loads their tables.  scheduler/maintenance/restored_tasks.c resumes them. */
+	/* A restore creates tasks before it loads their tables.  The scheduler resumes them afterwards. */
 	if (is_copy && task_is_root(task))
 	{
 		task->resumed_at = 0;

@@ -198,7 +198,7 @@ run_task(const Job *job)
 	(void) attempt_transaction(name_after_task, (void *) job);
 	task_execute(job->object, job->run, job->warehouse, worker_slot_was_interrupted);
 
-	/* The next task must not see this one's settings or temporary objects.  Failing that, it gets a new worker. */
+	/* The next task must not see this one's settings or temporary objects.  If they stay, exit. */
 	if (attempt_transaction(discard_session, NULL) != NULL)
 		proc_exit(0);
 }
