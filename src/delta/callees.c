@@ -91,6 +91,12 @@ callees_named(const char *name, List *schemas)
 	return functions;
 }
 
+List *
+callees_schemas_for(const char *qualifier, List *path)
+{
+	return qualifier != NULL ? list_make1_oid(get_namespace_oid(qualifier, true)) : path;
+}
+
 /*
  * Return the functions that a text may call, with duplicates.  "path" has the schemas for
  * unqualified names.
@@ -113,7 +119,7 @@ find_calls(const char *at, List *path)
 		}
 		at = skip_spaces(at);
 		if (*at == '(')
-			functions = list_concat(functions, callees_named(name, qualifier != NULL ? list_make1_oid(get_namespace_oid(qualifier, true)) : path));
+			functions = list_concat(functions, callees_named(name, callees_schemas_for(qualifier, path)));
 		qualifier = *at == '.' ? name : NULL;
 		if (qualifier != NULL)
 			at = skip_spaces(at + 1);

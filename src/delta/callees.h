@@ -30,4 +30,7 @@ extern List *callees_visible_schemas(void);
 /* The same for the search_path that a row of pg_proc runs under: its own, or else the current one. */
 extern List *callees_search_path(HeapTuple function);
 
+/* The schemas in which to look for a name: the one that its qualifier names, or "path" if that is NULL. */
+extern List *callees_schemas_for(const char *qualifier, List *path);
+
 #endif

@@ -214,7 +214,10 @@ check_default_arguments(QueryCheck *check, const FuncExpr *call)
 	expr_any(list_difference_ptr(expand_function_arguments(list_copy(call->args), false, call->funcresulttype, row), given),
 			 check_node, &defaults);
 	if (defaults.unrepeatable)
-		note_obstacle(check, psprintf("the query calls %s with a default argument that is not constant", format_procedure(call->funcid)), true);
+		note_obstacle(check,
+					  psprintf("the query calls %s with a default argument that is not constant",
+							   format_procedure(call->funcid)),
+					  true);
 }
 
 static bool

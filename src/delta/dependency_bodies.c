@@ -13,7 +13,6 @@
 #include "access/htup_details.h"
 #include "access/table.h"
 #include "catalog/dependency.h"
-#include "catalog/namespace.h"
 #include "catalog/pg_cast.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_operator.h"
@@ -75,7 +74,7 @@ note_candidate_operators(DependencyWalk *walk, const char *name, List *schemas)
 static void
 visit_mention(DependencyWalk *walk, const BodyMention *mention)
 {
-	List *schemas = mention->qualifier != NULL ? list_make1_oid(get_namespace_oid(mention->qualifier, true)) : walk->path;
+	List *schemas = callees_schemas_for(mention->qualifier, walk->path);
 	ListCell *cell;
 
 	if (mention_is_clock(mention))

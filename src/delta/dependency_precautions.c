@@ -50,7 +50,9 @@ add_attributes(DependencyWalk *walk, Oid type)
 	{
 		Form_pg_attribute attribute = (Form_pg_attribute) GETSTRUCT(row);
 
-		depends_add_string(walk, type, psprintf("%d %s %u %d %u", attno, NameStr(attribute->attname), attribute->atttypid, attribute->atttypmod, attribute->attcollation));
+		depends_add_string(walk, type,
+						   psprintf("%d %s %u %d %u", attno, NameStr(attribute->attname),
+									attribute->atttypid, attribute->atttypmod, attribute->attcollation));
 		ReleaseSysCache(row);
 	}
 }

@@ -1,9 +1,22 @@
 /*
  * plan.c
  *	  Make and keep the plan of a query.
+ *
+ * Making a plan takes these steps:
+ *
+ * - check_query.c looks for what no plan could maintain, such as a volatile function.
+ * - translate/ builds the operators, and operator.c numbers and prunes them.
+ * - The dry run of run.c finds the indexes that are needed, and enforces the limits on
+ *   size.
+ * - The plan's sources are collected, and fingerprint.c computes its fingerprint.
+ *
+ * If one of the first three refuses the query, the plan has no operators and can only be
+ * recomputed.  The operators are built even if the host does not ask for an incremental
+ * plan, so that full_reason tells whether it could have one.
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "executor/executor.h"
 #include "utils/memutils.h"
 
@@ -38,7 +51,10 @@ refuse(DeltaProgram *program, const char *format, ...)
 	ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED), errmsg_internal("%s", reason.data)));
 }
 
-/* Operators over nothing but recomputed parts would be a full refresh by another name. */
+/*
+ * Refuse a plan that has a recomputed part and no scan.  It would cost as much as
+ * recomputing the whole query.
+ */
 static void
 refuse_if_all_recomputed(DeltaProgram *program)
 {
@@ -56,7 +72,10 @@ refuse_if_all_recomputed(DeltaProgram *program)
 		refuse(program, "%s", reason);
 }
 
-/* The result's columns are new ones, so they are in the order of the select list. */
+/*
+ * Put the final projection on a translated query, and set the plan's key.  The
+ * projection's columns are all new, so their ids are in the order of the select list.
+ */
 static Op *
 make_root(DeltaPlan *plan, Translation result)
 {
@@ -112,6 +131,7 @@ try_to_build_operators(DeltaPlan *plan)
 	return plan->program->refusal;
 }
 
+/* Collect the sources of an incremental plan, and note whether it is polled. */
 static void
 find_sources_of_operators(DeltaPlan *plan)
 {
@@ -129,8 +149,9 @@ find_sources_of_operators(DeltaPlan *plan)
 	}
 }
 
+/* Take the steps that the head of this file lists. */
 static void
-analyse(DeltaPlan *plan, bool incremental)
+fill_plan(DeltaPlan *plan, bool incremental)
 {
 	DeltaProgram *program = plan->program;
 	QueryCheck check = check_query_is_incremental(program->query);
@@ -150,7 +171,7 @@ analyse(DeltaPlan *plan, bool incremental)
 	sources_describe(plan->sources);
 	fingerprint_plan(plan);
 
-	/* Neither matters to a query that every refresh runs again. */
+	/* Neither relative times nor what functions read matter to a query that every refresh runs again. */
 	if (plan->incremental || !plan->polled)
 		plan->converts_times = timetext_is_converted(program->query);
 	else
@@ -169,6 +190,8 @@ delta_plan_create(Query *query, bool incremental, DeltaUntrackedReason untracked
 	DeltaPlan *plan = palloc0(sizeof(DeltaPlan));
 	DeltaProgram *program = palloc0(sizeof(DeltaProgram));
 
+	Assert(IsTransactionState());
+	Assert(query->commandType == CMD_SELECT);
 	program->context = context;
 	program->query = copyObject(query);
 	program->untracked_reason = untracked_reason;
@@ -178,7 +201,7 @@ delta_plan_create(Query *query, bool incremental, DeltaUntrackedReason untracked
 	invalidation_begin(program);
 	plan->program = program;
 	plan->result_desc = ExecCleanTypeFromTL(query->targetList);
-	analyse(plan, incremental);
+	fill_plan(plan, incremental);
 	MemoryContextSwitchTo(caller);
 	return plan;
 }

@@ -97,8 +97,9 @@ typedef struct DeltaRun
 
 /*
  * Give up on maintaining the query incrementally.  The message becomes the plan's
- * full_reason.  This may be called only during translation or the dry run, and jumps
- * straight out of those, so the caller must hold no resource but memory.
+ * full_reason.  This may be called only during translation or the dry run.  It raises an
+ * error that plan.c catches without a subtransaction, so the caller must hold no resource
+ * but memory and locks.
  */
 extern void refuse(DeltaProgram *program, const char *format, ...) pg_attribute_printf(2, 3)
 	__attribute__((noreturn));

@@ -1,5 +1,5 @@
--- Returns its argument, unless that has text such as 'now' or 'today'.  For the
--- extension's own statements.
+-- Returns its argument, or raises an error if the argument has text such as 'now' or 'today'.  The
+-- extension's own statements call this before they convert text to a time (see timetext.c).
 CREATE FUNCTION dynamic_tables._require_fixed_time(anyelement) RETURNS anyelement
 	LANGUAGE c STABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'dt_require_fixed_time';
 

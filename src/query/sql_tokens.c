@@ -5,6 +5,10 @@
  * PostgreSQL's own scanner raises errors on text that is not SQL, and a body can be in any
  * language.  This one accepts any text, and is only exact enough to find the names, strings and
  * operators in it.
+ *
+ * delta/callees.c and delta/mentions.c scan function bodies too.  What they find goes into
+ * stored fingerprints and must not change, so they cannot use these tokens: both look for
+ * names inside literals, and callees.c inside comments as well.
  */
 #include "postgres.h"
 

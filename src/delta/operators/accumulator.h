@@ -92,7 +92,8 @@ extern bool accumulator_sums_numerics(const AccumulatorInfo *info);
  * For a caller that keeps a sum's total itself: count a value, and return whether it
  * belongs in that total.
  */
-extern bool accumulator_count_addend(const AccumulatorInfo *info, AccumulatorState *state, Datum value, int64 weight, MemoryContext memory);
+extern bool accumulator_count_addend(const AccumulatorInfo *info, AccumulatorState *state, Datum value,
+									 int64 weight, MemoryContext memory);
 
 /* Append a value of the argument's type to a buffer, and read one back at the buffer's cursor. */
 extern void accumulator_save_value(const AccumulatorInfo *info, Datum value, StringInfo aux);

@@ -90,7 +90,9 @@ summaries_of(DeltaRun *run, Rel *rows, const Bitmapset *keys, List *accumulators
 	}
 	sql_append(list, ", ", "count(*)");
 	set = rel_new_set(run, columns);
-	statement_run_sql(run, psprintf("SELECT %s FROM %s%s", list->data, rows->from, sql_clause("GROUP BY", grouping_sql(run->program, keys))),
+	statement_run_sql(run,
+					  psprintf("SELECT %s FROM %s%s", list->data, rows->from,
+							   sql_clause("GROUP BY", grouping_sql(run->program, keys))),
 					  set);
 	return rel_from_set(run, columns, set);
 }

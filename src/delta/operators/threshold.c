@@ -87,7 +87,8 @@ threshold_rebuild(Op *op, DeltaRun *run)
 	Threshold *threshold = (Threshold *) op;
 
 	if (threshold->state_table != NULL)
-		stored_output_fill(run, threshold->state_table, current_rows(threshold, run, NULL, threshold->above, threshold->state_table->columns));
+		stored_output_fill(run, threshold->state_table,
+						   current_rows(threshold, run, NULL, threshold->above, threshold->state_table->columns));
 }
 
 /* Rename the bound's column in "row" to "column". */
@@ -113,7 +114,9 @@ find_move(Threshold *threshold, DeltaRun *run, Rel *changes)
 									 binding_new(threshold->after, threshold->bound)),
 						  NIL);
 	else
-		move = rel_join(run, list_make2(bound_as(threshold, run, rel_removals(run, changes), threshold->before), bound_as(threshold, run, rel_additions(run, changes), threshold->after)),
+		move = rel_join(run,
+						list_make2(bound_as(threshold, run, rel_removals(run, changes), threshold->before),
+								   bound_as(threshold, run, rel_additions(run, changes), threshold->after)),
 						columns, NIL);
 	move = rel_materialize(run, move);
 	if (move == NULL)
@@ -143,14 +146,18 @@ rows_where(Threshold *threshold, DeltaRun *run, Rel *move, List *conds, bool sto
 {
 	Op *input = op_input(&threshold->op);
 	RowLookup *lookup;
+	Rel *rows;
 
 	if (move == NULL)
 		return NULL;
 	Assert(!stored || threshold->state_table != NULL);
 	lookup = lookup_create(move, conds, input);
 	lookup->single = true;
-	return rel_materialize(run, lookup_restrict(run, stored ? state_table_rows(run, threshold->state_table, threshold->state_table->columns, lookup) : op_rows(input, run, lookup),
-												lookup));
+	if (stored)
+		rows = state_table_rows(run, threshold->state_table, threshold->state_table->columns, lookup);
+	else
+		rows = op_rows(input, run, lookup);
+	return rel_materialize(run, lookup_restrict(run, rows, lookup));
 }
 
 /* The rows that are above "low" and not above "high", which are the two columns of the move. */

@@ -53,11 +53,13 @@ translate_reference(QueryScope *scope, int rtindex, Op *left)
 	RangeTblEntry *entry = rt_fetch(rtindex, scope->query->rtable);
 	JoinRemainder remainder;
 	Translation item;
+	bool whole_components;
 
 	/* A table's entry has Vars only in the conditions of its policies, which must stay as they are. */
 	if (entry->rtekind != RTE_RELATION)
 		entry = scope_bind(scope, entry);
-	item = translate_entry(scope, rtindex, entry, part_having(left, columns_of(entry), entry->rtekind == RTE_SUBQUERY || has_kept_calls(entry), &remainder));
+	whole_components = entry->rtekind == RTE_SUBQUERY || has_kept_calls(entry);
+	item = translate_entry(scope, rtindex, entry, part_having(left, columns_of(entry), whole_components, &remainder));
 	scope_define(scope, rtindex, expr_true(), item.outputs);
 	if (list_length(scope->query->jointree->fromlist) == 1 && IsA(linitial(scope->query->jointree->fromlist), RangeTblRef))
 		scope->order = item.order;

@@ -171,7 +171,8 @@ translate_select_list(QueryScope *scope, const Bitmapset *partition, Op *op, Lis
 		order = sort_keys(scope->program, query->sortClause, targets);
 	sorted = order;
 	op = expand_set_returning(op, targets, &order);
-	return (Translation){translate_limit(op, partition, query, query->limitOption == LIMIT_OPTION_WITH_TIES ? sorted : order), target_exprs(targets), order};
+	op = translate_limit(op, partition, query, query->limitOption == LIMIT_OPTION_WITH_TIES ? sorted : order);
+	return (Translation){op, target_exprs(targets), order};
 }
 
 Translation

@@ -183,6 +183,7 @@ extern Translation translate_recursion(DeltaProgram *program, Query *query);
  */
 extern void expand_ctes(DeltaProgram *program, Query *query);
 
+/* Is the node a range table entry that expand_ctes() made for a shared CTE? */
 extern bool is_shared_reference(const Node *node);
 
 /*
