@@ -2,11 +2,10 @@
  * publication_list.c
  *	  Leave unpublished tables out of the list of a publication's tables.
  *
- * A subscriber asks the publisher for that list, and fails if it lacks a table
- * in it.  Every way to ask ends in the function pg_get_publication_tables().
- *
- * Once the executor has prepared a call of that function, we point the call at
- * a wrapper; see internals/srf_redirect.c.
+ * A subscriber asks the publisher for that list, and fails if it lacks a listed table.  Every
+ * way to ask ends in the function pg_get_publication_tables().  Once the executor has prepared
+ * a call of that function, the call is pointed at a wrapper that skips the unpublished tables
+ * (unpublished.c); see internals/srf_redirect.c.
  */
 #include "postgres.h"
 
@@ -19,10 +18,17 @@
 #include "catalog/unpublished.h"
 #include "internals/srf_redirect.h"
 
-/* How many calls of the function the executor has prepared in this process. */
+/*
+ * How many calls of pg_get_publication_tables() the executor has prepared in this process.  A
+ * plan is searched for such calls only if this rose while the plan was started, so other
+ * queries pay nothing.
+ */
 static uint64 calls_prepared;
 
-/* The function returns one row at each call. */
+/*
+ * The wrapper.  pg_get_publication_tables() returns one row at each call, so call it until it
+ * returns a table that is not marked, or has no more rows.
+ */
 static Datum
 next_published_table(PG_FUNCTION_ARGS)
 {

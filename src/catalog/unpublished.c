@@ -2,25 +2,25 @@
  * unpublished.c
  *	  Keep the rows of the extension's relations from other replication slots.
  *
- * Output plugins such as wal2json show the changes of every relation, even of
- * a materialized view.  They would get the change log and operator state, which
- * hold whole source rows, and the keys of models.  A publication of all tables
- * would carry a pipe's tables, and stop a subscriber that lacks them.
+ * Output plugins such as wal2json show the changes of every relation, even of a materialized
+ * view.  They would get the change log and the operator state, which hold whole source rows,
+ * and the keys of models.  A publication of all tables would carry a pipe's tables, and stop a
+ * subscriber that lacks them.
  *
- * Such a relation is "unpublished": it has the mark of internals/relrewrite.c,
- * which makes logical decoding pass over it.  Our capture asks for its changes
+ * So those relations are "unpublished": they have the mark of internals/relrewrite.c, which
+ * makes logical decoding pass over them.  The extension's own capture asks for their changes
  * all the same.
  *
- * The extension's own relations are marked here as they are created.  So is a
- * pipe's table when it gets its label, and a dynamic table before a refresh
- * writes to it.  The latter has no replica identity, so a plugin could not tell
- * which row was deleted, and wal2json would warn of each.
+ * Private tables and state tables are marked here as they are created.  A pipe's table is
+ * marked when it gets its label, and a dynamic table before a refresh writes to it.  A dynamic
+ * table has no replica identity, so a plugin could not tell which of its rows was deleted, and
+ * wal2json would warn of each deletion.
  *
- * A relation and its TOAST table must agree.  Otherwise decoding collects long
- * values for a row that never comes, and fails at the next row of another table.
+ * A relation and its TOAST table must both be marked, or neither.  Otherwise decoding collects
+ * long values for a row that never comes, and fails at the next row of another table.
  *
- * TRUNCATE is decoded whatever the mark says.  For the list of a publication's
- * tables, see publication_list.c.
+ * TRUNCATE is decoded whatever the mark says.  Nor does the mark take a table out of the list
+ * of a publication's tables; publication_list.c does that.
  */
 #include "postgres.h"
 
@@ -63,7 +63,10 @@ unpublished_mark(Oid relid, bool is_unpublished)
 		relrewrite_set_mark(toast, is_unpublished);
 }
 
-/* Unlike is_private_table(), this holds while the extension's script runs. */
+/*
+ * Is this one of the extension's two schemas?  Unlike is_private_table(), this works while the
+ * extension's script runs.
+ */
 static bool
 is_private_schema(Oid schema)
 {
@@ -71,7 +74,10 @@ is_private_schema(Oid schema)
 		   OidIsValid(get_extension_oid(EXTENSION_NAME, true));
 }
 
-/* Version 0.1.0 left these unmarked.  This comes before the update's script, which may write to them. */
+/*
+ * Mark the private tables and state tables that version 0.1.0 left unmarked.  This must come
+ * before the update's script, which may write to them.
+ */
 static void
 mark_private_relations(void)
 {
@@ -93,13 +99,14 @@ mark_private_relations(void)
 
 	foreach(cell, relids)
 	{
-		/* A rebuild may be dropping operator state. */
+		/* A refresh may be dropping this state table. */
 		LockRelationOid(lfirst_oid(cell), AccessShareLock);
 		if (SearchSysCacheExists1(RELOID, ObjectIdGetDatum(lfirst_oid(cell))))
 			unpublished_mark(lfirst_oid(cell), true);
 	}
 }
 
+/* Is the statement an ALTER EXTENSION UPDATE of this extension that PostgreSQL will let the user run? */
 static bool
 updates_extension(const Node *statement)
 {
@@ -140,6 +147,8 @@ unpublished_after_statement(UnpublishedTarget target)
 
 	CommandCounterIncrement();
 	relid = RangeVarGetRelid(target.name, NoLock, true);
+
+	/* Marking a relation that is marked already extends the mark to a new TOAST table. */
 	if (OidIsValid(relid) && (target.is_new ? get_rel_relkind(relid) == RELKIND_MATVIEW && is_private_schema(get_rel_namespace(relid))
 											: unpublished_is_marked(relid)))
 		unpublished_mark(relid, true);

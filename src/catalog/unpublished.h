@@ -11,7 +11,7 @@
 typedef struct UnpublishedTarget
 {
 	RangeVar *name; /* NULL if the statement can do neither */
-	bool is_new;
+	bool is_new;	/* the statement creates the relation */
 } UnpublishedTarget;
 
 /*
@@ -25,8 +25,8 @@ extern void unpublished_after_statement(UnpublishedTarget target);
 extern void unpublished_check_truncate(Oid relid);
 
 /*
- * Hide or show the changes of a relation and its TOAST table, from the next
- * row on.  This writes nothing if they are marked that way already.
+ * Hide the changes of a relation and its TOAST table from other replication slots, or show them
+ * again, from the next row on.  This writes nothing if the two are marked that way already.
  */
 extern void unpublished_mark(Oid relid, bool is_unpublished);
 
