@@ -23,7 +23,7 @@
 #include "capture/slot.h"
 #include "capture/slot_reserve.h"
 #include "capture/status.h"
-#include "catalog/private_table.h"
+#include "catalog/extension.h"
 #include "util/settings.h"
 
 #define STALL_TIMEOUT_MS 30000

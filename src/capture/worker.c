@@ -73,11 +73,13 @@
 #include "capture/slot.h"
 #include "capture/status.h"
 #include "capture/tracking.h"
+#include "catalog/extension.h"
 #include "catalog/private_table.h"
 #include "internals/early_decoding.h"
 #include "internals/partition_move.h"
 #include "internals/replication_origin.h"
 #include "util/attempt.h"
+#include "util/change_stamps.h"
 #include "util/process.h"
 
 /* How long the worker sleeps when it has decoded all there is, unless it is woken. */

@@ -16,6 +16,7 @@
 
 #include "catalog/access.h"
 #include "catalog/definition.h"
+#include "catalog/relation.h"
 #include "compat.h"
 
 void

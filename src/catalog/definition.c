@@ -14,6 +14,7 @@
 
 #include "catalog/definition.h"
 #include "catalog/definition_label.h"
+#include "catalog/extension.h"
 #include "catalog/label.h"
 #include "catalog/private_table.h"
 #include "catalog/unpublished.h"

@@ -17,9 +17,9 @@
 #include "utils/varlena.h"
 #include "tcop/utility.h"
 
-#include "catalog/access.h"
 #include "catalog/foreign_server.h"
 #include "compat.h"
+#include "util/arguments.h"
 #include "util/settings.h"
 
 void

@@ -20,6 +20,7 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
+#include "catalog/extension.h"
 #include "catalog/layout.h"
 #include "catalog/private_table.h"
 #include "catalog/version.h"

@@ -13,6 +13,7 @@
 #include "utils/memutils.h"
 #include "utils/syscache.h"
 
+#include "catalog/extension.h"
 #include "catalog/private_table.h"
 #include "catalog/scheduler_signal.h"
 #include "util/shared.h"

@@ -13,6 +13,7 @@
 #include "commands/command_target.h"
 #include "internals/deadlock_check.h"
 #include "refresh/manual.h"
+#include "util/arguments.h"
 
 Oid
 command_target_find(const RangeVar *name)

@@ -27,7 +27,8 @@
 
 #include "capture/tracking.h"
 #include "catalog/definition.h"
-#include "catalog/private_table.h"
+#include "catalog/extension.h"
+#include "catalog/relation.h"
 #include "commands/conversions.h"
 #include "pipe/pipe.h"
 #include "source/citus.h"

@@ -32,6 +32,7 @@
 #include "commands/replace.h"
 #include "commands/stored_settings.h"
 #include "refresh/manual.h"
+#include "util/arguments.h"
 #include "util/attempt.h"
 #include "util/run_utility.h"
 

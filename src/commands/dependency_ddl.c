@@ -19,7 +19,7 @@
 #include "utils/syscache.h"
 
 #include "catalog/definition.h"
-#include "catalog/private_table.h"
+#include "catalog/extension.h"
 #include "commands/dependency_ddl.h"
 
 /*

@@ -19,10 +19,11 @@
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
-#include "catalog/access.h"
 #include "catalog/definition.h"
+#include "catalog/extension.h"
 #include "catalog/locks.h"
 #include "catalog/private_table.h"
+#include "catalog/relation.h"
 #include "commands/drops.h"
 #include "compat.h"
 #include "refresh/table.h"

@@ -16,15 +16,16 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
-#include "catalog/access.h"
+#include "catalog/extension.h"
 #include "catalog/foreign_server.h"
 #include "catalog/locks.h"
-#include "catalog/private_table.h"
+#include "catalog/relation.h"
 #include "commands/command_target.h"
 #include "commands/expectations.h"
 #include "commands/options.h"
 #include "expectation/condition.h"
 #include "expectation/expectation.h"
+#include "util/arguments.h"
 #include "util/attempt.h"
 #include "util/owner.h"
 

@@ -16,6 +16,7 @@
 #include "commands/options.h"
 #include "refresh/manual.h"
 #include "refresh/status.h"
+#include "util/arguments.h"
 #include "util/settings.h"
 #include "util/shared.h"
 
