@@ -14,6 +14,7 @@
 
 #include "catalog/access.h"
 #include "catalog/definition.h"
+#include "catalog/extension.h"
 #include "catalog/private_table.h"
 #include "commands/command_target.h"
 #include "commands/guards.h"

@@ -18,9 +18,10 @@
 
 #include "capture/slot_reserve.h"
 #include "capture/status.h"
-#include "catalog/access.h"
+#include "catalog/extension.h"
 #include "catalog/graph.h"
 #include "catalog/locks.h"
+#include "catalog/relation.h"
 #include "catalog/warehouses.h"
 #include "commands/options.h"
 #include "commands/stored_settings.h"

@@ -11,8 +11,9 @@
 #include "access/xact.h"
 #include "catalog/namespace.h"
 
+#include "catalog/extension.h"
 #include "catalog/graph.h"
-#include "catalog/private_table.h"
+#include "catalog/relation.h"
 #include "catalog/version.h"
 #include "commands/command_target.h"
 #include "commands/options.h"

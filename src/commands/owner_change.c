@@ -28,12 +28,11 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
-#include "catalog/access.h"
 #include "catalog/definition.h"
-#include "catalog/private_table.h"
+#include "catalog/relation.h"
 #include "commands/owner_change.h"
-#include "delta/expr.h"
 #include "delta/check_query.h"
+#include "delta/expr.h"
 #include "stream/declaration.h"
 #include "task/task.h"
 

@@ -23,6 +23,7 @@
 #include "utils/lsyscache.h"
 
 #include "capture/tracking.h"
+#include "catalog/extension.h"
 #include "catalog/private_table.h"
 #include "commands/pglogical.h"
 #include "internals/fmgr_redirect.h"

@@ -14,7 +14,9 @@
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 
+#include "catalog/extension.h"
 #include "catalog/private_table.h"
+#include "catalog/relation.h"
 #include "changelog/offset.h"
 #include "commands/rewrites.h"
 #include "refresh/status.h"

@@ -12,6 +12,7 @@
  */
 #include "postgres.h"
 
+#include "access/genam.h"
 #include "access/htup_details.h"
 #include "access/table.h"
 #include "access/xact.h"
@@ -28,7 +29,8 @@
 
 #include "catalog/access.h"
 #include "catalog/definition.h"
-#include "catalog/private_table.h"
+#include "catalog/extension.h"
+#include "catalog/relation.h"
 #include "commands/command_target.h"
 #include "commands/source_ddl.h"
 #include "internals/deadlock_check.h"

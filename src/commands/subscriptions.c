@@ -13,9 +13,9 @@
 #include "commands/defrem.h"
 #include "commands/subscriptioncmds.h"
 
-#include "source/subscriber.h"
-#include "catalog/private_table.h"
+#include "catalog/extension.h"
 #include "commands/subscriptions.h"
+#include "source/subscriber.h"
 #include "util/attempt.h"
 
 /* Can the statement change a table's keys, its identity or its partitions? */

@@ -16,11 +16,12 @@
 #include "utils/lsyscache.h"
 #include "utils/varlena.h"
 
-#include "catalog/access.h"
 #include "catalog/definition.h"
+#include "catalog/tracking_privilege.h"
 #include "commands/command_target.h"
 #include "commands/tracking_grants.h"
 #include "refresh/manual.h"
+#include "util/arguments.h"
 #include "util/settings.h"
 
 PG_FUNCTION_INFO_V1(dt_allow_tracking);

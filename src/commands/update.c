@@ -15,12 +15,13 @@
 
 #include "catalog/definition.h"
 #include "catalog/private_table.h"
+#include "catalog/tracking_privilege.h"
 #include "catalog/version.h"
 #include "commands/update.h"
 #include "refresh/state_statistics.h"
+#include "stream/retention.h"
 #include "util/settings.h"
 #include "util/shared.h"
-#include "stream/retention.h"
 
 bool
 update_is_pending(const AlterExtensionStmt *statement)

@@ -13,9 +13,9 @@
 
 #include "access/xact.h"
 
-#include "catalog/access.h"
+#include "catalog/extension.h"
 #include "catalog/graph.h"
-#include "catalog/private_table.h"
+#include "catalog/tracking_privilege.h"
 #include "catalog/warehouses.h"
 #include "commands/command_target.h"
 #include "commands/database.h"

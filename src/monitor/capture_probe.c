@@ -14,9 +14,10 @@
 #include "utils/wait_event.h"
 
 #include "capture/status.h"
+#include "catalog/extension.h"
 #include "monitor/row.h"
-#include "util/settings.h"
 #include "scheduler/capture_control.h"
+#include "util/settings.h"
 
 #define MAX_WAIT_MS 2000
 #define RECHECK_MS 5

@@ -12,6 +12,7 @@
 #include "catalog/access.h"
 #include "monitor/row.h"
 #include "refresh/plans.h"
+#include "util/arguments.h"
 #include "util/owner.h"
 
 PG_FUNCTION_INFO_V1(dt_explain);

@@ -12,7 +12,7 @@
 #include "miscadmin.h"
 #include "utils/builtins.h"
 
-#include "catalog/access.h"
+#include "util/arguments.h"
 
 PG_FUNCTION_INFO_V1(dt_graph);
 
