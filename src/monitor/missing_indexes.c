@@ -16,6 +16,7 @@
 
 #include "catalog/access.h"
 #include "catalog/graph.h"
+#include "catalog/relation.h"
 #include "monitor/row.h"
 #include "refresh/plans.h"
 #include "util/attempt.h"

@@ -14,6 +14,7 @@
 #include "catalog/access.h"
 #include "catalog/definition.h"
 #include "refresh/history.h"
+#include "util/arguments.h"
 
 PG_FUNCTION_INFO_V1(dt_refresh_history);
 

@@ -9,10 +9,11 @@
 #include "miscadmin.h"
 #include "utils/timestamp.h"
 
-#include "model/answers.h"
 #include "catalog/access.h"
 #include "catalog/graph.h"
+#include "catalog/relation.h"
 #include "changelog/offset.h"
+#include "model/answers.h"
 #include "monitor/readers.h"
 #include "monitor/row.h"
 #include "refresh/history.h"

@@ -15,8 +15,8 @@
 #include "utils/syscache.h"
 #include "utils/varlena.h"
 
-#include "catalog/access.h"
 #include "notify/integration.h"
+#include "util/arguments.h"
 #include "util/http.h"
 #include "util/run_utility.h"
 

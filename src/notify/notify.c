@@ -15,7 +15,7 @@
 #include "utils/lsyscache.h"
 #include "utils/timestamp.h"
 
-#include "catalog/access.h"
+#include "catalog/relation.h"
 #include "notify/notify.h"
 #include "notify/webhook.h"
 

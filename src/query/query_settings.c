@@ -19,10 +19,10 @@
 #include "utils/formatting.h"
 #include "utils/lsyscache.h"
 
-#include "catalog/access.h"
+#include "catalog/relation.h"
 #include "query/query_settings.h"
-#include "util/session_defaults.h"
 #include "util/owner.h"
+#include "util/session_defaults.h"
 
 /*
  * Does the name suggest a secret?  Most parts must end a word, so app.max_tokens, app.keyword and

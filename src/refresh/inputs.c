@@ -28,9 +28,9 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
-#include "catalog/access.h"
 #include "catalog/locks.h"
-#include "catalog/private_table.h"
+#include "catalog/relation.h"
+#include "catalog/tracking_privilege.h"
 #include "compat.h"
 #include "refresh/inputs.h"
 #include "refresh/status.h"

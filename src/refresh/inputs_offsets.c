@@ -8,7 +8,7 @@
 
 #include "catalog/definition.h"
 #include "catalog/locks.h"
-#include "catalog/private_table.h"
+#include "catalog/relation.h"
 #include "refresh/inputs.h"
 #include "source/partitions.h"
 #include "source/tracking_start.h"

@@ -31,6 +31,7 @@
 #include "refresh/manual.h"
 #include "refresh/pipeline.h"
 #include "refresh/plans.h"
+#include "util/arguments.h"
 
 /* How many times a pipeline is refreshed while partitions keep being attached to its sources. */
 #define MAX_ROUNDS 3

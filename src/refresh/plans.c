@@ -26,13 +26,14 @@
 #include "utils/rls.h"
 #include "utils/syscache.h"
 
-#include "source/obstacle.h"
 #include "catalog/access.h"
+#include "catalog/relation.h"
 #include "catalog/warehouses.h"
 #include "compat.h"
-#include "refresh/plans.h"
 #include "query/query_settings.h"
+#include "refresh/plans.h"
 #include "refresh/status.h"
+#include "source/obstacle.h"
 #include "util/owner.h"
 
 #define MAX_CACHED_PLANS 256

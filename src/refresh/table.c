@@ -23,6 +23,7 @@
 #include "catalog/access.h"
 #include "catalog/graph.h"
 #include "catalog/locks.h"
+#include "catalog/tracking_privilege.h"
 #include "expectation/expectation.h"
 #include "refresh/activity.h"
 #include "refresh/method.h"

@@ -19,12 +19,13 @@
 #include "capture/slot.h"
 #include "capture/slot_reserve.h"
 #include "capture/status.h"
+#include "catalog/extension.h"
 #include "catalog/graph.h"
 #include "catalog/private_table.h"
-#include "util/process.h"
 #include "scheduler/capture_backoff.h"
 #include "scheduler/capture_control.h"
 #include "scheduler/transaction.h"
+#include "util/process.h"
 
 /*
  * How often to check the catalog for consumers.  The slot outlasts its last use by this long, so

@@ -15,6 +15,7 @@
 #include "utils/timestamp.h"
 
 #include "capture/slot.h"
+#include "catalog/extension.h"
 #include "catalog/locks.h"
 #include "catalog/private_table.h"
 #include "notify/webhook.h"

@@ -19,6 +19,7 @@
 #include "capture/status.h"
 #include "catalog/definition.h"
 #include "catalog/locks.h"
+#include "catalog/tracking_privilege.h"
 #include "model/answers.h"
 #include "model/key.h"
 #include "refresh/table.h"
