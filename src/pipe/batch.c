@@ -1,10 +1,10 @@
 /*
  * batch.c
- *	  The records of one call, on their way from text to the target.
+ *	  Cut the data of one call into records, and take them through conversion and insertion.
  *
- * A batch is cut into records, each record is converted to values, and those
- * that convert are inserted.  A step that refuses a record notes why, and the
- * later steps leave that record alone.
+ * A step that refuses a record gives it a Rejection, and the later steps leave that record alone.
+ * Only an error that the record itself caused becomes a rejection; any other error ends the whole
+ * call.
  */
 #include "postgres.h"
 
@@ -18,33 +18,34 @@
 #include "pipe/json.h"
 #include "util/attempt.h"
 
-Batch *
+PipeBatch *
 batch_create(const Pipe *pipe)
 {
 	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "batch of a pipe", ALLOCSET_DEFAULT_SIZES);
-	Batch *batch;
+	PipeBatch *batch;
 
 	MemoryContextSwitchTo(context);
-	batch = palloc0(sizeof(Batch));
+	batch = palloc0(sizeof(PipeBatch));
 	batch->context = context;
 	batch->pipe = pipe;
 	batch->target = target_open(pipe, RowExclusiveLock);
 	batch->capacity = 64;
-	batch->records = palloc(batch->capacity * sizeof(Record));
+	batch->records = palloc(batch->capacity * sizeof(PipeRecord));
 	return batch;
 }
 
 void
-batch_destroy(Batch *batch)
+batch_destroy(PipeBatch *batch)
 {
 	target_close(batch->target);
 	MemoryContextSwitchTo(MemoryContextGetParent(batch->context));
 	MemoryContextDelete(batch->context);
 }
 
-Record *
-batch_add_record(Batch *batch, const char *text, size_t length, int64 position, const Format *format)
+PipeRecord *
+batch_add_record(PipeBatch *batch, const char *text, size_t length, int64 position, const BatchFormat *format)
 {
+	Assert(batch->nrecords <= batch->capacity);
 	if (batch->nrecords == MAX_BATCH_RECORDS)
 		ereport(ERROR,
 				(errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
@@ -53,14 +54,15 @@ batch_add_record(Batch *batch, const char *text, size_t length, int64 position, 
 	if (batch->nrecords == batch->capacity)
 	{
 		batch->capacity *= 2;
-		batch->records = repalloc(batch->records, batch->capacity * sizeof(Record));
+		batch->records = repalloc(batch->records, batch->capacity * sizeof(PipeRecord));
 	}
-	batch->records[batch->nrecords] = (Record){.text = text, .length = (int) length, .position = position, .format = format};
+	batch->records[batch->nrecords] = (PipeRecord){.text = text, .length = (int) length, .position = position, .format = format};
 	return &batch->records[batch->nrecords++];
 }
 
+/* batch_split() for JSON Lines and CSV.  Blank lines are counted, but give no record. */
 static void
-split_lines(Batch *batch, const char *data, size_t size, bool is_decoded, Format *format, int64 first_line)
+split_lines(PipeBatch *batch, const char *data, size_t size, bool is_decoded, BatchFormat *format, int64 first_line)
 {
 	int64 line = Max(first_line, 1);
 	Boundary boundary;
@@ -69,14 +71,15 @@ split_lines(Batch *batch, const char *data, size_t size, bool is_decoded, Format
 	{
 		CHECK_FOR_INTERRUPTS();
 
-		/* Files that were joined end to end have one in the middle. */
+		/* Files that were joined end to end have a byte order mark in the middle. */
 		offset += byte_order_mark_length(data + offset, size - offset);
 		(void) find_boundary(data + offset, size - offset, format->delimiter, true, &boundary);
+		Assert(boundary.length <= boundary.next && offset + boundary.next <= size);
 		if (is_blank_record(data + offset, boundary.length, format->delimiter))
 			continue;
 		if (format->syntax == SYNTAX_CSV && format->header == NULL)
 		{
-			Record header = {data + offset, (int) boundary.length, is_decoded, .format = format};
+			PipeRecord header = {data + offset, (int) boundary.length, is_decoded, .format = format};
 
 			record_decode(&header);
 			format->header = pnstrdup(header.text, header.length);
@@ -89,49 +92,52 @@ split_lines(Batch *batch, const char *data, size_t size, bool is_decoded, Format
 }
 
 void
-batch_split(Batch *batch, const char *data, size_t size, bool is_decoded, Format *format, int64 first_line)
+batch_split(PipeBatch *batch, const char *data, size_t size, bool is_decoded, BatchFormat *format, int64 first_line)
 {
 	size_t mark = byte_order_mark_length(data, size);
 
+	Assert(batch->nrecords == 0);
 	batch->is_array = format->syntax == SYNTAX_JSON && json_split_array(batch, data + mark, size - mark, format);
 	if (!batch->is_array)
 		split_lines(batch, data, size, is_decoded, format, first_line);
 	for (int i = 0; batch->is_array && i < batch->nrecords; i++)
 		batch->records[i].is_decoded = is_decoded;
 
-	/* A bad header is no one record's fault. */
+	/* Check the header now, so that a bad one fails the batch instead of rejecting each record. */
 	if (format->header != NULL)
 		csv_check_header(batch, format);
 }
 
 char *
-batch_place(const Batch *batch, int64 position, const char *column)
+batch_describe_position(const PipeBatch *batch, int64 position, const char *column)
 {
 	return psprintf("%s " INT64_FORMAT "%s%s", batch->is_array ? "element" : "line", position,
 					column != NULL ? ", column " : "", column != NULL ? column : "");
 }
 
 static void
-describe_place(void *arg)
+batch_error_callback(void *arg)
 {
-	const Batch *batch = arg;
+	const PipeBatch *batch = arg;
 
 	if (batch->record != NULL)
 		errcontext("pipe %s, %s", batch->pipe->name,
-				   batch_place(batch, batch->record->position, batch->column != NULL ? batch->column->name : NULL));
+				   batch_describe_position(batch, batch->record->position, batch->column != NULL ? batch->column->name : NULL));
 }
 
 int64
-batch_load(Batch *batch)
+batch_load(PipeBatch *batch)
 {
-	ErrorContextCallback place = {error_context_stack, describe_place, batch};
+	ErrorContextCallback callback = {error_context_stack, batch_error_callback, batch};
 	bool checks_deferred = insert_is_whole_transaction();
 	int64 rejected = 0;
 
-	error_context_stack = &place;
+	Assert(CurrentMemoryContext == batch->context);
+	Assert(batch->record == NULL && batch->inserted == 0);
+	error_context_stack = &callback;
 	convert_records(batch);
 	insert_records(batch, checks_deferred);
-	error_context_stack = place.previous;
+	error_context_stack = callback.previous;
 
 	for (int i = 0; i < batch->nrecords; i++)
 		rejected += batch->records[i].rejection != NULL;
@@ -139,11 +145,11 @@ batch_load(Batch *batch)
 }
 
 /*
- * Triggers may raise codes of their own making, so this lists what is not a
- * record's fault.  A record that met one of those may well pass the next time.
+ * Triggers may raise SQLSTATEs of their own making, so this lists the errors that are not a
+ * record's fault.  A record that met one of those errors may well load the next time.
  */
 bool
-error_is_the_records(const ErrorData *error)
+error_is_caused_by_record(const ErrorData *error)
 {
 	static const char *const other_classes[] = {
 		"08", /* connection */
@@ -162,7 +168,7 @@ error_is_the_records(const ErrorData *error)
 	};
 	const char *sqlstate = unpack_sql_state(error->sqlerrcode);
 
-	/* A policy's refusal shares its code with a missing grant. */
+	/* A row that violates a policy has the SQLSTATE of a missing grant, so go by where it was raised. */
 	if (error->sqlerrcode == ERRCODE_INSUFFICIENT_PRIVILEGE)
 		return error->funcname != NULL && strcmp(error->funcname, "ExecWithCheckOptions") == 0;
 	if (error_is_interruption(error) || error_is_contention(error) || error_is_shortage(error) ||
@@ -174,7 +180,7 @@ error_is_the_records(const ErrorData *error)
 	return true;
 }
 
-/* A message may quote the whole of a long value, which the record has anyway. */
+/* Copy a part of an error, or NULL.  Clip it, as it may quote a long value that the record holds anyway. */
 static char *
 shortened(const char *text)
 {
@@ -187,10 +193,12 @@ shortened(const char *text)
 }
 
 void
-batch_reject(Batch *batch, Record *record, ErrorData *error)
+batch_reject(PipeBatch *batch, PipeRecord *record, ErrorData *error)
 {
 	Rejection *rejection = palloc(sizeof(Rejection));
 
+	Assert(record >= batch->records && record < batch->records + batch->nrecords);
+	Assert(CurrentMemoryContext == batch->context);
 	rejection->sqlstate = error->sqlerrcode;
 	rejection->message = error->message != NULL ? shortened(error->message) : "";
 	rejection->detail = shortened(error->detail);

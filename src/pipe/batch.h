@@ -1,6 +1,6 @@
 /*
  * batch.h
- *	  The records of one call, on their way from text to the target.
+ *	  Cut the data of one call into records, and take them through conversion and insertion.
  */
 #ifndef DT_PIPE_BATCH_H
 #define DT_PIPE_BATCH_H
@@ -8,7 +8,7 @@
 #include "pipe/format.h"
 #include "pipe/target.h"
 
-/* Why a record was not loaded. */
+/* Why a record was not loaded: the parts of the error.  Detail, hint and column may be NULL. */
 typedef struct Rejection
 {
 	int sqlstate;
@@ -18,68 +18,75 @@ typedef struct Rejection
 	const char *column;
 } Rejection;
 
-typedef struct Field
+/* The value that a record gives to one column of the target. */
+typedef struct RecordField
 {
 	Datum value;
 	int16 column; /* index into Target.columns */
 	bool isnull;
-} Field;
+} RecordField;
 
-typedef struct Record
+typedef struct PipeRecord
 {
-	const char *text; /* not terminated */
+	const char *text; /* not null-terminated */
 	int length;
 	bool is_decoded; /* known to be valid in the database's encoding */
 	int16 nfields;
-	int64 position; /* its line, or its number in an array */
-	const Format *format;
-	Field *fields;
-	const Rejection *rejection;
-} Record;
+	int64 position; /* its line, its number in a JSON array, or in a replay its dead letter's ID */
+	const BatchFormat *format;
+	RecordField *fields;		/* NULL unless the record has been converted */
+	const Rejection *rejection; /* NULL unless the record has been refused */
+} PipeRecord;
 
-typedef struct Batch
+typedef struct PipeBatch
 {
 	const Pipe *pipe;
-	Target *target;
-	MemoryContext context;
-	bool aborts;			/* at the first bad record */
-	bool stop_if_ambiguous; /* if the whole batch looks to need another option */
-	bool is_array;
+	PipeTarget *target;
+	MemoryContext context;	/* holds all but the pipe, and the caller's data and format */
+	bool aborts;			/* raise the error of the first bad record */
+	bool stop_if_ambiguous; /* raise an error if an option seems to be missing; see Ambiguity */
+	bool is_array;			/* the records are the elements of one JSON array */
 
-	Record *records;
+	PipeRecord *records;
 	int nrecords;
 	int capacity;
 
-	/* What is being worked on, for error messages. */
-	const Record *record;
-	const Column *column;
+	/* The record and the column that are being worked on, or NULL.  An error is blamed on them. */
+	const PipeRecord *record;
+	const TargetColumn *column;
 
-	int64 inserted;
-	List *ignored_fields; /* the first few */
-} Batch;
-
-/* The current memory context is the batch's own until batch_destroy(). */
-extern Batch *batch_create(const Pipe *pipe);
-extern void batch_destroy(Batch *batch);
-
-extern Record *batch_add_record(Batch *batch, const char *text, size_t length, int64 position, const Format *format);
+	int64 inserted;		  /* rows, after batch_load() */
+	List *ignored_fields; /* the first few names of fields that match no column */
+} PipeBatch;
 
 /*
- * Cut data into records, which point into it, and take a CSV header into the
- * format.  "first_line" numbers the line after any header; 0 counts from the top.
+ * Begin an empty batch, and open the pipe's target with RowExclusiveLock.  This switches to the
+ * batch's own memory context; batch_destroy() deletes that context and switches back.
  */
-extern void batch_split(Batch *batch, const char *data, size_t size, bool is_decoded, Format *format, int64 first_line);
+extern PipeBatch *batch_create(const Pipe *pipe);
+extern void batch_destroy(PipeBatch *batch);
 
-/* Convert and insert the records, or set their rejections.  Returns how many have one. */
-extern int64 batch_load(Batch *batch);
+/* Add a record, without copying its text.  The result is valid until the next record is added. */
+extern PipeRecord *batch_add_record(PipeBatch *batch, const char *text, size_t length, int64 position, const BatchFormat *format);
 
-/* Is the error a fault of the record that met it? */
-extern bool error_is_the_records(const ErrorData *error);
+/*
+ * Fill an empty batch with the records of "data", into which they then point.  "is_decoded" says
+ * that the data is valid in the database's encoding.  If the format is CSV without a header, the
+ * first record becomes format->header.  "first_line" is the number of the first line after any
+ * such header; with 0, lines count from the top of the data.
+ */
+extern void batch_split(PipeBatch *batch, const char *data, size_t size, bool is_decoded, BatchFormat *format, int64 first_line);
 
-/* Frees the error. */
-extern void batch_reject(Batch *batch, Record *record, ErrorData *error);
+/* Convert and insert each record, or set its rejection.  Returns the number of rejected records. */
+extern int64 batch_load(PipeBatch *batch);
 
-/* Where a record stood, in words. */
-extern char *batch_place(const Batch *batch, int64 position, const char *column);
+/* Is the error a fault of the record that was being loaded, rather than of the server or the pipe? */
+extern bool error_is_caused_by_record(const ErrorData *error);
+
+/* Make the error the record's rejection, and free the error.  Call this in the batch's memory context. */
+extern void batch_reject(PipeBatch *batch, PipeRecord *record, ErrorData *error);
+
+/* Such as "line 3, column price", for messages.  The column may be NULL. */
+extern char *batch_describe_position(const PipeBatch *batch, int64 position, const char *column);
 
 #endif

@@ -2,9 +2,9 @@
  * boundary.h
  *	  Find where a record of JSON Lines or CSV ends, without parsing it.
  *
- * The server cuts a batch into records first, so that one which does not parse
- * cannot take its neighbours along.  dtctl includes this file too, because it
- * must cut a file into batches at the very same places.
+ * The server cuts a batch into records first, so that a record which does not parse cannot take
+ * its neighbours with it.  dtctl includes this file too, because it must cut a file into batches
+ * at the very same places.  So nothing here may need the backend.
  */
 #ifndef DT_PIPE_BOUNDARY_H
 #define DT_PIPE_BOUNDARY_H
@@ -18,20 +18,21 @@
 #define MAX_BATCH_RECORDS 1000000
 #define MAX_NESTING 500
 
+/* Where a record ends, and what its quotes are like. */
 typedef struct Boundary
 {
-	size_t length;		   /* of the record */
-	size_t next;		   /* the same, with its line end */
-	int lines;			   /* that it spans */
-	bool has_inner_quote;  /* in a field that does not begin with one */
-	bool has_broken_quote; /* never closed, or closed in the middle of a field */
+	size_t length;		   /* of the record, without its line end */
+	size_t next;		   /* the offset of the next record */
+	int lines;			   /* how many lines the record spans */
+	bool has_inner_quote;  /* a field has a quote but does not begin with one */
+	bool has_broken_quote; /* a quote is never closed, or is closed in the middle of a field */
 } Boundary;
 
 /* The offset of the first CR or LF from "offset" on, or else "size". */
 static inline size_t
 find_line_end(const char *data, size_t offset, size_t size)
 {
-	/* Small steps, or a file that lacks one of the two would be searched to its end for each line. */
+	/* Search in small steps, or a file without any LF would be searched to its end for each line. */
 	while (offset < size)
 	{
 		size_t step = Min(size - offset, 512);
@@ -45,10 +46,14 @@ find_line_end(const char *data, size_t offset, size_t size)
 	return size;
 }
 
-/* The offset of the quote that closes the one at "offset", or else "size". */
+/*
+ * The offset of the quote that closes the quote at "offset", or else "size".  Passes over doubled
+ * quotes.
+ */
 static inline size_t
 find_closing_quote(const char *data, size_t offset, size_t size)
 {
+	Assert(offset < size && data[offset] == '"');
 	for (;;)
 	{
 		const char *quote = memchr(data + offset + 1, '"', size - offset - 1);
@@ -61,9 +66,13 @@ find_closing_quote(const char *data, size_t offset, size_t size)
 	}
 }
 
-/* A broken quote ends its record with its line, so that the lines after it still load. */
+/*
+ * The length of the CSV record at the start of "data", or "size" if it takes more data to tell.
+ * Sets the boundary's flags and adds to its lines.  A record with a broken quote ends with the
+ * line in which that quote opens, so that the lines after it still load.
+ */
 static inline size_t
-find_csv_end(const char *data, size_t size, char delimiter, bool is_all, Boundary *boundary)
+find_csv_end(const char *data, size_t size, char delimiter, bool at_end_of_input, Boundary *boundary)
 {
 	bool starts_field = true;
 	size_t i = 0;
@@ -76,7 +85,7 @@ find_csv_end(const char *data, size_t size, char delimiter, bool is_all, Boundar
 
 			while (after < size && data[after] == ' ')
 				after++;
-			if (after >= size && !is_all)
+			if (after >= size && !at_end_of_input)
 				return size;
 			if (after > size ||
 				(after < size && data[after] != delimiter && data[after] != '\n' && data[after] != '\r'))
@@ -96,25 +105,28 @@ find_csv_end(const char *data, size_t size, char delimiter, bool is_all, Boundar
 }
 
 /*
- * Measure the record at the start of "data".  The delimiter is 0 for JSON Lines.
- * Unless the data is all that there is, returns false if it takes more to tell.
+ * Measure the record at the start of "data".  The delimiter is 0 for JSON Lines.  Returns false if
+ * the record or its line end may go on beyond "size", which cannot be at the end of the input.
  */
 static inline bool
-find_boundary(const char *data, size_t size, char delimiter, bool is_all, Boundary *boundary)
+find_boundary(const char *data, size_t size, char delimiter, bool at_end_of_input, Boundary *boundary)
 {
 	size_t end = find_line_end(data, 0, size);
 
 	*boundary = (Boundary){.lines = 1};
 	if (delimiter != '\0' && memchr(data, '"', end) != NULL)
-		end = find_csv_end(data, size, delimiter, is_all, boundary);
+		end = find_csv_end(data, size, delimiter, at_end_of_input, boundary);
 	boundary->length = end;
 	boundary->next = Min(end + 1, size);
 	if (end + 1 < size && data[end] == '\r' && data[end + 1] == '\n')
 		boundary->next++;
-	return is_all || end + 1 < size || (end < size && data[end] == '\n');
+	return at_end_of_input || end + 1 < size || (end < size && data[end] == '\n');
 }
 
-/* The offset of the comma or bracket that ends the JSON value at "offset", or else "size". */
+/*
+ * The offset of the comma or bracket that follows the JSON value at "offset", or else "size".
+ * Raises *deepest to the depth of the value's nesting.
+ */
 static inline size_t
 find_json_value_end(const char *data, size_t offset, size_t size, int *deepest)
 {
@@ -144,7 +156,10 @@ find_json_value_end(const char *data, size_t offset, size_t size, int *deepest)
 	return size;
 }
 
-/* Nothing but spaces, delimiters, and the mark with which DOS programs end a file? */
+/*
+ * Has the record nothing but spaces, tabs, delimiters, and the Ctrl-Z with which DOS programs end
+ * a file?
+ */
 static inline bool
 is_blank_record(const char *data, size_t length, char delimiter)
 {

@@ -1,11 +1,15 @@
 /*
  * channel.c
- *	  Open channels, and append to them.
+ *	  The SQL functions that open and drop channels, and append batches to them.
  *
- * A channel is a row in its pipe's table.  An append locks that row, checks its
- * epoch, and stores the offset token in the transaction that inserts.  Opening
- * waits for the same lock and then changes the epoch.  So the token that it
- * returns is final: no earlier writer can commit anything after it.
+ * A channel is a row in its pipe's table of channels.  It holds an offset token, which is whatever
+ * text the sender uses to say how far it has come, and an epoch, which changes each time the
+ * channel is opened.
+ *
+ * An append locks the row, checks that the sender's epoch is the channel's, and stores the offset
+ * token in the transaction that inserts the batch.  Opening waits for the same lock and then
+ * changes the epoch.  So the token that open_channel() returns is final: no earlier sender can
+ * commit anything after it.
  */
 #include "postgres.h"
 
@@ -29,6 +33,7 @@ PG_FUNCTION_INFO_V1(dt_append_bytes);
 #define MAX_TOKEN_BYTES 10000
 #define MAX_ERRORS_RETURNED 5
 
+/* The arguments of append_bytes().  The other functions begin with the same ones. */
 enum
 {
 	ARGUMENT_PIPE,
@@ -41,6 +46,7 @@ enum
 	ARGUMENT_STOP_IF_AMBIGUOUS
 };
 
+/* A text argument of at most "most" bytes, or NULL if it is null.  "noun" names it in the error. */
 static char *
 limited_text(FunctionCallInfo fcinfo, int number, const char *noun, int most)
 {
@@ -73,7 +79,10 @@ result_row(FunctionCallInfo fcinfo, Datum *values, bool *nulls)
 	return HeapTupleGetDatum(heap_form_tuple(BlessTupleDesc(layout), values, nulls));
 }
 
-/* Epochs come from a sequence, so that a channel that is dropped and made again repeats none. */
+/*
+ * open_channel().  Epochs come from a sequence, so that a channel that is dropped and made again
+ * repeats none.
+ */
 Datum
 dt_open_channel(PG_FUNCTION_ARGS)
 {
@@ -103,6 +112,10 @@ report_missing(int level, const Pipe *pipe, const char *channel)
 			 errmsg("channel \"%s\" of pipe \"%s\" does not exist%s", channel, pipe->name, level < ERROR ? ", skipping" : "")));
 }
 
+/*
+ * drop_channel().  The channel's counts move to the row DROPPED_CHANNELS, so the pipe's totals do
+ * not fall.
+ */
 Datum
 dt_drop_channel(PG_FUNCTION_ARGS)
 {
@@ -122,6 +135,7 @@ dt_drop_channel(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
+/* Lock the channel's row until the end of the transaction.  Raises an error unless it is at this epoch. */
 static void
 lock_channel(const Pipe *pipe, const char *channel, int64 epoch)
 {
@@ -142,21 +156,25 @@ lock_channel(const Pipe *pipe, const char *channel, int64 epoch)
 	rows_end(statement.output);
 }
 
+/* Add a loaded batch to the counts of the locked channel, and store the token unless it is NULL. */
 static void
-advance_channel(const Batch *batch, const char *channel, const char *token, int64 rejected)
+advance_channel(const PipeBatch *batch, const char *channel, const char *token, int64 rejected)
 {
 	PipeTableStatement statement = {
 		"UPDATE {CHANNELS} SET offset_token = coalesce($2, offset_token), rows_inserted = rows_inserted + $3::bigint, "
 		"rows_rejected = rows_rejected + $4::bigint, last_append_time = clock_timestamp() WHERE name = $1",
 		{channel, token, bigint_text(batch->inserted), bigint_text(rejected)}};
 
-	/* A trigger on the target may have dropped it. */
+	Assert(rejected >= 0 && rejected <= batch->nrecords);
+
+	/* A trigger on the target may have dropped the channel. */
 	if (pipe_tables_run(batch->pipe, &statement) == 0)
 		report_missing(ERROR, batch->pipe, channel);
 }
 
+/* Fill the batch from the argument "rows" or "bytes". */
 static void
-split_argument(FunctionCallInfo fcinfo, Batch *batch, Format *format, bool is_text)
+split_argument(FunctionCallInfo fcinfo, PipeBatch *batch, BatchFormat *format, bool is_text)
 {
 	int64 first_line = is_text || PG_ARGISNULL(ARGUMENT_FIRST_LINE) ? 0 : PG_GETARG_INT64(ARGUMENT_FIRST_LINE);
 	size_t size = toast_raw_datum_size(PG_GETARG_DATUM(ARGUMENT_ROWS)) - VARHDRSZ;
@@ -185,8 +203,9 @@ text_array(List *texts)
 	return makeArrayResult(array, CurrentMemoryContext);
 }
 
+/* A line of text for each of the first few rejected records. */
 static List *
-first_errors(const Batch *batch)
+first_errors(const PipeBatch *batch)
 {
 	List *errors = NIL;
 
@@ -198,23 +217,24 @@ first_errors(const Batch *batch)
 		if (rejection == NULL)
 			continue;
 		more = rejection->hint != NULL ? rejection->hint : rejection->detail;
-		errors = lappend(errors, psprintf("%s: %s%s%s", batch_place(batch, batch->records[i].position, rejection->column),
+		errors = lappend(errors, psprintf("%s: %s%s%s", batch_describe_position(batch, batch->records[i].position, rejection->column),
 										  rejection->message, more != NULL ? ". " : "", more != NULL ? more : ""));
 	}
 	return errors;
 }
 
+/* append_rows() if "is_text", and otherwise append_bytes(). */
 static Datum
 append(FunctionCallInfo fcinfo, bool is_text)
 {
 	const Pipe *pipe = pipe_find_to_load(fcinfo, is_text ? "append_rows()" : "append_bytes()");
 	const char *channel = channel_argument(fcinfo);
 	const char *token = limited_text(fcinfo, ARGUMENT_TOKEN, "offset token", MAX_TOKEN_BYTES);
-	Format *format = format_parse(PG_ARGISNULL(ARGUMENT_OPTIONS) ? NULL : PG_GETARG_JSONB_P(ARGUMENT_OPTIONS));
+	BatchFormat *format = format_parse(PG_ARGISNULL(ARGUMENT_OPTIONS) ? NULL : PG_GETARG_JSONB_P(ARGUMENT_OPTIONS));
 	MemoryContext caller = CurrentMemoryContext;
 	Datum values[4];
 	Datum result;
-	Batch *batch;
+	PipeBatch *batch;
 	int64 rejected;
 
 	access_require_argument(fcinfo, ARGUMENT_EPOCH, "epoch");
@@ -230,7 +250,7 @@ append(FunctionCallInfo fcinfo, bool is_text)
 		dead_letters_store(batch, format, channel, token);
 	advance_channel(batch, channel, token, rejected);
 
-	/* append_rows() has only the first two. */
+	/* The result of append_rows() has only the first two of these columns. */
 	values[0] = Int64GetDatum(batch->inserted);
 	values[1] = Int64GetDatum(rejected);
 	values[2] = text_array(batch->ignored_fields);

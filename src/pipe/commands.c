@@ -1,6 +1,6 @@
 /*
  * commands.c
- *	  The functions that create and drop pipes.
+ *	  The SQL functions that create and drop pipes.
  */
 #include "postgres.h"
 
@@ -19,6 +19,7 @@
 PG_FUNCTION_INFO_V1(dt_create_pipe);
 PG_FUNCTION_INFO_V1(dt_drop_pipe);
 
+/* The arguments of create_pipe(). */
 enum
 {
 	CREATE_NAME,
@@ -30,6 +31,10 @@ enum
 	CREATE_COMMENT
 };
 
+/*
+ * Take the options and the target from create_pipe()'s arguments, and lock the target with
+ * AccessShareLock.
+ */
 static void
 set_options(Pipe *pipe, FunctionCallInfo fcinfo)
 {
@@ -80,6 +85,7 @@ dt_create_pipe(PG_FUNCTION_ARGS)
 		pipe.owner = existing->owner;
 	}
 
+	/* Opening the target checks that it can be loaded, and that it has the record column. */
 	target_close(target_open(&pipe, AccessShareLock));
 	pipe_write(&pipe, access_optional_text(fcinfo, CREATE_COMMENT));
 	if (existing == NULL)

@@ -1,11 +1,11 @@
 /*
  * constraint_precheck.c
- *	  Reject the records that break a NOT NULL or CHECK constraint, writing nothing.
+ *	  Reject the records that break a NOT NULL or CHECK constraint, without writing anything.
  *
- * Sifting finds these too, but leaves a dead copy of every good row before a bad
- * one.  Here we only suspect a record, by the constraints that its own values
- * decide.  The INSERT has the last word: it is run for that record alone, and
- * raises the error before it writes.
+ * insert.c would find these records too, but it leaves a dead copy of every good row that comes
+ * before a bad one.  Here we evaluate the constraints that a record's own values decide, and call
+ * a record that fails one a "suspect".  A trigger may still change those values, so the real
+ * INSERT decides: it is run for each suspect alone, and raises its error before it writes.
  */
 #include "postgres.h"
 
@@ -18,19 +18,21 @@
 #include "pipe/constraint_precheck.h"
 #include "util/attempt.h"
 
-typedef struct Check
+/* A CHECK constraint of the target, ready to evaluate. */
+typedef struct CheckCondition
 {
 	ExprState *condition;
-	Bitmapset *columns; /* as pull_varattnos() numbers them */
-} Check;
+	Bitmapset *columns; /* that it reads, as pull_varattnos() numbers them */
+} CheckCondition;
 
-typedef struct Screen
+typedef struct ConstraintPrecheck
 {
-	Insert *insert;
-	List *suspects; /* indexes of records */
-	int trial;
-} Screen;
+	BatchInsert *insert;
+	List *suspects; /* indexes into insert->records, ascending */
+	int current;	/* the suspect that try_suspect() inserts */
+} ConstraintPrecheck;
 
+/* A CheckCondition for each constraint that is not volatile. */
 static List *
 prepare_checks(const TupleConstr *constraints, EState *estate)
 {
@@ -39,7 +41,7 @@ prepare_checks(const TupleConstr *constraints, EState *estate)
 	for (int i = 0; i < constraints->num_check; i++)
 	{
 		Node *condition = stringToNode(constraints->check[i].ccbin);
-		Check *check = palloc0(sizeof(Check));
+		CheckCondition *check = palloc0(sizeof(CheckCondition));
 
 		pull_varattnos(condition, 1, &check->columns);
 		if (contain_volatile_functions(condition))
@@ -50,15 +52,18 @@ prepare_checks(const TupleConstr *constraints, EState *estate)
 	return checks;
 }
 
+/* Do the record's own values break a constraint?  A constraint that reads a default is not evaluated. */
 static bool
-is_suspect(const Target *target, const Record *record, List *checks, ExprContext *context)
+is_suspect(const PipeTarget *target, const PipeRecord *record, List *checks, ExprContext *context)
 {
 	TupleTableSlot *slot = context->ecxt_scantuple;
 	Bitmapset *given = NULL;
 	ListCell *cell;
 
+	Assert(record->fields != NULL && record->rejection == NULL);
+	Assert(slot->tts_tupleDescriptor->natts == target->ncolumns);
 	ExecStoreAllNullTuple(slot);
-	for (const Field *field = record->fields; field < record->fields + record->nfields; field++)
+	for (const RecordField *field = record->fields; field < record->fields + record->nfields; field++)
 	{
 		slot->tts_values[field->column] = field->value;
 		slot->tts_isnull[field->column] = field->isnull;
@@ -75,7 +80,7 @@ is_suspect(const Target *target, const Record *record, List *checks, ExprContext
 	}
 	foreach(cell, checks)
 	{
-		const Check *check = lfirst(cell);
+		const CheckCondition *check = lfirst(cell);
 
 		if (bms_is_subset(check->columns, given) && !ExecCheck(check->condition, context))
 			return true;
@@ -86,8 +91,8 @@ is_suspect(const Target *target, const Record *record, List *checks, ExprContext
 static void
 find_suspects(void *arg)
 {
-	Screen *screen = arg;
-	const Insert *insert = screen->insert;
+	ConstraintPrecheck *precheck = arg;
+	const BatchInsert *insert = precheck->insert;
 	TupleDesc layout = RelationGetDescr(insert->batch->target->table);
 	EState *estate = CreateExecutorState();
 	ExprContext *context = GetPerTupleExprContext(estate);
@@ -102,56 +107,67 @@ find_suspects(void *arg)
 		MemoryContextSwitchTo(caller);
 		ResetExprContext(context);
 		if (is_found)
-			screen->suspects = lappend_int(screen->suspects, i);
+			precheck->suspects = lappend_int(precheck->suspects, i);
 		CHECK_FOR_INTERRUPTS();
 	}
 	ExecDropSingleTupleTableSlot(context->ecxt_scantuple);
 	FreeExecutorState(estate);
 }
 
-/* A trigger may have mended it, but it must not go in ahead of its turn. */
+/*
+ * Insert the current suspect, and always raise an error.  If the row goes in, as when a trigger
+ * has corrected it, it must be rolled back, because the records before it have not been inserted
+ * yet.
+ */
 static void
 try_suspect(void *arg)
 {
-	const Screen *screen = arg;
+	const ConstraintPrecheck *precheck = arg;
 
-	(void) statement_run(screen->insert, screen->trial, screen->trial + 1);
+	(void) statement_run(precheck->insert, precheck->current, precheck->current + 1);
 	ereport(ERROR, (errcode(ERRCODE_DATA_EXCEPTION), errmsg("the suspected row has passed")));
 }
 
-/* The error, unless it is one that must end the batch. */
+/*
+ * Run "body" in a subtransaction.  Returns NULL, or an error that a record caused; raises any
+ * other error.
+ */
 static ErrorData *
-attempt(AttemptBody body, Screen *screen)
+attempt(AttemptBody body, ConstraintPrecheck *precheck)
 {
-	ErrorData *error = attempt_subtransaction(body, screen);
+	ErrorData *error = attempt_subtransaction(body, precheck);
 
-	if (error != NULL && !error_is_the_records(error))
+	if (error != NULL && !error_is_caused_by_record(error))
 		ReThrowError(error);
 	return error;
 }
 
 bool
-constraint_precheck_records(Insert *insert)
+constraint_precheck_records(BatchInsert *insert)
 {
-	Screen screen = {insert};
+	ConstraintPrecheck precheck = {insert};
 	bool has_rejected = false;
 	ListCell *cell;
 
-	/* If a condition itself fails, sifting will meet that record. */
+	/*
+	 * If evaluating a constraint raises an error, go on with the suspects so far: insert.c finds
+	 * the others.
+	 */
 	insert->batch->record = NULL;
 	if (RelationGetDescr(insert->batch->target->table)->constr != NULL)
-		(void) attempt(find_suspects, &screen);
+		(void) attempt(find_suspects, &precheck);
 
-	foreach(cell, screen.suspects)
+	foreach(cell, precheck.suspects)
 	{
 		ErrorData *error;
 
-		screen.trial = lfirst_int(cell);
-		error = attempt(try_suspect, &screen);
+		precheck.current = lfirst_int(cell);
+		error = attempt(try_suspect, &precheck);
+		Assert(error != NULL);
 		if (insert->batch->record == NULL ||
 			(error->sqlerrcode != ERRCODE_NOT_NULL_VIOLATION && error->sqlerrcode != ERRCODE_CHECK_VIOLATION))
 			break;
-		batch_reject(insert->batch, insert->records[screen.trial], error);
+		batch_reject(insert->batch, insert->records[precheck.current], error);
 		has_rejected = true;
 	}
 	return has_rejected;

@@ -2,9 +2,9 @@
  * convert.c
  *	  Turn records into values of the target's columns.
  *
- * An input function refuses a value by raising an error, so this runs in a
- * subtransaction, and begins another after each bad record.  They write nothing
- * and so take no transaction IDs, and the values outlive their rollback.
+ * An input function refuses a value by raising an error, so conversion runs in a subtransaction,
+ * and begins another after each bad record.  These subtransactions write nothing and so take no
+ * transaction IDs.  The values are in the batch's memory context, and outlive a rollback.
  */
 #include "postgres.h"
 
@@ -32,39 +32,41 @@ rejection_raise(const Rejection *rejection)
 }
 
 void
-doubt_note(Converter *converter, Doubt *doubt, const Rejection *cause)
+ambiguity_note(Converter *converter, Ambiguity *ambiguity, const Rejection *cause)
 {
-	const Batch *batch = converter->batch;
+	const PipeBatch *batch = converter->batch;
 
-	if (doubt->record != NULL)
+	Assert(batch->record != NULL && cause->hint != NULL);
+	if (ambiguity->record != NULL)
 		return;
-	doubt->record = batch->record;
-	doubt->cause = (Rejection){cause->sqlstate, MemoryContextStrdup(batch->context, cause->message),
-							   .hint = MemoryContextStrdup(batch->context, cause->hint),
-							   .column = batch->column != NULL ? batch->column->name : NULL};
+	ambiguity->record = batch->record;
+	ambiguity->cause = (Rejection){cause->sqlstate, MemoryContextStrdup(batch->context, cause->message),
+								   .hint = MemoryContextStrdup(batch->context, cause->hint),
+								   .column = batch->column != NULL ? batch->column->name : NULL};
 }
 
 void
-doubt_raise(Converter *converter, Doubt *doubt, const Rejection *cause)
+ambiguity_raise(Converter *converter, Ambiguity *ambiguity, const Rejection *cause)
 {
-	doubt_note(converter, doubt, cause);
+	ambiguity_note(converter, ambiguity, cause);
 	rejection_raise(cause);
 }
 
+/* Fail the whole batch if a record has shown the ambiguity and no record has refuted it. */
 static void
-stop_for_doubt(const Batch *batch, const Doubt *doubt)
+stop_if_unrefuted(const PipeBatch *batch, const Ambiguity *ambiguity)
 {
-	Rejection stop = doubt->cause;
+	Rejection stop = ambiguity->cause;
 
-	if (doubt->record == NULL || doubt->is_refuted)
+	if (ambiguity->record == NULL || ambiguity->is_refuted)
 		return;
-	stop.message = psprintf("%s: %s", batch_place(batch, doubt->record->position, stop.column), stop.message);
+	stop.message = psprintf("%s: %s", batch_describe_position(batch, ambiguity->record->position, stop.column), stop.message);
 	rejection_raise(&stop);
 }
 
-/* NULL if the record is valid in its encoding. */
+/* Why the record is not valid in its format's encoding, or NULL if it is valid. */
 static Rejection *
-check_encoding(const Record *record)
+check_encoding(const PipeRecord *record)
 {
 	int encoding = record->format->encoding;
 	int valid = pg_encoding_verifymbstr(encoding, record->text, record->length);
@@ -80,9 +82,11 @@ check_encoding(const Record *record)
 	return rejection;
 }
 
+/* Convert a record that check_encoding() has passed to the database's encoding. */
 static void
-recode(Record *record)
+recode(PipeRecord *record)
 {
+	Assert(!record->is_decoded);
 	if (record->format->encoding != GetDatabaseEncoding())
 	{
 		const char *text = pg_any_to_server(record->text, record->length, record->format->encoding);
@@ -95,7 +99,7 @@ recode(Record *record)
 }
 
 void
-record_decode(Record *record)
+record_decode(PipeRecord *record)
 {
 	const Rejection *rejection;
 
@@ -106,26 +110,32 @@ record_decode(Record *record)
 	recode(record);
 }
 
-/* JSON is UTF-8 by definition, while CSV is whatever the program that saved it liked. */
+/*
+ * Like record_decode(), but an invalid byte also suggests that the option "encoding" is missing.
+ * That holds only for CSV, which is in whatever encoding its writer chose, as JSON is UTF-8 by
+ * definition.  A valid character beyond ASCII refutes it.
+ */
 static void
-decode_with_doubt(Converter *converter, Record *record)
+decode_noting_ambiguity(Converter *converter, PipeRecord *record)
 {
-	Doubt *doubt = &converter->encoding_doubt;
+	Ambiguity *ambiguity = &converter->encoding_ambiguity;
 	const Rejection *rejection = check_encoding(record);
 
-	doubt->is_refuted |= record->format->encoding_is_given || record->format->syntax != SYNTAX_CSV;
+	ambiguity->is_refuted |= record->format->encoding_is_given || record->format->syntax != SYNTAX_CSV;
 	if (rejection != NULL)
-		doubt_raise(converter, doubt, rejection);
-	for (int i = 0; i < record->length && !doubt->is_refuted; i++)
-		doubt->is_refuted = IS_HIGHBIT_SET(record->text[i]) != 0;
+		ambiguity_raise(converter, ambiguity, rejection);
+	for (int i = 0; i < record->length && !ambiguity->is_refuted; i++)
+		ambiguity->is_refuted = IS_HIGHBIT_SET(record->text[i]) != 0;
 	recode(record);
 }
 
 void
-convert_begin_field(Converter *converter, Column *column)
+convert_begin_field(Converter *converter, TargetColumn *column)
 {
 	int *last_set = &converter->last_set[column->attribute->attnum - 1];
 
+	Assert(converter->batch->column == NULL);
+	Assert(!column->attribute->attisdropped);
 	converter->batch->column = column;
 	if (*last_set == converter->next + 1)
 		ereport(ERROR, (errcode(ERRCODE_DUPLICATE_COLUMN), errmsg("two fields name column \"%s\"", column->name)));
@@ -136,9 +146,11 @@ convert_begin_field(Converter *converter, Column *column)
 void
 convert_end_field(Converter *converter, Datum value, bool isnull)
 {
-	Batch *batch = converter->batch;
+	PipeBatch *batch = converter->batch;
 	const FormData_pg_attribute *attribute = batch->column->attribute;
 
+	Assert(converter->nfields < batch->target->ncolumns);
+	Assert(converter->last_set[attribute->attnum - 1] == converter->next + 1);
 	if (!isnull && !attribute->attbyval)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(batch->context);
@@ -146,12 +158,12 @@ convert_end_field(Converter *converter, Datum value, bool isnull)
 		value = datumCopy(value, false, attribute->attlen);
 		MemoryContextSwitchTo(caller);
 	}
-	converter->fields[converter->nfields++] = (Field){value, (int16) (attribute->attnum - 1), isnull};
+	converter->fields[converter->nfields++] = (RecordField){value, (int16) (attribute->attnum - 1), isnull};
 	batch->column = NULL;
 }
 
 void
-convert_text_field(Converter *converter, Column *column, const char *text)
+convert_text_field(Converter *converter, TargetColumn *column, const char *text)
 {
 	convert_begin_field(converter, column);
 	if (text != NULL)
@@ -160,7 +172,7 @@ convert_text_field(Converter *converter, Column *column, const char *text)
 }
 
 void
-convert_unknown_field(Batch *batch, const Format *format, const char *name)
+convert_unknown_field(PipeBatch *batch, const BatchFormat *format, const char *name)
 {
 	MemoryContext caller;
 	ListCell *cell;
@@ -177,14 +189,16 @@ convert_unknown_field(Batch *batch, const Format *format, const char *name)
 	MemoryContextSwitchTo(caller);
 }
 
+/* Set the record's fields, or raise an error. */
 static void
-convert_record(Converter *converter, Record *record)
+convert_record(Converter *converter, PipeRecord *record)
 {
-	Batch *batch = converter->batch;
+	PipeBatch *batch = converter->batch;
 
+	Assert(record->fields == NULL && record->rejection == NULL);
 	batch->record = record;
 	if (!record->is_decoded)
-		decode_with_doubt(converter, record);
+		decode_noting_ambiguity(converter, record);
 	if (record->length > MAX_RECORD_MB * MEGABYTE)
 		ereport(ERROR,
 				(errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
@@ -200,10 +214,11 @@ convert_record(Converter *converter, Record *record)
 	MemoryContextSwitchTo(batch->context);
 
 	record->nfields = (int16) converter->nfields;
-	record->fields = palloc(converter->nfields * sizeof(Field));
-	memcpy(record->fields, converter->fields, converter->nfields * sizeof(Field));
+	record->fields = palloc(converter->nfields * sizeof(RecordField));
+	memcpy(record->fields, converter->fields, converter->nfields * sizeof(RecordField));
 }
 
+/* Convert the records from converter->next on.  After an error, "next" is the record that raised it. */
 static void
 convert_remaining(void *arg)
 {
@@ -216,26 +231,29 @@ convert_remaining(void *arg)
 	}
 }
 
-/* Here a syntax error or an unknown name is in the record, and not in a trigger's code. */
+/*
+ * Did the record cause this error of conversion?  No trigger runs here, so a syntax error, an
+ * unknown name or an unsupported feature is in the record too.
+ */
 static bool
 is_bad_input(const ErrorData *error)
 {
-	return error_is_the_records(error) ||
+	return error_is_caused_by_record(error) ||
 		   (ERRCODE_TO_CATEGORY(error->sqlerrcode) == ERRCODE_SYNTAX_ERROR_OR_ACCESS_RULE_VIOLATION &&
 			error->sqlerrcode != ERRCODE_INSUFFICIENT_PRIVILEGE) ||
 		   error->sqlerrcode == ERRCODE_FEATURE_NOT_SUPPORTED;
 }
 
 void
-convert_records(Batch *batch)
+convert_records(PipeBatch *batch)
 {
 	int ncolumns = batch->target->ncolumns;
 	Converter converter = {
 		.batch = batch,
 		.scratch = AllocSetContextCreate(batch->context, "record of a pipe", ALLOCSET_DEFAULT_SIZES),
-		.fields = palloc(ncolumns * sizeof(Field)),
+		.fields = palloc(ncolumns * sizeof(RecordField)),
 		.last_set = palloc0(ncolumns * sizeof(int)),
-		.date_doubts = palloc0(ncolumns * sizeof(Doubt))};
+		.date_ambiguities = palloc0(ncolumns * sizeof(Ambiguity))};
 	ErrorData *error;
 
 	if (batch->aborts)
@@ -246,18 +264,19 @@ convert_records(Batch *batch)
 			ReThrowError(error);
 		batch_reject(batch, &batch->records[converter.next++], error);
 	}
+	Assert(converter.next == batch->nrecords);
 	csv_close(converter.csv);
 	MemoryContextDelete(converter.scratch);
 	batch->record = NULL;
 
 	if (!batch->stop_if_ambiguous)
 		return;
-	stop_for_doubt(batch, &converter.encoding_doubt);
+	stop_if_unrefuted(batch, &converter.encoding_ambiguity);
 
 	/* One row of the wrong length says nothing against the header. */
 	if (batch->nrecords > 1)
-		stop_for_doubt(batch, &converter.shape_doubt);
-	stop_for_doubt(batch, &converter.decimal_doubt);
+		stop_if_unrefuted(batch, &converter.shape_ambiguity);
+	stop_if_unrefuted(batch, &converter.decimal_ambiguity);
 	for (int i = 0; i < ncolumns; i++)
-		stop_for_doubt(batch, &converter.date_doubts[i]);
+		stop_if_unrefuted(batch, &converter.date_ambiguities[i]);
 }

@@ -2,8 +2,8 @@
  * csv.c
  *	  Read records of CSV, whose fields are named by a header.
  *
- * COPY's parser finds the fields.  It cannot go on after an error, and takes
- * only one kind of line end, so it is fed one well-formed record at a time.
+ * COPY's parser finds the fields.  That parser cannot go on after an error, and takes only one
+ * kind of line end, so it is fed one well-formed record at a time.
  */
 #include "postgres.h"
 
@@ -23,20 +23,24 @@
 	"If a title comes before the header, pass over it with dtctl ingest --skip-lines=N. " \
 	"If there is no header, give one with --header=NAME,NAME. Name another delimiter with --delimiter."
 
+/* Reads the records of one format. */
 struct CsvReader
 {
 	MemoryContext context;
-	const Format *format;
+	const BatchFormat *format;
 	CopyFromState parser;
 
 	/* The header, up to its last name. */
 	int nnames;
 	char **names;
-	Column **columns;
-	bool is_padded; /* it has spaces after its delimiters, so the values will too */
+	TargetColumn **columns; /* for each name, the column or NULL; not set if the pipe has a record column */
+	bool is_padded;			/* the names have spaces around them, so the values are trimmed too */
 };
 
-/* What the parser has yet to take, for COPY's callback has no argument. */
+/*
+ * The text that the parser has yet to read.  It is static because COPY's callback has no argument
+ * for it.
+ */
 static StringInfo unread;
 
 static int
@@ -62,7 +66,10 @@ append_quoted(StringInfo out, const char *text, size_t length)
 	appendStringInfoChar(out, '"');
 }
 
-/* COPY would take the quote in 5" disk to open a quotation.  Spreadsheets keep it. */
+/*
+ * Append a record, and quote each field that has a quote in its middle.  COPY would take the quote
+ * in 5" disk to open a quotation, while spreadsheets take it as a character.
+ */
 static void
 append_with_inner_quotes(StringInfo out, const char *text, size_t length, char delimiter)
 {
@@ -86,7 +93,10 @@ append_with_inner_quotes(StringInfo out, const char *text, size_t length, char d
 	}
 }
 
-/* The fields last until the next call.  An empty one that has no quotes is NULL. */
+/*
+ * Split one record, and return the number of fields.  They are valid until the next call.  An
+ * empty field without quotes is NULL.
+ */
 static int
 split_fields(CsvReader *reader, const char *text, size_t length, char ***fields)
 {
@@ -105,7 +115,7 @@ split_fields(CsvReader *reader, const char *text, size_t length, char ***fields)
 
 	initStringInfo(&line);
 	if (boundary.length == 2 && memcmp(text, "\\.", 2) == 0)
-		append_quoted(&line, text, 2); /* or it would mean the end of the data */
+		append_quoted(&line, text, 2); /* unquoted, it ends COPY's data */
 	else if (boundary.has_inner_quote)
 		append_with_inner_quotes(&line, text, boundary.length, reader->format->delimiter);
 	else
@@ -119,6 +129,7 @@ split_fields(CsvReader *reader, const char *text, size_t length, char ***fields)
 	return count;
 }
 
+/* Remove spaces and tabs from both ends, in place. */
 static char *
 trimmed(char *text)
 {
@@ -169,9 +180,9 @@ refuse_header(const CsvReader *reader, const char *problem)
 			 errhint(HEADER_HINT)));
 }
 
-/* A header is written for people, who put "Order Date" for order_date. */
-static Column *
-match_words(const Target *target, const char *name)
+/* Match a name with underscores for its spaces and hyphens, as people write "Order Date" for order_date. */
+static TargetColumn *
+match_words(const PipeTarget *target, const char *name)
 {
 	char *joined = pstrdup(name);
 
@@ -180,15 +191,16 @@ match_words(const Target *target, const char *name)
 	return target_match(target, joined);
 }
 
+/* Set reader->columns.  Raises an error if the header names no column, or one column twice. */
 static void
-match_names(CsvReader *reader, Batch *batch)
+match_names(CsvReader *reader, PipeBatch *batch)
 {
 	Bitmapset *matched = NULL;
 
-	reader->columns = palloc0(reader->nnames * sizeof(Column *));
+	reader->columns = palloc0(reader->nnames * sizeof(TargetColumn *));
 	for (int i = 0; i < reader->nnames; i++)
 	{
-		Column *column = target_match(batch->target, reader->names[i]);
+		TargetColumn *column = target_match(batch->target, reader->names[i]);
 
 		if (column == NULL && (column = match_words(batch->target, reader->names[i])) == NULL)
 			continue;
@@ -205,7 +217,10 @@ match_names(CsvReader *reader, Batch *batch)
 			convert_unknown_field(batch, reader->format, reader->names[i]);
 }
 
-/* A second field of one name would replace the first in the record's jsonb. */
+/*
+ * For a pipe with a record column, where a second field of one name would replace the first in the
+ * jsonb.
+ */
 static void
 require_distinct_names(const CsvReader *reader)
 {
@@ -221,9 +236,12 @@ copy_option(char *name, const char *value)
 	return makeDefElem(name, (Node *) makeString(pstrdup(value)), -1);
 }
 
-/* Until it is complete, its memory goes with the caller's. */
+/*
+ * Make a reader, and check the format's header.  The reader's memory context moves under the
+ * batch's only at the end, so that after an error it is freed with the caller's.
+ */
 static CsvReader *
-csv_open(Batch *batch, const Format *format)
+csv_open(PipeBatch *batch, const BatchFormat *format)
 {
 	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "reader of CSV", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
@@ -232,6 +250,7 @@ csv_open(Batch *batch, const Format *format)
 							   copy_option("delimiter", psprintf("%c", format->delimiter)),
 							   copy_option("encoding", GetDatabaseEncodingName()));
 
+	Assert(format->syntax == SYNTAX_CSV && format->header != NULL);
 	reader->context = context;
 	reader->format = format;
 	reader->parser = BeginCopyFrom(NULL, batch->target->table, NULL, NULL, false, feed_parser, NIL, options);
@@ -255,12 +274,15 @@ csv_close(CsvReader *reader)
 }
 
 void
-csv_check_header(Batch *batch, const Format *format)
+csv_check_header(PipeBatch *batch, const BatchFormat *format)
 {
 	csv_close(csv_open(batch, format));
 }
 
-/* Empty fields past the header's last name are a spreadsheet's unused columns. */
+/*
+ * Raise an error unless the record has a field for each name of the header, or if it repeats the
+ * header.  Empty fields past the last name are allowed: they are a spreadsheet's unused columns.
+ */
 static void
 check_shape(Converter *converter, char **fields, int count)
 {
@@ -277,19 +299,20 @@ check_shape(Converter *converter, char **fields, int count)
 
 		if (count > reader->nnames && reader->format->delimiter == ',')
 			cause.hint = HEADER_HINT " Values with a decimal comma need quotes around them, and --decimal=comma.";
-		doubt_note(converter, &converter->shape_doubt, &cause);
+		ambiguity_note(converter, &converter->shape_ambiguity, &cause);
 		cause.hint = count > reader->nnames ? "A value that holds the delimiter needs quotes." : NULL;
 		rejection_raise(&cause);
 	}
-	converter->shape_doubt.is_refuted = true;
+	converter->shape_ambiguity.is_refuted = true;
 
-	/* In a file of one column, it may as well be a value. */
+	/* In a file of one column, a row that equals the header may as well be a value. */
 	while (same < count && strcmp(fields[same] != NULL ? fields[same] : "", reader->names[same]) == 0)
 		same++;
 	if (same == count && count > 1)
 		ereport(ERROR, (errcode(ERRCODE_BAD_COPY_FILE_FORMAT), errmsg("the row repeats the header")));
 }
 
+/* The value of a field, trimmed if the file is padded, or NULL for a null. */
 static const char *
 field_text(const CsvReader *reader, char *field)
 {
@@ -325,8 +348,12 @@ as_json_object(const CsvReader *reader, char **fields)
 	return json.data;
 }
 
+/*
+ * The converter's reader, replaced if it is for another format, as can happen in a replay of dead
+ * letters.
+ */
 static CsvReader *
-reader_for(Converter *converter, const Format *format)
+reader_for(Converter *converter, const BatchFormat *format)
 {
 	if (converter->csv != NULL && converter->csv->format == format)
 		return converter->csv;
@@ -338,13 +365,14 @@ reader_for(Converter *converter, const Format *format)
 }
 
 void
-csv_read_record(Converter *converter, const Record *record)
+csv_read_record(Converter *converter, const PipeRecord *record)
 {
 	CsvReader *reader = reader_for(converter, record->format);
-	Column *whole = converter->batch->target->record_column;
+	TargetColumn *whole = converter->batch->target->record_column;
 	char **fields;
 	int count = split_fields(reader, record->text, record->length, &fields);
 
+	Assert(record->is_decoded);
 	check_shape(converter, fields, count);
 	if (whole != NULL)
 	{
@@ -353,7 +381,7 @@ csv_read_record(Converter *converter, const Record *record)
 	}
 	for (int i = 0; i < reader->nnames; i++)
 	{
-		Column *column = reader->columns[i];
+		TargetColumn *column = reader->columns[i];
 		const char *text = column != NULL ? field_text(reader, fields[i]) : NULL;
 
 		/* Programs that quote every field write a missing number as "". */

@@ -10,10 +10,12 @@
 typedef struct CsvReader CsvReader;
 
 /* Raises an error unless the format's header suits the target. */
-extern void csv_check_header(Batch *batch, const Format *format);
+extern void csv_check_header(PipeBatch *batch, const BatchFormat *format);
 
-/* Keeps a reader in the converter, which may be NULL when it comes to be closed. */
-extern void csv_read_record(Converter *converter, const Record *record);
+/* Add the record's fields to the converter.  Leaves a reader in converter->csv, for csv_close(). */
+extern void csv_read_record(Converter *converter, const PipeRecord *record);
+
+/* Free a reader, which may be NULL. */
 extern void csv_close(CsvReader *reader);
 
 #endif

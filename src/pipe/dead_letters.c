@@ -1,6 +1,11 @@
 /*
  * dead_letters.c
  *	  Keep the records that a batch rejected, and let users correct or discard them.
+ *
+ * A dead letter is a row in the pipe's table of dead letters, with a record, its error, and the
+ * options that it takes to read the record again.  Its sender is the role that appended the record
+ * or last corrected it.  The pipe's owner sees every dead letter, and other roles see those that
+ * they sent.
  */
 #include "postgres.h"
 
@@ -28,9 +33,12 @@ dead_letters_sender_filter(const Pipe *pipe)
 	return pipe_is_own(pipe) ? NULL : current_user_name();
 }
 
-/* With each byte that may be no character as \xNN. */
+/*
+ * The text of a record that could not be decoded, with each zero byte and each byte beyond ASCII
+ * as \xNN.
+ */
 static text *
-printable(const Record *record)
+printable(const PipeRecord *record)
 {
 	StringInfoData out;
 
@@ -45,8 +53,12 @@ printable(const Record *record)
 	return cstring_to_text_with_len(out.data, out.len);
 }
 
+/*
+ * Add the row that dead_letters_of() describes.  An error from the INSERT keeps its detail only if
+ * "may_quote_target".
+ */
 static void
-add_letter(Rows *letters, const Record *record, bool may_quote_target)
+add_letter(PipeRows *letters, const PipeRecord *record, bool may_quote_target)
 {
 	const Rejection *rejection = record->rejection;
 	bool is_from_target = record->fields != NULL;
@@ -67,12 +79,16 @@ add_letter(Rows *letters, const Record *record, bool may_quote_target)
 	tuplestore_putvalues(letters->store, letters->layout, values, nulls);
 }
 
-/* A constraint's error quotes what the current user may read, and the pipe's owner sees every letter. */
-Rows *
-dead_letters_of(const Batch *batch)
+PipeRows *
+dead_letters_of(const PipeBatch *batch)
 {
-	bool may_quote_target = batch->pipe->owner == GetUserId() || target_is_open_to(batch->pipe, batch->pipe->owner, ACL_SELECT);
-	Rows *letters = rows_begin((Oid[]){INT8OID, TEXTOID, BYTEAOID, TEXTOID, TEXTOID, TEXTOID, TEXTOID, TEXTOID, InvalidOid});
+	/*
+	 * The detail of a constraint's error quotes what the current user may read in the target.  The
+	 * pipe's owner sees every dead letter, and must not learn more from one than it could read
+	 * itself.
+	 */
+	bool may_quote_target = batch->pipe->owner == GetUserId() || target_allows_all_rows(batch->pipe, batch->pipe->owner, ACL_SELECT);
+	PipeRows *letters = rows_begin((Oid[]){INT8OID, TEXTOID, BYTEAOID, TEXTOID, TEXTOID, TEXTOID, TEXTOID, TEXTOID, InvalidOid});
 	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "dead letter", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
 
@@ -90,7 +106,7 @@ dead_letters_of(const Batch *batch)
 }
 
 void
-dead_letters_store(const Batch *batch, const Format *format, const char *channel, const char *offset_token)
+dead_letters_store(const PipeBatch *batch, const BatchFormat *format, const char *channel, const char *offset_token)
 {
 	PipeTableStatement statement = {
 		"INSERT INTO {LETTERS} (channel, offset_token, options, sender, "
@@ -103,7 +119,7 @@ dead_letters_store(const Batch *batch, const Format *format, const char *channel
 	rows_end(statement.input);
 }
 
-/* By name, since anyone could put this trigger on a view of their own. */
+/* A column of a row of the view dead_letters, as text.  NULL if it is null and not required. */
 static char *
 view_value(const TriggerData *trigger, HeapTuple row, const char *column, bool is_required)
 {
@@ -115,6 +131,7 @@ view_value(const TriggerData *trigger, HeapTuple row, const char *column, bool i
 	return value;
 }
 
+/* Raise an error if an UPDATE changes any column but row_text and options. */
 static void
 require_only_corrections(const TriggerData *trigger)
 {
@@ -138,7 +155,10 @@ require_only_corrections(const TriggerData *trigger)
 	}
 }
 
-/* Who corrects a letter answers for what it says, and so becomes its sender. */
+/*
+ * Make the statement apply an UPDATE of the view.  The user becomes the dead letter's sender,
+ * because a replay trusts the row only as far as it trusts the role that wrote it.
+ */
 static void
 prepare_correction(PipeTableStatement *statement, const TriggerData *trigger)
 {
@@ -153,6 +173,10 @@ prepare_correction(PipeTableStatement *statement, const TriggerData *trigger)
 					 "options = $4::jsonb, sender = $5 WHERE id = $1::bigint AND ($2 IS NULL OR sender = $2)";
 }
 
+/*
+ * The trigger INSTEAD OF UPDATE OR DELETE on the view dead_letters.  It skips rows that the user
+ * may not see.
+ */
 Datum
 dt_edit_dead_letter(PG_FUNCTION_ARGS)
 {

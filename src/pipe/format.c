@@ -1,6 +1,6 @@
 /*
  * format.c
- *	  The options that say how a batch is written.
+ *	  Parse and print the options that say how a batch is written.
  */
 #include "postgres.h"
 
@@ -10,7 +10,10 @@
 #include "pipe/format.h"
 #include "util/json.h"
 
-/* Indexed by the enums.  An empty word cannot be chosen. */
+/*
+ * The values of the options, indexed by their enums.  An empty word stands for a value that cannot
+ * be chosen.
+ */
 static const char *const syntaxes[] = {"json", "jsonl", "csv", NULL};
 static const char *const date_orders[] = {"", "dmy", "mdy", "ymd", NULL};
 static const char *const decimal_marks[] = {"", "point", "comma", NULL};
@@ -25,6 +28,10 @@ refuse_value(const char *option, const char *value, const char *advice)
 			 errhint("Use %s.", advice)));
 }
 
+/*
+ * The index of "value" in "words", which ends with NULL.  Raises an error that lists the words if
+ * it is not there.
+ */
 static int
 choose(const char *option, const char *value, const char *const *words)
 {
@@ -46,7 +53,7 @@ choose(const char *option, const char *value, const char *const *words)
 }
 
 static void
-set_encoding(Format *format, const char *value)
+set_encoding(BatchFormat *format, const char *value)
 {
 	/* Windows calls its code pages CP1252 and so on. */
 	format->encoding = pg_char_to_encoding(pg_strncasecmp(value, "cp", 2) == 0 ? psprintf("win%s", value + 2) : value);
@@ -56,7 +63,7 @@ set_encoding(Format *format, const char *value)
 }
 
 static void
-set_option(Format *format, const char *option, const char *value)
+set_option(BatchFormat *format, const char *option, const char *value)
 {
 	if (strcmp(option, "format") == 0)
 		format->syntax = choose(option, value, syntaxes);
@@ -93,7 +100,7 @@ refuse_options(void)
 }
 
 static void
-set_options(Format *format, Jsonb *options)
+set_options(BatchFormat *format, Jsonb *options)
 {
 	const Json *object = json_of(options);
 	ListCell *cell;
@@ -112,10 +119,10 @@ set_options(Format *format, Jsonb *options)
 	}
 }
 
-Format *
+BatchFormat *
 format_parse(Jsonb *options)
 {
-	Format *format = palloc0(sizeof(Format));
+	BatchFormat *format = palloc0(sizeof(BatchFormat));
 
 	format->encoding = PG_UTF8;
 	if (options != NULL)
@@ -130,10 +137,11 @@ format_parse(Jsonb *options)
 }
 
 char *
-format_to_json(const Format *format)
+format_to_json(const BatchFormat *format)
 {
 	StringInfoData json;
 
+	Assert((format->syntax == SYNTAX_CSV) == (format->delimiter != '\0'));
 	initStringInfo(&json);
 	label_append(&json, "", "format", syntaxes[format->syntax]);
 	label_append(&json, "", "delimiter", format->delimiter != '\0' ? psprintf("%c", format->delimiter) : NULL);

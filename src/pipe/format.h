@@ -1,18 +1,18 @@
 /*
  * format.h
- *	  The options that say how a batch is written.
+ *	  Parse and print the options that say how a batch is written.
  */
 #ifndef DT_PIPE_FORMAT_H
 #define DT_PIPE_FORMAT_H
 
 #include "utils/jsonb.h"
 
-typedef enum Syntax
+typedef enum BatchSyntax
 {
-	SYNTAX_JSON, /* an array, or else lines */
+	SYNTAX_JSON, /* one array of objects, or else JSON Lines */
 	SYNTAX_JSON_LINES,
 	SYNTAX_CSV
-} Syntax;
+} BatchSyntax;
 
 typedef enum DateOrdering
 {
@@ -29,23 +29,23 @@ typedef enum DecimalMark
 	DECIMAL_COMMA
 } DecimalMark;
 
-typedef struct Format
+typedef struct BatchFormat
 {
-	Syntax syntax;
-	char delimiter;		/* 0 unless it is CSV */
-	const char *header; /* NULL if the first record is it */
-	const char *null_marker;
+	BatchSyntax syntax;
+	char delimiter;			 /* 0 unless the syntax is CSV */
+	const char *header;		 /* the names of CSV; if not given, NULL until the first record is read */
+	const char *null_marker; /* the text that means null in CSV, or NULL */
 	DateOrdering date_order;
 	DecimalMark decimal;
-	int encoding;
+	int encoding; /* of bytes; UTF-8 unless it is given */
 	bool encoding_is_given;
 	bool rejects_unknown_fields;
-} Format;
+} BatchFormat;
 
-/* The options may be NULL. */
-extern Format *format_parse(Jsonb *options);
+/* Raises an error if an option is invalid.  NULL gives the defaults. */
+extern BatchFormat *format_parse(Jsonb *options);
 
-/* The options as JSON, with all that it takes to read one record again. */
-extern char *format_to_json(const Format *format);
+/* The options as JSON, with all that it takes to read one record again, such as the header. */
+extern char *format_to_json(const BatchFormat *format);
 
 #endif

@@ -1,4 +1,4 @@
--- Each pipe is a function that returns this, and so depends on the extension.
+-- Each pipe is a function that returns this type, and so depends on the extension.
 CREATE TYPE dynamic_tables.pipe AS (target regclass);
 
 CREATE FUNCTION dynamic_tables.create_pipe(
@@ -60,7 +60,7 @@ CREATE FUNCTION dynamic_tables.replay_dead_letters(
 	LANGUAGE c AS 'MODULE_PATHNAME', 'dt_replay_dead_letters';
 COMMENT ON FUNCTION dynamic_tables.replay_dead_letters IS 'load the dead letters that now pass';
 
--- Refuses (f()).*, which would call f once for each column.
+-- A planner support function that refuses (f()).*, which would call f once for each column.
 CREATE FUNCTION dynamic_tables._require_single_call(internal) RETURNS internal
 	LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'dt_require_single_call';
 ALTER FUNCTION dynamic_tables.open_channel SUPPORT dynamic_tables._require_single_call;
@@ -68,7 +68,7 @@ ALTER FUNCTION dynamic_tables.append_rows SUPPORT dynamic_tables._require_single
 ALTER FUNCTION dynamic_tables.append_bytes SUPPORT dynamic_tables._require_single_call;
 ALTER FUNCTION dynamic_tables.replay_dead_letters SUPPORT dynamic_tables._require_single_call;
 
--- Drives the INSERT of a batch.
+-- The source of rows in the INSERT of a batch; see statement.c.
 CREATE FUNCTION dynamic_tables._feed_rows() RETURNS SETOF boolean
 	LANGUAGE c ROWS 1 AS 'MODULE_PATHNAME', 'dt_feed_rows';
 
@@ -110,7 +110,7 @@ CREATE FUNCTION dynamic_tables._channels()
 		last_append_time timestamptz)
 	LANGUAGE c AS 'MODULE_PATHNAME', 'dt_channels';
 
--- "channel" lets it be joined to dead_letters with USING.
+-- The column "channel" repeats "name", so that the view can be joined to dead_letters with USING.
 CREATE VIEW dynamic_tables.channels AS SELECT *, name AS channel FROM dynamic_tables._channels();
 GRANT SELECT ON dynamic_tables.channels TO PUBLIC;
 COMMENT ON VIEW dynamic_tables.channels IS 'each channel and its last committed offset token';

@@ -1,16 +1,18 @@
 /*
  * insert.c
- *	  Insert a batch's records, and sift out those that the target refuses.
+ *	  Insert a batch's records, and find those that the target refuses.
  *
- * A clean batch is one statement in one subtransaction.  An error rolls back the
- * good rows before it too, and committing a subtransaction for each good stretch
- * would overflow the backend's list of 64, which slows every snapshot on the
- * server.  So a subtransaction only scouts for the next bad record.  The stretch
- * that it passed is then inserted again by its parent, and scouts that were
- * rolled back leave the list.
+ * A clean batch is one statement in one subtransaction.  If a record fails, the error rolls back
+ * the good rows before it too.  Committing a subtransaction for each range of good records would
+ * overflow the backend's cache of 64 subtransaction IDs, which slows every snapshot on the server.
+ * So a subtransaction serves only to find the next bad record.  Its parent then inserts the range
+ * before that record again.  Subtransactions that were rolled back leave the cache.
  *
- * That writes the good rows twice, so the commonest faults are taken out first:
- * NOT NULL and CHECK by screen.c, and duplicate keys by ON CONFLICT.
+ * That writes the good rows twice, so the commonest faults are taken out first: violations of NOT
+ * NULL and CHECK by constraint_precheck.c, and duplicate keys by ON CONFLICT DO NOTHING.
+ *
+ * An "orphan" is a record that a foreign key has refused.  If the target refers to itself, the
+ * missing row may be later in the batch, so orphans are tried again at the end.
  */
 #include "postgres.h"
 
@@ -27,124 +29,161 @@
 
 #define MAX_ROWS_TO_FIND_CYCLES 100000
 
-/* Each is tried when the one before cannot tell which record is at fault. */
-typedef enum Method
+/*
+ * How a range of records is inserted.  Each method is tried when the one before fails to find the
+ * bad records.
+ */
+typedef enum InsertMethod
 {
 	/* One statement takes all the remaining records. */
-	SIFT_TOGETHER,
+	INSERT_TOGETHER,
 
-	/* A statement for each record, as foreign keys are checked at a statement's end. */
-	SIFT_SINGLY,
+	/*
+	 * One statement for each record.  Foreign keys and AFTER triggers run at the end of a
+	 * statement, and otherwise their errors cannot be traced to a record.
+	 */
+	INSERT_SINGLY,
 
-	/* A stretch may fail the second time, as others write too: guard that as well. */
-	SIFT_WARILY
-} Method;
+	/*
+	 * Like INSERT_SINGLY, but a range that has passed is inserted again in a subtransaction too.
+	 * It may fail the second time, because other sessions write as well.
+	 */
+	INSERT_SINGLY_GUARDED
+} InsertMethod;
 
-typedef struct Sieve
+/* The state of a search for the bad records of one INSERT. */
+typedef struct InsertSearch
 {
-	Insert *insert;
-	Method method;
-	int first; /* the stretch to insert */
+	BatchInsert *insert;
+	InsertMethod method;
+	int first; /* insert_range() inserts the records from "first" to "end" - 1 */
 	int end;
-	int64 inserted;
+	int64 inserted; /* rows so far */
 
-	ErrorData *error; /* from the last attempt */
-	int culprit;	  /* the record that raised it, or -1 */
-} Sieve;
+	ErrorData *error; /* of the last try_range() that failed, or NULL */
+	int failed;		  /* the index of the record that raised that error, or -1 if it cannot be told */
+} InsertSearch;
 
 static void
-insert_stretch(void *arg)
+insert_range(void *arg)
 {
-	Sieve *sieve = arg;
+	InsertSearch *search = arg;
 	int64 count = 0;
 
-	if (sieve->method == SIFT_TOGETHER)
-		count = statement_run(sieve->insert, sieve->first, sieve->end);
+	if (search->method == INSERT_TOGETHER)
+		count = statement_run(search->insert, search->first, search->end);
 	else
-		for (int i = sieve->first; i < sieve->end; i++)
-			count += statement_run(sieve->insert, i, i + 1);
-	sieve->inserted += count;
+		for (int i = search->first; i < search->end; i++)
+			count += statement_run(search->insert, i, i + 1);
+	search->inserted += count;
 }
 
-/* Returns false after an error that a record may have caused, and raises any other. */
+/*
+ * Insert the records from "first" to "end" - 1 in a subtransaction.  After an error that a record
+ * may have caused, sets search->error and search->failed, and returns false.  Raises any other
+ * error.
+ */
 static bool
-try_stretch(Sieve *sieve, int first, int end)
+try_range(InsertSearch *search, int first, int end)
 {
-	const Insert *insert = sieve->insert;
+	const BatchInsert *insert = search->insert;
 	ErrorData *error;
 
-	sieve->first = first;
-	sieve->end = end;
-	error = attempt_subtransaction(insert_stretch, sieve);
+	search->first = first;
+	search->end = end;
+	error = attempt_subtransaction(insert_range, search);
 	if (error == NULL)
 		return true;
-	if (!error_is_the_records(error) || (insert->batch->record == NULL && !insert->is_past_rows))
+	if (!error_is_caused_by_record(error) || (insert->batch->record == NULL && !insert->is_past_rows))
 		ReThrowError(error);
-	sieve->error = error;
-	sieve->culprit = insert->is_past_rows && sieve->method == SIFT_TOGETHER ? -1 : insert->next - 1;
+	search->error = error;
+	search->failed = insert->is_past_rows && search->method == INSERT_TOGETHER ? -1 : insert->next - 1;
+	Assert(search->failed == -1 || (search->failed >= first && search->failed < end));
 	return false;
 }
 
+/*
+ * Insert again the records from "first" that came before the failed one.  With
+ * INSERT_SINGLY_GUARDED, one of them may fail now, and then becomes search->failed.
+ */
 static void
-insert_up_to_culprit(Sieve *sieve, int first)
+insert_up_to_failed(InsertSearch *search, int first)
 {
-	if (sieve->method != SIFT_WARILY)
+	Assert(first <= search->failed);
+	if (search->method != INSERT_SINGLY_GUARDED)
 	{
-		if (first < sieve->culprit)
-			sieve->inserted += statement_run(sieve->insert, first, sieve->culprit);
+		if (first < search->failed)
+			search->inserted += statement_run(search->insert, first, search->failed);
 		return;
 	}
-	while (first < sieve->culprit && !try_stretch(sieve, first, sieve->culprit))
+	while (first < search->failed && !try_range(search, first, search->failed))
 		CHECK_FOR_INTERRUPTS();
 }
 
+/*
+ * Insert all the good records by the current method, and reject the others.  If search->error is
+ * set, the whole range has just been tried.  Raises an error if the method cannot tell which
+ * record is bad.
+ */
 static void
-sift(void *arg)
+insert_around_bad_records(void *arg)
 {
-	Sieve *sieve = arg;
-	const Insert *insert = sieve->insert;
-	bool has_failed = sieve->error != NULL;
+	InsertSearch *search = arg;
+	const BatchInsert *insert = search->insert;
+	bool has_failed = search->error != NULL;
 
-	for (int first = 0; first < insert->nrecords; first = sieve->culprit + 1, has_failed = false)
+	for (int first = 0; first < insert->nrecords; first = search->failed + 1, has_failed = false)
 	{
-		if (!has_failed && try_stretch(sieve, first, insert->nrecords))
+		if (!has_failed && try_range(search, first, insert->nrecords))
 			return;
-		if (sieve->culprit < 0)
-			ReThrowError(sieve->error);
-		insert_up_to_culprit(sieve, first);
-		batch_reject(insert->batch, insert->records[sieve->culprit], sieve->error);
+		if (search->failed < 0)
+			ReThrowError(search->error);
+		insert_up_to_failed(search, first);
+		batch_reject(insert->batch, insert->records[search->failed], search->error);
 	}
 }
 
-/* What a record was refused for may rest on rows that have now been rolled back. */
+/*
+ * Prepare to search again after everything was rolled back.  Rejections are forgotten, as a record
+ * may have been refused because of rows that are gone now.
+ */
 static void
-start_over(Sieve *sieve)
+restart_with_next_method(InsertSearch *search)
 {
-	for (int i = 0; i < sieve->insert->nrecords; i++)
-		sieve->insert->records[i]->rejection = NULL;
-	sieve->inserted = 0;
-	sieve->error = NULL;
-	sieve->method++;
+	Assert(search->method < INSERT_SINGLY_GUARDED);
+	for (int i = 0; i < search->insert->nrecords; i++)
+		search->insert->records[i]->rejection = NULL;
+	search->inserted = 0;
+	search->error = NULL;
+	search->method++;
 
-	/* A statement trigger that fails whatever the rows must not be blamed on each in turn. */
-	if (sieve->method == SIFT_SINGLY)
-		(void) statement_run(sieve->insert, 0, 0);
+	/*
+	 * Insert no rows, so that a statement trigger that always fails ends the call instead of
+	 * rejecting each record.
+	 */
+	if (search->method == INSERT_SINGLY)
+		(void) statement_run(search->insert, 0, 0);
 }
 
+/* Run insert_around_bad_records() in a subtransaction, with each method in turn until one succeeds. */
 static void
-sift_by_any_method(Sieve *sieve)
+insert_by_any_method(InsertSearch *search)
 {
 	ErrorData *error;
 
-	while ((error = attempt_subtransaction(sift, sieve)) != NULL)
+	while ((error = attempt_subtransaction(insert_around_bad_records, search)) != NULL)
 	{
-		if (!error_is_the_records(error) || sieve->method == SIFT_WARILY)
+		if (!error_is_caused_by_record(error) || search->method == INSERT_SINGLY_GUARDED)
 			ReThrowError(error);
-		start_over(sieve);
+		restart_with_next_method(search);
 	}
 }
 
-/* ON CONFLICT keeps what a BEFORE trigger did for a row that it skips, and refuses deferrable keys. */
+/*
+ * Can ON CONFLICT DO NOTHING be used on the table?  It would keep what a BEFORE trigger did for a
+ * row that it skips, and it refuses deferrable keys.  The partitions of a partitioned table could
+ * have either.
+ */
 static bool
 may_skip_conflicts(Relation table)
 {
@@ -162,38 +201,43 @@ may_skip_conflicts(Relation table)
 	return may_skip;
 }
 
-/* A record that was skipped then goes through the plain INSERT alone, for its error. */
+/*
+ * Insert with ON CONFLICT DO NOTHING.  Then run the plain INSERT for each skipped record alone, to
+ * get its error.
+ */
 static void
-sift_past_conflicts(Sieve *plain)
+insert_skipping_conflicts(InsertSearch *plain)
 {
-	Sieve skipping = {statement_prepare(plain->insert->batch, true), SIFT_TOGETHER};
-	const Insert *insert = skipping.insert;
+	InsertSearch skipping = {statement_prepare(plain->insert->batch, true), INSERT_TOGETHER};
+	const BatchInsert *insert = skipping.insert;
 
-	sift_by_any_method(&skipping);
+	Assert(insert->nrecords == plain->insert->nrecords);
+	insert_by_any_method(&skipping);
 	plain->inserted = skipping.inserted;
-	plain->method = SIFT_SINGLY;
+	plain->method = INSERT_SINGLY;
 	for (int i = 0; i < insert->nrecords; i++)
-		if (insert->skipped[i] && insert->records[i]->rejection == NULL && !try_stretch(plain, i, i + 1))
+		if (insert->skipped[i] && insert->records[i]->rejection == NULL && !try_range(plain, i, i + 1))
 			batch_reject(insert->batch, insert->records[i], plain->error);
 }
 
-/* The whole batch has just failed. */
+/* After the whole batch has failed as one statement, insert its good records and reject the others. */
 static void
-insert_good_records(Sieve *sieve)
+insert_good_records(InsertSearch *search)
 {
-	Batch *batch = sieve->insert->batch;
+	PipeBatch *batch = search->insert->batch;
 
-	if (constraint_precheck_records(sieve->insert))
+	Assert(search->error != NULL && search->method == INSERT_TOGETHER && search->inserted == 0);
+	if (constraint_precheck_records(search->insert))
 	{
-		sieve->insert = statement_prepare(batch, false);
-		if (sieve->insert->nrecords == 0 || try_stretch(sieve, 0, sieve->insert->nrecords))
+		search->insert = statement_prepare(batch, false);
+		if (search->insert->nrecords == 0 || try_range(search, 0, search->insert->nrecords))
 			return;
 	}
-	if ((sieve->error->sqlerrcode == ERRCODE_UNIQUE_VIOLATION || sieve->error->sqlerrcode == ERRCODE_EXCLUSION_VIOLATION) &&
+	if ((search->error->sqlerrcode == ERRCODE_UNIQUE_VIOLATION || search->error->sqlerrcode == ERRCODE_EXCLUSION_VIOLATION) &&
 		may_skip_conflicts(batch->target->table))
-		sift_past_conflicts(sieve);
+		insert_skipping_conflicts(search);
 	else
-		sift_by_any_method(sieve);
+		insert_by_any_method(search);
 }
 
 /* Can a row of the table refer to another, by a foreign key to the table or to one that it is a partition of? */
@@ -210,11 +254,11 @@ refers_to_itself(Relation table)
 	return false;
 }
 
-/* Narrow a statement to the records that a foreign key has refused, and reverse their order. */
+/* Narrow an INSERT to its orphans, and reverse their order. */
 static void
-keep_orphans_reversed(Insert *insert)
+keep_orphans_reversed(BatchInsert *insert)
 {
-	Record **orphans = palloc(insert->nrecords * sizeof(Record *));
+	PipeRecord **orphans = palloc(insert->nrecords * sizeof(PipeRecord *));
 	int count = 0;
 
 	for (int i = insert->nrecords - 1; i >= 0; i--)
@@ -224,9 +268,9 @@ keep_orphans_reversed(Insert *insert)
 	insert->nrecords = count;
 }
 
-/* Narrow a statement to the records that were not refused for the key that this error names. */
+/* Take out of an INSERT of orphans those that were refused for the missing key that "error" names. */
 static void
-drop_records_like(Insert *insert, const ErrorData *error)
+drop_records_like(BatchInsert *insert, const ErrorData *error)
 {
 	int count = 0;
 
@@ -241,57 +285,60 @@ drop_records_like(Insert *insert, const ErrorData *error)
 }
 
 /*
- * Rows that refer to each other go in only together.  Each try that fails names one
- * key that is really missing, so the tries are limited for a batch of many such keys.
+ * Insert the orphans that refer to each other, and so can go in only in one statement.  Returns
+ * the number of rows.  Each try that fails names one key that is really missing, and the next try
+ * leaves out the records that need it.  A batch may have many such keys, so the rows written by
+ * all the tries are limited.
  */
 static int64
-insert_cycles(Insert *orphans)
+insert_cycles(BatchInsert *orphans)
 {
-	Sieve sieve = {orphans, SIFT_TOGETHER};
+	InsertSearch search = {orphans, INSERT_TOGETHER};
 
 	for (int rewritten = 0; orphans->nrecords > 1 && rewritten < MAX_ROWS_TO_FIND_CYCLES; rewritten += orphans->nrecords)
 	{
 		int count = orphans->nrecords;
 
-		if (try_stretch(&sieve, 0, count))
+		if (try_range(&search, 0, count))
 		{
 			for (int i = 0; i < count; i++)
 				orphans->records[i]->rejection = NULL;
 			break;
 		}
-		drop_records_like(orphans, sieve.error);
+		drop_records_like(orphans, search.error);
 		if (orphans->nrecords == count)
 			break;
 	}
-	return sieve.inserted;
+	return search.inserted;
 }
 
 /*
- * Sifting takes a batch apart, so a row may have been refused for want of a later
- * one.  Try those again, backwards and forwards in turn, while any more go in.
+ * Try the orphans again, backwards and forwards in turn, as long as any more go in.  The search
+ * has split the batch into several statements, so a row may have been refused for want of a later
+ * row.  Returns the number of rows inserted.
  */
 static int64
-insert_orphans(const Insert *whole)
+insert_orphans(const BatchInsert *whole)
 {
-	Insert *orphans = palloc(sizeof(Insert));
+	BatchInsert *orphans = palloc(sizeof(BatchInsert));
 	int64 inserted = 0;
 	int tried = PG_INT32_MAX;
 
 	*orphans = *whole;
 	for (keep_orphans_reversed(orphans); orphans->nrecords > 0 && orphans->nrecords < tried; keep_orphans_reversed(orphans))
 	{
-		Sieve sieve = {orphans, SIFT_SINGLY};
+		InsertSearch search = {orphans, INSERT_SINGLY};
 
 		tried = orphans->nrecords;
 		for (int i = 0; i < tried; i++)
 			orphans->records[i]->rejection = NULL;
-		sift_by_any_method(&sieve);
-		inserted += sieve.inserted;
+		insert_by_any_method(&search);
+		inserted += search.inserted;
 	}
 	return inserted + insert_cycles(orphans);
 }
 
-/* Any PL function or SPI call between the client and us has a callback on the stack. */
+/* Any PL function or SPI call between the client and us has put a callback on the error context stack. */
 bool
 insert_is_whole_transaction(void)
 {
@@ -300,26 +347,29 @@ insert_is_whole_transaction(void)
 }
 
 void
-insert_records(Batch *batch, bool checks_deferred)
+insert_records(PipeBatch *batch, bool checks_deferred)
 {
-	Insert *insert = statement_prepare(batch, false);
-	Sieve sieve = {insert, SIFT_TOGETHER};
+	BatchInsert *insert = statement_prepare(batch, false);
+	InsertSearch search = {insert, INSERT_TOGETHER};
 
 	if (insert->nrecords == 0)
 		return;
 
-	/* Left to the commit, one bad row would fail its batch however often that was sent. */
+	/*
+	 * If constraints were left to the commit, one bad row would fail its batch however often that
+	 * was sent.
+	 */
 	if (checks_deferred)
 		AfterTriggerSetState(&(ConstraintsSetStmt){T_ConstraintsSetStmt, NIL, false});
 
 	if (batch->aborts)
-		sieve.inserted = statement_run(insert, 0, insert->nrecords);
-	else if (!try_stretch(&sieve, 0, insert->nrecords))
+		search.inserted = statement_run(insert, 0, insert->nrecords);
+	else if (!try_range(&search, 0, insert->nrecords))
 	{
-		insert_good_records(&sieve);
+		insert_good_records(&search);
 		if (refers_to_itself(batch->target->table))
-			sieve.inserted += insert_orphans(sieve.insert);
+			search.inserted += insert_orphans(search.insert);
 	}
 	batch->record = NULL;
-	batch->inserted = sieve.inserted;
+	batch->inserted = search.inserted;
 }

@@ -1,8 +1,8 @@
 /*
  * json.c
- *	  Read records that are JSON objects.
+ *	  Read records of JSON, and cut a JSON array into records.
  *
- * PostgreSQL's parser calls back for each field, whose text goes straight to its
+ * The parser calls back for each field of an object, and the field's text goes straight to its
  * column's input function.  No jsonb is built on the way.
  */
 #include "postgres.h"
@@ -15,11 +15,12 @@
 #include "pipe/json.h"
 #include "util/json.h"
 
-typedef struct JsonReader
+/* The state of reading one object. */
+typedef struct JsonRecordReader
 {
 	Converter *converter;
-	bool has_fields;
-} JsonReader;
+	bool has_fields; /* the object is not empty */
+} JsonRecordReader;
 
 static bool
 is_json_space(char c)
@@ -36,11 +37,12 @@ skip_spaces(const char *data, size_t offset, size_t size)
 }
 
 bool
-json_split_array(Batch *batch, const char *data, size_t size, const Format *format)
+json_split_array(PipeBatch *batch, const char *data, size_t size, const BatchFormat *format)
 {
 	size_t end = skip_spaces(data, 0, size);
 	int deepest = 0;
 
+	Assert(batch->nrecords == 0 && format->syntax == SYNTAX_JSON);
 	if (end == size || data[end] != '[')
 		return false;
 	do
@@ -55,7 +57,10 @@ json_split_array(Batch *batch, const char *data, size_t size, const Format *form
 			batch_add_record(batch, data + start, last - start, batch->nrecords + 1, format);
 	} while (end < size && data[end] == ',');
 
-	/* Otherwise it is a first line that happens to begin with a bracket. */
+	/*
+	 * Unless the array is all of the data, this is JSON Lines whose first line happens to begin
+	 * with a bracket.
+	 */
 	if (end < size && data[end] == ']' && skip_spaces(data, end + 1, size) == size)
 		return true;
 	batch->nrecords = 0;
@@ -75,7 +80,10 @@ json_check_nesting(const char *text, size_t length)
 				 errmsg("the row is nested %d levels deep, more than the limit of %d", deepest, MAX_NESTING)));
 }
 
-/* JSON does not tell 1 from 1.0 or 1e0. */
+/*
+ * A JSON number without an exponent or zeros after the point, so that an integer column takes 1.0
+ * and 1e0.
+ */
 static const char *
 whole_number(const char *number)
 {
@@ -87,8 +95,9 @@ whole_number(const char *number)
 	return DatumGetCString(DirectFunctionCall1(numeric_out, DirectFunctionCall1(numeric_trim_scale, value)));
 }
 
+/* The value of a field that is not null, and is not a string unless the column is of a JSON type. */
 static Datum
-field_value(const ScannedJsonField *field, Column *column)
+field_value(const ScannedJsonField *field, TargetColumn *column)
 {
 	bool is_scalar = field->first_token != JSON_TOKEN_OBJECT_START && field->first_token != JSON_TOKEN_ARRAY_START;
 	const char *json;
@@ -104,10 +113,10 @@ field_value(const ScannedJsonField *field, Column *column)
 static void
 read_field(const ScannedJsonField *field, void *arg)
 {
-	JsonReader *reader = arg;
+	JsonRecordReader *reader = arg;
 	Converter *converter = reader->converter;
-	Batch *batch = converter->batch;
-	Column *column = target_match(batch->target, field->name);
+	PipeBatch *batch = converter->batch;
+	TargetColumn *column = target_match(batch->target, field->name);
 
 	reader->has_fields = true;
 	if (column == NULL)
@@ -123,16 +132,17 @@ read_field(const ScannedJsonField *field, void *arg)
 	}
 }
 
+/* Add each field of the record to the column that it names. */
 static void
-read_object(Converter *converter, const Record *record)
+read_object(Converter *converter, const PipeRecord *record)
 {
-	JsonReader reader = {converter};
+	JsonRecordReader reader = {converter};
 
 	json_scan_object(record->text, record->length, read_field, &reader);
 	if (record->text[skip_spaces(record->text, 0, record->length)] != '{')
 		ereport(ERROR, (errcode(ERRCODE_INVALID_TEXT_REPRESENTATION), errmsg("the row is not a JSON object")));
 
-	/* Loading it as a row of defaults would hide a mistake. */
+	/* Loading such a record as a row of defaults would hide a mistake. */
 	if (reader.has_fields && converter->nfields == 0)
 		ereport(ERROR,
 				(errcode(ERRCODE_UNDEFINED_COLUMN),
@@ -141,10 +151,11 @@ read_object(Converter *converter, const Record *record)
 }
 
 void
-json_read_record(Converter *converter, const Record *record)
+json_read_record(Converter *converter, const PipeRecord *record)
 {
-	Column *whole = converter->batch->target->record_column;
+	TargetColumn *whole = converter->batch->target->record_column;
 
+	Assert(record->is_decoded);
 	json_check_nesting(record->text, record->length);
 	if (whole == NULL)
 		read_object(converter, record);

@@ -1,9 +1,10 @@
 /*
  * lenient_input.c
- *	  Read numbers and dates as people write them, and never by a guess.
+ *	  Rewrite numbers and dates as people write them into what PostgreSQL reads, without guessing.
  *
- * PostgreSQL would read 01/02/2024 by the session's DateStyle, which says
- * nothing about the file, and would read the money value 1,50 as 150.
+ * PostgreSQL would read 01/02/2024 by the session's DateStyle, which says nothing about the file,
+ * and would read the money value 1,50 as 150.  A value that has two readings is rejected unless an
+ * option decides between them.
  */
 #include "postgres.h"
 
@@ -17,7 +18,7 @@
 #define DATE_HINT \
 	"Name the order with the option \"date_order\", as in dtctl ingest --date-order=dmy or --date-order=mdy."
 
-/* The length of a mark between thousands, or 0. */
+/* The length of the thousands separator at the start of "text", or 0 if there is none. */
 static size_t
 group_mark_length(const char *text, char decimal_mark)
 {
@@ -29,7 +30,10 @@ group_mark_length(const char *text, char decimal_mark)
 	return 0;
 }
 
-/* With a point and without groups; NULL unless it is a number with that decimal mark. */
+/*
+ * The number with a decimal point and no thousands separators.  NULL unless it is a number with
+ * this decimal mark.
+ */
 static char *
 plain_number(const char *text, char decimal_mark)
 {
@@ -57,6 +61,10 @@ plain_number(const char *text, char decimal_mark)
 	return text[strspn(text, DIGITS "eE+- ")] == '\0' ? plain : NULL;
 }
 
+/*
+ * Normalize a number when the option "decimal" is given.  Text that is no number is left to the
+ * input function.
+ */
 static const char *
 with_known_mark(const char *text, DecimalMark decimal)
 {
@@ -69,29 +77,33 @@ with_known_mark(const char *text, DecimalMark decimal)
 	return plain != NULL ? plain : text;
 }
 
+/*
+ * Normalize a number when the option "decimal" is not given.  A comma is accepted only where it
+ * cannot be a decimal comma, as in 1,234.5.  Notes or refutes the ambiguity of the decimal mark.
+ */
 static const char *
-with_unknown_mark(Converter *converter, const Column *column, const char *text)
+with_unknown_mark(Converter *converter, const TargetColumn *column, const char *text)
 {
-	Doubt *doubt = &converter->decimal_doubt;
+	Ambiguity *ambiguity = &converter->decimal_ambiguity;
 	Rejection cause = {ERRCODE_INVALID_TEXT_REPRESENTATION, .hint = DECIMAL_HINT};
 	bool has_comma = strchr(text, ',') != NULL;
 	const char *with_point;
 	const char *with_comma;
 
-	if (!has_comma && (doubt->is_refuted || !converter->batch->stop_if_ambiguous || strchr(text, '.') == NULL))
+	if (!has_comma && (ambiguity->is_refuted || !converter->batch->stop_if_ambiguous || strchr(text, '.') == NULL))
 		return text;
 	with_point = plain_number(text, '.');
 	with_comma = plain_number(text, ',');
 	if (with_point != NULL && with_comma == NULL)
 	{
-		doubt->is_refuted = true;
+		ambiguity->is_refuted = true;
 		return with_point;
 	}
 	if (has_comma)
 	{
 		cause.message = psprintf("the comma in \"%s\" could be a decimal comma or separate thousands", text);
 		if (column->kind == COLUMN_FRACTION && with_comma != NULL)
-			doubt_note(converter, doubt, &cause);
+			ambiguity_note(converter, ambiguity, &cause);
 		rejection_raise(&cause);
 	}
 
@@ -99,12 +111,15 @@ with_unknown_mark(Converter *converter, const Column *column, const char *text)
 	if (with_comma != NULL && converter->batch->record->format->delimiter == ';')
 	{
 		cause.message = psprintf("the point in \"%s\" could be a decimal point or separate thousands", text);
-		doubt_note(converter, doubt, &cause);
+		ambiguity_note(converter, ambiguity, &cause);
 	}
 	return text;
 }
 
-/* Data frames write the whole numbers of a column with nulls as 1.0.  But 1.000 may be a thousand. */
+/*
+ * Remove ".0" or ".00", as data frames write integers so in a column with nulls. 1.000 stays: it
+ * may be a thousand.
+ */
 static const char *
 without_zero_fraction(const char *text)
 {
@@ -114,7 +129,7 @@ without_zero_fraction(const char *text)
 }
 
 static const char *
-normalize_number(Converter *converter, const Column *column, const char *text)
+normalize_number(Converter *converter, const TargetColumn *column, const char *text)
 {
 	DecimalMark decimal = converter->batch->record->format->decimal;
 
@@ -122,14 +137,18 @@ normalize_number(Converter *converter, const Column *column, const char *text)
 	return column->kind == COLUMN_INTEGER ? without_zero_fraction(text) : text;
 }
 
+/* A date that is written as three numbers. */
 typedef struct DateParts
 {
 	int numbers[3];
-	bool ends_in_year;
-	const char *rest;
+	bool ends_in_year; /* the third number has four digits */
+	const char *rest;  /* the text after the numbers, such as a time */
 } DateParts;
 
-/* Does it begin with three numbers, of which the first is too short to be surely a year? */
+/*
+ * Does the text begin with three numbers, of which the first is too short to be surely a year?  If
+ * so, set *date.
+ */
 static bool
 split_date(const char *text, DateParts *date)
 {
@@ -157,7 +176,10 @@ split_date(const char *text, DateParts *date)
 	return true;
 }
 
-/* The order, if only one gives a date or all give the same. */
+/*
+ * The order of the numbers, if only one order gives a date or all give the same date.  Otherwise
+ * DATES_UNKNOWN.
+ */
 static DateOrdering
 evident_order(const DateParts *date)
 {
@@ -170,10 +192,11 @@ evident_order(const DateParts *date)
 	return date->numbers[1] > 12 ? DATES_MDY : DATES_UNKNOWN;
 }
 
+/* Rewrite a date of three numbers in ISO order.  Other text is left to the input function. */
 static const char *
-normalize_date(Converter *converter, const Column *column, const char *text)
+normalize_date(Converter *converter, const TargetColumn *column, const char *text)
 {
-	Doubt *doubt = &converter->date_doubts[column->attribute->attnum - 1];
+	Ambiguity *ambiguity = &converter->date_ambiguities[column->attribute->attnum - 1];
 	DateOrdering order = converter->batch->record->format->date_order;
 	DateParts date;
 	int year;
@@ -182,14 +205,15 @@ normalize_date(Converter *converter, const Column *column, const char *text)
 
 	if (!split_date(text, &date))
 	{
-		doubt->is_refuted = doubt->is_refuted || strspn(text, DIGITS) == 4;
+		ambiguity->is_refuted = ambiguity->is_refuted || strspn(text, DIGITS) == 4;
 		return text;
 	}
 	if (order == DATES_UNKNOWN && (order = evident_order(&date)) == DATES_UNKNOWN)
-		doubt_raise(converter, doubt,
-					&(Rejection){ERRCODE_INVALID_DATETIME_FORMAT,
-								 psprintf("the order of day and month in \"%s\" is ambiguous", text), .hint = DATE_HINT});
+		ambiguity_raise(converter, ambiguity,
+						&(Rejection){ERRCODE_INVALID_DATETIME_FORMAT,
+									 psprintf("the order of day and month in \"%s\" is ambiguous", text), .hint = DATE_HINT});
 
+	Assert(order != DATES_UNKNOWN);
 	year = date.numbers[order == DATES_YMD ? 0 : 2];
 	month = date.numbers[order == DATES_MDY ? 0 : 1];
 	day = date.numbers[order == DATES_DMY ? 0 : 1 + (order == DATES_YMD)];
@@ -197,14 +221,14 @@ normalize_date(Converter *converter, const Column *column, const char *text)
 		ereport(ERROR,
 				(errcode(ERRCODE_DATETIME_FIELD_OVERFLOW), errmsg("date/time field value out of range: \"%s\"", text)));
 
-	/* As PostgreSQL completes a year of two digits. */
+	/* Complete a year of two digits as PostgreSQL does. */
 	if (!date.ends_in_year)
 		year += year < 70 ? 2000 : 1900;
 	return psprintf("%04d-%02d-%02d%s", year, month, day, date.rest);
 }
 
 const char *
-lenient_input_normalize(Converter *converter, const Column *column, const char *text)
+lenient_input_normalize(Converter *converter, const TargetColumn *column, const char *text)
 {
 	if (column->kind == COLUMN_INTEGER || column->kind == COLUMN_FRACTION)
 		return normalize_number(converter, column, text);

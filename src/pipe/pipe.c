@@ -1,15 +1,31 @@
 /*
  * pipe.c
- *	  What users have declared about a pipe, and who may use it.
+ *	  Store the definition of a pipe, and check who may use the pipe.
  *
- * A pipe is a function named "pipe:NAME", with its options in a security label.
- * So it has a schema, an owner, grants and a comment, and every mode of pg_dump
- * carries it.  The function's body names the target, which makes it depend on
- * that table and follow it through renames.
+ * A pipe loads JSON or CSV into one table, its target.  A "batch" is the data of one call of
+ * append_rows() or append_bytes(), and a "record" is the text of one row in it.  A batch goes
+ * through this folder in the caller's transaction:
  *
- * The pipe's two tables have labels too.  Setting one ties the table to the
- * function, so a restore brings back a dependency that no SQL can declare.
- * It also takes the table out of publications.
+ *	  1. channel.c locks the sender's channel and checks its epoch.
+ *	  2. batch.c cuts the data into records, with boundary.h and the options of format.c.
+ *	  3. convert.c turns each record into values of the target's columns (target.c), with
+ *	     csv.c, json.c and lenient_input.c.
+ *	  4. insert.c inserts the records with the INSERT of statement.c, and finds those that
+ *	     the target refuses.  constraint_precheck.c makes that cheaper.
+ *	  5. dead_letters.c stores the records that steps 3 and 4 rejected.
+ *	  6. channel.c stores the sender's offset token.
+ *
+ * replay.c sends dead letters through steps 3 and 4 again.  pipe_tables.c runs all SQL on the two
+ * tables that hold a pipe's channels and dead letters.
+ *
+ * A pipe is stored as a function named "pipe:NAME", with its options in a security label.  So it
+ * has a schema, an owner, grants and a comment, and every mode of pg_dump carries it.  The
+ * function's body names the target, which makes the function depend on that table and follow it
+ * through renames.
+ *
+ * The pipe's two tables have labels too.  Setting such a label makes the table depend on the
+ * function, so a restore brings back a dependency that no SQL can declare.  It also takes the
+ * table out of publications.
  */
 #include "postgres.h"
 
@@ -46,6 +62,7 @@ static const char *const table_prefixes[PIPE_TABLES] = {
 	[PIPE_LETTERS] = "dead_letters:",
 };
 
+/* Returns a pipe that has only the fields that a label holds.  Raises an error if the label is invalid. */
 static Pipe *
 parse_label(const char *label)
 {
@@ -83,7 +100,7 @@ format_label(const Pipe *pipe)
 	return label_finish(&label);
 }
 
-/* The one relation that the function's body names. */
+/* The one relation that a pipe's function depends on, or InvalidOid if its body names none. */
 static Oid
 find_target(Oid function)
 {
@@ -146,6 +163,7 @@ pipe_read_in(Oid schema, const char *name)
 	return pipe_read(label_carrier_function(schema, FUNCTION_PREFIX, name));
 }
 
+/* Look a pipe up by name, through the search path if the name has no schema.  NULL if there is none. */
 static Pipe *
 find_unlocked(const RangeVar *name)
 {
@@ -198,6 +216,7 @@ pipe_require_owner(const Pipe *pipe)
 		ereport(ERROR, (errcode(ERRCODE_INSUFFICIENT_PRIVILEGE), errmsg("must be owner of pipe %s", pipe->name)));
 }
 
+/* May the current user insert into at least one column of the table, and use the table's schema? */
 static bool
 may_insert(Oid table)
 {
@@ -243,7 +262,10 @@ pipe_find_to_load(FunctionCallInfo fcinfo, const char *command)
 	manual_require_writable(command);
 	if (pipe != NULL)
 	{
-		/* The target comes first, as it does in DROP TABLE ... CASCADE. */
+		/*
+		 * Lock the target before the pipe, as DROP TABLE ... CASCADE does, or the two could
+		 * deadlock.  A user who may not insert must not get that lock.
+		 */
 		if (may_insert(pipe->target))
 			LockRelationOid(pipe->target, RowExclusiveLock);
 		pipe = pipe_read(pipe->oid);
@@ -266,6 +288,7 @@ pipe_write(Pipe *pipe, const char *comment)
 {
 	ObjectAddress address = {ProcedureRelationId, InvalidOid, 0};
 
+	Assert(OidIsValid(pipe->target) && OidIsValid(pipe->schema));
 	catalog_execute(psprintf("CREATE %s FUNCTION %s RETURNS dynamic_tables.pipe "
 							 "RETURN ROW('%u'::pg_catalog.regclass)::dynamic_tables.pipe",
 							 OidIsValid(pipe->oid) ? "OR REPLACE" : "", function_signature(pipe), pipe->target));
@@ -309,7 +332,7 @@ pipe_table(const Pipe *pipe, PipeTable table)
 }
 
 void
-pipe_adopt_table(const Pipe *pipe, PipeTable table)
+pipe_label_table(const Pipe *pipe, PipeTable table)
 {
 	Pipe named = {.name = pipe->name};
 
@@ -317,9 +340,13 @@ pipe_adopt_table(const Pipe *pipe, PipeTable table)
 							 pipe_table_name(pipe, table), quote_literal_cstr(format_label(&named))));
 }
 
-/* A restore of tables alone brings no pipe to tie them to. */
+/*
+ * Make a table depend on the pipe that its new label names, in place of any earlier pipe.  "named"
+ * is the parsed label, or NULL if the label is being removed.  The pipe may be missing, as in a
+ * restore of tables alone, or belong to another role; the table then depends on no pipe.
+ */
 static void
-tie_table(const ObjectAddress *table, const Pipe *named)
+set_table_dependency(const ObjectAddress *table, const Pipe *named)
 {
 	const Pipe *pipe = named != NULL ? pipe_read_in(get_rel_namespace(table->objectId), named->name) : NULL;
 
@@ -341,7 +368,7 @@ has_name_of_pipe_table(Oid relid, const Pipe *named)
 	return false;
 }
 
-/* PostgreSQL has checked that the user owns the object. */
+/* The callback for SECURITY LABEL.  PostgreSQL has checked that the user owns the object. */
 static void
 check_label(const ObjectAddress *object, const char *label)
 {
@@ -350,7 +377,7 @@ check_label(const ObjectAddress *object, const char *label)
 	if (object->classId == RelationRelationId && object->objectSubId == 0 &&
 		get_rel_relkind(object->objectId) == RELKIND_RELATION)
 	{
-		tie_table(object, named);
+		set_table_dependency(object, named);
 		unpublished_mark(object->objectId, has_name_of_pipe_table(object->objectId, named));
 	}
 	else if (object->classId != ProcedureRelationId)

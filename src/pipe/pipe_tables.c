@@ -1,12 +1,12 @@
 /*
  * pipe_tables.c
- *	  The tables in which a pipe keeps its channels and dead letters.
+ *	  Create and query the tables in which a pipe keeps its channels and dead letters.
  *
- * These are users' data and cannot be rebuilt: a copy of the target without its
- * offset tokens would have loaders repeat rows.  So they are ordinary tables of
- * the pipe's owner, in the pipe's schema, and go with the rows into dumps of the
- * database or the schema.  The owner may have altered them or put triggers on
- * them, so they are read and written as that role, with SQL.
+ * These tables hold users' data and cannot be rebuilt: a copy of the target without its offset
+ * tokens would have senders repeat rows.  So they are ordinary tables of the pipe's owner, in the
+ * pipe's schema, and go with the target's rows into dumps of the database or the schema.  The
+ * owner may have altered them or put triggers on them, so they are read and written with SQL, and
+ * as the owner.
  */
 #include "postgres.h"
 
@@ -42,7 +42,7 @@ static const struct
 					  "offset_token text, "
 					  "position bigint NOT NULL, "
 					  "row_text text NOT NULL, "
-					  "row_bytes bytea, " /* if they are not valid in their encoding */
+					  "row_bytes bytea, " /* null unless the record could not be decoded */
 					  "sqlstate text NOT NULL, "
 					  "message text NOT NULL, "
 					  "detail text, "
@@ -62,7 +62,7 @@ pipe_tables_create(const Pipe *pipe)
 
 		catalog_execute(psprintf("CREATE TABLE %s (%s)", pipe_table_name(pipe, table), tables[table].columns));
 		owner_leave(saved);
-		pipe_adopt_table(pipe, table);
+		pipe_label_table(pipe, table);
 	}
 }
 
@@ -74,7 +74,7 @@ has_row_security(Oid relid)
 	return HeapTupleIsValid(tuple) && ((Form_pg_class) GETSTRUCT(tuple))->relrowsecurity;
 }
 
-/* Doing so always would make pg_dump fail for a role that has only pg_read_all_data. */
+/* Enabling row-level security always would make pg_dump fail for a role that has only pg_read_all_data. */
 void
 pipe_tables_follow_row_security(const Pipe *pipe)
 {
@@ -115,8 +115,12 @@ pipe_tables_follow_target(Oid target)
 	}
 }
 
+/*
+ * Replace {CHANNELS} and {LETTERS} by the tables' names, and check that the tables have the pipe's
+ * owner.
+ */
 static char *
-with_table_names(const Pipe *pipe, const char *sql)
+expand_table_names(const Pipe *pipe, const char *sql)
 {
 	StringInfoData result;
 	const char *brace;
@@ -126,6 +130,7 @@ with_table_names(const Pipe *pipe, const char *sql)
 	{
 		PipeTable table = strstr(brace, tables[PIPE_CHANNELS].placeholder) == brace ? PIPE_CHANNELS : PIPE_LETTERS;
 
+		Assert(strncmp(brace, tables[table].placeholder, strlen(tables[table].placeholder)) == 0);
 		(void) pipe_table(pipe, table);
 		appendBinaryStringInfo(&result, sql, (int) (brace - sql));
 		appendStringInfoString(&result, pipe_table_name(pipe, table));
@@ -151,7 +156,7 @@ text_parameters(const PipeTableStatement *statement)
 }
 
 static void
-register_input(const Rows *input)
+register_input(const PipeRows *input)
 {
 	EphemeralNamedRelation relation = palloc0(sizeof(EphemeralNamedRelationData));
 
@@ -181,7 +186,7 @@ pipe_tables_run(const Pipe *pipe, const PipeTableStatement *statement)
 		SetTuplestoreDestReceiverParams(options.dest, statement->output->store, CurrentMemoryContext, false,
 										statement->output->layout, "a table of the pipe has been altered");
 	}
-	if (SPI_execute_extended(with_table_names(pipe, statement->sql), &options) < 0)
+	if (SPI_execute_extended(expand_table_names(pipe, statement->sql), &options) < 0)
 		elog(ERROR, "could not run \"%s\"", statement->sql);
 	count = SPI_processed;
 	owner_leave(saved);
@@ -189,10 +194,10 @@ pipe_tables_run(const Pipe *pipe, const PipeTableStatement *statement)
 	return count;
 }
 
-Rows *
+PipeRows *
 rows_begin(const Oid *types)
 {
-	Rows *rows = palloc(sizeof(Rows));
+	PipeRows *rows = palloc(sizeof(PipeRows));
 	int count = 0;
 
 	while (OidIsValid(types[count]))
@@ -206,7 +211,7 @@ rows_begin(const Oid *types)
 }
 
 bool
-rows_next(Rows *rows)
+rows_next(PipeRows *rows)
 {
 	if (!tuplestore_gettupleslot(rows->store, true, false, rows->slot))
 		return false;
@@ -215,19 +220,21 @@ rows_next(Rows *rows)
 }
 
 char *
-rows_text(const Rows *rows, int column)
+rows_text(const PipeRows *rows, int column)
 {
+	Assert(TupleDescAttr(rows->layout, column)->atttypid == TEXTOID && column < rows->slot->tts_nvalid);
 	return rows->slot->tts_isnull[column] ? NULL : TextDatumGetCString(rows->slot->tts_values[column]);
 }
 
 int64
-rows_bigint(const Rows *rows, int column)
+rows_bigint(const PipeRows *rows, int column)
 {
+	Assert(TupleDescAttr(rows->layout, column)->atttypid == INT8OID && column < rows->slot->tts_nvalid);
 	return rows->slot->tts_isnull[column] ? 0 : DatumGetInt64(rows->slot->tts_values[column]);
 }
 
 void
-rows_end(Rows *rows)
+rows_end(PipeRows *rows)
 {
 	ExecDropSingleTupleTableSlot(rows->slot);
 	tuplestore_end(rows->store);

@@ -1,6 +1,6 @@
 /*
  * pipe_tables.h
- *	  The tables in which a pipe keeps its channels and dead letters.
+ *	  Create and query the tables in which a pipe keeps its channels and dead letters.
  */
 #ifndef DT_PIPE_PIPE_TABLES_H
 #define DT_PIPE_PIPE_TABLES_H
@@ -10,42 +10,56 @@
 
 #include "pipe/pipe.h"
 
-/* The name of the row in CHANNELS that keeps the counts of dropped channels, as SQL. */
+/*
+ * The name, as a SQL literal, of the row in the table of channels that keeps the counts of dropped
+ * channels.
+ */
 #define DROPPED_CHANNELS "''"
 
 /* Rows that go into a statement or come out of it.  They spill past work_mem. */
-typedef struct Rows
+typedef struct PipeRows
 {
 	TupleDesc layout;
 	Tuplestorestate *store;
-	TupleTableSlot *slot;
-} Rows;
+	TupleTableSlot *slot; /* the current row, after rows_next() */
+} PipeRows;
 
+/* A SQL statement on a pipe's tables. */
 typedef struct PipeTableStatement
 {
-	const char *sql;			/* CHANNELS and LETTERS in braces stand for the tables */
-	const char *parameters[10]; /* $1 and so on, all of type text */
-	Rows *input;				/* the relation "input", with columns c1 and so on */
-	Rows *output;
+	const char *sql;			/* {CHANNELS} and {LETTERS} stand for the tables; it has no other braces */
+	const char *parameters[10]; /* $1 and so on, all of type text; NULL gives a null */
+	PipeRows *input;			/* if not NULL, the relation "input", with columns c1 and so on */
+	PipeRows *output;			/* if not NULL, receives the result */
 } PipeTableStatement;
 
+/* Create both tables of a new pipe, as the pipe's owner. */
 extern void pipe_tables_create(const Pipe *pipe);
 
-/* Hide the dead letters behind row-level security if the target's rows are. */
+/* If the target has row-level security, enable it on the table of dead letters too. */
 extern void pipe_tables_follow_row_security(const Pipe *pipe);
 
-/* The same for each pipe into a table that has just got row-level security. */
+/*
+ * Call pipe_tables_follow_row_security() for each pipe into a table that has just got row-level
+ * security.  A damaged pipe gives a warning.
+ */
 extern void pipe_tables_follow_target(Oid target);
 
-/* As the pipe's owner.  Returns the number of rows that it wrote. */
+/* Run the statement as the pipe's owner.  Returns the number of rows that it wrote. */
 extern uint64 pipe_tables_run(const Pipe *pipe, const PipeTableStatement *statement);
 
-/* The list of types ends with InvalidOid. */
-extern Rows *rows_begin(const Oid *types);
-extern bool rows_next(Rows *rows);
-extern char *rows_text(const Rows *rows, int column);
-extern int64 rows_bigint(const Rows *rows, int column);
-extern void rows_end(Rows *rows);
+/* Make an empty set of rows, with columns of these types.  The array ends with InvalidOid. */
+extern PipeRows *rows_begin(const Oid *types);
+
+/* Step to the next row.  Returns false if there is none. */
+extern bool rows_next(PipeRows *rows);
+
+/* A column of the current row, counted from 0.  A null gives NULL or 0. */
+extern char *rows_text(const PipeRows *rows, int column);
+extern int64 rows_bigint(const PipeRows *rows, int column);
+
+/* Free what rows_begin() made. */
+extern void rows_end(PipeRows *rows);
 
 static inline char *
 bigint_text(int64 number)

@@ -1,9 +1,9 @@
 /*
  * replay.c
- *	  Load the dead letters that now pass.
+ *	  The SQL function that loads the dead letters that now pass.
  *
- * A letter is locked before it is read, and deleted in the transaction that
- * inserts its row, so it loads once however many replays run at a time.
+ * A dead letter is locked before it is read, and deleted in the transaction that inserts its row,
+ * so it loads once however many replays run at a time.  The rows are inserted as the current user.
  */
 #include "postgres.h"
 
@@ -19,9 +19,11 @@
 
 PG_FUNCTION_INFO_V1(dt_replay_dead_letters);
 
+/* The limits of one batch of dead letters. */
 #define LETTERS_AT_ONCE 100000
 #define BYTES_AT_ONCE ((size_t) 32 * MEGABYTE)
 
+/* The columns of LetterReplay.letters. */
 enum
 {
 	LETTER_ID,
@@ -31,32 +33,38 @@ enum
 	LETTER_SENDER
 };
 
-typedef struct Replay
+typedef struct LetterReplay
 {
 	const Pipe *pipe;
-	Rows *letters;
+	PipeRows *letters; /* all that were locked */
 	int64 inserted;
 	int64 rejected;
-	int64 left;
-} Replay;
+	int64 left; /* dead letters that may_replay_for() refused */
+} LetterReplay;
 
-/* A row that a role may not insert must not get in on another role's rights. */
+/*
+ * May the current user insert a row that "role" wrote?  A row that the role could not insert
+ * itself must not get in on the current user's privileges.
+ */
 static bool
 may_insert_for(const Pipe *pipe, Oid role)
 {
-	return role == GetUserId() || (OidIsValid(role) && target_is_open_to(pipe, role, ACL_INSERT));
+	return role == GetUserId() || (OidIsValid(role) && target_allows_all_rows(pipe, role, ACL_INSERT));
 }
 
-/* The pipe's owner can write any letter under any sender's name, so both answer for it. */
+/* The pipe's owner can write any dead letter under any sender's name, so both roles are checked. */
 static bool
 may_replay_for(const Pipe *pipe, const char *sender)
 {
 	return may_insert_for(pipe, get_role_oid(sender, true)) && may_insert_for(pipe, pipe->owner);
 }
 
-/* Letters in a row mostly share their options, and then share a format. */
-static const Format *
-format_of(const Rows *letters, const Format *last, const Jsonb **last_options)
+/*
+ * The format of the current dead letter.  Neighbours mostly have the same options, so this returns
+ * "last" if the options equal *last_options, and otherwise updates *last_options.
+ */
+static const BatchFormat *
+format_of(const PipeRows *letters, const BatchFormat *last, const Jsonb **last_options)
 {
 	Jsonb *options = DatumGetJsonbPCopy(letters->slot->tts_values[LETTER_OPTIONS]);
 
@@ -69,12 +77,15 @@ format_of(const Rows *letters, const Format *last, const Jsonb **last_options)
 	return format_parse(options);
 }
 
-/* A record's position holds its letter's ID.  Returns false once the letters have run out. */
+/*
+ * Add the next dead letters to the batch, each with its ID as its position.  Returns false once
+ * they have run out.
+ */
 static bool
-fill_batch(Replay *replay, Batch *batch)
+fill_batch(LetterReplay *replay, PipeBatch *batch)
 {
 	const TupleTableSlot *slot = replay->letters->slot;
-	const Format *format = NULL;
+	const BatchFormat *format = NULL;
 	const Jsonb *options = NULL;
 	size_t size = 0;
 
@@ -99,9 +110,13 @@ fill_batch(Replay *replay, Batch *batch)
 	return true;
 }
 
-/* An error's detail may quote rows that only we can read, so another role's letter gets no new one. */
+/*
+ * Delete the dead letters that have loaded, and store the new errors of the others.  An error's
+ * detail may quote rows that only the current user can read, so it is not stored in another role's
+ * dead letter.
+ */
 static void
-settle_letters(const Batch *batch)
+record_replay_results(const PipeBatch *batch)
 {
 	PipeTableStatement discard = {"DELETE FROM {LETTERS} WHERE id = ANY (ARRAY(SELECT c1 FROM input))",
 								  .input = rows_begin((Oid[]){INT8OID, InvalidOid})};
@@ -122,15 +137,16 @@ settle_letters(const Batch *batch)
 	rows_end(keep.input);
 }
 
+/* Replay one batch.  Returns true if there may be more dead letters. */
 static bool
-replay_some(Replay *replay)
+replay_some(LetterReplay *replay)
 {
-	Batch *batch = batch_create(replay->pipe);
+	PipeBatch *batch = batch_create(replay->pipe);
 	bool has_more = fill_batch(replay, batch);
 
 	replay->rejected += batch_load(batch);
 	replay->inserted += batch->inserted;
-	settle_letters(batch);
+	record_replay_results(batch);
 	batch_destroy(batch);
 	return has_more;
 }
@@ -138,8 +154,8 @@ replay_some(Replay *replay)
 Datum
 dt_replay_dead_letters(PG_FUNCTION_ARGS)
 {
-	Replay replay = {pipe_find_to_load(fcinfo, "replay_dead_letters()"),
-					 rows_begin((Oid[]){INT8OID, TEXTOID, BYTEAOID, JSONBOID, TEXTOID, InvalidOid})};
+	LetterReplay replay = {pipe_find_to_load(fcinfo, "replay_dead_letters()"),
+						   rows_begin((Oid[]){INT8OID, TEXTOID, BYTEAOID, JSONBOID, TEXTOID, InvalidOid})};
 	Jsonb *options = PG_ARGISNULL(1) ? NULL : PG_GETARG_JSONB_P(1);
 	PipeTableStatement statement = {
 		"SELECT id, row_text, row_bytes, coalesce(options || $2::jsonb, options), sender FROM {LETTERS} "

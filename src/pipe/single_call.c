@@ -18,9 +18,10 @@ PG_FUNCTION_INFO_V1(dt_require_single_call);
 typedef struct CallSearch
 {
 	Oid function;
-	List *calls; /* those found so far from which a field is selected */
+	List *calls; /* the calls of the function, found so far, from which a field is selected */
 } CallSearch;
 
+/* Are fields selected from two equal calls of the function? */
 static bool
 find_repeated_call(Node *node, CallSearch *search)
 {

@@ -2,14 +2,14 @@
  * statement.c
  *	  An INSERT that takes its rows from a batch's records.
  *
- * It is a real INSERT, so privileges, policies, triggers, partitions and
- * constraints need no code here.  In effect it reads
+ * It is a real INSERT, so privileges, policies, triggers, partitions and constraints need no code
+ * here.  In effect it reads
  *
  *	  INSERT INTO t (a, b) SELECT $1, CASE WHEN $4 THEN $3 ELSE DEFAULT END
  *	  FROM (SELECT _feed_rows())
  *
- * where the function sets the parameters anew for each row that it returns.
- * That way no row is copied, and an error can be traced to its record.
+ * where _feed_rows() sets the parameters anew for each row that it returns.  That way no row is
+ * copied, and an error can be traced to its record.
  */
 #include "postgres.h"
 
@@ -19,6 +19,7 @@
 #include "parser/analyze.h"
 #include "parser/parse_coerce.h"
 #include "parser/parsetree.h"
+#include "storage/lmgr.h"
 #include "tcop/tcopprot.h"
 #include "utils/builtins.h"
 #include "utils/rel.h"
@@ -30,22 +31,29 @@
 
 PG_FUNCTION_INFO_V1(dt_feed_rows);
 
-/* Each column has two parameters. */
+/* Each column has two parameters: its value, and whether the current record has a field for it. */
 #define VALUE_PARAMETER(column) (2 * (column))
 #define PRESENCE_PARAMETER(column) (2 * (column) + 1)
 
-/* The innermost that is running; a trigger may load through another pipe. */
-static Insert *running;
+/* The innermost INSERT that is running, or NULL.  They nest when a trigger loads through another pipe. */
+static BatchInsert *running;
 
+/*
+ * _feed_rows(): return one row for each record of the running INSERT, and put the record into the
+ * parameters.
+ */
 Datum
 dt_feed_rows(PG_FUNCTION_ARGS)
 {
 	ReturnSetInfo *set = (ReturnSetInfo *) fcinfo->resultinfo;
 	ParamExternData *parameters;
-	const Record *record;
+	const PipeRecord *record;
 
 	if (running == NULL || set == NULL || set->econtext->ecxt_param_list_info != running->parameters)
 		ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED), errmsg("only a pipe can call this function")));
+	Assert(running->next <= running->end);
+
+	/* If the executor has counted no row since the last call, the last record was skipped. */
 	if (running->skipped != NULL && running->batch->record != NULL)
 		running->skipped[running->next - 1] = set->econtext->ecxt_estate->es_processed == running->processed;
 	running->processed = set->econtext->ecxt_estate->es_processed;
@@ -61,7 +69,7 @@ dt_feed_rows(PG_FUNCTION_ARGS)
 	parameters = running->parameters->params;
 	for (int i = 0; i < running->batch->target->ncolumns; i++)
 		parameters[PRESENCE_PARAMETER(i)].value = BoolGetDatum(false);
-	for (const Field *field = record->fields; field < record->fields + record->nfields; field++)
+	for (const RecordField *field = record->fields; field < record->fields + record->nfields; field++)
 	{
 		parameters[VALUE_PARAMETER(field->column)].value = field->value;
 		parameters[VALUE_PARAMETER(field->column)].isnull = field->isnull;
@@ -71,8 +79,9 @@ dt_feed_rows(PG_FUNCTION_ARGS)
 	PG_RETURN_BOOL(true);
 }
 
+/* Make the Param for insert->parameters->params[index], and set that parameter's type. */
 static Expr *
-parameter(Insert *insert, int index, Oid type, int32 typmod, Oid collation)
+parameter(BatchInsert *insert, int index, Oid type, int32 typmod, Oid collation)
 {
 	Param *param = makeNode(Param);
 
@@ -85,6 +94,7 @@ parameter(Insert *insert, int index, Oid type, int32 typmod, Oid collation)
 	return (Expr *) param;
 }
 
+/* The expression for a column's default, which is a null if the column has none. */
 static Expr *
 default_of(Relation table, const FormData_pg_attribute *attribute)
 {
@@ -98,10 +108,14 @@ default_of(Relation table, const FormData_pg_attribute *attribute)
 	return (Expr *) expression;
 }
 
+/*
+ * The value to insert into a column: its parameter, or its default for a record that has no field
+ * for it.
+ */
 static Expr *
-column_expression(Insert *insert, int column, bool is_always_present)
+column_expression(BatchInsert *insert, int column, bool is_always_present)
 {
-	const Target *target = insert->batch->target;
+	const PipeTarget *target = insert->batch->target;
 	const FormData_pg_attribute *attribute = target->columns[column].attribute;
 	Expr *value = parameter(insert, VALUE_PARAMETER(column), attribute->atttypid, attribute->atttypmod, attribute->attcollation);
 	CaseWhen *present;
@@ -121,9 +135,12 @@ column_expression(Insert *insert, int column, bool is_always_present)
 	return (Expr *) choice;
 }
 
-/* It names only the columns that have values, because each takes a privilege. */
+/*
+ * The INSERT with NULL for each value.  "counts" has the number of records with a field for each
+ * column.  Only columns that some record sets are named, because each takes a privilege.
+ */
 static char *
-statement_text(const Target *target, const int *counts)
+statement_text(const PipeTarget *target, const int *counts)
 {
 	StringInfoData names;
 	StringInfoData values;
@@ -141,13 +158,17 @@ statement_text(const Target *target, const int *counts)
 					access_qualified_name(RelationGetRelid(target->table)), names.data, names.len > 0 ? ")" : "", values.data);
 }
 
+/* Analyze insert->sql, put the columns' expressions in place of its NULLs, and plan it. */
 static void
-plan_statement(Insert *insert, const int *counts)
+plan_statement(BatchInsert *insert, const int *counts)
 {
 	Query *query = parse_analyze_fixedparams(linitial(pg_parse_query(insert->sql)), insert->sql, NULL, 0, NULL);
 	ListCell *cell;
 
-	/* Nothing keeps a schema from being renamed meanwhile. */
+	/*
+	 * The lock on the target does not keep its schema from being renamed, so the name may mean
+	 * another table.
+	 */
 	if (rt_fetch(query->resultRelation, query->rtable)->relid != RelationGetRelid(insert->batch->target->table))
 		ereport(ERROR, (errcode(ERRCODE_T_R_SERIALIZATION_FAILURE), errmsg("the pipe's target was renamed concurrently")));
 	foreach(cell, query->targetList)
@@ -159,19 +180,21 @@ plan_statement(Insert *insert, const int *counts)
 	insert->plan = pg_plan_query(linitial(pg_rewrite_query(query)), insert->sql, 0, NULL);
 }
 
-Insert *
-statement_prepare(Batch *batch, bool skips_conflicts)
+BatchInsert *
+statement_prepare(PipeBatch *batch, bool skips_conflicts)
 {
-	Insert *insert = palloc0(sizeof(Insert));
+	BatchInsert *insert = palloc0(sizeof(BatchInsert));
 	int nparameters = 2 * batch->target->ncolumns;
 	int *counts = palloc0(batch->target->ncolumns * sizeof(int));
 
+	Assert(CheckRelationLockedByMe(batch->target->table, RowExclusiveLock, true));
 	insert->batch = batch;
-	insert->records = palloc(batch->nrecords * sizeof(Record *));
-	for (Record *record = batch->records; record < batch->records + batch->nrecords; record++)
+	insert->records = palloc(batch->nrecords * sizeof(PipeRecord *));
+	for (PipeRecord *record = batch->records; record < batch->records + batch->nrecords; record++)
 	{
 		if (record->rejection != NULL)
 			continue;
+		Assert(record->fields != NULL);
 		insert->records[insert->nrecords++] = record;
 		for (int i = 0; i < record->nfields; i++)
 			counts[record->fields[i].column]++;
@@ -192,7 +215,7 @@ statement_prepare(Batch *batch, bool skips_conflicts)
 }
 
 static int64
-execute(Insert *insert)
+execute(BatchInsert *insert)
 {
 	QueryDesc *query;
 	int64 count;
@@ -212,11 +235,13 @@ execute(Insert *insert)
 }
 
 int64
-statement_run(Insert *insert, int first, int end)
+statement_run(BatchInsert *insert, int first, int end)
 {
-	Insert *outer = running;
+	BatchInsert *outer = running;
 	volatile int64 count = 0;
 
+	Assert(insert->plan != NULL);
+	Assert(0 <= first && first <= end && end <= insert->nrecords);
 	insert->next = first;
 	insert->end = end;
 	insert->is_past_rows = false;

@@ -10,31 +10,37 @@
 
 #include "pipe/batch.h"
 
-typedef struct Insert
+typedef struct BatchInsert
 {
-	Batch *batch;
-	Record **records; /* those that converted */
+	PipeBatch *batch;
+	PipeRecord **records; /* those that had no rejection when it was prepared */
 	int nrecords;
 
-	/* While it runs, and after an error: how far it has come. */
-	int next;
+	/* How far the current or last run has come.  An error leaves these as they were. */
+	int next; /* the index of the next record to feed */
 	int end;
-	bool is_past_rows; /* on to AFTER triggers, which fire for all the rows at once */
+	bool is_past_rows; /* all rows are fed, so an error comes from AFTER triggers, which fire for all at once */
 
-	/* For each record, whether its last run passed over it; NULL unless it skips conflicts. */
+	/* For each record, whether its last run inserted no row.  NULL unless the INSERT skips conflicts. */
 	bool *skipped;
 
-	/* Private. */
-	uint64 processed;
+	/* Private to statement.c. */
+	uint64 processed; /* the executor's count of rows when the last record was fed */
 	const char *sql;
 	PlannedStmt *plan;
 	ParamListInfo parameters;
-} Insert;
+} BatchInsert;
 
-/* For the records that have no rejection.  With the flag, it is ON CONFLICT DO NOTHING. */
-extern Insert *statement_prepare(Batch *batch, bool skips_conflicts);
+/*
+ * Plan an INSERT of the batch's converted records that have no rejection.  If there are none, it
+ * has no plan and must not be run.  "skips_conflicts" adds ON CONFLICT DO NOTHING.
+ */
+extern BatchInsert *statement_prepare(PipeBatch *batch, bool skips_conflicts);
 
-/* Insert records[first] up to records[end - 1], and count the rows that went in. */
-extern int64 statement_run(Insert *insert, int first, int end);
+/*
+ * Insert records[first] to records[end - 1] as one statement, as the current user and with the
+ * snapshot that a new statement would get.  Returns the number of rows that went in.
+ */
+extern int64 statement_run(BatchInsert *insert, int first, int end);
 
 #endif

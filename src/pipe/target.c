@@ -1,6 +1,6 @@
 /*
  * target.c
- *	  The columns of a pipe's target, and which of them a field names.
+ *	  Open a pipe's target, match the names of fields to its columns, and convert values for them.
  */
 #include "postgres.h"
 
@@ -23,15 +23,19 @@
 #include "catalog/access.h"
 #include "pipe/target.h"
 
-/* Lower case can take more bytes than upper. */
+/* The size of a key of PipeTarget.names.  A name can take more bytes in lower case than in upper case. */
 #define MAX_NAME (2 * NAMEDATALEN)
 
-typedef struct Spelling
+/*
+ * An entry of PipeTarget.names.  Each column is there under its own name, and under that name in
+ * lower case.
+ */
+typedef struct ColumnNameEntry
 {
 	char name[MAX_NAME];
-	Column *column; /* NULL if it could mean several */
-	bool is_exact;
-} Spelling;
+	TargetColumn *column; /* NULL if the name could mean several columns */
+	bool is_exact;		  /* it is the column's own name, which wins over another's in lower case */
+} ColumnNameEntry;
 
 static void
 refuse_target(Relation table, const char *reason)
@@ -42,12 +46,13 @@ refuse_target(Relation table, const char *reason)
 			 errdetail_internal("%s", reason)));
 }
 
+/* Raise an error if a pipe cannot load into the table. */
 static void
 check_table(Relation table)
 {
 	const char *in_citus = citus_obstacle(RelationGetRelid(table));
 
-	/* Citus plans an INSERT anew with its parameters as constants, but a pipe's change with each row. */
+	/* Citus plans an INSERT anew with its parameters as constants, but ours change with each row. */
 	if (in_citus != NULL)
 		refuse_target(table, psprintf("It %s.", in_citus));
 	if (table->rd_rel->relkind != RELKIND_RELATION && table->rd_rel->relkind != RELKIND_PARTITIONED_TABLE)
@@ -95,25 +100,25 @@ lower_case(const char *name)
 }
 
 static void
-add_spelling(Target *target, const char *name, Column *column)
+add_column_name(PipeTarget *target, const char *name, TargetColumn *column)
 {
 	bool is_known;
-	Spelling *spelling = hash_search(target->names, name, HASH_ENTER, &is_known);
+	ColumnNameEntry *entry = hash_search(target->names, name, HASH_ENTER, &is_known);
 	bool is_exact = strcmp(name, column->name) == 0;
 
 	if (is_exact || !is_known)
 	{
-		spelling->column = column;
-		spelling->is_exact = is_exact;
+		entry->column = column;
+		entry->is_exact = is_exact;
 	}
-	else if (!spelling->is_exact)
-		spelling->column = NULL;
+	else if (!entry->is_exact)
+		entry->column = NULL;
 }
 
-static Column *
-find_record_column(const Target *target, const char *name)
+static TargetColumn *
+find_record_column(const PipeTarget *target, const char *name)
 {
-	Column *column = target_match(target, name);
+	TargetColumn *column = target_match(target, name);
 
 	if (column == NULL)
 		ereport(ERROR,
@@ -127,23 +132,24 @@ find_record_column(const Target *target, const char *name)
 	return column;
 }
 
-Target *
+PipeTarget *
 target_open(const Pipe *pipe, LOCKMODE lock)
 {
-	Target *target = palloc0(sizeof(Target));
-	HASHCTL names = {.keysize = MAX_NAME, .entrysize = sizeof(Spelling), .hcxt = CurrentMemoryContext};
+	PipeTarget *target = palloc0(sizeof(PipeTarget));
+	HASHCTL names = {.keysize = MAX_NAME, .entrysize = sizeof(ColumnNameEntry), .hcxt = CurrentMemoryContext};
 	TupleDesc layout;
 
+	Assert(lock != NoLock);
 	target->table = relation_open(pipe->target, lock);
 	check_table(target->table);
 	layout = CreateTupleDescCopyConstr(RelationGetDescr(target->table));
 	target->ncolumns = layout->natts;
-	target->columns = palloc0(layout->natts * sizeof(Column));
+	target->columns = palloc0(layout->natts * sizeof(TargetColumn));
 	target->names = hash_create("columns of a pipe's target", layout->natts + 1, &names,
 								HASH_ELEM | HASH_STRINGS | HASH_CONTEXT);
 	for (int i = 0; i < layout->natts; i++)
 	{
-		Column *column = &target->columns[i];
+		TargetColumn *column = &target->columns[i];
 
 		column->attribute = TupleDescAttr(layout, i);
 		if (column->attribute->attisdropped)
@@ -151,8 +157,8 @@ target_open(const Pipe *pipe, LOCKMODE lock)
 		column->name = NameStr(column->attribute->attname);
 		column->context = CurrentMemoryContext;
 		column->kind = kind_of(getBaseType(column->attribute->atttypid));
-		add_spelling(target, column->name, column);
-		add_spelling(target, lower_case(column->name), column);
+		add_column_name(target, column->name, column);
+		add_column_name(target, lower_case(column->name), column);
 	}
 	if (pipe->record_column != NULL)
 		target->record_column = find_record_column(target, pipe->record_column);
@@ -160,35 +166,35 @@ target_open(const Pipe *pipe, LOCKMODE lock)
 }
 
 void
-target_close(Target *target)
+target_close(PipeTarget *target)
 {
 	relation_close(target->table, NoLock);
 }
 
-/* Its owner can lift whatever holds it back. */
+/* The target's owner always counts, as it could grant itself the privilege and drop any policy. */
 bool
-target_is_open_to(const Pipe *pipe, Oid role, AclMode privilege)
+target_allows_all_rows(const Pipe *pipe, Oid role, AclMode privilege)
 {
 	return has_privs_of_role(role, access_owner(pipe->target)) ||
 		   (pg_class_aclcheck(pipe->target, role, privilege) == ACLCHECK_OK &&
 			check_enable_rls(pipe->target, role, true) != RLS_ENABLED);
 }
 
-Column *
-target_match(const Target *target, const char *field)
+TargetColumn *
+target_match(const PipeTarget *target, const char *field)
 {
-	const Spelling *spelling;
+	const ColumnNameEntry *entry;
 
 	if (strlen(field) >= MAX_NAME)
 		return NULL;
-	spelling = hash_search(target->names, field, HASH_FIND, NULL);
-	if (spelling == NULL)
-		spelling = hash_search(target->names, lower_case(field), HASH_FIND, NULL);
-	return spelling != NULL ? spelling->column : NULL;
+	entry = hash_search(target->names, field, HASH_FIND, NULL);
+	if (entry == NULL)
+		entry = hash_search(target->names, lower_case(field), HASH_FIND, NULL);
+	return entry != NULL ? entry->column : NULL;
 }
 
 void
-column_require_writable(const Column *column)
+column_require_writable(const TargetColumn *column)
 {
 	if (column->attribute->attgenerated != '\0' || column->attribute->attidentity == ATTRIBUTE_IDENTITY_ALWAYS)
 		ereport(ERROR,
@@ -198,7 +204,7 @@ column_require_writable(const Column *column)
 }
 
 Datum
-column_from_text(Column *column, const char *text)
+column_from_text(TargetColumn *column, const char *text)
 {
 	if (!OidIsValid(column->input.fn_oid))
 	{
@@ -210,9 +216,12 @@ column_from_text(Column *column, const char *text)
 	return InputFunctionCall(&column->input, (char *) text, column->input_parameter, column->attribute->atttypmod);
 }
 
-/* PostgreSQL converts JSON to arrays and composites only as members of a row. */
+/*
+ * Set up a call of json_populate_record() on a row type with this one column.  PostgreSQL converts
+ * JSON to arrays and composites only as fields of a row.
+ */
 static void
-prepare_to_populate(Column *column)
+prepare_to_populate(TargetColumn *column)
 {
 	MemoryContext caller = MemoryContextSwitchTo(column->context);
 	List *arguments = list_make2(makeNullConst(RECORDOID, -1, InvalidOid), makeNullConst(JSONOID, -1, InvalidOid));
@@ -227,11 +236,12 @@ prepare_to_populate(Column *column)
 }
 
 Datum
-column_from_json(Column *column, const char *json)
+column_from_json(TargetColumn *column, const char *json)
 {
 	Datum row = (Datum) 0;
 	bool isnull = true;
 
+	Assert(column->kind == COLUMN_CONTAINER);
 	if (column->wrapper == NULL)
 		prepare_to_populate(column);
 	row = FunctionCall2(&column->populate, HeapTupleGetDatum(heap_form_tuple(column->wrapper, &row, &isnull)),

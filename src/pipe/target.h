@@ -1,6 +1,6 @@
 /*
  * target.h
- *	  The columns of a pipe's target, and which of them a field names.
+ *	  Open a pipe's target, match the names of fields to its columns, and convert values for them.
  */
 #ifndef DT_PIPE_TARGET_H
 #define DT_PIPE_TARGET_H
@@ -12,7 +12,7 @@
 
 #include "pipe/pipe.h"
 
-/* By its base type. */
+/* How a column's values are read, which depends on its base type. */
 typedef enum ColumnKind
 {
 	COLUMN_TEXT,
@@ -24,46 +24,55 @@ typedef enum ColumnKind
 	COLUMN_OTHER
 } ColumnKind;
 
-typedef struct Column
+typedef struct TargetColumn
 {
 	Form_pg_attribute attribute;
-	const char *name;
+	const char *name; /* NULL for a dropped column */
 	ColumnKind kind;
 
-	/* Set up on first use. */
+	/*
+	 * For column_from_text() and column_from_json(), which set up the fields below in this context
+	 * on first use.
+	 */
 	MemoryContext context;
 	FmgrInfo input;
 	Oid input_parameter;
-	FmgrInfo populate;
-	TupleDesc wrapper;
-} Column;
+	FmgrInfo populate; /* json_populate_record() */
+	TupleDesc wrapper; /* a row type with just this column */
+} TargetColumn;
 
-typedef struct Target
+typedef struct PipeTarget
 {
 	Relation table;
-	Column *columns; /* by attribute number, less one */
+	TargetColumn *columns; /* by attribute number, less one */
 	int ncolumns;
-	Column *record_column;
-	HTAB *names;
-} Target;
+	TargetColumn *record_column; /* takes each record whole, or NULL */
+	HTAB *names;				 /* for target_match() */
+} PipeTarget;
 
-/* Raises an error if rows cannot be loaded there. */
-extern Target *target_open(const Pipe *pipe, LOCKMODE lock);
-extern void target_close(Target *target);
+/*
+ * Open and lock the pipe's target.  Raises an error if a pipe cannot load into it, or if it lacks
+ * the record column.  target_close() keeps the lock.
+ */
+extern PipeTarget *target_open(const Pipe *pipe, LOCKMODE lock);
+extern void target_close(PipeTarget *target);
 
-/* Has the role that privilege on every column and row? */
-extern bool target_is_open_to(const Pipe *pipe, Oid role, AclMode privilege);
+/* Has the role this privilege on every column of the target, with no row-level security to limit it? */
+extern bool target_allows_all_rows(const Pipe *pipe, Oid role, AclMode privilege);
 
-/* NULL if there is none. */
-extern Column *target_match(const Target *target, const char *field);
+/*
+ * The column that a field names, exactly or else in any case.  NULL if there is none, or if
+ * several match.
+ */
+extern TargetColumn *target_match(const PipeTarget *target, const char *field);
 
-/* Raises the error that INSERT would for a column that takes no value. */
-extern void column_require_writable(const Column *column);
+/* If the column is GENERATED ALWAYS, raise the error that INSERT would. */
+extern void column_require_writable(const TargetColumn *column);
 
-/* The text may be NULL. */
-extern Datum column_from_text(Column *column, const char *text);
+/* Call the column's input function.  The text may be NULL, which a domain may refuse. */
+extern Datum column_from_text(TargetColumn *column, const char *text);
 
-/* A JSON array or object, as json_populate_record() would take it. */
-extern Datum column_from_json(Column *column, const char *json);
+/* Convert a JSON array or object for an array or composite column, as json_populate_record() would. */
+extern Datum column_from_json(TargetColumn *column, const char *json);
 
 #endif

@@ -21,18 +21,21 @@ PG_FUNCTION_INFO_V1(dt_pipes_unless_locked);
 PG_FUNCTION_INFO_V1(dt_channels);
 PG_FUNCTION_INFO_V1(dt_dead_letters);
 
-typedef struct Listing
+/* The query that adds one pipe's rows to a view.  It is the argument of the list_ functions. */
+typedef struct PipeListing
 {
 	const Pipe *pipe;
 	PipeTableStatement statement; /* $1 is the pipe's name and $2 its schema's */
-} Listing;
+} PipeListing;
 
+/* May the current user see the pipe's offset tokens, and its own dead letters? */
 static bool
 may_see_tokens(const Pipe *pipe)
 {
 	return pipe_is_own(pipe) || pipe_is_usable(pipe);
 }
 
+/* May the current user see the pipe, its channels and their counts? */
 static bool
 may_monitor(const Pipe *pipe)
 {
@@ -42,7 +45,7 @@ may_monitor(const Pipe *pipe)
 static void
 list_pipe(void *arg)
 {
-	Listing *listing = arg;
+	PipeListing *listing = arg;
 	const Pipe *pipe = listing->pipe;
 	const char **parameters = listing->statement.parameters;
 
@@ -63,7 +66,7 @@ list_pipe(void *arg)
 static void
 list_channels(void *arg)
 {
-	Listing *listing = arg;
+	PipeListing *listing = arg;
 
 	listing->statement.parameters[2] = may_see_tokens(listing->pipe) ? "true" : "false";
 	listing->statement.sql =
@@ -75,7 +78,7 @@ list_channels(void *arg)
 static void
 list_letters(void *arg)
 {
-	Listing *listing = arg;
+	PipeListing *listing = arg;
 
 	listing->statement.parameters[2] = dead_letters_sender_filter(listing->pipe);
 	listing->statement.sql =
@@ -84,7 +87,10 @@ list_letters(void *arg)
 	pipe_tables_run(listing->pipe, &listing->statement);
 }
 
-/* One role's damaged pipe must not hide the others' from those who watch them all. */
+/*
+ * Return the rows that "list" gives for each visible pipe.  A damaged pipe is left out with a
+ * warning, so that one role cannot hide the other pipes from a user who monitors them all.
+ */
 static Datum
 list_each_pipe(FunctionCallInfo fcinfo, AttemptBody list, bool (*is_visible)(const Pipe *))
 {
@@ -94,8 +100,8 @@ list_each_pipe(FunctionCallInfo fcinfo, AttemptBody list, bool (*is_visible)(con
 	InitMaterializedSRF(fcinfo, 0);
 	foreach(cell, pipe_functions())
 	{
-		Rows output = {result->setDesc, result->setResult};
-		Listing listing = {pipe_read_unlocked(lfirst_oid(cell)), {.output = &output}};
+		PipeRows output = {result->setDesc, result->setResult};
+		PipeListing listing = {pipe_read_unlocked(lfirst_oid(cell)), {.output = &output}};
 		ErrorData *error;
 
 		if (listing.pipe == NULL || !is_visible(listing.pipe) || (listing.pipe = pipe_read(listing.pipe->oid)) == NULL)
@@ -124,7 +130,7 @@ dt_pipes(PG_FUNCTION_ARGS)
 static void
 list_pipe_unless_locked(void *arg)
 {
-	Listing *listing = arg;
+	PipeListing *listing = arg;
 
 	process_limit_lock_waits();
 	listing->pipe = pipe_read(listing->pipe->oid);
@@ -132,7 +138,10 @@ list_pipe_unless_locked(void *arg)
 		list_pipe(listing);
 }
 
-/* Its name, schema and target come first, and its OID last. */
+/*
+ * Add a row to "pipes" that is null but for the pipe's name, schema and target, and its OID in the
+ * last column.
+ */
 static void
 list_without_counts(const ReturnSetInfo *result, const Pipe *pipe, const char *schema)
 {
@@ -149,7 +158,10 @@ list_without_counts(const ReturnSetInfo *result, const Pipe *pipe, const char *s
 	tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
 }
 
-/* For monitoring, which must neither wait for a DROP nor deadlock with it. */
+/*
+ * The view "pipes" for monitoring, which must neither wait for a DROP nor deadlock with it.  A
+ * pipe that is locked or damaged is listed without its counts.
+ */
 Datum
 dt_pipes_unless_locked(PG_FUNCTION_ARGS)
 {
@@ -161,8 +173,8 @@ dt_pipes_unless_locked(PG_FUNCTION_ARGS)
 	{
 		const Pipe *pipe = pipe_read_unlocked(lfirst_oid(cell));
 		const char *schema = pipe != NULL && may_monitor(pipe) ? get_namespace_name(pipe->schema) : NULL;
-		Rows output = {result->setDesc, result->setResult};
-		Listing listing = {pipe, {.output = &output}};
+		PipeRows output = {result->setDesc, result->setResult};
+		PipeListing listing = {pipe, {.output = &output}};
 		ErrorData *error;
 
 		if (schema == NULL)
