@@ -1,15 +1,23 @@
 /*
  * answer_refcount.c
- *	  The calls of one refresh: which answers it uses, and which it must fetch.
+ *	  Count which stored answers the rows of a refresh use, and fetch the answers that are
+ *	  missing.
  *
- * An operator reports each row that comes or goes, so an answer's uses are the
- * rows that rest on it.  An inline call only ever adds uses, so its answer stays
- * until a refresh that evaluates the whole query counts them all anew.
+ * Each answer of a dynamic table has a count of its "uses".  A refresh collects the changes to
+ * those counts, and applies them at its end.  A query makes calls in one of two ways:
  *
- * Missing answers are set aside and fetched together.  For inline calls that
- * takes a rehearsal, in which a call with no answer gives NULL.  Whatever is
- * evaluated after such a NULL may be make-believe, so a rehearsal fetches for
- * one place in the plan only: of those that lack answers, the first reached.
+ * An operator of the incremental engine reports each row that comes or goes (see delta/calls.h).
+ * The uses of such an answer are exactly the rows that need it.
+ *
+ * An "inline" call is one that a SQL statement evaluates itself.  It can only add uses, so its
+ * answer stays until a refresh that evaluates the whole query counts all uses anew.
+ *
+ * Calls that have no answer are "wanted": they are set aside and fetched together, so that they
+ * can be sent concurrently.  For inline calls that takes a dry run of the statement, in which a
+ * call with no answer gives NULL.  Whatever is evaluated after such a NULL may never be evaluated
+ * with the real answer, and must not be paid for.  So a dry run fetches for only one "site", or
+ * place of a call in the plan: the first reached of those that lack answers.  Dry runs repeat
+ * until no answer is missing.
  */
 #include "postgres.h"
 
@@ -24,14 +32,18 @@
 #include "model/client.h"
 #include "model/prompt.h"
 #include "model/answer_refcount.h"
+#include "catalog/locks.h"
 #include "delta/calls.h"
 #include "refresh/observer.h"
 #include "util/attempt.h"
 
-/* Past these, a statement fetches its answers one at a time, as it needs them. */
-#define MAX_REHEARSALS 100
+/* After this many dry runs, a statement fetches its answers one at a time, as it needs them. */
+#define MAX_DRY_RUNS 100
+
+/* Sites beyond this many count as one. */
 #define MAX_SITES 1000
 
+/* The columns of a set of calls, all of type text. */
 enum
 {
 	WANTED_MODEL,
@@ -41,68 +53,77 @@ enum
 	WANTED_COLUMNS
 };
 
-typedef struct Account
+/* The calls of one model in this refresh, which max_calls_per_refresh limits. */
+typedef struct ModelBudget
 {
-	Oid user; /* who was found to have USAGE */
+	Oid user; /* the role that was found to have USAGE on the model */
 	Model *model;
-	int64 calls;  /* made by this refresh */
-	int64 wanted; /* about to be */
-} Account;
+	int64 calls;  /* made so far */
+	int64 wanted; /* about to be made */
+} ModelBudget;
 
-typedef struct Rehearsal
+/* One dry run of a statement. */
+typedef struct ModelDryRun
 {
 	void (*statement)(void *arg);
 	void *arg;
-	List *sites;   /* in the order in which they were first reached */
-	int fetch_for; /* the position of one; or -1 while no answer was missing */
-	bool has_ended;
-} Rehearsal;
+	List *sites;	/* in the order in which they were first reached */
+	int fetch_for;	/* the position in "sites" whose calls are wanted; -1 while no answer was missing */
+	bool has_ended; /* the statement ran to its end without an error */
+} ModelDryRun;
 
-typedef struct Tally
+/* The state of the refresh that is evaluating its query. */
+typedef struct RefreshCalls
 {
 	MemoryContext context;
-	MemoryContextCallback closing;
-	ResourceOwner resources;
-	int nest_level;
-	Asker asker;
+	MemoryContextCallback on_free; /* clears "refresh_calls" when the context goes */
+	ResourceOwner resources;	   /* of the refresh, for sets that are made in a subtransaction */
+	int nest_level;				   /* of the refresh's transaction */
+	AskingTable asking;
 	Evaluation evaluation;
-	bool is_polled;
+	bool is_polled; /* the plan's flag of that name */
 
-	List *accounts;
-	RowSet *uses;	/* digests */
-	RowSet *wanted; /* calls */
-	RowSet *unsure; /* calls whose answers a function's EXCEPTION block may have rolled back */
-	Rehearsal *rehearsal;
-	bool null_is_fatal; /* the last rehearsal broke off, so another would gain little */
-} Tally;
+	List *budgets; /* a ModelBudget for each model */
 
-/* One model's share of the wanted calls. */
-typedef struct Fetch
+	/* Each of these sets is NULL until it is needed. */
+	RowSet *uses;			   /* digests, weighted by the uses that they gain */
+	RowSet *wanted;			   /* calls that have no answer yet */
+	RowSet *maybe_rolled_back; /* calls whose answers a function's EXCEPTION block may have rolled back */
+	ModelDryRun *dry_run;	   /* the one that is running, or NULL */
+	bool null_is_fatal;		   /* the statement failed in the last dry run, so another would gain little */
+} RefreshCalls;
+
+/* The argument of next_call() and keep_answer(), which take the calls of one model out of a set. */
+typedef struct ModelFetch
 {
 	RowSet *calls;
 	const Model *model;
-} Fetch;
+} ModelFetch;
 
-static Tally *tally;
+/* NULL unless a refresh is evaluating its query. */
+static RefreshCalls *refresh_calls;
 
 bool
 answer_refcount_is_open(void)
 {
-	return tally != NULL;
+	return refresh_calls != NULL;
 }
 
-/* It is made on first use, which may be in a subtransaction that it must outlast. */
+/*
+ * Make a set with columns of one type, which lasts until the refresh ends even if it is made in a
+ * subtransaction.
+ */
 static RowSet *
-lasting_set(int ncolumns, Oid type)
+create_call_set(int ncolumns, Oid type)
 {
-	MemoryContext caller = MemoryContextSwitchTo(tally->context);
+	MemoryContext caller = MemoryContextSwitchTo(refresh_calls->context);
 	ResourceOwner resources = CurrentResourceOwner;
 	TupleDesc desc = CreateTemplateTupleDesc(ncolumns);
 	RowSet *set;
 
 	for (int i = 1; i <= ncolumns; i++)
 		TupleDescInitEntry(desc, i, "value", type, -1, 0);
-	CurrentResourceOwner = tally->resources;
+	CurrentResourceOwner = refresh_calls->resources;
 	set = rowset_create(desc);
 	CurrentResourceOwner = resources;
 	FreeTupleDesc(desc);
@@ -113,9 +134,9 @@ lasting_set(int ncolumns, Oid type)
 static RowSet *
 uses(void)
 {
-	if (tally->uses == NULL)
-		tally->uses = lasting_set(1, BYTEAOID);
-	return tally->uses;
+	if (refresh_calls->uses == NULL)
+		refresh_calls->uses = create_call_set(1, BYTEAOID);
+	return refresh_calls->uses;
 }
 
 static void
@@ -127,129 +148,149 @@ add_uses(const bytea *digest, int64 count)
 	rowset_add(uses(), &value, &isnull, count);
 }
 
-/* A new answer is stored with the one use that most have.  A recount starts from what is stored. */
+/*
+ * Correct the count of an answer that was just stored.  It is stored with one use, as most answers
+ * keep just one, and that use is also counted in "uses".  A refresh that evaluates the whole query
+ * needs no correction, because it subtracts all the stored counts at its end.
+ */
 static void
-note_added(const Call *call)
+note_added(const ModelCall *call)
 {
-	if (tally->evaluation == EVALUATE_CHANGES)
+	if (refresh_calls->evaluation == EVALUATE_CHANGES)
 		add_uses(call_digest(call), -1);
 }
 
-static Account *
-find_account(const char *model)
+static ModelBudget *
+find_budget(const char *model)
 {
 	ListCell *cell;
 
-	foreach(cell, tally->accounts)
-		if (strcmp(((Account *) lfirst(cell))->model->name, model) == 0)
+	foreach(cell, refresh_calls->budgets)
+		if (strcmp(((ModelBudget *) lfirst(cell))->model->name, model) == 0)
 			return lfirst(cell);
 	return NULL;
 }
 
-/* Checks that the current user, whom a function may have changed, can use the model. */
-static Account *
-open_account(const char *model)
+/*
+ * Find or make the model's budget.  Checks that the current user, which a function may have
+ * changed, may use the model.
+ */
+static ModelBudget *
+open_budget(const char *model)
 {
-	Account *account = find_account(model);
+	ModelBudget *budget = find_budget(model);
 	MemoryContext caller;
 
-	if (account != NULL)
+	if (budget != NULL)
 	{
-		if (account->user != GetUserId())
+		if (budget->user != GetUserId())
 			(void) model_open(model);
-		return account;
+		return budget;
 	}
-	caller = MemoryContextSwitchTo(tally->context);
-	account = palloc0(sizeof(Account));
-	account->user = GetUserId();
-	account->model = model_open(model);
-	tally->accounts = lappend(tally->accounts, account);
+	caller = MemoryContextSwitchTo(refresh_calls->context);
+	budget = palloc0(sizeof(ModelBudget));
+	budget->user = GetUserId();
+	budget->model = model_open(model);
+	refresh_calls->budgets = lappend(refresh_calls->budgets, budget);
 	MemoryContextSwitchTo(caller);
-	return account;
+	return budget;
 }
 
+/* Add a call to a set, which is made if it is NULL. */
 static void
-add_call(RowSet **calls, const Call *call)
+add_call(RowSet **calls, const ModelCall *call)
 {
 	Datum values[] = {CStringGetTextDatum(call->model), CStringGetTextDatum(call->function),
 					  CStringGetTextDatum(call->arguments), CStringGetTextDatum(call->input)};
 	bool nulls[WANTED_COLUMNS] = {0};
 
 	if (*calls == NULL)
-		*calls = lasting_set(WANTED_COLUMNS, TEXTOID);
+		*calls = create_call_set(WANTED_COLUMNS, TEXTOID);
 	rowset_add(*calls, values, nulls, 1);
 }
 
 static void
-want(const Call *call)
+want(const ModelCall *call)
 {
-	add_call(&tally->wanted, call);
+	add_call(&refresh_calls->wanted, call);
 }
 
 static void
 forget_wanted(void)
 {
-	if (tally->wanted != NULL)
-		rowset_free(tally->wanted);
-	tally->wanted = NULL;
+	if (refresh_calls->wanted != NULL)
+		rowset_free(refresh_calls->wanted);
+	refresh_calls->wanted = NULL;
 }
 
-static Call
+/* The call in the current row of a set. */
+static ModelCall
 wanted_call(const RowSet *calls)
 {
-	return (Call){.function = TextDatumGetCString(calls->values[WANTED_FUNCTION]),
-				  .model = TextDatumGetCString(calls->values[WANTED_MODEL]),
-				  .input = TextDatumGetCString(calls->values[WANTED_INPUT]),
-				  .arguments = TextDatumGetCString(calls->values[WANTED_ARGUMENTS])};
+	return (ModelCall){.function = TextDatumGetCString(calls->values[WANTED_FUNCTION]),
+					   .model = TextDatumGetCString(calls->values[WANTED_MODEL]),
+					   .input = TextDatumGetCString(calls->values[WANTED_INPUT]),
+					   .arguments = TextDatumGetCString(calls->values[WANTED_ARGUMENTS])};
 }
 
-/* Take what spares there are, and return the calls that must be paid for. */
-static RowSet *
-take_spares(RowSet *wanted)
+/* Visit each call of a set, in memory that lasts for that visit, and then free the set. */
+static void
+consume_calls(RowSet *calls, void (*visit)(const ModelCall *call, void *arg), void *arg)
 {
-	RowSet *rest = lasting_set(WANTED_COLUMNS, TEXTOID);
 	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "wanted call", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
 
-	for (rowset_rewind(wanted); rowset_next(wanted); MemoryContextReset(scratch))
+	for (rowset_rewind(calls); rowset_next(calls); MemoryContextReset(scratch))
 	{
-		Call call = wanted_call(wanted);
-		Account *account = find_account(call.model);
+		ModelCall call = wanted_call(calls);
 
-		if (answers_add_spare(&tally->asker, account->model, &call))
-		{
-			note_added(&call);
-			continue;
-		}
-
-		/* Invalid arguments raise their error now, while no call is under way. */
-		(void) prompt_for(&call);
-		account->wanted++;
-		rowset_add(rest, wanted->values, wanted->nulls, 1);
+		visit(&call, arg);
 	}
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(scratch);
-	return rest;
+	rowset_free(calls);
 }
 
-/* Before the first call, or each retry of the refresh would spend the limit again. */
+/* Answer a wanted call with a spare, or else add it to the set of calls that must be sent. */
 static void
-enforce_limit(const Account *account)
+take_spare_or_queue(const ModelCall *call, void *to_send)
 {
-	const Model *model = account->model;
+	ModelBudget *budget = find_budget(call->model);
 
-	if (account->calls + account->wanted > model->max_calls)
+	Assert(budget != NULL);
+	if (answers_add_spare(&refresh_calls->asking, budget->model, call))
+	{
+		note_added(call);
+		return;
+	}
+
+	/* Invalid arguments raise their error now, while no call is under way. */
+	(void) prompt_for(call);
+	budget->wanted++;
+	add_call(to_send, call);
+}
+
+/*
+ * Raise an error if the wanted calls would exceed the model's limit.  This is checked before any
+ * of them is sent, or each retry of the refresh would spend the whole limit again.
+ */
+static void
+enforce_limit(const ModelBudget *budget)
+{
+	const Model *model = budget->model;
+
+	if (budget->calls + budget->wanted > model->max_calls)
 		ereport(ERROR,
 				(errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
 				 errmsg("the refresh needs at least " INT64_FORMAT " calls of model \"%s\", which allows %d",
-						account->calls + account->wanted, model->name, model->max_calls),
+						budget->calls + budget->wanted, model->name, model->max_calls),
 				 errhint("Raise max_calls_per_refresh with dynamic_tables.alter_model.")));
 }
 
 static bool
-next_call(void *arg, Call *call)
+next_call(void *arg, ModelCall *call)
 {
-	const Fetch *fetch = arg;
+	const ModelFetch *fetch = arg;
 
 	while (rowset_next(fetch->calls))
 	{
@@ -266,45 +307,46 @@ next_call(void *arg, Call *call)
 }
 
 static void
-keep_answer(void *fetch, const Call *call, const Answer *answer)
+keep_answer(void *fetch, const ModelCall *call, const ModelAnswer *answer)
 {
-	answers_add_new(&tally->asker, ((Fetch *) fetch)->model, call, answer);
+	Assert(strcmp(call->model, ((ModelFetch *) fetch)->model->name) == 0);
+	answers_add_new(&refresh_calls->asking, ((ModelFetch *) fetch)->model, call, answer);
 	note_added(call);
 }
 
+/* Store an answer for each wanted call, from the spares or else from its model. */
 static void
 fetch_wanted(void)
 {
-	Fetch fetch = {0};
-	Batch batch = {&fetch, next_call, keep_answer};
-	RowSet *wanted = tally->wanted;
+	ModelFetch fetch = {0};
+	ModelCallQueue queue = {&fetch, next_call, keep_answer};
+	RowSet *wanted = refresh_calls->wanted;
 	ListCell *cell;
 
 	if (wanted == NULL)
 		return;
 
-	/* A user's function may catch an error from here, and call again. */
-	tally->wanted = NULL;
-	foreach(cell, tally->accounts)
-		((Account *) lfirst(cell))->wanted = 0;
+	/* Start afresh, as a user's function may have caught an error from here, and may do so again. */
+	refresh_calls->wanted = NULL;
+	foreach(cell, refresh_calls->budgets)
+		((ModelBudget *) lfirst(cell))->wanted = 0;
 
-	wanted = rowset_consolidate(wanted);
-	fetch.calls = take_spares(wanted);
-	rowset_free(wanted);
+	fetch.calls = create_call_set(WANTED_COLUMNS, TEXTOID);
+	consume_calls(rowset_consolidate(wanted), take_spare_or_queue, &fetch.calls);
 
-	foreach(cell, tally->accounts)
+	foreach(cell, refresh_calls->budgets)
 		enforce_limit(lfirst(cell));
-	foreach(cell, tally->accounts)
+	foreach(cell, refresh_calls->budgets)
 	{
-		Account *account = lfirst(cell);
+		ModelBudget *budget = lfirst(cell);
 
-		if (account->wanted == 0)
+		if (budget->wanted == 0)
 			continue;
-		account->calls += account->wanted;
-		account->wanted = 0;
-		fetch.model = account->model;
+		budget->calls += budget->wanted;
+		budget->wanted = 0;
+		fetch.model = budget->model;
 		rowset_rewind(fetch.calls);
-		client_run(fetch.model, &batch);
+		client_run(fetch.model, &queue);
 	}
 	rowset_free(fetch.calls);
 }
@@ -317,149 +359,172 @@ report_missing_answer(void)
 	ereport(ERROR, (errcode(ERRCODE_DATA_CORRUPTED), errmsg("a row rests on a model's answer that is not stored")));
 }
 
+/* CallKeeper.count: "rows" more rows, or fewer if negative, make this call. */
 static void
 count_call(Oid function, const Datum *arguments, int64 rows)
 {
-	Call call = call_from_arguments(function, arguments);
+	ModelCall call = call_from_arguments(function, arguments);
 	bytea *digest = call_digest(&call);
 
-	if (tally == NULL)
+	if (refresh_calls == NULL)
 		elog(ERROR, "only a dynamic table can keep a model's answers");
-	(void) open_account(call.model);
+	(void) open_budget(call.model);
 	add_uses(digest, rows);
-	if (answers_find(tally->asker.relid, digest, NULL))
+	if (answers_find(refresh_calls->asking.relid, digest, NULL))
 		return;
 	if (rows < 0)
 		report_missing_answer();
 	want(&call);
 }
 
+/* CallKeeper.answer: the result of a call that was counted and fetched. */
 static Datum
 counted_answer(Oid function, const Datum *arguments, bool *isnull)
 {
-	Call call = call_from_arguments(function, arguments);
-	Answer answer;
+	ModelCall call = call_from_arguments(function, arguments);
+	ModelAnswer answer;
 
-	if (tally == NULL || !answers_find(tally->asker.relid, call_digest(&call), &answer))
+	if (refresh_calls == NULL || !answers_find(refresh_calls->asking.relid, call_digest(&call), &answer))
 		report_missing_answer();
 	return call_result(function, &answer, isnull);
 }
 
+/*
+ * The position of a site in the order in which the dry run reached the sites.  Adds the site if it
+ * is new.
+ */
 static int
-site_position(Rehearsal *rehearsal, const void *site)
+site_position(ModelDryRun *dry_run, const void *site)
 {
 	MemoryContext caller;
 	ListCell *cell;
 
-	foreach(cell, rehearsal->sites)
+	foreach(cell, dry_run->sites)
 		if (lfirst(cell) == site)
 			return foreach_current_index(cell);
-	if (list_length(rehearsal->sites) == MAX_SITES)
+	if (list_length(dry_run->sites) == MAX_SITES)
 		return MAX_SITES;
-	caller = MemoryContextSwitchTo(tally->context);
-	rehearsal->sites = lappend(rehearsal->sites, (void *) site);
+	caller = MemoryContextSwitchTo(refresh_calls->context);
+	dry_run->sites = lappend(dry_run->sites, (void *) site);
 	MemoryContextSwitchTo(caller);
-	return list_length(rehearsal->sites) - 1;
+	return list_length(dry_run->sites) - 1;
 }
 
+/* Want a call, unless an earlier site lacks answers too.  The wanted calls of later sites are forgotten. */
 static void
-want_in_rehearsal(Rehearsal *rehearsal, const Call *call, int position)
+want_in_dry_run(ModelDryRun *dry_run, const ModelCall *call, int position)
 {
-	if (rehearsal->fetch_for < 0 || position < rehearsal->fetch_for)
+	Assert(position >= 0 && position <= list_length(dry_run->sites));
+	if (dry_run->fetch_for < 0 || position < dry_run->fetch_for)
 	{
 		forget_wanted();
-		rehearsal->fetch_for = position;
+		dry_run->fetch_for = position;
 	}
-	if (position == rehearsal->fetch_for)
+	if (position == dry_run->fetch_for)
 		want(call);
 }
 
-Answer
-answer_refcount_answer_inline(const Call *call, const void *site)
+ModelAnswer
+answer_refcount_answer_inline(const ModelCall *call, const void *site)
 {
-	int position = tally->rehearsal != NULL ? site_position(tally->rehearsal, site) : 0;
+	int position = refresh_calls->dry_run != NULL ? site_position(refresh_calls->dry_run, site) : 0;
 	bytea *digest = call_digest(call);
-	Answer answer = {0};
+	ModelAnswer answer = {0};
 	bool found;
 
-	(void) open_account(call->model);
-	found = answers_find(tally->asker.relid, digest, &answer);
+	(void) open_budget(call->model);
+	found = answers_find(refresh_calls->asking.relid, digest, &answer);
 
-	/* The planner may call it for a row that a later join drops, whatever the answer. */
-	if (tally->evaluation == EVALUATE_TO_COMPARE)
+	/*
+	 * A comparison stores nothing, so a missing answer gives NULL.  That need not be a fault: the
+	 * plan may make the call for a row that a later join drops whatever the answer is.
+	 */
+	if (refresh_calls->evaluation == EVALUATE_TO_COMPARE)
 	{
 		if (!found)
 			(void) prompt_for(call); /* invalid arguments raise their error all the same */
 		return answer;
 	}
 
-	/* A view or a function may hand it what the owner cannot read.  Either makes a plan polled. */
-	tally->asker.hides_inputs |= tally->is_polled || GetUserId() != tally->asker.role;
-	if (!found && tally->rehearsal != NULL)
+	/*
+	 * A view or a function may pass input that the table's owner cannot read.  Either makes the
+	 * plan polled.
+	 */
+	refresh_calls->asking.hides_inputs |= refresh_calls->is_polled || GetUserId() != refresh_calls->asking.role;
+	if (!found && refresh_calls->dry_run != NULL)
 	{
-		want_in_rehearsal(tally->rehearsal, call, position);
+		want_in_dry_run(refresh_calls->dry_run, call, position);
 		return answer;
 	}
 	if (!found)
 	{
 		want(call);
 		fetch_wanted();
-		if (!answers_find(tally->asker.relid, digest, &answer))
+		if (!answers_find(refresh_calls->asking.relid, digest, &answer))
 			report_missing_answer();
-		if (GetCurrentTransactionNestLevel() > tally->nest_level)
-			add_call(&tally->unsure, call);
+		if (GetCurrentTransactionNestLevel() > refresh_calls->nest_level)
+			add_call(&refresh_calls->maybe_rolled_back, call);
 	}
 	add_uses(digest, 1);
 	return answer;
 }
 
-/* The error undoes whatever other functions did with a NULL that stood in. */
+/* If answers were missing, end with an error, to roll back whatever other functions did with the NULLs. */
 static void
-run_dry(void *arg)
+dry_run_body(void *arg)
 {
-	Rehearsal *rehearsal = arg;
+	ModelDryRun *dry_run = arg;
 
-	rehearsal->statement(rehearsal->arg);
-	rehearsal->has_ended = true;
-	if (rehearsal->fetch_for >= 0)
+	dry_run->statement(dry_run->arg);
+	dry_run->has_ended = true;
+	if (dry_run->fetch_for >= 0)
 		elog(ERROR, "the rehearsal lacked answers");
 }
 
+/*
+ * Run a statement that has inline calls, as a dry run if that is still worthwhile.  Returns true
+ * if the statement had all its answers.  Otherwise it has been rolled back, some answers have been
+ * fetched, and the caller must run it again with the next "round".
+ */
 static bool
-rehearse(void (*statement)(void *arg), void *arg, int round)
+run_statement_with_calls(void (*statement)(void *arg), void *arg, int round)
 {
-	Rehearsal rehearsal = {statement, arg, NIL, -1};
+	ModelDryRun dry_run = {statement, arg, NIL, -1};
 	ErrorData *error;
 
-	if (tally == NULL || tally->evaluation == EVALUATE_TO_COMPARE || round >= MAX_REHEARSALS ||
-		(round > 0 && tally->null_is_fatal))
+	if (refresh_calls == NULL || refresh_calls->evaluation == EVALUATE_TO_COMPARE || round >= MAX_DRY_RUNS ||
+		(round > 0 && refresh_calls->null_is_fatal))
 	{
 		statement(arg);
 		return true;
 	}
-	tally->rehearsal = &rehearsal;
-	error = attempt_subtransaction(run_dry, &rehearsal);
-	tally->rehearsal = NULL;
-	list_free(rehearsal.sites);
+	refresh_calls->dry_run = &dry_run;
+	error = attempt_subtransaction(dry_run_body, &dry_run);
+	refresh_calls->dry_run = NULL;
+	list_free(dry_run.sites);
 	if (error == NULL)
 		return true;
-	if (rehearsal.fetch_for < 0 || error_is_interruption(error) || error_is_contention(error) || error_is_shortage(error))
+	if (dry_run.fetch_for < 0 || error_is_interruption(error) || error_is_contention(error) || error_is_shortage(error))
 		ReThrowError(error);
-	tally->null_is_fatal = !rehearsal.has_ended;
+	refresh_calls->null_is_fatal = !dry_run.has_ended;
 	fetch_wanted();
 	return false;
 }
 
 static void
-mark_closed(void *closed)
+forget_refresh_calls(void *closed)
 {
-	if (tally == closed)
-		tally = NULL;
+	if (refresh_calls == closed)
+		refresh_calls = NULL;
 }
 
-/* A model that is missing or forbidden, or a bad constant, fails the refresh even if no row calls. */
+/*
+ * Check the constant arguments of a call in the query, so that a model that is missing or
+ * forbidden, or an invalid constant, fails the refresh even if no row makes the call.  Argument 0
+ * is the model, and argument 1 the input, for which any text will do.
+ */
 static void
-vet_constants(const FuncExpr *call)
+check_constant_arguments(const FuncExpr *call)
 {
 	Datum arguments[FUNC_MAX_ARGS];
 	bool are_known = true;
@@ -472,73 +537,78 @@ vet_constants(const FuncExpr *call)
 		int position = foreach_current_index(cell);
 
 		if (position == 0 && is_known)
-			(void) open_account(model_parse_name(TextDatumGetCString(constant->constvalue)));
+			(void) open_budget(model_parse_name(TextDatumGetCString(constant->constvalue)));
 		arguments[position] = is_known ? constant->constvalue : CStringGetTextDatum("any");
 		are_known &= is_known || position == 1;
 	}
 	if (are_known)
 	{
-		Call example = call_from_arguments(call->funcid, arguments);
+		ModelCall example = call_from_arguments(call->funcid, arguments);
 
 		(void) prompt_for(&example);
 	}
 }
 
-/* After an error, the rollback frees the tally's memory, and that closes it. */
+/*
+ * RefreshObserver.begin.  After an error no end follows, but the rollback frees the context, which
+ * resets the state.
+ */
 static void
-open_tally(Oid relid, const DeltaPlan *plan, Evaluation evaluation)
+begin_refresh_calls(Oid relid, const DeltaPlan *plan, Evaluation evaluation)
 {
-	MemoryContext context = AllocSetContextCreate(CurTransactionContext, "model tally", ALLOCSET_SMALL_SIZES);
+	MemoryContext context = AllocSetContextCreate(CurTransactionContext, "model calls of a refresh", ALLOCSET_SMALL_SIZES);
 	ListCell *cell;
 
-	tally = MemoryContextAlloc(context, sizeof(Tally));
-	*tally = (Tally){context, {mark_closed, tally}, CurrentResourceOwner, GetCurrentTransactionNestLevel(), {relid, GetUserId()}, evaluation, plan->polled};
-	MemoryContextRegisterResetCallback(context, &tally->closing);
+	Assert(evaluation == EVALUATE_TO_COMPARE || lock_is_held(relid, LOCK_TO_REFRESH));
+	refresh_calls = MemoryContextAlloc(context, sizeof(RefreshCalls));
+	*refresh_calls = (RefreshCalls){.context = context,
+									.on_free = {forget_refresh_calls, refresh_calls},
+									.resources = CurrentResourceOwner,
+									.nest_level = GetCurrentTransactionNestLevel(),
+									.asking = {relid, GetUserId()},
+									.evaluation = evaluation,
+									.is_polled = plan->polled};
+	MemoryContextRegisterResetCallback(context, &refresh_calls->on_free);
 	foreach(cell, kept_calls_of(plan))
-		vet_constants(lfirst(cell));
-}
-
-/* Rows rest on them all the same, and they are among the spares. */
-static void
-regain_rolled_back(RowSet *calls)
-{
-	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "unsure call", ALLOCSET_DEFAULT_SIZES);
-	MemoryContext caller = MemoryContextSwitchTo(scratch);
-
-	for (rowset_rewind(calls); rowset_next(calls); MemoryContextReset(scratch))
-	{
-		Call call = wanted_call(calls);
-
-		if (!answers_find(tally->asker.relid, call_digest(&call), NULL))
-			want(&call);
-	}
-	MemoryContextSwitchTo(caller);
-	MemoryContextDelete(scratch);
-	rowset_free(calls);
-	fetch_wanted();
+		check_constant_arguments(lfirst(cell));
 }
 
 static void
-close_tally(void)
+want_unless_stored(const ModelCall *call, void *arg)
 {
-	if (tally->unsure != NULL)
-		regain_rolled_back(tally->unsure);
-	if (tally->evaluation == EVALUATE_ALL)
-		answers_cancel_uses(tally->asker.relid, uses());
-	if (tally->uses != NULL)
+	if (!answers_find(refresh_calls->asking.relid, call_digest(call), NULL))
+		want(call);
+}
+
+/* RefreshObserver.end: store the new counts of uses. */
+static void
+end_refresh_calls(void)
+{
+	Assert(refresh_calls->dry_run == NULL);
+	Assert(GetCurrentTransactionNestLevel() == refresh_calls->nest_level);
+
+	/* Rows may use answers whose storing was rolled back.  Those answers are still among the spares. */
+	if (refresh_calls->maybe_rolled_back != NULL)
 	{
-		tally->uses = rowset_consolidate(tally->uses);
-		answers_apply_uses(tally->asker.relid, tally->uses);
-		rowset_free(tally->uses);
+		consume_calls(refresh_calls->maybe_rolled_back, want_unless_stored, NULL);
+		fetch_wanted();
 	}
-	MemoryContextDelete(tally->context);
+	if (refresh_calls->evaluation == EVALUATE_ALL)
+		answers_cancel_uses(refresh_calls->asking.relid, uses());
+	if (refresh_calls->uses != NULL)
+	{
+		refresh_calls->uses = rowset_consolidate(refresh_calls->uses);
+		answers_apply_uses(refresh_calls->asking.relid, refresh_calls->uses);
+		rowset_free(refresh_calls->uses);
+	}
+	MemoryContextDelete(refresh_calls->context);
 }
 
 void
 answer_refcount_install(void)
 {
-	static const CallKeeper keeper = {call_is_model_function, count_call, fetch_wanted, counted_answer, rehearse};
-	static const RefreshObserver observer = {open_tally, close_tally, answers_release_all};
+	static const CallKeeper keeper = {call_is_model_function, count_call, fetch_wanted, counted_answer, run_statement_with_calls};
+	static const RefreshObserver observer = {begin_refresh_calls, end_refresh_calls, answers_release_all};
 
 	call_keeper = &keeper;
 	refresh_observer = &observer;

@@ -1,14 +1,17 @@
 /*
  * answers.c
- *	  The answers that dynamic tables rest on, and the spare ones that none does.
+ *	  Store the answers that dynamic tables use, and keep unused answers for reuse.
  *
- * A table's answers commit and roll back with its rows, which keeps it exact.
- * Spares only save money.  Each answer that arrives is first written as a spare
- * that is frozen, and so outlasts a rollback; the refresh then moves it to the
- * table in the ordinary way.  If the refresh fails, the spare is there again.
+ * The private table _answers has each dynamic table's answers, with their counts of uses.  They
+ * commit and roll back with the table's rows, so the table always agrees with its answers.
  *
- * Spares belong to a role, so that they serve a table that is created again,
- * and tell no other role what was asked.  They expire.
+ * A "spare" is an answer in _spare_answers, which no table uses.  Spares only save money.  Each
+ * answer that arrives is first written as a spare that is already frozen, and so outlasts a
+ * rollback.  The refresh then moves it to _answers in the ordinary way.  If the refresh fails, the
+ * spare is there again.
+ *
+ * Spares belong to a role, so that they serve a table that is dropped and created again, and tell
+ * no other role what was asked.  They expire after the setting answer_retention.
  */
 #include "postgres.h"
 
@@ -31,30 +34,31 @@
 #include "internals/heap_insert_options.h"
 #include "model/answers.h"
 #include "catalog/access.h"
+#include "catalog/locks.h"
 #include "util/settings.h"
 
-#define STORAGE_ANSWERS "_answers"
-#define STORAGE_SPARES "_spare_answers"
+#define ANSWERS_TABLE "_answers"
+#define SPARES_TABLE "_spare_answers"
 
 #define INPUT_EXCERPT_CHARACTERS 200
 #define SPARES_PER_TRIM 2000
 
 PG_FUNCTION_INFO_V1(dt_model_errors);
 
-/* The spares have the columns before ANSWER_ROLE. */
+/* The columns of _answers.  _spare_answers has those before ANSWER_ROLE. */
 enum
 {
-	ANSWER_HOLDER, /* the table; of a spare, the role */
-	ANSWER_PREFIX, /* of the digest, for the index */
-	ANSWER_DIGEST,
-	ANSWER_STAMP,
-	ANSWER_TIME, /* when it was added */
+	ANSWER_HOLDER, /* the dynamic table; for a spare, the role */
+	ANSWER_PREFIX, /* the first bytes of the digest, for the index */
+	ANSWER_DIGEST, /* call_digest() */
+	ANSWER_STAMP,  /* model_stamp() */
+	ANSWER_TIME,   /* when it was added */
 	ANSWER_VALUE,
 	ANSWER_ERROR,
-	ANSWER_ROLE,
+	ANSWER_ROLE, /* the table's owner when the call was made */
 	ANSWER_USES,
 
-	/* Only for a failure. */
+	/* These are null unless the call failed. */
 	ANSWER_MODEL,
 	ANSWER_FUNCTION,
 	ANSWER_INPUT
@@ -69,10 +73,11 @@ prefix_of(const bytea *digest)
 	return prefix;
 }
 
+/* Begin a scan of either private table, to be read with next_with_digest(). */
 static PrivateScan *
-scan_for(const char *storage, Oid holder, const bytea *digest)
+scan_for(const char *table_name, Oid holder, const bytea *digest)
 {
-	PrivateScan *scan = private_table_scan(storage, holder);
+	PrivateScan *scan = private_table_scan(table_name, holder);
 
 	private_table_scan_from(scan, prefix_of(digest));
 	return scan;
@@ -87,17 +92,18 @@ next_with_digest(PrivateScan *scan, const bytea *digest)
 	return false;
 }
 
-static Answer
+/* A copy of the answer in a row of either private table. */
+static ModelAnswer
 answer_in(const PrivateRow *row)
 {
-	return (Answer){row->nulls[ANSWER_VALUE] ? NULL : PG_DETOAST_DATUM_COPY(row->values[ANSWER_VALUE]),
-					private_table_get_text(row, ANSWER_ERROR)};
+	return (ModelAnswer){row->nulls[ANSWER_VALUE] ? NULL : PG_DETOAST_DATUM_COPY(row->values[ANSWER_VALUE]),
+						 private_table_get_text(row, ANSWER_ERROR)};
 }
 
 bool
-answers_find(Oid relid, const bytea *digest, Answer *answer)
+answers_find(Oid relid, const bytea *digest, ModelAnswer *answer)
 {
-	PrivateScan *scan = scan_for(STORAGE_ANSWERS, relid, digest);
+	PrivateScan *scan = scan_for(ANSWERS_TABLE, relid, digest);
 	bool found = next_with_digest(scan, digest);
 
 	if (found && answer != NULL)
@@ -106,8 +112,9 @@ answers_find(Oid relid, const bytea *digest, Answer *answer)
 	return found;
 }
 
+/* A row with the columns that both private tables have. */
 static PrivateRow
-row_for(Oid holder, const bytea *digest, int64 stamp, const Answer *answer)
+row_for(Oid holder, const bytea *digest, int64 stamp, const ModelAnswer *answer)
 {
 	PrivateRow row = {0};
 
@@ -128,59 +135,69 @@ excerpt(const char *input)
 	return pnstrdup(input, pg_mbcharcliplen(input, (int) strlen(input), INPUT_EXCERPT_CHARACTERS));
 }
 
-/* What follows a colon is the server's own message, which may quote the input. */
+/*
+ * An error up to its first colon.  What follows is the HTTP server's own message, which may quote
+ * the input.
+ */
 static char *
 without_message(const char *error)
 {
 	return pnstrdup(error, strcspn(error, ":"));
 }
 
+/* Insert a row into _answers, with one use. */
 static void
-add_to_table(const Asker *asker, const Model *model, const Call *call, const Answer *answer)
+add_to_table(const AskingTable *asking, const Model *model, const ModelCall *call, const ModelAnswer *answer)
 {
-	PrivateRow row = row_for(asker->relid, call_digest(call), model_stamp(model), answer);
+	PrivateRow row = row_for(asking->relid, call_digest(call), model_stamp(model), answer);
 	bool failed = answer->value == NULL;
 
-	row.values[ANSWER_ROLE] = ObjectIdGetDatum(asker->role);
+	row.values[ANSWER_ROLE] = ObjectIdGetDatum(asking->role);
 	row.values[ANSWER_USES] = Int64GetDatum(1);
 	private_table_set_text(&row, ANSWER_MODEL, failed ? call->model : NULL);
 	private_table_set_text(&row, ANSWER_FUNCTION, failed ? call->function : NULL);
-	private_table_set_text(&row, ANSWER_INPUT, failed && !asker->hides_inputs ? excerpt(call->input) : NULL);
-	if (failed && asker->hides_inputs)
+	private_table_set_text(&row, ANSWER_INPUT, failed && !asking->hides_inputs ? excerpt(call->input) : NULL);
+	if (failed && asking->hides_inputs)
 		private_table_set_text(&row, ANSWER_ERROR, without_message(answer->error));
-	private_table_insert(STORAGE_ANSWERS, &row);
+	private_table_insert(ANSWERS_TABLE, &row);
 }
 
-/* Whoever is deleting it already has its own copy.  If that rolls back, the spare expires. */
+/*
+ * Delete a spare without waiting.  Returns false if another transaction is deleting it or has done
+ * so.  That does no harm, as each has its own copy of the answer; if the other rolls back, the
+ * spare expires in time.
+ */
 static bool
 delete_spare(Relation spares, ItemPointer tid)
 {
 	TM_FailureData failure;
 
+	Assert(ActiveSnapshotSet());
 	LockRelation(spares, RowExclusiveLock);
 	return table_tuple_delete(spares, tid, GetCurrentCommandId(true), GetActiveSnapshot(), InvalidSnapshot, false, &failure,
 							  false) == TM_Ok;
 }
 
 void
-answers_add_new(const Asker *asker, const Model *model, const Call *call, const Answer *answer)
+answers_add_new(const AskingTable *asking, const Model *model, const ModelCall *call, const ModelAnswer *answer)
 {
-	PrivateRow row = row_for(asker->role, call_digest(call), model_stamp(model), answer);
-	Relation spares = private_table_open(STORAGE_SPARES, RowExclusiveLock);
+	PrivateRow row = row_for(asking->role, call_digest(call), model_stamp(model), answer);
+	Relation spares = private_table_open(SPARES_TABLE, RowExclusiveLock);
 	ItemPointerData tid = heap_insert_frozen(spares, row.values, row.nulls);
 
+	Assert((answer->value == NULL) != (answer->error == NULL));
 	(void) delete_spare(spares, &tid);
 	table_close(spares, NoLock);
-	add_to_table(asker, model, call, answer);
+	add_to_table(asking, model, call, answer);
 }
 
 bool
-answers_add_spare(const Asker *asker, const Model *model, const Call *call)
+answers_add_spare(const AskingTable *asking, const Model *model, const ModelCall *call)
 {
 	bytea *digest = call_digest(call);
-	PrivateScan *scan = scan_for(STORAGE_SPARES, asker->role, digest);
+	PrivateScan *scan = scan_for(SPARES_TABLE, asking->role, digest);
 	bool found = false;
-	Answer answer;
+	ModelAnswer answer;
 
 	while (!found && next_with_digest(scan, digest))
 		found = DatumGetInt64(scan->row.values[ANSWER_STAMP]) == model_stamp(model) &&
@@ -189,34 +206,37 @@ answers_add_spare(const Asker *asker, const Model *model, const Call *call)
 	{
 		answer = answer_in(&scan->row);
 		(void) delete_spare(scan->table, &scan->tuple->t_self);
-		add_to_table(asker, model, call, &answer);
+		add_to_table(asking, model, call, &answer);
 	}
 	private_table_end(scan);
 	return found;
 }
 
-/* A failure is not worth keeping: the same input may fare better when it comes again. */
+/*
+ * Delete the scan's current answer, and keep it as a spare.  A failure is not kept, as the same
+ * input may fare better when it comes again.
+ */
 static void
 release(PrivateScan *scan)
 {
 	const Datum *values = scan->row.values;
-	Answer answer = answer_in(&scan->row);
+	ModelAnswer answer = answer_in(&scan->row);
 
 	if (answer.value != NULL)
 	{
 		PrivateRow spare = row_for(DatumGetObjectId(values[ANSWER_ROLE]), DatumGetByteaP(values[ANSWER_DIGEST]),
 								   DatumGetInt64(values[ANSWER_STAMP]), &answer);
 
-		private_table_insert(STORAGE_SPARES, &spare);
+		private_table_insert(SPARES_TABLE, &spare);
 	}
 	private_table_delete(scan);
 }
 
-/* Visit each of a table's answers, in memory that lasts for that visit. */
+/* Visit each answer of a table, or with InvalidOid of all tables, in memory that lasts for that visit. */
 static void
 visit_answers(Oid relid, void (*visit)(PrivateScan *scan, void *arg), void *arg)
 {
-	PrivateScan *scan = private_table_scan(STORAGE_ANSWERS, relid);
+	PrivateScan *scan = private_table_scan(ANSWERS_TABLE, relid);
 	MemoryContext caller = CurrentMemoryContext;
 	MemoryContext scratch = AllocSetContextCreate(caller, "stored answer", ALLOCSET_DEFAULT_SIZES);
 
@@ -242,12 +262,14 @@ answers_cancel_uses(Oid relid, RowSet *uses)
 	visit_answers(relid, cancel_uses, uses);
 }
 
+/* Add "change" to an answer's uses, and release the answer if none is left. */
 static void
 change_uses(Oid relid, const bytea *digest, int64 change)
 {
-	PrivateScan *scan = scan_for(STORAGE_ANSWERS, relid, digest);
+	PrivateScan *scan = scan_for(ANSWERS_TABLE, relid, digest);
 	int64 uses = next_with_digest(scan, digest) ? DatumGetInt64(scan->row.values[ANSWER_USES]) + change : -1;
 
+	Assert(change != 0);
 	if (uses < 0)
 		ereport(ERROR, (errcode(ERRCODE_DATA_CORRUPTED), errmsg("the stored answers of a model contradict the changes")));
 	scan->row.values[ANSWER_USES] = Int64GetDatum(uses);
@@ -285,7 +307,7 @@ answers_release_all(Oid relid)
 static void
 discard_spares(Oid role, const bytea *digest, bool failed_only)
 {
-	PrivateScan *scan = scan_for(STORAGE_SPARES, role, digest);
+	PrivateScan *scan = scan_for(SPARES_TABLE, role, digest);
 
 	while (next_with_digest(scan, digest))
 		if (!failed_only || scan->row.nulls[ANSWER_VALUE])
@@ -296,7 +318,7 @@ discard_spares(Oid role, const bytea *digest, bool failed_only)
 bool
 answers_include_error(Oid relid, int limit)
 {
-	PrivateScan *scan = private_table_scan(STORAGE_ANSWERS, relid);
+	PrivateScan *scan = private_table_scan(ANSWERS_TABLE, relid);
 	bool found = false;
 
 	while (!found && limit-- > 0 && private_table_next(scan))
@@ -308,15 +330,16 @@ answers_include_error(Oid relid, int limit)
 int64
 answers_discard(Oid relid, bool failed_only)
 {
-	PrivateScan *scan = private_table_scan(STORAGE_ANSWERS, relid);
+	PrivateScan *scan = private_table_scan(ANSWERS_TABLE, relid);
 	int64 count = 0;
 
+	Assert(lock_is_held(relid, LOCK_TO_REFRESH));
 	while (private_table_next(scan))
 	{
 		if (failed_only && !scan->row.nulls[ANSWER_VALUE])
 			continue;
 
-		/* One that another table left would be taken in place of a new answer. */
+		/* A spare that another table left would be taken in place of a new answer. */
 		discard_spares(access_owner(relid), DatumGetByteaPP(scan->row.values[ANSWER_DIGEST]), failed_only);
 		private_table_delete(scan);
 		count++;
@@ -331,10 +354,11 @@ answers_expiry(TimestampTz kept)
 	return kept == DT_NOEND ? DT_NOEND : kept + setting_answer_retention * USECS_PER_MINUTE;
 }
 
+/* answers_trim() for the spares of one role, oldest first. */
 static TimestampTz
 trim_spares_of(Oid role)
 {
-	PrivateScan *scan = private_table_scan(STORAGE_SPARES, role);
+	PrivateScan *scan = private_table_scan(SPARES_TABLE, role);
 	TimestampTz oldest = DT_NOEND;
 	int deleted = 0;
 
@@ -361,7 +385,7 @@ answers_trim(void)
 	TimestampTz oldest = DT_NOEND;
 	ListCell *cell;
 
-	foreach(cell, private_table_keys(STORAGE_SPARES))
+	foreach(cell, private_table_keys(SPARES_TABLE))
 	{
 		TimestampTz kept = trim_spares_of(lfirst_oid(cell));
 
@@ -370,7 +394,10 @@ answers_trim(void)
 	return oldest;
 }
 
-/* The input is a row's text, which only the role that it was read for is known to be allowed. */
+/*
+ * Add a failed call to the view model_errors, if the user owns its table.  The input comes from a
+ * source's rows, so it is shown only to a user with the privileges of the role that read it.
+ */
 static void
 return_error(PrivateScan *scan, void *result)
 {

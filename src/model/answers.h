@@ -1,6 +1,6 @@
 /*
  * answers.h
- *	  The answers that dynamic tables rest on, and the spare ones that none does.
+ *	  Store the answers that dynamic tables use, and keep unused answers for reuse.
  */
 #ifndef DT_MODEL_ANSWERS_H
 #define DT_MODEL_ANSWERS_H
@@ -10,38 +10,59 @@
 #include "model/call.h"
 #include "delta/rowset.h"
 
-typedef struct Asker
+/* The dynamic table for which calls are made. */
+typedef struct AskingTable
 {
 	Oid relid;
 	Oid role;		   /* the table's owner */
-	bool hides_inputs; /* they may come from rows that the role cannot read */
-} Asker;
+	bool hides_inputs; /* store no input with a failure, as it may come from rows that the role cannot read */
+} AskingTable;
 
-/* A table's answers change with its rows, under its refresh lock.  A new one has one use. */
-extern bool answers_find(Oid relid, const bytea *digest, Answer *answer);
-extern void answers_add_new(const Asker *asker, const Model *model, const Call *call, const Answer *answer);
+/* The functions that change a table's answers need the table's refresh lock, and an active snapshot. */
 
-/* Make a spare answer the table's.  Returns false if the role has none that will do. */
-extern bool answers_add_spare(const Asker *asker, const Model *model, const Call *call);
+/* Has the table an answer for this digest?  If so, and "answer" is not NULL, copies it there. */
+extern bool answers_find(Oid relid, const bytea *digest, ModelAnswer *answer);
 
-/* "uses" has digests, weighted by how many uses they gain.  This one takes all away. */
+/*
+ * Store an answer that has just arrived, with one use.  If the transaction rolls back, it remains
+ * as a spare.
+ */
+extern void answers_add_new(const AskingTable *asking, const Model *model, const ModelCall *call, const ModelAnswer *answer);
+
+/*
+ * Move a spare to the table, with one use.  Returns false if the role has no spare for this call
+ * and model.
+ */
+extern bool answers_add_spare(const AskingTable *asking, const Model *model, const ModelCall *call);
+
+/* Add each of the table's digests to "uses", weighted by the negative of its stored count. */
 extern void answers_cancel_uses(Oid relid, RowSet *uses);
 
-/* The set is consolidated.  An answer that is left with no use becomes a spare. */
+/*
+ * Add the weights in "uses", a consolidated set of digests, to the stored counts.  An answer that
+ * is left with no use becomes a spare.
+ */
 extern void answers_apply_uses(Oid relid, RowSet *uses);
 
+/* Delete all the table's answers, and keep those that are no failures as spares. */
 extern void answers_release_all(Oid relid);
 
-/* Is there an error among the first "limit" of them? */
+/* Is there a failure among the first "limit" of the table's answers? */
 extern bool answers_include_error(Oid relid, int limit);
 
-/* Delete them, keeping no spare.  Returns how many.  The table must then be rebuilt. */
+/*
+ * Delete the table's answers, or only its failures, and the owner's spares for the same calls.
+ * Returns how many answers it deleted.  If any, the table must be rebuilt in the same transaction.
+ */
 extern int64 answers_discard(Oid relid, bool failed_only);
 
-/* Delete some expired spares.  Returns when the oldest left was kept, or DT_NOEND. */
+/*
+ * Delete a limited number of expired spares.  Returns when the oldest remaining spare was added,
+ * or DT_NOEND.
+ */
 extern TimestampTz answers_trim(void);
 
-/* When a spare that was kept at this time expires. */
+/* When a spare that was added at this time expires.  DT_NOEND gives DT_NOEND. */
 extern TimestampTz answers_expiry(TimestampTz kept);
 
 #endif

@@ -1,9 +1,10 @@
 /*
  * ask.c
- *	  Have a model write a query for a question, and run it.
+ *	  The SQL function ask(), which has a model write a query for a question, and runs the query.
  *
- * The statement is a stranger's.  It is checked as the parser understood it,
- * before views are expanded, and that very tree is then run.
+ * The model's statement is not trusted.  It is checked as the parser understood it, before views
+ * are expanded, and that very tree is then run: read-only, as the caller, and under a timeout.  It
+ * may read only the tables that the caller listed.
  */
 #include "postgres.h"
 
@@ -54,19 +55,20 @@ enum
 	ARG_MAX_ROWS
 };
 
-typedef struct Inquiry
+/* The model's statement, and the receiver of its rows. */
+typedef struct AskStatement
 {
-	DestReceiver receiver;
-	List *tables;
+	DestReceiver receiver; /* must be first */
+	List *tables;		   /* the OIDs of the relations that it may read */
 	int timeout_ms;
 	int max_rows;
 	const char *sql;
 
-	StringInfo rows; /* the inside of a JSON array */
-	int count;
+	StringInfo rows; /* the elements of a JSON array, without the brackets */
+	int count;		 /* rows received */
 	bool is_truncated;
-	MemoryContext scratch;
-} Inquiry;
+	MemoryContext scratch; /* reset after each row */
+} AskStatement;
 
 static volatile sig_atomic_t has_timed_out;
 
@@ -86,7 +88,10 @@ add_comment(StringInfo members, Oid relid, AttrNumber attno)
 		json_append(members, "comment", json_quoted(comment));
 }
 
-/* Only the columns that the caller may read, and none of their values. */
+/*
+ * Describe a table to the model, as JSON: only the columns that the caller may read, and none of
+ * their values.
+ */
 static char *
 describe_table(Oid relid)
 {
@@ -118,11 +123,12 @@ describe_table(Oid relid)
 	return psprintf("{%s}", members->data);
 }
 
+/* Have the model write the statement, and return its text. */
 static char *
 write_statement(const Model *model, const char *question, List *tables)
 {
 	StringInfo described = makeStringInfo();
-	Call call = {"ask", model->name, question};
+	ModelCall call = {"ask", model->name, question};
 	ListCell *cell;
 
 	foreach(cell, tables)
@@ -137,9 +143,12 @@ refuse_statement(const char *reason)
 	ereport(ERROR, (errcode(ERRCODE_INSUFFICIENT_PRIVILEGE), errmsg("refused to run the model's statement: %s", reason)));
 }
 
-/* Nothing holds such a function to its label of IMMUTABLE. */
+/*
+ * Is the function in SQL or a procedural language, and from neither PostgreSQL nor an extension?
+ * Nothing makes such a function keep its promise to be IMMUTABLE.
+ */
 static bool
-is_users_own(Oid function)
+is_user_defined(Oid function)
 {
 	HeapTuple row = function >= FirstNormalObjectId ? SearchSysCache1(PROCOID, ObjectIdGetDatum(function)) : NULL;
 	Oid language;
@@ -152,22 +161,26 @@ is_users_own(Oid function)
 		   !OidIsValid(getExtensionOfObject(ProcedureRelationId, function));
 }
 
-/* A stable function can read other tables too, as table_to_xml() does. */
+/*
+ * Refuse a function that could write, or read other tables.  A stable function can do the latter,
+ * as table_to_xml() does.  Returns false, so that the walk goes on.
+ */
 static bool
-vet_function(Oid function, void *arg)
+check_function(Oid function, void *arg)
 {
 	ListCell *cell;
 
 	if (function_obstacle(function) != NULL)
 		refuse_statement(function_obstacle(function));
 	foreach(cell, lcons_oid(function, aggregate_support_functions(function)))
-		if (is_users_own(lfirst_oid(cell)))
+		if (is_user_defined(lfirst_oid(cell)))
 			refuse_statement(psprintf("it calls %s, which may read any table", format_procedure(lfirst_oid(cell))));
 	return false;
 }
 
+/* Refuse a node that writes, or that could read a relation that is not in the list "tables". */
 static bool
-vet_node(Node *node, void *tables)
+check_node(Node *node, void *tables)
 {
 	const RangeTblEntry *entry = (const RangeTblEntry *) node;
 	const Query *query = (const Query *) node;
@@ -178,11 +191,11 @@ vet_node(Node *node, void *tables)
 		refuse_statement(psprintf("it reads %s, which is not among the tables", access_qualified_name(entry->relid)));
 	if (IsA(node, CoerceToDomain) && DomainHasConstraints(((CoerceToDomain *) node)->resulttype))
 		refuse_statement("it casts to a domain, whose constraints may call any function");
-	return check_functions_in_node(node, vet_function, NULL);
+	return check_functions_in_node(node, check_function, NULL);
 }
 
 static bool
-has_earlier_namesake(List *targets, const TargetEntry *target)
+has_earlier_duplicate(List *targets, const TargetEntry *target)
 {
 	for (int i = 0; i < target->resno - 1; i++)
 		if (strcmp(list_nth_node(TargetEntry, targets, i)->resname, target->resname) == 0)
@@ -190,7 +203,10 @@ has_earlier_namesake(List *targets, const TargetEntry *target)
 	return false;
 }
 
-/* A JSON object would keep only one of two columns named "count". */
+/*
+ * Number the output columns that repeat a name, as a JSON object would keep only one of two named
+ * "count".
+ */
 static void
 make_names_distinct(List *targets)
 {
@@ -201,42 +217,45 @@ make_names_distinct(List *targets)
 		TargetEntry *target = lfirst(cell);
 		const char *name = target->resname;
 
-		for (int number = 2; !target->resjunk && has_earlier_namesake(targets, target); number++)
+		for (int number = 2; !target->resjunk && has_earlier_duplicate(targets, target); number++)
 			target->resname = makeObjectName(name, NULL, psprintf("%d", number));
 	}
 }
 
+/* Parse, check and plan the model's statement. */
 static PlannedStmt *
-plan_statement(const Inquiry *inquiry)
+plan_statement(const AskStatement *ask)
 {
-	List *statements = pg_parse_query(inquiry->sql);
+	List *statements = pg_parse_query(ask->sql);
 	Query *query;
 
 	if (list_length(statements) != 1 || !IsA(linitial_node(RawStmt, statements)->stmt, SelectStmt))
 		refuse_statement("it is not one SELECT");
-	query = parse_analyze_fixedparams(linitial(statements), inquiry->sql, NULL, 0, NULL);
-	expr_any(query, vet_node, inquiry->tables);
+	query = parse_analyze_fixedparams(linitial(statements), ask->sql, NULL, 0, NULL);
+	expr_any(query, check_node, ask->tables);
 	make_names_distinct(query->targetList);
-	return pg_plan_query(linitial(pg_rewrite_query(query)), inquiry->sql, 0, NULL);
+	return pg_plan_query(linitial(pg_rewrite_query(query)), ask->sql, 0, NULL);
 }
 
 static bool
 receive_row(TupleTableSlot *slot, DestReceiver *receiver)
 {
-	Inquiry *inquiry = (Inquiry *) receiver;
+	AskStatement *ask = (AskStatement *) receiver;
 	MemoryContext caller;
 
-	inquiry->is_truncated = inquiry->count++ == inquiry->max_rows;
-	if (inquiry->is_truncated)
+	Assert(ask->count <= ask->max_rows);
+	ask->is_truncated = ask->count++ == ask->max_rows;
+	if (ask->is_truncated)
 		return false;
 	BlessTupleDesc(slot->tts_tupleDescriptor);
-	caller = MemoryContextSwitchTo(inquiry->scratch);
-	json_append(inquiry->rows, NULL, TextDatumGetCString(DirectFunctionCall1(row_to_json, ExecFetchSlotHeapTupleDatum(slot))));
+	caller = MemoryContextSwitchTo(ask->scratch);
+	json_append(ask->rows, NULL, TextDatumGetCString(DirectFunctionCall1(row_to_json, ExecFetchSlotHeapTupleDatum(slot))));
 	MemoryContextSwitchTo(caller);
-	MemoryContextReset(inquiry->scratch);
+	MemoryContextReset(ask->scratch);
 	return true;
 }
 
+/* Cancel the statement.  This runs in a signal handler. */
 static void
 on_timeout(void)
 {
@@ -246,6 +265,7 @@ on_timeout(void)
 	SetLatch(MyLatch);
 }
 
+/* The timeout of ask(), which is registered on first use. */
 static TimeoutId
 timer(void)
 {
@@ -265,19 +285,23 @@ quote_statement(void *sql)
 	errcontext("the model's statement \"%s\"", (const char *) sql);
 }
 
-/* The subtransaction's end makes the caller's transaction writable again. */
+/*
+ * Run the statement read-only.  The end of the subtransaction makes the caller's transaction
+ * writable again.
+ */
 static void
 run_statement(void *arg)
 {
-	Inquiry *inquiry = arg;
-	ErrorContextCallback context = {error_context_stack, quote_statement, (void *) inquiry->sql};
+	AskStatement *ask = arg;
+	ErrorContextCallback context = {error_context_stack, quote_statement, (void *) ask->sql};
 	QueryDesc *execution;
 
+	Assert(IsSubTransaction() && ActiveSnapshotSet());
 	error_context_stack = &context;
 	XactReadOnly = true;
-	enable_timeout_after(timer(), inquiry->timeout_ms);
-	execution = CreateQueryDesc(plan_statement(inquiry), inquiry->sql, GetActiveSnapshot(), InvalidSnapshot,
-								&inquiry->receiver, NULL, NULL, 0);
+	enable_timeout_after(timer(), ask->timeout_ms);
+	execution = CreateQueryDesc(plan_statement(ask), ask->sql, GetActiveSnapshot(), InvalidSnapshot,
+								&ask->receiver, NULL, NULL, 0);
 	ExecutorStart(execution, 0);
 	compat_executor_run(execution);
 	ExecutorFinish(execution);
@@ -288,13 +312,14 @@ run_statement(void *arg)
 	error_context_stack = context.previous;
 }
 
+/* Run the statement, and turn a cancel that the timeout caused into an error that says so. */
 static void
-run_within_timeout(Inquiry *inquiry)
+run_within_timeout(AskStatement *ask)
 {
 	ErrorData *error;
 
 	has_timed_out = false;
-	error = attempt_subtransaction(run_statement, inquiry);
+	error = attempt_subtransaction(run_statement, ask);
 	if (error == NULL)
 		return;
 	disable_timeout(timer(), false);
@@ -324,29 +349,29 @@ Datum
 dt_ask(PG_FUNCTION_ARGS)
 {
 	const Model *model = model_open(model_parse_name(access_optional_text(fcinfo, ARG_MODEL)));
-	Inquiry inquiry = {*None_Receiver, tables_argument(fcinfo), model_timeout(PG_GETARG_INTERVAL_P(ARG_TIMEOUT)),
-					   PG_GETARG_INT32(ARG_MAX_ROWS)};
+	AskStatement ask = {*None_Receiver, tables_argument(fcinfo), model_timeout(PG_GETARG_INTERVAL_P(ARG_TIMEOUT)),
+						PG_GETARG_INT32(ARG_MAX_ROWS)};
 	bool nulls[3] = {0};
 	Datum values[lengthof(nulls)];
 	TupleDesc desc;
 
-	/* Nothing would keep its answer, so every refresh would pay for it. */
+	/* Refuse to run in a refresh: nothing would store the answer, so every refresh would pay for it. */
 	access_require_unrestricted("ask()");
 	if (get_timeout_active(timer()))
 		refuse_statement("it leads to ask() again");
-	if (inquiry.max_rows < 0)
+	if (ask.max_rows < 0)
 		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("max_rows must not be negative")));
 	if (get_call_result_type(fcinfo, NULL, &desc) != TYPEFUNC_COMPOSITE)
 		elog(ERROR, "return type must be a row type");
 
-	inquiry.sql = write_statement(model, access_optional_text(fcinfo, ARG_QUESTION), inquiry.tables);
-	inquiry.receiver.receiveSlot = receive_row;
-	inquiry.rows = makeStringInfo();
-	inquiry.scratch = AllocSetContextCreate(CurrentMemoryContext, "answering row", ALLOCSET_DEFAULT_SIZES);
-	run_within_timeout(&inquiry);
+	ask.sql = write_statement(model, access_optional_text(fcinfo, ARG_QUESTION), ask.tables);
+	ask.receiver.receiveSlot = receive_row;
+	ask.rows = makeStringInfo();
+	ask.scratch = AllocSetContextCreate(CurrentMemoryContext, "answering row", ALLOCSET_DEFAULT_SIZES);
+	run_within_timeout(&ask);
 
-	values[0] = CStringGetTextDatum(inquiry.sql);
-	values[1] = DirectFunctionCall1(jsonb_in, CStringGetDatum(psprintf("[%s]", inquiry.rows->data)));
-	values[2] = BoolGetDatum(inquiry.is_truncated);
+	values[0] = CStringGetTextDatum(ask.sql);
+	values[1] = DirectFunctionCall1(jsonb_in, CStringGetDatum(psprintf("[%s]", ask.rows->data)));
+	values[2] = BoolGetDatum(ask.is_truncated);
 	PG_RETURN_DATUM(HeapTupleGetDatum(heap_form_tuple(BlessTupleDesc(desc), values, nulls)));
 }

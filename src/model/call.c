@@ -1,9 +1,12 @@
 /*
  * call.c
- *	  One call of a model's function, as a value that can be compared and kept.
+ *	  One call of a model's function, as a value that can be compared and stored.
  *
- * Every such function takes the model and the input first.  What else it takes
- * is read from its declaration, so that one C function serves them all.
+ * Every such function takes the model and the input first.  Its other arguments are read from its
+ * declaration, so that one C function serves them all.
+ *
+ * The digest of a call identifies its stored answer.  So the text that a call is turned into must
+ * never change, or every table would pay for its answers again.
  */
 #include "postgres.h"
 
@@ -22,19 +25,20 @@
 #define ENTRY_POINT "dt_ai_function"
 #define MAX_ARGUMENTS 6
 
-typedef struct Signature
+/* What pg_proc says about a function. */
+typedef struct ModelSignature
 {
 	Oid function;
-	bool is_ours;
+	bool is_ours; /* it calls a model; otherwise the fields below are not set */
 	NameData name;
 	Oid result_type;
-	int count;
+	int count; /* of arguments */
 	Oid types[MAX_ARGUMENTS];
 	NameData names[MAX_ARGUMENTS];
-} Signature;
+} ModelSignature;
 
-/* Of the function last asked about, as rows come in runs. */
-static Signature last;
+/* The signature that was last looked up, as rows mostly call the same function one after another. */
+static ModelSignature last;
 
 static void
 forget_signature(Datum arg, int cache, uint32 hash)
@@ -53,7 +57,7 @@ is_ours(HeapTuple row)
 }
 
 static void
-read_signature(HeapTuple row, Signature *signature)
+read_signature(HeapTuple row, ModelSignature *signature)
 {
 	Oid *types;
 	char **names;
@@ -69,11 +73,12 @@ read_signature(HeapTuple row, Signature *signature)
 	}
 }
 
-static const Signature *
+/* The result is valid until the next call. */
+static const ModelSignature *
 signature_of(Oid function)
 {
 	static bool listening;
-	Signature signature = {function};
+	ModelSignature signature = {function};
 	HeapTuple row;
 
 	if (last.function == function)
@@ -105,7 +110,11 @@ array_as_json(Datum array)
 	return json_text(json_read(TextDatumGetCString(DirectFunctionCall1(array_to_json, array))));
 }
 
-/* A quoted literal resolves to text, and may have been meant as JSON or as an array. */
+/*
+ * Convert an argument of type text that may be JSON or an array literal, since a quoted literal
+ * resolves to text.  Text that begins with a brace is a JSON object only if a quoted key and a
+ * colon follow.
+ */
 static char *
 literal_as_json(char *literal)
 {
@@ -124,6 +133,7 @@ literal_as_json(char *literal)
 	return json_text(json_read(literal));
 }
 
+/* The argument as JSON in the form that jsonb prints, so that equal values give equal digests. */
 static char *
 argument_as_json(const char *name, Oid type, Datum value)
 {
@@ -138,13 +148,13 @@ argument_as_json(const char *name, Oid type, Datum value)
 	return json_quoted(TextDatumGetCString(value));
 }
 
-Call
+ModelCall
 call_from_arguments(Oid function, const Datum *arguments)
 {
-	Signature signature = *signature_of(function);
+	ModelSignature signature = *signature_of(function);
 	StringInfo others = makeStringInfo();
-	Call call = {pstrdup(NameStr(signature.name)), model_parse_name(TextDatumGetCString(arguments[0])),
-				 TextDatumGetCString(arguments[1])};
+	ModelCall call = {pstrdup(NameStr(signature.name)), model_parse_name(TextDatumGetCString(arguments[0])),
+					  TextDatumGetCString(arguments[1])};
 
 	for (int i = 2; i < signature.count; i++)
 		json_append(others, NameStr(signature.names[i]),
@@ -154,7 +164,7 @@ call_from_arguments(Oid function, const Datum *arguments)
 }
 
 Datum
-call_result(Oid function, const Answer *answer, bool *isnull)
+call_result(Oid function, const ModelAnswer *answer, bool *isnull)
 {
 	Oid type = signature_of(function)->result_type;
 
@@ -167,7 +177,7 @@ call_result(Oid function, const Answer *answer, bool *isnull)
 }
 
 bytea *
-call_digest(const Call *call)
+call_digest(const ModelCall *call)
 {
 	const char *parts[] = {call->function, call->model, call->arguments, call->input};
 	StringInfoData bytes;
@@ -181,7 +191,7 @@ call_digest(const Call *call)
 }
 
 bool
-call_fails(const Call *call, const Model *model)
+call_fails(const ModelCall *call, const Model *model)
 {
 	const Json *choice = json_member(json_member(json_read(call->arguments), "options"), "on_error");
 
@@ -189,7 +199,7 @@ call_fails(const Call *call, const Model *model)
 }
 
 void
-call_report_failure(int level, const Call *call, const char *error)
+call_report_failure(int level, const ModelCall *call, const char *error)
 {
 	ereport(level,
 			(errcode(ERRCODE_FDW_ERROR),

@@ -1,6 +1,6 @@
 /*
  * call.h
- *	  One call of a model's function, as a value that can be compared and kept.
+ *	  One call of a model's function, as a value that can be compared and stored.
  */
 #ifndef DT_MODEL_CALL_H
 #define DT_MODEL_CALL_H
@@ -8,35 +8,47 @@
 #include "model/model.h"
 #include "util/json.h"
 
-typedef struct Call
+typedef struct ModelCall
 {
-	const char *function; /* "ai_classify" */
-	const char *model;	  /* its parsed name */
+	const char *function; /* its SQL name, such as "ai_classify" */
+	const char *model;	  /* the model's parsed name */
 	const char *input;
-	const char *arguments; /* the others by name, as the text of a JSON object */
-} Call;
+	const char *arguments; /* all the other arguments by name, as the text of a JSON object */
+} ModelCall;
 
 /*
- * A value is text, jsonb or real[], as the function returns it; a Boolean or a
- * number is kept as text.  After a permanent failure there is an error instead.
+ * The answer to a call.  The value is text, jsonb or real[], as the function returns it; a Boolean
+ * or a number is kept as text.  If the model can give no answer for this input, the value is NULL
+ * and the error says why.
  */
-typedef struct Answer
+typedef struct ModelAnswer
 {
 	struct varlena *value;
 	const char *error;
-} Answer;
+} ModelAnswer;
 
+/* Is this one of the SQL functions that dt_ai_function() implements? */
 extern bool call_is_model_function(Oid function);
-extern Call call_from_arguments(Oid function, const Datum *arguments);
-extern Datum call_result(Oid function, const Answer *answer, bool *isnull);
 
-/* The same for equal calls, in any process and version. */
-extern bytea *call_digest(const Call *call);
+/* The call that such a function makes with these arguments, none of which is null. */
+extern ModelCall call_from_arguments(Oid function, const Datum *arguments);
 
-/* Should its permanent failure raise an error? */
-extern bool call_fails(const Call *call, const Model *model);
+/*
+ * What the function returns for an answer: null if it has no value.  The result may point into the
+ * answer.
+ */
+extern Datum call_result(Oid function, const ModelAnswer *answer, bool *isnull);
 
-/* Raises an error or a warning, according to the level. */
-extern void call_report_failure(int level, const Call *call, const char *error);
+/* The SHA-256 of a call, which is the same for equal calls in any process and version. */
+extern bytea *call_digest(const ModelCall *call);
+
+/*
+ * Should the call raise an error if it can have no answer?  Its own option on_error overrides the
+ * model's.
+ */
+extern bool call_fails(const ModelCall *call, const Model *model);
+
+/* Report, at ERROR or WARNING, that the call has no answer. */
+extern void call_report_failure(int level, const ModelCall *call, const char *error);
 
 #endif

@@ -1,10 +1,10 @@
 /*
  * client.c
- *	  Put calls to one model, several at a time, and try again when it is busy.
+ *	  Send calls to one model, several at a time, and try again when the model is busy.
  *
- * A call keeps its place among the concurrent ones while it waits to be tried
- * again, and no new call starts meanwhile.  So an outage costs the attempts of
- * a few calls, however many rows are waiting.
+ * At most max_concurrency calls are pending at a time.  A call stays pending while it waits to be
+ * tried again, and no new call is taken meanwhile.  So an outage costs the attempts of a few
+ * calls, however many rows are waiting.
  */
 #include "postgres.h"
 
@@ -20,78 +20,90 @@
 #define MAX_BACKOFF_MS 30000
 #define IDLE_WAIT_MS 1000
 
-/* A longer Retry-After fails the statement, and is remembered up to a day. */
+/*
+ * If the server's Retry-After is longer than this, the statement fails instead of waiting.  The
+ * pause is remembered for later statements, for a day at most.
+ */
 #define MAX_PAUSE_MS 60000
 #define MAX_RETRY_AFTER_S SECS_PER_DAY
 
-typedef struct Exchange
+/* A call that has been taken from the queue, and has no answer yet. */
+typedef struct PendingCall
 {
-	MemoryContext context;
-	Call call;
+	MemoryContext context; /* holds this struct and all that the call needs */
+	ModelCall call;
 	Prompt *prompt;
 	HttpRequest request;
-	int attempts;
-	bool is_sent;
-	TimestampTz due;
-} Exchange;
+	int attempts;	 /* how often it has been sent */
+	bool is_sent;	 /* a request is under way */
+	TimestampTz due; /* when it may be sent again */
+} PendingCall;
 
-typedef struct Client
+/* The state of client_run(). */
+typedef struct ModelClient
 {
 	const Model *model;
-	const char *key;
-	const Batch *batch;
+	const char *key; /* the API key, or NULL */
+	const ModelCallQueue *queue;
 	MemoryContext context;
 	HttpPool *pool;
 
-	List *exchanges;
-	bool has_more; /* the batch may have */
+	List *pending_calls;
+	bool has_more; /* the queue may have more calls */
 
-	/* Once there is an error, nothing more is sent. */
-	Outcome outcome;
+	/* The first failure that must be raised.  Once "error" is set, nothing more is sent. */
+	ModelOutcome outcome;
 	const char *error;
-	Call failed_call;
-} Client;
+	ModelCall failed_call;
+} ModelClient;
 
+/* The queue of client_call(). */
 typedef struct SingleCall
 {
-	const Call *call;
-	MemoryContext context;
-	Answer answer;
+	const ModelCall *call; /* NULL once it has been taken */
+	MemoryContext context; /* for the answer */
+	ModelAnswer answer;
 } SingleCall;
 
+/* Is any call waiting to be sent again? */
 static bool
-is_retrying(const Client *client)
+is_retrying(const ModelClient *client)
 {
 	ListCell *cell;
 
-	foreach(cell, client->exchanges)
-		if (!((Exchange *) lfirst(cell))->is_sent && ((Exchange *) lfirst(cell))->attempts > 0)
+	foreach(cell, client->pending_calls)
+		if (!((PendingCall *) lfirst(cell))->is_sent && ((PendingCall *) lfirst(cell))->attempts > 0)
 			return true;
 	return false;
 }
 
+/* Make the queue's next call pending, or else clear has_more. */
 static void
-take_next_call(Client *client)
+take_next_call(ModelClient *client)
 {
 	MemoryContext context = AllocSetContextCreate(client->context, "model call", ALLOCSET_DEFAULT_SIZES);
-	Exchange *exchange = MemoryContextAllocZero(context, sizeof(Exchange));
+	PendingCall *pending = MemoryContextAllocZero(context, sizeof(PendingCall));
 
-	MemoryContextSwitchTo(exchange->context = context);
-	client->has_more = client->batch->next(client->batch->arg, &exchange->call);
+	Assert(CurrentMemoryContext == client->context);
+	Assert(client->has_more && client->error == NULL);
+	MemoryContextSwitchTo(pending->context = context);
+	client->has_more = client->queue->next(client->queue->arg, &pending->call);
 	if (client->has_more)
 	{
-		exchange->prompt = prompt_for(&exchange->call);
-		exchange->request = protocol_request(client->model, client->key, exchange->prompt);
-		exchange->request.arg = exchange;
+		pending->prompt = prompt_for(&pending->call);
+		pending->request = protocol_request(client->model, client->key, pending->prompt);
+		pending->request.arg = pending;
 	}
 	MemoryContextSwitchTo(client->context);
 	if (client->has_more)
-		client->exchanges = lappend(client->exchanges, exchange);
+		client->pending_calls = lappend(client->pending_calls, pending);
 }
 
+/* Note a failure, to be raised when the requests under way have ended.  Only the first failure counts. */
 static void
-give_up(Client *client, Outcome outcome, const char *error, const Call *call)
+give_up(ModelClient *client, ModelOutcome outcome, const char *error, const ModelCall *call)
 {
+	Assert(outcome != OUTCOME_ANSWERED);
 	if (client->error != NULL)
 		return;
 	client->outcome = outcome;
@@ -100,84 +112,94 @@ give_up(Client *client, Outcome outcome, const char *error, const Call *call)
 	client->failed_call.function = MemoryContextStrdup(client->context, call->function);
 }
 
-/* Returns how many milliseconds may pass before there is more to send. */
+/*
+ * Send the pending calls that are due, or after a failure drop those that are not under way.
+ * Returns how many milliseconds may pass before there is more to send.
+ */
 static long
-send_due_calls(Client *client)
+send_due_calls(ModelClient *client)
 {
 	TimestampTz now = GetCurrentTimestamp();
 	TimestampTz pause = usage_paused_until(client->model);
 	long wait = IDLE_WAIT_MS;
 	ListCell *cell;
 
-	foreach(cell, client->exchanges)
+	foreach(cell, client->pending_calls)
 	{
-		Exchange *exchange = lfirst(cell);
-		long remaining = TimestampDifferenceMilliseconds(now, Max(exchange->due, pause));
+		PendingCall *pending = lfirst(cell);
+		long remaining = TimestampDifferenceMilliseconds(now, Max(pending->due, pause));
 
-		if (exchange->is_sent)
+		if (pending->is_sent)
 			continue;
 		if (remaining > MAX_PAUSE_MS)
 			give_up(client, OUTCOME_BUSY, psprintf("its server asked not to be called until %s", timestamptz_to_str(pause)),
-					&exchange->call);
+					&pending->call);
 		if (client->error != NULL)
-			client->exchanges = foreach_delete_current(client->exchanges, cell);
+			client->pending_calls = foreach_delete_current(client->pending_calls, cell);
 		else if (remaining > 0)
 			wait = Min(wait, remaining);
 		else
 		{
-			MemoryContextSwitchTo(exchange->context);
-			http_pool_post(client->pool, &exchange->request);
+			MemoryContextSwitchTo(pending->context);
+			http_pool_post(client->pool, &pending->request);
 			MemoryContextSwitchTo(client->context);
 			usage_count_call(client->model);
-			exchange->is_sent = true;
-			exchange->attempts++;
+			pending->is_sent = true;
+			pending->attempts++;
 		}
 	}
 	return wait;
 }
 
-/* Returns false if it has had all its attempts. */
+/*
+ * Set the time of the next attempt, with exponential backoff and jitter.  Returns false if no
+ * attempt is left.
+ */
 static bool
-schedule_retry(const Client *client, Exchange *exchange, const HttpResponse *response)
+schedule_retry(const ModelClient *client, PendingCall *pending, const HttpResponse *response)
 {
 	TimestampTz now = GetCurrentTimestamp();
-	double backoff = Min(FIRST_BACKOFF_MS << Min(exchange->attempts - 1, 10), MAX_BACKOFF_MS);
+	double backoff = Min(FIRST_BACKOFF_MS << Min(pending->attempts - 1, 10), MAX_BACKOFF_MS);
 
+	Assert(pending->attempts > 0);
 	if (response->retry_after > 0)
 		usage_pause(client->model, now + Min(response->retry_after, MAX_RETRY_AFTER_S) * USECS_PER_SEC);
-	exchange->is_sent = false;
-	exchange->due = TimestampTzPlusMilliseconds(now, (int64) (backoff * (1 + pg_prng_double(&pg_global_prng_state) / 2)));
-	return exchange->attempts <= client->model->max_retries;
+	pending->is_sent = false;
+	pending->due = TimestampTzPlusMilliseconds(now, (int64) (backoff * (1 + pg_prng_double(&pg_global_prng_state) / 2)));
+	return pending->attempts <= client->model->max_retries;
 }
 
+/* Hand over the answer in a response, or schedule a retry, or give up. */
 static void
-handle_response(Client *client, const HttpResponse *response)
+handle_response(ModelClient *client, const HttpResponse *response)
 {
-	Exchange *exchange = response->arg;
+	PendingCall *pending = response->arg;
 	bool is_over = true;
-	Reply reply;
+	ModelReply reply;
 
-	MemoryContextSwitchTo(exchange->context);
-	reply = protocol_reply(exchange->prompt, client->key, response);
+	Assert(pending->is_sent && list_member_ptr(client->pending_calls, pending));
+	MemoryContextSwitchTo(pending->context);
+	reply = protocol_reply(pending->prompt, client->key, response);
 	pfree(response->body.data);
 	usage_count_reply(client->model, reply.prompt_tokens, reply.completion_tokens, reply.answer.error);
 
-	if (reply.outcome == OUTCOME_ANSWERED || (reply.outcome == OUTCOME_REJECTED && !call_fails(&exchange->call, client->model)))
-		client->batch->answered(client->batch->arg, &exchange->call, &reply.answer);
-	else if (reply.outcome == OUTCOME_BUSY && schedule_retry(client, exchange, response))
+	if (reply.outcome == OUTCOME_ANSWERED || (reply.outcome == OUTCOME_REJECTED && !call_fails(&pending->call, client->model)))
+		client->queue->answered(client->queue->arg, &pending->call, &reply.answer);
+	else if (reply.outcome == OUTCOME_BUSY && schedule_retry(client, pending, response))
 		is_over = false;
 	else
-		give_up(client, reply.outcome, reply.answer.error, &exchange->call);
+		give_up(client, reply.outcome, reply.answer.error, &pending->call);
 
 	MemoryContextSwitchTo(client->context);
 	if (!is_over)
 		return;
-	client->exchanges = list_delete_ptr(client->exchanges, exchange);
-	MemoryContextDelete(exchange->context);
+	client->pending_calls = list_delete_ptr(client->pending_calls, pending);
+	MemoryContextDelete(pending->context);
 }
 
+/* Send and receive until no call is pending, and none can be taken. */
 static void
-work(Client *client)
+work(ModelClient *client)
 {
 	for (;;)
 	{
@@ -185,10 +207,10 @@ work(Client *client)
 		long wait;
 
 		while (client->has_more && client->error == NULL && !is_retrying(client) &&
-			   list_length(client->exchanges) < client->model->max_concurrency)
+			   list_length(client->pending_calls) < client->model->max_concurrency)
 			take_next_call(client);
 		wait = send_due_calls(client);
-		if (client->exchanges == NIL)
+		if (client->pending_calls == NIL)
 			return;
 		if (http_pool_wait(client->pool, wait, &response))
 			handle_response(client, &response);
@@ -196,10 +218,11 @@ work(Client *client)
 }
 
 static void
-report_error(const Client *client)
+report_error(const ModelClient *client)
 {
 	const Model *model = client->model;
 
+	Assert(client->pending_calls == NIL);
 	if (client->outcome == OUTCOME_REJECTED)
 		call_report_failure(ERROR, &client->failed_call, client->error);
 	ereport(ERROR,
@@ -212,14 +235,14 @@ report_error(const Client *client)
 }
 
 void
-client_run(const Model *model, const Batch *batch)
+client_run(const Model *model, const ModelCallQueue *queue)
 {
 	MemoryContext caller = CurrentMemoryContext;
 	MemoryContext context = AllocSetContextCreate(caller, "model client", ALLOCSET_DEFAULT_SIZES);
-	Client *client = MemoryContextAllocZero(context, sizeof(Client));
+	ModelClient *client = MemoryContextAllocZero(context, sizeof(ModelClient));
 
 	MemoryContextSwitchTo(context);
-	*client = (Client){.model = model, .key = model_key(model), .batch = batch, .context = context, .has_more = true};
+	*client = (ModelClient){.model = model, .key = model_key(model), .queue = queue, .context = context, .has_more = true};
 	client->pool = http_pool_open();
 	PG_TRY();
 	{
@@ -237,7 +260,7 @@ client_run(const Model *model, const Batch *batch)
 }
 
 static bool
-give_single_call(void *arg, Call *call)
+give_single_call(void *arg, ModelCall *call)
 {
 	SingleCall *single = arg;
 
@@ -249,7 +272,7 @@ give_single_call(void *arg, Call *call)
 }
 
 static void
-take_single_answer(void *arg, const Call *call, const Answer *answer)
+take_single_answer(void *arg, const ModelCall *call, const ModelAnswer *answer)
 {
 	SingleCall *single = arg;
 	MemoryContext caller = MemoryContextSwitchTo(single->context);
@@ -261,12 +284,12 @@ take_single_answer(void *arg, const Call *call, const Answer *answer)
 	MemoryContextSwitchTo(caller);
 }
 
-Answer
-client_call(const Model *model, const Call *call)
+ModelAnswer
+client_call(const Model *model, const ModelCall *call)
 {
 	SingleCall single = {call, CurrentMemoryContext};
-	Batch batch = {&single, give_single_call, take_single_answer};
+	ModelCallQueue queue = {&single, give_single_call, take_single_answer};
 
-	client_run(model, &batch);
+	client_run(model, &queue);
 	return single.answer;
 }

@@ -17,24 +17,28 @@
 PG_FUNCTION_INFO_V1(dt_ai_function);
 PG_FUNCTION_INFO_V1(dt_forget_answers);
 
-/* Outside a refresh nothing is kept: each evaluation is a call. */
-static Answer
-answer_at_once(const Call *call)
+/*
+ * Outside a refresh no answer is stored, so each evaluation calls the model.  A failure gives a
+ * warning and NULL, unless on_error says to fail.
+ */
+static ModelAnswer
+answer_at_once(const ModelCall *call)
 {
-	Answer answer = client_call(model_open(call->model), call);
+	ModelAnswer answer = client_call(model_open(call->model), call);
 
 	if (answer.error != NULL)
 		call_report_failure(WARNING, call, answer.error);
 	return answer;
 }
 
+/* The C function behind ai_complete() and all the others that call a model.  They are all strict. */
 Datum
 dt_ai_function(PG_FUNCTION_ARGS)
 {
 	Oid function = fcinfo->flinfo->fn_oid;
 	Datum arguments[FUNC_MAX_ARGS];
-	Answer answer;
-	Call call;
+	ModelAnswer answer;
+	ModelCall call;
 
 	for (int i = 0; i < PG_NARGS(); i++)
 		arguments[i] = PG_GETARG_DATUM(i);
@@ -58,7 +62,7 @@ dt_forget_answers(PG_FUNCTION_ARGS)
 	if (count == 0)
 		PG_RETURN_INT64(0);
 
-	/* Rows rest on those answers, so the table must not commit without a rebuild. */
+	/* The table's rows were made from those answers, so it must be rebuilt before this commits. */
 	status_demand_rebuild(relid, REBUILD_FOR_NEW_ANSWERS);
 	(void) manual_refresh(relid, TRIGGER_MANUAL);
 	PG_RETURN_INT64(count);

@@ -1,10 +1,10 @@
--- These are volatile, since only a dynamic table keeps their answers.  The names of their
--- arguments are part of what identifies a stored answer.
+-- These functions are volatile, since only a dynamic table stores their answers.  The names of their
+-- arguments are part of what identifies a stored answer, and must not change.
 CREATE FUNCTION dynamic_tables.ai_complete(model text, prompt text, options jsonb DEFAULT '{}') RETURNS text
 	LANGUAGE c STRICT COST 1000 AS 'MODULE_PATHNAME', 'dt_ai_function';
 COMMENT ON FUNCTION dynamic_tables.ai_complete(text, text, jsonb) IS 'have a model answer a prompt';
 
--- A call that fits both goes to the first, since text is preferred to bpchar.
+-- A call that fits both forms of ai_complete() goes to the first, since text is preferred to bpchar.
 CREATE FUNCTION dynamic_tables.ai_complete(model bpchar, prompt text, options jsonb DEFAULT '{}', response_format jsonb DEFAULT '{}',
 	show_details boolean DEFAULT false) RETURNS jsonb
 	LANGUAGE c STRICT COST 1000 AS 'MODULE_PATHNAME', 'dt_ai_function';

@@ -1,9 +1,10 @@
 /*
  * key.c
- *	  Keep models' keys where no role can select them and no dump carries them.
+ *	  Keep models' API keys where no role can select them and no dump carries them.
  *
- * A key's number is random rather than its model's OID, which pg_upgrade
- * changes, and so that a restored model finds no other's key.
+ * The keys are in the private table _model_keys, each under a number that an option of its model
+ * holds.  The number is random rather than the model's OID, because pg_upgrade changes that OID,
+ * and so that a restored model does not find another model's key.
  */
 #include "postgres.h"
 
@@ -22,7 +23,7 @@
 #include "catalog/foreign_server.h"
 #include "catalog/private_table.h"
 
-#define STORAGE_KEYS "_model_keys"
+#define KEYS_TABLE "_model_keys"
 #define MAX_KEY_LENGTH 8192
 
 enum
@@ -31,9 +32,12 @@ enum
 	KEY_SECRET
 };
 
-/* It goes into a header, and is looked for in the server's error messages. */
+/*
+ * A key goes into an HTTP header and is looked for in the server's error messages, so it must be
+ * plain ASCII.
+ */
 static void
-vet_key(const char *key)
+check_key(const char *key)
 {
 	bool valid = key[0] != '\0' && strlen(key) <= MAX_KEY_LENGTH;
 
@@ -53,15 +57,18 @@ key_store(const char *key)
 	Oid id = InvalidOid;
 	Relation keys;
 
-	vet_key(key);
+	check_key(key);
 	while (!OidIsValid(id) || key_read(id) != NULL)
 		if (!pg_strong_random(&id, sizeof(id)))
 			elog(ERROR, "could not generate a random number");
 	row.values[KEY_ID] = ObjectIdGetDatum(id);
 	private_table_set_text(&row, KEY_SECRET, key);
 
-	/* An output plugin that needs no publication would pass it to its consumer. */
-	keys = private_table_open(STORAGE_KEYS, RowExclusiveLock);
+	/*
+	 * Keep the row from logical decoding: an output plugin that needs no publication would pass
+	 * the key on.
+	 */
+	keys = private_table_open(KEYS_TABLE, RowExclusiveLock);
 	heap_insert_undecodable(keys, row.values, row.nulls);
 	table_close(keys, NoLock);
 	CommandCounterIncrement();
@@ -76,7 +83,7 @@ key_read(Oid id)
 
 	if (!OidIsValid(id))
 		return NULL;
-	scan = private_table_scan(STORAGE_KEYS, id);
+	scan = private_table_scan(KEYS_TABLE, id);
 	key = private_table_next(scan) ? private_table_get_text(&scan->row, KEY_SECRET) : NULL;
 	private_table_end(scan);
 	return key;
@@ -92,11 +99,14 @@ key_read_file(const char *path)
 		ereport(ERROR, (errcode_for_file_access(), errmsg("could not read the key file \"%s\": %m", path)));
 	FreeFile(file);
 	pg_strip_crlf(key);
-	vet_key(key);
+	check_key(key);
 	return key;
 }
 
-/* From the catalog itself: a cache can be behind a commit that is already visible. */
+/*
+ * The numbers of the keys that models name.  This scans the catalog, as a cache can lag behind a
+ * visible commit.
+ */
 static List *
 keys_in_use(Snapshot snapshot)
 {
@@ -122,9 +132,10 @@ keys_in_use(Snapshot snapshot)
 void
 key_sweep(void)
 {
-	PrivateScan *scan = private_table_scan(STORAGE_KEYS, InvalidOid);
+	PrivateScan *scan = private_table_scan(KEYS_TABLE, InvalidOid);
 	List *used = NIL;
 
+	Assert(ActiveSnapshotSet());
 	scan->snapshot = GetActiveSnapshot();
 	for (bool is_first = true; private_table_next(scan); is_first = false)
 	{

@@ -1,18 +1,20 @@
 /*
  * key.h
- *	  Keep models' keys where no role can select them and no dump carries them.
+ *	  Keep models' API keys where no role can select them and no dump carries them.
  */
 #ifndef DT_MODEL_KEY_H
 #define DT_MODEL_KEY_H
 
-/* Returns the number by which to read it. */
+/* Check and store a key.  Returns the number by which to read it. */
 extern Oid key_store(const char *key);
 
-/* NULL if there is none, as after a restore. */
+/* The key with this number.  NULL if there is none, as after a restore. */
 extern char *key_read(Oid id);
+
+/* The key in a file on the server.  Raises an error if the file cannot be read, or holds no valid key. */
 extern char *key_read_file(const char *path);
 
-/* Delete the keys that no model names. */
+/* Delete the keys that no model names.  Needs an active snapshot. */
 extern void key_sweep(void);
 
 #endif

@@ -1,9 +1,23 @@
 /*
  * model.c
- *	  Models: named addresses of OpenAI-compatible servers.
+ *	  Create, alter and read models: named addresses of OpenAI-compatible servers.
  *
- * A model is a foreign server, whose options anyone can read.  Its key is
- * therefore kept apart, and the server has only a number that leads to it.
+ * A model is stored as a foreign server, whose options anyone can read.  So its key is kept apart
+ * (key.c), and the foreign server has only a number that leads to the key.
+ *
+ * A "call" is one use of a function such as ai_classify() on one input, and an "answer" is its
+ * result.  A call goes through this folder as follows:
+ *
+ *	  1. functions.c is the entry point of all those functions, and call.c turns their
+ *	     arguments into a ModelCall.
+ *	  2. In a refresh, answer_refcount.c looks for a stored answer (answers.c), and collects
+ *	     the calls that have none.  Outside a refresh, each call goes straight on.
+ *	  3. prompt.c composes the instruction and the JSON schema of the answer.
+ *	  4. client.c sends the requests, several at a time and with retries.  protocol.c writes
+ *	     each request and reads its reply, schema.c checks the answer, and usage.c counts it.
+ *	  5. prompt.c makes the function's result of the answer, which a refresh stores.
+ *
+ * ask.c uses steps 3 to 5 to have a model write a query.
  */
 #include "postgres.h"
 
@@ -35,7 +49,7 @@ PG_FUNCTION_INFO_V1(dt_drop_model);
 PG_FUNCTION_INFO_V1(dt_models);
 PG_FUNCTION_INFO_V1(dt_default_model);
 
-/* Of create_model() and alter_model(). */
+/* The arguments of create_model() and alter_model(). */
 enum
 {
 	ARG_NAME,
@@ -54,16 +68,17 @@ enum
 #define DEFAULT_TIMEOUT_MS 60000
 #define MAX_TIMEOUT_MS 3600000
 
-typedef struct Bound
+/* An option of a model that is an integer within bounds. */
+typedef struct ModelLimit
 {
 	const char *option;
-	size_t offset; /* in Model */
-	int fallback;
+	size_t offset; /* of its field in Model */
+	int fallback;  /* the default */
 	int least;
 	int most;
-} Bound;
+} ModelLimit;
 
-static const Bound limits[] = {
+static const ModelLimit limits[] = {
 	{"max_retries", offsetof(Model, max_retries), 4, 0, 100},
 	{"max_concurrency", offsetof(Model, max_concurrency), 4, 1, 64},
 	{"max_calls_per_refresh", offsetof(Model, max_calls), 10000, 0, INT_MAX},
@@ -75,13 +90,18 @@ StaticAssertDecl(lengthof(limits) == ARG_COMMENT - ARG_FIRST_LIMIT, "each limit 
 
 const ServerKind model_kind = {"model", "dynamic_tables_model"};
 
-/* Names such as llama3.1-8b need no quotes. */
 char *
 model_parse_name(const char *text)
 {
 	if (text[0] == '"' || text[0] == '\0')
 		return server_parse_name(text);
 	return downcase_truncate_identifier(text, (int) strlen(text), false);
+}
+
+static int *
+limit_field(Model *model, const ModelLimit *limit)
+{
+	return (int *) ((char *) model + limit->offset);
 }
 
 static void
@@ -99,8 +119,9 @@ model_parse_on_error(const char *value)
 	return pg_strcasecmp(value, "fail") == 0;
 }
 
+/* Raises an error if the timeout is out of range. */
 static int
-vet_timeout(double microseconds)
+timeout_in_milliseconds(double microseconds)
 {
 	if (microseconds < 1000 || microseconds > MAX_TIMEOUT_MS * 1000.0)
 		refuse_option("timeout", "It is an interval from a millisecond to an hour.");
@@ -112,21 +133,25 @@ parse_timeout(const char *value)
 {
 	double microseconds;
 
-	return vet_timeout(duration_decode(value, &microseconds) ? microseconds : 0);
+	return timeout_in_milliseconds(duration_decode(value, &microseconds) ? microseconds : 0);
 }
 
 int
 model_timeout(const Interval *timeout)
 {
-	return vet_timeout((double) timeout->time + ((double) timeout->month * DAYS_PER_MONTH + timeout->day) * USECS_PER_DAY);
+	return timeout_in_milliseconds((double) timeout->time + ((double) timeout->month * DAYS_PER_MONTH + timeout->day) * USECS_PER_DAY);
 }
 
+/*
+ * Set the limit that "option" names.  Raises an error if there is no such limit, or the value is
+ * out of range.
+ */
 static void
 apply_limit(Model *model, const char *option, const char *value)
 {
 	for (size_t i = 0; i < lengthof(limits); i++)
 	{
-		const Bound *limit = &limits[i];
+		const ModelLimit *limit = &limits[i];
 		int number;
 
 		if (strcmp(option, limit->option) != 0)
@@ -134,12 +159,13 @@ apply_limit(Model *model, const char *option, const char *value)
 		number = pg_strtoint32(value);
 		if (number < limit->least || number > limit->most)
 			refuse_option(option, psprintf("It is from %d to %d.", limit->least, limit->most));
-		*(int *) ((char *) model + limit->offset) = number;
+		*limit_field(model, limit) = number;
 		return;
 	}
 	ereport(ERROR, (errcode(ERRCODE_FDW_INVALID_OPTION_NAME), errmsg("invalid option \"%s\" for a model", option)));
 }
 
+/* A model with only the fields that the options of its foreign server decide. */
 static Model *
 parse_options(List *options)
 {
@@ -148,7 +174,7 @@ parse_options(List *options)
 
 	model->timeout_ms = DEFAULT_TIMEOUT_MS;
 	for (size_t i = 0; i < lengthof(limits); i++)
-		*(int *) ((char *) model + limits[i].offset) = limits[i].fallback;
+		*limit_field(model, &limits[i]) = limits[i].fallback;
 	foreach(cell, options)
 	{
 		const char *option = lfirst_node(DefElem, cell)->defname;
@@ -173,14 +199,17 @@ parse_options(List *options)
 }
 
 static void
-vet_url(const char *url)
+check_url(const char *url)
 {
 	http_vet_url(url);
 	if (strpbrk(url, "?#@") != NULL)
 		refuse_option("url", "Every role can read it, so it takes no user, password or query.  Use api_key.");
 }
 
-/* It sees all the options at each change, so only a role that may name the URL changes any. */
+/*
+ * The validator of the foreign data wrapper.  It is given all the options at each change, and
+ * checks the URL each time.  So only a role that may name that URL can change any option.
+ */
 Datum
 dt_validate_model(PG_FUNCTION_ARGS)
 {
@@ -195,7 +224,7 @@ dt_validate_model(PG_FUNCTION_ARGS)
 				 errmsg("only a model's server takes options"),
 				 errhint("Use dynamic_tables.alter_model().")));
 	model = parse_options(options);
-	vet_url(model->url != NULL ? model->url : "");
+	check_url(model->url != NULL ? model->url : "");
 	if (model->key_file != NULL && !is_absolute_path(model->key_file))
 		refuse_option("api_key_file", "It is an absolute path on the database server.");
 	PG_RETURN_VOID();
@@ -243,7 +272,7 @@ model_stamp(const Model *model)
 	return (int64) hash_bytes_extended((const unsigned char *) model->id, (int) strlen(model->id), model->oid);
 }
 
-/* A model has a key, a file that holds one, or neither.  An empty string is none. */
+/* Give a model a key, a file that holds one, or neither.  An empty string counts as none. */
 static void
 set_key(const char *name, const char *key, const char *file)
 {
@@ -259,11 +288,17 @@ timeout_argument(FunctionCallInfo fcinfo)
 	return PG_ARGISNULL(ARG_TIMEOUT) ? NULL : psprintf("%d milliseconds", model_timeout(PG_GETARG_INTERVAL_P(ARG_TIMEOUT)));
 }
 
-/* With "reset", an argument that is NULL goes back to its default. */
+/*
+ * Store the arguments of create_model() or alter_model() as options.  With "reset", a null
+ * argument restores its option's default; otherwise it leaves the option as it is.
+ */
 static void
 set_options(FunctionCallInfo fcinfo, const char *name, bool reset)
 {
-	/* First, as it is what requires ownership and the right to name a URL. */
+	/*
+	 * Set the URL first, even if it stays the same: that checks ownership, and the right to name
+	 * the URL.
+	 */
 	server_set_option(name, "url", PG_ARGISNULL(ARG_URL) ? model_read(name)->url : access_optional_text(fcinfo, ARG_URL));
 
 	if (reset || !PG_ARGISNULL(ARG_MODEL))
@@ -284,6 +319,7 @@ set_options(FunctionCallInfo fcinfo, const char *name, bool reset)
 	usage_end_pause(model_read(name));
 }
 
+/* The first steps of each function that changes a model.  Returns the model's parsed name. */
 static char *
 begin_command(FunctionCallInfo fcinfo, const char *command)
 {
@@ -300,7 +336,7 @@ dt_create_model(PG_FUNCTION_ARGS)
 	const char *name = begin_command(fcinfo, "create_model()");
 
 	access_require_argument(fcinfo, ARG_URL, "url");
-	vet_url(access_optional_text(fcinfo, ARG_URL));
+	check_url(access_optional_text(fcinfo, ARG_URL));
 	if (server_create(&model_kind, name, access_flag(fcinfo, ARG_OR_REPLACE),
 					  access_flag(fcinfo, ARG_IF_NOT_EXISTS)) != SERVER_SKIPPED)
 		set_options(fcinfo, name, true);
@@ -332,7 +368,7 @@ dt_models(PG_FUNCTION_ARGS)
 	InitMaterializedSRF(fcinfo, 0);
 	foreach(cell, server_list(&model_kind))
 	{
-		const Model *model = model_of(lfirst(cell));
+		Model *model = model_of(lfirst(cell));
 		PrivateRow row = {0};
 		int column = 0;
 
@@ -345,12 +381,16 @@ dt_models(PG_FUNCTION_ARGS)
 		private_table_set_text(&row, column++, model->fails ? "FAIL" : "NULL");
 		row.values[column++] = duration_datum(model->timeout_ms * INT64CONST(1000));
 		for (size_t i = 0; i < lengthof(limits); i++)
-			row.values[column++] = Int32GetDatum(*(const int *) ((const char *) model + limits[i].offset));
+			row.values[column++] = Int32GetDatum(*limit_field(model, &limits[i]));
 		tuplestore_putvalues(result->setResult, result->setDesc, row.values, row.nulls);
 	}
 	return (Datum) 0;
 }
 
+/*
+ * The quoted name of the model that the setting default_model names, or else of the only model
+ * that the user may use.
+ */
 Datum
 dt_default_model(PG_FUNCTION_ARGS)
 {

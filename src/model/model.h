@@ -1,6 +1,6 @@
 /*
  * model.h
- *	  Models: named addresses of OpenAI-compatible servers.
+ *	  Create, alter and read models: named addresses of OpenAI-compatible servers.
  */
 #ifndef DT_MODEL_MODEL_H
 #define DT_MODEL_MODEL_H
@@ -11,14 +11,14 @@
 
 typedef struct Model
 {
-	Oid oid;
+	Oid oid; /* of its foreign server */
 	const char *name;
 	const char *url;
-	const char *id; /* by which its server knows it */
+	const char *id; /* the name by which its HTTP server knows it */
 
-	/* Where its key is, if it has one. */
-	Oid key_id;
-	const char *key_file;
+	/* Where its key is: at most one of these is set by create_model() and alter_model(). */
+	Oid key_id;			  /* for key_read(), or InvalidOid */
+	const char *key_file; /* or NULL */
 
 	int timeout_ms;
 	int max_retries;
@@ -26,27 +26,34 @@ typedef struct Model
 	int max_calls; /* in one refresh */
 	int max_tokens;
 	int max_reply_bytes;
-	bool fails; /* a row's permanent failure is an error rather than NULL */
+	bool fails; /* a call that can have no answer raises an error, instead of giving NULL */
 } Model;
 
 extern const ServerKind model_kind;
 
+/* Parse a model's name as an identifier, except that a name such as llama3.1-8b needs no quotes. */
 extern char *model_parse_name(const char *text);
 
-/* model_open() requires USAGE of the current user.  Both take a parsed name. */
+/*
+ * Look a model up by its parsed name, or raise an error.  model_open() also requires that the
+ * current user has USAGE on the model.
+ */
 extern Model *model_open(const char *name);
 extern Model *model_read(const char *name);
 
-/* NULL if it has none. */
+/* The model's API key, or NULL if it has none.  Raises an error if its key file cannot be read. */
 extern char *model_key(const Model *model);
 
-/* Differs between models that might answer differently under one name. */
+/*
+ * A hash of the model's OID and id, which is stored with each answer.  It tells apart models that
+ * have had one name but might answer differently.
+ */
 extern int64 model_stamp(const Model *model);
 
-/* In milliseconds.  Raises an error unless it will do for a timeout. */
+/* The interval in milliseconds.  Raises an error if it is out of range for a timeout. */
 extern int model_timeout(const Interval *timeout);
 
-/* Does this value of on_error say to fail? */
+/* Is this value of on_error 'fail', rather than 'null'? Raises an error if it is neither. */
 extern bool model_parse_on_error(const char *value);
 
 #endif

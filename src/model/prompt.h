@@ -1,6 +1,6 @@
 /*
  * prompt.h
- *	  What each function asks of a model, and what it makes of the answer.
+ *	  Compose what each function asks of a model, and make the function's result of the answer.
  */
 #ifndef DT_MODEL_PROMPT_H
 #define DT_MODEL_PROMPT_H
@@ -9,30 +9,32 @@
 
 typedef struct Prompt Prompt;
 
-/* What a model answered: the text, and its value if a schema was given. */
+/* What a model answered to a prompt that is no embedding. */
 typedef struct Completion
 {
 	const char *text;
-	const Json *value;
+	const Json *value; /* the text parsed and checked, if the prompt has a schema; otherwise NULL */
 	const Json *reply; /* all that the server sent */
 } Completion;
 
 struct Prompt
 {
-	const Call *call;
-	const Json *arguments;
-	const Json *options;
+	const ModelCall *call;
+	const Json *arguments; /* call->arguments, parsed */
+	const Json *options;   /* the argument "options" */
 
 	bool is_embedding;
-	const char *instruction; /* sent apart from the input; or NULL */
+	const char *instruction; /* the system message, which is sent apart from the input; or NULL */
 	const char *schema;		 /* of the answer, as JSON; or NULL */
-	bool is_strict;			 /* it keeps to the part of JSON Schema that every server enforces */
+	bool is_strict;			 /* every server enforces all the keywords of the schema */
 
-	List *labels; /* of the schema's properties, where the result needs them */
+	List *labels; /* the questions, categories or aspects that the answer has, as C strings */
+
+	/* Makes the value of the call's ModelAnswer. */
 	struct varlena *(*result)(const Prompt *prompt, const Completion *completion);
 };
 
-/* Raises an error if the call's arguments are invalid. */
-extern Prompt *prompt_for(const Call *call);
+/* The prompt for a call, to which it points.  Raises an error if the call's arguments are invalid. */
+extern Prompt *prompt_for(const ModelCall *call);
 
 #endif

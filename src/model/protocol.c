@@ -1,9 +1,10 @@
 /*
  * protocol.c
- *	  The requests and replies of an OpenAI-compatible server.
+ *	  Write the requests, and read the replies, of an OpenAI-compatible server.
  *
- * Nothing in a reply is trusted.  What matters most is whose fault a failure
- * is: the input's becomes a NULL that stays, so any other must not pass for one.
+ * Nothing in a reply is trusted.  What matters most is whose fault a failure is.  A failure that
+ * the input caused is stored as a NULL answer and is not tried again, so no other failure must be
+ * taken for one.
  */
 #include "postgres.h"
 
@@ -27,16 +28,20 @@
 #define SPACES " \t\r\n"
 #define FENCE "```"
 
-typedef struct Reading
+/* The state of reading one response. */
+typedef struct ReplyReader
 {
 	const Prompt *prompt;
 	const HttpResponse *response;
-	const char *stage;	 /* what to say if it raises an error now */
-	const char *message; /* the server's own, about a failure */
-	Reply reply;
-} Reading;
+	const char *problem; /* the error to give if reading stops now without an answer */
+	const char *message; /* the server's own message about a failure, or NULL */
+	ModelReply reply;
+} ReplyReader;
 
-/* An option that is null is left out, for a server that refuses it. */
+/*
+ * Add one of the call's options to the request, or else "fallback" unless that is NULL.  An option
+ * that is a JSON null is left out, so that users can call a server that refuses the option.
+ */
 static void
 pass_option(StringInfo body, const Prompt *prompt, const char *name, const char *fallback)
 {
@@ -107,7 +112,7 @@ protocol_request(const Model *model, const char *key, const Prompt *prompt)
 	return request;
 }
 
-/* PostgreSQL's text cannot hold a zero, which becomes a space. */
+/* Parse JSON, with a space for each \u0000, which PostgreSQL's text cannot hold. */
 static Json *
 read_json(const char *text)
 {
@@ -119,6 +124,7 @@ read_json(const char *text)
 	return json_read(copy);
 }
 
+/* A count from the reply's "usage", or 0 if it is missing or absurd. */
 static int64
 token_count(const Json *reply, const char *name)
 {
@@ -128,13 +134,13 @@ token_count(const Json *reply, const char *name)
 }
 
 static void
-read_embedding(Reading *reading, const Json *reply)
+read_embedding(ReplyReader *reader, const Json *reply)
 {
 	List *numbers = json_elements(json_member(json_first(json_member(reply, "data")), "embedding"));
 	Datum *elements = palloc(list_length(numbers) * sizeof(Datum));
 	ListCell *cell;
 
-	reading->stage = "the reply has no embedding of real numbers";
+	reader->problem = "the reply has no embedding of real numbers";
 	foreach(cell, numbers)
 	{
 		if (!json_is(lfirst(cell), "number") || fabs(json_number(lfirst(cell))) > FLT_MAX)
@@ -142,8 +148,8 @@ read_embedding(Reading *reading, const Json *reply)
 		elements[foreach_current_index(cell)] = Float4GetDatum((float4) json_number(lfirst(cell)));
 	}
 	if (numbers != NIL)
-		reading->reply.answer.value = (struct varlena *) construct_array(elements, list_length(numbers), FLOAT4OID,
-																		 sizeof(float4), true, TYPALIGN_INT);
+		reader->reply.answer.value = (struct varlena *) construct_array(elements, list_length(numbers), FLOAT4OID,
+																		sizeof(float4), true, TYPALIGN_INT);
 }
 
 static char *
@@ -154,7 +160,10 @@ trimmed(const char *text, size_t length)
 	return pnstrdup(text + Min(strspn(text, SPACES), length), length - Min(strspn(text, SPACES), length));
 }
 
-/* A server that does not enforce the schema leaves the model free to write Markdown. */
+/*
+ * Remove a Markdown code fence from around an answer.  A model may write one if its server does
+ * not enforce the schema.
+ */
 static char *
 without_fence(const char *answer)
 {
@@ -166,7 +175,10 @@ without_fence(const char *answer)
 	return trimmed(code, strlen(code) - strlen(FENCE));
 }
 
-/* Or to give a label, a verdict or a statement alone.  Returns the object that was meant, if it fits. */
+/*
+ * Such a model may also give a label, a Boolean or a statement alone, without the object around
+ * it.  Returns the object that was meant if it fits the strict schema, and otherwise NULL.
+ */
 static const Json *
 bare_answer(const Json *schema, const char *text)
 {
@@ -187,6 +199,7 @@ bare_answer(const Json *schema, const char *text)
 	return schema_violation(schema, object) == NULL ? object : NULL;
 }
 
+/* Parse the answer to a prompt with a schema.  "is_whole" is false if max_tokens cut the answer short. */
 static const Json *
 structured_answer(const Prompt *prompt, const char *answer, bool is_whole)
 {
@@ -197,14 +210,15 @@ structured_answer(const Prompt *prompt, const char *answer, bool is_whole)
 }
 
 static void
-read_completion(Reading *reading, const Json *reply)
+read_completion(ReplyReader *reader, const Json *reply)
 {
-	const Prompt *prompt = reading->prompt;
+	const Prompt *prompt = reader->prompt;
 	const Json *choice = json_first(json_member(reply, "choices"));
 	const char *finish = json_string(json_member(choice, "finish_reason"));
 	Completion completion = {json_string(json_member(json_member(choice, "message"), "content")), NULL, reply};
 
-	reading->stage = "the reply has no answer in it";
+	Assert(!prompt->is_embedding);
+	reader->problem = "the reply has no answer in it";
 	if (completion.text == NULL)
 		return;
 	if (prompt->schema != NULL)
@@ -212,20 +226,20 @@ read_completion(Reading *reading, const Json *reply)
 		bool is_whole = finish == NULL || strcmp(finish, "length") != 0;
 		const char *violation;
 
-		reading->stage = is_whole ? "the answer is not valid JSON" : "the answer was cut short by max_tokens";
+		reader->problem = is_whole ? "the answer is not valid JSON" : "the answer was cut short by max_tokens";
 		completion.value = structured_answer(prompt, completion.text, is_whole);
-		reading->stage = "the answer cannot be checked against the schema";
+		reader->problem = "the answer cannot be checked against the schema";
 		violation = schema_violation(json_read(prompt->schema), completion.value);
 		if (violation != NULL)
 		{
-			reading->stage = psprintf("the answer does not fit the schema: %s", violation);
+			reader->problem = psprintf("the answer does not fit the schema: %s", violation);
 			return;
 		}
 	}
-	reading->reply.answer.value = prompt->result(prompt, &completion);
+	reader->reply.answer.value = prompt->result(prompt, &completion);
 }
 
-/* Does a status that would blame the input come with a reason that holds for every input? */
+/* The HTTP status would blame the input.  Does the error give a reason that would hold for every input? */
 static bool
 blames_request(const Json *error, const char *message)
 {
@@ -241,44 +255,45 @@ blames_request(const Json *error, const char *message)
 	return message != NULL && (strstr(message, "API key") != NULL || strstr(message, "response_format") != NULL);
 }
 
+/* Set the reply's answer, or else leave a problem.  May raise an error on a malformed body. */
 static void
 read_body(void *arg)
 {
-	Reading *reading = arg;
-	const StringInfoData *body = &reading->response->body;
+	ReplyReader *reader = arg;
+	const StringInfoData *body = &reader->response->body;
 	const Json *reply = read_json(pg_any_to_server(body->data, body->len, PG_UTF8));
 	const Json *error = json_member(reply, "error");
 
-	reading->message = json_string(json_is(error, "object") ? json_member(error, "message") : error);
-	if (reading->message == NULL)
-		reading->message = json_string(json_member(reply, "message"));
-	if (reading->response->status != 200)
+	reader->message = json_string(json_is(error, "object") ? json_member(error, "message") : error);
+	if (reader->message == NULL)
+		reader->message = json_string(json_member(reply, "message"));
+	if (reader->response->status != 200)
 	{
-		if (reading->reply.outcome == OUTCOME_REJECTED && blames_request(error, reading->message))
-			reading->reply.outcome = OUTCOME_REFUSED;
+		if (reader->reply.outcome == OUTCOME_REJECTED && blames_request(error, reader->message))
+			reader->reply.outcome = OUTCOME_REFUSED;
 		return;
 	}
 
-	/* A gateway may have sent its status before it knew. */
+	/* A gateway may have sent status 200 before it knew of the failure. */
 	if (error != NULL && !json_is(error, "null"))
 	{
-		reading->reply.outcome = OUTCOME_BUSY;
-		reading->stage = "the server reports an error";
+		reader->reply.outcome = OUTCOME_BUSY;
+		reader->problem = "the server reports an error";
 		return;
 	}
-	reading->reply.prompt_tokens = token_count(reply, "prompt_tokens");
-	reading->reply.completion_tokens = token_count(reply, "completion_tokens");
-	if (reading->prompt->is_embedding)
-		read_embedding(reading, reply);
+	reader->reply.prompt_tokens = token_count(reply, "prompt_tokens");
+	reader->reply.completion_tokens = token_count(reply, "completion_tokens");
+	if (reader->prompt->is_embedding)
+		read_embedding(reader, reply);
 	else
-		read_completion(reading, reply);
+		read_completion(reader, reply);
 }
 
-/* Errors that the reply caused are swallowed: they can quote it. */
+/* read_body(), but drop any error that the reply caused, since its message could quote the reply. */
 static void
-try_to_read(Reading *reading)
+try_to_read(ReplyReader *reader)
 {
-	ErrorData *error = attempt_subtransaction(read_body, reading);
+	ErrorData *error = attempt_subtransaction(read_body, reader);
 
 	if (error != NULL && ERRCODE_TO_CATEGORY(error->sqlerrcode) != ERRCODE_DATA_EXCEPTION &&
 		ERRCODE_TO_CATEGORY(error->sqlerrcode) != ERRCODE_PROGRAM_LIMIT_EXCEEDED &&
@@ -286,7 +301,8 @@ try_to_read(Reading *reading)
 		ReThrowError(error);
 }
 
-static Outcome
+/* The outcome if the body turns out to have no answer.  Status 0 means that no response came. */
+static ModelOutcome
 outcome_of_status(long status)
 {
 	if (status == 200 || status == 400 || status == 413 || status == 422)
@@ -294,7 +310,10 @@ outcome_of_status(long status)
 	return status == 0 || status == 408 || status == 409 || status == 429 || status >= 500 ? OUTCOME_BUSY : OUTCOME_REFUSED;
 }
 
-/* An empty reply or a web page comes from something in front of the model. */
+/*
+ * Is the reply empty or a web page?  Then it comes from something in front of the model, such as a
+ * proxy.
+ */
 static bool
 is_from_elsewhere(const HttpResponse *response)
 {
@@ -303,7 +322,10 @@ is_from_elsewhere(const HttpResponse *response)
 	return response->status == 200 && (first == '\0' || first == '<');
 }
 
-/* Where libcurl cannot tell, an object that is never closed does. */
+/*
+ * Did the connection end early?  Where the response states no length, only an unclosed object
+ * shows that.
+ */
 static bool
 is_cut_off(const HttpResponse *response)
 {
@@ -324,46 +346,49 @@ is_cut_off(const HttpResponse *response)
 	return depth > 0;
 }
 
-/* Servers quote a key that they dislike, whole or in part. */
+/*
+ * Append the server's message to an error, unless it might quote the key, as servers do with a key
+ * that they refuse.
+ */
 static const char *
-with_message(const char *error, const Reading *reading, const char *key)
+with_message(const char *error, const ReplyReader *reader, const char *key)
 {
-	long status = reading->response->status;
-	const char *message = reading->message;
+	long status = reader->response->status;
+	const char *message = reader->message;
 
 	if (message == NULL || status == 401 || status == 403 || (key != NULL && strstr(message, pnstrdup(key, 8)) != NULL))
 		return error;
 	return psprintf("%s: %.*s", error, pg_mbcliplen(message, (int) strlen(message), MAX_MESSAGE_BYTES), message);
 }
 
-Reply
+ModelReply
 protocol_reply(const Prompt *prompt, const char *key, const HttpResponse *response)
 {
-	Reading reading = {prompt, response, "the reply is not valid JSON", NULL, {outcome_of_status(response->status)}};
+	ReplyReader reader = {prompt, response, "the reply is not valid JSON", NULL, {outcome_of_status(response->status)}};
 
 	if (response->status == 0)
-		reading.stage = response->failure;
+		reader.problem = response->failure;
 	else if (is_from_elsewhere(response))
 	{
-		reading.reply.outcome = OUTCOME_BUSY;
-		reading.stage = "the reply is empty, or a web page";
+		reader.reply.outcome = OUTCOME_BUSY;
+		reader.problem = "the reply is empty, or a web page";
 	}
 	else if (response->too_long)
-		reading.stage = "the reply is longer than max_reply_bytes";
+		reader.problem = "the reply is longer than max_reply_bytes";
 	else if (is_cut_off(response))
 	{
-		reading.reply.outcome = OUTCOME_BUSY;
-		reading.stage = "the reply was cut off";
+		reader.reply.outcome = OUTCOME_BUSY;
+		reader.problem = "the reply was cut off";
 	}
 	else
-		try_to_read(&reading);
+		try_to_read(&reader);
 
-	if (reading.reply.answer.value != NULL)
-		reading.reply.outcome = OUTCOME_ANSWERED;
+	if (reader.reply.answer.value != NULL)
+		reader.reply.outcome = OUTCOME_ANSWERED;
 	else
-		reading.reply.answer.error = with_message(response->status == 0 || response->status == 200
-													  ? reading.stage
-													  : psprintf("HTTP status %ld", response->status),
-												  &reading, key);
-	return reading.reply;
+		reader.reply.answer.error = with_message(response->status == 0 || response->status == 200
+													 ? reader.problem
+													 : psprintf("HTTP status %ld", response->status),
+												 &reader, key);
+	return reader.reply;
 }

@@ -1,10 +1,10 @@
 /*
  * redact.c
- *	  Keep the statements that carry a model's key out of the log.
+ *	  Keep the statements that carry a model's key out of the server's log and pg_stat_activity.
  *
- * A statement is logged before it runs, and when it cannot even be parsed, so
- * nothing but its text is to go by.  All the arguments of create_model() and
- * alter_model() are withheld, and so are the parameters of such a statement.
+ * A statement is logged before it runs, and even when it cannot be parsed, so there is only its
+ * text to go by.  Wherever the text of a report names create_model() or alter_model(), all the
+ * arguments of that call are withheld, and so are the parameters of such a statement.
  */
 #include "postgres.h"
 
@@ -42,7 +42,7 @@ next_arguments(const char *text)
 	return NULL;
 }
 
-/* Just past the parenthesis that closes the list; or the text's end, where quoting leaves a doubt. */
+/* Just past the parenthesis that closes the list; or the text's end, where quoting makes that unclear. */
 static const char *
 end_of_arguments(const char *c)
 {

@@ -1,6 +1,6 @@
 /*
  * redact.h
- *	  Keep the statements that carry a model's key out of the log.
+ *	  Keep the statements that carry a model's key out of the server's log and pg_stat_activity.
  */
 #ifndef DT_MODEL_REDACT_H
 #define DT_MODEL_REDACT_H

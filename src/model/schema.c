@@ -2,8 +2,9 @@
  * schema.c
  *	  Check a value against a JSON schema.
  *
- * A server may ignore the schema that it was sent.  The keywords checked are
- * those that decide a value's shape, on which a cast or a join may rely.
+ * A server may ignore the schema that it was sent.  Only the keywords that decide a value's shape
+ * are checked, since a cast or a join may rely on those.  The check functions return a description
+ * of the first violation, and the broken_ functions its keyword; NULL means that there is none.
  */
 #include "postgres.h"
 
@@ -15,13 +16,14 @@
 
 #include "model/schema.h"
 
-typedef struct Place
+/* Where the check has come to. */
+typedef struct SchemaPosition
 {
-	const Json *root; /* of the schema */
-	const char *path; /* of the value */
-} Place;
+	const Json *root; /* the whole schema, for references */
+	const char *path; /* of the current value, such as $.items[2] */
+} SchemaPosition;
 
-static const char *check(Place place, const Json *schema, const Json *value);
+static const char *check(SchemaPosition position, const Json *schema, const Json *value);
 
 static bool
 are_equal(const Json *left, const Json *right)
@@ -40,6 +42,7 @@ is_among(const Json *value, List *values)
 	return false;
 }
 
+/* Has the value this type, or one of an array of types? */
 static bool
 has_type(const Json *value, const Json *type)
 {
@@ -54,7 +57,7 @@ has_type(const Json *value, const Json *type)
 	return name != NULL && json_is(value, name);
 }
 
-/* The keyword that a number, a length or a count breaks; or NULL. */
+/* Check a number, a length or a count against the two keywords named "least" and "most". */
 static const char *
 broken_bound(const Json *schema, const char *least, const char *most, double measure, bool exclusive)
 {
@@ -68,19 +71,20 @@ broken_bound(const Json *schema, const char *least, const char *most, double mea
 	return NULL;
 }
 
+/* How many of an array of schemas the value fits. */
 static int
-count_matching(Place place, const Json *schemas, const Json *value)
+count_matching(SchemaPosition position, const Json *schemas, const Json *value)
 {
 	int count = 0;
 	ListCell *cell;
 
 	foreach(cell, json_elements(schemas))
-		count += check(place, lfirst(cell), value) == NULL;
+		count += check(position, lfirst(cell), value) == NULL;
 	return count;
 }
 
 static const char *
-broken_choice(Place place, const Json *schema, const Json *value)
+broken_choice(SchemaPosition position, const Json *schema, const Json *value)
 {
 	const Json *keyword;
 
@@ -90,12 +94,12 @@ broken_choice(Place place, const Json *schema, const Json *value)
 		return "enum";
 	if ((keyword = json_member(schema, "const")) != NULL && !are_equal(value, keyword))
 		return "const";
-	if ((keyword = json_member(schema, "anyOf")) != NULL && count_matching(place, keyword, value) == 0)
+	if ((keyword = json_member(schema, "anyOf")) != NULL && count_matching(position, keyword, value) == 0)
 		return "anyOf";
-	if ((keyword = json_member(schema, "oneOf")) != NULL && count_matching(place, keyword, value) != 1)
+	if ((keyword = json_member(schema, "oneOf")) != NULL && count_matching(position, keyword, value) != 1)
 		return "oneOf";
 	if ((keyword = json_member(schema, "allOf")) != NULL &&
-		count_matching(place, keyword, value) != list_length(json_elements(keyword)))
+		count_matching(position, keyword, value) != list_length(json_elements(keyword)))
 		return "allOf";
 	return NULL;
 }
@@ -115,21 +119,22 @@ broken_size(const Json *schema, const Json *value)
 	return broken != NULL ? broken : broken_bound(schema, "exclusiveMinimum", "exclusiveMaximum", json_number(value), true);
 }
 
+/* A key that the schema does not name is shown as "*" in the path, as it may be the user's data. */
 static const char *
-check_object(Place place, const Json *schema, const Json *object)
+check_object(SchemaPosition position, const Json *schema, const Json *object)
 {
 	const char *violation = NULL;
 	ListCell *cell;
 
 	foreach(cell, json_elements(json_member(schema, "required")))
 		if (json_is(lfirst(cell), "string") && json_member(object, json_string(lfirst(cell))) == NULL)
-			return psprintf("%s lacks %s", place.path, json_text(lfirst(cell)));
+			return psprintf("%s lacks %s", position.path, json_text(lfirst(cell)));
 	foreach(cell, json_members(object))
 	{
 		const JsonMember *member = lfirst(cell);
 		const Json *property = json_member(json_member(schema, "properties"), member->key);
 
-		violation = check((Place){place.root, psprintf("%s.%s", place.path, property != NULL ? member->key : "*")},
+		violation = check((SchemaPosition){position.root, psprintf("%s.%s", position.path, property != NULL ? member->key : "*")},
 						  property != NULL ? property : json_member(schema, "additionalProperties"), member->value);
 		if (violation != NULL)
 			break;
@@ -138,7 +143,7 @@ check_object(Place place, const Json *schema, const Json *object)
 }
 
 static const char *
-check_array(Place place, const Json *schema, const Json *array)
+check_array(SchemaPosition position, const Json *schema, const Json *array)
 {
 	List *leading = json_elements(json_member(schema, "prefixItems"));
 	const char *violation = NULL;
@@ -148,7 +153,7 @@ check_array(Place place, const Json *schema, const Json *array)
 	{
 		int index = foreach_current_index(cell);
 
-		violation = check((Place){place.root, psprintf("%s[%d]", place.path, index)},
+		violation = check((SchemaPosition){position.root, psprintf("%s[%d]", position.path, index)},
 						  index < list_length(leading) ? list_nth(leading, index) : json_member(schema, "items"), lfirst(cell));
 		if (violation != NULL)
 			break;
@@ -156,7 +161,10 @@ check_array(Place place, const Json *schema, const Json *array)
 	return violation;
 }
 
-/* Only a reference within the schema, such as "#/$defs/address", is followed. */
+/*
+ * The schema that a "$ref" such as "#/$defs/address" names, or NULL.  References to other
+ * documents are not followed.
+ */
 static const Json *
 referenced(const Json *root, char *reference)
 {
@@ -170,7 +178,7 @@ referenced(const Json *root, char *reference)
 }
 
 static const char *
-check(Place place, const Json *schema, const Json *value)
+check(SchemaPosition position, const Json *schema, const Json *value)
 {
 	const char *broken;
 	const char *violation;
@@ -178,21 +186,21 @@ check(Place place, const Json *schema, const Json *value)
 	check_stack_depth();
 	CHECK_FOR_INTERRUPTS();
 	if (json_is(schema, "boolean") && !json_is_true(schema))
-		return psprintf("%s is not allowed", place.path);
+		return psprintf("%s is not allowed", position.path);
 	if (!json_is(schema, "object"))
 		return NULL;
 
-	broken = broken_choice(place, schema, value);
+	broken = broken_choice(position, schema, value);
 	if (broken != NULL || (broken = broken_size(schema, value)) != NULL)
-		return psprintf("%s breaks \"%s\"", place.path, broken);
-	violation = json_is(value, "object") ? check_object(place, schema, value) : check_array(place, schema, value);
+		return psprintf("%s breaks \"%s\"", position.path, broken);
+	violation = json_is(value, "object") ? check_object(position, schema, value) : check_array(position, schema, value);
 	if (violation != NULL)
 		return violation;
-	return check(place, referenced(place.root, json_string(json_member(schema, "$ref"))), value);
+	return check(position, referenced(position.root, json_string(json_member(schema, "$ref"))), value);
 }
 
 const char *
 schema_violation(const Json *schema, const Json *value)
 {
-	return check((Place){schema, "$"}, schema, value);
+	return check((SchemaPosition){schema, "$"}, schema, value);
 }

@@ -7,7 +7,7 @@
 
 #include "util/json.h"
 
-/* Where and how the value breaks the schema, or NULL.  It does not quote the value. */
+/* Where and how the value breaks the schema, or NULL if it fits.  The text never quotes the value. */
 extern const char *schema_violation(const Json *schema, const Json *value);
 
 #endif

@@ -2,8 +2,9 @@
  * usage.c
  *	  Count each model's calls and tokens, whether or not their transaction commits.
  *
- * The counts lie in shared memory, so that a read-only transaction or a standby
- * can keep them, and are copied to a file, so that they outlast a restart.
+ * The counts are in shared memory, so that a read-only transaction or a standby can keep them.
+ * They are copied to a file now and then, so that they outlast a restart.  The same entries
+ * remember until when a model's server has asked not to be called.  shared_lock() guards them all.
  */
 #include "postgres.h"
 
@@ -28,12 +29,13 @@
 #define MAX_ENTRIES 1024
 #define SAVE_INTERVAL_MS 10000
 
-/* Change the name together with the layout of Usage. */
+/* The file is an array of ModelUsage.  Change its name whenever that struct's layout changes. */
 #define USAGE_FILE "pg_stat/dynamic_tables_models.1"
 
 PG_FUNCTION_INFO_V1(dt_model_usage);
 
-typedef struct Usage
+/* The counts of one role for one model. */
+typedef struct ModelUsage
 {
 	Oid database;
 	Oid model;
@@ -42,30 +44,32 @@ typedef struct Usage
 	int64 failures;
 	int64 prompt_tokens;
 	int64 completion_tokens;
-	TimestampTz since;
+	TimestampTz since; /* when the entry was made */
 	TimestampTz last_call;
-	TimestampTz paused_until;
-	uint32 paused_url; /* a hash, so that a model that is pointed elsewhere goes on */
+	TimestampTz paused_until; /* from the server's Retry-After, or 0 */
+	uint32 paused_url;		  /* a hash of the URL that is paused; another URL is not */
 	char last_error[256];
-} Usage;
+} ModelUsage;
 
-typedef struct Usages
+typedef struct ModelUsageTable
 {
 	int count;
-	bool changed;
-	TimestampTz saved;
-	Usage entries[MAX_ENTRIES];
-} Usages;
+	bool changed;	   /* since the file was last written */
+	TimestampTz saved; /* when that was */
+	ModelUsage entries[MAX_ENTRIES];
+} ModelUsageTable;
 
-static Usages *usages;
+static ModelUsageTable *usages;
 
+/* Replace the file.  A failure is only logged. */
 static void
-write_file(const Usage *entries, int count)
+write_file(const ModelUsage *entries, int count)
 {
 	char *temporary = psprintf(USAGE_FILE ".%d", MyProcPid);
 	FILE *file = AllocateFile(temporary, PG_BINARY_W);
-	bool written = file != NULL && fwrite(entries, sizeof(Usage), count, file) == (size_t) count;
+	bool written = file != NULL && fwrite(entries, sizeof(ModelUsage), count, file) == (size_t) count;
 
+	Assert(count >= 0 && count <= MAX_ENTRIES);
 	if (file == NULL || FreeFile(file) != 0 || !written || rename(temporary, USAGE_FILE) != 0)
 	{
 		ereport(LOG, (errcode_for_file_access(), errmsg("could not write file \"%s\": %m", USAGE_FILE)));
@@ -74,7 +78,10 @@ write_file(const Usage *entries, int count)
 	pfree(temporary);
 }
 
-/* In the postmaster, when no other process is left.  After a crash the memory is not to be trusted. */
+/*
+ * Runs in the postmaster when no other process is left, so it takes no lock.  After a crash, the
+ * memory is not trusted.
+ */
 static void
 save_at_shutdown(int code, Datum arg)
 {
@@ -85,7 +92,7 @@ save_at_shutdown(int code, Datum arg)
 void
 model_usage_request_memory(void)
 {
-	RequestAddinShmemSpace(sizeof(Usages));
+	RequestAddinShmemSpace(sizeof(ModelUsageTable));
 }
 
 void
@@ -94,26 +101,27 @@ model_usage_attach_memory(void)
 	bool found;
 	FILE *file;
 
-	usages = ShmemInitStruct("dynamic_tables model usage", sizeof(Usages), &found);
+	usages = ShmemInitStruct("dynamic_tables model usage", sizeof(ModelUsageTable), &found);
 	if (found)
 		return;
-	memset(usages, 0, offsetof(Usages, entries));
+	memset(usages, 0, offsetof(ModelUsageTable, entries));
 	on_shmem_exit(save_at_shutdown, (Datum) 0);
 	file = AllocateFile(USAGE_FILE, PG_BINARY_R);
 	if (file == NULL)
 		return;
-	usages->count = (int) fread(usages->entries, sizeof(Usage), MAX_ENTRIES, file);
+	usages->count = (int) fread(usages->entries, sizeof(ModelUsage), MAX_ENTRIES, file);
 	FreeFile(file);
 }
 
-static Usage *
+/* A copy of all entries, so that the lock need not be held while they are used. */
+static ModelUsage *
 copy_entries(int *count)
 {
-	Usage *copies = palloc(sizeof(usages->entries));
+	ModelUsage *copies = palloc(sizeof(usages->entries));
 
 	LWLockAcquire(shared_lock(), LW_SHARED);
 	*count = usages->count;
-	memcpy(copies, usages->entries, *count * sizeof(Usage));
+	memcpy(copies, usages->entries, *count * sizeof(ModelUsage));
 	LWLockRelease(shared_lock());
 	return copies;
 }
@@ -122,10 +130,10 @@ void
 usage_save_now_and_then(void)
 {
 	TimestampTz now = GetCurrentTimestamp();
-	Usage *copies;
+	ModelUsage *copies;
 	int count;
 
-	/* Two schedulers that both see it due only write the file twice. */
+	/* This test takes no lock.  At worst, two processes both write the file. */
 	if (!usages->changed || !TimestampDifferenceExceeds(usages->saved, now, SAVE_INTERVAL_MS))
 		return;
 	LWLockAcquire(shared_lock(), LW_EXCLUSIVE);
@@ -138,15 +146,20 @@ usage_save_now_and_then(void)
 	pfree(copies);
 }
 
-/* Takes the lock.  With no room, the entry that has been idle longest makes way. */
-static Usage *
+/*
+ * Find or make the current user's entry for the model.  Returns with shared_lock() held
+ * exclusively, which the caller must release.  If there is no room, the entry that has been idle
+ * longest is replaced.
+ */
+static ModelUsage *
 lock_entry(const Model *model)
 {
-	Usage *idlest = &usages->entries[0];
+	ModelUsage *idlest = &usages->entries[0];
 
+	Assert(!LWLockHeldByMe(shared_lock()));
 	LWLockAcquire(shared_lock(), LW_EXCLUSIVE);
 	usages->changed = true;
-	for (Usage *usage = usages->entries; usage < usages->entries + usages->count; usage++)
+	for (ModelUsage *usage = usages->entries; usage < usages->entries + usages->count; usage++)
 	{
 		if (usage->database == MyDatabaseId && usage->model == model->oid && usage->role == GetUserId())
 			return usage;
@@ -155,14 +168,14 @@ lock_entry(const Model *model)
 	}
 	if (usages->count < MAX_ENTRIES)
 		idlest = &usages->entries[usages->count++];
-	*idlest = (Usage){MyDatabaseId, model->oid, GetUserId(), .since = GetCurrentTimestamp()};
+	*idlest = (ModelUsage){MyDatabaseId, model->oid, GetUserId(), .since = GetCurrentTimestamp()};
 	return idlest;
 }
 
 void
 usage_count_call(const Model *model)
 {
-	Usage *usage = lock_entry(model);
+	ModelUsage *usage = lock_entry(model);
 
 	usage->calls++;
 	usage->last_call = GetCurrentTimestamp();
@@ -172,7 +185,7 @@ usage_count_call(const Model *model)
 void
 usage_count_reply(const Model *model, int64 prompt_tokens, int64 completion_tokens, const char *error)
 {
-	Usage *usage = lock_entry(model);
+	ModelUsage *usage = lock_entry(model);
 
 	usage->prompt_tokens += prompt_tokens;
 	usage->completion_tokens += completion_tokens;
@@ -193,7 +206,7 @@ url_hash(const Model *model)
 void
 usage_pause(const Model *model, TimestampTz until)
 {
-	Usage *usage = lock_entry(model);
+	ModelUsage *usage = lock_entry(model);
 
 	usage->paused_until = usage->paused_url == url_hash(model) ? Max(usage->paused_until, until) : until;
 	usage->paused_url = url_hash(model);
@@ -204,7 +217,7 @@ void
 usage_end_pause(const Model *model)
 {
 	LWLockAcquire(shared_lock(), LW_EXCLUSIVE);
-	for (Usage *usage = usages->entries; usage < usages->entries + usages->count; usage++)
+	for (ModelUsage *usage = usages->entries; usage < usages->entries + usages->count; usage++)
 		if (usage->database == MyDatabaseId && usage->model == model->oid && usage->paused_until != 0)
 		{
 			usage->paused_until = 0;
@@ -220,17 +233,18 @@ usage_paused_until(const Model *model)
 	TimestampTz until = 0;
 
 	LWLockAcquire(shared_lock(), LW_SHARED);
-	for (const Usage *usage = usages->entries; usage < usages->entries + usages->count; usage++)
+	for (const ModelUsage *usage = usages->entries; usage < usages->entries + usages->count; usage++)
 		if (usage->database == MyDatabaseId && usage->model == model->oid && usage->paused_url == url)
 			until = Max(until, usage->paused_until);
 	LWLockRelease(shared_lock());
 	return until;
 }
 
+/* Add an entry to the view, if the user may see it. */
 static void
-return_entry(ReturnSetInfo *result, const Usage *usage, const ForeignServer *server)
+return_entry(ReturnSetInfo *result, const ModelUsage *usage, const ForeignServer *server)
 {
-	/* A server's message can quote the input. */
+	/* Only the role that made the calls sees the last error, as a server's message can quote the input. */
 	bool is_own = has_privs_of_role(GetUserId(), usage->role);
 	PrivateRow row = {0};
 	int column = 0;
@@ -253,13 +267,13 @@ return_entry(ReturnSetInfo *result, const Usage *usage, const ForeignServer *ser
 Datum
 dt_model_usage(PG_FUNCTION_ARGS)
 {
-	const Usage *copies;
+	const ModelUsage *copies;
 	int count;
 
 	settings_require_preload();
 	InitMaterializedSRF(fcinfo, 0);
 	copies = copy_entries(&count);
-	for (const Usage *usage = copies; usage < copies + count; usage++)
+	for (const ModelUsage *usage = copies; usage < copies + count; usage++)
 	{
 		const ForeignServer *server = usage->database == MyDatabaseId ? GetForeignServerExtended(usage->model, FSV_MISSING_OK) : NULL;
 

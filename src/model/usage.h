@@ -9,16 +9,24 @@
 
 #include "model/model.h"
 
+/* For the hooks that request and set up shared memory.  The second function also loads the saved counts. */
 extern void model_usage_request_memory(void);
 extern void model_usage_attach_memory(void);
 
-/* Both are put down to the current user.  The error may be NULL. */
+/* Count a request that is sent, and its reply, for the current user.  The error is NULL for an answer. */
 extern void usage_count_call(const Model *model);
 extern void usage_count_reply(const Model *model, int64 prompt_tokens, int64 completion_tokens, const char *error);
 
-/* A server's Retry-After binds every process that calls it. */
+/*
+ * Keep every process of this database from calling the model until then, as its server's
+ * Retry-After asks.
+ */
 extern void usage_pause(const Model *model, TimestampTz until);
+
+/* Let the model be called again at once. */
 extern void usage_end_pause(const Model *model);
+
+/* When the model may be called again: 0 or a past time if it is not paused. */
 extern TimestampTz usage_paused_until(const Model *model);
 
 /* Write the counts to disk, if they have changed and it has been a while. */
