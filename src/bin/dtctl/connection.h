@@ -11,19 +11,21 @@
 extern bool connection_option(int option, const char *value);
 
 /*
- * Both speak UTF-8, and ask for a password at most once in the program's life.
- * The first leaves PQstatus() and PQfinish() to the caller.
+ * Connect with the client encoding UTF-8, and ask for a password at most once in the program's
+ * life.  try_to_connect() returns even a failed connection, which the caller must check and
+ * finish.
  */
 extern PGconn *try_to_connect(void);
 extern PGconn *connect_or_exit(void);
 
-/* Run one statement with text parameters.  Returns only with a good result. */
+/* Run one statement with text parameters.  Exits if it fails. */
 extern PGresult *query_or_exit(PGconn *connection, const char *sql, int count,
 							   const char *const *parameters);
 
+/* Did the statement succeed?  False for NULL. */
 extern bool result_is_good(const PGresult *result);
 
-/* Print the server's message, detail and hint, or else libpq's message. */
+/* Print the server's message, detail and hint, or else libpq's message.  The result may be NULL. */
 extern void report_failure(PGconn *connection, const PGresult *result);
 
 #endif

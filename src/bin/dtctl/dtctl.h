@@ -8,7 +8,7 @@
 #include "common/logging.h"
 #include "getopt_long.h"
 
-/* Beside EXIT_SUCCESS and EXIT_FAILURE, with the meanings that psql gives them */
+/* Exit statuses beside EXIT_SUCCESS and EXIT_FAILURE, with the meanings that psql gives them. */
 #define EXIT_BAD_CONNECTION 2
 #define EXIT_BAD_INPUT 3
 
@@ -19,7 +19,10 @@
  */
 extern int next_option(int argc, char **argv, const char *letters, const struct option *options);
 
+/* Print the error and a hint to try --help, and exit. */
 extern void usage_error(const char *format, ...) pg_attribute_printf(1, 2) __attribute__((noreturn));
+
+/* The value of the option "name" as a number.  Exits unless it is within the bounds. */
 extern int integer_option(const char *name, const char *value, int minimum, int maximum);
 
 /*

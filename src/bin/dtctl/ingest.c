@@ -2,8 +2,9 @@
  * ingest.c
  *	  dtctl ingest: cut a file or standard input into batches for a pipe.
  *
- * The server parses the rows.  We only find where they end, so that a batch
- * holds whole rows and its offset token names a place to resume from.
+ * The server parses the rows.  We only find where they end, so that a batch holds whole rows and
+ * its offset token names a position to resume from.  A run that finds a token in its channel skips
+ * the input up to that position.
  */
 #include "postgres_fe.h"
 
@@ -52,32 +53,33 @@ static const struct option long_options[] = {
 };
 
 /* The whole rows at the start of the input's buffer, which are yet to be sent. */
-typedef struct Pending
+typedef struct PendingRows
 {
-	size_t length;
+	size_t length; /* in bytes */
 	int64 lines;
-	int rows;
-	int64 due; /* in milliseconds */
-} Pending;
+	int rows;  /* not counting blank lines */
+	int64 due; /* when to send them at the latest, in milliseconds of the monotonic clock */
+} PendingRows;
 
+/* The options and the state of the command. */
 typedef struct Loader
 {
-	Input *input;
-	Dialect dialect;
+	IngestInput *input;
+	InputDialect dialect;
 	Sender sender;
-	bool restarts;
+	bool restarts; /* --restart */
 	bool is_quiet;
 	int batch_rows;
 	int batch_kilobytes;
-	int batch_wait;
+	int batch_wait; /* in milliseconds */
 
-	Pending pending;
-	StringInfoData batch;
-	bool channel_is_temporary;
+	PendingRows pending;
+	StringInfoData batch;	   /* the header and the rows that are being sent */
+	bool channel_is_temporary; /* drop the channel at exit */
 	bool shows_progress;
 	int errors_shown;
 	int fields_shown;
-	char *ignored_fields[MAX_FIELDS_SHOWN];
+	char *ignored_fields[MAX_FIELDS_SHOWN]; /* those that have been warned of */
 } Loader;
 
 /* For finish(), which runs however the program ends. */
@@ -105,6 +107,7 @@ ingest_help(void)
 		   "      --unknown-fields=HOW ignore (the default) or reject\n");
 }
 
+/* Check the value of an option that goes to the server, and return it as the server takes it. */
 static const char *
 format_option(FormatOption option, const char *value)
 {
@@ -141,7 +144,7 @@ read_options(Loader *loader, int argc, char **argv)
 		else if (option == OPTION_BATCH_WAIT)
 			loader->batch_wait = integer_option("--batch-wait", optarg, 0, 3600 * 1000);
 		else if (option == OPTION_RETRY_FOR)
-			loader->sender.patience = integer_option("--retry-for", optarg, 0, INT_MAX);
+			loader->sender.retry_seconds = integer_option("--retry-for", optarg, 0, INT_MAX);
 		else
 			loader->dialect.options[option - FIRST_FORMAT_OPTION] = format_option(option - FIRST_FORMAT_OPTION, optarg);
 	}
@@ -153,7 +156,7 @@ read_options(Loader *loader, int argc, char **argv)
 	loader->input = input_open(argv[optind + 1]);
 }
 
-/* A file's name may be in any encoding, and a channel's must be text. */
+/* The path as a channel's name.  If it is not valid UTF-8, its bytes beyond ASCII are written as \xNN. */
 static char *
 channel_for_path(const char *path)
 {
@@ -176,7 +179,11 @@ milliseconds(clockid_t clock)
 	return (int64) now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
-/* Nothing tells whether a stream is the last run's, so it gets a channel that serves only to reconnect. */
+/*
+ * Choose a channel if the user named none.  A regular file has the channel of its path.  Nothing
+ * tells whether any other input is the same as in the last run, so it gets a new channel, which
+ * serves only to reconnect.
+ */
 static void
 name_channel(Loader *loader)
 {
@@ -192,7 +199,7 @@ name_channel(Loader *loader)
 }
 
 static void
-print_counts(FILE *stream, Counts counts)
+print_counts(FILE *stream, RowCounts counts)
 {
 	fprintf(stream, INT64_FORMAT " row%s loaded, " INT64_FORMAT " rejected",
 			counts.loaded, counts.loaded == 1 ? "" : "s", counts.rejected);
@@ -208,7 +215,7 @@ erase_progress(void)
 static void
 show_progress(const Loader *loader)
 {
-	const Input *input = loader->input;
+	const IngestInput *input = loader->input;
 
 	if (!loader->shows_progress)
 		return;
@@ -245,21 +252,24 @@ show_warnings(Loader *loader, const PGresult *result)
 	}
 }
 
-/* With nothing pending, this has the server check the header and the options. */
+/*
+ * Send the pending rows as one batch, and consume them.  With nothing pending, this has the server
+ * check the header and the options.
+ */
 static void
 send_pending(Loader *loader)
 {
-	Input *input = loader->input;
-	Place end = input_place_after(input, loader->pending.length, loader->pending.lines);
-	char *token = loader->pending.length > 0 ? place_to_token(end) : NULL;
+	IngestInput *input = loader->input;
+	InputPosition end = input_position_after(input, loader->pending.length, loader->pending.lines);
+	char *token = loader->pending.length > 0 ? position_to_token(end) : NULL;
 	PGresult *result;
 
 	resetStringInfo(&loader->batch);
 	appendBinaryStringInfo(&loader->batch, loader->dialect.header.data, loader->dialect.header.len);
 	appendBinaryStringInfo(&loader->batch, input->data, (int) loader->pending.length);
-	result = sender_append(&loader->sender, &loader->batch, input->place.line, token);
+	result = sender_append(&loader->sender, &loader->batch, input->position.line, token);
 	input_consume(input, end);
-	loader->pending = (Pending){0};
+	loader->pending = (PendingRows){0};
 
 	show_warnings(loader, result);
 	show_progress(loader);
@@ -267,11 +277,12 @@ send_pending(Loader *loader)
 	pg_free(token);
 }
 
+/* Make the whole rows in the buffer pending, and send a batch each time that one is full. */
 static void
 take_whole_rows(Loader *loader)
 {
-	const Input *input = loader->input;
-	Pending *pending = &loader->pending;
+	const IngestInput *input = loader->input;
+	PendingRows *pending = &loader->pending;
 	char delimiter = loader->dialect.delimiter;
 
 	while (pending->length < input->length)
@@ -280,7 +291,7 @@ take_whole_rows(Loader *loader)
 		size_t mark = byte_order_mark_length(row, input->length - pending->length);
 		Boundary boundary;
 
-		if (!find_boundary(row + mark, input->length - pending->length - mark, delimiter, input->is_all, &boundary))
+		if (!find_boundary(row + mark, input->length - pending->length - mark, delimiter, input->at_end, &boundary))
 			return;
 		if (pending->length > 0 && pending->length + boundary.next > (size_t) loader->batch_kilobytes * 1024)
 			send_pending(loader);
@@ -288,16 +299,18 @@ take_whole_rows(Loader *loader)
 			pending->due = milliseconds(CLOCK_MONOTONIC) + loader->batch_wait;
 		pending->length += mark + boundary.next;
 		pending->lines += boundary.lines;
+		Assert(pending->length <= input->length && pending->rows <= loader->batch_rows);
 		if (pending->rows == loader->batch_rows)
 			send_pending(loader);
 	}
 }
 
+/* Read and send until the input ends or a signal comes. */
 static void
 load(Loader *loader)
 {
-	Input *input = loader->input;
-	const Pending *pending = &loader->pending;
+	IngestInput *input = loader->input;
+	const PendingRows *pending = &loader->pending;
 
 	for (;;)
 	{
@@ -305,7 +318,7 @@ load(Loader *loader)
 		int64 wait;
 
 		take_whole_rows(loader);
-		is_over = input->is_all || stop_signal != 0;
+		is_over = input->at_end || stop_signal != 0;
 
 		/* A file never keeps us waiting, and its batches should not depend on the clock. */
 		wait = pending->rows > 0 && input->size == 0 ? pending->due - milliseconds(CLOCK_MONOTONIC) : INT_MAX;
@@ -319,7 +332,7 @@ load(Loader *loader)
 	}
 }
 
-/* Does it stop within an object, so that the server must have rejected it? */
+/* Does the line stop within a JSON object, so that the server must have rejected it? */
 static bool
 is_unfinished_json(const char *line, size_t length)
 {
@@ -336,37 +349,43 @@ is_unfinished_json(const char *line, size_t length)
 	return start == length;
 }
 
-/* The last line had no end when it was loaded, perhaps because it was still being written. */
+/*
+ * Deal with a line whose first "length" bytes were loaded as the last row, when it had no line
+ * end.  It may have been half written then.  Skip those bytes unless the line has grown since.  If
+ * it has, read it again if the server must have rejected it, and exit if it is CSV.
+ */
 static void
 pass_unended_line(const Loader *loader, size_t length)
 {
-	Input *input = loader->input;
+	IngestInput *input = loader->input;
 	bool has_grown = input->length > length && input->data[length] != '\n' && input->data[length] != '\r';
 
+	Assert(length > 0 && length <= input->length);
 	if (is_blank_record(input->data, length, loader->dialect.delimiter))
 		return;
 	if (has_grown && loader->dialect.delimiter != '\0')
 	{
-		pg_log_error("line " INT64_FORMAT " of %s has grown since it was loaded", input->place.line, input->name);
+		pg_log_error("line " INT64_FORMAT " of %s has grown since it was loaded", input->position.line, input->name);
 		pg_log_error_detail("Only its first %zu bytes were there, and they were taken for a whole row.", length);
 		pg_log_error_hint("Correct that row or its dead letter, end the line after those bytes, and run the command again.");
 		exit(EXIT_BAD_INPUT);
 	}
 	if (has_grown && is_unfinished_json(input->data, length))
 		pg_log_warning("line " INT64_FORMAT " of %s was half written and is now read whole; discard its dead letter",
-					   input->place.line, input->name);
+					   input->position.line, input->name);
 	else
-		input_consume(input, input_place_after(input, length, 0));
+		input_consume(input, input_position_after(input, length, 0));
 }
 
+/* Skip the part of the input that the channel's token says is loaded.  Exits if that part has changed. */
 static void
 resume(const Loader *loader)
 {
 	const Sender *sender = &loader->sender;
-	Place place;
+	InputPosition position;
 	size_t unended;
 
-	if (!place_from_token(sender->token, &place) || !input_skip_to(loader->input, place, &unended))
+	if (!position_from_token(sender->token, &position) || !input_skip_to(loader->input, position, &unended))
 	{
 		if (stop_signal != 0)
 			return;
@@ -378,9 +397,10 @@ resume(const Loader *loader)
 	if (unended > 0)
 		pass_unended_line(loader, unended);
 	if (!loader->is_quiet)
-		pg_log_info("resuming at line " INT64_FORMAT ", as all before it is loaded", loader->input->place.line);
+		pg_log_info("resuming at line " INT64_FORMAT ", as all before it is loaded", loader->input->position.line);
 }
 
+/* Clean up and print the counts at exit.  After a signal, end the program by that signal. */
 static void
 finish(void)
 {
@@ -408,7 +428,10 @@ on_signal(int number)
 	stop_signal = number;
 }
 
-/* The first signal lets the rows in hand be sent.  A second ends the program at once. */
+/*
+ * The first signal lets the pending rows be sent.  A second signal of that kind ends the program
+ * at once.
+ */
 static void
 catch_signals(void)
 {
@@ -422,7 +445,7 @@ catch_signals(void)
 int
 ingest_main(int argc, char **argv)
 {
-	static Loader loader = {.batch_rows = 20000, .batch_kilobytes = 4096, .batch_wait = 100, .sender = {.patience = 300, .dialect = &loader.dialect}};
+	static Loader loader = {.batch_rows = 20000, .batch_kilobytes = 4096, .batch_wait = 100, .sender = {.retry_seconds = 300, .dialect = &loader.dialect}};
 
 	read_options(&loader, argc, argv);
 	name_channel(&loader);

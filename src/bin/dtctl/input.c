@@ -1,10 +1,10 @@
 /*
  * input.c
- *	  Read a file or standard input through a buffer, and know how far we are.
+ *	  Read a file or standard input through a buffer, and keep track of the position.
  *
- * To resume, we read again all that was loaded and compare its checksum.  That
- * is far quicker than loading, works on a pipe, and tells a file that has grown
- * from any other, which neither an inode nor the first few lines would.
+ * To resume, we read again all that was loaded and compare its checksum.  That is far quicker than
+ * loading, and works on input that cannot seek.  It also tells a file that has grown from any
+ * other file, which neither an inode nor the first few lines would.
  */
 #include "postgres_fe.h"
 
@@ -19,20 +19,20 @@
 
 #define READ_SIZE (256 * 1024)
 
-/* Longer rows than the server takes become dead letters, up to this. */
+/* A row that is longer than the server takes is still sent, to become a dead letter, up to this size. */
 #define MAX_LINE_MB 64
 
-/* A signal may come between the check for it and the wait. */
+/* No wait is longer, because a signal may come between the check for it and the wait. */
 #define LONGEST_WAIT_MS 500
 
 #define TOKEN_FORMAT "line %lld, byte %lld, crc32c %08x"
 
 volatile sig_atomic_t stop_signal;
 
-Input *
+IngestInput *
 input_open(const char *name)
 {
-	Input *input = pg_malloc0(sizeof(Input));
+	IngestInput *input = pg_malloc0(sizeof(IngestInput));
 	bool is_named = name != NULL && strcmp(name, "-") != 0;
 	struct stat status;
 
@@ -48,19 +48,23 @@ input_open(const char *name)
 	initStringInfo(&input->buffer);
 	initStringInfo(&input->undecoded);
 	input->data = input->buffer.data;
-	input->place.line = 1;
-	INIT_CRC32C(input->place.checksum);
+	input->position.line = 1;
+	INIT_CRC32C(input->position.checksum);
 	return input;
 }
 
-/* What cannot be decoded becomes a byte that is not UTF-8, which makes its row a dead letter. */
+/*
+ * Convert "undecoded" to UTF-8 in the buffer, except for an incomplete last character.  What
+ * cannot be decoded becomes a byte that is not valid in UTF-8, which makes its row a dead letter.
+ */
 static void
-decode(Input *input)
+decode(IngestInput *input)
 {
 	StringInfo out = &input->buffer;
 	char *from = input->undecoded.data;
 	size_t left = input->undecoded.len;
 
+	Assert(input->decoder != NULL);
 	while (left > 0)
 	{
 		size_t room = 2 * left;
@@ -71,7 +75,7 @@ decode(Input *input)
 		to = out->data + out->len;
 		is_stuck = iconv(input->decoder, &from, &left, &to, &room) == (size_t) -1;
 		out->len = (int) (to - out->data);
-		if (!is_stuck || (errno == EINVAL && !input->is_all))
+		if (!is_stuck || (errno == EINVAL && !input->at_end))
 			break;
 		appendStringInfoChar(out, '\xFF');
 		from += Min(left, 2);
@@ -81,12 +85,15 @@ decode(Input *input)
 	input->undecoded.len = (int) left;
 }
 
+/* Move the unconsumed data to the start of the buffer, and add what one read() gives. */
 static void
-read_once(Input *input)
+read_once(IngestInput *input)
 {
 	StringInfo into = input->decoder != NULL ? &input->undecoded : &input->buffer;
 	ssize_t count;
 
+	Assert(!input->at_end);
+	Assert(input->data >= input->buffer.data && input->data + input->length == input->buffer.data + input->buffer.len);
 	if (input->data != input->buffer.data)
 		memmove(input->buffer.data, input->data, input->length);
 	input->buffer.len = (int) input->length;
@@ -95,8 +102,11 @@ read_once(Input *input)
 	if (count < 0 && errno != EINTR && errno != EAGAIN)
 		pg_fatal("could not read %s: %m", input->name);
 
-	/* Ctrl-C ends the writer too, perhaps in the middle of a line. */
-	input->is_all = count == 0 && stop_signal == 0;
+	/*
+	 * After a signal, end of file is not the end of the data: Ctrl-C ends the writer too, perhaps
+	 * in mid-line.
+	 */
+	input->at_end = count == 0 && stop_signal == 0;
 	into->len += (int) Max(count, 0);
 	input->bytes_read += Max(count, 0);
 	if (input->decoder != NULL)
@@ -106,45 +116,46 @@ read_once(Input *input)
 }
 
 bool
-input_fill(Input *input, int milliseconds)
+input_fill(IngestInput *input, int milliseconds)
 {
 	struct pollfd wanted = {input->descriptor, POLLIN};
 
-	if (input->is_all || stop_signal != 0 || poll(&wanted, 1, Min(milliseconds, LONGEST_WAIT_MS)) <= 0)
+	if (input->at_end || stop_signal != 0 || poll(&wanted, 1, Min(milliseconds, LONGEST_WAIT_MS)) <= 0)
 		return false;
 	read_once(input);
 	return true;
 }
 
 bool
-input_record_is_too_long(const Input *input, size_t offset)
+input_record_is_too_long(const IngestInput *input, size_t offset)
 {
+	Assert(offset <= input->length);
 	return input->length - offset > (size_t) MAX_LINE_MB * MEGABYTE;
 }
 
 void
-input_fill_record(Input *input, size_t offset, int milliseconds)
+input_fill_record(IngestInput *input, size_t offset, int milliseconds)
 {
 	size_t before = input->length - offset;
 
 	if (input_record_is_too_long(input, offset))
 	{
 		pg_log_error("the row at line " INT64_FORMAT " of %s is longer than the limit of %d MB",
-					 input->place.line, input->name, MAX_LINE_MB);
+					 input->position.line, input->name, MAX_LINE_MB);
 		pg_log_error_hint("A row is one line of JSON or one record of CSV, in which a quote may have been left open.");
 		exit(EXIT_BAD_INPUT);
 	}
 
-	/* The caller searches the record from its start again, so let a long one double first. */
+	/* The caller searches the record from its start again, so read until a long record has doubled. */
 	while (input_fill(input, milliseconds) && before > (size_t) READ_SIZE && input->length - offset < 2 * before &&
 		   !input_record_is_too_long(input, offset))
 		milliseconds = 50;
 }
 
 bool
-input_peek(Input *input, char delimiter, Boundary *boundary)
+input_peek(IngestInput *input, char delimiter, Boundary *boundary)
 {
-	while (!find_boundary(input->data, input->length, delimiter, input->is_all, boundary))
+	while (!find_boundary(input->data, input->length, delimiter, input->at_end, boundary))
 	{
 		if (stop_signal != 0)
 			return false;
@@ -154,13 +165,17 @@ input_peek(Input *input, char delimiter, Boundary *boundary)
 }
 
 static bool
-begins_with(const Input *input, const char *bytes, size_t length)
+begins_with(const IngestInput *input, const char *bytes, size_t length)
 {
 	return input->length >= length && memcmp(input->data, bytes, length) == 0;
 }
 
+/*
+ * The name of the input's encoding if that is UTF-16 or UTF-32, by its byte order mark or as
+ * given.  Otherwise NULL.
+ */
 static const char *
-wide_encoding(const Input *input, const char *given)
+wide_encoding(const IngestInput *input, const char *given)
 {
 	if (begins_with(input, "\xFF\xFE\0\0", 4) || begins_with(input, "\0\0\xFE\xFF", 4))
 		return "UTF-32";
@@ -171,8 +186,12 @@ wide_encoding(const Input *input, const char *given)
 	return NULL;
 }
 
+/*
+ * Exit with advice if the input begins like a compressed file, an archive, or UTF-16 without a
+ * byte order mark.
+ */
 static void
-require_text(const Input *input)
+require_text(const IngestInput *input)
 {
 	const char *problem;
 	const char *hint;
@@ -200,11 +219,11 @@ require_text(const Input *input)
 }
 
 const char *
-input_choose_encoding(Input *input, const char *given)
+input_choose_encoding(IngestInput *input, const char *given)
 {
 	const char *wide;
 
-	while (input->length < 4 && memchr(input->data, '\n', input->length) == NULL && !input->is_all && stop_signal == 0)
+	while (input->length < 4 && memchr(input->data, '\n', input->length) == NULL && !input->at_end && stop_signal == 0)
 		(void) input_fill(input, INT_MAX);
 	wide = wide_encoding(input, given);
 	if (wide == NULL)
@@ -224,67 +243,69 @@ input_choose_encoding(Input *input, const char *given)
 	return "UTF8";
 }
 
-Place
-input_place_after(const Input *input, size_t length, int64 lines)
+InputPosition
+input_position_after(const IngestInput *input, size_t length, int64 lines)
 {
-	Place place = {input->place.bytes + (int64) length, input->place.line + lines, input->place.checksum};
+	InputPosition position = {input->position.bytes + (int64) length, input->position.line + lines, input->position.checksum};
 
-	COMP_CRC32C(place.checksum, input->data, length);
-	return place;
+	Assert(length <= input->length);
+	COMP_CRC32C(position.checksum, input->data, length);
+	return position;
 }
 
 void
-input_consume(Input *input, Place place)
+input_consume(IngestInput *input, InputPosition position)
 {
-	input->data += place.bytes - input->place.bytes;
-	input->length -= place.bytes - input->place.bytes;
-	input->place = place;
+	Assert(position.bytes >= input->position.bytes && position.bytes - input->position.bytes <= (int64) input->length);
+	input->data += position.bytes - input->position.bytes;
+	input->length -= position.bytes - input->position.bytes;
+	input->position = position;
 }
 
 bool
-input_skip_to(Input *input, Place place, size_t *unended)
+input_skip_to(IngestInput *input, InputPosition position, size_t *unended)
 {
 	for (;;)
 	{
-		int64 left = place.bytes - input->place.bytes;
+		int64 left = position.bytes - input->position.bytes;
 		size_t whole = (size_t) Max(Min((int64) input->length, left), 0);
 
 		while (whole > 0 && input->data[whole - 1] != '\n' && input->data[whole - 1] != '\r')
 			whole--;
-		input_consume(input, input_place_after(input, whole, 0));
+		input_consume(input, input_position_after(input, whole, 0));
 		left -= (int64) whole;
-		if (left < 0 || stop_signal != 0 || (input->is_all && (int64) input->length < left))
+		if (left < 0 || stop_signal != 0 || (input->at_end && (int64) input->length < left))
 			return false;
 
 		/* It takes one byte more to tell whether a line that had no end has grown. */
 		*unended = (size_t) left;
-		if (left == 0 || input->length > *unended || input->is_all)
+		if (left == 0 || input->length > *unended || input->at_end)
 			break;
 		if (input_record_is_too_long(input, 0))
 			return false;
 		input_fill_record(input, 0, INT_MAX);
 	}
-	if (!EQ_CRC32C(input_place_after(input, *unended, 0).checksum, place.checksum))
+	if (!EQ_CRC32C(input_position_after(input, *unended, 0).checksum, position.checksum))
 		return false;
-	input->place.line = place.line - (*unended > 0);
+	input->position.line = position.line - (*unended > 0);
 	return true;
 }
 
 char *
-place_to_token(Place place)
+position_to_token(InputPosition position)
 {
-	return psprintf(TOKEN_FORMAT, (long long) place.line, (long long) place.bytes, place.checksum);
+	return psprintf(TOKEN_FORMAT, (long long) position.line, (long long) position.bytes, position.checksum);
 }
 
 bool
-place_from_token(const char *token, Place *place)
+position_from_token(const char *token, InputPosition *position)
 {
 	long long line;
 	long long bytes;
 
-	if (sscanf(token, TOKEN_FORMAT, &line, &bytes, &place->checksum) != 3)
+	if (sscanf(token, TOKEN_FORMAT, &line, &bytes, &position->checksum) != 3)
 		return false;
-	place->line = line;
-	place->bytes = bytes;
+	position->line = line;
+	position->bytes = bytes;
 	return true;
 }

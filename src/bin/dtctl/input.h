@@ -1,6 +1,6 @@
 /*
  * input.h
- *	  Read a file or standard input through a buffer, and know how far we are.
+ *	  Read a file or standard input through a buffer, and keep track of the position.
  */
 #ifndef DT_BIN_DTCTL_INPUT_H
 #define DT_BIN_DTCTL_INPUT_H
@@ -14,66 +14,85 @@
 #include "pipe/boundary.h"
 
 /* A place in the input, with a checksum of all that comes before it. */
-typedef struct Place
+typedef struct InputPosition
 {
 	int64 bytes;
-	int64 line;
+	int64 line; /* from 1 */
 	pg_crc32c checksum;
-} Place;
+} InputPosition;
 
-typedef struct Input
+typedef struct IngestInput
 {
 	const char *name; /* for messages */
-	char *path;		  /* absolute; NULL unless it is a regular file that was named */
+	char *path;		  /* absolute; NULL unless the input is a regular file that was named */
 	int64 size;		  /* of a regular file, or 0 */
 	int64 bytes_read;
 
 	/* What has been read and not yet consumed. */
 	const char *data;
 	size_t length;
-	bool is_all;
-	Place place; /* of "data" */
+	bool at_end;			/* nothing more will be read */
+	InputPosition position; /* of "data" */
 
-	/* Private. */
+	/* Private to input.c. */
 	int descriptor;
 	StringInfoData buffer;
-	iconv_t decoder; /* NULL unless it is UTF-16 or UTF-32 */
-	StringInfoData undecoded;
-} Input;
+	iconv_t decoder;		  /* NULL unless the input is UTF-16 or UTF-32 */
+	StringInfoData undecoded; /* what has been read and not yet given to the decoder */
+} IngestInput;
 
 /* Set by SIGINT and SIGTERM, to the signal's number. */
 extern volatile sig_atomic_t stop_signal;
 
-/* NULL or "-" is standard input. */
-extern Input *input_open(const char *name);
+/* Open a file, or for NULL or "-" standard input.  Exits on failure. */
+extern IngestInput *input_open(const char *name);
 
 /*
- * Decode UTF-16 or UTF-32 from here on, if a byte-order mark or the user says
- * so.  Returns the encoding of the data as the server should take it.
+ * Call this before anything is consumed.  If a byte order mark or "given" says that the input is
+ * UTF-16 or UTF-32, it is converted to UTF-8 from now on.  Returns the encoding in which the
+ * server should take the data, or NULL if none is known.  Exits if the input is clearly not text.
  */
-extern const char *input_choose_encoding(Input *input, const char *given);
-
-/* Wait that long at most for more.  Returns false if none came. */
-extern bool input_fill(Input *input, int milliseconds);
-
-/* The same for the rest of a record that begins at an offset.  Exits if that is too long. */
-extern void input_fill_record(Input *input, size_t offset, int milliseconds);
-extern bool input_record_is_too_long(const Input *input, size_t offset);
-
-/* Wait for the first record.  Returns false at the end of the input. */
-extern bool input_peek(Input *input, char delimiter, Boundary *boundary);
-
-extern Place input_place_after(const Input *input, size_t length, int64 lines);
-extern void input_consume(Input *input, Place place);
+extern const char *input_choose_encoding(IngestInput *input, const char *given);
 
 /*
- * Consume the whole lines up to a place, and tell how many bytes of a further
- * one lie before it.  Returns false if the input was another then.
+ * Read more, which may move "data".  Returns false if nothing could be read within that time or
+ * half a second, whichever is less, at the end of the input, and after a signal.
  */
-extern bool input_skip_to(Input *input, Place place, size_t *unended);
+extern bool input_fill(IngestInput *input, int milliseconds);
 
-/* A place as an offset token.  The second returns false if it is not one of ours. */
-extern char *place_to_token(Place place);
-extern bool place_from_token(const char *token, Place *place);
+/*
+ * input_fill() for the rest of the record that begins at "offset" in the data.  Exits if the
+ * record is too long.
+ */
+extern void input_fill_record(IngestInput *input, size_t offset, int milliseconds);
+
+/* Is the data from "offset" on, which has no whole record, longer than any record may be? */
+extern bool input_record_is_too_long(const IngestInput *input, size_t offset);
+
+/*
+ * Read until the data begins with a whole record, and measure it.  Returns false at the end, or
+ * after a signal.
+ */
+extern bool input_peek(IngestInput *input, char delimiter, Boundary *boundary);
+
+/* The position after the first "length" bytes of the data, which span that many lines. */
+extern InputPosition input_position_after(const IngestInput *input, size_t length, int64 lines);
+
+/* Drop the data up to a position that input_position_after() gave. */
+extern void input_consume(IngestInput *input, InputPosition position);
+
+/*
+ * Consume the whole lines before a position that an earlier run reached. *unended is set to the
+ * bytes of a further line that lie before the position, which are not consumed.  Returns false if
+ * the input up to there is not what it was, or after a signal.
+ */
+extern bool input_skip_to(IngestInput *input, InputPosition position, size_t *unended);
+
+/*
+ * Convert between a position and an offset token.  position_from_token() returns false for a token
+ * that dtctl did not write.
+ */
+extern char *position_to_token(InputPosition position);
+extern bool position_from_token(const char *token, InputPosition *position);
 
 #endif

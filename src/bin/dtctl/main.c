@@ -1,6 +1,17 @@
 /*
  * main.c
- *	  The command line of dtctl: find the command, and read common options.
+ *	  The command line of dtctl: find the command, and read the options that all commands share.
+ *
+ * dtctl is a libpq client, and runs nothing but SQL that a user could run.  Its commands are:
+ *
+ *	  run     run.c sends a Snowflake script, which the server translates.
+ *	  ingest  ingest.c cuts its input (input.c) into batches, after preamble.c has read the
+ *	          header and guessed the format.  sender.c appends each batch to a pipe.
+ *	  status  status.c prints a report, which it reads through observer.c.
+ *	  serve   console/serve.c answers HTTP requests with console/routes.c, which also reads
+ *	          through observer.c.
+ *
+ * All of them connect through connection.c.
  */
 #include "postgres_fe.h"
 
@@ -9,16 +20,16 @@
 #include "bin/dtctl/connection.h"
 #include "bin/dtctl/dtctl.h"
 
-typedef struct Command
+typedef struct DtctlCommand
 {
 	const char *name;
-	const char *arguments;
-	const char *summary;
+	const char *arguments; /* as the usage line shows them */
+	const char *summary;   /* one line, for the help */
 	int (*main)(int argc, char **argv);
 	void (*help)(void);
-} Command;
+} DtctlCommand;
 
-static const Command commands[] = {
+static const DtctlCommand commands[] = {
 	{"run", "FILE", "run a Snowflake script and print its results", run_main, NULL},
 	{"ingest", "PIPE [FILE]", "load JSON Lines or CSV from a file or standard input", ingest_main, ingest_help},
 	{"status", "", "report lag, state and health", status_main, status_help},
@@ -26,7 +37,7 @@ static const Command commands[] = {
 	{NULL},
 };
 
-/* Out of the way of the codes that commands give their long options */
+/* Greater than any code that a command gives to a long option of its own. */
 #define OPTION_HELP 0x10000
 
 static const char common_letters[] = "d:h:p:U:wWV";
@@ -42,7 +53,8 @@ static const struct option common_options[] = {
 	{NULL},
 };
 
-static const Command *command;
+/* The command that is running, or NULL until it is known. */
+static const DtctlCommand *command;
 
 static void
 print_help(void)
@@ -51,7 +63,7 @@ print_help(void)
 	{
 		printf("dtctl works with the dynamic_tables extension of a PostgreSQL database.\n\n"
 			   "Usage:\n  dtctl COMMAND [OPTION]... [ARGUMENT]...\n\nCommands:\n");
-		for (const Command *each = commands; each->name != NULL; each++)
+		for (const DtctlCommand *each = commands; each->name != NULL; each++)
 			printf("  %-8s %s\n", each->name, each->summary);
 	}
 	else
@@ -110,6 +122,7 @@ integer_option(const char *name, const char *value, int minimum, int maximum)
 	return result;
 }
 
+/* A new array of a command's long options, which may be NULL, followed by the common ones. */
 static struct option *
 with_common_options(const struct option *options)
 {
@@ -149,10 +162,10 @@ next_option(int argc, char **argv, const char *letters, const struct option *opt
 	exit(EXIT_SUCCESS);
 }
 
-static const Command *
+static const DtctlCommand *
 find_command(const char *name)
 {
-	for (const Command *each = commands; each->name != NULL; each++)
+	for (const DtctlCommand *each = commands; each->name != NULL; each++)
 	{
 		if (strcmp(each->name, name) == 0)
 			return each;
@@ -160,9 +173,9 @@ find_command(const char *name)
 	usage_error("unknown command \"%s\"", name);
 }
 
-/* getopt cannot tell "-?" from a mistake. */
+/* Replace "-?" by "--help", because getopt returns '?' for a mistake too. */
 static void
-spell_out_help(int argc, char **argv)
+rewrite_help_option(int argc, char **argv)
 {
 	for (int i = 1; i < argc && strcmp(argv[i], "--") != 0; i++)
 	{
@@ -178,16 +191,16 @@ main(int argc, char **argv)
 
 	pg_logging_init(argv[0]);
 	setlocale(LC_CTYPE, "");
-	spell_out_help(argc, argv);
+	rewrite_help_option(argc, argv);
 
-	/* Common options may come before the command, at which "+" stops. */
+	/* Common options may come before the command.  The "+" makes getopt stop at the command. */
 	next_option(argc, argv, "+", NULL);
 	if (optind >= argc)
 		usage_error("no command given");
 	first = optind;
 	command = find_command(argv[first]);
 
-	/* Have getopt start afresh, and sign its complaints with both words. */
+	/* Have getopt start afresh, and begin its messages with both the program's and the command's name. */
 	optind = 0;
 	argv[first] = psprintf("dtctl %s", command->name);
 	return command->main(argc - first, argv + first);

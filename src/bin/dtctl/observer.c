@@ -1,6 +1,6 @@
 /*
  * observer.c
- *	  A read-only connection that outlives the server's outages.
+ *	  Run read-only queries over one connection, which is made again after the server's outages.
  */
 #include "postgres_fe.h"
 
@@ -14,13 +14,17 @@
 
 #define CONNECT_SECONDS "5"
 
-/* Longer than statement_timeout, so that a server that works says so itself. */
+/*
+ * How long to wait for a result.  It is longer than statement_timeout, so that a live server
+ * reports the timeout itself.
+ */
 #define ANSWER_SECONDS 25
 
 /*
- * Each query has a transaction of its own with these settings, so that none
- * stays on a connection that a pooler shares.  A wait for a lock ends before
- * the search for deadlocks, which might pick a user's statement.
+ * Each query has a transaction of its own with these settings, so that no setting stays on a
+ * connection that a pooler shares.  lock_timeout is shorter than the default deadlock_timeout,
+ * because a deadlock check might cancel a user's statement.  The SELECT fails if the extension is
+ * not installed.
  */
 static const char *const transaction_setup =
 	"BEGIN READ ONLY; SET LOCAL statement_timeout = '20s'; SET LOCAL lock_timeout = '500ms'; "
@@ -34,6 +38,7 @@ ignore_notice(void *arg, const char *message)
 {
 }
 
+/* Close the connection, and return a failure with this reason. */
 static Observation
 disconnect(const char *why)
 {
@@ -45,7 +50,7 @@ disconnect(const char *why)
 	return observation;
 }
 
-/* False if the time ran out.  A broken connection has its result at once. */
+/* Wait until PQgetResult() will not block.  Returns false if the time ran out. */
 static bool
 await_result(time_t deadline)
 {
@@ -61,8 +66,9 @@ await_result(time_t deadline)
 	return true;
 }
 
+/* Turn the server's error into a failure, and free the result. */
 static Observation
-refusal(PGresult *result)
+observation_of_error(PGresult *result)
 {
 	const char *sqlstate = PQresultErrorField(result, PG_DIAG_SQLSTATE);
 	const char *message = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
@@ -76,7 +82,10 @@ refusal(PGresult *result)
 	return observation;
 }
 
-/* The last result of what has been sent. */
+/*
+ * Wait for the results of the query that has been sent, and return the last.  "was_sent" is what
+ * PQsendQuery() returned.
+ */
 static Observation
 collect(bool was_sent)
 {
@@ -85,13 +94,14 @@ collect(bool was_sent)
 	PGresult *next;
 	bool in_time = true;
 
+	Assert(connection != NULL);
 	while (was_sent && (in_time = await_result(deadline)) && (next = PQgetResult(connection)) != NULL)
 	{
 		PQclear(last);
 		last = next;
 	}
 	if (in_time && last != NULL && PQstatus(connection) == CONNECTION_OK)
-		return result_is_good(last) ? (Observation){.result = last, .is_reachable = true} : refusal(last);
+		return result_is_good(last) ? (Observation){.result = last, .is_reachable = true} : observation_of_error(last);
 	PQclear(last);
 	return disconnect(in_time ? PQerrorMessage(connection) : "the server does not answer");
 }
@@ -101,12 +111,14 @@ open_connection(void)
 {
 	setenv("PGCONNECT_TIMEOUT", CONNECT_SECONDS, false);
 	connection = try_to_connect();
+
+	/* Never ask for a password again. */
 	connection_option('w', NULL);
 	PQsetNoticeProcessor(connection, ignore_notice, NULL);
 	return PQstatus(connection) == CONNECTION_OK;
 }
 
-/* A server that was restarted since the last call has hung up on us. */
+/* Close the connection if the server has closed its end since the last query, as in a restart. */
 static void
 notice_hangup(void)
 {

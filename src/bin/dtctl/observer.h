@@ -1,6 +1,6 @@
 /*
  * observer.h
- *	  A read-only connection that outlives the server's outages.
+ *	  Run read-only queries over one connection, which is made again after the server's outages.
  */
 #ifndef DT_BIN_DTCTL_OBSERVER_H
 #define DT_BIN_DTCTL_OBSERVER_H
@@ -10,14 +10,14 @@
 typedef struct Observation
 {
 	PGresult *result;  /* NULL after a failure */
-	char *error;	   /* then, what went wrong */
+	char *error;	   /* what went wrong, if there is no result */
 	bool is_reachable; /* the server answered, if only with an error */
 } Observation;
 
 /*
- * Run one statement with a text parameter, or with NULL none.  Connects if need
- * be, and gives up on a server that does not answer.  Only the first call may
- * ask for a password.
+ * Run one statement in a read-only transaction, with one text parameter or, for NULL, none.
+ * Connects if need be, and gives up on a server that does not answer.  Only the first call may ask
+ * for a password.
  */
 extern Observation observe(const char *sql, const char *parameter);
 extern void observation_free(Observation *observation);

@@ -1,21 +1,28 @@
 /*
  * preamble.c
  *	  Read what comes before the rows, and learn from it how they are written.
+ *
+ * That may be a byte order mark, a title, blank lines, Excel's "sep=" line and a CSV header.
+ * Every run reads them, even one that resumes, because the header is sent with each batch.
  */
 #include "postgres_fe.h"
 
 #include "bin/dtctl/dtctl.h"
 #include "bin/dtctl/preamble.h"
 
-/* Where two are equally frequent, the earlier is less likely to be mere punctuation. */
+/*
+ * The delimiters to guess from.  Of two that are equally frequent the earlier wins, as it is less
+ * likely to be punctuation.
+ */
 #define DELIMITERS "\t;|,"
 
 static void
-consume_record(Input *input, const Boundary *boundary)
+consume_record(IngestInput *input, const Boundary *boundary)
 {
-	input_consume(input, input_place_after(input, boundary->next, boundary->lines));
+	input_consume(input, input_position_after(input, boundary->next, boundary->lines));
 }
 
+/* strspn() for data that is not null-terminated. */
 static size_t
 span(const char *data, size_t length, const char *characters)
 {
@@ -26,9 +33,12 @@ span(const char *data, size_t length, const char *characters)
 	return i;
 }
 
-/* Returns false if no line is left. */
+/*
+ * Consume lines that have only spaces and delimiters, and measure the next line.  Returns false if
+ * none is left.
+ */
 static bool
-skip_blank_lines(Input *input, Boundary *line)
+skip_blank_lines(IngestInput *input, Boundary *line)
 {
 	while (input_peek(input, '\0', line))
 	{
@@ -40,16 +50,19 @@ skip_blank_lines(Input *input, Boundary *line)
 }
 
 static bool
-has_extension(const Input *input, const char *extension)
+has_extension(const IngestInput *input, const char *extension)
 {
 	const char *dot = input->path != NULL ? strrchr(input->path, '.') : NULL;
 
 	return dot != NULL && pg_strcasecmp(dot + 1, extension) == 0;
 }
 
-/* The first line may be a bad one.  Within a quoted field of CSV, the quote would be doubled. */
+/*
+ * Does a later line of the buffer begin like a JSON object?  The first line may just be a bad one.
+ * Within a quoted field of CSV, the quote after the brace would be doubled.
+ */
 static bool
-has_line_of_json(const Input *input)
+has_line_of_json(const IngestInput *input)
 {
 	for (size_t i = 0; i + 3 < input->length; i++)
 		if (memcmp(input->data + i, "\n{\"", 3) == 0 && input->data[i + 3] != '"')
@@ -57,12 +70,16 @@ has_line_of_json(const Input *input)
 	return false;
 }
 
-/* An array, or an object that is spread over lines, would be all dead letters. */
+/*
+ * Exit if the first line begins a JSON array, or an object that is spread over lines: every line
+ * would be rejected.
+ */
 static void
-refuse_json_document(const Input *input, const char *line, size_t length)
+refuse_json_document(const IngestInput *input, const char *line, size_t length)
 {
 	size_t second = 1 + span(line + 1, length - 1, " \t");
 
+	Assert(length > 0);
 	if ((line[0] != '[' && line[0] != '{') || (second < length && (line[0] == '{' || line[second] != '{')))
 		return;
 	if (line[0] == '{' && has_line_of_json(input))
@@ -74,7 +91,7 @@ refuse_json_document(const Input *input, const char *line, size_t length)
 }
 
 static const char *
-guess_format(const Input *input, const Dialect *dialect, const Boundary *line)
+guess_format(const IngestInput *input, const InputDialect *dialect, const Boundary *line)
 {
 	size_t indent = span(input->data, line->length, " \t");
 
@@ -87,8 +104,9 @@ guess_format(const Input *input, const Dialect *dialect, const Boundary *line)
 	return has_extension(input, "csv") || has_extension(input, "tsv") || !has_line_of_json(input) ? "csv" : "jsonl";
 }
 
+/* The delimiter that is most frequent in the line, outside quotes. */
 static char
-guess_delimiter(const Input *input, const Boundary *line)
+guess_delimiter(const IngestInput *input, const Boundary *line)
 {
 	char best = has_extension(input, "tsv") ? '\t' : ',';
 	size_t most = 0;
@@ -110,9 +128,12 @@ guess_delimiter(const Input *input, const Boundary *line)
 	return best;
 }
 
-/* Excel reads a first line such as "sep=;", with or without quotes. */
+/*
+ * The delimiter that a line such as "sep=;" declares for Excel, with or without quotes. 0 for any
+ * other line.
+ */
 static char
-declared_delimiter(const Input *input, const Boundary *line)
+declared_delimiter(const IngestInput *input, const Boundary *line)
 {
 	size_t quotes = input->data[0] == '"';
 
@@ -121,7 +142,10 @@ declared_delimiter(const Input *input, const Boundary *line)
 	return input->data[quotes + 4];
 }
 
-/* The user separates the names with commas, whatever the file uses. */
+/*
+ * The value of --header with the file's delimiter, as the user may separate the names with commas
+ * whatever that is.
+ */
 static const char *
 with_delimiter(const char *names, char delimiter)
 {
@@ -133,7 +157,7 @@ with_delimiter(const char *names, char delimiter)
 }
 
 static void
-read_csv_preamble(Input *input, Dialect *dialect, Boundary *line)
+read_csv_preamble(IngestInput *input, InputDialect *dialect, Boundary *line)
 {
 	const char **options = dialect->options;
 	bool has_more = true;
@@ -160,13 +184,13 @@ read_csv_preamble(Input *input, Dialect *dialect, Boundary *line)
 }
 
 void
-preamble_read(Input *input, Dialect *dialect)
+preamble_read(IngestInput *input, InputDialect *dialect)
 {
 	Boundary line;
 
 	initStringInfo(&dialect->header);
 	dialect->options[OPTION_ENCODING] = input_choose_encoding(input, dialect->options[OPTION_ENCODING]);
-	input_consume(input, input_place_after(input, byte_order_mark_length(input->data, input->length), 0));
+	input_consume(input, input_position_after(input, byte_order_mark_length(input->data, input->length), 0));
 	for (int i = 0; i < dialect->skip_lines && input_peek(input, '\0', &line); i++)
 		consume_record(input, &line);
 	if (!skip_blank_lines(input, &line))

@@ -7,7 +7,7 @@
 
 #include "bin/dtctl/input.h"
 
-/* The options of append_bytes(). */
+/* The options of append_bytes(), in the order of the parameters of APPEND_SQL in sender.c. */
 typedef enum FormatOption
 {
 	OPTION_FORMAT,
@@ -21,16 +21,17 @@ typedef enum FormatOption
 	FORMAT_OPTIONS
 } FormatOption;
 
-typedef struct Dialect
+/* How the input is written. */
+typedef struct InputDialect
 {
-	const char *options[FORMAT_OPTIONS]; /* NULL if not known */
+	const char *options[FORMAT_OPTIONS]; /* NULL where neither the user nor the input tells */
 	int skip_lines;
 
 	char delimiter;		   /* 0 for JSON Lines */
-	StringInfoData header; /* the file's own, as it is written, with a line end */
-} Dialect;
+	StringInfoData header; /* the input's own header of CSV, with a line end; or empty */
+} InputDialect;
 
-/* Consumes all up to the first row, and fills in what the user left open. */
-extern void preamble_read(Input *input, Dialect *dialect);
+/* Consume everything before the first row, and fill in the options that the user left open. */
+extern void preamble_read(IngestInput *input, InputDialect *dialect);
 
 #endif

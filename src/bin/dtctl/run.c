@@ -2,14 +2,14 @@
  * run.c
  *	  dtctl run: run a Snowflake script, committing each statement.
  *
- * The server translates a statement at a time, and this program sends it back
- * as a statement of its own, so that transactions are as they are in Snowflake.
+ * The server translates one statement at a time (see snowflake/script.c), and this program sends
+ * the translation back as a statement of its own.  So transactions begin and end as they do in
+ * Snowflake.
  *
- * A script needs one session from start to end, but a pooler may give the
- * session to another client whenever no transaction is open.  So behind a pooler
- * one is always open: we begin the first, and the server follows each commit with
- * the next.  We hang up inside the last, at which the pooler ends the session, and
- * with it all that the script has set.
+ * A script needs one session from start to end, but a pooler may give the session to another
+ * client whenever no transaction is open.  So behind a pooler a transaction is always open: we
+ * begin the first, and the server follows each COMMIT with a BEGIN.  We disconnect inside the last
+ * transaction.  The pooler then ends the session, and with it all that the script has set.
  */
 #include "postgres_fe.h"
 
@@ -63,23 +63,30 @@ print_rows(const PGresult *result)
 	fflush(stdout);
 }
 
-/* As " (line 1, column 1)", or else "". */
+/*
+ * Ask the server where in the script an error is.  Returns text such as " (line 1, column 1)", or
+ * else "".  This rolls back the failed transaction.
+ */
 static const char *
-place_of_error(PGconn *connection, const PGresult *failure)
+position_of_error(PGconn *connection, const PGresult *failure)
 {
 	const char *fields[] = {PQresultErrorField(failure, PG_DIAG_STATEMENT_POSITION),
 							PQresultErrorField(failure, PG_DIAG_INTERNAL_QUERY),
 							PQresultErrorField(failure, PG_DIAG_INTERNAL_POSITION)};
-	PGresult *place;
+	PGresult *position;
 
 	if (PQtransactionStatus(connection) != PQTRANS_IDLE)
 		PQclear(PQexec(connection, is_pooled ? "ROLLBACK; BEGIN" : "ROLLBACK"));
-	place = PQexecParams(connection, "SELECT dynamic_tables._locate_error($1, $2, $3)", lengthof(fields), NULL, fields, NULL, NULL, 0);
-	return result_is_good(place) ? PQgetvalue(place, 0, 0) : "";
+	position = PQexecParams(connection, "SELECT dynamic_tables._locate_error($1, $2, $3)", lengthof(fields), NULL, fields, NULL, NULL, 0);
+	return result_is_good(position) ? PQgetvalue(position, 0, 0) : "";
 }
 
+/*
+ * Report a failure and exit.  "needs_position" is false if the message already tells the position
+ * in the script.
+ */
 static void __attribute__((noreturn))
-fail(PGconn *connection, const PGresult *failure, bool needs_place)
+fail(PGconn *connection, const PGresult *failure, bool needs_position)
 {
 	const char *message = PQresultErrorField(failure, PG_DIAG_MESSAGE_PRIMARY);
 	const char *detail = PQresultErrorField(failure, PG_DIAG_MESSAGE_DETAIL);
@@ -91,7 +98,7 @@ fail(PGconn *connection, const PGresult *failure, bool needs_place)
 		report_failure(connection, failure);
 		exit(EXIT_BAD_CONNECTION);
 	}
-	pg_log_error("%s%s", message, needs_place ? place_of_error(connection, failure) : "");
+	pg_log_error("%s%s", message, needs_position ? position_of_error(connection, failure) : "");
 	if (detail != NULL)
 		pg_log_error_detail("%s", detail);
 	if (hint != NULL)
@@ -126,7 +133,10 @@ run_next_statement(PGconn *connection)
 	return true;
 }
 
-/* A pooler makes up the process ID that it gives a client as it connects. */
+/*
+ * A pooler makes up the process ID that it gives a client at connection, so that ID is not the
+ * backend's.
+ */
 static bool
 is_behind_pooler(PGconn *connection)
 {
@@ -138,8 +148,9 @@ is_behind_pooler(PGconn *connection)
 }
 
 /*
- * The server's first answer is a commit, which need not be sent.  An older one
- * would run the whole script in our open transaction, and commit nothing.
+ * Exit unless the server knows how to commit behind a pooler.  Its first statement is then a
+ * commit, which need not be sent.  An older extension would run the whole script in our open
+ * transaction, and commit nothing.
  */
 static void
 require_server_commits(PGconn *connection)

@@ -1,10 +1,11 @@
 /*
  * sender.c
- *	  Append batches to a channel exactly once, through lost connections.
+ *	  Append batches to a channel exactly once, even if the connection is lost.
  *
- * When a connection breaks, the batch in flight may or may not have committed.
- * Opening the channel again settles that: it waits for the old backend and
- * fences it, and the token that it returns is either the batch's or the one before.
+ * When a connection breaks, the batch in flight may or may not have committed.  Opening the
+ * channel again decides that: it waits for the old backend's transaction, and changes the epoch so
+ * that the old backend can append no more.  The token that it returns is either the batch's or the
+ * one before.
  */
 #include "postgres_fe.h"
 
@@ -17,20 +18,25 @@
 #define LONGEST_PAUSE_US 1000000L
 
 /*
- * A batch that we were told is in must not be lost in a crash, for a pipe cannot be read again.
- * This condition is always true.  It sets nothing beyond the transaction, as a pooler may share the session.
+ * A condition that is always true, and makes the commit wait for the disk if synchronous_commit is
+ * off.  A batch that was confirmed must not be lost in a crash, as standard input cannot be read
+ * again.  The setting lasts only for the transaction, because a pooler may share the session.
  */
 #define IS_DURABLE                                                              \
 	"(SELECT CASE pg_catalog.current_setting('synchronous_commit') WHEN 'off' " \
 	"THEN pg_catalog.set_config('synchronous_commit', 'local', true) IS NOT NULL ELSE true END)"
 
-/* Channels share a table, so at a stricter level the loaders of one pipe would fail each other. */
+/*
+ * A pipe's channels share a table, so at a stricter level its loaders would give each other
+ * serialization failures.
+ */
 #define BEGIN_SQL "BEGIN ISOLATION LEVEL READ COMMITTED"
 
 #define COUNTS_SQL                                                      \
 	"SELECT rows_inserted, rows_rejected FROM dynamic_tables.channels " \
 	"WHERE name = $2 AND epoch = $3 AND pipe = ANY (pg_catalog.parse_ident($1)::name[])"
 
+/* $1 to $8 are the FormatOptions.  The result has at least one row; see RESULT_IGNORED_FIELD. */
 #define APPEND_SQL                                                                                                           \
 	"SELECT rows_inserted, rows_rejected, pg_catalog.unnest(ignored_fields), pg_catalog.unnest(first_errors || NULL::text) " \
 	"FROM dynamic_tables.append_bytes($9, $10, $11, $12, $13, pg_catalog.jsonb_object("                                      \
@@ -45,6 +51,7 @@ has_sqlstate(const PGresult *result, const char *prefix)
 	return sqlstate != NULL && strncmp(sqlstate, prefix, strlen(prefix)) == 0;
 }
 
+/* Did the failure come from the connection, or from a server that is shutting down or starting? */
 static bool
 is_connection_lost(const Sender *sender, const PGresult *result)
 {
@@ -59,13 +66,16 @@ is_contention(const PGresult *result)
 	return has_sqlstate(result, "40") || has_sqlstate(result, "55P03");
 }
 
-/* Bad data, a constraint, a limit, a trigger's refusal, or a field that has no place. */
+/*
+ * Is the failure from bad data, a constraint, a limit, a trigger's refusal, or a field that fits
+ * no column?
+ */
 static bool
 is_bad_input(const PGresult *result)
 {
 	static const char *const prefixes[] = {"22", "23", "54", "P0", "42701", "42703", "428C9"};
 
-	/* That one is a bad option. */
+	/* invalid_parameter_value means a bad option. */
 	if (has_sqlstate(result, "22023"))
 		return false;
 	for (size_t i = 0; i < lengthof(prefixes); i++)
@@ -87,20 +97,25 @@ give_up(const Sender *sender, const PGresult *result)
 	exit(is_bad_input(result) ? EXIT_BAD_INPUT : EXIT_FAILURE);
 }
 
-static Counts
+static RowCounts
 read_counts(const PGresult *result)
 {
 	if (PQntuples(result) == 0)
-		return (Counts){0};
-	return (Counts){strtoll(PQgetvalue(result, 0, 0), NULL, 10), strtoll(PQgetvalue(result, 0, 1), NULL, 10)};
+		return (RowCounts){0};
+	return (RowCounts){strtoll(PQgetvalue(result, 0, 0), NULL, 10), strtoll(PQgetvalue(result, 0, 1), NULL, 10)};
 }
 
-/* Replaces the result, unless that is already a failure. */
+/*
+ * Run the next statement of a transaction and replace *result, unless *result is already a
+ * failure.  The parameters are the first "count" of the pipe, the channel and the epoch.  Returns
+ * false after a failure.
+ */
 static bool
 then_run(Sender *sender, PGresult **result, const char *sql, int count)
 {
 	const char *parameters[] = {sender->pipe, sender->channel, sender->epoch};
 
+	Assert(count <= (int) lengthof(parameters));
 	if (*result != NULL && !result_is_good(*result))
 		return false;
 	PQclear(*result);
@@ -110,7 +125,7 @@ then_run(Sender *sender, PGresult **result, const char *sql, int count)
 	return result_is_good(*result);
 }
 
-/* End the transaction.  Returns its last result, unless the commit fails. */
+/* End the transaction whose last result is "result".  Returns that result, or the failure of the commit. */
 static PGresult *
 commit(Sender *sender, PGresult *result)
 {
@@ -121,7 +136,10 @@ commit(Sender *sender, PGresult *result)
 	return has_failed ? ending : result;
 }
 
-/* Returns the channel's counts, or the failure. */
+/*
+ * Open the channel, and set the epoch and *token.  Returns a result with the channel's counts, or
+ * the failure.
+ */
 static PGresult *
 open_channel(Sender *sender, char **token)
 {
@@ -177,9 +195,13 @@ is_same_token(const char *one, const char *other)
 	return one == NULL || other == NULL ? one == other : strcmp(one, other) == 0;
 }
 
-/* Returns the channel's counts, or the failure.  Sets "is_in" if the batch has committed. */
+/*
+ * Connect again, and open the channel.  Returns the channel's counts, the failure, or NULL if
+ * there is no connection.  Sets *has_committed if the channel's token is the batch's.  Exits if
+ * the token is neither that nor the last one that we know of.
+ */
 static PGresult *
-reconnect(Sender *sender, const char *batch_token, bool *is_in)
+reconnect(Sender *sender, const char *batch_token, bool *has_committed)
 {
 	char *token = NULL;
 	PGresult *result;
@@ -189,8 +211,8 @@ reconnect(Sender *sender, const char *batch_token, bool *is_in)
 	if (PQstatus(sender->connection) != CONNECTION_OK)
 		return NULL;
 	result = open_channel(sender, &token);
-	*is_in = result_is_good(result) && batch_token != NULL && is_same_token(token, batch_token);
-	if (result_is_good(result) && !*is_in && !is_same_token(token, sender->token))
+	*has_committed = result_is_good(result) && batch_token != NULL && is_same_token(token, batch_token);
+	if (result_is_good(result) && !*has_committed && !is_same_token(token, sender->token))
 	{
 		pg_log_error("channel \"%s\" moved while the connection was down", sender->channel);
 		pg_log_error_detail("Its offset token was \"%s\", and is now \"%s\".", sender->token ? sender->token : "", token ? token : "");
@@ -201,6 +223,10 @@ reconnect(Sender *sender, const char *batch_token, bool *is_in)
 	return result;
 }
 
+/*
+ * Call append_bytes() once.  Until a batch has committed, the server is asked to stop if an option
+ * seems to be missing.
+ */
 static PGresult *
 send_batch(const Sender *sender, const StringInfoData *batch, int64 first_line, const char *token)
 {
@@ -213,15 +239,17 @@ send_batch(const Sender *sender, const StringInfoData *batch, int64 first_line, 
 	int lengths[lengthof(parameters)] = {[BYTES] = batch->len};
 	int formats[lengthof(parameters)] = {[BYTES] = 1};
 
+	Assert(sender->epoch != NULL);
 	memcpy(parameters, sender->dialect->options, sizeof(sender->dialect->options));
 	snprintf(line, sizeof(line), INT64_FORMAT, first_line);
 	return PQexecParams(sender->connection, APPEND_SQL, lengthof(parameters), NULL, parameters, lengths, formats, 0);
 }
 
+/* Record that a batch has committed: the run's counts become "from" plus "more". */
 static void
-note_commit(Sender *sender, const char *token, Counts from, Counts more)
+note_commit(Sender *sender, const char *token, RowCounts from, RowCounts more)
 {
-	sender->counts = (Counts){from.loaded + more.loaded, from.rejected + more.rejected};
+	sender->counts = (RowCounts){from.loaded + more.loaded, from.rejected + more.rejected};
 	if (token == NULL)
 		return;
 	pg_free(sender->token);
@@ -232,13 +260,13 @@ PGresult *
 sender_append(Sender *sender, const StringInfoData *batch, int64 first_line, const char *token)
 {
 	PGresult *result = send_batch(sender, batch, first_line, token);
-	time_t deadline = time(NULL) + sender->patience;
+	time_t deadline = time(NULL) + sender->retry_seconds;
 	bool is_open = true;
 
 	for (long pause = FIRST_PAUSE_US; !result_is_good(result); pause = Min(2 * pause, LONGEST_PAUSE_US))
 	{
 		bool is_lost = is_connection_lost(sender, result);
-		bool is_in = false;
+		bool has_committed = false;
 
 		if (!(is_lost || is_contention(result)) || time(NULL) >= deadline || stop_signal != 0)
 			give_up(sender, result);
@@ -250,15 +278,15 @@ sender_append(Sender *sender, const StringInfoData *batch, int64 first_line, con
 
 		if (!is_open)
 		{
-			result = reconnect(sender, token, &is_in);
+			result = reconnect(sender, token, &has_committed);
 			is_open = result_is_good(result);
 			if (!is_open)
 				continue;
-			if (is_in)
-				note_commit(sender, token, read_counts(result), (Counts){-sender->earlier.loaded, -sender->earlier.rejected});
+			if (has_committed)
+				note_commit(sender, token, read_counts(result), (RowCounts){-sender->earlier.loaded, -sender->earlier.rejected});
 			PQclear(result);
 		}
-		if (is_in)
+		if (has_committed)
 			return NULL;
 		result = send_batch(sender, batch, first_line, token);
 	}

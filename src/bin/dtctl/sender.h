@@ -1,6 +1,6 @@
 /*
  * sender.h
- *	  Append batches to a channel exactly once, through lost connections.
+ *	  Append batches to a channel exactly once, even if the connection is lost.
  */
 #ifndef DT_BIN_DTCTL_SENDER_H
 #define DT_BIN_DTCTL_SENDER_H
@@ -8,13 +8,16 @@
 #include "bin/dtctl/connection.h"
 #include "bin/dtctl/preamble.h"
 
-typedef struct Counts
+typedef struct RowCounts
 {
 	int64 loaded;
 	int64 rejected;
-} Counts;
+} RowCounts;
 
-/* Columns of the result of a batch, after the counts.  Each has a value in the first few rows. */
+/*
+ * The columns of a batch's result that follow the two counts.  Each holds a list, one item in a
+ * row and then nulls.
+ */
 #define RESULT_IGNORED_FIELD 2
 #define RESULT_ERROR 3
 
@@ -22,25 +25,29 @@ typedef struct Sender
 {
 	const char *pipe;
 	const char *channel;
-	int patience; /* in seconds, for one batch */
-	const Dialect *dialect;
+	int retry_seconds; /* how long to try again with one batch */
+	const InputDialect *dialect;
 
-	char *token;   /* the last committed, or NULL */
-	Counts counts; /* of this run */
+	char *token;	  /* the channel's last committed offset token, or NULL */
+	RowCounts counts; /* of this run */
 
-	/* Private. */
+	/* Private to sender.c, but the caller finishes the connection. */
 	PGconn *connection;
 	char *epoch;
-	Counts earlier; /* of the channel before this run */
+	RowCounts earlier; /* of the channel before this run */
 } Sender;
 
-/* All of these exit on failure. */
+/* Connect, and open the channel.  With "restart", drop the channel first.  Exits on failure. */
 extern void sender_open(Sender *sender, bool restart);
 
-/* The result of append_bytes(), or NULL if only the commit is known.  A NULL token leaves it as it is. */
+/*
+ * Append a batch, and try again after contention or a lost connection.  Exits on failure.  Returns
+ * the result of append_bytes(), or NULL if the batch committed but its result was lost.  A NULL
+ * token leaves the channel's token as it is.
+ */
 extern PGresult *sender_append(Sender *sender, const StringInfoData *batch, int64 first_line, const char *token);
 
-/* This one reports nothing, as it only tidies up. */
+/* Drop the channel, and ignore any failure. */
 extern void sender_drop_channel(Sender *sender);
 
 #endif

@@ -15,9 +15,13 @@
 #define OPTION_JSON 2
 #define OPTION_INTERVAL 3
 
+/* Spaces between columns. */
 #define GAP 2
 
-/* Advice alone does not make a pipeline unhealthy. */
+/*
+ * Whether all is well, and the whole report as JSON.  Problems of severity INFO are only advice,
+ * and do not count.
+ */
 static const char *const json_query =
 	"WITH problems AS (SELECT * FROM dynamic_tables.health()), "
 	"verdict AS (SELECT NOT EXISTS (SELECT FROM problems WHERE severity <> 'INFO') AS healthy) "
@@ -46,7 +50,10 @@ status_help(void)
 		   "\nThe exit status is 0 if all is well, 1 if not, and 2 if the database is unreachable.\n");
 }
 
-/* Names and messages must not reach a terminal as commands.  Returns the width. */
+/*
+ * Append text with its control characters escaped, so that a name or a message cannot command the
+ * terminal.  Returns its width on the screen.
+ */
 static int
 append_printable(StringInfo out, const char *text)
 {
@@ -77,7 +84,7 @@ cell(const PGresult *result, int row, int column)
 	return row < 0 ? PQfname(result, column) : PQgetvalue(result, row, column);
 }
 
-/* 0 if it has no values. */
+/* The width of a column with its heading, or 0 if all its values are empty, so that it is left out. */
 static int
 column_width(const PGresult *result, int column)
 {
@@ -123,6 +130,7 @@ append_table(StringInfo out, const PGresult *result)
 	pg_free(widths);
 }
 
+/* Append the rows of problems_query.  Returns the exit status, as the functions below do too. */
 static int
 append_problems(StringInfo out, const PGresult *problems)
 {
@@ -218,7 +226,10 @@ report_as_json(StringInfo out)
 	return status;
 }
 
-/* The whole report is made before the screen is cleared, so that it does not flicker. */
+/*
+ * Print one report, and return the exit status.  The screen is cleared only when the report is
+ * ready, so it does not flicker.
+ */
 static int
 print_report(bool as_json, bool is_watching)
 {

@@ -7,33 +7,42 @@
 
 #define TYPE_TEXT "text/plain; charset=utf-8"
 
-typedef struct Reply
+typedef struct ConsoleReply
 {
 	unsigned int status;
-	const char *type;
-	char *body; /* from malloc() */
-} Reply;
+	const char *type; /* its Content-Type */
+	char *body;		  /* from malloc() */
+} ConsoleReply;
 
 /* A file of the page.  The build makes the list, which ends with a NULL name. */
-typedef struct Asset
+typedef struct ConsoleAsset
 {
 	const char *name;
 	const char *text;
-} Asset;
+} ConsoleAsset;
 
-extern const Asset console_assets[];
+/* A file of the web page.  embed.sh makes the list of them, which ends with a NULL name. */
+extern const ConsoleAsset console_assets[];
 
-/* The answer to a GET.  "id" is that argument of the URL, or NULL. */
-extern Reply routes_answer(const char *path, const char *id);
+/* An HTTP response. */
+extern ConsoleReply routes_answer(const char *path, const char *id);
 
 /* Graphviz's "plain" layout of a graph in DOT, or why there is none. */
-extern Reply layout_graph(const char *dot);
+extern ConsoleReply layout_graph(const char *dot);
 
-/* Splits "HOST", "HOST:PORT" or "[HOST]:PORT" in place.  False if it is none of them. */
+/*
+ * Split "HOST", "HOST:PORT" or "[HOST]:PORT" in place. *port is NULL if there is none.  False for
+ * any other text.
+ */
 extern bool hosts_split(char *text, char **host, char **port);
 
+/* Accept requests for this name, which is not copied. */
 extern void hosts_allow(const char *name);
+
+/* Accept requests for any numeric address. */
 extern void hosts_allow_any_address(void);
+
+/* May a request with this Host header be answered?  The header may be NULL. */
 extern bool hosts_accept(const char *header);
 
 #endif

@@ -7,7 +7,7 @@ set -eu
 
 echo '#include "postgres_fe.h"'
 echo '#include "bin/dtctl/console/console.h"'
-echo 'const Asset console_assets[] = {'
+echo 'const ConsoleAsset console_assets[] = {'
 for file in "$@"; do
 	echo "{\"${file##*/}\", \"\""
 	od -A n -v -t o1 "$file" | sed -e 's/  */\\/g' -e 's/\\$//' -e 's/.*/"&"/'

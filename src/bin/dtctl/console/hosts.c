@@ -1,9 +1,10 @@
 /*
  * hosts.c
- *	  The names by which the console may be asked for.
+ *	  The host names under which the console answers.
  *
- * Any web page can have its own name resolve to this machine, and so read the
- * console through its visitor's browser.  The Host header gives that away.
+ * Any web page can have its own name resolve to this machine (DNS rebinding), and so read the
+ * console through its visitor's browser.  Such a request has the page's name in its Host header,
+ * so we refuse names that we do not know.
  */
 #include "postgres_fe.h"
 
@@ -64,7 +65,7 @@ is_address(const char *host)
 	return inet_pton(AF_INET, host, &address) == 1 || inet_pton(AF_INET6, host, &address) == 1;
 }
 
-/* The port is free, since a tunnel may have changed it. */
+/* Any port is accepted, since a tunnel may have changed it. */
 bool
 hosts_accept(const char *header)
 {

@@ -1,9 +1,10 @@
 /*
  * layout.c
- *	  Have Graphviz place the nodes and edges of the lineage.
+ *	  Have Graphviz place the nodes and edges of the lineage graph.
  *
- * It runs as a program, so the build does not need it, and one that crashes or
- * takes too long costs only the drawing.  It is told no names.
+ * Graphviz runs as a separate program, so the build does not need it, and if it crashes or takes
+ * too long, only the drawing is lost.  The graph that it is given has IDs, and no names of
+ * objects.
  */
 #include "postgres_fe.h"
 
@@ -22,7 +23,7 @@
 
 extern char **environ;
 
-/* The graph seldom changes, and is asked for in two directions. */
+/* The last two layouts.  The graph seldom changes, and the page asks for it in two directions. */
 static struct
 {
 	char *dot;
@@ -30,7 +31,7 @@ static struct
 } recent[2];
 static size_t oldest;
 
-/* Returns an error number, or 0. */
+/* Start "dot" on these file descriptors.  Returns an error number, or 0. */
 static int
 start_dot(int input, int output, pid_t *pid)
 {
@@ -46,6 +47,7 @@ start_dot(int input, int output, pid_t *pid)
 	return error;
 }
 
+/* Read to the end of the file.  Returns false if that takes more than LAYOUT_SECONDS. */
 static bool
 read_in_time(int from, StringInfo out)
 {
@@ -66,7 +68,7 @@ read_in_time(int from, StringInfo out)
 	return false;
 }
 
-/* Returns why it failed, or NULL. */
+/* Lay out the graph in "input", into "out".  Returns NULL, or a message that says why it failed. */
 static char *
 run_dot(FILE *input, StringInfo out)
 {
@@ -92,6 +94,7 @@ run_dot(FILE *input, StringInfo out)
 	return pg_strdup(in_time ? "Graphviz could not lay out the graph." : "The graph is too large for Graphviz to lay out in time.");
 }
 
+/* run_dot() on a graph in memory. */
 static char *
 compute_layout(const char *dot, StringInfo out)
 {
@@ -108,7 +111,7 @@ compute_layout(const char *dot, StringInfo out)
 	return error;
 }
 
-Reply
+ConsoleReply
 layout_graph(const char *dot)
 {
 	StringInfoData layout;
@@ -116,19 +119,19 @@ layout_graph(const char *dot)
 
 	for (size_t i = 0; i < lengthof(recent); i++)
 		if (recent[i].dot != NULL && strcmp(recent[i].dot, dot) == 0)
-			return (Reply){200, TYPE_TEXT, pg_strdup(recent[i].layout)};
+			return (ConsoleReply){200, TYPE_TEXT, pg_strdup(recent[i].layout)};
 
 	initStringInfo(&layout);
 	error = compute_layout(dot, &layout);
 	if (error != NULL)
 	{
 		pfree(layout.data);
-		return (Reply){500, TYPE_TEXT, error};
+		return (ConsoleReply){500, TYPE_TEXT, error};
 	}
 	pg_free(recent[oldest].dot);
 	pg_free(recent[oldest].layout);
 	recent[oldest].dot = pg_strdup(dot);
 	recent[oldest].layout = pg_strdup(layout.data);
 	oldest = (oldest + 1) % lengthof(recent);
-	return (Reply){200, TYPE_TEXT, layout.data};
+	return (ConsoleReply){200, TYPE_TEXT, layout.data};
 }

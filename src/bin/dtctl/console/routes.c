@@ -2,8 +2,8 @@
  * routes.c
  *	  What the console answers for each path.
  *
- * Each answer but a file of the page is the one value of one query, which runs
- * as the console's role and so shows what that may see.
+ * Apart from the files of the web page, each answer comes from one query that returns one value.
+ * The query runs as the console's role, and so shows only what that role may see.
  */
 #include "postgres_fe.h"
 
@@ -86,36 +86,37 @@ static const char *const asset_types[][2] = {
 	{".svg", "image/svg+xml"},
 };
 
-static Reply
+/* Answer with the one value of a query, or with its error.  The parameter may be NULL. */
+static ConsoleReply
 ask(const char *query, const char *parameter, const char *type)
 {
 	Observation answer = observe(query, parameter);
-	Reply reply = answer.result != NULL ? (Reply){200, type, pg_strdup(PQgetvalue(answer.result, 0, 0))}
-										: (Reply){answer.is_reachable ? 500 : 503, TYPE_TEXT, pg_strdup(answer.error)};
+	ConsoleReply reply = answer.result != NULL ? (ConsoleReply){200, type, pg_strdup(PQgetvalue(answer.result, 0, 0))}
+											   : (ConsoleReply){answer.is_reachable ? 500 : 503, TYPE_TEXT, pg_strdup(answer.error)};
 
 	observation_free(&answer);
 	return reply;
 }
 
-/* A scrape succeeds even when the database is down, which is what it then reports. */
-static Reply
+/* A scrape succeeds even when the database is down, and then has only dynamic_tables_up, as 0. */
+static ConsoleReply
 answer_metrics(void)
 {
-	Reply metrics = ask("SELECT dynamic_tables.metrics()", NULL, TYPE_METRICS);
+	ConsoleReply metrics = ask("SELECT dynamic_tables.metrics()", NULL, TYPE_METRICS);
 	char *body = psprintf("# HELP dynamic_tables_up Whether the other metrics could be read from the database.\n"
 						  "# TYPE dynamic_tables_up gauge\n"
 						  "dynamic_tables_up %d\n%s",
 						  metrics.status == 200, metrics.status == 200 ? metrics.body : "");
 
 	pg_free(metrics.body);
-	return (Reply){200, TYPE_METRICS, body};
+	return (ConsoleReply){200, TYPE_METRICS, body};
 }
 
-static Reply
+static ConsoleReply
 answer_layout(const char *direction)
 {
-	Reply dot = ask(layout_query, direction, TYPE_TEXT);
-	Reply layout;
+	ConsoleReply dot = ask(layout_query, direction, TYPE_TEXT);
+	ConsoleReply layout;
 
 	if (dot.status != 200)
 		return dot;
@@ -124,17 +125,17 @@ answer_layout(const char *direction)
 	return layout;
 }
 
-static Reply
+static ConsoleReply
 answer_asset(const char *name)
 {
-	for (const Asset *asset = console_assets; asset->name != NULL; asset++)
+	for (const ConsoleAsset *asset = console_assets; asset->name != NULL; asset++)
 		for (size_t i = 0; i < lengthof(asset_types); i++)
 			if (strcmp(asset->name, name) == 0 && pg_str_endswith(name, asset_types[i][0]))
-				return (Reply){200, asset_types[i][1], pg_strdup(asset->text)};
-	return (Reply){404, TYPE_TEXT, pg_strdup("There is no such page.\n")};
+				return (ConsoleReply){200, asset_types[i][1], pg_strdup(asset->text)};
+	return (ConsoleReply){404, TYPE_TEXT, pg_strdup("There is no such page.\n")};
 }
 
-Reply
+ConsoleReply
 routes_answer(const char *path, const char *id)
 {
 	for (size_t i = 0; i < lengthof(documents); i++)

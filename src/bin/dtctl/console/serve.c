@@ -1,9 +1,9 @@
 /*
  * serve.c
- *	  dtctl serve: listen for HTTP requests, and turn away those that do not belong.
+ *	  dtctl serve: listen for HTTP requests, and refuse those that write or name an unknown host.
  *
- * One thread answers them in turn, over one connection to the database, so no
- * number of visitors puts more load on it than that.
+ * One thread answers the requests in turn, over one connection to the database.  So however many
+ * visitors there are, the database runs one query at a time for them.
  */
 #include "postgres_fe.h"
 
@@ -28,7 +28,10 @@
 
 #define MAX_CONNECTIONS 128U
 
-/* Each connection serves one request, so one that is silent only takes up a place. */
+/*
+ * Each connection serves one request, so a silent connection only counts against MAX_CONNECTIONS,
+ * and is closed soon.
+ */
 #define IDLE_SECONDS 5U
 
 static const char *const fixed_headers[][2] = {
@@ -47,13 +50,13 @@ serve_help(void)
 		   "      --allow-host=NAME     also answer requests for this name; may be repeated\n");
 }
 
-static Reply
+static ConsoleReply
 reply_to(struct MHD_Connection *connection, const char *method, const char *path)
 {
 	if (!hosts_accept(MHD_lookup_connection_value(connection, MHD_HEADER_KIND, MHD_HTTP_HEADER_HOST)))
-		return (Reply){MHD_HTTP_FORBIDDEN, TYPE_TEXT, pg_strdup("The console does not go by that name. See its option --allow-host.\n")};
+		return (ConsoleReply){MHD_HTTP_FORBIDDEN, TYPE_TEXT, pg_strdup("The console does not go by that name. See its option --allow-host.\n")};
 	if (strcmp(method, MHD_HTTP_METHOD_GET) != 0 && strcmp(method, MHD_HTTP_METHOD_HEAD) != 0)
-		return (Reply){MHD_HTTP_METHOD_NOT_ALLOWED, TYPE_TEXT, pg_strdup("The console is read-only.\n")};
+		return (ConsoleReply){MHD_HTTP_METHOD_NOT_ALLOWED, TYPE_TEXT, pg_strdup("The console is read-only.\n")};
 	return routes_answer(path, MHD_lookup_connection_value(connection, MHD_GET_ARGUMENT_KIND, "id"));
 }
 
@@ -61,7 +64,7 @@ static enum MHD_Result
 handle_request(void *arg, struct MHD_Connection *connection, const char *path, const char *method,
 			   const char *version, const char *upload, size_t *upload_size, void **request)
 {
-	Reply reply = reply_to(connection, method, path);
+	ConsoleReply reply = reply_to(connection, method, path);
 	struct MHD_Response *response = MHD_create_response_from_buffer(strlen(reply.body), reply.body, MHD_RESPMEM_MUST_COPY);
 	enum MHD_Result result;
 
@@ -76,6 +79,7 @@ handle_request(void *arg, struct MHD_Connection *connection, const char *path, c
 	return result;
 }
 
+/* Take the host and the port from --listen. *host stays as it is if only a port is given. */
 static void
 parse_listen(const char *text, char **host, char **port)
 {
@@ -125,7 +129,10 @@ start_listening(const char *host, const char *port)
 	return daemon;
 }
 
-/* This is also the moment to ask for a password. */
+/*
+ * Warn if the database cannot be read.  This first connection is also the one that may ask for a
+ * password.
+ */
 static void
 try_database(void)
 {
@@ -161,7 +168,7 @@ serve_main(int argc, char **argv)
 		usage_error("too many command-line arguments (first is \"%s\")", argv[optind]);
 	try_database();
 
-	/* Before the thread starts, which inherits this. */
+	/* Block the signals before the thread starts, so that it inherits the mask and sigwait() gets them. */
 	sigemptyset(&endings);
 	sigaddset(&endings, SIGINT);
 	sigaddset(&endings, SIGTERM);
