@@ -17,12 +17,13 @@
 #include "capture/status.h"
 #include "catalog/access.h"
 #include "catalog/private_table.h"
+#include "catalog/relation.h"
 #include "notify/notify.h"
-#include "util/settings.h"
+#include "scheduler/missed_lag.h"
 #include "scheduler/pool/pool_manager.h"
 #include "scheduler/transaction.h"
-#include "scheduler/missed_lag.h"
 #include "scheduler/turns.h"
+#include "util/settings.h"
 
 /* A table that is new to the scheduler, or has a new target, is not late for this long, nor for its lag. */
 #define GRACE USECS_PER_SEC

@@ -25,11 +25,12 @@
 #include "catalog/private_table.h"
 #include "changelog/offset.h"
 #include "refresh/status.h"
-#include "util/freshness.h"
-#include "util/shared.h"
 #include "scheduler/maintenance/restored_tables.h"
 #include "scheduler/policy.h"
 #include "scheduler/schedule.h"
+#include "util/change_stamps.h"
+#include "util/freshness.h"
+#include "util/shared.h"
 
 #define MAX_INVALIDATED 4096
 

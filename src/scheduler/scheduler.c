@@ -55,6 +55,7 @@
 #include "utils/timestamp.h"
 
 #include "capture/slot.h"
+#include "catalog/extension.h"
 #include "catalog/scheduler_signal.h"
 #include "catalog/version.h"
 #include "refresh/history.h"

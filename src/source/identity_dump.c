@@ -30,10 +30,11 @@
 #include "utils/memutils.h"
 
 #include "capture/tracking.h"
-#include "catalog/access.h"
 #include "catalog/label.h"
 #include "catalog/private_table.h"
+#include "catalog/relation.h"
 #include "catalog/restore.h"
+#include "catalog/tracking_privilege.h"
 #include "changelog/offset.h"
 #include "source/identity_dump.h"
 #include "source/replica_identity.h"

@@ -30,7 +30,7 @@
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
-#include "catalog/private_table.h"
+#include "catalog/extension.h"
 #include "compat.h"
 #include "internals/relcache_identity.h"
 #include "source/pglogical_apply.h"

@@ -28,8 +28,9 @@
 #include "utils/syscache.h"
 
 #include "capture/tracking.h"
-#include "catalog/access.h"
+#include "catalog/extension.h"
 #include "catalog/private_table.h"
+#include "catalog/relation.h"
 #include "changelog/offset.h"
 #include "internals/relreplident.h"
 #include "source/replica_identity.h"

@@ -37,8 +37,8 @@
 #include "utils/snapmgr.h"
 
 #include "capture/tracking.h"
+#include "catalog/extension.h"
 #include "catalog/locks.h"
-#include "catalog/private_table.h"
 #include "catalog/relation.h"
 #include "internals/deadlock_check.h"
 #include "internals/relreplident.h"

@@ -26,7 +26,9 @@
 #include "capture/slot_reserve.h"
 #include "capture/status.h"
 #include "catalog/access.h"
+#include "catalog/extension.h"
 #include "catalog/private_table.h"
+#include "catalog/relation.h"
 #include "internals/deadlock_check.h"
 #include "refresh/inputs.h"
 #include "refresh/manual.h"
@@ -36,6 +38,7 @@
 #include "stream/source.h"
 #include "stream/start.h"
 #include "stream/stream.h"
+#include "util/arguments.h"
 #include "util/owner.h"
 
 #define DEFAULT_RETENTION (14 * USECS_PER_DAY)

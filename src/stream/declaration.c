@@ -32,8 +32,8 @@
 #include "utils/timestamp.h"
 #include "utils/varlena.h"
 
-#include "catalog/access.h"
 #include "catalog/definition.h"
+#include "catalog/relation.h"
 #include "stream/declaration.h"
 #include "stream/stream.h"
 

@@ -19,6 +19,7 @@
 #include "stream/source.h"
 #include "stream/stale.h"
 #include "stream/stream.h"
+#include "util/arguments.h"
 #include "util/attempt.h"
 #include "util/process.h"
 #include "util/settings.h"

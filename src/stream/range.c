@@ -27,7 +27,7 @@
 #include "utils/timestamp.h"
 
 #include "catalog/locks.h"
-#include "catalog/private_table.h"
+#include "catalog/relation.h"
 #include "internals/snapshot_command.h"
 #include "refresh/status.h"
 #include "source/partitions.h"

@@ -25,6 +25,7 @@
 
 #include "catalog/access.h"
 #include "catalog/definition.h"
+#include "catalog/tracking_privilege.h"
 #include "compat.h"
 #include "delta/calls.h"
 #include "query/query_settings.h"

@@ -27,16 +27,16 @@
 #include "utils/timestamp.h"
 
 #include "capture/status.h"
-#include "catalog/access.h"
-#include "catalog/private_table.h"
+#include "catalog/extension.h"
+#include "catalog/relation.h"
 #include "catalog/warehouses.h"
 #include "notify/webhook.h"
-#include "scheduler/pool/worker_slot.h"
-#include "util/attempt.h"
-#include "util/process.h"
 #include "scheduler/crash_backoff.h"
+#include "scheduler/pool/worker_slot.h"
 #include "task/execute.h"
 #include "task/task.h"
+#include "util/attempt.h"
+#include "util/process.h"
 
 PGDLLEXPORT void dt_worker_main(Datum argument);
 PGDLLEXPORT void dt_task_worker_main(Datum argument);
