@@ -1,14 +1,14 @@
 /*
  * pglogical.c
- *	  Our part in the functions by which a pglogical provider is set up.
+ *	  Let pglogical add tracked tables to its replication sets.
  *
- * A provider sends a table's changes as well under REPLICA IDENTITY FULL, but
- * refuses to add such a table to a replication set, saying that it has no
- * primary key.  So sources have their own identities for the length of that
- * call.  No other transaction sees this.
+ * A pglogical provider sends a table's changes just as well under REPLICA IDENTITY FULL, but
+ * refuses to add such a table to a replication set, saying that it has no primary key.  So for the
+ * length of such a call, tracked tables get their own replica identities back.  No other
+ * transaction sees that.
  *
- * The function manager's hook is not given a call's arguments, so it points the
- * call at a wrapper.  See internals/fmgr_redirect.c.
+ * The function manager's hook is not given a call's arguments, so the call is pointed at a
+ * wrapper, which has them.  See internals/fmgr_redirect.c.
  */
 #include "postgres.h"
 
@@ -30,6 +30,7 @@
 #include "internals/relreplident.h"
 #include "source/replica_identity.h"
 
+/* A function in the schema pglogical that can add tables to a replication set. */
 typedef struct WrappedFunction
 {
 	const char *name;
@@ -55,6 +56,10 @@ call_original(FunctionCallInfo fcinfo)
 	return result;
 }
 
+/*
+ * Call pglogical's function while the tracked tables among these have their own replica
+ * identities.  After an error, the rollback brings REPLICA IDENTITY FULL back.
+ */
 static Datum
 call_with_own_identities(FunctionCallInfo fcinfo, List *relids)
 {
@@ -66,7 +71,7 @@ call_with_own_identities(FunctionCallInfo fcinfo, List *relids)
 	{
 		Oid relid = lfirst_oid(cell);
 
-		/* This keeps tracking from starting or stopping. */
+		/* This lock keeps tracking from starting or stopping. */
 		LockRelationOid(relid, ShareUpdateExclusiveLock);
 		if (!tracking_identity_is_full(relid) || !tracking_is_on(relid))
 			continue;
@@ -79,13 +84,14 @@ call_with_own_identities(FunctionCallInfo fcinfo, List *relids)
 	return result;
 }
 
-/* For a function whose second argument is the table. */
+/* The wrapper for a function whose second argument is the table. */
 static Datum
 call_about_one_table(PG_FUNCTION_ARGS)
 {
 	return call_with_own_identities(fcinfo, PG_NARGS() < 2 || PG_ARGISNULL(1) ? NIL : list_make1_oid(PG_GETARG_OID(1)));
 }
 
+/* The wrapper for a function that may look at any table. */
 static Datum
 call_about_any_table(PG_FUNCTION_ARGS)
 {
@@ -110,7 +116,7 @@ find_function(Oid funcid)
 	return NULL;
 }
 
-/* Any role that can create a schema could give a function such a name. */
+/* The name is no proof, since any role that can create a schema could give a function that name. */
 static bool
 belongs_to_pglogical(Oid function)
 {
@@ -119,7 +125,7 @@ belongs_to_pglogical(Oid function)
 	return OidIsValid(extension) && getExtensionOfObject(ProcedureRelationId, function) == extension;
 }
 
-/* pglogical refuses to be loaded in any other way. */
+/* pglogical refuses to be loaded other than by shared_preload_libraries. */
 bool
 pglogical_may_be_loaded(void)
 {
