@@ -10,33 +10,15 @@
 #include "catalog/pg_foreign_server.h"
 #include "commands/defrem.h"
 #include "miscadmin.h"
-#include "parser/parser.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
-#include "utils/snapmgr.h"
 #include "utils/varlena.h"
-#include "tcop/utility.h"
 
 #include "catalog/foreign_server.h"
 #include "compat.h"
 #include "util/arguments.h"
+#include "util/run_utility.h"
 #include "util/settings.h"
-
-void
-catalog_execute(const char *statement)
-{
-	PlannedStmt *wrapper = makeNode(PlannedStmt);
-
-	wrapper->commandType = CMD_UTILITY;
-	wrapper->canSetTag = true;
-	wrapper->utilityStmt = linitial_node(RawStmt, raw_parser(statement, RAW_PARSE_DEFAULT))->stmt;
-	wrapper->stmt_location = -1;
-
-	PushActiveSnapshot(GetTransactionSnapshot());
-	ProcessUtility(wrapper, statement, false, PROCESS_UTILITY_QUERY, NULL, NULL, None_Receiver, NULL);
-	PopActiveSnapshot();
-	CommandCounterIncrement();
-}
 
 char *
 server_parse_name(const char *text)
@@ -131,7 +113,7 @@ server_create(const ServerKind *kind, const char *name, bool or_replace, bool if
 				 errmsg("or_replace and if_not_exists cannot be used together")));
 	if (server_find(kind, name, true) == NULL)
 	{
-		catalog_execute(psprintf("CREATE SERVER %s FOREIGN DATA WRAPPER %s", quote_identifier(name), kind->wrapper));
+		run_utility_sql(psprintf("CREATE SERVER %s FOREIGN DATA WRAPPER %s", quote_identifier(name), kind->wrapper));
 		return SERVER_CREATED;
 	}
 	if (or_replace)
@@ -148,16 +130,16 @@ server_set_option(const char *name, const char *option, const char *value)
 	bool present = server_option(GetForeignServerByName(name, false)->options, option) != NULL;
 
 	if (value != NULL)
-		catalog_execute(psprintf("ALTER SERVER %s OPTIONS (%s %s %s)", quote_identifier(name),
+		run_utility_sql(psprintf("ALTER SERVER %s OPTIONS (%s %s %s)", quote_identifier(name),
 								 present ? "SET" : "ADD", option, quote_literal_cstr(value)));
 	else if (present)
-		catalog_execute(psprintf("ALTER SERVER %s OPTIONS (DROP %s)", quote_identifier(name), option));
+		run_utility_sql(psprintf("ALTER SERVER %s OPTIONS (DROP %s)", quote_identifier(name), option));
 }
 
 void
 server_set_comment(const char *name, const char *comment)
 {
-	catalog_execute(psprintf("COMMENT ON SERVER %s IS %s", quote_identifier(name),
+	run_utility_sql(psprintf("COMMENT ON SERVER %s IS %s", quote_identifier(name),
 							 comment != NULL ? quote_literal_cstr(comment) : "NULL"));
 }
 
@@ -165,7 +147,7 @@ void
 server_drop(const ServerKind *kind, const char *name, bool if_exists)
 {
 	if (server_find(kind, name, if_exists) != NULL)
-		catalog_execute(psprintf("DROP SERVER %s", quote_identifier(name)));
+		run_utility_sql(psprintf("DROP SERVER %s", quote_identifier(name)));
 	else
 		ereport(NOTICE, (errmsg("%s \"%s\" does not exist, skipping", kind->noun, name)));
 }

@@ -61,10 +61,4 @@ extern void server_set_option(const char *name, const char *option, const char *
 extern void server_set_comment(const char *name, const char *comment);
 extern void server_drop(const ServerKind *kind, const char *name, bool if_exists);
 
-/*
- * Run one utility statement as the current user, and make its effects visible.  Unlike with
- * SPI, the context of an error does not quote the statement, which may hold a secret.
- */
-extern void catalog_execute(const char *statement);
-
 #endif

@@ -49,10 +49,10 @@
 #include "catalog/access.h"
 #include "catalog/label.h"
 #include "catalog/unpublished.h"
-#include "catalog/foreign_server.h"
 #include "compat.h"
 #include "pipe/pipe.h"
 #include "refresh/manual.h"
+#include "util/run_utility.h"
 
 #define PROVIDER "dynamic_tables_pipe"
 #define FUNCTION_PREFIX "pipe:"
@@ -289,12 +289,12 @@ pipe_write(Pipe *pipe, const char *comment)
 	ObjectAddress address = {ProcedureRelationId, InvalidOid, 0};
 
 	Assert(OidIsValid(pipe->target) && OidIsValid(pipe->schema));
-	catalog_execute(psprintf("CREATE %s FUNCTION %s RETURNS dynamic_tables.pipe "
+	run_utility_sql(psprintf("CREATE %s FUNCTION %s RETURNS dynamic_tables.pipe "
 							 "RETURN ROW('%u'::pg_catalog.regclass)::dynamic_tables.pipe",
 							 OidIsValid(pipe->oid) ? "OR REPLACE" : "", function_signature(pipe), pipe->target));
 	address.objectId = pipe->oid = label_carrier_function(pipe->schema, FUNCTION_PREFIX, pipe->name);
 	SetSecurityLabel(&address, PROVIDER, format_label(pipe));
-	catalog_execute(psprintf("COMMENT ON FUNCTION %s IS %s", function_signature(pipe),
+	run_utility_sql(psprintf("COMMENT ON FUNCTION %s IS %s", function_signature(pipe),
 							 comment != NULL ? quote_literal_cstr(comment) : "NULL"));
 	require_usable(pipe);
 }
@@ -302,7 +302,7 @@ pipe_write(Pipe *pipe, const char *comment)
 void
 pipe_drop(const Pipe *pipe)
 {
-	catalog_execute(psprintf("DROP FUNCTION %s", function_signature(pipe)));
+	run_utility_sql(psprintf("DROP FUNCTION %s", function_signature(pipe)));
 }
 
 char *
@@ -336,7 +336,7 @@ pipe_label_table(const Pipe *pipe, PipeTable table)
 {
 	Pipe named = {.name = pipe->name};
 
-	catalog_execute(psprintf("SECURITY LABEL FOR " PROVIDER " ON TABLE %s IS %s",
+	run_utility_sql(psprintf("SECURITY LABEL FOR " PROVIDER " ON TABLE %s IS %s",
 							 pipe_table_name(pipe, table), quote_literal_cstr(format_label(&named))));
 }
 

@@ -18,10 +18,10 @@
 #include "utils/builtins.h"
 #include "utils/syscache.h"
 
-#include "catalog/foreign_server.h"
 #include "pipe/pipe_tables.h"
 #include "util/attempt.h"
 #include "util/owner.h"
+#include "util/run_utility.h"
 
 static const struct
 {
@@ -60,7 +60,7 @@ pipe_tables_create(const Pipe *pipe)
 	{
 		SavedIdentity saved = owner_enter(pipe->owner, NIL);
 
-		catalog_execute(psprintf("CREATE TABLE %s (%s)", pipe_table_name(pipe, table), tables[table].columns));
+		run_utility_sql(psprintf("CREATE TABLE %s (%s)", pipe_table_name(pipe, table), tables[table].columns));
 		owner_leave(saved);
 		pipe_label_table(pipe, table);
 	}
