@@ -30,11 +30,12 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
-#include "catalog/private_table.h"
-#include "internals/heap_insert_options.h"
-#include "model/answers.h"
 #include "catalog/access.h"
 #include "catalog/locks.h"
+#include "catalog/private_table.h"
+#include "catalog/relation.h"
+#include "internals/heap_insert_options.h"
+#include "model/answers.h"
 #include "util/settings.h"
 
 #define ANSWERS_TABLE "_answers"

@@ -37,11 +37,13 @@
 #include "utils/timestamp.h"
 #include "utils/typcache.h"
 
-#include "model/client.h"
 #include "catalog/access.h"
+#include "catalog/relation.h"
 #include "compat.h"
-#include "delta/expr.h"
 #include "delta/check_query.h"
+#include "delta/expr.h"
+#include "model/client.h"
+#include "util/arguments.h"
 #include "util/attempt.h"
 
 PG_FUNCTION_INFO_V1(dt_ask);

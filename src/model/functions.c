@@ -6,13 +6,14 @@
 
 #include "miscadmin.h"
 
-#include "model/answers.h"
-#include "model/client.h"
-#include "model/answer_refcount.h"
 #include "catalog/access.h"
 #include "catalog/locks.h"
+#include "model/answer_refcount.h"
+#include "model/answers.h"
+#include "model/client.h"
 #include "refresh/manual.h"
 #include "refresh/status.h"
+#include "util/arguments.h"
 
 PG_FUNCTION_INFO_V1(dt_ai_function);
 PG_FUNCTION_INFO_V1(dt_forget_answers);

@@ -32,13 +32,13 @@
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
 
+#include "catalog/lag.h"
+#include "catalog/private_table.h"
 #include "model/key.h"
 #include "model/model.h"
 #include "model/redact.h"
 #include "model/usage.h"
-#include "catalog/access.h"
-#include "catalog/lag.h"
-#include "catalog/private_table.h"
+#include "util/arguments.h"
 #include "util/http.h"
 #include "util/settings.h"
 

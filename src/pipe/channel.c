@@ -19,10 +19,10 @@
 #include "utils/array.h"
 #include "utils/builtins.h"
 
-#include "catalog/access.h"
 #include "compat.h"
 #include "pipe/boundary.h"
 #include "pipe/dead_letters.h"
+#include "util/arguments.h"
 
 PG_FUNCTION_INFO_V1(dt_open_channel);
 PG_FUNCTION_INFO_V1(dt_drop_channel);

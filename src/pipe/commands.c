@@ -10,11 +10,11 @@
 #include "miscadmin.h"
 #include "storage/lmgr.h"
 
-#include "catalog/access.h"
 #include "catalog/foreign_server.h"
 #include "pipe/pipe_tables.h"
 #include "pipe/target.h"
 #include "refresh/manual.h"
+#include "util/arguments.h"
 
 PG_FUNCTION_INFO_V1(dt_create_pipe);
 PG_FUNCTION_INFO_V1(dt_drop_pipe);

@@ -25,7 +25,7 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
-#include "catalog/access.h"
+#include "catalog/relation.h"
 #include "compat.h"
 #include "pipe/statement.h"
 

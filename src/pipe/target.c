@@ -19,9 +19,9 @@
 #include "utils/rel.h"
 #include "utils/rls.h"
 
-#include "source/citus.h"
-#include "catalog/access.h"
+#include "catalog/relation.h"
 #include "pipe/target.h"
+#include "source/citus.h"
 
 /* The size of a key of PipeTarget.names.  A name can take more bytes in lower case than in upper case. */
 #define MAX_NAME (2 * NAMEDATALEN)

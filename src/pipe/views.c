@@ -11,7 +11,7 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
-#include "catalog/access.h"
+#include "catalog/relation.h"
 #include "pipe/dead_letters.h"
 #include "util/attempt.h"
 #include "util/process.h"

@@ -26,6 +26,7 @@
 #include "utils/snapmgr.h"
 
 #include "catalog/definition.h"
+#include "catalog/extension.h"
 #include "catalog/private_table.h"
 #include "compat.h"
 #include "stream/retention.h"

@@ -19,16 +19,16 @@
 #include "utils/varlena.h"
 
 #include "capture/status.h"
-#include "catalog/access.h"
 #include "catalog/definition.h"
 #include "catalog/warehouses.h"
 #include "notify/integration.h"
 #include "refresh/manual.h"
-#include "util/owner.h"
 #include "task/body.h"
 #include "task/execute.h"
 #include "task/task_graph.h"
 #include "task/timetable.h"
+#include "util/arguments.h"
+#include "util/owner.h"
 
 #define MAX_PARENTS 100
 

@@ -14,8 +14,8 @@
 #include "utils/jsonb.h"
 #include "utils/timestamp.h"
 
-#include "catalog/access.h"
 #include "task/execute.h"
+#include "util/arguments.h"
 
 #define MAX_RETURN_VALUE_BYTES 10240
 

@@ -9,9 +9,9 @@
 
 #include "miscadmin.h"
 
-#include "catalog/access.h"
 #include "notify/integration.h"
 #include "task/task.h"
+#include "util/arguments.h"
 
 PG_FUNCTION_INFO_V1(dt_drop_notification_integration);
 

@@ -30,8 +30,8 @@
 #include "utils/syscache.h"
 
 #include "catalog/definition.h"
+#include "catalog/extension.h"
 #include "catalog/label.h"
-#include "catalog/private_table.h"
 #include "catalog/scheduler_signal.h"
 #include "task/task.h"
 #include "util/owner.h"
