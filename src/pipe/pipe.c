@@ -46,12 +46,13 @@
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
-#include "catalog/access.h"
 #include "catalog/label.h"
+#include "catalog/relation.h"
 #include "catalog/unpublished.h"
 #include "compat.h"
 #include "pipe/pipe.h"
 #include "refresh/manual.h"
+#include "util/arguments.h"
 #include "util/run_utility.h"
 
 #define PROVIDER "dynamic_tables_pipe"

@@ -18,12 +18,12 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
-#include "catalog/access.h"
 #include "catalog/label.h"
 #include "catalog/lag.h"
-#include "util/attempt.h"
 #include "task/run.h"
 #include "task/timetable.h"
+#include "util/arguments.h"
+#include "util/attempt.h"
 
 PG_FUNCTION_INFO_V1(dt_tasks);
 PG_FUNCTION_INFO_V1(dt_task_history);
