@@ -7,10 +7,6 @@
 
 #include "nodes/primnodes.h"
 
-#include "catalog/relation.h"
-#include "catalog/tracking_privilege.h"
-#include "util/arguments.h"
-
 /*
  * Raise an error inside a security-restricted operation.  A refresh is such an operation, so
  * this keeps the functions in a dynamic table's query from running the command.

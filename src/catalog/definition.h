@@ -15,7 +15,6 @@
 #include "nodes/pg_list.h"
 
 #include "catalog/lag.h"
-#include "catalog/tracking_privilege.h"
 
 #define DEFAULT_WAREHOUSE "default"
 

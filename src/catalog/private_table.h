@@ -18,9 +18,6 @@
 #include "access/genam.h"
 #include "utils/relcache.h"
 
-#include "catalog/extension.h"
-#include "catalog/relation.h"
-
 #define PRIVATE_MAX_COLUMNS 24
 
 /* The names of private tables, in the extension's schema. */

@@ -23,7 +23,6 @@
 #include "storage/latch.h"
 #include "storage/lwlock.h"
 
-#include "util/change_stamps.h"
 #include "util/process_directory.h"
 #include "util/scheduler_request.h"
 
