@@ -18,7 +18,10 @@ typedef struct AskingTable
 	bool hides_inputs; /* store no input with a failure, as it may come from rows that the role cannot read */
 } AskingTable;
 
-/* The functions that change a table's answers need the table's refresh lock, and an active snapshot. */
+/*
+ * A table's answers change only together with its rows, under its refresh lock.  The functions
+ * that take or delete spares need an active snapshot.
+ */
 
 /* Has the table an answer for this digest?  If so, and "answer" is not NULL, copies it there. */
 extern bool answers_find(Oid relid, const bytea *digest, ModelAnswer *answer);

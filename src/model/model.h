@@ -9,6 +9,7 @@
 
 #include "catalog/foreign_server.h"
 
+/* A model's options, with defaults filled in. */
 typedef struct Model
 {
 	Oid oid; /* of its foreign server */

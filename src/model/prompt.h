@@ -17,6 +17,7 @@ typedef struct Completion
 	const Json *reply; /* all that the server sent */
 } Completion;
 
+/* What to ask a model for one call. */
 struct Prompt
 {
 	const ModelCall *call;

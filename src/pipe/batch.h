@@ -26,6 +26,7 @@ typedef struct RecordField
 	bool isnull;
 } RecordField;
 
+/* The text of one row, and what has become of it. */
 typedef struct PipeRecord
 {
 	const char *text; /* not null-terminated */
@@ -38,6 +39,7 @@ typedef struct PipeRecord
 	const Rejection *rejection; /* NULL unless the record has been refused */
 } PipeRecord;
 
+/* The records that are loaded together. */
 typedef struct PipeBatch
 {
 	const Pipe *pipe;

@@ -29,6 +29,7 @@ typedef enum DecimalMark
 	DECIMAL_COMMA
 } DecimalMark;
 
+/* The argument "options" of append_rows(), parsed. */
 typedef struct BatchFormat
 {
 	BatchSyntax syntax;

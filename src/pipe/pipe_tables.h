@@ -16,7 +16,7 @@
  */
 #define DROPPED_CHANNELS "''"
 
-/* Rows that go into a statement or come out of it.  They spill past work_mem. */
+/* Rows that go into a statement or come out of it.  They spill to disk past work_mem. */
 typedef struct PipeRows
 {
 	TupleDesc layout;

@@ -10,6 +10,7 @@
 
 #include "pipe/batch.h"
 
+/* A planned INSERT, which can be run for any range of its records. */
 typedef struct BatchInsert
 {
 	PipeBatch *batch;

@@ -41,6 +41,7 @@ typedef struct TargetColumn
 	TupleDesc wrapper; /* a row type with just this column */
 } TargetColumn;
 
+/* The open table that a pipe loads into. */
 typedef struct PipeTarget
 {
 	Relation table;

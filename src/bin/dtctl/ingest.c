@@ -53,13 +53,13 @@ static const struct option long_options[] = {
 };
 
 /* The whole rows at the start of the input's buffer, which are yet to be sent. */
-typedef struct PendingRows
+typedef struct UnsentRows
 {
 	size_t length; /* in bytes */
 	int64 lines;
 	int rows;  /* not counting blank lines */
 	int64 due; /* when to send them at the latest, in milliseconds of the monotonic clock */
-} PendingRows;
+} UnsentRows;
 
 /* The options and the state of the command. */
 typedef struct Loader
@@ -73,7 +73,7 @@ typedef struct Loader
 	int batch_kilobytes;
 	int batch_wait; /* in milliseconds */
 
-	PendingRows pending;
+	UnsentRows pending;
 	StringInfoData batch;	   /* the header and the rows that are being sent */
 	bool channel_is_temporary; /* drop the channel at exit */
 	bool shows_progress;
@@ -269,7 +269,7 @@ send_pending(Loader *loader)
 	appendBinaryStringInfo(&loader->batch, input->data, (int) loader->pending.length);
 	result = sender_append(&loader->sender, &loader->batch, input->position.line, token);
 	input_consume(input, end);
-	loader->pending = (PendingRows){0};
+	loader->pending = (UnsentRows){0};
 
 	show_warnings(loader, result);
 	show_progress(loader);
@@ -282,7 +282,7 @@ static void
 take_whole_rows(Loader *loader)
 {
 	const IngestInput *input = loader->input;
-	PendingRows *pending = &loader->pending;
+	UnsentRows *pending = &loader->pending;
 	char delimiter = loader->dialect.delimiter;
 
 	while (pending->length < input->length)
@@ -310,7 +310,7 @@ static void
 load(Loader *loader)
 {
 	IngestInput *input = loader->input;
-	const PendingRows *pending = &loader->pending;
+	const UnsentRows *pending = &loader->pending;
 
 	for (;;)
 	{

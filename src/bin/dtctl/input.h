@@ -13,7 +13,10 @@
 
 #include "pipe/boundary.h"
 
-/* A place in the input, with a checksum of all that comes before it. */
+/*
+ * A position in the input, with a checksum of all that comes before it.  Bytes are counted after
+ * any decoding.
+ */
 typedef struct InputPosition
 {
 	int64 bytes;
@@ -82,7 +85,7 @@ extern InputPosition input_position_after(const IngestInput *input, size_t lengt
 extern void input_consume(IngestInput *input, InputPosition position);
 
 /*
- * Consume the whole lines before a position that an earlier run reached. *unended is set to the
+ * Consume the whole lines before a position that an earlier run reached.  *unended is set to the
  * bytes of a further line that lie before the position, which are not consumed.  Returns false if
  * the input up to there is not what it was, or after a signal.
  */

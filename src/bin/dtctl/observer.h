@@ -7,6 +7,7 @@
 
 #include "libpq-fe.h"
 
+/* The result of a query, or why there is none.  Free it with observation_free(). */
 typedef struct Observation
 {
 	PGresult *result;  /* NULL after a failure */

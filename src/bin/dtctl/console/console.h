@@ -7,6 +7,7 @@
 
 #define TYPE_TEXT "text/plain; charset=utf-8"
 
+/* An HTTP response. */
 typedef struct ConsoleReply
 {
 	unsigned int status;
@@ -14,24 +15,23 @@ typedef struct ConsoleReply
 	char *body;		  /* from malloc() */
 } ConsoleReply;
 
-/* A file of the page.  The build makes the list, which ends with a NULL name. */
+/* A file of the web page.  embed.sh makes the list of them, which ends with a NULL name. */
 typedef struct ConsoleAsset
 {
 	const char *name;
 	const char *text;
 } ConsoleAsset;
 
-/* A file of the web page.  embed.sh makes the list of them, which ends with a NULL name. */
 extern const ConsoleAsset console_assets[];
 
-/* An HTTP response. */
+/* The answer to a GET.  "id" is that argument of the URL, or NULL. */
 extern ConsoleReply routes_answer(const char *path, const char *id);
 
 /* Graphviz's "plain" layout of a graph in DOT, or why there is none. */
 extern ConsoleReply layout_graph(const char *dot);
 
 /*
- * Split "HOST", "HOST:PORT" or "[HOST]:PORT" in place. *port is NULL if there is none.  False for
+ * Split "HOST", "HOST:PORT" or "[HOST]:PORT" in place.  *port is NULL if there is none.  False for
  * any other text.
  */
 extern bool hosts_split(char *text, char **host, char **port);
