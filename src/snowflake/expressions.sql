@@ -1,6 +1,6 @@
 
--- What Snowflake's expressions become.  Those that are STABLE depend only on
--- settings that a dynamic table fixes, and the delta engine knows them by their
+-- The functions that translated expressions call.  Those that are STABLE depend only
+-- on settings that a dynamic table fixes, and the delta engine knows them by their
 -- prefix.  A form for anyelement returns its argument, and is inlined away.
 
 CREATE FUNCTION dynamic_tables.sf_text(anyelement) RETURNS anyelement
@@ -17,14 +17,14 @@ CREATE FUNCTION dynamic_tables.sf_number(text) RETURNS numeric
 CREATE FUNCTION dynamic_tables.sf_number(jsonb) RETURNS numeric
 	IMMUTABLE PARALLEL SAFE RETURN ($1 #>> '{}')::numeric;
 
--- A time since 1970, in units of 10^-scale seconds.  With no scale, its size tells.
+-- A time since 1970, in units of 10^-scale seconds.  With no scale, the value's size decides the unit.
 CREATE FUNCTION dynamic_tables.sf_epoch_text(value numeric, scale integer DEFAULT NULL) RETURNS text
 	STABLE PARALLEL SAFE
 	RETURN to_char(timestamp '1970-01-01' + interval '1 microsecond' * (value * 10::numeric ^ (6 - coalesce(scale,
 		CASE WHEN value < 31536000000 THEN 0 WHEN value < 31536000000000 THEN 3 WHEN value < 31536000000000000 THEN 6 ELSE 9 END)))::float8,
 		'YYYY-MM-DD HH24:MI:SS.US"+00"');
 
--- Something that can be cast to a date, time or timestamp.
+-- Turn a value into something that can be cast to a date, time or timestamp.
 CREATE FUNCTION dynamic_tables.sf_moment(anyelement) RETURNS anyelement
 	LANGUAGE sql IMMUTABLE PARALLEL SAFE AS 'SELECT $1';
 CREATE FUNCTION dynamic_tables.sf_moment(text) RETURNS text
@@ -100,7 +100,7 @@ CREATE FUNCTION dynamic_tables.sf_divide(float8, float8) RETURNS float8 IMMUTABL
 CREATE FUNCTION dynamic_tables.sf_divide(interval, float8) RETURNS interval IMMUTABLE PARALLEL SAFE RETURN $1 / $2;
 CREATE FUNCTION dynamic_tables.sf_divide(money, float8) RETURNS money IMMUTABLE PARALLEL SAFE RETURN $1 / $2;
 
--- Left to itself, PostgreSQL would take integers for floats.
+-- Make an integer a numeric.  Left to itself, PostgreSQL would convert it to a float.
 CREATE FUNCTION dynamic_tables.sf_exact(anyelement) RETURNS anyelement
 	LANGUAGE sql IMMUTABLE PARALLEL SAFE AS 'SELECT $1';
 CREATE FUNCTION dynamic_tables.sf_exact(smallint) RETURNS numeric IMMUTABLE PARALLEL SAFE RETURN $1::numeric;
@@ -136,7 +136,7 @@ CREATE FUNCTION dynamic_tables.sf_randstr(integer) RETURNS text
 											  1 + floor(random() * 62)::integer, 1), ''), '')
 			FROM generate_series(1, $1));
 
--- For IGNORE NULLS.  An aggregate with a strict function passes over them.
+-- For IGNORE NULLS.  An aggregate with a strict transition function passes over nulls.
 CREATE FUNCTION dynamic_tables.sf_former(anyelement, anyelement) RETURNS anyelement
 	LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE AS 'SELECT $1';
 CREATE FUNCTION dynamic_tables.sf_latter(anyelement, anyelement) RETURNS anyelement
@@ -194,7 +194,7 @@ CREATE FUNCTION dynamic_tables.sf_last_day(anyelement, unit text DEFAULT 'month'
 	SELECT (pg_catalog.date_trunc(unit, $1::timestamp) - interval '1 day' + CASE unit WHEN 'week' THEN interval '7 days'
 		WHEN 'month' THEN interval '1 month' WHEN 'quarter' THEN interval '3 months' WHEN 'year' THEN interval '1 year' END)::date $$;
 
--- The last day of a month leads to the last day of another.
+-- Adding months to the last day of a month gives the last day of the resulting month.
 CREATE FUNCTION dynamic_tables.sf_add_months(anyelement, integer) RETURNS anyelement
 	LANGUAGE sql STABLE PARALLEL SAFE AS $$
 	SELECT CASE WHEN $1::date = dynamic_tables.sf_last_day($1)
@@ -223,7 +223,7 @@ CREATE FUNCTION dynamic_tables.sf_unit_number(unit text, moment timestamp) RETUR
 		WHEN 'microsecond' THEN extract(epoch FROM $2) * 1000000
 		WHEN 'nanosecond' THEN extract(epoch FROM $2) * 1000000000 END;
 
--- The boundaries that lie between two times.
+-- The number of the unit's boundaries that lie between two times.
 CREATE FUNCTION dynamic_tables.sf_datediff(unit text, earlier timestamp, later timestamp) RETURNS bigint
 	IMMUTABLE PARALLEL SAFE
 	RETURN (dynamic_tables.sf_unit_number(unit, $3) - dynamic_tables.sf_unit_number(unit, $2))::bigint;
@@ -278,7 +278,7 @@ CREATE FUNCTION dynamic_tables.sf_typeof(jsonb) RETURNS text
 		WHEN 'number' THEN CASE WHEN scale($1::numeric) = 0 THEN 'INTEGER' ELSE 'DECIMAL' END
 		ELSE upper(jsonb_typeof($1)) END;
 
--- Without the spaces that jsonb puts between elements.
+-- JSON as text, without the spaces that jsonb puts between elements.
 CREATE FUNCTION dynamic_tables.sf_json_text(jsonb) RETURNS text
 	IMMUTABLE PARALLEL SAFE RETURN regexp_replace($1::text, '("(?:[^"\\]|\\.)*")| ', '\1', 'g');
 

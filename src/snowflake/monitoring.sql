@@ -1,11 +1,11 @@
 
 -- SHOW, DESCRIBE and INFORMATION_SCHEMA, with Snowflake's columns.
 
--- As Snowflake would store it: in capitals, unless it must have been quoted.
+-- A name as Snowflake would store it: in capitals, unless it must have been quoted.
 CREATE FUNCTION dynamic_tables.sf_name(text) RETURNS text
 	IMMUTABLE PARALLEL SAFE RETURN CASE WHEN $1 ~ '^[a-z_][a-z0-9_$]*$' THEN upper($1 COLLATE "C") ELSE $1 END;
 
--- The one that the script last named.
+-- The database that the script last named, or else the current one.
 CREATE FUNCTION dynamic_tables.sf_database() RETURNS text
 	RETURN dynamic_tables.sf_name(coalesce(nullif(current_setting('snowflake.database', true), ''), current_database()));
 
@@ -91,7 +91,8 @@ SELECT dynamic_tables.sf_name(w.name) AS name,
 	coalesce(s.oid, 0::oid) AS id
 FROM dynamic_tables.warehouses AS w LEFT JOIN pg_catalog.pg_foreign_server AS s ON s.srvname = w.name::name;
 
--- The end of its comment tells a script's schema from a namesake that was there before.
+-- The comment of a schema that a script created ends with this, which tells it from a schema of the
+-- same name that was there before.
 CREATE FUNCTION dynamic_tables.sf_schema_mark() RETURNS text IMMUTABLE RETURN '(Created by a Snowflake script.)';
 
 CREATE VIEW dynamic_tables.sf_show_schemas AS
@@ -147,7 +148,7 @@ SELECT dynamic_tables.sf_name(h.name) AS name,
 	dynamic_tables.sf_name(t.warehouse) AS warehouse
 FROM dynamic_tables.refresh_history(result_limit => NULL) AS h LEFT JOIN dynamic_tables.tables AS t USING (name, schema_name);
 
--- A prefix may begin with the database, the schema or the table.
+-- A prefix of a name may begin with the database, the schema or the table.
 CREATE FUNCTION dynamic_tables.sf_refresh_history(
 	data_timestamp_start timestamptz DEFAULT NULL,
 	data_timestamp_end timestamptz DEFAULT NULL,
@@ -201,7 +202,7 @@ BEGIN ATOMIC
 	WHERE dynamic_tables.sf_fits($1, t.schema_name, t.name) ORDER BY t.qualified_name LIMIT $2;
 END;
 
--- Only the present graph is known.
+-- No history of the graph is kept, so this returns the present graph.
 CREATE FUNCTION dynamic_tables.sf_graph_history()
 	RETURNS TABLE (name text, schema_name text, database_name text, qualified_name text, inputs jsonb, target_lag_type text,
 		target_lag_sec numeric, query_text text, valid_to timestamptz, scheduling_state jsonb, valid_from timestamptz)

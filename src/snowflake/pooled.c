@@ -21,8 +21,8 @@
 
 struct PooledRun
 {
-	bool in_own_transaction; /* one that the script began */
-	bool must_commit;		 /* the last statement ran outside of such a one */
+	bool in_own_transaction; /* the script itself has begun the open transaction */
+	bool must_commit;		 /* the last statement ran outside a transaction of the script's own */
 };
 
 PooledRun *
@@ -43,9 +43,12 @@ pooled_run_commit(PooledRun *run)
 	return BEFORE_COMMIT "COMMIT; BEGIN";
 }
 
-/* Returns NULL for any other statement, such as a block, which starts with BEGIN too. */
+/*
+ * The statement if it controls transactions.  NULL for any other, such as a block, which starts
+ * with BEGIN too.
+ */
 static const TransactionStmt *
-parse_transaction_control(Span source, const char *sql)
+parse_transaction_control(TokenSpan source, const char *sql)
 {
 	List *statements = span_at(source, "begin|start|commit|end|rollback|abort|prepare") ? raw_parser(sql, RAW_PARSE_DEFAULT) : NIL;
 	const Node *first = statements != NIL ? linitial_node(RawStmt, statements)->stmt : NULL;
@@ -54,10 +57,11 @@ parse_transaction_control(Span source, const char *sql)
 }
 
 const char *
-pooled_run_statement(PooledRun *run, Span source, const char *sql)
+pooled_run_statement(PooledRun *run, TokenSpan source, const char *sql)
 {
 	const TransactionStmt *control = sql != NULL ? parse_transaction_control(source, sql) : NULL;
 
+	Assert(!run->must_commit);
 	if (sql == NULL && run->in_own_transaction)
 		ereport(WARNING,
 				(errcode(ERRCODE_ACTIVE_SQL_TRANSACTION),

@@ -9,13 +9,19 @@
 
 typedef struct PooledRun PooledRun;
 
-/* Its first query is a commit, by which dtctl knows that the server takes part. */
+/* Begin a run.  Its first query is a commit, by which dtctl knows that the server supports poolers. */
 extern PooledRun *pooled_run_begin(void);
 
-/* The query that commits the last statement, or NULL if none is due. */
+/*
+ * The query that commits the last statement, or NULL if none is due.  Call this before
+ * pooled_run_statement().
+ */
 extern const char *pooled_run_commit(PooledRun *run);
 
-/* The query to send for "sql", which is the translation of "source", or NULL at the script's end. */
-extern const char *pooled_run_statement(PooledRun *run, Span source, const char *sql);
+/*
+ * The query to send for "sql", the unmarked translation of "source".  Both "sql" and the result
+ * are NULL at the end.
+ */
+extern const char *pooled_run_statement(PooledRun *run, TokenSpan source, const char *sql);
 
 #endif

@@ -2,8 +2,21 @@
  * script.c
  *	  execute() and translate(), and the functions by which dtctl runs a script.
  *
- * A statement is translated just before it runs, when the tables that it reads
- * are there to be looked at.
+ * This folder translates a script in Snowflake's dialect into PostgreSQL's SQL, as text and
+ * without a parse tree.  A statement goes through it as follows:
+ *
+ *	  1. syntax/lexer.c cuts the script into tokens, and syntax/split.c takes the tokens of one
+ *	     statement and pairs their brackets.  All later steps read them with syntax/span.c.
+ *	  2. statements/command.c finds the statement's translator by its first words.  A statement
+ *	     that has none is taken to be PostgreSQL's, and passes through.
+ *	  3. The translator, in another file of statements/, mostly writes a call of one of the
+ *	     extension's SQL functions.  It hands queries to query/select.c and expressions to
+ *	     query/expression.c, which ask query/probe.c for the types of columns.
+ *	  4. The result is "marked" text, which carries positions in the script (syntax/output.c).
+ *	     This file removes the marks and runs the text, or returns it.
+ *
+ * A statement is translated just before it runs, when the tables that it reads are there to be
+ * looked at.  The functions named sf_ that translations call are in this folder's SQL files.
  */
 #include "postgres.h"
 
@@ -29,19 +42,20 @@ PG_FUNCTION_INFO_V1(dt_open_script);
 PG_FUNCTION_INFO_V1(dt_next_statement);
 PG_FUNCTION_INFO_V1(dt_locate_error);
 
+/* A script that is being translated. */
 typedef struct Script
 {
 	Lexer lexer;
 	ScriptMode mode;
-	Session *session;
-	MemoryContext memory; /* of the current statement */
-	Span source;
-	Statement statement;
-	const char *sql;
-	PooledRun *pooled; /* if dtctl runs it behind a pooler */
+	ScriptSession *session;
+	MemoryContext memory; /* reset for each statement */
+	TokenSpan source;	  /* the tokens of the current statement */
+	ScriptStatement statement;
+	const char *sql;   /* its marked translation, or NULL */
+	PooledRun *pooled; /* NULL unless dtctl runs the script behind a pooler */
 } Script;
 
-/* Makes a JSON object of each row. */
+/* Adds each row of a statement to the result of execute(), as a JSON object. */
 typedef struct JsonReceiver
 {
 	DestReceiver receiver;
@@ -50,14 +64,18 @@ typedef struct JsonReceiver
 	MemoryContext row_memory;
 } JsonReceiver;
 
-/* Session variables last as long as they do in Snowflake. */
-static Session backend_session;
+/* Session variables last as long as the backend's session, as they do in Snowflake. */
+static ScriptSession backend_session;
 
-/* The one that dtctl is running, and whether a SET in it is being evaluated. */
+/*
+ * The script that dtctl is running, and whether one of its statements is being translated.
+ * Translating a SET evaluates the user's expression, which must not replace or advance the script.
+ */
 static Script *open_script;
 static bool is_translating;
 
-static Session *
+/* The session of scripts that run, as opposed to those that are only translated. */
+static ScriptSession *
 running_session(void)
 {
 	List *path = fetch_search_path(false);
@@ -66,12 +84,13 @@ running_session(void)
 	if (backend_session.memory == NULL)
 		backend_session.memory = AllocSetContextCreate(TopMemoryContext, "Snowflake session", ALLOCSET_SMALL_SIZES);
 
-	/* A rollback or a SET may have undone the last script's choice. */
+	/* A rollback or a SET of search_path may have undone the last script's choice of schema. */
 	if (backend_session.schema != NULL && (first == NULL || strcmp(first, backend_session.schema) != 0))
 		backend_session.schema = NULL;
 	return &backend_session;
 }
 
+/* Begin the script in the first argument.  It is allocated in the current memory context. */
 static Script *
 script_open(FunctionCallInfo fcinfo, ScriptMode mode)
 {
@@ -82,7 +101,7 @@ script_open(FunctionCallInfo fcinfo, ScriptMode mode)
 	script->memory = AllocSetContextCreate(CurrentMemoryContext, "Snowflake statement", ALLOCSET_DEFAULT_SIZES);
 	if (mode == SCRIPT_TRANSLATED)
 	{
-		script->session = palloc0(sizeof(Session));
+		script->session = palloc0(sizeof(ScriptSession));
 		script->session->memory = CurrentMemoryContext;
 	}
 	else
@@ -93,10 +112,10 @@ script_open(FunctionCallInfo fcinfo, ScriptMode mode)
 static void
 translate_statement(Script *script)
 {
-	Scope scope = {.statement = &script->statement};
-	Session *session = script->session;
+	ScriptScope scope = {.statement = &script->statement};
+	ScriptSession *session = script->session;
 
-	script->statement = (Statement){.mode = script->mode, .session = session, .shows_rows = true};
+	script->statement = (ScriptStatement){.mode = script->mode, .session = session, .shows_rows = true};
 	command_warn_of_updates(script->source);
 	script->sql = command_translate(&scope, script->source);
 	if (session->last_query != NULL)
@@ -197,7 +216,11 @@ run_statement(const char *text, void *receiver)
 	SPI_finish();
 }
 
-/* A script that has written expects its streams to show that, as they would in Snowflake. */
+/*
+ * Warn if the statement reads a stream, and return whether it does.  A script that has written
+ * expects its streams to show those changes, as they would in Snowflake, but they are not
+ * committed yet.
+ */
 static bool
 warn_of_stream(const Script *script)
 {
@@ -245,6 +268,7 @@ dt_execute(PG_FUNCTION_ARGS)
 	return (Datum) 0;
 }
 
+/* _open_script().  dtctl calls it inside a transaction block only if it is behind a pooler. */
 Datum
 dt_open_script(PG_FUNCTION_ARGS)
 {
@@ -305,14 +329,15 @@ dt_next_statement(PG_FUNCTION_ARGS)
 	PG_RETURN_DATUM(HeapTupleGetDatum(heap_form_tuple(BlessTupleDesc(type), values, nulls)));
 }
 
+/* _locate_error(): where in the script an error of the last statement lies, from the error's fields. */
 Datum
 dt_locate_error(PG_FUNCTION_ARGS)
 {
-	Place place;
+	ScriptPosition position;
 
 	if (open_script == NULL || open_script->sql == NULL)
 		PG_RETURN_NULL();
-	place = sql_locate(open_script->sql, PG_ARGISNULL(0) ? 0 : PG_GETARG_INT32(0),
-					   PG_ARGISNULL(1) ? NULL : text_to_cstring(PG_GETARG_TEXT_PP(1)), PG_ARGISNULL(2) ? 0 : PG_GETARG_INT32(2));
-	PG_RETURN_TEXT_P(cstring_to_text(psprintf(SF_PLACE_FORMAT, place.line, place.column)));
+	position = sql_locate(open_script->sql, PG_ARGISNULL(0) ? 0 : PG_GETARG_INT32(0),
+						  PG_ARGISNULL(1) ? NULL : text_to_cstring(PG_GETARG_TEXT_PP(1)), PG_ARGISNULL(2) ? 0 : PG_GETARG_INT32(2));
+	PG_RETURN_TEXT_P(cstring_to_text(psprintf(SF_POSITION_FORMAT, position.line, position.column)));
 }

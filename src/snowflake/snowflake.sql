@@ -7,7 +7,7 @@ CREATE FUNCTION dynamic_tables.translate(script text) RETURNS text
 	LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'dt_translate';
 COMMENT ON FUNCTION dynamic_tables.translate(text) IS 'the PostgreSQL that a Snowflake script becomes';
 
--- For dtctl, which sends each statement itself, so that each commits.
+-- These three are for dtctl, which sends each statement itself, so that each commits.
 CREATE FUNCTION dynamic_tables._open_script(script text) RETURNS void
 	LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'dt_open_script';
 CREATE FUNCTION dynamic_tables._next_statement(OUT sql text, OUT shows_rows boolean)
@@ -15,10 +15,10 @@ CREATE FUNCTION dynamic_tables._next_statement(OUT sql text, OUT shows_rows bool
 CREATE FUNCTION dynamic_tables._locate_error(at integer, internal_query text, internal_at integer) RETURNS text
 	LANGUAGE c AS 'MODULE_PATHNAME', 'dt_locate_error';
 
--- What Snowflake's statements become where they depend on what exists when they
--- run.  All have the rights of their caller.
+-- Translations call the functions below where a statement's effect depends on what
+-- exists when it runs.  All of them run with the privileges of their caller.
 
--- Scripts take warehouses such as COMPUTE_WH for granted.
+-- The name, or 'default' if there is no such warehouse: scripts assume that COMPUTE_WH and the like exist.
 CREATE FUNCTION dynamic_tables.sf_warehouse(name text) RETURNS text LANGUAGE plpgsql AS $$
 BEGIN
 	IF EXISTS (SELECT FROM dynamic_tables.warehouses AS w WHERE w.name = (pg_catalog.parse_ident($1))[1]) THEN
@@ -53,8 +53,8 @@ BEGIN
 	END IF;
 END $$;
 
--- What DROP SCHEMA ... CASCADE would take from other schemas.  The caller's own
--- dynamic tables and streams are derived: in Snowflake they would stop working.
+-- The objects in other schemas that DROP SCHEMA ... CASCADE would drop.  is_derived marks the
+-- caller's own dynamic tables and streams, which in Snowflake would stop working too.
 CREATE FUNCTION dynamic_tables.sf_schema_dependents(schema oid) RETURNS TABLE (object text, is_derived boolean)
 BEGIN ATOMIC
 	WITH RECURSIVE derived (relid) AS (
@@ -81,7 +81,8 @@ BEGIN ATOMIC
 	WHERE c.relnamespace <> $1 AND (c.relispartition AND c.relkind IN ('r', 'p', 'f') OR c.oid IN (TABLE derived));
 END;
 
--- A script takes its database for its own, but this one is everyone's.
+-- A script assumes that it has its database to itself, but others share this one.  So unless
+-- CASCADE is given, drop only a schema that is empty or that a script created, and spare others' objects.
 CREATE FUNCTION dynamic_tables.sf_drop_schema(name text, if_exists boolean, cascade boolean DEFAULT false) RETURNS void
 	LANGUAGE plpgsql AS $$
 DECLARE
@@ -116,7 +117,7 @@ BEGIN
 	EXECUTE pg_catalog.format('DROP SCHEMA %I CASCADE', name);
 END $$;
 
--- They would be stale in Snowflake.
+-- Drop the streams on a table that is about to be dropped.  In Snowflake they would become stale.
 CREATE FUNCTION dynamic_tables.sf_drop_streams_on(source regclass) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
 	stream regclass;
@@ -127,7 +128,8 @@ BEGIN
 	END LOOP;
 END $$;
 
--- It may be a dynamic table.  A bare name is that of a temporary table, or else of one in "schema".
+-- DROP TABLE, which may name a dynamic table.  If "schema" is given, the name is that of a
+-- temporary table, or else of a table in that schema.
 CREATE FUNCTION dynamic_tables.sf_drop_table(name text, if_exists boolean, schema text DEFAULT NULL) RETURNS void
 	LANGUAGE plpgsql AS $$
 DECLARE
@@ -145,7 +147,8 @@ BEGIN
 	END IF;
 END $$;
 
--- PostgreSQL replaces a view only with one that begins with the same columns.
+-- Run CREATE OR REPLACE VIEW.  PostgreSQL replaces a view only with one that begins with the same
+-- columns, so otherwise drop the old view first.
 CREATE FUNCTION dynamic_tables.sf_replace_view(old regclass, statement text) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
 	EXECUTE statement;
@@ -158,7 +161,7 @@ EXCEPTION WHEN invalid_table_definition THEN
 	EXECUTE statement;
 END $$;
 
--- For CREATE OR REPLACE TABLE.
+-- Drop the table that CREATE OR REPLACE TABLE replaces, with its streams and the foreign keys to it.
 CREATE FUNCTION dynamic_tables.sf_clear_table_name(name text, is_temporary boolean DEFAULT false) RETURNS void
 	LANGUAGE plpgsql AS $$
 DECLARE
@@ -193,7 +196,7 @@ BEGIN
 	EXECUTE pg_catalog.format('DROP TABLE %s', old);
 END $$;
 
--- Its result may be a last parameter that the script knows nothing of.
+-- DROP PROCEDURE.  The procedure's result may be a last parameter, which the script does not list.
 CREATE FUNCTION dynamic_tables.sf_drop_procedure(name text, types text, if_exists boolean) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
 	found regprocedure;
@@ -205,7 +208,8 @@ BEGIN
 		coalesce(found::text, pg_catalog.format('%s(%s)', name, types)));
 END $$;
 
--- The result is a parameter, so OR REPLACE with another type of result would leave the old procedure beside the new.
+-- A procedure's result is a parameter, so OR REPLACE with another type of result leaves the old
+-- procedure beside the new one.  Drop the old one.
 CREATE FUNCTION dynamic_tables.sf_drop_replaced_procedures(new regprocedure) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
 	old regprocedure;
@@ -218,6 +222,7 @@ BEGIN
 	END LOOP;
 END $$;
 
+-- Revoke a SECURITY DEFINER procedure from PUBLIC, and fix its search path.
 -- With pg_temp last, a caller's temporary table cannot stand in for one of the owner's.
 CREATE FUNCTION dynamic_tables.sf_secure_procedure(routine regprocedure) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
@@ -251,7 +256,7 @@ BEGIN
 	RETURN id;
 END $$;
 
--- That of a script's own exception, or else the SQLSTATE read in base 36.
+-- SQLCODE for a SQLSTATE: the number of a script's own exception, or else the SQLSTATE read in base 36.
 CREATE FUNCTION dynamic_tables.sf_sqlcode(text) RETURNS integer
 	IMMUTABLE
 	RETURN CASE WHEN $1 ~ '^SF\d+$' THEN -20000 - substr($1, 3)::integer ELSE

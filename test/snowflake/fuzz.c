@@ -164,18 +164,18 @@ static void
 translate_script(const char *text)
 {
 	Lexer lexer = lexer_open(__wrap_pstrdup(text));
-	Session session = {.memory = CurrentMemoryContext};
-	Span span;
+	ScriptSession session = {.memory = CurrentMemoryContext};
+	TokenSpan span;
 
 	while (split_next_statement(&lexer, &span))
 	{
-		Statement statement = {.mode = SCRIPT_TRANSLATED, .session = &session};
-		Scope scope = {.statement = &statement};
+		ScriptStatement statement = {.mode = SCRIPT_TRANSLATED, .session = &session};
+		ScriptScope scope = {.statement = &statement};
 		size_t size = (span_length(span) + 1) * sizeof(Token);
 		const Token *tokens = memcpy(__wrap_palloc(size), span.first, size);
 
 		/* With no room after the last token, reading past it is caught. */
-		span = (Span){tokens, tokens + span_length(span)};
+		span = (TokenSpan){tokens, tokens + span_length(span)};
 		command_warn_of_updates(span);
 		(void) sql_check_syntax(command_translate(&scope, span));
 	}

@@ -8,6 +8,7 @@
 
 #include "snowflake/query/query.h"
 
+/* Is "name" one of the names that "|" separates? */
 static bool
 has_name(const char *names, const char *name)
 {
@@ -19,7 +20,10 @@ has_name(const char *names, const char *name)
 	return false;
 }
 
-/* The conversion of an argument, or '\0' if there are not so many. */
+/*
+ * The letter in FunctionMapping.arguments for the argument "number", from 0; or '\0' if there are
+ * not so many.
+ */
 static char
 letter_for(const char *letters, int number)
 {
@@ -40,7 +44,7 @@ find_mapping(const char *name, int count)
 }
 
 static void
-append_arguments(StringInfo out, const Call *call)
+append_arguments(StringInfo out, const ScriptCall *call)
 {
 	for (int i = 0; i < call->count; i++)
 		appendStringInfo(out, "%s%s", i > 0 ? ", " : "", call->arguments[i].sql);
@@ -56,7 +60,7 @@ stands_alone(const char *template, const char *dollar)
 }
 
 const char *
-call_expand(Call *call, const char *template)
+call_expand(ScriptCall *call, const char *template)
 {
 	StringInfoData out = {.data = palloc0(64), .maxlen = 64};
 
@@ -64,7 +68,7 @@ call_expand(Call *call, const char *template)
 	{
 		if (*c == '$' && c[1] >= '1' && c[1] < '1' + call->count && c[1] <= '9')
 		{
-			const Phrase *argument = &call->arguments[c[1] - '1'];
+			const SqlFragment *argument = &call->arguments[c[1] - '1'];
 
 			appendStringInfoString(&out, stands_alone(template, c) ? argument->sql : expression_operand(argument));
 		}
@@ -83,10 +87,10 @@ call_expand(Call *call, const char *template)
 	return scope_repeat(call->scope, call->token, out.data);
 }
 
-static Phrase
-cast_call(Scope *scope, Span inside, bool is_try)
+static SqlFragment
+cast_call(ScriptScope *scope, TokenSpan inside, bool is_try)
 {
-	Span value = span_until(&inside, "as");
+	TokenSpan value = span_until(&inside, "as");
 	SqlType type;
 
 	span_expect(&inside, "as");
@@ -99,7 +103,7 @@ cast_call(Scope *scope, Span inside, bool is_try)
 
 /* In Snowflake, the frame of LAST_VALUE and NTH_VALUE is by default the whole partition. */
 static const char *
-window_definition(Call *call, Span inside)
+window_definition(ScriptCall *call, TokenSpan inside)
 {
 	const char *sql = expression_sql(call->scope, inside);
 
@@ -108,9 +112,9 @@ window_definition(Call *call, Span inside)
 	return psprintf("(%s)", sql);
 }
 
-/* WITHIN GROUP, FILTER and OVER.  Returns whether there is a window. */
+/* Take any WITHIN GROUP, FILTER and OVER.  Returns whether there is an OVER. */
 static bool
-read_suffixes(Call *call, Span *rest)
+read_suffixes(ScriptCall *call, TokenSpan *rest)
 {
 	if (span_accept(rest, "within group"))
 		call->order = psprintf(" %s", expression_sql(call->scope, span_expect_parentheses(rest)));
@@ -126,7 +130,7 @@ read_suffixes(Call *call, Span *rest)
 }
 
 static int
-count_items(Span list)
+count_items(TokenSpan list)
 {
 	int count = 0;
 
@@ -135,11 +139,14 @@ count_items(Span list)
 	return count;
 }
 
-/* A unit may be a bare word, which is no column. */
-static Phrase
-read_argument(Scope *scope, Span item, char letter)
+/*
+ * Translate and convert an argument.  A unit of time may be a bare word, which must not be taken
+ * for a column.
+ */
+static SqlFragment
+read_argument(ScriptScope *scope, TokenSpan item, char letter)
 {
-	Phrase argument = {.sql = "", .kind = VALUE_SYNTAX, .span = item};
+	SqlFragment argument = {.sql = "", .kind = VALUE_SYNTAX, .span = item};
 
 	if (letter != 'u' || span_length(item) > 1 || item.first->kind != TOKEN_WORD)
 		argument = expression_translate(scope, item);
@@ -148,9 +155,12 @@ read_argument(Scope *scope, Span item, char letter)
 	return convert_expr(scope, argument, letter);
 }
 
-/* Among the arguments of one type, a VARIANT takes that of a literal. */
+/*
+ * Among the arguments that must have one type (the letter "c"), convert each VARIANT to the type
+ * of a literal.
+ */
 static void
-unify_arguments(Call *call, const char *letters)
+unify_arguments(ScriptCall *call, const char *letters)
 {
 	char letter = '\0';
 
@@ -163,9 +173,9 @@ unify_arguments(Call *call, const char *letters)
 }
 
 static const char *
-apply_mapping(Call *call, const FunctionMapping *mapping, Span inside, const char *written)
+apply_mapping(ScriptCall *call, const FunctionMapping *mapping, TokenSpan inside, const char *written)
 {
-	call->arguments = palloc((call->count + 1) * sizeof(Phrase));
+	call->arguments = palloc((call->count + 1) * sizeof(SqlFragment));
 	for (int i = 0; i < call->count; i++)
 		call->arguments[i] = read_argument(call->scope, span_next_item(&inside), letter_for(mapping->arguments, i));
 	unify_arguments(call, mapping->arguments);
@@ -184,7 +194,7 @@ apply_mapping(Call *call, const FunctionMapping *mapping, Span inside, const cha
 }
 
 static const char *
-as_written(Call *call, Span inside, const char *written)
+as_written(ScriptCall *call, TokenSpan inside, const char *written)
 {
 	StringInfoData out;
 
@@ -201,10 +211,10 @@ as_written(Call *call, Span inside, const char *written)
 }
 
 /* EXTRACT(unit FROM value) is DATE_PART(unit, value). */
-static Phrase
-extract_call(Call *call, Span inside)
+static SqlFragment
+extract_call(ScriptCall *call, TokenSpan inside)
 {
-	Phrase arguments[2] = {{.span = span_until(&inside, "from|,")}};
+	SqlFragment arguments[2] = {{.span = span_until(&inside, "from|,")}};
 
 	span_expect(&inside, "from|,");
 	if (span_is_empty(inside) || span_length(arguments[0].span) != 1)
@@ -215,17 +225,20 @@ extract_call(Call *call, Span inside)
 	arguments[1] = convert_expr(call->scope, expression_translate(call->scope, inside), 'd');
 	call->arguments = arguments;
 	call->count = 2;
-	return (Phrase){.sql = build_date_part(call), .kind = VALUE_PLAIN, .name = "extract"};
+	return (SqlFragment){.sql = build_date_part(call), .kind = VALUE_PLAIN, .name = "extract"};
 }
 
-/* Each becomes an aggregate that keeps the first or last value of a frame, as aggregates pass over NULLs. */
-static Phrase
-call_ignoring_nulls(Call *call, Span inside, Span *rest)
+/*
+ * Translate FIRST_VALUE, LAST_VALUE, LAG or LEAD with IGNORE NULLS.  Each becomes an aggregate
+ * that keeps the first or last value of a frame, since aggregates pass over NULLs.
+ */
+static SqlFragment
+call_ignoring_nulls(ScriptCall *call, TokenSpan inside, TokenSpan *rest)
 {
 	const char *frame = "UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING";
-	Span value = span_until(&inside, ",|ignore nulls");
+	TokenSpan value = span_until(&inside, ",|ignore nulls");
 	const char *window;
-	Span definition;
+	TokenSpan definition;
 
 	if (span_length(inside) > 1 && span_at(inside, ",") && strcmp(inside.first[1].source, "1") == 0)
 		inside.first += 2;
@@ -241,14 +254,14 @@ call_ignoring_nulls(Call *call, Span inside, Span *rest)
 	if (!span_has(definition, "rows|range|groups"))
 		window = psprintf("%s ROWS BETWEEN %s", window, frame);
 	call->scope->calls |= CALLS_WINDOW;
-	return (Phrase){.sql = psprintf(SF "%s(%s) OVER (%s)", has_name("last_value|lag", call->name) ? "last" : "first",
-									expression_sql(call->scope, value), window),
-					.kind = VALUE_UNKNOWN,
-					.name = call->name};
+	return (SqlFragment){.sql = psprintf(SF "%s(%s) OVER (%s)", has_name("last_value|lag", call->name) ? "last" : "first",
+										 expression_sql(call->scope, value), window),
+						 .kind = VALUE_UNKNOWN,
+						 .name = call->name};
 }
 
 static char *
-dotted_name(Span name)
+dotted_name(TokenSpan name)
 {
 	StringInfoData out;
 
@@ -258,9 +271,12 @@ dotted_name(Span name)
 	return out.data;
 }
 
-/* PostgreSQL's own forms, such as substring(a FROM b) and array_agg(a ORDER BY b), keep its meaning. */
+/*
+ * The call's mapping, or NULL to leave it as it is.  PostgreSQL's own forms, such as substring(a
+ * FROM b) and array_agg(a ORDER BY b), have none, and so keep PostgreSQL's meaning.
+ */
 static const FunctionMapping *
-choose_mapping(Call *call, Span *arguments)
+choose_mapping(ScriptCall *call, TokenSpan *arguments)
 {
 	if (query_starts(*arguments) || span_has(*arguments, "order by|variadic") ||
 		(span_has(*arguments, "from|for") && !span_has(*arguments, "distinct from")))
@@ -272,21 +288,20 @@ choose_mapping(Call *call, Span *arguments)
 }
 
 static bool
-is_boolean_column(Scope *scope, Span span)
+is_boolean_column(ScriptScope *scope, TokenSpan span)
 {
 	return span_at_name(span) && (span_length(span) == 1 || (span_length(span) == 3 && token_is(span.first + 1, "."))) &&
-		   probe_type(scope, &(Phrase){.sql = sql_verbatim(span)}) == BOOLOID;
+		   probe_type(scope, &(SqlFragment){.sql = sql_verbatim(span)}) == BOOLOID;
 }
 
-/* "rest" begins with the parenthesis. */
-Phrase
-call_translate(Scope *scope, Span name, Span *rest)
+SqlFragment
+call_translate(ScriptScope *scope, TokenSpan name, TokenSpan *rest)
 {
-	Call call = {.scope = scope, .token = name.first, .name = dotted_name(name), .distinct = "", .order = "", .window = ""};
-	Span inside = span_expect_parentheses(rest);
-	Span arguments = inside;
-	const char *written = sql_verbatim((Span){span_length(name) == 5 ? name.first + 2 : name.first, name.end});
-	Phrase expr = {.kind = VALUE_UNKNOWN, .name = name.end[-1].value};
+	ScriptCall call = {.scope = scope, .token = name.first, .name = dotted_name(name), .distinct = "", .order = "", .window = ""};
+	TokenSpan inside = span_expect_parentheses(rest);
+	TokenSpan arguments = inside;
+	const char *written = sql_verbatim((TokenSpan){span_length(name) == 5 ? name.first + 2 : name.first, name.end});
+	SqlFragment expr = {.kind = VALUE_UNKNOWN, .name = name.end[-1].value};
 	bool was_in_aggregate = scope->in_aggregate;
 	const FunctionMapping *mapping;
 	bool is_window;

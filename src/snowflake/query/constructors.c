@@ -16,28 +16,28 @@
 
 /* OBJECT_CONSTRUCT(*) has each column under its name as Snowflake stores it. */
 static void
-expand_star(Call *call)
+expand_star(ScriptCall *call)
 {
 	List *columns = probe_columns(call->scope);
-	Span span = call->arguments[0].span;
+	TokenSpan span = call->arguments[0].span;
 	ListCell *cell;
 
 	if (columns == NIL)
 		sf_refuse(call->token, "OBJECT_CONSTRUCT(*) on a table that does not exist yet", "List the keys and values.");
-	call->arguments = palloc(2 * list_length(columns) * sizeof(Phrase));
+	call->arguments = palloc(2 * list_length(columns) * sizeof(SqlFragment));
 	call->count = 0;
 	foreach(cell, columns)
 	{
-		const char *name = ((Column *) lfirst(cell))->name;
+		const char *name = ((ProbedColumn *) lfirst(cell))->name;
 
-		call->arguments[call->count++] = (Phrase){sql_literal(asc_toupper(name, strlen(name))), VALUE_STRING, span};
-		call->arguments[call->count++] = (Phrase){sql_name(name), VALUE_UNKNOWN, span};
+		call->arguments[call->count++] = (SqlFragment){sql_literal(asc_toupper(name, strlen(name))), VALUE_STRING, span};
+		call->arguments[call->count++] = (SqlFragment){sql_name(name), VALUE_UNKNOWN, span};
 	}
 }
 
-/* A pair whose value is SQL's NULL is left out, but not one with JSON's. */
+/* OBJECT_CONSTRUCT.  A pair whose value is SQL's NULL is left out, but a pair with JSON's null stays. */
 const char *
-build_object(Call *call)
+build_object(ScriptCall *call)
 {
 	StringInfoData lists[2];
 
@@ -54,9 +54,9 @@ build_object(Call *call)
 	return psprintf(SF "object(ARRAY[%s], ARRAY[%s])", lists[0].data, lists[1].data);
 }
 
-/* Any NULL makes the result NULL. */
+/* CONCAT and CONCAT_WS.  Unlike in PostgreSQL, any NULL makes the result NULL. */
 const char *
-build_concat(Call *call)
+build_concat(ScriptCall *call)
 {
 	bool has_separator = strcmp(call->name, "concat_ws") == 0;
 	const char *separator = has_separator ? psprintf(" || %s || ", expression_operand(&call->arguments[0])) : " || ";
@@ -71,7 +71,7 @@ build_concat(Call *call)
 
 /* Unlike CASE, DECODE matches NULL with NULL. */
 const char *
-build_decode(Call *call)
+build_decode(ScriptCall *call)
 {
 	const char *subject = expression_operand(&call->arguments[0]);
 	StringInfoData out;
@@ -86,27 +86,27 @@ build_decode(Call *call)
 	return psprintf("CASE%s END", out.data);
 }
 
-static Phrase
-parse_with_format(Call *call, SqlType type, bool is_try)
+static SqlFragment
+parse_with_format(ScriptCall *call, SqlType type, bool is_try)
 {
 	const char *function = type.class == TYPE_TIME ? "to_timestamp" : "to_number";
-	Phrase value = call->arguments[0];
+	SqlFragment value = call->arguments[0];
 
 	call->arguments[0] = convert_expr(call->scope, value, 'T');
 	call->arguments[1] = convert_expr(call->scope, call->arguments[1], 'f');
 	value.sql = call_expand(call, psprintf("%s%s($1, $2)", is_try ? SF "try_" : "", function));
-	return (Phrase){.sql = value.sql, .kind = type.class == TYPE_TIME ? VALUE_TIME : VALUE_PLAIN, .span = value.span};
+	return (SqlFragment){.sql = value.sql, .kind = type.class == TYPE_TIME ? VALUE_TIME : VALUE_PLAIN, .span = value.span};
 }
 
 /* TO_type and TRY_TO_type, with any format, and any precision or scale. */
 const char *
-build_conversion(Call *call)
+build_conversion(ScriptCall *call)
 {
 	bool is_try = strncmp(call->name, "try_", 4) == 0;
 	const char *target = strstr(call->name, "to_") != NULL ? strstr(call->name, "to_") + 3 : call->name;
 	bool is_decimal = strcmp(target, "number") == 0 || strcmp(target, "decimal") == 0 || strcmp(target, "numeric") == 0;
 	SqlType type = type_named(is_decimal ? "number" : target);
-	Phrase value = call->arguments[0];
+	SqlFragment value = call->arguments[0];
 	int next = 1;
 
 	if (call->count > 1 && call->arguments[1].kind != VALUE_NUMBER)
@@ -121,13 +121,13 @@ build_conversion(Call *call)
 	else if (next < call->count)
 	{
 		call->arguments[0] = convert_expr(call->scope, value, 'N');
-		value = (Phrase){.sql = call_expand(call, SF "epoch_text($1, $2)"), .kind = VALUE_PLAIN, .span = value.span};
+		value = (SqlFragment){.sql = call_expand(call, SF "epoch_text($1, $2)"), .kind = VALUE_PLAIN, .span = value.span};
 	}
 	return (is_try && value.kind != VALUE_TIME ? type_try_cast : type_cast)(call->scope, value, type).sql;
 }
 
 const char *
-build_sequence(Call *call)
+build_sequence(ScriptCall *call)
 {
 	if (call->scope->has_generator)
 		return "\"generator$\"";
@@ -135,9 +135,12 @@ build_sequence(Call *call)
 	return "(row_number() OVER () - 1)";
 }
 
-/* Whole numbers, unless a bound has a fraction.  The generator is not used. */
+/*
+ * UNIFORM gives whole numbers, unless a bound has a fraction.  Its third argument, the generator,
+ * is not used.
+ */
 const char *
-build_uniform(Call *call)
+build_uniform(ScriptCall *call)
 {
 	for (int i = 0; i < 2; i++)
 		for (const Token *token = call->arguments[i].span.first; token < call->arguments[i].span.end; token++)
@@ -162,9 +165,12 @@ extension_schema(void)
 	return OidIsValid(schema) ? get_namespace_name(schema) : "public";
 }
 
-/* A script does not know that these lie in a schema, which its search path may lack. */
+/*
+ * Qualify a SYSTEM$ function.  These lie in the extension's schema, which the script's search path
+ * may lack.
+ */
 const char *
-build_system_call(Call *call)
+build_system_call(ScriptCall *call)
 {
 	return psprintf("%s.%s(%s)", sql_name(extension_schema()), call->name, call_expand(call, "$*"));
 }

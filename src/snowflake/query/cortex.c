@@ -2,8 +2,8 @@
  * cortex.c
  *	  Translate the Cortex functions, whose arguments may be named or left out.
  *
- * One that names no model gets the default of the moment, as a constant: a
- * dynamic table or a task then keeps its model, whoever runs it.
+ * A call that names no model gets the current default model, as a constant.  A dynamic table or a
+ * task then keeps its model, whoever runs it.
  */
 #include "postgres.h"
 
@@ -19,26 +19,26 @@
 #define NO_OPTIONS "'{}'::jsonb"
 #define RAISE "'{\"on_error\": \"fail\"}'::jsonb"
 
-typedef struct Parameter
+typedef struct CortexParameter
 {
 	const char *name;
 	char letter;		  /* see convert_expr() */
 	const char *fallback; /* NULL if it is required, and "" for no value */
-} Parameter;
+} CortexParameter;
 
-typedef struct Cortex
+typedef struct CortexFunction
 {
 	const char *name;
 	const char *template; /* of a call that has the model first; NULL for the completions */
-	Parameter parameters[MAX_PARAMETERS + 1];
-} Cortex;
+	CortexParameter parameters[MAX_PARAMETERS + 1];
+} CortexFunction;
 
 /* clang-format off */
 #define MODEL {"model", 'T'}
 #define TEXT(name) {name, 'T'}
 #define DETAILS {"return_error_details", 'b', ""}
 
-static const Cortex cortex_functions[] = {
+static const CortexFunction cortex_functions[] = {
 	{"ai_complete", NULL,
 	 {MODEL, {"prompt", 'a'}, {"model_parameters", 'v', ""}, {"response_format", 'v', ""}, {"show_details", 'b', ""}, DETAILS}},
 	{"complete", NULL, {MODEL, {"prompt_or_history", 'a'}, {"options", 'v', ""}}},
@@ -64,7 +64,7 @@ static const Cortex cortex_functions[] = {
 };
 /* clang-format on */
 
-static const Cortex *
+static const CortexFunction *
 find_function(const char *name)
 {
 	const char *bare = strrchr(name, '.') != NULL ? strrchr(name, '.') + 1 : name;
@@ -75,22 +75,22 @@ find_function(const char *name)
 	elog(ERROR, "no translation of \"%s\"", name);
 }
 
-static Phrase
+static SqlFragment
 default_model(void)
 {
 	Oid function = LookupFuncName(list_make2(makeString("dynamic_tables"), makeString("default_model")), 0, NULL, false);
 
-	return (Phrase){.sql = sql_literal(TextDatumGetCString(OidFunctionCall0(function))), .kind = VALUE_STRING};
+	return (SqlFragment){.sql = sql_literal(TextDatumGetCString(OidFunctionCall0(function))), .kind = VALUE_STRING};
 }
 
 /* Put an argument in its parameter's place. */
 static void
-place_argument(Call *call, const Cortex *function, int position, Phrase *placed)
+place_argument(ScriptCall *call, const CortexFunction *function, int position, SqlFragment *placed)
 {
-	Phrase argument = call->arguments[position];
-	Span span = argument.span;
+	SqlFragment argument = call->arguments[position];
+	TokenSpan span = argument.span;
 	bool is_named = span_length(span) > 2 && token_is(span.first + 1, "=>");
-	const Parameter *parameter = function->parameters;
+	const CortexParameter *parameter = function->parameters;
 
 	while (parameter->name != NULL &&
 		   (is_named ? pg_strcasecmp(parameter->name, span.first->value) != 0 : parameter - function->parameters != position))
@@ -112,22 +112,22 @@ place_argument(Call *call, const Cortex *function, int position, Phrase *placed)
 
 /* Give the call the model, and then an argument for each parameter. */
 static void
-arrange_arguments(Call *call, const Cortex *function)
+arrange_arguments(ScriptCall *call, const CortexFunction *function)
 {
 	bool names_model = strcmp(function->parameters[0].name, "model") == 0;
-	Phrase *arguments = palloc0((MAX_PARAMETERS + 1) * sizeof(Phrase));
-	Phrase *placed = arguments + !names_model;
+	SqlFragment *arguments = palloc0((MAX_PARAMETERS + 1) * sizeof(SqlFragment));
+	SqlFragment *placed = arguments + !names_model;
 	int count = 0;
 
 	for (int i = 0; i < call->count; i++)
 		place_argument(call, function, i, placed);
-	for (const Parameter *parameter = function->parameters; parameter->name != NULL; parameter++, count++)
+	for (const CortexParameter *parameter = function->parameters; parameter->name != NULL; parameter++, count++)
 	{
 		if (placed[count].sql == NULL && parameter->fallback == NULL)
 			sf_error(call->token, ERRCODE_UNDEFINED_FUNCTION,
 					 psprintf("%s needs the argument \"%s\"", function->name, parameter->name), NULL);
 		if (placed[count].sql == NULL)
-			placed[count] = (Phrase){.sql = parameter->fallback, .kind = VALUE_VARIANT};
+			placed[count] = (SqlFragment){.sql = parameter->fallback, .kind = VALUE_VARIANT};
 	}
 	if (!names_model)
 		arguments[0] = default_model();
@@ -136,17 +136,17 @@ arrange_arguments(Call *call, const Cortex *function)
 }
 
 static bool
-is_given(const Call *call, int position)
+is_given(const ScriptCall *call, int position)
 {
 	return position < call->count && call->arguments[position].sql[0] != '\0';
 }
 
 /*
- * A list of messages is a history, whose last is the prompt.  The older
- * functions give details whenever they have options.
+ * Translate AI_COMPLETE, or the older COMPLETE and TRY_COMPLETE.  The older functions also take a
+ * list of messages, whose last is the prompt, and they return details whenever they have options.
  */
 static const char *
-build_completion(Call *call, const Cortex *function)
+build_completion(ScriptCall *call, const CortexFunction *function)
 {
 	bool is_older = strcmp(function->name, "ai_complete") != 0;
 	bool is_history = is_older && (span_at(call->arguments[1].span, "[") || span_at(call->arguments[1].span, "array_construct"));
@@ -172,9 +172,9 @@ build_completion(Call *call, const Cortex *function)
 }
 
 const char *
-build_cortex_call(Call *call)
+build_cortex_call(ScriptCall *call)
 {
-	const Cortex *function = find_function(call->name);
+	const CortexFunction *function = find_function(call->name);
 
 	arrange_arguments(call, function);
 	return function->template != NULL ? call_expand(call, function->template) : build_completion(call, function);
@@ -182,9 +182,9 @@ build_cortex_call(Call *call)
 
 /* PROMPT('... {0} ...', value) is the text with the values in their places. */
 const char *
-build_prompt(Call *call)
+build_prompt(ScriptCall *call)
 {
-	const Phrase *template = &call->arguments[0];
+	const SqlFragment *template = &call->arguments[0];
 	const char *text = template->span.first->value;
 	StringInfoData out;
 

@@ -6,15 +6,15 @@
 
 #include "snowflake/query/query.h"
 
-typedef struct Unit
+typedef struct TimeUnit
 {
 	const char *names;	  /* the first is the one that is passed on */
 	const char *interval; /* of one unit; NULL if it cannot be added */
 	bool is_whole_days;
-	const char *part; /* a template for DATE_PART, where extract() of the first name is not it */
-} Unit;
+	const char *part; /* a template for DATE_PART, or NULL if extract() with the first name will do */
+} TimeUnit;
 
-static const Unit units[] = {
+static const TimeUnit units[] = {
 	{"year|y|yy|yyy|yyyy|yr|years|yrs", "1 year", true},
 	{"quarter|q|qtr|qtrs|quarters", "3 months", true},
 	{"month|mm|mon|mons|months", "1 month", true},
@@ -37,18 +37,21 @@ static const Unit units[] = {
 	{"epoch_nanosecond|epoch_nanoseconds", NULL, false, "floor(extract(epoch FROM $2) * 1000000000)"},
 };
 
-/* Longer elements first. */
+/*
+ * Elements of Snowflake's formats, and PostgreSQL's for them or NULL for the same.  Longer
+ * elements come first.
+ */
 static const char *const format_elements[][2] = {
 	{"MMMM", "FMMonth"}, {"MONTH", NULL}, {"MON", "Mon"}, {"DY", "Dy"}, {"HH24", NULL}, {"HH12", NULL}, {"HH", "HH24"}, {"FF0", ""}, {"FF1", NULL}, {"FF2", NULL}, {"FF3", NULL}, {"FF4", NULL}, {"FF5", NULL}, {"FF6", NULL}, {"FF7", "US\"0\""}, {"FF8", "US\"00\""}, {"FF9", "US\"000\""}, {"FF", "US"}, {"TZH", NULL}, {"TZM", NULL}, {"TZ", NULL}, {"THH24", "\"T\"HH24"}, {"THH12", "\"T\"HH12"}, {"THH", "\"T\"HH24"}, {"TH", NULL}, {"TM", NULL}, {"T", "\"T\""}};
 
 static bool
-is_literal(const Phrase *argument)
+is_literal(const SqlFragment *argument)
 {
 	return span_length(argument->span) == 1 && (argument->span.first->kind == TOKEN_STRING || argument->span.first->kind == TOKEN_WORD);
 }
 
-static const Unit *
-find_unit(const Phrase *argument)
+static const TimeUnit *
+find_unit(const SqlFragment *argument)
 {
 	Token word = {.kind = TOKEN_WORD};
 	char *name;
@@ -65,27 +68,27 @@ find_unit(const Phrase *argument)
 }
 
 static char *
-unit_name(const Unit *unit)
+unit_name(const TimeUnit *unit)
 {
 	return pnstrdup(unit->names, strcspn(unit->names, "|"));
 }
 
-/* What Snowflake does not know may be one of PostgreSQL's, such as "decade". */
+/* A unit that Snowflake does not know is passed on, as it may be one of PostgreSQL's, such as "decade". */
 const char *
-datetime_unit(const Phrase *argument)
+datetime_unit(const SqlFragment *argument)
 {
-	const Unit *unit = find_unit(argument);
+	const TimeUnit *unit = find_unit(argument);
 
 	if (unit == NULL && !is_literal(argument))
 		return argument->sql;
 	return sql_at(argument->span.first, sql_literal(unit != NULL ? unit_name(unit) : argument->span.first->value));
 }
 
-/* A date stays a date under units of whole days. */
+/* DATEADD, DATEDIFF and their synonyms.  A date stays a date if the unit is whole days. */
 const char *
-build_dateadd(Call *call)
+build_dateadd(ScriptCall *call)
 {
-	const Unit *unit = find_unit(&call->arguments[0]);
+	const TimeUnit *unit = find_unit(&call->arguments[0]);
 	bool is_difference = strstr(call->name, "diff") != NULL;
 
 	if (unit == NULL || unit->interval == NULL)
@@ -100,16 +103,16 @@ build_dateadd(Call *call)
 }
 
 const char *
-build_date_part(Call *call)
+build_date_part(ScriptCall *call)
 {
-	const Unit *unit = find_unit(&call->arguments[0]);
+	const TimeUnit *unit = find_unit(&call->arguments[0]);
 
 	if (unit != NULL)
 		return call_expand(call, unit->part != NULL ? unit->part : psprintf("extract(%s FROM $2)", unit_name(unit)));
 	return call_expand(call, is_literal(&call->arguments[0]) ? "extract($1 FROM $2)" : "date_part($1, $2)");
 }
 
-/* Returns how much of the format it took. */
+/* Translate the first element of a format, and return its length. */
 static size_t
 translate_element(StringInfo out, const char *format)
 {
@@ -131,7 +134,7 @@ translate_element(StringInfo out, const char *format)
 }
 
 const char *
-datetime_format(const Phrase *argument)
+datetime_format(const SqlFragment *argument)
 {
 	const char *format = argument->span.first->value;
 	StringInfoData out;

@@ -10,43 +10,46 @@
 
 #include "snowflake/query/query.h"
 
-typedef struct Dml
+typedef struct DmlTranslation
 {
-	Scope *scope;
-	Span span; /* what is left */
+	ScriptScope *scope;
+	TokenSpan span; /* the tokens that are still to be translated */
 	StringInfoData out;
 	ObjectName target;
-	const char *alias; /* or the target's name */
-	Span after_target;
-} Dml;
+	const char *alias; /* of the target, or else its name */
+	TokenSpan after_target;
+} DmlTranslation;
 
 static void
-copy_keywords(Dml *dml, const char *pattern)
+copy_keywords(DmlTranslation *dml, const char *pattern)
 {
 	const Token *first = dml->span.first;
 
 	span_expect(&dml->span, pattern);
-	sql_add(&dml->out, dml->out.len > 0 ? first->space : "", sql_verbatim((Span){first, dml->span.first}));
+	sql_add(&dml->out, dml->out.len > 0 ? first->space : "", sql_verbatim((TokenSpan){first, dml->span.first}));
 }
 
 static void
-append_part(Dml *dml, Span part, const char *sql)
+append_part(DmlTranslation *dml, TokenSpan part, const char *sql)
 {
 	if (!span_is_empty(part))
 		sql_add(&dml->out, *part.first->space != '\0' ? part.first->space : " ", sql);
 }
 
 static void
-copy_expression_until(Dml *dml, const char *pattern)
+copy_expression_until(DmlTranslation *dml, const char *pattern)
 {
-	Span part = span_until(&dml->span, pattern);
+	TokenSpan part = span_until(&dml->span, pattern);
 
 	append_part(dml, part, expression_sql(dml->scope, part));
 }
 
-/* Translated before they are written out, as SET comes first and needs them. */
+/*
+ * Translate the other tables of a statement, and add them to the scope.  That must come before SET
+ * is translated, although they are written after it.
+ */
 static const char *
-add_sources(Dml *dml, Span sources)
+add_sources(DmlTranslation *dml, TokenSpan sources)
 {
 	const char *target = dml->scope->from;
 	const char *sql;
@@ -58,7 +61,7 @@ add_sources(Dml *dml, Span sources)
 }
 
 static void
-copy_target(Dml *dml, bool has_bare_alias)
+copy_target(DmlTranslation *dml, bool has_bare_alias)
 {
 	if (span_at(dml->span, "only"))
 		copy_keywords(dml, "only");
@@ -77,9 +80,12 @@ copy_target(Dml *dml, bool has_bare_alias)
 		probe_set_from(dml->scope, psprintf("%s AS %s", name_sql(dml->target), sql_name(dml->alias)));
 }
 
-/* Without a qualifier that names the target.  Any other is a column with fields, as in PostgreSQL. */
+/*
+ * A column to assign to, without a qualifier that names the target.  Any other qualifier is a
+ * column with fields, as in PostgreSQL.
+ */
 static const char *
-target_column(const Dml *dml, Span column)
+target_column(const DmlTranslation *dml, TokenSpan column)
 {
 	if (span_length(column) >= 3 && token_is(column.end - 2, ".") && token_is_name(column.end - 3) &&
 		(strcmp(column.end[-3].value, dml->target.name) == 0 || strcmp(column.end[-3].value, dml->alias) == 0))
@@ -88,18 +94,21 @@ target_column(const Dml *dml, Span column)
 }
 
 static List *
-target_columns(const Dml *dml, const char *list)
+target_columns(const DmlTranslation *dml, const char *list)
 {
 	return probe_query(dml->scope, psprintf("SELECT %s FROM %s", list, name_sql(dml->target)));
 }
 
-static Phrase
-cast_for_column(Scope *scope, Phrase value, const Column *column)
+static SqlFragment
+cast_for_column(ScriptScope *scope, SqlFragment value, const ProbedColumn *column)
 {
 	return type_cast(scope, value, type_named(format_type_be(column->type)));
 }
 
-/* Snowflake converts strings and VARIANTs to a column's type.  PostgreSQL would refuse the one, and keep the other's quotes. */
+/*
+ * Snowflake converts strings and VARIANTs to a column's type.  Without a cast, PostgreSQL would
+ * refuse a string, and keep the quotes of a VARIANT.
+ */
 static bool
 needs_cast(Oid from, Oid to)
 {
@@ -107,17 +116,17 @@ needs_cast(Oid from, Oid to)
 											   !can_coerce_type(1, &from, &to, COERCION_ASSIGNMENT)));
 }
 
-/* A flag may be written as 1 or 0. */
+/* Convert a number to a Boolean if its column is one, as Snowflake lets that be written as 1 or 0. */
 static const char *
 flag_or_number(const char *sql, List *columns, int number)
 {
-	return number < list_length(columns) && ((Column *) list_nth(columns, number))->type == BOOLOID ? psprintf("(%s <> 0)", sql) : sql;
+	return number < list_length(columns) && ((ProbedColumn *) list_nth(columns, number))->type == BOOLOID ? psprintf("(%s <> 0)", sql) : sql;
 }
 
 static const char *
-assigned_value(const Dml *dml, Span span, const char *list, int number)
+assigned_value(const DmlTranslation *dml, TokenSpan span, const char *list, int number)
 {
-	Phrase value = expression_translate(dml->scope, span);
+	SqlFragment value = expression_translate(dml->scope, span);
 	Oid type = value.kind == VALUE_VARIANT ? JSONBOID : InvalidOid;
 	List *columns;
 
@@ -128,18 +137,18 @@ assigned_value(const Dml *dml, Span span, const char *list, int number)
 	if (!OidIsValid(type) || (type != JSONBOID && TypeCategory(type) != TYPCATEGORY_STRING))
 		return value.sql;
 	columns = target_columns(dml, list);
-	if (number >= list_length(columns) || !needs_cast(type, ((Column *) list_nth(columns, number))->type))
+	if (number >= list_length(columns) || !needs_cast(type, ((ProbedColumn *) list_nth(columns, number))->type))
 		return value.sql;
 	return cast_for_column(dml->scope, value, list_nth(columns, number)).sql;
 }
 
 static void
-copy_assignments(Dml *dml, Span list)
+copy_assignments(DmlTranslation *dml, TokenSpan list)
 {
 	while (!span_is_empty(list))
 	{
-		Span item = span_next_item(&list);
-		Span column = span_until(&item, "=");
+		TokenSpan item = span_next_item(&list);
+		TokenSpan column = span_until(&item, "=");
 		const char *name = target_column(dml, column);
 
 		span_expect(&item, "=");
@@ -149,12 +158,12 @@ copy_assignments(Dml *dml, Span list)
 	}
 }
 
-/* Returns the list, or "*" if there is none. */
+/* Copy the column list of an INSERT.  Returns the list, or "*" if there is none. */
 static const char *
-copy_column_list(Dml *dml)
+copy_column_list(DmlTranslation *dml)
 {
 	StringInfoData names;
-	Span list;
+	TokenSpan list;
 
 	if (!span_at(dml->span, "(") || query_starts(span_inside(dml->span.first)))
 		return "*";
@@ -167,7 +176,7 @@ copy_column_list(Dml *dml)
 }
 
 static const char *
-converted_query(const Dml *dml, const char *list, const char *query)
+converted_query(const DmlTranslation *dml, const char *list, const char *query)
 {
 	List *sources = probe_query(dml->scope, psprintf("SELECT * FROM (%s) AS source", query));
 	List *targets = sources != NIL ? target_columns(dml, list) : NIL;
@@ -183,16 +192,16 @@ converted_query(const Dml *dml, const char *list, const char *query)
 	initStringInfo(&names);
 	forboth(source, sources, target, targets)
 	{
-		Oid type = ((Column *) lfirst(source))->type;
-		Phrase value = {psprintf("\"%d\"", foreach_current_index(source) + 1), type == JSONBOID ? VALUE_VARIANT : VALUE_PLAIN};
+		Oid type = ((ProbedColumn *) lfirst(source))->type;
+		SqlFragment value = {psprintf("\"%d\"", foreach_current_index(source) + 1), type == JSONBOID ? VALUE_VARIANT : VALUE_PLAIN};
 
 		sql_add_item(&names, ", ", value.sql);
-		if (needs_cast(type, ((Column *) lfirst(target))->type))
+		if (needs_cast(type, ((ProbedColumn *) lfirst(target))->type))
 		{
 			value = cast_for_column(dml->scope, value, lfirst(target));
 			converts = true;
 		}
-		else if (TypeCategory(type) == TYPCATEGORY_NUMERIC && ((Column *) lfirst(target))->type == BOOLOID)
+		else if (TypeCategory(type) == TYPCATEGORY_NUMERIC && ((ProbedColumn *) lfirst(target))->type == BOOLOID)
 		{
 			value.sql = flag_or_number(value.sql, targets, foreach_current_index(source));
 			converts = true;
@@ -202,26 +211,26 @@ converted_query(const Dml *dml, const char *list, const char *query)
 	return converts ? psprintf("SELECT %s FROM (%s) AS source (%s)", items.data, query, names.data) : query;
 }
 
-/* NULL unless it is only rows, and one of their numbers is for a boolean column. */
+/* Translate a VALUES list that gives a number to a Boolean column.  NULL for any other source of rows. */
 static const char *
-rows_with_flags(const Dml *dml, const char *list, Span rows)
+rows_with_flags(const DmlTranslation *dml, const char *list, TokenSpan rows)
 {
 	List *columns = span_accept(&rows, "values") ? target_columns(dml, list) : NIL;
 	bool has_flags = false;
 	StringInfoData out;
 
-	for (Span rest = rows; columns != NIL && !span_is_empty(rest);)
+	for (TokenSpan rest = rows; columns != NIL && !span_is_empty(rest);)
 	{
-		Span row = span_next_item(&rest);
+		TokenSpan row = span_next_item(&rest);
 
 		if (!span_at(row, "(") || span_length(row) != row.first->extent + 1)
 			return NULL;
 		row = span_inside(row.first);
 		for (int i = 0; i < list_length(columns) && !span_is_empty(row); i++)
 		{
-			Span item = span_next_item(&row);
+			TokenSpan item = span_next_item(&row);
 
-			has_flags |= span_length(item) == 1 && item.first->kind == TOKEN_NUMBER && ((Column *) list_nth(columns, i))->type == BOOLOID;
+			has_flags |= span_length(item) == 1 && item.first->kind == TOKEN_NUMBER && ((ProbedColumn *) list_nth(columns, i))->type == BOOLOID;
 		}
 	}
 	if (!has_flags)
@@ -229,12 +238,12 @@ rows_with_flags(const Dml *dml, const char *list, Span rows)
 	initStringInfo(&out);
 	while (!span_is_empty(rows))
 	{
-		Span row = span_inside(span_next_item(&rows).first);
+		TokenSpan row = span_inside(span_next_item(&rows).first);
 
 		appendStringInfoString(&out, out.len > 0 ? ",\n  (" : "VALUES (");
 		for (int i = 0; !span_is_empty(row); i++)
 		{
-			Phrase value = expression_translate(dml->scope, span_next_item(&row));
+			SqlFragment value = expression_translate(dml->scope, span_next_item(&row));
 
 			appendStringInfo(&out, "%s%s", i > 0 ? ", " : "", value.kind == VALUE_NUMBER ? flag_or_number(value.sql, columns, i) : value.sql);
 		}
@@ -244,10 +253,10 @@ rows_with_flags(const Dml *dml, const char *list, Span rows)
 }
 
 static void
-translate_insert(Dml *dml)
+translate_insert(DmlTranslation *dml)
 {
 	const char *list;
-	Span source;
+	TokenSpan source;
 
 	if (span_at(dml->span, "insert all|insert first|insert overwrite all"))
 		sf_refuse(dml->span.first, "a multi-table INSERT", "Write an INSERT for each table.");
@@ -270,10 +279,10 @@ translate_insert(Dml *dml)
 }
 
 static void
-translate_update(Dml *dml)
+translate_update(DmlTranslation *dml)
 {
 	const char *sources = NULL;
-	Span list;
+	TokenSpan list;
 
 	copy_keywords(dml, "update");
 	copy_target(dml, true);
@@ -291,7 +300,7 @@ translate_update(Dml *dml)
 }
 
 static void
-translate_delete(Dml *dml)
+translate_delete(DmlTranslation *dml)
 {
 	copy_keywords(dml, "delete from");
 	copy_target(dml, true);
@@ -300,11 +309,11 @@ translate_delete(Dml *dml)
 }
 
 static void
-copy_merge_insert(Dml *dml)
+copy_merge_insert(DmlTranslation *dml)
 {
 	const char *list;
 	StringInfoData row;
-	Span values;
+	TokenSpan values;
 
 	copy_keywords(dml, "insert");
 	list = copy_column_list(dml);
@@ -319,11 +328,11 @@ copy_merge_insert(Dml *dml)
 }
 
 static void
-translate_merge(Dml *dml)
+translate_merge(DmlTranslation *dml)
 {
 	const char *source_sql;
 	const char *both;
-	Span sources;
+	TokenSpan sources;
 
 	copy_keywords(dml, "merge into");
 	copy_target(dml, true);
@@ -331,7 +340,7 @@ translate_merge(Dml *dml)
 
 	/* The source may be a join, so the last ON is that of the MERGE. */
 	sources = span_until(&dml->span, "when");
-	for (Span rest = sources; span_has(rest, "on"); rest.first++)
+	for (TokenSpan rest = sources; span_has(rest, "on"); rest.first++)
 		sources.end = dml->span.first = span_until(&rest, "on").end;
 	source_sql = add_sources(dml, sources);
 	both = dml->scope->from;
@@ -350,7 +359,7 @@ translate_merge(Dml *dml)
 		}
 		else if (span_at(dml->span, "insert"))
 		{
-			/* It cannot read the target. */
+			/* The INSERT of a MERGE cannot read the target. */
 			probe_set_from(dml->scope, source_sql);
 			copy_merge_insert(dml);
 			probe_set_from(dml->scope, both);
@@ -360,9 +369,9 @@ translate_merge(Dml *dml)
 }
 
 const char *
-dml_translate(Scope *scope, Span span)
+dml_translate(ScriptScope *scope, TokenSpan span)
 {
-	Dml dml = {.scope = scope, .span = span};
+	DmlTranslation dml = {.scope = scope, .span = span};
 
 	initStringInfo(&dml.out);
 	if (span_at(span, "insert"))

@@ -9,7 +9,6 @@
 
 #include "snowflake/query/query.h"
 
-/* Those that stand between operands. */
 bool
 expression_is_keyword(const Token *token)
 {
@@ -19,11 +18,14 @@ expression_is_keyword(const Token *token)
 						   "select|where|having|into|default|set|values|returning|do|overlaps|symmetric");
 }
 
-/* Words that are syntax only in this company. */
+/*
+ * The number of words at the start of the span that are syntax only together, such as AT TIME
+ * ZONE; or 0.
+ */
 static int
-phrase_length(Span span)
+keyword_phrase_length(TokenSpan span)
 {
-	Span rest = span;
+	TokenSpan rest = span;
 
 	(void) span_accept(&rest, "at time zone|partition by|nulls first|nulls last|current row|unbounded preceding|"
 							  "unbounded following|rows between|range between|groups between|grouping sets");
@@ -31,34 +33,35 @@ phrase_length(Span span)
 }
 
 static bool
-at_operand(const Scope *scope, Span span)
+at_operand(const ScriptScope *scope, TokenSpan span)
 {
 	if (span.first->kind == TOKEN_SYMBOL)
 		return span_at(span, "(|[|{") || (scope->block != NULL && span_at(span, ":"));
-	return !expression_is_keyword(span.first) && phrase_length(span) == 0;
+	return !expression_is_keyword(span.first) && keyword_phrase_length(span) == 0;
 }
 
-static Pieces
-read_pieces(Scope *scope, Span span)
+static ExpressionPieces
+read_pieces(ScriptScope *scope, TokenSpan span)
 {
-	Pieces pieces = {.scope = scope};
+	ExpressionPieces pieces = {.scope = scope};
 	int room = 0;
 
-	for (Span rest = span; !span_is_empty(rest); room++)
+	for (TokenSpan rest = span; !span_is_empty(rest); room++)
 		(void) span_next(&rest);
-	pieces.items = palloc_extended((room + 1) * sizeof(Phrase), MCXT_ALLOC_HUGE);
+	pieces.items = palloc_extended((room + 1) * sizeof(SqlFragment), MCXT_ALLOC_HUGE);
 	while (!span_is_empty(span))
 	{
-		Phrase *piece = &pieces.items[pieces.count++];
-		Span syntax = {span.first, span.first + Max(phrase_length(span), 1)};
+		SqlFragment *piece = &pieces.items[pieces.count++];
+		TokenSpan syntax = {span.first, span.first + Max(keyword_phrase_length(span), 1)};
 
+		Assert(pieces.count <= room);
 		if (at_operand(scope, span))
 			*piece = operand_read(scope, &span);
 		else
 		{
-			*piece = (Phrase){.sql = syntax.end > syntax.first + 1 ? sql_verbatim(syntax) : sql_token(syntax.first),
-							  .kind = VALUE_SYNTAX,
-							  .span = syntax};
+			*piece = (SqlFragment){.sql = syntax.end > syntax.first + 1 ? sql_verbatim(syntax) : sql_token(syntax.first),
+								   .kind = VALUE_SYNTAX,
+								   .span = syntax};
 			span.first = syntax.end;
 		}
 	}
@@ -66,23 +69,23 @@ read_pieces(Scope *scope, Span span)
 }
 
 bool
-piece_is_operand(const Pieces *pieces, int i)
+piece_is_operand(const ExpressionPieces *pieces, int i)
 {
 	return i >= 0 && i < pieces->count && pieces->items[i].kind != VALUE_SYNTAX;
 }
 
 bool
-piece_is(const Pieces *pieces, int i, const char *pattern)
+piece_is(const ExpressionPieces *pieces, int i, const char *pattern)
 {
 	return i >= 0 && i < pieces->count && !piece_is_operand(pieces, i) && span_at(pieces->items[i].span, pattern);
 }
 
 /* Takes an operand with any signs before it. */
 static const char *
-take_factor(const Pieces *pieces, int *i)
+take_factor(const ExpressionPieces *pieces, int *i)
 {
 	StringInfoData out;
-	const Phrase *operand;
+	const SqlFragment *operand;
 
 	initStringInfo(&out);
 	for (; !piece_is_operand(pieces, *i); (*i)++)
@@ -96,7 +99,7 @@ take_factor(const Pieces *pieces, int *i)
 
 /* Where the operand after an operator is, past any signs; -1 if there is none. */
 static int
-factor_after(const Pieces *pieces, int i)
+factor_after(const ExpressionPieces *pieces, int i)
 {
 	do
 		i++;
@@ -104,9 +107,12 @@ factor_after(const Pieces *pieces, int i)
 	return piece_is_operand(pieces, i) ? i : -1;
 }
 
-/* The end of the run of "*", "/" and "%" that begins at an operand, if it has a "/"; or else -1. */
+/*
+ * Find the run of "*", "/", "%" and "^" that begins at operand i, and set *last to its last
+ * operand.  Returns the index after the run if it has a "/", and otherwise -1.
+ */
 static int
-quotient_end(const Pieces *pieces, int i, int *last)
+quotient_end(const ExpressionPieces *pieces, int i, int *last)
 {
 	bool divides = false;
 
@@ -119,18 +125,19 @@ quotient_end(const Pieces *pieces, int i, int *last)
 	return divides ? i + 1 : -1;
 }
 
-/* Dividing integers gives a fraction. */
+/* Translate such a run.  In Snowflake, dividing integers gives a fraction. */
 static const char *
-take_quotient(const Pieces *pieces, int i, int end)
+take_quotient(const ExpressionPieces *pieces, int i, int end)
 {
 	StringInfoData left;
 	int depth = 0;
 
+	Assert(i < end && end <= pieces->count);
 	initStringInfo(&left);
 	appendStringInfoString(&left, take_factor(pieces, &i));
 	while (i < end)
 	{
-		const Phrase *sign = &pieces->items[i++];
+		const SqlFragment *sign = &pieces->items[i++];
 		const char *right = take_factor(pieces, &i);
 		char *quotient;
 
@@ -153,14 +160,14 @@ take_quotient(const Pieces *pieces, int i, int end)
 }
 
 static const char *
-join_pieces(const Pieces *pieces)
+join_pieces(const ExpressionPieces *pieces)
 {
 	StringInfoData out = {.data = palloc0(64), .maxlen = 64};
 	int plain_until = -1;
 
 	for (int i = 0; i < pieces->count; i++)
 	{
-		const Phrase *piece = &pieces->items[i];
+		const SqlFragment *piece = &pieces->items[i];
 		const char *space = i > 0 ? piece->span.first->space : "";
 		int end = i > plain_until && piece_is_operand(pieces, i) ? quotient_end(pieces, i, &plain_until) : -1;
 
@@ -171,25 +178,25 @@ join_pieces(const Pieces *pieces)
 	return out.data;
 }
 
-Phrase
-expression_translate(Scope *scope, Span span)
+SqlFragment
+expression_translate(ScriptScope *scope, TokenSpan span)
 {
-	Pieces pieces = read_pieces(scope, span);
+	ExpressionPieces pieces = read_pieces(scope, span);
 
 	if (pieces.count == 1)
 		return pieces.items[0];
 	operators_convert(&pieces);
-	return (Phrase){.sql = join_pieces(&pieces), .kind = VALUE_PLAIN, .span = span, .is_compound = true};
+	return (SqlFragment){.sql = join_pieces(&pieces), .kind = VALUE_PLAIN, .span = span, .is_compound = true};
 }
 
 const char *
-expression_sql(Scope *scope, Span span)
+expression_sql(ScriptScope *scope, TokenSpan span)
 {
 	return expression_translate(scope, span).sql;
 }
 
 const char *
-expression_operand(const Phrase *expr)
+expression_operand(const SqlFragment *expr)
 {
 	return expr->is_compound ? psprintf("(%s)", expr->sql) : expr->sql;
 }

@@ -17,7 +17,7 @@ typedef struct TableFunction
 	const char *view; /* for the name without a call, or NULL */
 } TableFunction;
 
-/* In INFORMATION_SCHEMA or ACCOUNT_USAGE. */
+/* Snowflake's functions and views in INFORMATION_SCHEMA or ACCOUNT_USAGE, and ours for them. */
 static const TableFunction monitoring_functions[] = {
 	{"dynamic_table_refresh_history", SF "refresh_history", SF "refreshes"},
 	{"dynamic_table_graph_history", SF "graph_history"},
@@ -35,15 +35,14 @@ typedef struct FromItem
 	bool is_flatten;
 } FromItem;
 
-/* With any names of columns; NULL if there is none. */
 const char *
-from_alias(Span *span)
+from_alias(TokenSpan *span)
 {
 	bool has_as = span_accept(span, "as");
 	const char *alias;
 
 	if (span_at(*span, UNSUPPORTED_SUFFIXES) && !has_as)
-		sf_refuse(span->first, sf_spelling(*span, 1), NULL);
+		sf_refuse(span->first, sf_keywords(*span, 1), NULL);
 	if (!has_as && (!span_at_name(*span) || span_at(*span, JOIN_WORDS "|on|using|set|where|tablesample|when|returning|" SAMPLE)))
 		return NULL;
 	alias = sql_identifier(span_expect_name(span));
@@ -54,13 +53,13 @@ from_alias(Span *span)
 
 /* Sets values[i] for the parameter that each argument names or stands for. */
 static void
-read_arguments(Scope *scope, Span list, const char *const *names, const char *letters, const char **values)
+read_arguments(ScriptScope *scope, TokenSpan list, const char *const *names, const char *letters, const char **values)
 {
 	int count = (int) strlen(letters);
 
 	for (int i = 0; !span_is_empty(list); i++)
 	{
-		Span item = span_next_item(&list);
+		TokenSpan item = span_next_item(&list);
 
 		if (span_length(item) > 2 && token_is(item.first + 1, "=>"))
 		{
@@ -76,7 +75,7 @@ read_arguments(Scope *scope, Span list, const char *const *names, const char *le
 }
 
 static FromItem
-flatten(Scope *scope, Span arguments)
+flatten(ScriptScope *scope, TokenSpan arguments)
 {
 	static const char *const names[] = {"input", "path", "outer", "recursive", "mode"};
 	const char *values[lengthof(names)] = {0};
@@ -95,7 +94,7 @@ flatten(Scope *scope, Span arguments)
 }
 
 static FromItem
-generator(Scope *scope, Span arguments)
+generator(ScriptScope *scope, TokenSpan arguments)
 {
 	static const char *const names[] = {"rowcount"};
 	const char *count = NULL;
@@ -107,9 +106,9 @@ generator(Scope *scope, Span arguments)
 	return (FromItem){psprintf("(SELECT generate_series(0, (%s)::integer - 1) AS \"generator$\")", count), "generator"};
 }
 
-/* The last statement's query is run again. */
+/* RESULT_SCAN runs the last statement's query again. */
 static FromItem
-result_scan(Scope *scope, Span arguments)
+result_scan(ScriptScope *scope, TokenSpan arguments)
 {
 	const char *query = scope->statement->session->last_query;
 
@@ -129,7 +128,7 @@ find_monitoring_function(ObjectName name)
 }
 
 static FromItem
-table_function(Scope *scope, ObjectName name, Span arguments)
+table_function(ScriptScope *scope, ObjectName name, TokenSpan arguments)
 {
 	const TableFunction *monitoring = find_monitoring_function(name);
 
@@ -143,11 +142,11 @@ table_function(Scope *scope, ObjectName name, Span arguments)
 		return (FromItem){psprintf(SF "split_to_table(%s)", expression_sql(scope, arguments)), name.name};
 	if (monitoring != NULL)
 		return (FromItem){psprintf("%s(%s)", monitoring->function, expression_sql(scope, arguments)), name.name};
-	return (FromItem){psprintf("%s(%s)", sql_verbatim((Span){name.token, arguments.first - 1}), expression_sql(scope, arguments))};
+	return (FromItem){psprintf("%s(%s)", sql_verbatim((TokenSpan){name.token, arguments.first - 1}), expression_sql(scope, arguments))};
 }
 
 static FromItem
-named_item(Scope *scope, Span *span)
+named_item(ScriptScope *scope, TokenSpan *span)
 {
 	ObjectName name = name_read(scope, span);
 	const TableFunction *monitoring = find_monitoring_function(name);
@@ -165,20 +164,20 @@ named_item(Scope *scope, Span *span)
 
 /* VALUES needs no parentheses in Snowflake, so its commas are among those of FROM. */
 static FromItem
-bare_values(Scope *scope, Span *span)
+bare_values(ScriptScope *scope, TokenSpan *span)
 {
 	const Token *first = span_next(span);
 
 	do
 		(void) span_expect_parentheses(span);
 	while (span_at(*span, ", (") && span_accept(span, ","));
-	return (FromItem){psprintf("(%s)", expression_sql(scope, (Span){first, span->first})), "\"values\""};
+	return (FromItem){psprintf("(%s)", expression_sql(scope, (TokenSpan){first, span->first})), "\"values\""};
 }
 
 static FromItem
-read_primary(Scope *scope, Span *span)
+read_primary(ScriptScope *scope, TokenSpan *span)
 {
-	Span inside;
+	TokenSpan inside;
 	FromItem item;
 
 	if (span_at(*span, "values ("))
@@ -208,9 +207,9 @@ read_primary(Scope *scope, Span *span)
 
 /* SAMPLE (n ROWS) or SAMPLE (percentage) */
 static const char *
-sampled(Scope *scope, Span *span, const char *item)
+sampled(ScriptScope *scope, TokenSpan *span, const char *item)
 {
-	Span size;
+	TokenSpan size;
 	const char *amount;
 
 	(void) span_until(span, "(");
@@ -225,7 +224,7 @@ sampled(Scope *scope, Span *span, const char *item)
 }
 
 static void
-append_item(StringInfo out, Scope *scope, Span *span)
+append_item(StringInfo out, ScriptScope *scope, TokenSpan *span)
 {
 	const Token *first;
 	const Token *last;
@@ -251,11 +250,11 @@ append_item(StringInfo out, Scope *scope, Span *span)
 	if (alias != NULL || item.default_alias != NULL)
 		appendStringInfo(out, " AS %s", alias != NULL ? alias : item.default_alias);
 	if (span_at(*span, UNSUPPORTED_SUFFIXES))
-		sf_refuse(span->first, sf_spelling(*span, 1), NULL);
+		sf_refuse(span->first, sf_keywords(*span, 1), NULL);
 }
 
 const char *
-from_translate(Scope *scope, Span span)
+from_translate(ScriptScope *scope, TokenSpan span)
 {
 	bool needs_condition = false;
 	StringInfoData out;
@@ -263,8 +262,8 @@ from_translate(Scope *scope, Span span)
 	initStringInfo(&out);
 	for (;;)
 	{
-		Span condition;
-		Span join;
+		TokenSpan condition;
+		TokenSpan join;
 
 		append_item(&out, scope, &span);
 		condition = span_until(&span, ",|" JOIN_WORDS);
@@ -282,6 +281,6 @@ from_translate(Scope *scope, Span span)
 		join = span_until(&span, ",|join");
 		span_expect(&span, ",|join");
 		needs_condition = token_is(join.end, "join") && !span_at(join, "cross|natural");
-		sql_add(&out, join.first->space, sql_verbatim((Span){join.first, span.first}));
+		sql_add(&out, join.first->space, sql_verbatim((TokenSpan){join.first, span.first}));
 	}
 }

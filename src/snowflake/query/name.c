@@ -1,9 +1,9 @@
 /*
  * name.c
- *	  The names of objects.
+ *	  Read and write the names of objects.
  *
- * All of a script's databases are the current one, so the first of three parts
- * is left out.
+ * All of a script's databases stand for the current one, so the first part of a three-part name is
+ * left out.
  */
 #include "postgres.h"
 
@@ -12,7 +12,7 @@
 #include "snowflake/query/scope.h"
 
 static ObjectName
-read_parts(Span *span)
+read_parts(TokenSpan *span)
 {
 	ObjectName name = {.token = span->first, .name = span_expect_name(span)->value};
 
@@ -29,12 +29,11 @@ read_parts(Span *span)
 	return name;
 }
 
-/* A name that is given as a string. */
 ObjectName
 name_parse(const Token *token, const char *text)
 {
 	Token string = *token;
-	Span span;
+	TokenSpan span;
 	ObjectName name;
 
 	string.source = "'";
@@ -47,10 +46,10 @@ name_parse(const Token *token, const char *text)
 }
 
 ObjectName
-name_read(Scope *scope, Span *span)
+name_read(ScriptScope *scope, TokenSpan *span)
 {
 	const char *text = NULL;
-	Span argument;
+	TokenSpan argument;
 
 	if (!span_at(*span, "identifier ("))
 		return read_parts(span);
@@ -73,7 +72,6 @@ name_sql(ObjectName name)
 	return sql_at(name.token, sql_plain(quote_qualified_identifier(name.schema, name.name)));
 }
 
-/* As the extension's functions take it. */
 char *
 name_literal(ObjectName name)
 {

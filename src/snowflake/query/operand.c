@@ -9,11 +9,11 @@
 #define VALUE_KEYWORDS "true|false|current_user|current_role|current_schema|current_catalog|session_user"
 #define CLOCK_KEYWORDS "current_date|current_time|current_timestamp|localtime|localtimestamp"
 
-static Phrase
-parenthesized(Scope *scope, const Token *opener)
+static SqlFragment
+parenthesized(ScriptScope *scope, const Token *opener)
 {
-	Span inside = span_inside(opener);
-	Phrase expr = {.kind = VALUE_UNKNOWN};
+	TokenSpan inside = span_inside(opener);
+	SqlFragment expr = {.kind = VALUE_UNKNOWN};
 	StringInfoData out = {.data = palloc0(64), .maxlen = 64};
 
 	/* Scripts write (CALL SYSTEM$...()) for the value of such a function. */
@@ -26,14 +26,14 @@ parenthesized(Scope *scope, const Token *opener)
 	appendStringInfoString(&out, sql_token(opener));
 	sql_add(&out, span_is_empty(inside) ? "" : inside.first->space, expr.sql);
 	sql_add_token(&out, inside.end);
-	return (Phrase){.sql = out.data, .kind = expr.kind == VALUE_SYNTAX ? VALUE_PLAIN : expr.kind, .name = expr.name};
+	return (SqlFragment){.sql = out.data, .kind = expr.kind == VALUE_SYNTAX ? VALUE_PLAIN : expr.kind, .name = expr.name};
 }
 
-static Phrase
-case_expression(Scope *scope, const Token *opener)
+static SqlFragment
+case_expression(ScriptScope *scope, const Token *opener)
 {
-	Span inside = span_inside(opener);
-	Phrase subject = expression_translate(scope, span_until(&inside, "when"));
+	TokenSpan inside = span_inside(opener);
+	SqlFragment subject = expression_translate(scope, span_until(&inside, "when"));
 	StringInfoData out;
 
 	initStringInfo(&out);
@@ -43,19 +43,19 @@ case_expression(Scope *scope, const Token *opener)
 	sql_add_item(&out, " ", subject.sql);
 	sql_add(&out, inside.first->space, expression_sql(scope, inside));
 	sql_add_token(&out, inside.end);
-	return (Phrase){.sql = out.data, .kind = VALUE_UNKNOWN};
+	return (SqlFragment){.sql = out.data, .kind = VALUE_UNKNOWN};
 }
 
 /* [1, 2] and {'key': value} */
-static Phrase
-constant_collection(Scope *scope, const Token *opener)
+static SqlFragment
+constant_collection(ScriptScope *scope, const Token *opener)
 {
-	Span inside = span_inside(opener);
-	Call call = {.scope = scope, .token = opener, .arguments = palloc((opener->extent + 1) * sizeof(Phrase))};
+	TokenSpan inside = span_inside(opener);
+	ScriptCall call = {.scope = scope, .token = opener, .arguments = palloc((opener->extent + 1) * sizeof(SqlFragment))};
 
 	while (!span_is_empty(inside))
 	{
-		Span item = span_next_item(&inside);
+		TokenSpan item = span_next_item(&inside);
 
 		if (token_is(opener, "{"))
 		{
@@ -66,15 +66,15 @@ constant_collection(Scope *scope, const Token *opener)
 		}
 		call.arguments[call.count++] = expression_translate(scope, item);
 	}
-	return (Phrase){.sql = token_is(opener, "{") ? build_object(&call) : call_expand(&call, "jsonb_build_array($*)"),
-					.kind = VALUE_VARIANT};
+	return (SqlFragment){.sql = token_is(opener, "{") ? build_object(&call) : call_expand(&call, "jsonb_build_array($*)"),
+						 .kind = VALUE_VARIANT};
 }
 
 /* PostgreSQL's ARRAY[...], in which inner brackets are arrays too. */
 static const char *
-array_elements(Scope *scope, const Token *opener)
+array_elements(ScriptScope *scope, const Token *opener)
 {
-	Span inside = span_inside(opener);
+	TokenSpan inside = span_inside(opener);
 	StringInfoData out;
 
 	if (!span_at(inside, "["))
@@ -82,7 +82,7 @@ array_elements(Scope *scope, const Token *opener)
 	initStringInfo(&out);
 	while (!span_is_empty(inside))
 	{
-		Span item = span_next_item(&inside);
+		TokenSpan item = span_next_item(&inside);
 
 		if (!span_at(item, "["))
 			sf_expected(item, "[");
@@ -92,41 +92,41 @@ array_elements(Scope *scope, const Token *opener)
 	return psprintf("[%s]", out.data);
 }
 
-static Phrase
-block_variable(Scope *scope, const Token *token)
+static SqlFragment
+block_variable(ScriptScope *scope, const Token *token)
 {
-	const Variable *variable = scope_block_variable(scope, token->value);
+	const ScriptVariable *variable = scope_block_variable(scope, token->value);
 
 	if (variable == NULL || variable->kind != VARIABLE_VALUE)
 		sf_error(token, ERRCODE_UNDEFINED_OBJECT, psprintf("\"%s\" is not a variable with a value", token->source), NULL);
-	return (Phrase){.sql = sql_at(token, variable->sql), .kind = VALUE_UNKNOWN};
+	return (SqlFragment){.sql = sql_at(token, variable->sql), .kind = VALUE_UNKNOWN};
 }
 
 /* A variable of a block, or a field of the row of a loop. */
-static Phrase
-read_block_variable(Scope *scope, Span *span)
+static SqlFragment
+read_block_variable(ScriptScope *scope, TokenSpan *span)
 {
-	Phrase expr = block_variable(scope, span_expect_name(span));
+	SqlFragment expr = block_variable(scope, span_expect_name(span));
 
 	if (span_accept(span, "."))
 		expr.sql = psprintf("%s.%s", expr.sql, sql_identifier(span_expect_name(span)));
 	return expr;
 }
 
-static Phrase
-dollar_reference(Scope *scope, const Token *token)
+static SqlFragment
+dollar_reference(ScriptScope *scope, const Token *token)
 {
-	const Variable *variable;
+	const ScriptVariable *variable;
 
 	if (isdigit((unsigned char) *token->value))
-		return (Phrase){.sql = scope->has_parameters ? sql_token(token) : sql_at(token, psprintf("column%s", token->value)),
-						.kind = VALUE_UNKNOWN};
+		return (SqlFragment){.sql = scope->has_parameters ? sql_token(token) : sql_at(token, psprintf("column%s", token->value)),
+							 .kind = VALUE_UNKNOWN};
 	variable = scope_session_variable(scope, token);
-	return (Phrase){.sql = sql_at(token, scope_repeat(scope, token, variable->sql)), .kind = VALUE_UNKNOWN};
+	return (SqlFragment){.sql = sql_at(token, scope_repeat(scope, token, variable->sql)), .kind = VALUE_UNKNOWN};
 }
 
 static bool
-is_flattened_value(const Scope *scope, Span name)
+is_flattened_value(const ScriptScope *scope, TokenSpan name)
 {
 	ListCell *cell;
 
@@ -140,11 +140,11 @@ is_flattened_value(const Scope *scope, Span name)
 	return false;
 }
 
-static Phrase
-column_reference(Scope *scope, Span name)
+static SqlFragment
+column_reference(ScriptScope *scope, TokenSpan name)
 {
 	const Token *last = name.end - 1;
-	Phrase expr = {.kind = VALUE_UNKNOWN, .is_column = token_is_name(last), .name = last->value};
+	SqlFragment expr = {.kind = VALUE_UNKNOWN, .is_column = token_is_name(last), .name = last->value};
 
 	if (span_length(name) == 1 && select_list_resolve(scope, last, &expr))
 		return expr;
@@ -152,14 +152,14 @@ column_reference(Scope *scope, Span name)
 	{
 		name.end -= 2;
 		scope->calls |= CALLS_VOLATILE;
-		return (Phrase){.sql = psprintf("nextval(%s)", name_literal(name_read(scope, &name))), .kind = VALUE_PLAIN};
+		return (SqlFragment){.sql = psprintf("nextval(%s)", name_literal(name_read(scope, &name))), .kind = VALUE_PLAIN};
 	}
 	if (span_length(name) == 7)
 		name.first += 2;
 	if (last->kind == TOKEN_VARIABLE)
-		expr.sql = psprintf("%s%s", sql_verbatim((Span){name.first, last}), dollar_reference(scope, last).sql);
+		expr.sql = psprintf("%s%s", sql_verbatim((TokenSpan){name.first, last}), dollar_reference(scope, last).sql);
 	else if (token_is(name.first, "user"))
-		expr.sql = psprintf("%s%s", sql_identifier(name.first), sql_verbatim((Span){name.first + 1, name.end}));
+		expr.sql = psprintf("%s%s", sql_identifier(name.first), sql_verbatim((TokenSpan){name.first + 1, name.end}));
 	else
 		expr.sql = span_length(name) == 1 ? sql_token(last) : sql_verbatim(name);
 	if (is_flattened_value(scope, name))
@@ -167,33 +167,33 @@ column_reference(Scope *scope, Span name)
 	return expr;
 }
 
-static Span
-read_dotted_name(Span *span)
+static TokenSpan
+read_dotted_name(TokenSpan *span)
 {
 	const Token *first = span_next(span);
 
 	while (span_length(*span) > 1 && span_at(*span, ".") &&
 		   (token_is_name(span->first + 1) || token_is(span->first + 1, "*") || span->first[1].kind == TOKEN_VARIABLE))
 		span->first += 2;
-	return (Span){first, span->first};
+	return (TokenSpan){first, span->first};
 }
 
 /* INTERVAL '1 day', DATE '2025-01-01' and the like */
-static Phrase
-typed_literal(Span *span)
+static SqlFragment
+typed_literal(TokenSpan *span)
 {
 	const Token *first = span->first;
 	SqlType type = type_read(span);
 	const Token *string = span_expect_string(span);
 
 	if (token_is(first, "interval") && span_accept(span, "year|month|day|hour|minute|second"))
-		return (Phrase){.sql = sql_verbatim((Span){first, span->first}), .kind = VALUE_PLAIN};
-	return (Phrase){.sql = psprintf("%s %s", type.sql, sql_token(string)),
-					.kind = type.class == TYPE_TIME ? VALUE_TIME : VALUE_PLAIN};
+		return (SqlFragment){.sql = sql_verbatim((TokenSpan){first, span->first}), .kind = VALUE_PLAIN};
+	return (SqlFragment){.sql = psprintf("%s %s", type.sql, sql_token(string)),
+						 .kind = type.class == TYPE_TIME ? VALUE_TIME : VALUE_PLAIN};
 }
 
 static bool
-at_typed_literal(Span span)
+at_typed_literal(TokenSpan span)
 {
 	if (span_at(span, "timestamp with time zone|timestamp without time zone"))
 		return true;
@@ -201,19 +201,19 @@ at_typed_literal(Span span)
 		   span_at(span, "interval|date|time|timestamp|timestamptz|timestamp_ntz|timestamp_ltz|timestamp_tz");
 }
 
-static Phrase
-read_named(Scope *scope, Span *span)
+static SqlFragment
+read_named(ScriptScope *scope, TokenSpan *span)
 {
-	Span name;
+	TokenSpan name;
 
 	if (span_at(*span, "array ["))
 	{
 		const char *keyword = sql_token(span_next(span));
 
-		return (Phrase){.sql = psprintf("%s%s", keyword, array_elements(scope, span_next(span))), .kind = VALUE_PLAIN};
+		return (SqlFragment){.sql = psprintf("%s%s", keyword, array_elements(scope, span_next(span))), .kind = VALUE_PLAIN};
 	}
 	if (span_at(*span, "identifier ("))
-		return (Phrase){.sql = name_sql(name_read(scope, span)), .kind = VALUE_UNKNOWN};
+		return (SqlFragment){.sql = name_sql(name_read(scope, span)), .kind = VALUE_UNKNOWN};
 	if (at_typed_literal(*span))
 		return typed_literal(span);
 	if (!token_is(span->first + 1, "(") && scope_block_variable(scope, span->first->value) != NULL &&
@@ -224,22 +224,23 @@ read_named(Scope *scope, Span *span)
 	if (span_at(*span, "("))
 		return call_translate(scope, name, span);
 	if (span_length(name) == 1 && span_at(name, "null"))
-		return (Phrase){.sql = sql_token(name.first), .kind = VALUE_NULL};
+		return (SqlFragment){.sql = sql_token(name.first), .kind = VALUE_NULL};
 	if (span_length(name) == 1 && span_at(name, VALUE_KEYWORDS "|" CLOCK_KEYWORDS))
-		return (Phrase){.sql = sql_token(name.first), .kind = span_at(name, CLOCK_KEYWORDS) ? VALUE_TIME : VALUE_PLAIN};
+		return (SqlFragment){.sql = sql_token(name.first), .kind = span_at(name, CLOCK_KEYWORDS) ? VALUE_TIME : VALUE_PLAIN};
 	return column_reference(scope, name);
 }
 
-static Phrase
-read_primary(Scope *scope, Span *span)
+static SqlFragment
+read_primary(ScriptScope *scope, TokenSpan *span)
 {
 	const Token *token = span->first;
 
+	Assert(!span_is_empty(*span));
 	if (token_is_name(token))
 		return read_named(scope, span);
 	(void) span_next(span);
 	if (token->kind == TOKEN_STRING || token->kind == TOKEN_NUMBER)
-		return (Phrase){.sql = sql_token(token), .kind = token->kind == TOKEN_STRING ? VALUE_STRING : VALUE_NUMBER};
+		return (SqlFragment){.sql = sql_token(token), .kind = token->kind == TOKEN_STRING ? VALUE_STRING : VALUE_NUMBER};
 	if (token->kind == TOKEN_VARIABLE)
 		return dollar_reference(scope, token);
 	if (token->kind == TOKEN_WORD)
@@ -249,34 +250,34 @@ read_primary(Scope *scope, Span *span)
 	return token_is(token, "(") ? parenthesized(scope, token) : constant_collection(scope, token);
 }
 
-static Phrase
-element_of(Phrase container, const char *key, const char *name)
+static SqlFragment
+element_of(SqlFragment container, const char *key, const char *name)
 {
 	const char *base = expression_operand(&container);
 
-	return (Phrase){.sql = psprintf("(%s -> %s)", base, key),
-					.as_text = psprintf("(%s ->> %s)", base, key),
-					.kind = VALUE_VARIANT,
-					.name = name};
+	return (SqlFragment){.sql = psprintf("(%s -> %s)", base, key),
+						 .as_text = psprintf("(%s ->> %s)", base, key),
+						 .kind = VALUE_VARIANT,
+						 .name = name};
 }
 
 /* Keys keep their case, with or without quotes. */
-static Phrase
-path_step(Phrase container, const Token *key)
+static SqlFragment
+path_step(SqlFragment container, const Token *key)
 {
 	return element_of(container, sql_at(key, sql_literal(key->kind == TOKEN_WORD ? key->source : key->value)), key->value);
 }
 
 /*
- * On a column, PostgreSQL's subscripts do what Snowflake's do for a VARIANT,
- * and what they always did for an array.
+ * Translate a subscript.  On a column of unknown type, PostgreSQL's subscript serves for both a
+ * VARIANT and an array.
  */
-static Phrase
-subscript(Scope *scope, Phrase container, const Token *opener)
+static SqlFragment
+subscript(ScriptScope *scope, SqlFragment container, const Token *opener)
 {
-	Span inside = span_inside(opener);
-	Span lower = span_until(&inside, ":");
-	Phrase index = expression_translate(scope, lower);
+	TokenSpan inside = span_inside(opener);
+	TokenSpan lower = span_until(&inside, ":");
+	SqlFragment index = expression_translate(scope, lower);
 
 	if (span_accept(&inside, ":"))
 		index.sql = psprintf("%s:%s", index.sql, expression_sql(scope, inside));
@@ -284,15 +285,15 @@ subscript(Scope *scope, Phrase container, const Token *opener)
 	{
 		if (index.kind == VALUE_STRING || index.kind == VALUE_NUMBER)
 			return element_of(container, index.sql, container.name);
-		return (Phrase){.sql = psprintf(SF "get(%s, %s)", container.sql, index.sql), .kind = VALUE_VARIANT};
+		return (SqlFragment){.sql = psprintf(SF "get(%s, %s)", container.sql, index.sql), .kind = VALUE_VARIANT};
 	}
 	if (!container.is_column && !token_is(opener - 1, "]") && !span_at(container.span, "("))
 		container.sql = psprintf("(%s)", container.sql);
-	return (Phrase){.sql = psprintf("%s[%s]", container.sql, index.sql), .kind = VALUE_UNKNOWN, .name = container.name};
+	return (SqlFragment){.sql = psprintf("%s[%s]", container.sql, index.sql), .kind = VALUE_UNKNOWN, .name = container.name};
 }
 
 static bool
-at_path(const Scope *scope, Span span, const Phrase *container)
+at_path(const ScriptScope *scope, TokenSpan span, const SqlFragment *container)
 {
 	if (span_length(span) < 2 || !token_is_name(span.first + 1))
 		return false;
@@ -303,15 +304,15 @@ at_path(const Scope *scope, Span span, const Phrase *container)
 	return *span.first->space == '\0' || scope_block_variable(scope, span.first[1].value) == NULL;
 }
 
-Phrase
-operand_read(Scope *scope, Span *span)
+SqlFragment
+operand_read(ScriptScope *scope, TokenSpan *span)
 {
 	const Token *first = span->first;
-	Phrase expr = read_primary(scope, span);
+	SqlFragment expr = read_primary(scope, span);
 
 	for (int depth = 1;; depth++)
 	{
-		expr.span = (Span){first, span->first};
+		expr.span = (TokenSpan){first, span->first};
 		if (span_accept(span, "::"))
 			expr = type_cast(scope, expr, type_read(span));
 		else if (at_path(scope, *span, &expr))
@@ -324,7 +325,7 @@ operand_read(Scope *scope, Span *span)
 		else if (span_length(*span) > 1 && span_at(*span, ".") && span->first[1].extent == 0)
 		{
 			/* A field of one of PostgreSQL's composite values */
-			expr = (Phrase){.sql = psprintf("%s.%s", expr.sql, sql_token(span->first + 1)), .name = span->first[1].value};
+			expr = (SqlFragment){.sql = psprintf("%s.%s", expr.sql, sql_token(span->first + 1)), .name = span->first[1].value};
 			span->first += 2;
 		}
 		else

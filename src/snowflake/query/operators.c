@@ -1,6 +1,6 @@
 /*
  * operators.c
- *	  The conversions that Snowflake makes of operands by itself.
+ *	  Add the conversions of operands that Snowflake makes implicitly.
  */
 #include "postgres.h"
 
@@ -14,14 +14,13 @@
 #define ARITHMETIC "+|-|*|/|%"
 
 static bool
-is_concatenation(const Pieces *pieces, int i)
+is_concatenation(const ExpressionPieces *pieces, int i)
 {
 	return i >= 0 && i < pieces->count && !piece_is_operand(pieces, i) && strcmp(pieces->items[i].span.first->value, "||") == 0;
 }
 
-/* The conversion that makes a VARIANT comparable with something, or '\0'. */
 char
-conversion_for(const Phrase *other)
+conversion_for(const SqlFragment *other)
 {
 	const Token *token = other->span.first;
 
@@ -39,8 +38,8 @@ conversion_for(const Phrase *other)
 }
 
 /* What an operand is compared with, or NULL. */
-static Phrase *
-compared_with(const Pieces *pieces, int i)
+static SqlFragment *
+compared_with(const ExpressionPieces *pieces, int i)
 {
 	int after = i + (piece_is(pieces, i + 1, "not") ? 2 : 1);
 
@@ -53,17 +52,17 @@ compared_with(const Pieces *pieces, int i)
 }
 
 static bool
-is_condition(const Pieces *pieces, int i)
+is_condition(const ExpressionPieces *pieces, int i)
 {
 	return (i == 0 || piece_is(pieces, i - 1, "and|or|not|when")) && !piece_is(pieces, i - 3, "between") &&
 		   (i + 1 == pieces->count || piece_is(pieces, i + 1, "and|or|then"));
 }
 
 static void
-convert_variant(Pieces *pieces, int i)
+convert_variant(ExpressionPieces *pieces, int i)
 {
-	Phrase *piece = &pieces->items[i];
-	Phrase *other = compared_with(pieces, i);
+	SqlFragment *piece = &pieces->items[i];
+	SqlFragment *other = compared_with(pieces, i);
 	char letter = '\0';
 
 	if (piece_is(pieces, i - 1, ARITHMETIC) || piece_is(pieces, i + 1, ARITHMETIC))
@@ -85,9 +84,9 @@ convert_variant(Pieces *pieces, int i)
 
 /* RLIKE matches the whole string.  LIKE ANY takes a list where PostgreSQL takes an array. */
 static void
-rewrite_match(Pieces *pieces, int i)
+rewrite_match(ExpressionPieces *pieces, int i)
 {
-	Phrase *piece = &pieces->items[i];
+	SqlFragment *piece = &pieces->items[i];
 	bool is_negated = piece_is(pieces, i - 1, "not");
 
 	if (piece_is(pieces, i, "rlike|regexp") && piece_is_operand(pieces, i + 1))
@@ -111,9 +110,13 @@ rewrite_match(Pieces *pieces, int i)
 	}
 }
 
-/* Is the operand all that stands on its side of an operator? */
+/*
+ * Is operand i all that stands on its side of an operator?  "outward" is -1 on the left and 1 on
+ * the right, and "weaker" is a pattern of further operators that bind less tightly.  False for a
+ * string or NULL, whose type PostgreSQL infers.
+ */
 static bool
-is_whole_side(const Pieces *pieces, int i, int outward, const char *weaker)
+is_whole_side(const ExpressionPieces *pieces, int i, int outward, const char *weaker)
 {
 	int next = i + outward;
 
@@ -131,13 +134,14 @@ is_convertible(Oid type)
 
 /* A string is compared as the number or time on the other side, and any number can be added to a date. */
 static void
-reconcile_types(Pieces *pieces, int i)
+reconcile_types(ExpressionPieces *pieces, int i)
 {
 	bool compares = piece_is(pieces, i, COMPARISONS);
 	const char *weaker = compares ? "is" : COMPARISONS "|between";
-	Phrase *sides[] = {&pieces->items[i - 1], &pieces->items[i + 1]};
+	SqlFragment *sides[] = {&pieces->items[i - 1], &pieces->items[i + 1]};
 	Oid types[2];
 
+	Assert(i > 0 && i + 1 < pieces->count);
 	if (!is_whole_side(pieces, i - 1, -1, weaker) || !is_whole_side(pieces, i + 1, 1, weaker) ||
 		(sides[1]->kind == VALUE_NUMBER && (!compares || sides[0]->kind == VALUE_NUMBER)))
 		return;
@@ -156,14 +160,14 @@ reconcile_types(Pieces *pieces, int i)
 
 /* PostgreSQL wants a string on at least one side of "||". */
 static void
-concatenate_as_text(Pieces *pieces, int i)
+concatenate_as_text(ExpressionPieces *pieces, int i)
 {
 	if (!piece_is_operand(pieces, i - 1) || !piece_is_operand(pieces, i + 1) || is_concatenation(pieces, i - 2) ||
 		piece_is(pieces, i + 2, ARITHMETIC))
 		return;
 	for (int side = i - 1; side <= i + 1; side += 2)
 	{
-		const Phrase *operand = &pieces->items[side];
+		const SqlFragment *operand = &pieces->items[side];
 		Oid type = operand->kind == VALUE_NUMBER ? NUMERICOID : InvalidOid;
 
 		if (operand->kind < VALUE_VARIANT)
@@ -175,7 +179,7 @@ concatenate_as_text(Pieces *pieces, int i)
 }
 
 static bool
-is_branch(const Pieces *pieces, int i)
+is_branch(const ExpressionPieces *pieces, int i)
 {
 	return piece_is(pieces, i - 1, "then|else") && piece_is_operand(pieces, i) &&
 		   (i + 1 == pieces->count || piece_is(pieces, i + 1, "when|else"));
@@ -183,7 +187,7 @@ is_branch(const Pieces *pieces, int i)
 
 /* Among the results of a CASE, a VARIANT takes the type of a literal. */
 static void
-unify_branches(Pieces *pieces)
+unify_branches(ExpressionPieces *pieces)
 {
 	char letter = '\0';
 
@@ -196,7 +200,7 @@ unify_branches(Pieces *pieces)
 }
 
 void
-operators_convert(Pieces *pieces)
+operators_convert(ExpressionPieces *pieces)
 {
 	unify_branches(pieces);
 	for (int i = 0; i < pieces->count; i++)

@@ -16,20 +16,19 @@ typedef struct PlannedTable
 {
 	const char *schema; /* NULL if it is not known */
 	const char *name;
-	TupleDesc columns; /* likewise */
+	TupleDesc columns; /* NULL if they are not known */
 } PlannedTable;
 
-typedef struct Substitution
+typedef struct PlannedSubstitution
 {
-	const Session *session;
+	const ScriptSession *session;
 	QueryEnvironment *environment;
-} Substitution;
+} PlannedSubstitution;
 
-/* From here on it has the columns of a translated query, or for NULL unknown ones. */
 void
-planned_add(Scope *scope, ObjectName name, const char *query)
+planned_add(ScriptScope *scope, ObjectName name, const char *query)
 {
-	Session *session = scope->statement->session;
+	ScriptSession *session = scope->statement->session;
 	MemoryContext caller;
 	PlannedTable *table;
 	const char *schema = name.schema != NULL ? name.schema : session->schema;
@@ -44,14 +43,14 @@ planned_add(Scope *scope, ObjectName name, const char *query)
 	*table = (PlannedTable){schema != NULL ? pstrdup(schema) : NULL, pstrdup(name.name),
 							columns != NIL ? CreateTemplateTupleDesc(list_length(columns)) : NULL};
 	foreach(cell, columns)
-		TupleDescInitEntry(table->columns, (AttrNumber) (foreach_current_index(cell) + 1), ((Column *) lfirst(cell))->name,
-						   ((Column *) lfirst(cell))->type, -1, 0);
+		TupleDescInitEntry(table->columns, (AttrNumber) (foreach_current_index(cell) + 1), ((ProbedColumn *) lfirst(cell))->name,
+						   ((ProbedColumn *) lfirst(cell))->type, -1, 0);
 	session->planned = lcons(table, session->planned);
 	MemoryContextSwitchTo(caller);
 }
 
 static const PlannedTable *
-find_planned(const Session *session, const RangeVar *name)
+find_planned(const ScriptSession *session, const RangeVar *name)
 {
 	const char *schema = name->schemaname != NULL ? name->schemaname : session->schema;
 	ListCell *cell;
@@ -66,9 +65,14 @@ find_planned(const Session *session, const RangeVar *name)
 	return NULL;
 }
 
-/* An ephemeral relation has no schema.  A bare name stays, as a CTE may have it. */
+/*
+ * Make a name in a query refer to an ephemeral relation for the table.  Such a relation has no
+ * schema, so a qualified name becomes a single identifier.  A bare name stays, as a CTE may have
+ * that name.  If the columns are unknown, the name is made to refer to nothing, so that the probe
+ * fails.
+ */
 static void
-substitute(Substitution *substitution, RangeVar *name, const PlannedTable *table)
+substitute(PlannedSubstitution *substitution, RangeVar *name, const PlannedTable *table)
 {
 	EphemeralNamedRelation relation = palloc0(sizeof(EphemeralNamedRelationData));
 
@@ -87,7 +91,7 @@ substitute(Substitution *substitution, RangeVar *name, const PlannedTable *table
 static bool
 substitute_all(Node *node, void *argument)
 {
-	Substitution *substitution = argument;
+	PlannedSubstitution *substitution = argument;
 	const PlannedTable *table = node != NULL && IsA(node, RangeVar) ? find_planned(substitution->session, (RangeVar *) node) : NULL;
 
 	if (table != NULL)
@@ -95,11 +99,10 @@ substitute_all(Node *node, void *argument)
 	return node != NULL && raw_expression_tree_walker(node, substitute_all, argument);
 }
 
-/* Changes a raw query to read them, in the environment that is returned. */
 QueryEnvironment *
-planned_substitute(const Session *session, Node *query)
+planned_substitute(const ScriptSession *session, Node *query)
 {
-	Substitution substitution = {session, create_queryEnv()};
+	PlannedSubstitution substitution = {session, create_queryEnv()};
 
 	if (session->planned != NIL)
 		(void) substitute_all(query, &substitution);

@@ -2,8 +2,9 @@
  * probe.c
  *	  Ask PostgreSQL about the tables that a statement reads, where they exist.
  *
- * They need not, as a task may be written before its tables.  So every caller
- * has a way to do without the answer.
+ * A "probe" is the parse analysis of a query, in a subtransaction that is rolled back.  Nothing is
+ * run.  The tables need not exist, as a task may be written before them, so every caller has a way
+ * to do without the answer.
  */
 #include "postgres.h"
 
@@ -22,11 +23,11 @@
 
 #include "snowflake/query/scope.h"
 
-/* For each statement, so that a long one does not take quadratic time */
+/* The limit for each statement, so that a long statement does not take quadratic time. */
 #define MAX_PROBES 2000
 
 static List *
-analyze_columns(const Session *session, const char *text)
+analyze_columns(const ScriptSession *session, const char *text)
 {
 	List *statements = raw_parser(text, RAW_PARSE_DEFAULT);
 	RawStmt *raw = list_length(statements) == 1 ? linitial(statements) : NULL;
@@ -38,9 +39,9 @@ analyze_columns(const Session *session, const char *text)
 	foreach(cell, parse_analyze_fixedparams(raw, text, NULL, 0, planned_substitute(session, raw->stmt))->targetList)
 	{
 		const TargetEntry *target = lfirst(cell);
-		Column *column = palloc(sizeof(Column));
+		ProbedColumn *column = palloc(sizeof(ProbedColumn));
 
-		*column = (Column){target->resname, getBaseType(exprType((Node *) target->expr))};
+		*column = (ProbedColumn){target->resname, getBaseType(exprType((Node *) target->expr))};
 		if (!target->resjunk)
 			columns = lappend(columns, column);
 	}
@@ -58,7 +59,7 @@ is_fault_of_query(int code)
 }
 
 static List *
-try_to_analyze(const Session *session, const char *text)
+try_to_analyze(const ScriptSession *session, const char *text)
 {
 	MemoryContext context = CurrentMemoryContext;
 	ResourceOwner owner = CurrentResourceOwner;
@@ -79,7 +80,7 @@ try_to_analyze(const Session *session, const char *text)
 	}
 	PG_END_TRY();
 
-	/* This gives up the locks too. */
+	/* Roll back even after success, to release the locks. */
 	RollbackAndReleaseCurrentSubTransaction();
 	MemoryContextSwitchTo(context);
 	CurrentResourceOwner = owner;
@@ -88,11 +89,10 @@ try_to_analyze(const Session *session, const char *text)
 	return columns;
 }
 
-/* The columns of a translated query; NIL if it cannot be analyzed as yet. */
 List *
-probe_query(const Scope *scope, const char *query)
+probe_query(const ScriptScope *scope, const char *query)
 {
-	const Session *session = scope->statement->session;
+	const ScriptSession *session = scope->statement->session;
 
 	if (++scope->statement->probes > MAX_PROBES)
 		return NIL;
@@ -103,7 +103,7 @@ probe_query(const Scope *scope, const char *query)
 }
 
 List *
-probe_columns(Scope *scope)
+probe_columns(ScriptScope *scope)
 {
 	if (!scope->is_probed && scope->from != NULL)
 	{
@@ -113,33 +113,31 @@ probe_columns(Scope *scope)
 	return scope->columns;
 }
 
-/* The type of an expression over the scope's tables, or InvalidOid. */
 Oid
-probe_type(Scope *scope, const Phrase *expr)
+probe_type(ScriptScope *scope, const SqlFragment *expr)
 {
 	List *columns;
 
 	if (scope->from == NULL)
 		return InvalidOid;
 	columns = probe_query(scope, psprintf("SELECT %s FROM %s", expr->sql, scope->from));
-	return list_length(columns) == 1 ? ((Column *) linitial(columns))->type : InvalidOid;
+	return list_length(columns) == 1 ? ((ProbedColumn *) linitial(columns))->type : InvalidOid;
 }
 
-/* For a statement whose tables become known one by one. */
 void
-probe_set_from(Scope *scope, const char *from)
+probe_set_from(ScriptScope *scope, const char *from)
 {
 	scope->from = from;
 	scope->is_probed = false;
 }
 
-const Column *
+const ProbedColumn *
 probe_find(List *columns, const char *name)
 {
 	ListCell *cell;
 
 	foreach(cell, columns)
-		if (strcmp(((Column *) lfirst(cell))->name, name) == 0)
+		if (strcmp(((ProbedColumn *) lfirst(cell))->name, name) == 0)
 			return lfirst(cell);
 	return NULL;
 }
@@ -152,9 +150,9 @@ kind_of_type(Oid type)
 	return TypeCategory(type) == TYPCATEGORY_DATETIME ? VALUE_TIME : VALUE_PLAIN;
 }
 
-/* What is known of an expression.  By the time that a body runs, its tables may have been replaced. */
+/* Nothing is probed in a block: by the time that it runs, its tables may have been replaced. */
 ValueKind
-probe_kind(Scope *scope, const Phrase *expr)
+probe_kind(ScriptScope *scope, const SqlFragment *expr)
 {
 	ValueKind kind = VALUE_SYNTAX;
 	ListCell *cell;
@@ -163,7 +161,7 @@ probe_kind(Scope *scope, const Phrase *expr)
 		return expr->kind;
 	foreach(cell, probe_columns(scope))
 	{
-		const Column *column = lfirst(cell);
+		const ProbedColumn *column = lfirst(cell);
 
 		if (strcmp(column->name, expr->name) == 0)
 			kind = kind == VALUE_SYNTAX || kind == kind_of_type(column->type) ? kind_of_type(column->type) : VALUE_UNKNOWN;
@@ -171,7 +169,7 @@ probe_kind(Scope *scope, const Phrase *expr)
 
 	/* In a subquery, a qualified name may be that of an outer column. */
 	if (span_length(expr->span) > 1)
-		for (const Scope *outer = scope->outer; outer != NULL; outer = outer->outer)
+		for (const ScriptScope *outer = scope->outer; outer != NULL; outer = outer->outer)
 			if (outer->from != NULL)
 				return VALUE_UNKNOWN;
 	return kind == VALUE_SYNTAX ? VALUE_UNKNOWN : kind;

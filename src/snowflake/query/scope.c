@@ -8,10 +8,10 @@
 
 #define MAX_EXPANSION_MB 128
 
-Scope *
-scope_open(Scope *outer)
+ScriptScope *
+scope_open(ScriptScope *outer)
 {
-	Scope *scope = palloc0(sizeof(Scope));
+	ScriptScope *scope = palloc0(sizeof(ScriptScope));
 
 	scope->statement = outer->statement;
 	scope->block = outer->block;
@@ -20,22 +20,21 @@ scope_open(Scope *outer)
 	return scope;
 }
 
-/* For what nests without brackets. */
 void
-scope_descend(Scope *scope, const Token *token)
+scope_descend(ScriptScope *scope, const Token *token)
 {
 	sf_check_nesting(token, ++scope->statement->depth);
 }
 
 void
-scope_ascend(Scope *scope)
+scope_ascend(ScriptScope *scope)
 {
+	Assert(scope->statement->depth > 0);
 	scope->statement->depth--;
 }
 
-/* Text that is put in once more.  Repeats of repeats would grow without bound. */
 const char *
-scope_repeat(Scope *scope, const Token *token, const char *sql)
+scope_repeat(ScriptScope *scope, const Token *token, const char *sql)
 {
 	scope->statement->expansion += strlen(sql);
 	if (scope->statement->expansion > MAX_EXPANSION_MB * 1024L * 1024L)
@@ -44,30 +43,29 @@ scope_repeat(Scope *scope, const Token *token, const char *sql)
 	return sql;
 }
 
-/* The last of its name. */
-Variable *
+ScriptVariable *
 variable_find(List *variables, const char *name)
 {
 	for (int i = list_length(variables) - 1; i >= 0; i--)
-		if (strcmp(((Variable *) list_nth(variables, i))->name, name) == 0)
+		if (strcmp(((ScriptVariable *) list_nth(variables, i))->name, name) == 0)
 			return list_nth(variables, i);
 	return NULL;
 }
 
-Variable *
-scope_block_variable(const Scope *scope, const char *name)
+ScriptVariable *
+scope_block_variable(const ScriptScope *scope, const char *name)
 {
-	Variable *variable = NULL;
+	ScriptVariable *variable = NULL;
 
 	for (const ScriptBlock *block = scope->block; block != NULL && variable == NULL; block = block->outer)
 		variable = variable_find(block->variables, name);
 	return variable;
 }
 
-Variable *
-scope_session_variable(const Scope *scope, const Token *token)
+ScriptVariable *
+scope_session_variable(const ScriptScope *scope, const Token *token)
 {
-	Variable *variable = variable_find(scope->statement->session->variables, token->value);
+	ScriptVariable *variable = variable_find(scope->statement->session->variables, token->value);
 
 	if (variable == NULL)
 		sf_error(token, ERRCODE_UNDEFINED_OBJECT, psprintf("session variable \"%s\" does not exist", token->source), NULL);

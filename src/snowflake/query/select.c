@@ -9,7 +9,7 @@
 #define SET_OPERATIONS "union|intersect|except|minus"
 #define TAIL_CLAUSES "order by|limit|offset|fetch first|fetch next|for update|for share|for no key|for key"
 
-typedef enum Clause
+typedef enum SelectClause
 {
 	CLAUSE_INTO,
 	CLAUSE_FROM,
@@ -21,29 +21,29 @@ typedef enum Clause
 	CLAUSE_ORDER,
 	CLAUSE_LIMIT, /* with OFFSET, FETCH and FOR; these keep their keywords */
 	CLAUSE_COUNT
-} Clause;
+} SelectClause;
 
 static const char *const clause_patterns[] = {
 	"into", "from", "where", "group by", "having", "window", "qualify", "order by",
 	"limit|offset|fetch first|fetch next|for update|for share|for no key|for key"};
 
-typedef struct Select
+typedef struct SelectParts
 {
-	Scope *scope;
+	ScriptScope *scope;
 	const Token *keyword;
 	const Token *starts[CLAUSE_COUNT]; /* NULL for a clause that it lacks */
-	Span clauses[CLAUSE_COUNT];
+	TokenSpan clauses[CLAUSE_COUNT];
 	bool is_distinct;
 	const char *quantifier; /* " DISTINCT" and the like, or "" */
 	const char *limit;		/* or "" */
-} Select;
+} SelectParts;
 
 bool
-query_starts(Span span)
+query_starts(TokenSpan span)
 {
 	if (span_at(span, "("))
 	{
-		Span inside = span_expect_parentheses(&span);
+		TokenSpan inside = span_expect_parentheses(&span);
 
 		return (span_is_empty(span) || span_at(span, SET_OPERATIONS "|" TAIL_CLAUSES)) && query_starts(inside);
 	}
@@ -51,17 +51,17 @@ query_starts(Span span)
 		   (span_at(span, "update") && span_has(span, "set"));
 }
 
-static Clause
-clause_at(Span span)
+static SelectClause
+clause_at(TokenSpan span)
 {
-	Clause clause = 0;
+	SelectClause clause = 0;
 
 	if (token_is(span.first - 1, "as") || (token_is(span.first - 1, "distinct") && token_is(span.first - 2, "is|not")))
 		return CLAUSE_COUNT;
 	if (span_at(span, "qualify|minus") && token_is(span.first + 1, ",|from"))
 		return CLAUSE_COUNT;
 	if (span_at(span, "connect by|start with"))
-		sf_refuse(span.first, sf_spelling(span, 2), "Use a recursive CTE.");
+		sf_refuse(span.first, sf_keywords(span, 2), "Use a recursive CTE.");
 	while (clause < CLAUSE_COUNT && !span_at(span, clause_patterns[clause]))
 		clause++;
 	if (clause == CLAUSE_WINDOW && (span_length(span) < 3 || !token_is(span.first + 2, "as")))
@@ -69,16 +69,16 @@ clause_at(Span span)
 	return clause;
 }
 
-/* Returns the select list. */
-static Span
-split_clauses(Select *select, Span span)
+/* Find the clauses of a SELECT, and return its select list. */
+static TokenSpan
+split_clauses(SelectParts *select, TokenSpan span)
 {
-	Span list = span;
-	Span *current = &list;
+	TokenSpan list = span;
+	TokenSpan *current = &list;
 
 	while (!span_is_empty(span))
 	{
-		Clause clause = clause_at(span);
+		SelectClause clause = clause_at(span);
 
 		if (clause == CLAUSE_COUNT || (clause == CLAUSE_LIMIT && select->starts[clause] != NULL))
 		{
@@ -98,7 +98,7 @@ split_clauses(Select *select, Span span)
 }
 
 static void
-read_quantifier(Select *select, Span *list)
+read_quantifier(SelectParts *select, TokenSpan *list)
 {
 	const Token *first = list->first;
 
@@ -115,17 +115,17 @@ read_quantifier(Select *select, Span *list)
 }
 
 static void
-append_clause(StringInfo out, const Select *select, Clause clause, const char *sql)
+append_clause(StringInfo out, const SelectParts *select, SelectClause clause, const char *sql)
 {
 	const Token *start = select->starts[clause];
 	const Token *first = select->clauses[clause].first;
 
-	sql_add(out, *start->space != '\0' ? start->space : " ", sql_verbatim((Span){start, first}));
+	sql_add(out, *start->space != '\0' ? start->space : " ", sql_verbatim((TokenSpan){start, first}));
 	sql_add(out, *first->space != '\0' ? first->space : " ", sql);
 }
 
 static SelectItem *
-item_named(const Scope *scope, Span key)
+item_named(const ScriptScope *scope, TokenSpan key)
 {
 	ListCell *cell;
 
@@ -137,19 +137,22 @@ item_named(const Scope *scope, Span key)
 }
 
 /* Takes an item of ORDER BY or GROUP BY, and sets "direction" to any ASC, DESC and NULLS. */
-static Span
-next_key(Span *list, const char **direction)
+static TokenSpan
+next_key(TokenSpan *list, const char **direction)
 {
-	Span item = span_next_item(list);
-	Span key = span_until(&item, "asc|desc|nulls first|nulls last|using");
+	TokenSpan item = span_next_item(list);
+	TokenSpan key = span_until(&item, "asc|desc|nulls first|nulls last|using");
 
 	*direction = span_is_empty(item) ? "" : psprintf(" %s", sql_verbatim(item));
 	return key;
 }
 
-/* A key that is only the name of an item means the same in PostgreSQL. */
+/*
+ * Translate the keys of GROUP BY or ORDER BY.  A key that is only the name of a select item stays
+ * as it is.
+ */
 static const char *
-key_list(Scope *scope, Span list)
+key_list(ScriptScope *scope, TokenSpan list)
 {
 	StringInfoData out;
 
@@ -157,7 +160,7 @@ key_list(Scope *scope, Span list)
 	while (!span_is_empty(list))
 	{
 		const char *direction;
-		Span key = next_key(&list, &direction);
+		TokenSpan key = next_key(&list, &direction);
 
 		sql_add_item(&out, ", ", item_named(scope, key) != NULL ? sql_identifier(key.first) : expression_sql(scope, key));
 		appendStringInfoString(&out, direction);
@@ -166,7 +169,7 @@ key_list(Scope *scope, Span list)
 }
 
 static const char *
-group_by_all(Scope *scope, const Token *all)
+group_by_all(ScriptScope *scope, const Token *all)
 {
 	StringInfoData out;
 	ListCell *cell;
@@ -180,17 +183,17 @@ group_by_all(Scope *scope, const Token *all)
 	return out.len > 0 ? out.data : "()";
 }
 
-/* From WHERE to WINDOW. */
+/* Translate the clauses from WHERE to WINDOW. */
 static const char *
-middle_clauses(const Select *select)
+middle_clauses(const SelectParts *select)
 {
-	Scope *scope = select->scope;
+	ScriptScope *scope = select->scope;
 	StringInfoData out;
 
 	initStringInfo(&out);
-	for (Clause clause = CLAUSE_WHERE; clause <= CLAUSE_WINDOW; clause++)
+	for (SelectClause clause = CLAUSE_WHERE; clause <= CLAUSE_WINDOW; clause++)
 	{
-		Span span = select->clauses[clause];
+		TokenSpan span = select->clauses[clause];
 
 		scope->is_before_grouping = clause < CLAUSE_HAVING;
 		scope->is_after_grouping = !scope->is_before_grouping;
@@ -206,9 +209,9 @@ middle_clauses(const Select *select)
 	return out.data;
 }
 
-/* "more" is further items, each after a comma. */
+/* Write the SELECT up to its middle clauses.  "more" is further select items, each after a comma. */
 static const char *
-assemble(const Select *select, const char *quantifier, const char *more, const char *middle)
+assemble(const SelectParts *select, const char *quantifier, const char *more, const char *middle)
 {
 	StringInfoData out;
 
@@ -223,26 +226,29 @@ assemble(const Select *select, const char *quantifier, const char *more, const c
 }
 
 /* The subquery that a QUALIFY becomes, whose columns are named by their positions. */
-typedef struct Qualified
+typedef struct QualifySubquery
 {
 	StringInfoData hidden; /* items that are not the user's */
 	int count;
-} Qualified;
+} QualifySubquery;
 
 static const char *
-add_hidden(Qualified *qualified, const char *sql)
+add_hidden(QualifySubquery *qualified, const char *sql)
 {
 	appendStringInfo(&qualified->hidden, ",\n  %s", sql);
 	return psprintf("\"%d\"", ++qualified->count);
 }
 
-/* "rank <= 3" is left for the outer query to compare, where the delta engine can see it. */
+/*
+ * The outer query's condition.  A comparison such as "rank <= 3" is made there, where the delta
+ * engine can recognize it.
+ */
 static const char *
-qualify_condition(Select *select, Qualified *qualified)
+qualify_condition(SelectParts *select, QualifySubquery *qualified)
 {
-	Span condition = select->clauses[CLAUSE_QUALIFY];
-	Span rest = condition;
-	Span left = span_until(&rest, "=|<|<=|and|or|not|is|between|in");
+	TokenSpan condition = select->clauses[CLAUSE_QUALIFY];
+	TokenSpan rest = condition;
+	TokenSpan left = span_until(&rest, "=|<|<=|and|or|not|is|between|in");
 
 	if (span_length(rest) == 2 && span_at(rest, "=|<|<=") && rest.first[1].kind == TOKEN_NUMBER && !span_has(left, ">|>=|<>|!="))
 		return psprintf("%s %s", add_hidden(qualified, convert_expr(select->scope, expression_translate(select->scope, left), 'n').sql),
@@ -251,16 +257,16 @@ qualify_condition(Select *select, Qualified *qualified)
 }
 
 static const char *
-qualify_order(Select *select, Qualified *qualified)
+qualify_order(SelectParts *select, QualifySubquery *qualified)
 {
-	Span list = select->clauses[CLAUSE_ORDER];
+	TokenSpan list = select->clauses[CLAUSE_ORDER];
 	StringInfoData out;
 
 	initStringInfo(&out);
 	while (select->starts[CLAUSE_ORDER] != NULL && !span_is_empty(list))
 	{
 		const char *direction;
-		Span key = next_key(&list, &direction);
+		TokenSpan key = next_key(&list, &direction);
 		const char *sql = item_named(select->scope, key) != NULL ? sql_identifier(key.first) : expression_sql(select->scope, key);
 		bool is_own = item_named(select->scope, key) != NULL || (span_length(key) == 1 && key.first->kind == TOKEN_NUMBER);
 		ListCell *cell;
@@ -277,9 +283,9 @@ qualify_order(Select *select, Qualified *qualified)
 }
 
 static const char *
-qualify_in_subquery(Select *select, const char *middle)
+qualify_in_subquery(SelectParts *select, const char *middle)
 {
-	Qualified qualified = {.count = list_length(select->scope->items)};
+	QualifySubquery qualified = {.count = list_length(select->scope->items)};
 	StringInfoData items;
 	StringInfoData columns;
 	const char *condition;
@@ -299,11 +305,14 @@ qualify_in_subquery(Select *select, const char *middle)
 					assemble(select, "", qualified.hidden.data, middle), columns.data, condition, order);
 }
 
-/* If QUALIFY keeps the first row of each partition, the keys of that and of its order. */
+/*
+ * Is the condition ROW_NUMBER() OVER (PARTITION BY ... ORDER BY ...) = 1?  If so, sets the two
+ * lists of keys.
+ */
 static bool
-keeps_first_row(Span condition, Span *partition, Span *order)
+keeps_first_row(TokenSpan condition, TokenSpan *partition, TokenSpan *order)
 {
-	Span window;
+	TokenSpan window;
 
 	if (!span_accept(&condition, "row_number ( ) over") || !span_at(condition, "("))
 		return false;
@@ -314,7 +323,10 @@ keeps_first_row(Span condition, Span *partition, Span *order)
 	*partition = span_until(&window, "order by");
 	*order = window;
 
-	/* There they are constants, but in ORDER BY they would be positions. */
+	/*
+	 * Numbers among a window's keys are constants, but in DISTINCT ON and ORDER BY they would be
+	 * positions.
+	 */
 	for (const Token *token = partition->first - 1; token + 1 < order->end; token++)
 		if (token_is(token, "by|,") && token[1].kind != TOKEN_WORD && token[1].kind != TOKEN_QUOTED_NAME)
 			return false;
@@ -322,17 +334,17 @@ keeps_first_row(Span condition, Span *partition, Span *order)
 }
 
 /*
- * With a "*" of unknown columns, no subquery can leave out the condition's.
- * DISTINCT ON needs none.  Nor does a sort key that yields no value, and so no
- * row, where the condition fails.
+ * Translate QUALIFY when a "*" has unknown columns, so that an outer query could not leave out a
+ * column for the condition.  DISTINCT ON needs no such column.  Nor does a set-returning sort key,
+ * which yields no value, and so no row, where the condition fails.
  */
 static const char *
-qualify_in_place(Select *select, const char *middle)
+qualify_in_place(SelectParts *select, const char *middle)
 {
-	Scope *scope = select->scope;
+	ScriptScope *scope = select->scope;
 	const char *order = select->starts[CLAUSE_ORDER] != NULL ? key_list(scope, select->clauses[CLAUSE_ORDER]) : NULL;
-	Span partition;
-	Span ranking;
+	TokenSpan partition;
+	TokenSpan ranking;
 	const char *sql;
 
 	if (order == NULL && keeps_first_row(select->clauses[CLAUSE_QUALIFY], &partition, &ranking))
@@ -355,11 +367,11 @@ qualify_in_place(Select *select, const char *middle)
 }
 
 static const char *
-select_translate(Scope *outer, Span span, bool in_set_operation)
+select_translate(ScriptScope *outer, TokenSpan span, bool in_set_operation)
 {
-	Select select = {.scope = scope_open(outer), .keyword = span_next(&span), .quantifier = "", .limit = ""};
-	Scope *scope = select.scope;
-	Span list = split_clauses(&select, span);
+	SelectParts select = {.scope = scope_open(outer), .keyword = span_next(&span), .quantifier = "", .limit = ""};
+	ScriptScope *scope = select.scope;
+	TokenSpan list = split_clauses(&select, span);
 	StringInfoData out;
 	const char *middle;
 
@@ -367,7 +379,7 @@ select_translate(Scope *outer, Span span, bool in_set_operation)
 		scope->from = from_translate(scope, select.clauses[CLAUSE_FROM]);
 	if (select.starts[CLAUSE_INTO] != NULL && scope->block != NULL)
 	{
-		Scope *targets = scope_open(outer);
+		ScriptScope *targets = scope_open(outer);
 
 		targets->bare_variables = true;
 		scope->block->into = expression_sql(targets, select.clauses[CLAUSE_INTO]);
@@ -396,7 +408,7 @@ select_translate(Scope *outer, Span span, bool in_set_operation)
 }
 
 static const char *
-term_translate(Scope *scope, Span span, bool in_set_operation)
+term_translate(ScriptScope *scope, TokenSpan span, bool in_set_operation)
 {
 	if (span_at(span, "select"))
 		return select_translate(scope, span, in_set_operation);
@@ -404,9 +416,9 @@ term_translate(Scope *scope, Span span, bool in_set_operation)
 }
 
 static const char *
-set_operations(Scope *scope, Span span)
+set_operations(ScriptScope *scope, TokenSpan span)
 {
-	Span terms;
+	TokenSpan terms;
 	StringInfoData out;
 
 	if (!span_has(span, SET_OPERATIONS))
@@ -415,7 +427,7 @@ set_operations(Scope *scope, Span span)
 	initStringInfo(&out);
 	while (!span_is_empty(terms))
 	{
-		Span term = span_until(&terms, SET_OPERATIONS);
+		TokenSpan term = span_until(&terms, SET_OPERATIONS);
 		const Token *operation = terms.first;
 
 		sql_add(&out, out.len > 0 ? term.first->space : "", term_translate(scope, term, true));
@@ -432,9 +444,9 @@ set_operations(Scope *scope, Span span)
 	return out.data;
 }
 
-/* Snowflake needs no RECURSIVE. */
+/* Does a CTE read itself after UNION ALL?  Snowflake does not need the word RECURSIVE for that. */
 static bool
-reads_itself(const Token *name, Span body)
+reads_itself(const Token *name, TokenSpan body)
 {
 	(void) span_until(&body, "union all");
 	for (const Token *token = body.first; token + 1 < body.end; token++)
@@ -445,7 +457,7 @@ reads_itself(const Token *name, Span body)
 }
 
 static void
-read_with(Scope *scope, Span *span)
+read_with(ScriptScope *scope, TokenSpan *span)
 {
 	const char *keyword = sql_token(span_next(span));
 	bool is_recursive = span_accept(span, "recursive");
@@ -454,10 +466,10 @@ read_with(Scope *scope, Span *span)
 	initStringInfo(&list);
 	do
 	{
-		Span head = span_until(span, "as");
+		TokenSpan head = span_until(span, "as");
 		const Token *modifiers = span->first;
-		Span body;
-		Span tail;
+		TokenSpan body;
+		TokenSpan tail;
 
 		span_expect(span, "as");
 		(void) span_accept(span, "materialized|not materialized");
@@ -465,10 +477,10 @@ read_with(Scope *scope, Span *span)
 		is_recursive |= reads_itself(head.first, body);
 		appendStringInfoString(&list, list.len > 0 ? "," : "");
 		sql_add(&list, head.first->space, sql_verbatim(head));
-		sql_add(&list, " ", sql_verbatim((Span){modifiers, body.first}));
+		sql_add(&list, " ", sql_verbatim((TokenSpan){modifiers, body.first}));
 		sql_add(&list, body.first->space, query_translate(scope, body));
 		sql_add_token(&list, body.end);
-		tail = (Span){span->first, span->first};
+		tail = (TokenSpan){span->first, span->first};
 		if (span_at(*span, "search|cycle"))
 			tail = span_until(span, "select|insert|update|delete");
 		sql_add_item(&list, " ", sql_verbatim(tail));
@@ -477,9 +489,9 @@ read_with(Scope *scope, Span *span)
 }
 
 const char *
-query_translate(Scope *outer, Span span)
+query_translate(ScriptScope *outer, TokenSpan span)
 {
-	Scope *scope = scope_open(outer);
+	ScriptScope *scope = scope_open(outer);
 	StringInfoData out;
 
 	initStringInfo(&out);

@@ -19,13 +19,14 @@ ends_operand(const Token *token)
 	return token_is(token, "end|isnull|notnull") || !expression_is_keyword(token);
 }
 
-/* Takes it off the end of the item. */
+/* Take the alias off the end of an item.  NULL if it has none. */
 static const Token *
-take_alias(Span *item)
+take_alias(TokenSpan *item)
 {
 	const Token *last = item->end - 1;
-	Span tail = {last - 1, item->end};
+	TokenSpan tail = {last - 1, item->end};
 
+	Assert(!span_is_empty(*item));
 	if (span_length(*item) < 2 || (last->kind != TOKEN_WORD && last->kind != TOKEN_QUOTED_NAME))
 		return NULL;
 	if (span_length(*item) > 2 && token_is(last - 1, "as"))
@@ -35,22 +36,25 @@ take_alias(Span *item)
 	}
 	if (!ends_operand(last - 1) || expression_is_keyword(last) || token_is(last, "null") || token_is(last - 1, "over") ||
 		span_at(tail, "double precision|character varying|time zone|with time|ignore nulls|respect nulls") ||
-		(span_length(*item) > 3 && span_at((Span){last - 3, last}, "at time zone")) ||
+		(span_length(*item) > 3 && span_at((TokenSpan){last - 3, last}, "at time zone")) ||
 		(span_length(*item) > 2 && token_is(last - 2, "interval") && token_is(last, "year|month|day|hour|minute|second")))
 		return NULL;
 	item->end--;
 	return last;
 }
 
-/* Returns what is before the "*", and leaves what is after it. */
+/*
+ * If the item begins with "*" or "table.*", take that and return true.  *qualifier is what comes
+ * before the "*".
+ */
 static bool
-at_star(Span *item, Span *qualifier)
+at_star(TokenSpan *item, TokenSpan *qualifier)
 {
-	Span rest = *item;
+	TokenSpan rest = *item;
 
 	while (span_at_name(rest) && token_is(rest.first + 1, ".") && span_length(rest) > 2)
 		rest.first += 2;
-	*qualifier = (Span){item->first, rest.first};
+	*qualifier = (TokenSpan){item->first, rest.first};
 	if (!span_accept(&rest, "*"))
 		return false;
 	*item = rest;
@@ -58,22 +62,22 @@ at_star(Span *item, Span *qualifier)
 }
 
 static SelectItem *
-column_item(Span qualifier, const char *name)
+column_item(TokenSpan qualifier, const char *name)
 {
 	SelectItem *item = palloc0(sizeof(SelectItem));
 
-	item->expr = (Phrase){.sql = psprintf("%s%s", sql_verbatim(qualifier), sql_name(name)), .span = qualifier, .name = name};
+	item->expr = (SqlFragment){.sql = psprintf("%s%s", sql_verbatim(qualifier), sql_name(name)), .span = qualifier, .name = name};
 	return item;
 }
 
 static List *
-star_columns(Scope *scope, const char *star)
+star_columns(ScriptScope *scope, const char *star)
 {
 	return scope->from != NULL ? probe_query(scope, psprintf("SELECT %s FROM %s", star, scope->from)) : NIL;
 }
 
 static void
-add_star_except(Scope *scope, Span qualifier, Span excluded)
+add_star_except(ScriptScope *scope, TokenSpan qualifier, TokenSpan excluded)
 {
 	List *columns = star_columns(scope, psprintf("%s*", sql_verbatim(qualifier)));
 	ListCell *cell;
@@ -91,28 +95,28 @@ add_star_except(Scope *scope, Span qualifier, Span excluded)
 			span_expect(&excluded, ",");
 	}
 	foreach(cell, columns)
-		scope->items = lappend(scope->items, column_item(qualifier, ((Column *) lfirst(cell))->name));
+		scope->items = lappend(scope->items, column_item(qualifier, ((ProbedColumn *) lfirst(cell))->name));
 }
 
-static Span
-read_excluded(Span *span)
+static TokenSpan
+read_excluded(TokenSpan *span)
 {
 	return span_at(*span, "(") ? span_expect_parentheses(span) : span_of(span_expect_name(span));
 }
 
 static void
-read_item(Scope *scope, Span span)
+read_item(ScriptScope *scope, TokenSpan span)
 {
 	SelectItem *item = palloc0(sizeof(SelectItem));
-	Span qualifier;
+	TokenSpan qualifier;
 
 	if (at_star(&span, &qualifier))
 	{
 		bool excludes = span_accept(&span, "exclude");
-		Span excluded = excludes ? read_excluded(&span) : span;
+		TokenSpan excluded = excludes ? read_excluded(&span) : span;
 
 		if (span_at(span, "rename|replace|ilike"))
-			sf_refuse(span.first, psprintf("%s after *", sf_spelling(span, 1)), "List the columns.");
+			sf_refuse(span.first, psprintf("%s after *", sf_keywords(span, 1)), "List the columns.");
 		span_expect_end(span);
 		if (excludes)
 		{
@@ -120,7 +124,7 @@ read_item(Scope *scope, Span span)
 			return;
 		}
 		item->is_star = true;
-		item->expr = (Phrase){.sql = sql_verbatim((Span){qualifier.first, qualifier.end + 1}), .span = qualifier};
+		item->expr = (SqlFragment){.sql = sql_verbatim((TokenSpan){qualifier.first, qualifier.end + 1}), .span = qualifier};
 	}
 	else
 	{
@@ -133,7 +137,7 @@ read_item(Scope *scope, Span span)
 }
 
 void
-select_list_read(Scope *scope, Span span)
+select_list_read(ScriptScope *scope, TokenSpan span)
 {
 	while (!span_is_empty(span))
 	{
@@ -153,7 +157,7 @@ select_item_name(const SelectItem *item)
 }
 
 const char *
-select_list_sql(const Scope *scope)
+select_list_sql(const ScriptScope *scope)
 {
 	StringInfoData out;
 	ListCell *cell;
@@ -175,9 +179,8 @@ select_list_sql(const Scope *scope)
 	return out.data;
 }
 
-/* Put the columns in place of each "*".  Returns false, having changed nothing, if they are not known. */
 bool
-select_list_expand_stars(Scope *scope)
+select_list_expand_stars(ScriptScope *scope)
 {
 	List *items = NIL;
 	ListCell *cell;
@@ -193,14 +196,15 @@ select_list_expand_stars(Scope *scope)
 		else if (columns == NIL)
 			return false;
 		foreach(column, columns)
-			items = lappend(items, column_item(item->expr.span, ((Column *) lfirst(column))->name));
+			items = lappend(items, column_item(item->expr.span, ((ProbedColumn *) lfirst(column))->name));
 	}
 	scope->items = items;
 	return true;
 }
 
+/* Where the item's alias is used now, does it mean a column of that name instead? */
 static bool
-means_column(Scope *scope, const SelectItem *item)
+means_column(ScriptScope *scope, const SelectItem *item)
 {
 	bool is_aggregate = (item->calls & CALLS_AGGREGATE) != 0;
 
@@ -215,7 +219,7 @@ means_column(Scope *scope, const SelectItem *item)
 
 /* A random value must be drawn once for each row, however often it is named. */
 static void
-evaluate_once(Scope *scope, const Token *name, SelectItem *item)
+evaluate_once(ScriptScope *scope, const Token *name, SelectItem *item)
 {
 	const char *column = sql_name(psprintf("%.50s$", item->alias->value));
 
@@ -223,13 +227,12 @@ evaluate_once(Scope *scope, const Token *name, SelectItem *item)
 		sf_refuse(name, psprintf("naming the alias \"%s\" of a volatile expression", name->value), "Compute it in a subquery.");
 	scope->from = psprintf("%s,\n  LATERAL (SELECT %s WHERE \"generator$\" IS NOT NULL OFFSET 0) AS %s (%s)",
 						   scope->from, item->expr.sql, column, column);
-	item->expr = (Phrase){.sql = column, .kind = item->expr.kind, .span = item->expr.span};
+	item->expr = (SqlFragment){.sql = column, .kind = item->expr.kind, .span = item->expr.span};
 	item->calls = 0;
 }
 
-/* If a bare name is an alias, set "expr" to what it stands for. */
 bool
-select_list_resolve(Scope *scope, const Token *name, Phrase *expr)
+select_list_resolve(ScriptScope *scope, const Token *name, SqlFragment *expr)
 {
 	ListCell *cell;
 
@@ -242,9 +245,9 @@ select_list_resolve(Scope *scope, const Token *name, Phrase *expr)
 		if ((item->calls & CALLS_VOLATILE) != 0)
 			evaluate_once(scope, name, item);
 		scope->calls |= item->calls;
-		*expr = (Phrase){.sql = scope_repeat(scope, name, expression_operand(&item->expr)),
-						 .kind = item->expr.kind >= VALUE_STRING ? VALUE_PLAIN : item->expr.kind,
-						 .name = name->value};
+		*expr = (SqlFragment){.sql = scope_repeat(scope, name, expression_operand(&item->expr)),
+							  .kind = item->expr.kind >= VALUE_STRING ? VALUE_PLAIN : item->expr.kind,
+							  .name = name->value};
 		return true;
 	}
 	return false;

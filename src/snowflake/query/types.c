@@ -17,7 +17,7 @@ typedef struct TypeMapping
 {
 	const char *names;
 	TypeClass class;
-	const char *bare;	  /* NULL for the same as in the script */
+	const char *bare;	  /* PostgreSQL's name for it; NULL if that is the same as in the script */
 	const char *modified; /* the name before a length or precision; NULL to leave that out */
 } TypeMapping;
 
@@ -40,7 +40,7 @@ static const TypeMapping type_mappings[] = {
 };
 
 static const TypeMapping *
-read_type_name(Span *span)
+read_type_name(TokenSpan *span)
 {
 	static const TypeMapping other = {"", TYPE_OTHER};
 
@@ -54,7 +54,7 @@ read_type_name(Span *span)
 }
 
 static const char *
-modified_type(const TypeMapping *mapping, const char *written, Span modifier)
+modified_type(const TypeMapping *mapping, const char *written, TokenSpan modifier)
 {
 	long number = span_at_kind(modifier, TOKEN_NUMBER) ? strtol(modifier.first->value, NULL, 10) : 0;
 	const char *name = mapping->bare != NULL ? mapping->modified : written;
@@ -69,11 +69,11 @@ modified_type(const TypeMapping *mapping, const char *written, Span modifier)
 }
 
 SqlType
-type_read(Span *span)
+type_read(TokenSpan *span)
 {
 	const Token *first = span->first;
 	const TypeMapping *mapping = read_type_name(span);
-	const char *written = sql_verbatim((Span){first, span->first});
+	const char *written = sql_verbatim((TokenSpan){first, span->first});
 	SqlType type = {mapping->bare != NULL ? mapping->bare : written, mapping->class};
 	const Token *suffix;
 
@@ -83,7 +83,7 @@ type_read(Span *span)
 		type.sql = written;
 	suffix = span->first;
 	if (type.class == TYPE_TIME && span_accept(span, "with time zone|without time zone"))
-		type.sql = psprintf("%s %s", type.sql, sql_verbatim((Span){suffix, span->first}));
+		type.sql = psprintf("%s %s", type.sql, sql_verbatim((TokenSpan){suffix, span->first}));
 	for (int depth = 1; span_accept(span, "[ ]"); depth++)
 	{
 		sf_check_nesting(first, depth);
@@ -95,41 +95,44 @@ type_read(Span *span)
 SqlType
 type_named(const char *name)
 {
-	Span span = split_string(&(Token){.source = "'", .value = name});
+	TokenSpan span = split_string(&(Token){.source = "'", .value = name});
 	SqlType type = type_read(&span);
 
 	type.sql = sql_unmarked(type.sql);
 	return type;
 }
 
-static Phrase
-derived(Phrase from, ValueKind kind, const char *sql)
+static SqlFragment
+derived(SqlFragment from, ValueKind kind, const char *sql)
 {
-	return (Phrase){.sql = sql, .kind = kind, .span = from.span, .name = from.name};
+	return (SqlFragment){.sql = sql, .kind = kind, .span = from.span, .name = from.name};
 }
 
-static Phrase
-wrapped(Phrase value, ValueKind kind, const char *function)
+static SqlFragment
+wrapped(SqlFragment value, ValueKind kind, const char *function)
 {
 	return derived(value, kind, psprintf("%s(%s)", function, value.sql));
 }
 
-static Phrase
-cast_to(Phrase value, ValueKind kind, const char *type)
+static SqlFragment
+cast_to(SqlFragment value, ValueKind kind, const char *type)
 {
 	return derived(value, kind, psprintf("%s::%s", expression_operand(&value), type));
 }
 
-static Phrase
-variant_text(Phrase value)
+static SqlFragment
+variant_text(SqlFragment value)
 {
 	return derived(value, VALUE_PLAIN,
 				   value.as_text != NULL ? value.as_text : psprintf("(%s #>> '{}')", expression_operand(&value)));
 }
 
-/* A value that PostgreSQL's own cast takes on from there. */
-static Phrase
-without_variant(Scope *scope, Phrase value, TypeClass class)
+/*
+ * Prepare a value, which may be a VARIANT, so that PostgreSQL's own cast to a type of this class
+ * does the rest.
+ */
+static SqlFragment
+without_variant(ScriptScope *scope, SqlFragment value, TypeClass class)
 {
 	ValueKind kind = probe_kind(scope, &value);
 	bool is_number = class == TYPE_INTEGER || class == TYPE_NUMBER;
@@ -147,8 +150,8 @@ without_variant(Scope *scope, Phrase value, TypeClass class)
 	return value;
 }
 
-static Phrase
-to_variant(Phrase value)
+static SqlFragment
+to_variant(SqlFragment value)
 {
 	if (value.kind == VALUE_VARIANT)
 		return value;
@@ -157,8 +160,8 @@ to_variant(Phrase value)
 	return wrapped(value, VALUE_VARIANT, "to_jsonb");
 }
 
-Phrase
-type_cast(Scope *scope, Phrase value, SqlType type)
+SqlFragment
+type_cast(ScriptScope *scope, SqlFragment value, SqlType type)
 {
 	if (type.class == TYPE_VARIANT)
 		return to_variant(value);
@@ -170,8 +173,8 @@ type_cast(Scope *scope, Phrase value, SqlType type)
 	return cast_to(without_variant(scope, value, type.class), type.class == TYPE_TIME ? VALUE_TIME : VALUE_PLAIN, type.sql);
 }
 
-Phrase
-type_try_cast(Scope *scope, Phrase value, SqlType type)
+SqlFragment
+type_try_cast(ScriptScope *scope, SqlFragment value, SqlType type)
 {
 	const char *text = convert_expr(scope, value, 'T').sql;
 
@@ -179,8 +182,8 @@ type_try_cast(Scope *scope, Phrase value, SqlType type)
 				   psprintf(SF "try_cast(%s, NULL::%s, %s)::%s", text, type.sql, sql_literal(sql_unmarked(type.sql)), type.sql));
 }
 
-static Phrase
-to_time(Scope *scope, Phrase value)
+static SqlFragment
+to_time(ScriptScope *scope, SqlFragment value)
 {
 	ValueKind kind = probe_kind(scope, &value);
 
@@ -204,8 +207,8 @@ to_time(Scope *scope, Phrase value)
  *	f		a format of a date or a number
  *	r		the name of an object, in a string
  */
-Phrase
-convert_expr(Scope *scope, Phrase value, char letter)
+SqlFragment
+convert_expr(ScriptScope *scope, SqlFragment value, char letter)
 {
 	bool is_variant = value.kind == VALUE_VARIANT;
 

@@ -2,10 +2,9 @@
  * block.c
  *	  Translate Snowflake Scripting into PL/pgSQL.
  *
- * Inside SQL, Snowflake tells the variable :id from the column id by its colon.
- * So the PL/pgSQL variable is named ":id", which no column is.  One that is
- * declared with no type is a record of one field, which takes the type of its
- * first value.
+ * Inside SQL, Snowflake tells the variable :id from the column id by its colon.  So the PL/pgSQL
+ * variable is named ":id", which no column is.  A variable that is declared with no type becomes a
+ * record of one field, which takes the type of its first value.
  */
 #include "postgres.h"
 
@@ -14,12 +13,12 @@
 #define FIRST_EXCEPTION 20000
 #define LIST_ENDS "end|exception|else|elseif|elsif|when|until"
 
-static const char *statement_list(Scope *scope, Span *span);
+static const char *statement_list(ScriptScope *scope, TokenSpan *span);
 
-Scope *
-block_open(Scope *outer)
+ScriptScope *
+block_open(ScriptScope *outer)
 {
-	Scope *scope = scope_open(outer);
+	ScriptScope *scope = scope_open(outer);
 
 	scope->block = palloc0(sizeof(ScriptBlock));
 	if (outer->block != NULL)
@@ -33,12 +32,12 @@ block_open(Scope *outer)
 	return scope;
 }
 
-static Variable *
-add_variable(Scope *scope, VariableKind kind, const char *name, const char *sql)
+static ScriptVariable *
+add_variable(ScriptScope *scope, VariableKind kind, const char *name, const char *sql)
 {
-	Variable *variable = palloc(sizeof(Variable));
+	ScriptVariable *variable = palloc(sizeof(ScriptVariable));
 
-	*variable = (Variable){kind, name, sql};
+	*variable = (ScriptVariable){kind, name, sql};
 	scope->block->variables = lappend(scope->block->variables, variable);
 	return variable;
 }
@@ -49,18 +48,18 @@ variable_name(const char *name)
 	return sql_name(psprintf(":%.62s", name));
 }
 
-Variable *
-block_declare(Scope *scope, const char *name, const char *definition)
+ScriptVariable *
+block_declare(ScriptScope *scope, const char *name, const char *definition)
 {
 	appendStringInfo(&scope->block->declarations, "  %s %s;\n", variable_name(name), definition);
 	return add_variable(scope, VARIABLE_VALUE, name, variable_name(name));
 }
 
 /* Outside SQL statements, variables need no colon. */
-static Phrase
-script_expression(Scope *outer, Span span)
+static SqlFragment
+script_expression(ScriptScope *outer, TokenSpan span)
 {
-	Scope *scope = scope_open(outer);
+	ScriptScope *scope = scope_open(outer);
 
 	if (span_is_empty(span))
 		sf_expected(span, "an expression");
@@ -69,26 +68,26 @@ script_expression(Scope *outer, Span span)
 }
 
 static const char *
-condition_until(Scope *scope, Span *span, const char *pattern)
+condition_until(ScriptScope *scope, TokenSpan *span, const char *pattern)
 {
 	return convert_expr(scope, script_expression(scope, span_until(span, pattern)), 'b').sql;
 }
 
 static const char *
-assignment(Scope *scope, const Variable *variable, Span value)
+assignment(ScriptScope *scope, const ScriptVariable *variable, TokenSpan value)
 {
-	Phrase expr = script_expression(scope, value);
+	SqlFragment expr = script_expression(scope, value);
 
 	if (variable->text != NULL && expr.kind == VALUE_VARIANT)
 		expr = type_cast(scope, expr, type_named(variable->text));
 	return psprintf("%s := %s", variable->sql, expr.sql);
 }
 
-/* A cursor or result set is its query, which runs where a loop names it. */
+/* A cursor or result set stands for its query, which runs where a loop names it. */
 static void
-declare_query(Scope *scope, const Token *name, Span query)
+declare_query(ScriptScope *scope, const Token *name, TokenSpan query)
 {
-	const Variable *other = span_length(query) == 1 ? scope_block_variable(scope, query.first->value) : NULL;
+	const ScriptVariable *other = span_length(query) == 1 ? scope_block_variable(scope, query.first->value) : NULL;
 
 	if (other == NULL && !query_starts(query))
 		sf_refuse(name, "a cursor or RESULTSET that is not declared with a plain query", NULL);
@@ -97,14 +96,14 @@ declare_query(Scope *scope, const Token *name, Span query)
 
 /* The exception -20001 has the SQLSTATE SF001. */
 static void
-declare_exception(Scope *scope, const Token *name, Span span)
+declare_exception(ScriptScope *scope, const Token *name, TokenSpan span)
 {
-	Variable *variable = add_variable(scope, VARIABLE_EXCEPTION, name->value, "'SFSF0'");
+	ScriptVariable *variable = add_variable(scope, VARIABLE_EXCEPTION, name->value, "'SFSF0'");
 
 	variable->text = name->source;
 	if (span_at(span, "("))
 	{
-		Span arguments = span_expect_parentheses(&span);
+		TokenSpan arguments = span_expect_parentheses(&span);
 		long number = span_accept(&arguments, "-") ? strtol(span_next(&arguments)->value, NULL, 10) : 0;
 
 		if (number <= FIRST_EXCEPTION || number >= FIRST_EXCEPTION + 1000)
@@ -116,12 +115,15 @@ declare_exception(Scope *scope, const Token *name, Span span)
 	span_expect_end(span);
 }
 
-/* In DECLARE or after LET.  Returns the statement that gives it its first value, if any. */
+/*
+ * Declare a variable, in DECLARE or after LET.  Returns the statement that gives it its first
+ * value, or "".
+ */
 static const char *
-declaration(Scope *scope, Span span)
+declaration(ScriptScope *scope, TokenSpan span)
 {
 	const Token *name = span_expect_name(&span);
-	Variable *variable = variable_find(scope->block->variables, name->value);
+	ScriptVariable *variable = variable_find(scope->block->variables, name->value);
 	const char *value;
 
 	if (span_accept(&span, "cursor for|resultset default|resultset :=|resultset"))
@@ -154,7 +156,7 @@ declaration(Scope *scope, Span span)
 }
 
 static const char *
-handler_conditions(Scope *scope, Span names)
+handler_conditions(ScriptScope *scope, TokenSpan names)
 {
 	StringInfoData out;
 
@@ -162,7 +164,7 @@ handler_conditions(Scope *scope, Span names)
 	do
 	{
 		const Token *name = span_expect_name(&names);
-		const Variable *variable = scope_block_variable(scope, name->value);
+		const ScriptVariable *variable = scope_block_variable(scope, name->value);
 
 		if (variable != NULL && variable->kind == VARIABLE_EXCEPTION)
 			sql_add_item(&out, " OR ", psprintf("SQLSTATE %s", variable->sql));
@@ -181,7 +183,7 @@ handler_conditions(Scope *scope, Span names)
 }
 
 static const char *
-handlers(Scope *scope, Span *span)
+handlers(ScriptScope *scope, TokenSpan *span)
 {
 	StringInfoData out;
 
@@ -201,16 +203,16 @@ handlers(Scope *scope, Span *span)
 }
 
 static const char *
-assemble_block(const Scope *scope, const char *body)
+assemble_block(const ScriptScope *scope, const char *body)
 {
 	const StringInfoData *declarations = &scope->block->declarations;
 
 	return psprintf("%s%sBEGIN\n%sEND", declarations->len > 0 ? "DECLARE\n" : "", declarations->data, body);
 }
 
-/* From DECLARE or BEGIN to END, in a scope that is the block's own. */
+/* Translate from DECLARE or BEGIN to END, in a scope that is the block's own. */
 static const char *
-read_block(Scope *scope, Span *span)
+read_block(ScriptScope *scope, TokenSpan *span)
 {
 	StringInfoData body;
 
@@ -233,7 +235,7 @@ read_block(Scope *scope, Span *span)
 }
 
 static const char *
-if_statement(Scope *scope, Span *span)
+if_statement(ScriptScope *scope, TokenSpan *span)
 {
 	StringInfoData out;
 
@@ -252,7 +254,7 @@ if_statement(Scope *scope, Span *span)
 
 /* With no ELSE, PL/pgSQL would raise an error where Snowflake does nothing. */
 static const char *
-case_statement(Scope *scope, Span *span)
+case_statement(ScriptScope *scope, TokenSpan *span)
 {
 	StringInfoData out;
 
@@ -271,7 +273,7 @@ case_statement(Scope *scope, Span *span)
 }
 
 static const char *
-loop_body(Scope *scope, Span *span, const char *head)
+loop_body(ScriptScope *scope, TokenSpan *span, const char *head)
 {
 	const char *body;
 
@@ -282,13 +284,13 @@ loop_body(Scope *scope, Span *span, const char *head)
 }
 
 static const char *
-for_statement(Scope *outer, Span *span)
+for_statement(ScriptScope *outer, TokenSpan *span)
 {
-	Scope *scope = block_open(outer);
+	ScriptScope *scope = block_open(outer);
 	const Token *name = span_expect_name(span);
-	const Variable *cursor;
+	const ScriptVariable *cursor;
 	const char *source;
-	Span range;
+	TokenSpan range;
 
 	span_expect(span, "in");
 	range = span_until(span, "do|loop");
@@ -310,7 +312,7 @@ for_statement(Scope *outer, Span *span)
 }
 
 static const char *
-loop_statement(Scope *scope, Span *span)
+loop_statement(ScriptScope *scope, TokenSpan *span)
 {
 	const char *body;
 
@@ -326,10 +328,10 @@ loop_statement(Scope *scope, Span *span)
 }
 
 static const char *
-return_statement(Scope *scope, Span span)
+return_statement(ScriptScope *scope, TokenSpan span)
 {
 	const ScriptBlock *block = scope->block;
-	Phrase value;
+	SqlFragment value;
 
 	if (span_is_empty(span))
 		return "RETURN";
@@ -343,9 +345,9 @@ return_statement(Scope *scope, Span span)
 }
 
 static const char *
-raise_statement(Scope *scope, Span span)
+raise_statement(ScriptScope *scope, TokenSpan span)
 {
-	const Variable *variable = span_length(span) == 1 ? scope_block_variable(scope, span.first->value) : NULL;
+	const ScriptVariable *variable = span_length(span) == 1 ? scope_block_variable(scope, span.first->value) : NULL;
 
 	if (span_is_empty(span))
 		return "RAISE";
@@ -355,7 +357,7 @@ raise_statement(Scope *scope, Span span)
 }
 
 static const char *
-sql_statement(Scope *scope, Span span)
+sql_statement(ScriptScope *scope, TokenSpan span)
 {
 	ScriptBlock *block = scope->block;
 	const char *sql;
@@ -374,9 +376,9 @@ sql_statement(Scope *scope, Span span)
 }
 
 static const char *
-simple_statement(Scope *scope, Span span)
+simple_statement(ScriptScope *scope, TokenSpan span)
 {
-	const Variable *variable;
+	const ScriptVariable *variable;
 
 	if (span_accept(&span, "let"))
 		return declaration(scope, span);
@@ -387,7 +389,7 @@ simple_statement(Scope *scope, Span span)
 	if (span_length(span) == 1 && span_at(span, "null|continue|iterate|break|exit"))
 		return span_at(span, "null") ? "NULL" : (span_at(span, "break|exit") ? "EXIT" : "CONTINUE");
 	if (span_at(span, "open|fetch|close|async|await"))
-		sf_refuse(span.first, sf_spelling(span, 1), span_at(span, "async|await") ? NULL : "Read the cursor with FOR.");
+		sf_refuse(span.first, sf_keywords(span, 1), span_at(span, "async|await") ? NULL : "Read the cursor with FOR.");
 	if (span_accept(&span, "perform") || span_at(span, "system$set_return_value (|system$wait ("))
 		return psprintf("PERFORM %s", script_expression(scope, span).sql);
 	if (span_length(span) < 2 || !token_is(span.first + 1, ":="))
@@ -396,11 +398,11 @@ simple_statement(Scope *scope, Span span)
 	variable = scope_block_variable(scope, span.first->value);
 	if (variable == NULL || variable->kind != VARIABLE_VALUE)
 		sf_error(span.first, ERRCODE_UNDEFINED_OBJECT, psprintf("\"%s\" is not a variable with a value", span.first->source), NULL);
-	return assignment(scope, variable, (Span){span.first + 2, span.end});
+	return assignment(scope, variable, (TokenSpan){span.first + 2, span.end});
 }
 
 static const char *
-next_statement(Scope *scope, Span *span)
+next_statement(ScriptScope *scope, TokenSpan *span)
 {
 	if (split_at_block(*span))
 		return read_block(block_open(scope), span);
@@ -416,7 +418,7 @@ next_statement(Scope *scope, Span *span)
 }
 
 static const char *
-statement_list(Scope *scope, Span *span)
+statement_list(ScriptScope *scope, TokenSpan *span)
 {
 	StringInfoData out;
 
@@ -436,9 +438,8 @@ statement_list(Scope *scope, Span *span)
 	return out.data;
 }
 
-/* A block, or statements without one.  The scope is from block_open(). */
 const char *
-block_translate(Scope *scope, Span span)
+block_translate(ScriptScope *scope, TokenSpan span)
 {
 	const char *sql;
 

@@ -12,14 +12,17 @@
 #define INERT_WORDS "rely|norely|not enforced|enforced|novalidate|noorder|order"
 #define POLICIES "with masking policy|masking policy|with projection policy|projection policy"
 
-/* COMMENT, tags and policies.  Returns false at anything else. */
+/*
+ * Take a COMMENT or a tag, and refuse a policy.  Returns false at anything else.  "column" is NULL
+ * for a constraint.
+ */
 static bool
-read_annotation(Span *span, ObjectName table, const Token *column, StringInfo comments)
+read_annotation(TokenSpan *span, ObjectName table, const Token *column, StringInfo comments)
 {
 	const Token *first = span->first;
 
 	if (span_at(*span, POLICIES))
-		sf_refuse(first, sf_spelling(*span, token_is(first, "with") ? 3 : 2), NULL);
+		sf_refuse(first, sf_keywords(*span, token_is(first, "with") ? 3 : 2), NULL);
 	if (span_at(*span, "with tag (|tag (") && span_accept(span, "with tag|tag"))
 	{
 		(void) span_next(span);
@@ -33,7 +36,7 @@ read_annotation(Span *span, ObjectName table, const Token *column, StringInfo co
 }
 
 static const char *
-read_signed_number(Span *span)
+read_signed_number(TokenSpan *span)
 {
 	const char *sign = span_accept(span, "-") ? "-" : "";
 
@@ -44,14 +47,14 @@ read_signed_number(Span *span)
 
 /* What follows AUTOINCREMENT or IDENTITY. */
 static const char *
-read_identity(Span *span)
+read_identity(TokenSpan *span)
 {
 	const char *start = "1";
 	const char *step = "1";
 
 	if (span_at(*span, "("))
 	{
-		Span numbers = span_expect_parentheses(span);
+		TokenSpan numbers = span_expect_parentheses(span);
 
 		start = read_signed_number(&numbers);
 		span_expect(&numbers, ",");
@@ -68,7 +71,7 @@ read_identity(Span *span)
 }
 
 static void
-append_clauses(StringInfo out, Scope *scope, Span span, ObjectName table, const Token *column, StringInfo comments)
+append_clauses(StringInfo out, ScriptScope *scope, TokenSpan span, ObjectName table, const Token *column, StringInfo comments)
 {
 	while (!span_is_empty(span))
 	{
@@ -77,7 +80,7 @@ append_clauses(StringInfo out, Scope *scope, Span span, ObjectName table, const 
 		if (read_annotation(&span, table, column, comments) || (column != NULL && span_accept(&span, "foreign key")))
 			continue;
 		if (span_accept(&span, INERT_WORDS))
-			sf_ignore(first, sf_spelling((Span){first, span.first}, 2), "PostgreSQL enforces every constraint.");
+			sf_ignore(first, sf_keywords((TokenSpan){first, span.first}, 2), "PostgreSQL enforces every constraint.");
 		else if (span_accept(&span, "references"))
 			sql_add(out, " ", psprintf("REFERENCES %s", name_sql(name_read(scope, &span))));
 		else if (span_at(span, "generated"))
@@ -98,19 +101,15 @@ append_clauses(StringInfo out, Scope *scope, Span span, ObjectName table, const 
 	}
 }
 
-/*
- * Comments on columns are statements of their own, each added to "comments" after
- * a semicolon.  "row" gets a select list with the same names and types.
- */
 const char *
-column_definitions(Scope *scope, Span list, ObjectName table, StringInfo comments, StringInfo row)
+column_definitions(ScriptScope *scope, TokenSpan list, ObjectName table, StringInfo comments, StringInfo row)
 {
 	StringInfoData out;
 
 	initStringInfo(&out);
 	while (!span_is_empty(list))
 	{
-		Span item = span_next_item(&list);
+		TokenSpan item = span_next_item(&list);
 		const Token *column = span_at(item, TABLE_CONSTRAINTS) ? NULL : span_expect_name(&item);
 
 		if (column != NULL)
@@ -129,27 +128,25 @@ column_definitions(Scope *scope, Span list, ObjectName table, StringInfo comment
 	return out.data;
 }
 
-/* ALTER or MODIFY [COLUMN] name COMMENT '...'.  NULL, having taken nothing, for any other action. */
 const char *
-column_comment_action(Span *span, ObjectName table)
+column_comment_action(TokenSpan *span, ObjectName table)
 {
-	Span rest = *span;
+	TokenSpan rest = *span;
 	StringInfoData comment;
 
 	if (!span_accept(&rest, "alter column|modify column|alter|modify") || span_length(rest) != 3 || !span_at_name(rest) ||
 		!token_is(rest.first + 1, "comment"))
 		return NULL;
 	initStringInfo(&comment);
-	*span = (Span){rest.first + 1, rest.end};
+	*span = (TokenSpan){rest.first + 1, rest.end};
 	(void) read_annotation(span, table, rest.first, &comment);
 	return comment.data + strlen(";\n");
 }
 
-/* A query whose columns have the names in a list, and any types that it gives. */
 const char *
-column_list_query(Scope *outer, Span list, const char *query, ObjectName table, StringInfo comments)
+column_list_query(ScriptScope *outer, TokenSpan list, const char *query, ObjectName table, StringInfo comments)
 {
-	Scope *scope = scope_open(outer);
+	ScriptScope *scope = scope_open(outer);
 	StringInfoData items;
 	StringInfoData names;
 	List *columns;
@@ -159,9 +156,9 @@ column_list_query(Scope *outer, Span list, const char *query, ObjectName table, 
 	columns = probe_query(scope, psprintf("SELECT * FROM (%s) AS listed", query));
 	for (int i = 0; !span_is_empty(list); i++)
 	{
-		Span item = span_next_item(&list);
+		TokenSpan item = span_next_item(&list);
 		const Token *column = span_expect_name(&item);
-		Phrase value = {.sql = sql_identifier(column), .kind = VALUE_UNKNOWN, .span = span_of(column)};
+		SqlFragment value = {.sql = sql_identifier(column), .kind = VALUE_UNKNOWN, .span = span_of(column)};
 
 		sql_add_item(&names, ", ", value.sql);
 		if (span_at_name(item) && !span_at(item, COLUMN_CLAUSES "|" POLICIES))
@@ -169,7 +166,7 @@ column_list_query(Scope *outer, Span list, const char *query, ObjectName table, 
 		while (read_annotation(&item, table, column, comments))
 			continue;
 		if (!span_is_empty(item))
-			sf_refuse(item.first, psprintf("%s on a column that a query defines", sf_spelling(item, 2)), NULL);
+			sf_refuse(item.first, psprintf("%s on a column that a query defines", sf_keywords(item, 2)), NULL);
 		sql_add_item(&items, ", ", value.sql);
 		if (span_is_empty(list) && i + 1 < list_length(columns))
 			sf_error(column, ERRCODE_SYNTAX_ERROR, "the query has more columns than the list names", NULL);

@@ -27,7 +27,7 @@ static Translator sf_comment;
 static Translator sf_with_query;
 static Translator sf_ignore_command;
 
-/* The first that fits.  A statement that fits none passes through. */
+/* The first row that fits a statement is used.  A statement that fits none passes through. */
 static const CommandSpec commands[] = {
 	{"select|with|values|insert|update|delete|merge|(", NULL, sf_query},
 	{"create", "dynamic table", sf_create_dynamic_table},
@@ -86,27 +86,24 @@ static const CommandSpec commands[] = {
 	{"undrop"},
 };
 
-/* A call of one of the extension's functions that stands for a command. */
 const char *
-command_call(Scope *scope, const char *call)
+command_call(ScriptScope *scope, const char *call)
 {
 	scope->statement->shows_rows = false;
 	return psprintf("%s %s", scope->block != NULL ? "PERFORM" : "SELECT", call);
 }
 
-/* To be called first, where command_if() may put the statement into a block. */
 void
-command_prepare_if(Command *command)
+command_prepare_if(ScriptCommand *command)
 {
 	if (command->if_exists)
 		command->scope = block_open(command->scope);
 }
 
-/* For IF EXISTS and IF NOT EXISTS, where PostgreSQL's statement lacks them. */
 const char *
-command_if(Command *command, const char *condition, const char *sql)
+command_if(ScriptCommand *command, const char *condition, const char *sql)
 {
-	const char *skipping = sql_literal(psprintf("%s is skipped" SF_PLACE_FORMAT, command->spelling, command->whole.first->line,
+	const char *skipping = sql_literal(psprintf("%s is skipped" SF_POSITION_FORMAT, command->keywords, command->whole.first->line,
 												command->whole.first->column));
 
 	if (!command->if_exists || *sql == '\0')
@@ -124,21 +121,19 @@ command_comment(const char *object, const char *comment)
 }
 
 ObjectName
-command_name(Command *command)
+command_name(ScriptCommand *command)
 {
 	return name_read(command->scope, &command->rest);
 }
 
-/* As it is while the statement is translated, or '\0' if there is no such relation. */
 char
 command_relation_kind(ObjectName name)
 {
 	return get_rel_relkind(RangeVarGetRelid(makeRangeVar((char *) name.schema, (char *) name.name, -1), NoLock, true));
 }
 
-/* A script that chose a schema must not drop or empty a namesake further down the search path. */
 ObjectName
-command_dropped_name(Command *command)
+command_dropped_name(ScriptCommand *command)
 {
 	ObjectName name = command_name(command);
 
@@ -148,38 +143,38 @@ command_dropped_name(Command *command)
 }
 
 const char *
-command_ignore(Command *command, int words, const char *hint)
+command_ignore(ScriptCommand *command, int words, const char *hint)
 {
-	sf_ignore(command->whole.first, sf_spelling(command->whole, words), hint);
+	sf_ignore(command->whole.first, sf_keywords(command->whole, words), hint);
 	return "";
 }
 
 static const char *
-sf_ignore_command(Command *command)
+sf_ignore_command(ScriptCommand *command)
 {
-	sf_ignore(command->whole.first, command->spelling, NULL);
+	sf_ignore(command->whole.first, command->keywords, NULL);
 	return "";
 }
 
 const char *
-sf_pass_through(Command *command)
+sf_pass_through(ScriptCommand *command)
 {
 	return sql_verbatim(command->whole);
 }
 
 static const char *
-sf_query(Command *command)
+sf_query(ScriptCommand *command)
 {
 	return query_translate(command->scope, command->whole);
 }
 
-/* PostgreSQL's statement, up to a query that may be Snowflake's. */
+/* CREATE MATERIALIZED VIEW: the statement is PostgreSQL's, but its query may be Snowflake's. */
 static const char *
-sf_with_query(Command *command)
+sf_with_query(ScriptCommand *command)
 {
-	Span query = command->whole;
-	Span head = span_until(&query, "as");
-	Span body;
+	TokenSpan query = command->whole;
+	TokenSpan head = span_until(&query, "as");
+	TokenSpan body;
 
 	if (command->or_replace)
 		return sf_replace_materialized_view(command);
@@ -190,10 +185,10 @@ sf_with_query(Command *command)
 }
 
 static const char *
-sf_explain(Command *command)
+sf_explain(ScriptCommand *command)
 {
-	Span query = command->whole;
-	Span head = span_until(&query, "select|with|insert|update|delete|merge");
+	TokenSpan query = command->whole;
+	TokenSpan head = span_until(&query, "select|with|insert|update|delete|merge");
 
 	if (span_is_empty(query) || span_has(head, "create"))
 		return sf_pass_through(command);
@@ -201,9 +196,9 @@ sf_explain(Command *command)
 }
 
 static const char *
-sf_comment(Command *command)
+sf_comment(ScriptCommand *command)
 {
-	Span *rest = &command->rest;
+	TokenSpan *rest = &command->rest;
 	const char *kind;
 	ObjectName name;
 
@@ -216,9 +211,9 @@ sf_comment(Command *command)
 	else if (span_accept(rest, "on table"))
 		kind = "TABLE";
 	else if (span_length(*rest) > 4 && token_is(rest->first + 3, ".") && span_accept(rest, "on schema"))
-		return psprintf("COMMENT ON SCHEMA %s", sql_verbatim((Span){rest->first + 2, rest->end}));
+		return psprintf("COMMENT ON SCHEMA %s", sql_verbatim((TokenSpan){rest->first + 2, rest->end}));
 	else if (span_length(*rest) > 8 && token_is(rest->first + 7, ".") && span_accept(rest, "on column"))
-		return psprintf("COMMENT ON COLUMN %s", sql_verbatim((Span){rest->first + 2, rest->end}));
+		return psprintf("COMMENT ON COLUMN %s", sql_verbatim((TokenSpan){rest->first + 2, rest->end}));
 	else
 		return sf_pass_through(command);
 	name = command_name(command);
@@ -235,10 +230,10 @@ is_update_string(const Token *token)
 
 /* Is METADATA$ACTION, at "token", compared with 'UPDATE'? */
 static bool
-is_tested_for_update(Span span, const Token *token)
+is_tested_for_update(TokenSpan span, const Token *token)
 {
 	const Token *before = token - span.first >= 2 && token_is(token - 1, ".") ? token - 2 : token;
-	Span after = {token + 1, span.end};
+	TokenSpan after = {token + 1, span.end};
 
 	if (before - span.first >= 2 && token_is(before - 1, "=|<>|!=") && is_update_string(before - 2))
 		return true;
@@ -257,7 +252,7 @@ is_tested_for_update(Span span, const Token *token)
 }
 
 void
-command_warn_of_updates(Span span)
+command_warn_of_updates(TokenSpan span)
 {
 	for (const Token *token = span.first; token < span.end; token++)
 		if (token_is_name(token) && pg_strcasecmp(token->value, "metadata$action") == 0 && is_tested_for_update(span, token))
@@ -267,7 +262,7 @@ command_warn_of_updates(Span span)
 }
 
 static void
-read_modifiers(Command *command)
+read_modifiers(ScriptCommand *command)
 {
 	command->or_replace = span_accept(&command->rest, "or replace");
 	command->or_alter = span_accept(&command->rest, "or alter");
@@ -281,9 +276,9 @@ read_modifiers(Command *command)
 }
 
 const char *
-command_translate(Scope *scope, Span span)
+command_translate(ScriptScope *scope, TokenSpan span)
 {
-	Command command = {.scope = scope_open(scope), .whole = span, .rest = span};
+	ScriptCommand command = {.scope = scope_open(scope), .whole = span, .rest = span};
 	const Token *verb = span.first;
 
 	if (split_at_block(span))
@@ -299,9 +294,9 @@ command_translate(Scope *scope, Span span)
 
 		if (!token_is(verb, spec->verb) || (spec->kind != NULL && !span_accept(&command.rest, spec->kind)))
 			continue;
-		command.spelling = sf_spelling(span, (int) (command.rest.first - verb));
+		command.keywords = sf_keywords(span, (int) (command.rest.first - verb));
 		if (spec->translate == NULL)
-			sf_refuse(verb, command.spelling, spec->hint);
+			sf_refuse(verb, command.keywords, spec->hint);
 		command.if_exists = spec->kind != NULL && span_accept(&command.rest, token_is(verb, "create") ? "if not exists" : "if exists");
 		sql = spec->translate(&command);
 		return *sql != '\0' ? sql_at(verb, sql) : "";

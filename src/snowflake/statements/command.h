@@ -8,22 +8,26 @@
 #include "snowflake/query/query.h"
 
 /* A statement, read up to the end of its verb and the kind of its object. */
-typedef struct Command
+typedef struct ScriptCommand
 {
-	Scope *scope;
-	Span whole;
-	Span rest;
+	ScriptScope *scope;
+	TokenSpan whole;	  /* all its tokens */
+	TokenSpan rest;		  /* those that have yet to be read */
 	const Token *kind;	  /* where the kind of object begins */
-	const char *spelling; /* of the verb and the kind */
+	const char *keywords; /* the verb and the kind in capitals, for messages */
 	bool or_replace;
 	bool or_alter;
 	bool is_temporary;
 	bool if_exists; /* or IF NOT EXISTS */
-} Command;
+} ScriptCommand;
 
-/* Each returns statements with ";\n" between them; none, if there is nothing to do. */
-typedef const char *Translator(Command *command);
+/*
+ * Translates one kind of statement.  Returns marked statements with ";\n" between them, or "" if
+ * there is nothing to do.
+ */
+typedef const char *Translator(ScriptCommand *command);
 
+/* What kind of value an option takes, or else what becomes of the option. */
 typedef enum OptionKind
 {
 	OPTION_TEXT, /* a string or a bare word */
@@ -39,44 +43,93 @@ typedef enum OptionKind
 	OPTION_REFUSED
 } OptionKind;
 
+/* An option that a kind of object has.  Arrays of these end with a NULL pattern. */
 typedef struct OptionSpec
 {
 	const char *pattern;
 	OptionKind kind;
-	const char *argument; /* of the function that takes it; or a hint, if it is ignored or refused */
+	const char *argument; /* its name in our SQL function; or a hint, if it is ignored or refused */
 } OptionSpec;
 
-typedef struct Option
+/* An option as a statement gives it. */
+typedef struct ScriptOption
 {
 	const char *argument;
 	const Token *token;
-	const char *text; /* of the kinds that are one token */
-	ObjectName name;  /* of OPTION_NAME */
-	const char *sql;
-} Option;
+	const char *text; /* its unmarked value, for the kinds whose value is one token */
+	ObjectName name;  /* its value, for OPTION_NAME */
+	const char *sql;  /* its value as an argument; NULL after UNSET */
+} ScriptOption;
 
 /* command.c */
-extern const char *command_translate(Scope *scope, Span span);
-extern const char *command_call(Scope *scope, const char *call);
-extern void command_prepare_if(Command *command);
-extern const char *command_if(Command *command, const char *condition, const char *sql);
+
+/* Translate a statement.  Returns what a Translator does. */
+extern const char *command_translate(ScriptScope *scope, TokenSpan span);
+
+/* A statement that makes a call of a function in place of a command.  Its result is not shown. */
+extern const char *command_call(ScriptScope *scope, const char *call);
+
+/*
+ * For IF EXISTS and IF NOT EXISTS, where PostgreSQL's statement lacks them.  command_if() makes
+ * "sql" depend on the condition, in a block.  Call command_prepare_if() before writing "sql", so
+ * that it is written for a block.
+ */
+extern void command_prepare_if(ScriptCommand *command);
+extern const char *command_if(ScriptCommand *command, const char *condition, const char *sql);
+
+/* A COMMENT statement.  Both arguments are SQL. */
 extern const char *command_comment(const char *object, const char *comment);
-extern ObjectName command_name(Command *command);
-extern ObjectName command_dropped_name(Command *command);
+
+/* Take the name of the command's object. */
+extern ObjectName command_name(ScriptCommand *command);
+
+/*
+ * Like command_name(), but qualifies the name with the schema that the script chose, unless a
+ * temporary relation has it.  A script must not drop or empty an object of the same name further
+ * down the search path.
+ */
+extern ObjectName command_dropped_name(ScriptCommand *command);
+
+/*
+ * The relation's relkind while the statement is translated, or '\0' if there is no such relation.
+ * Takes no lock.
+ */
 extern char command_relation_kind(ObjectName name);
-extern const char *command_ignore(Command *command, int words, const char *hint);
-extern void command_warn_of_updates(Span span);
+
+/* Give the notice that the statement, named by that many first words, is ignored.  Returns "". */
+extern const char *command_ignore(ScriptCommand *command, int words, const char *hint);
+
+/* Warn of each comparison of METADATA$ACTION with 'UPDATE'. */
+extern void command_warn_of_updates(TokenSpan span);
+
+/* The statement as it was written. */
 extern Translator sf_pass_through;
 
 /* options.c */
-extern List *sf_options_read(Scope *scope, Span *span, const OptionSpec *specs);
-extern List *sf_options_read_unset(Span span, const OptionSpec *specs);
-extern Option *sf_options_take(List **options, const char *argument);
-extern void sf_options_add(List **options, const char *argument, const char *sql);
-extern void sf_options_assume_warehouses(List *options);
-extern const char *sf_options_arguments(List *options);
-extern const char *sf_options_creation(const Command *command);
 
+/*
+ * Take options up to AS or the end, and return a ScriptOption for each that is not ignored.  The
+ * options that all objects have need not be in "specs", which may be NULL.
+ */
+extern List *sf_options_read(ScriptScope *scope, TokenSpan *span, const OptionSpec *specs);
+
+/* The same for the names after UNSET. */
+extern List *sf_options_read_unset(TokenSpan span, const OptionSpec *specs);
+
+/* Remove an option from the list and return it.  NULL if it is not there. */
+extern ScriptOption *sf_options_take(List **options, const char *argument);
+extern void sf_options_add(List **options, const char *argument, const char *sql);
+
+/* Make each warehouse among the options fall back on the default one if it does not exist. */
+extern void sf_options_assume_warehouses(List *options);
+
+/* The options as named arguments, each after a comma. */
+extern const char *sf_options_arguments(List *options);
+
+/* The arguments for OR REPLACE and IF NOT EXISTS, likewise.  Refuses TEMPORARY. */
+extern const char *sf_options_creation(const ScriptCommand *command);
+
+/* The translators, which command.c lists. */
 extern Translator sf_create_dynamic_table, sf_alter_dynamic_table, sf_drop_dynamic_table, sf_replace_materialized_view;
 extern Translator sf_create_stream, sf_alter_stream, sf_drop_stream;
 extern Translator sf_create_task, sf_alter_task, sf_drop_task, sf_execute_task;
@@ -88,13 +141,38 @@ extern Translator sf_use_object, sf_set_variable, sf_alter_account, sf_alter_use
 extern Translator sf_create_schema, sf_drop_schema, sf_alter_container, sf_create_database, sf_drop_database, sf_create_role, sf_grant_privileges;
 
 /* columns.c */
-extern const char *column_definitions(Scope *scope, Span list, ObjectName table, StringInfo comments, StringInfo row);
-extern const char *column_comment_action(Span *span, ObjectName table);
-extern const char *column_list_query(Scope *outer, Span list, const char *query, ObjectName table, StringInfo comments);
+
+/*
+ * Translate the columns and constraints of a table.  Comments on columns are statements of their
+ * own, each added to "comments" after a semicolon.  "row" gets a select list with the columns'
+ * names and types.
+ */
+extern const char *column_definitions(ScriptScope *scope, TokenSpan list, ObjectName table, StringInfo comments, StringInfo row);
+
+/*
+ * Translate ALTER or MODIFY [COLUMN] name COMMENT '...'.  Returns NULL, having taken nothing, for
+ * any other action.
+ */
+extern const char *column_comment_action(TokenSpan *span, ObjectName table);
+
+/*
+ * Wrap a translated query so that its columns have the names in a list, and any types that the
+ * list gives.
+ */
+extern const char *column_list_query(ScriptScope *outer, TokenSpan list, const char *query, ObjectName table, StringInfo comments);
 
 /* block.c */
-extern Scope *block_open(Scope *outer);
-extern Variable *block_declare(Scope *scope, const char *name, const char *definition);
-extern const char *block_translate(Scope *scope, Span span);
+
+/* A new scope with a new block, inside any block of the outer scope. */
+extern ScriptScope *block_open(ScriptScope *outer);
+
+/* Declare a variable in the scope's block.  "definition" is what follows its name in PL/pgSQL. */
+extern ScriptVariable *block_declare(ScriptScope *scope, const char *name, const char *definition);
+
+/*
+ * Translate a block, or statements without one, into a block of PL/pgSQL.  The scope is from
+ * block_open().
+ */
+extern const char *block_translate(ScriptScope *scope, TokenSpan span);
 
 #endif

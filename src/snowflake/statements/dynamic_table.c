@@ -17,12 +17,12 @@ static const OptionSpec table_options[] = {
 	{NULL},
 };
 
-/* SCHEDULER = DISABLE is a lag of "manual".  Returns whether there is a lag. */
+/* Turn SCHEDULER = DISABLE into the target lag "manual".  Returns whether the options have a target lag. */
 static bool
 resolve_lag(List **options)
 {
-	Option *scheduler = sf_options_take(options, "scheduler");
-	Option *lag = sf_options_take(options, "target_lag");
+	ScriptOption *scheduler = sf_options_take(options, "scheduler");
+	ScriptOption *lag = sf_options_take(options, "target_lag");
 	bool is_disabled = scheduler != NULL && pg_strcasecmp(scheduler->text, "disable") == 0;
 
 	if (scheduler != NULL && !is_disabled && pg_strcasecmp(scheduler->text, "enable") != 0)
@@ -40,7 +40,7 @@ resolve_lag(List **options)
 static void
 resolve_refresh_mode(List **options)
 {
-	Option *mode = sf_options_take(options, "refresh_mode");
+	ScriptOption *mode = sf_options_take(options, "refresh_mode");
 
 	if (mode == NULL)
 		return;
@@ -50,12 +50,12 @@ resolve_refresh_mode(List **options)
 }
 
 static const char *
-create_with_default_lag(Command *command, const char *lag)
+create_with_default_lag(ScriptCommand *command, const char *lag)
 {
-	Scope *scope = command->scope;
-	Span *rest = &command->rest;
+	ScriptScope *scope = command->scope;
+	TokenSpan *rest = &command->rest;
 	ObjectName name = command_name(command);
-	Span columns = span_at(*rest, "(") ? span_expect_parentheses(rest) : (Span){0};
+	TokenSpan columns = span_at(*rest, "(") ? span_expect_parentheses(rest) : (TokenSpan){0};
 	List *options = sf_options_read(scope, rest, table_options);
 	StringInfoData comments;
 	const char *query;
@@ -85,31 +85,31 @@ create_with_default_lag(Command *command, const char *lag)
 }
 
 const char *
-sf_create_dynamic_table(Command *command)
+sf_create_dynamic_table(ScriptCommand *command)
 {
 	return create_with_default_lag(command, NULL);
 }
 
-/* Only Snowflake has OR REPLACE for these, and it keeps them fresh. */
+/* Only Snowflake has CREATE OR REPLACE MATERIALIZED VIEW, and there such a view is kept fresh. */
 const char *
-sf_replace_materialized_view(Command *command)
+sf_replace_materialized_view(ScriptCommand *command)
 {
 	sf_report(NOTICE, command->kind, "the materialized view becomes a dynamic table with a target lag of 1 minute", NULL);
 	return create_with_default_lag(command, "'1 minute'");
 }
 
 static const char *
-call_on(Command *command, const char *function, ObjectName name)
+call_on(ScriptCommand *command, const char *function, ObjectName name)
 {
 	return command_call(command->scope, psprintf("dynamic_tables.%s(%s)", function, name_literal(name)));
 }
 
 static const char *
-set_options(Command *command, ObjectName name, List *options)
+set_options(ScriptCommand *command, ObjectName name, List *options)
 {
 	const char *object = psprintf("MATERIALIZED VIEW %s", name_sql(name));
-	Option *comment = sf_options_take(&options, "comment");
-	Option *initialize = sf_options_take(&options, "initialize");
+	ScriptOption *comment = sf_options_take(&options, "comment");
+	ScriptOption *initialize = sf_options_take(&options, "initialize");
 	StringInfoData out;
 
 	if (initialize != NULL)
@@ -135,20 +135,20 @@ unset_options(ObjectName name, List *options)
 	initStringInfo(&out);
 	foreach(cell, options)
 	{
-		const Option *option = lfirst(cell);
+		const ScriptOption *option = lfirst(cell);
 
 		if (strcmp(option->argument, "comment") == 0)
 			sql_add_item(&out, ";\n", command_comment(object, "NULL"));
 		else if (strcmp(option->argument, "initialization_warehouse") == 0)
 			sql_add_item(&out, ";\n", psprintf("ALTER %s RESET (dynamic_tables.initialization_warehouse)", object));
 		else
-			sf_refuse(option->token, psprintf("UNSET %s", sf_spelling(span_of(option->token), 1)), NULL);
+			sf_refuse(option->token, psprintf("UNSET %s", sf_keywords(span_of(option->token), 1)), NULL);
 	}
 	return out.data;
 }
 
 static const char *
-refresh(Command *command, ObjectName first)
+refresh(ScriptCommand *command, ObjectName first)
 {
 	StringInfoData out;
 
@@ -172,7 +172,7 @@ refresh(Command *command, ObjectName first)
 }
 
 static const char *
-rename_table(Command *command, ObjectName name)
+rename_table(ScriptCommand *command, ObjectName name)
 {
 	ObjectName new = command_name(command);
 	const char *rename = psprintf("ALTER MATERIALIZED VIEW %s RENAME TO %s", name_sql(name), sql_name(new.name));
@@ -186,10 +186,10 @@ rename_table(Command *command, ObjectName name)
 }
 
 static const char *
-alter_action(Command *command, ObjectName name)
+alter_action(ScriptCommand *command, ObjectName name)
 {
-	Span *rest = &command->rest;
-	Span action = *rest;
+	TokenSpan *rest = &command->rest;
+	TokenSpan action = *rest;
 	const char *comment = column_comment_action(rest, name);
 
 	if (comment != NULL)
@@ -198,7 +198,7 @@ alter_action(Command *command, ObjectName name)
 		return refresh(command, name);
 	if (span_accept(rest, "suspend recluster|resume recluster|drop clustering key"))
 	{
-		sf_ignore(action.first, sf_spelling(action, 3), NULL);
+		sf_ignore(action.first, sf_keywords(action, 3), NULL);
 		return "";
 	}
 	if (span_accept(rest, "suspend|resume"))
@@ -208,12 +208,12 @@ alter_action(Command *command, ObjectName name)
 	if (span_at(*rest, "cluster by") || span_accept(rest, "set"))
 		return set_options(command, name, sf_options_read(command->scope, rest, table_options));
 	if (!span_accept(rest, "unset"))
-		sf_refuse(action.first, psprintf("ALTER DYNAMIC TABLE ... %s", sf_spelling(action, 2)), NULL);
+		sf_refuse(action.first, psprintf("ALTER DYNAMIC TABLE ... %s", sf_keywords(action, 2)), NULL);
 	return unset_options(name, sf_options_read_unset(span_until(rest, ";"), table_options));
 }
 
 const char *
-sf_alter_dynamic_table(Command *command)
+sf_alter_dynamic_table(ScriptCommand *command)
 {
 	ObjectName name = command_name(command);
 	const char *sql;
@@ -225,7 +225,7 @@ sf_alter_dynamic_table(Command *command)
 }
 
 const char *
-sf_drop_dynamic_table(Command *command)
+sf_drop_dynamic_table(ScriptCommand *command)
 {
 	ObjectName name = command_dropped_name(command);
 	bool cascades = span_accept(&command->rest, "cascade");

@@ -8,7 +8,7 @@
 
 #include "snowflake/statements/command.h"
 
-/* For every kind of object, after its own. */
+/* The options of every kind of object, which are tried after its own. */
 static const OptionSpec common_options[] = {
 	{"comment", OPTION_TEXT, "comment"},
 	{"cluster by linear|cluster by", OPTION_IGNORED, "An index on those columns serves the same purpose."},
@@ -23,29 +23,32 @@ static const OptionSpec common_options[] = {
 	{NULL},
 };
 
-/* Takes the option's name. */
+/*
+ * Take an option's name, and set *keywords to it for messages.  Raises an error if the option is
+ * unknown or refused.
+ */
 static const OptionSpec *
-read_spec(Span *span, const OptionSpec *specs, const char **spelling)
+read_spec(TokenSpan *span, const OptionSpec *specs, const char **keywords)
 {
 	const OptionSpec *const tables[] = {specs, common_options};
-	Span start = *span;
+	TokenSpan start = *span;
 
 	for (size_t i = 0; i < lengthof(tables); i++)
 		for (const OptionSpec *spec = tables[i]; spec != NULL && spec->pattern != NULL; spec++)
 			if (span_accept(span, spec->pattern))
 			{
-				*spelling = sf_spelling(start, (int) (span->first - start.first));
+				*keywords = sf_keywords(start, (int) (span->first - start.first));
 				if (spec->kind == OPTION_REFUSED)
-					sf_refuse(start.first, psprintf("option %s", *spelling), spec->argument);
+					sf_refuse(start.first, psprintf("option %s", *keywords), spec->argument);
 				return spec;
 			}
 	if (!span_at_kind(start, TOKEN_WORD))
 		sf_expected(start, "an option");
-	sf_refuse(start.first, psprintf("option %s", sf_spelling(start, 1)), NULL);
+	sf_refuse(start.first, psprintf("option %s", sf_keywords(start, 1)), NULL);
 }
 
 static const char *
-read_text(Scope *scope, Span *span)
+read_text(ScriptScope *scope, TokenSpan *span)
 {
 	const Token *token;
 
@@ -58,7 +61,7 @@ read_text(Scope *scope, Span *span)
 }
 
 static ObjectName
-read_object_name(Scope *scope, Span *span)
+read_object_name(ScriptScope *scope, TokenSpan *span)
 {
 	const Token *token = span->first;
 
@@ -68,7 +71,7 @@ read_object_name(Scope *scope, Span *span)
 }
 
 static const char *
-read_names(Scope *scope, Span *span)
+read_names(ScriptScope *scope, TokenSpan *span)
 {
 	StringInfoData names;
 
@@ -80,7 +83,7 @@ read_names(Scope *scope, Span *span)
 }
 
 static bool
-at_option(Span span, const OptionSpec *specs)
+at_option(TokenSpan span, const OptionSpec *specs)
 {
 	if (span_at(span, "after|comment ="))
 		return true;
@@ -91,9 +94,9 @@ at_option(Span span, const OptionSpec *specs)
 }
 
 static const char *
-read_condition(Scope *scope, Span *span, const OptionSpec *specs)
+read_condition(ScriptScope *scope, TokenSpan *span, const OptionSpec *specs)
 {
-	Span condition = *span;
+	TokenSpan condition = *span;
 
 	while (!span_is_empty(*span) && !span_at(*span, "as") && !at_option(*span, specs))
 		(void) span_next(span);
@@ -104,7 +107,7 @@ read_condition(Scope *scope, Span *span, const OptionSpec *specs)
 }
 
 static const char *
-scalar_sql(const Option *option, OptionKind kind, const char *spelling)
+scalar_sql(const ScriptOption *option, OptionKind kind, const char *keywords)
 {
 	const char *text = option->text;
 	bool is_valid = kind == OPTION_BOOLEAN ? pg_strcasecmp(text, "true") == 0 || pg_strcasecmp(text, "false") == 0
@@ -113,7 +116,7 @@ scalar_sql(const Option *option, OptionKind kind, const char *spelling)
 	if (kind == OPTION_TEXT)
 		return sql_literal(text);
 	if (!is_valid)
-		sf_error(option->token, ERRCODE_INVALID_PARAMETER_VALUE, psprintf("invalid value \"%s\" for option %s", text, spelling),
+		sf_error(option->token, ERRCODE_INVALID_PARAMETER_VALUE, psprintf("invalid value \"%s\" for option %s", text, keywords),
 				 kind == OPTION_BOOLEAN ? "Use TRUE or FALSE." : "Use a whole number.");
 	if (kind == OPTION_BOOLEAN || kind == OPTION_INTEGER)
 		return text;
@@ -121,22 +124,22 @@ scalar_sql(const Option *option, OptionKind kind, const char *spelling)
 }
 
 static void
-skip_value(Span *span)
+skip_value(TokenSpan *span)
 {
 	do
 		(void) span_next(span);
 	while (span_accept(span, ".|="));
 }
 
-static Option *
-read_option(Scope *scope, Span *span, const OptionSpec *specs)
+static ScriptOption *
+read_option(ScriptScope *scope, TokenSpan *span, const OptionSpec *specs)
 {
-	Option *option = palloc0(sizeof(Option));
-	const char *spelling;
+	ScriptOption *option = palloc0(sizeof(ScriptOption));
+	const char *keywords;
 	const OptionSpec *spec;
 
 	option->token = span->first;
-	spec = read_spec(span, specs, &spelling);
+	spec = read_spec(span, specs, &keywords);
 	option->argument = spec->argument;
 	if (spec->kind != OPTION_IGNORED_FLAG)
 		(void) span_accept(span, "=");
@@ -145,7 +148,7 @@ read_option(Scope *scope, Span *span, const OptionSpec *specs)
 	{
 		if (spec->kind == OPTION_IGNORED)
 			skip_value(span);
-		sf_ignore(option->token, psprintf("option %s", spelling), spec->argument);
+		sf_ignore(option->token, psprintf("option %s", keywords), spec->argument);
 		return NULL;
 	}
 	if (spec->kind == OPTION_NAME)
@@ -160,24 +163,23 @@ read_option(Scope *scope, Span *span, const OptionSpec *specs)
 	else
 	{
 		option->text = read_text(scope, span);
-		option->sql = scalar_sql(option, spec->kind, spelling);
+		option->sql = scalar_sql(option, spec->kind, keywords);
 	}
 	return option;
 }
 
-/* Up to AS or the end.  Returns those that are not ignored. */
 List *
-sf_options_read(Scope *scope, Span *span, const OptionSpec *specs)
+sf_options_read(ScriptScope *scope, TokenSpan *span, const OptionSpec *specs)
 {
 	List *options = NIL;
 
 	while (!span_is_empty(*span) && !span_at(*span, "as"))
 	{
-		Option *option = read_option(scope, span, specs);
+		ScriptOption *option = read_option(scope, span, specs);
 
 		if (option != NULL && sf_options_take(&options, option->argument) != NULL)
 			sf_error(option->token, ERRCODE_SYNTAX_ERROR,
-					 psprintf("option %s repeats or conflicts with an earlier one", sf_spelling(span_of(option->token), 1)), NULL);
+					 psprintf("option %s repeats or conflicts with an earlier one", sf_keywords(span_of(option->token), 1)), NULL);
 		if (option != NULL)
 			options = lappend(options, option);
 		(void) span_accept(span, ",");
@@ -185,25 +187,24 @@ sf_options_read(Scope *scope, Span *span, const OptionSpec *specs)
 	return options;
 }
 
-/* The names after UNSET, as options with no values. */
 List *
-sf_options_read_unset(Span span, const OptionSpec *specs)
+sf_options_read_unset(TokenSpan span, const OptionSpec *specs)
 {
 	List *options = NIL;
 
 	do
 	{
-		Option *option = palloc0(sizeof(Option));
-		const char *spelling;
+		ScriptOption *option = palloc0(sizeof(ScriptOption));
+		const char *keywords;
 		const OptionSpec *spec;
 
 		option->token = span.first;
-		spec = read_spec(&span, specs, &spelling);
+		spec = read_spec(&span, specs, &keywords);
 		option->argument = spec->argument;
 		if (token_is(option->token, "tag"))
 			span.first = span.end;
 		if (spec->kind == OPTION_IGNORED || spec->kind == OPTION_IGNORED_FLAG)
-			sf_ignore(option->token, psprintf("option %s", spelling), spec->argument);
+			sf_ignore(option->token, psprintf("option %s", keywords), spec->argument);
 		else
 			options = lappend(options, option);
 	} while (span_accept(&span, ","));
@@ -211,15 +212,14 @@ sf_options_read_unset(Span span, const OptionSpec *specs)
 	return options;
 }
 
-/* Removes it from the list.  NULL if it is not there. */
-Option *
+ScriptOption *
 sf_options_take(List **options, const char *argument)
 {
 	ListCell *cell;
 
 	foreach(cell, *options)
 	{
-		Option *option = lfirst(cell);
+		ScriptOption *option = lfirst(cell);
 
 		if (strcmp(option->argument, argument) == 0)
 		{
@@ -233,13 +233,12 @@ sf_options_take(List **options, const char *argument)
 void
 sf_options_add(List **options, const char *argument, const char *sql)
 {
-	Option *option = palloc0(sizeof(Option));
+	ScriptOption *option = palloc0(sizeof(ScriptOption));
 
-	*option = (Option){.argument = argument, .sql = sql};
+	*option = (ScriptOption){.argument = argument, .sql = sql};
 	*options = lappend(*options, option);
 }
 
-/* Let a new object do without a warehouse that does not exist. */
 void
 sf_options_assume_warehouses(List *options)
 {
@@ -247,14 +246,13 @@ sf_options_assume_warehouses(List *options)
 
 	foreach(cell, options)
 	{
-		Option *option = lfirst(cell);
+		ScriptOption *option = lfirst(cell);
 
 		if (strstr(option->argument, "warehouse") != NULL)
 			option->sql = psprintf(SF "warehouse(%s)", option->sql);
 	}
 }
 
-/* As named arguments, each after a comma. */
 const char *
 sf_options_arguments(List *options)
 {
@@ -263,12 +261,12 @@ sf_options_arguments(List *options)
 
 	initStringInfo(&out);
 	foreach(cell, options)
-		appendStringInfo(&out, ", %s => %s", ((Option *) lfirst(cell))->argument, ((Option *) lfirst(cell))->sql);
+		appendStringInfo(&out, ", %s => %s", ((ScriptOption *) lfirst(cell))->argument, ((ScriptOption *) lfirst(cell))->sql);
 	return out.data;
 }
 
 const char *
-sf_options_creation(const Command *command)
+sf_options_creation(const ScriptCommand *command)
 {
 	if (command->is_temporary)
 		sf_refuse(command->kind, psprintf("a temporary %s", command->kind->value), NULL);

@@ -11,9 +11,9 @@
 
 #define BLOCK_RESULT "'snowflake.block_result'"
 
-typedef struct Routine
+typedef struct RoutineDefinition
 {
-	Scope *scope;
+	ScriptScope *scope;
 	ObjectName name;
 	StringInfoData parameters;
 	StringInfoData types;
@@ -23,18 +23,18 @@ typedef struct Routine
 	const Token *comment;
 	bool runs_as_owner;
 	bool runs_as_caller;
-	Span body;
-} Routine;
+	TokenSpan body;
+} RoutineDefinition;
 
-/* In a procedure's block, ":name" is an alias of each. */
+/* Translate the list of parameters.  In a procedure's block, each is declared as an alias ":name". */
 static void
-read_parameters(Routine *routine, Span list)
+read_parameters(RoutineDefinition *routine, TokenSpan list)
 {
 	initStringInfo(&routine->parameters);
 	initStringInfo(&routine->types);
 	for (int number = 1; !span_is_empty(list); number++)
 	{
-		Span item = span_next_item(&list);
+		TokenSpan item = span_next_item(&list);
 		const Token *name = span_expect_name(&item);
 		const char *type;
 
@@ -51,9 +51,9 @@ read_parameters(Routine *routine, Span list)
 }
 
 static void
-read_property(Routine *routine, Span *span)
+read_property(RoutineDefinition *routine, TokenSpan *span)
 {
-	Span start = *span;
+	TokenSpan start = *span;
 
 	if (span_accept(span, "returns null on null input|strict"))
 		routine->strictness = " STRICT";
@@ -70,16 +70,16 @@ read_property(Routine *routine, Span *span)
 	else if (span_accept(span, "comment ="))
 		routine->comment = span_expect_string(span);
 	else if (span_accept(span, "copy grants|memoizable|not null"))
-		sf_ignore(start.first, sf_spelling((Span){start.first, span->first}, 2), NULL);
+		sf_ignore(start.first, sf_keywords((TokenSpan){start.first, span->first}, 2), NULL);
 	else if (!span_accept(span, "language sql|called on null input|volatile|null"))
-		sf_refuse(start.first, sf_spelling(start, span_at(start, "language") ? 2 : 1), NULL);
+		sf_refuse(start.first, sf_keywords(start, span_at(start, "language") ? 2 : 1), NULL);
 }
 
-static Routine
-read_routine(Command *command, Scope *scope)
+static RoutineDefinition
+read_routine(ScriptCommand *command, ScriptScope *scope)
 {
-	Routine routine = {.scope = scope, .name = command_name(command), .volatility = "", .strictness = ""};
-	Span *rest = &command->rest;
+	RoutineDefinition routine = {.scope = scope, .name = command_name(command), .volatility = "", .strictness = ""};
+	TokenSpan *rest = &command->rest;
 
 	if (command->if_exists || command->is_temporary || command->or_alter)
 		sf_refuse(command->kind, psprintf("IF NOT EXISTS, TEMPORARY or OR ALTER for a %s", command->kind->value), "Use OR REPLACE.");
@@ -100,7 +100,7 @@ read_routine(Command *command, Scope *scope)
 }
 
 static const char *
-with_comment(const Routine *routine, const char *kind, const char *sql)
+with_comment(const RoutineDefinition *routine, const char *kind, const char *sql)
 {
 	if (routine->comment == NULL)
 		return sql;
@@ -108,9 +108,9 @@ with_comment(const Routine *routine, const char *kind, const char *sql)
 }
 
 const char *
-sf_create_procedure(Command *command)
+sf_create_procedure(ScriptCommand *command)
 {
-	Routine routine;
+	RoutineDefinition routine;
 	ScriptBlock *block;
 	const char *name;
 	const char *signature;
@@ -136,17 +136,20 @@ sf_create_procedure(Command *command)
 	if (command->or_replace)
 		sql = psprintf("%s;\n%s", sql, command_call(command->scope, psprintf(SF "drop_replaced_procedures(%s::text::regprocedure)", signature)));
 
-	/* In Snowflake, no one else may call it until it is granted. */
+	/* In Snowflake, no other role may call a procedure until that is granted. */
 	if (routine.runs_as_owner)
 		sql = psprintf("%s;\n%s", sql, command_call(command->scope, psprintf(SF "secure_procedure(%s::text::regprocedure)", signature)));
 	return with_comment(&routine, "PROCEDURE", sql);
 }
 
-/* Snowflake's may leave out LANGUAGE, and has an expression where PostgreSQL's has statements. */
+/*
+ * Is this CREATE FUNCTION in Snowflake's dialect?  That may leave out LANGUAGE, and may have an
+ * expression as its body where PostgreSQL has statements.
+ */
 static bool
-is_snowflake_function(Span span)
+is_snowflake_function(TokenSpan span)
 {
-	Span body = span;
+	TokenSpan body = span;
 
 	if (span_has(span, "language javascript|language python|language java|language scala"))
 		return true;
@@ -162,9 +165,9 @@ is_snowflake_function(Span span)
 }
 
 const char *
-sf_create_function(Command *command)
+sf_create_function(ScriptCommand *command)
 {
-	Routine routine;
+	RoutineDefinition routine;
 	const char *value;
 
 	if (!is_snowflake_function(command->rest))
@@ -179,19 +182,19 @@ sf_create_function(Command *command)
 }
 
 const char *
-sf_drop_routine(Command *command)
+sf_drop_routine(ScriptCommand *command)
 {
-	const char *head = sql_verbatim((Span){command->whole.first, command->rest.first});
+	const char *head = sql_verbatim((TokenSpan){command->whole.first, command->rest.first});
 	ObjectName name = command_dropped_name(command);
 	StringInfoData types;
-	Span list;
+	TokenSpan list;
 
 	if (!span_at(command->rest, "(") || span_length(command->rest) != command->rest.first->extent + 1)
 		return sf_pass_through(command);
 	initStringInfo(&types);
 	for (list = span_expect_parentheses(&command->rest); !span_is_empty(list);)
 	{
-		Span item = span_next_item(&list);
+		TokenSpan item = span_next_item(&list);
 
 		sql_add_item(&types, ", ", type_read(&item).sql);
 		if (!span_is_empty(item))
@@ -203,9 +206,9 @@ sf_drop_routine(Command *command)
 												 sql_literal(sql_unmarked(types.data)), command->if_exists ? "true" : "false"));
 }
 
-/* In PL/pgSQL a plain CALL would want a variable for the result.  A dynamic one does not. */
+/* In PL/pgSQL a plain CALL would need a variable for the INOUT result, so the call is made with EXECUTE. */
 static const char *
-call_in_block(Scope *scope, ObjectName name, Span arguments, Span into)
+call_in_block(ScriptScope *scope, ObjectName name, TokenSpan arguments, TokenSpan into)
 {
 	StringInfoData list;
 	StringInfoData values;
@@ -216,9 +219,9 @@ call_in_block(Scope *scope, ObjectName name, Span arguments, Span into)
 	scope->bare_variables = true;
 	while (!span_is_empty(arguments))
 	{
-		Span item = span_next_item(&arguments);
-		Span label = {item.first, item.first + (span_length(item) > 2 && token_is(item.first + 1, "=>") ? 2 : 0)};
-		Phrase value = expression_translate(scope, (Span){label.end, item.end});
+		TokenSpan item = span_next_item(&arguments);
+		TokenSpan label = {item.first, item.first + (span_length(item) > 2 && token_is(item.first + 1, "=>") ? 2 : 0)};
+		SqlFragment value = expression_translate(scope, (TokenSpan){label.end, item.end});
 
 		if (value.kind < VALUE_STRING)
 			sql_add_item(&values, ", ", value.sql);
@@ -229,10 +232,10 @@ call_in_block(Scope *scope, ObjectName name, Span arguments, Span into)
 }
 
 const char *
-sf_call_procedure(Command *command)
+sf_call_procedure(ScriptCommand *command)
 {
-	Span *rest = &command->rest;
-	Span arguments;
+	TokenSpan *rest = &command->rest;
+	TokenSpan arguments;
 	ObjectName name;
 
 	if (span_at_kind(*rest, TOKEN_WORD) && strncmp(rest->first->value, "system$", strlen("system$")) == 0)
@@ -250,9 +253,9 @@ sf_call_procedure(Command *command)
 
 /* DO returns nothing, so the value of RETURN goes by way of a setting. */
 const char *
-sf_anonymous_block(Command *command)
+sf_anonymous_block(ScriptCommand *command)
 {
-	Scope *scope = block_open(command->scope);
+	ScriptScope *scope = block_open(command->scope);
 	const char *sql;
 
 	if (span_at(command->whole, "declare") && !span_has(command->whole, "begin"))
@@ -268,13 +271,13 @@ sf_anonymous_block(Command *command)
 }
 
 const char *
-sf_execute_immediate(Command *command)
+sf_execute_immediate(ScriptCommand *command)
 {
-	Scope *scope = command->scope;
-	Span text = span_until(&command->rest, "using");
+	ScriptScope *scope = command->scope;
+	TokenSpan text = span_until(&command->rest, "using");
 	Token string = *text.first;
 	const char *sql;
-	Span statement;
+	TokenSpan statement;
 
 	if (!span_is_empty(command->rest) || span_at(text, "from"))
 		sf_refuse(command->whole.first, span_at(text, "from") ? "EXECUTE IMMEDIATE FROM" : "EXECUTE IMMEDIATE ... USING", NULL);

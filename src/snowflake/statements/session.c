@@ -18,18 +18,18 @@
 #define GRANTED_IN_SNOWFLAKE_ALONE "account|warehouse|database|task|integration|stage|file format|pipe|future|all dynamic tables|" \
 								   "all streams|all tasks|all views|all schemas|resource monitor"
 
-/* "public" stays on the path, as it does in Snowflake. */
+/* Put a schema first on the search path.  "public" stays on the path, as it does in Snowflake. */
 static const char *
-use_schema(Command *command, const char *name)
+use_schema(ScriptCommand *command, const char *name)
 {
-	Session *session = command->scope->statement->session;
+	ScriptSession *session = command->scope->statement->session;
 
 	if (command->scope->block == NULL)
 		session->schema = MemoryContextStrdup(session->memory, name);
 	return command_call(command->scope, psprintf(SF "use_schema(%s)", sql_literal(name)));
 }
 
-/* The monitoring functions report this name. */
+/* Note the database's name, which only the monitoring functions report. */
 static const char *
 use_database(ObjectName name)
 {
@@ -37,9 +37,9 @@ use_database(ObjectName name)
 }
 
 const char *
-sf_use_object(Command *command)
+sf_use_object(ScriptCommand *command)
 {
-	Span *rest = &command->rest;
+	TokenSpan *rest = &command->rest;
 	bool is_schema = span_accept(rest, "schema");
 	ObjectName name;
 
@@ -59,12 +59,12 @@ sf_use_object(Command *command)
 }
 
 const char *
-sf_create_database(Command *command)
+sf_create_database(ScriptCommand *command)
 {
 	ObjectName name = command_name(command);
 
 	if (span_at(command->rest, "clone|from"))
-		sf_refuse(command->rest.first, psprintf("CREATE DATABASE ... %s", sf_spelling(command->rest, 1)), NULL);
+		sf_refuse(command->rest.first, psprintf("CREATE DATABASE ... %s", sf_keywords(command->rest, 1)), NULL);
 	sf_report(NOTICE, command->whole.first,
 			  psprintf("CREATE DATABASE is ignored: database \"%s\" stands for the current one, which is left as it is", name.name),
 			  DATABASE_HINT);
@@ -72,14 +72,14 @@ sf_create_database(Command *command)
 }
 
 const char *
-sf_drop_database(Command *command)
+sf_drop_database(ScriptCommand *command)
 {
 	sf_report(WARNING, command->whole.first, "DROP DATABASE is ignored, and the script's objects remain", "Drop their schemas.");
 	return "";
 }
 
 const char *
-sf_create_schema(Command *command)
+sf_create_schema(ScriptCommand *command)
 {
 	const char *drop = "";
 	const char *comment = "";
@@ -95,7 +95,7 @@ sf_create_schema(Command *command)
 	options = sf_options_read(command->scope, &command->rest, NULL);
 	span_expect_end(command->rest);
 	if (options != NIL)
-		comment = psprintf(", %s", ((Option *) linitial(options))->sql);
+		comment = psprintf(", %s", ((ScriptOption *) linitial(options))->sql);
 	if (command->or_replace)
 		drop = psprintf("%s;\n", command_call(command->scope, psprintf(SF "drop_schema(%s, true)", sql_literal(name.name))));
 	create = psprintf(SF "create_schema(%s%s%s)", sql_literal(name.name), comment,
@@ -103,9 +103,9 @@ sf_create_schema(Command *command)
 	return psprintf("%s%s;\n%s", drop, command_call(command->scope, create), use_schema(command, name.name));
 }
 
-/* In Snowflake, CASCADE is the default.  Here that holds only for what a script created. */
+/* In Snowflake, CASCADE is the default.  Here that holds only for a schema that a script created. */
 const char *
-sf_drop_schema(Command *command)
+sf_drop_schema(ScriptCommand *command)
 {
 	ObjectName name = command_name(command);
 	bool cascades;
@@ -121,7 +121,7 @@ sf_drop_schema(Command *command)
 }
 
 const char *
-sf_alter_container(Command *command)
+sf_alter_container(ScriptCommand *command)
 {
 	(void) command_name(command);
 	if (!span_at(command->rest, "set data_retention_time_in_days|set max_data_extension_time_in_days|set log_level|set trace_level|set tag"))
@@ -134,7 +134,7 @@ sf_alter_container(Command *command)
 }
 
 const char *
-sf_create_role(Command *command)
+sf_create_role(ScriptCommand *command)
 {
 	ObjectName name = command_name(command);
 
@@ -149,9 +149,9 @@ sf_create_role(Command *command)
 	return command_if(command, psprintf("to_regrole(%s) IS NULL", name_literal(name)), psprintf("CREATE ROLE %s", name_sql(name)));
 }
 
-/* Snowflake lets a script leave out the word ROLE. */
+/* Is a GRANT or REVOKE Snowflake's, although it leaves out the word ROLE before the grantee? */
 static bool
-is_snowflake_grant(Span privileges, Span object)
+is_snowflake_grant(TokenSpan privileges, TokenSpan object)
 {
 	if (span_accept(&object, "database"))
 		return span_length(object) == 1 && !OidIsValid(get_database_oid(object.first->value, true));
@@ -164,13 +164,16 @@ is_snowflake_grant(Span privileges, Span object)
 	return span_length(object) > 1 && span_at(object, "warehouse|task|future|dynamic table|stream") && token_is_name(object.first + 1);
 }
 
-/* Granting less than the script does is harmless.  Revoking less is not. */
+/*
+ * A GRANT that cannot be translated is ignored, as granting too little is harmless.  Such a REVOKE
+ * is refused.
+ */
 const char *
-sf_grant_privileges(Command *command)
+sf_grant_privileges(ScriptCommand *command)
 {
-	Span rest = command->rest;
-	Span privileges = span_until(&rest, "on|to|from");
-	Span object = span_accept(&rest, "on") ? span_until(&rest, "to|from") : (Span){rest.first, rest.first};
+	TokenSpan rest = command->rest;
+	TokenSpan privileges = span_until(&rest, "on|to|from");
+	TokenSpan object = span_accept(&rest, "on") ? span_until(&rest, "to|from") : (TokenSpan){rest.first, rest.first};
 	const Token *preposition = rest.first;
 	bool is_schema = span_at(object, "schema");
 	const char *kind = is_schema ? "SCHEMA" : "TABLE";
@@ -202,19 +205,22 @@ sf_grant_privileges(Command *command)
 	return "";
 }
 
-/* Most of an account's parameters, such as its time zone, would change results. */
+/*
+ * Only harmless parameters are ignored.  Most of an account's parameters, such as its time zone,
+ * would change results.
+ */
 const char *
-sf_alter_account(Command *command)
+sf_alter_account(ScriptCommand *command)
 {
 	if (!span_at(command->rest, "set cortex_enabled_cross_region|set event_table|set log_level|set trace_level") || span_has(command->rest, ","))
-		sf_refuse(command->whole.first, command->spelling, NULL);
+		sf_refuse(command->whole.first, command->keywords, NULL);
 	return command_ignore(command, 4, NULL);
 }
 
 const char *
-sf_alter_user(Command *command)
+sf_alter_user(ScriptCommand *command)
 {
-	Span rest = command->rest;
+	TokenSpan rest = command->rest;
 
 	(void) span_until(&rest, "set");
 	if (span_accept(&rest, "set") && span_at(rest, "default_role|default_warehouse|default_namespace") && span_length(rest) == 3)
@@ -223,7 +229,7 @@ sf_alter_user(Command *command)
 }
 
 const char *
-sf_alter_session(Command *command)
+sf_alter_session(ScriptCommand *command)
 {
 	static const OptionSpec parameters[] = {
 		{"timezone", OPTION_TEXT, "timezone"},
@@ -238,13 +244,13 @@ sf_alter_session(Command *command)
 	span_expect(&command->rest, "set");
 	options = sf_options_read(command->scope, &command->rest, parameters);
 	span_expect_end(command->rest);
-	return options != NIL ? psprintf("SET TimeZone = %s", ((Option *) linitial(options))->sql) : "";
+	return options != NIL ? psprintf("SET TimeZone = %s", ((ScriptOption *) linitial(options))->sql) : "";
 }
 
 static void
 evaluate(const char *query, void *argument)
 {
-	Variable *variable = argument;
+	ScriptVariable *variable = argument;
 	MemoryContext caller = CurrentMemoryContext;
 	const char *value;
 
@@ -258,14 +264,14 @@ evaluate(const char *query, void *argument)
 	SPI_finish();
 }
 
-/* Its value is written into the statements that name it. */
+/* Set a session variable.  Its value is written into the translation of each statement that names it. */
 static void
-define_variable(Scope *scope, const Token *name, Span span)
+define_variable(ScriptScope *scope, const Token *name, TokenSpan span)
 {
-	Session *session = scope->statement->session;
-	Phrase value = expression_translate(scope, span);
-	Variable new = {.sql = sql_plain(sql_unmarked(expression_operand(&value)))};
-	Variable *variable = variable_find(session->variables, name->value);
+	ScriptSession *session = scope->statement->session;
+	SqlFragment value = expression_translate(scope, span);
+	ScriptVariable new = {.sql = sql_plain(sql_unmarked(expression_operand(&value)))};
+	ScriptVariable *variable = variable_find(session->variables, name->value);
 	MemoryContext caller;
 
 	if (span_is_empty(span))
@@ -280,19 +286,19 @@ define_variable(Scope *scope, const Token *name, Span span)
 	caller = MemoryContextSwitchTo(session->memory);
 	if (variable == NULL)
 	{
-		variable = palloc(sizeof(Variable));
+		variable = palloc(sizeof(ScriptVariable));
 		session->variables = lappend(session->variables, variable);
 	}
-	*variable = (Variable){VARIABLE_VALUE, pstrdup(name->value), pstrdup(new.sql), new.text != NULL ? pstrdup(new.text) : NULL};
+	*variable = (ScriptVariable){VARIABLE_VALUE, pstrdup(name->value), pstrdup(new.sql), new.text != NULL ? pstrdup(new.text) : NULL};
 	MemoryContextSwitchTo(caller);
 }
 
-/* A name that is one of PostgreSQL's settings stays that. */
+/* SET and UNSET.  A SET of one of PostgreSQL's settings passes through. */
 const char *
-sf_set_variable(Command *command)
+sf_set_variable(ScriptCommand *command)
 {
-	Session *session = command->scope->statement->session;
-	Span *rest = &command->rest;
+	ScriptSession *session = command->scope->statement->session;
+	TokenSpan *rest = &command->rest;
 	const Token *name;
 
 	if (span_at(command->whole, "unset"))
@@ -308,13 +314,13 @@ sf_set_variable(Command *command)
 	if (command->scope->block != NULL)
 		sf_refuse(command->whole.first, "setting a session variable in a block", "Use LET.");
 	name = span_expect_name(rest);
-	define_variable(command->scope, name, (Span){name + 2, rest->end});
+	define_variable(command->scope, name, (TokenSpan){name + 2, rest->end});
 	return "";
 }
 
 /* A block and execute() are each one transaction already. */
 const char *
-sf_control_transaction(Command *command)
+sf_control_transaction(ScriptCommand *command)
 {
 	const ScriptBlock *block = command->scope->block;
 	bool rolls_back = span_at(command->whole, "rollback|abort");

@@ -6,15 +6,16 @@
 
 #include "snowflake/statements/command.h"
 
-typedef struct Listing
+/* A kind of object that SHOW lists. */
+typedef struct ShowableKind
 {
 	const char *plural;
 	const char *singular; /* NULL if DESCRIBE lists its columns instead */
 	const char *view;
 	bool has_schema;
-} Listing;
+} ShowableKind;
 
-static const Listing listings[] = {
+static const ShowableKind showable_kinds[] = {
 	{"dynamic tables", NULL, SF "show_dynamic_tables", true},
 	{"streams", "stream", SF "show_streams", true},
 	{"tasks", "task", SF "show_tasks", true},
@@ -30,26 +31,26 @@ shown_name(const char *name)
 	return psprintf(SF "name(%s)", sql_literal(name));
 }
 
-/* What follows IN.  There is only one account and one database. */
+/* Take what follows IN, and return its condition or "".  There is only one account and one database. */
 static const char *
-container_condition(Command *command, const Listing *listing)
+container_condition(ScriptCommand *command, const ShowableKind *showable)
 {
-	Span *rest = &command->rest;
+	TokenSpan *rest = &command->rest;
 	bool is_schema = !span_accept(rest, "account|database");
 
 	(void) span_accept(rest, "schema");
 	if (!span_at_name(*rest) || span_at(*rest, "starts with|limit"))
-		return is_schema && listing->has_schema ? "schema_name = " SF "name(current_schema())" : "";
-	if (is_schema && listing->has_schema)
+		return is_schema && showable->has_schema ? "schema_name = " SF "name(current_schema())" : "";
+	if (is_schema && showable->has_schema)
 		return psprintf("schema_name = %s", shown_name(command_name(command).name));
 	(void) command_name(command);
 	return "";
 }
 
 static const char *
-show_listing(Command *command, const Listing *listing)
+show_kind(ScriptCommand *command, const ShowableKind *showable)
 {
-	Span *rest = &command->rest;
+	TokenSpan *rest = &command->rest;
 	const char *limit = "";
 	StringInfoData conditions;
 
@@ -57,25 +58,25 @@ show_listing(Command *command, const Listing *listing)
 	if (span_accept(rest, "like"))
 		sql_add_item(&conditions, " AND ", psprintf("name ILIKE %s", sql_token(span_expect_string(rest))));
 	if (span_accept(rest, "in"))
-		sql_add_item(&conditions, " AND ", container_condition(command, listing));
+		sql_add_item(&conditions, " AND ", container_condition(command, showable));
 	if (span_accept(rest, "starts with"))
 		sql_add_item(&conditions, " AND ", psprintf("starts_with(name, %s)", sql_token(span_expect_string(rest))));
-	if (strcmp(listing->plural, "tasks") == 0 && span_accept(rest, "root only"))
+	if (strcmp(showable->plural, "tasks") == 0 && span_accept(rest, "root only"))
 		sql_add_item(&conditions, " AND ", "predecessors = '[]'");
 	if (span_accept(rest, "limit"))
 		limit = psprintf(" LIMIT %s", sql_token(span_next(rest)));
 	if (span_accept(rest, "from"))
 		sql_add_item(&conditions, " AND ", psprintf("name > %s", sql_token(span_expect_string(rest))));
 	span_expect_end(*rest);
-	return psprintf("SELECT * FROM %s%s%s ORDER BY %sname%s", listing->view, conditions.len > 0 ? " WHERE " : "",
-					conditions.data, listing->has_schema ? "schema_name, " : "", limit);
+	return psprintf("SELECT * FROM %s%s%s ORDER BY %sname%s", showable->view, conditions.len > 0 ? " WHERE " : "",
+					conditions.data, showable->has_schema ? "schema_name, " : "", limit);
 }
 
 /* SHOW ... ->> SELECT ... FROM $1 */
 static const char *
-show_into_query(Command *command)
+show_into_query(ScriptCommand *command)
 {
-	Span query = command->rest;
+	TokenSpan query = command->rest;
 	const char *shown;
 
 	command->rest = span_until(&query, "->>");
@@ -88,16 +89,16 @@ show_into_query(Command *command)
 }
 
 const char *
-sf_show_objects(Command *command)
+sf_show_objects(ScriptCommand *command)
 {
-	Span *rest = &command->rest;
+	TokenSpan *rest = &command->rest;
 
 	if (span_has(*rest, "->>"))
 		return show_into_query(command);
 	(void) span_accept(rest, "terse");
-	for (size_t i = 0; i < lengthof(listings); i++)
-		if (span_accept(rest, listings[i].plural))
-			return show_listing(command, &listings[i]);
+	for (size_t i = 0; i < lengthof(showable_kinds); i++)
+		if (span_accept(rest, showable_kinds[i].plural))
+			return show_kind(command, &showable_kinds[i]);
 	if (span_at(*rest, "databases|grants|future grants|roles|users|parameters|procedures|functions|user functions|stages|pipes|"
 					   "file formats|integrations|sequences|objects|columns|variables|materialized views|resource monitors"))
 		return command_ignore(command, 2, "Use PostgreSQL's catalogs, or the commands of psql.");
@@ -105,26 +106,26 @@ sf_show_objects(Command *command)
 }
 
 static const char *
-describe_listed(Command *command, const Listing *listing)
+describe_showable(ScriptCommand *command, const ShowableKind *showable)
 {
 	ObjectName name = command_name(command);
 
 	span_expect_end(command->rest);
 	return psprintf("SELECT shown.* FROM " SF "require(%s, %s) AS wanted LEFT JOIN %s AS shown ON id = wanted",
-					sql_literal(listing->singular), name_literal(name), listing->view);
+					sql_literal(showable->singular), name_literal(name), showable->view);
 }
 
 const char *
-sf_describe_object(Command *command)
+sf_describe_object(ScriptCommand *command)
 {
 	ObjectName name;
 
-	for (size_t i = 0; i < lengthof(listings); i++)
-		if (listings[i].singular != NULL && span_accept(&command->rest, listings[i].singular))
-			return describe_listed(command, &listings[i]);
+	for (size_t i = 0; i < lengthof(showable_kinds); i++)
+		if (showable_kinds[i].singular != NULL && span_accept(&command->rest, showable_kinds[i].singular))
+			return describe_showable(command, &showable_kinds[i]);
 	if (!span_accept(&command->rest, "dynamic table|table|view|materialized view") && span_length(command->rest) > 1 &&
 		!token_is(command->rest.first + 1, "."))
-		sf_refuse(command->whole.first, sf_spelling(command->whole, 2), NULL);
+		sf_refuse(command->whole.first, sf_keywords(command->whole, 2), NULL);
 	name = command_name(command);
 	span_expect_end(command->rest);
 	return psprintf("SELECT * FROM " SF "describe(%s)", name_literal(name));

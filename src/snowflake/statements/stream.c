@@ -18,11 +18,11 @@ static const OptionSpec stream_options[] = {
 };
 
 const char *
-sf_create_stream(Command *command)
+sf_create_stream(ScriptCommand *command)
 {
 	ObjectName name = command_name(command);
 	List *options = sf_options_read(command->scope, &command->rest, stream_options);
-	Option *source = sf_options_take(&options, "source");
+	ScriptOption *source = sf_options_take(&options, "source");
 
 	span_expect_end(command->rest);
 	if (command->or_alter)
@@ -36,11 +36,11 @@ sf_create_stream(Command *command)
 }
 
 const char *
-sf_alter_stream(Command *command)
+sf_alter_stream(ScriptCommand *command)
 {
 	ObjectName name = command_name(command);
 	List *options;
-	Option *comment;
+	ScriptOption *comment;
 
 	command_prepare_if(command);
 	if (span_accept(&command->rest, "unset"))
@@ -54,9 +54,9 @@ sf_alter_stream(Command *command)
 	comment = sf_options_take(&options, "comment");
 	if (options != NIL)
 	{
-		const Token *token = ((Option *) linitial(options))->token;
+		const Token *token = ((ScriptOption *) linitial(options))->token;
 
-		sf_refuse(token, psprintf("changing %s of a stream", sf_spelling(span_of(token), 1)), "Use CREATE OR REPLACE STREAM.");
+		sf_refuse(token, psprintf("changing %s of a stream", sf_keywords(span_of(token), 1)), "Use CREATE OR REPLACE STREAM.");
 	}
 	if (comment == NULL)
 		return "";
@@ -65,7 +65,7 @@ sf_alter_stream(Command *command)
 }
 
 const char *
-sf_drop_stream(Command *command)
+sf_drop_stream(ScriptCommand *command)
 {
 	ObjectName name = command_dropped_name(command);
 

@@ -14,18 +14,18 @@
 static const char *
 with_comment(const char *sql, List *options, const char *kind, ObjectName name)
 {
-	Option *comment = sf_options_take(&options, "comment");
+	ScriptOption *comment = sf_options_take(&options, "comment");
 
 	if (comment == NULL)
 		return sql;
 	return psprintf("%s;\n%s", sql, command_comment(psprintf("%s %s", kind, name_sql(name)), comment->sql));
 }
 
-/* Up to the columns, LIKE or CLONE, or else AS. */
+/* Take the options that come before the columns, LIKE, CLONE, AS or a clause of PostgreSQL's. */
 static List *
-read_table_options(Command *command)
+read_table_options(ScriptCommand *command)
 {
-	Span options = command->rest;
+	TokenSpan options = command->rest;
 
 	while (!span_is_empty(command->rest) && !span_at(command->rest, "as|like|clone|" POSTGRES_CLAUSES) &&
 		   !(span_at(command->rest, "(") && !token_is(command->rest.first - 1, "by|linear|tag|contact|=")))
@@ -35,7 +35,7 @@ read_table_options(Command *command)
 }
 
 static const char *
-copy_of(Command *command, ObjectName name)
+copy_of(ScriptCommand *command, ObjectName name)
 {
 	bool has_rows = token_is(span_next(&command->rest), "clone");
 	const char *source = name_sql(command_name(command));
@@ -48,7 +48,7 @@ copy_of(Command *command, ObjectName name)
 }
 
 static const char *
-defined_columns(Scope *scope, ObjectName name, Span columns, StringInfo comments)
+defined_columns(ScriptScope *scope, ObjectName name, TokenSpan columns, StringInfo comments)
 {
 	StringInfoData row;
 	const char *sql;
@@ -61,13 +61,13 @@ defined_columns(Scope *scope, ObjectName name, Span columns, StringInfo comments
 
 /* What follows the name in PostgreSQL's CREATE TABLE. */
 static const char *
-table_definition(Command *command, ObjectName name, List **options, StringInfo comments)
+table_definition(ScriptCommand *command, ObjectName name, List **options, StringInfo comments)
 {
-	Span *rest = &command->rest;
-	Span columns = span_at(*rest, "(") ? span_expect_parentheses(rest) : (Span){0};
+	TokenSpan *rest = &command->rest;
+	TokenSpan columns = span_at(*rest, "(") ? span_expect_parentheses(rest) : (TokenSpan){0};
 	const char *clauses;
 	const char *query;
-	Span body;
+	TokenSpan body;
 
 	if (span_at(*rest, "like|clone"))
 	{
@@ -89,10 +89,10 @@ table_definition(Command *command, ObjectName name, List **options, StringInfo c
 }
 
 const char *
-sf_create_table(Command *command)
+sf_create_table(ScriptCommand *command)
 {
 	ObjectName name = command_name(command);
-	Span definition = command->rest;
+	TokenSpan definition = command->rest;
 	const char *create = psprintf("CREATE %sTABLE %s", command->is_temporary ? "TEMPORARY " : "", command->if_exists ? "IF NOT EXISTS " : "");
 	List *options = read_table_options(command);
 	StringInfoData comments;
@@ -114,7 +114,10 @@ sf_create_table(Command *command)
 	(void) span_until(&definition, "as");
 	if (span_mentions(definition, name.name))
 	{
-		/* Its query may read the table that it replaces. */
+		/*
+		 * The query may read the table that is being replaced, so create the new table under
+		 * another name first.
+		 */
 		ObjectName new = {name.token, name.schema, psprintf("%.50s$new", name.name)};
 
 		sql = psprintf("%s%s%s;\n%s;\nALTER TABLE %s RENAME TO %s", create, name_sql(new), sql, drop, name_sql(new), sql_name(name.name));
@@ -125,9 +128,9 @@ sf_create_table(Command *command)
 }
 
 static const char *
-add_columns(Command *command, ObjectName name, const char *alter)
+add_columns(ScriptCommand *command, ObjectName name, const char *alter)
 {
-	Span list = span_at(command->rest, "(") ? span_expect_parentheses(&command->rest) : command->rest;
+	TokenSpan list = span_at(command->rest, "(") ? span_expect_parentheses(&command->rest) : command->rest;
 	StringInfoData actions;
 	StringInfoData row;
 	StringInfoData comments;
@@ -138,7 +141,7 @@ add_columns(Command *command, ObjectName name, const char *alter)
 	initStringInfo(&comments);
 	while (!span_is_empty(list))
 	{
-		Span item = span_next_item(&list);
+		TokenSpan item = span_next_item(&list);
 		const char *condition;
 
 		(void) span_accept(&item, "add");
@@ -153,9 +156,9 @@ add_columns(Command *command, ObjectName name, const char *alter)
 	return psprintf("%s %s%s", alter, actions.data, comments.data);
 }
 
-/* All but the comment are ignored. */
+/* Translate the options of ALTER ... SET.  All but the comment are ignored. */
 static const char *
-set_options(Command *command, const char *kind, ObjectName name)
+set_options(ScriptCommand *command, const char *kind, ObjectName name)
 {
 	const char *sql;
 
@@ -166,9 +169,9 @@ set_options(Command *command, const char *kind, ObjectName name)
 }
 
 const char *
-sf_alter_table(Command *command)
+sf_alter_table(ScriptCommand *command)
 {
-	Span *rest = &command->rest;
+	TokenSpan *rest = &command->rest;
 	const char *alter;
 	const char *comment;
 	ObjectName name;
@@ -181,7 +184,7 @@ sf_alter_table(Command *command)
 		return comment;
 	alter = psprintf("ALTER TABLE %s%s", command->if_exists ? "IF EXISTS " : "", name_sql(name));
 	if (span_at(*rest, "swap with|add data metric|add search optimization|add row access"))
-		sf_refuse(rest->first, psprintf("ALTER TABLE ... %s", sf_spelling(*rest, span_at(*rest, "swap") ? 2 : 3)), NULL);
+		sf_refuse(rest->first, psprintf("ALTER TABLE ... %s", sf_keywords(*rest, span_at(*rest, "swap") ? 2 : 3)), NULL);
 	if (span_at(*rest, "cluster by|set tag") || (span_length(*rest) > 2 && span_at(*rest, "set") && token_is(rest->first + 2, "=")))
 		return set_options(command, "TABLE", name);
 	if (span_accept(rest, "add"))
@@ -209,9 +212,9 @@ sf_alter_table(Command *command)
 }
 
 static const char *
-with_names(Command *command, ObjectName (*read)(Command *))
+with_names(ScriptCommand *command, ObjectName (*read)(ScriptCommand *))
 {
-	const char *head = sql_verbatim((Span){command->whole.first, command->rest.first});
+	const char *head = sql_verbatim((TokenSpan){command->whole.first, command->rest.first});
 	StringInfoData names;
 
 	initStringInfo(&names);
@@ -223,11 +226,11 @@ with_names(Command *command, ObjectName (*read)(Command *))
 }
 
 const char *
-sf_drop_relation(Command *command)
+sf_drop_relation(ScriptCommand *command)
 {
-	const Statement *statement = command->scope->statement;
+	const ScriptStatement *statement = command->scope->statement;
 	const char *schema = statement->session->schema;
-	Command single = *command;
+	ScriptCommand single = *command;
 	ObjectName name = command_name(&single);
 
 	if (!token_is(command->kind, "table") || !span_is_empty(single.rest) ||
@@ -238,7 +241,7 @@ sf_drop_relation(Command *command)
 }
 
 const char *
-sf_truncate_table(Command *command)
+sf_truncate_table(ScriptCommand *command)
 {
 	ObjectName name;
 
@@ -255,12 +258,12 @@ sf_truncate_table(Command *command)
 }
 
 const char *
-sf_create_view(Command *command)
+sf_create_view(ScriptCommand *command)
 {
-	Span *rest = &command->rest;
+	TokenSpan *rest = &command->rest;
 	ObjectName name = command_name(command);
 	ObjectName created = name;
-	Span columns = span_at(*rest, "(") ? span_expect_parentheses(rest) : (Span){0};
+	TokenSpan columns = span_at(*rest, "(") ? span_expect_parentheses(rest) : (TokenSpan){0};
 	const char *parameters = token_is(command->kind - 1, "secure") ? " WITH (security_barrier)" : "";
 	List *options = NIL;
 	StringInfoData comments;
@@ -288,7 +291,7 @@ sf_create_view(Command *command)
 }
 
 const char *
-sf_alter_view(Command *command)
+sf_alter_view(ScriptCommand *command)
 {
 	ObjectName name = command_name(command);
 
@@ -298,9 +301,9 @@ sf_alter_view(Command *command)
 }
 
 const char *
-sf_create_sequence(Command *command)
+sf_create_sequence(ScriptCommand *command)
 {
-	Span *rest = &command->rest;
+	TokenSpan *rest = &command->rest;
 	ObjectName name = command_name(command);
 	StringInfoData out;
 

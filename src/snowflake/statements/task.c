@@ -31,31 +31,34 @@ static const OptionSpec task_options[] = {
 };
 
 static List *
-read_task_options(Command *command)
+read_task_options(ScriptCommand *command)
 {
 	List *options = sf_options_read(command->scope, &command->rest, task_options);
 	ListCell *cell;
 
 	foreach(cell, options)
 	{
-		Option *option = lfirst(cell);
+		ScriptOption *option = lfirst(cell);
 
 		if (!token_is(option->token, "overlap_policy"))
 			continue;
 		if (pg_strcasecmp(option->text, "no_overlap") != 0 && pg_strcasecmp(option->text, "allow_child_overlap") != 0)
-			sf_refuse(option->token, psprintf("OVERLAP_POLICY = %s", sf_spelling((Span){option->token + 2, command->whole.end}, 1)),
+			sf_refuse(option->token, psprintf("OVERLAP_POLICY = %s", sf_keywords((TokenSpan){option->token + 2, command->whole.end}, 1)),
 					  "Use NO_OVERLAP or ALLOW_CHILD_OVERLAP.");
 		option->sql = pg_strcasecmp(option->text, "no_overlap") == 0 ? "false" : "true";
 	}
 	return options;
 }
 
-/* One statement runs as it is, so that a CALL may commit.  Anything more is a block. */
+/*
+ * Take a task's body.  A single query or CALL stays a statement, so that a CALL may commit.
+ * Anything else becomes a block.
+ */
 static const char *
-task_body(Command *command)
+task_body(ScriptCommand *command)
 {
-	Span body = command->rest;
-	Scope *scope = block_open(command->scope);
+	TokenSpan body = command->rest;
+	ScriptScope *scope = block_open(command->scope);
 	const char *sql;
 
 	if (span_is_empty(body))
@@ -79,7 +82,7 @@ task_body(Command *command)
 }
 
 const char *
-sf_create_task(Command *command)
+sf_create_task(ScriptCommand *command)
 {
 	ObjectName name = command_name(command);
 	List *options = read_task_options(command);
@@ -100,16 +103,16 @@ unset_argument(List *options)
 
 	initStringInfo(&names);
 	foreach(cell, options)
-		sql_add_item(&names, ", ", ((Option *) lfirst(cell))->argument);
+		sql_add_item(&names, ", ", ((ScriptOption *) lfirst(cell))->argument);
 	return options != NIL ? psprintf(", unset => '{%s}'", names.data) : "";
 }
 
 /* The arguments of alter_task() after the name. */
 static const char *
-alteration(Command *command, ObjectName name)
+alteration(ScriptCommand *command, ObjectName name)
 {
-	Span *rest = &command->rest;
-	Span action = *rest;
+	TokenSpan *rest = &command->rest;
+	TokenSpan action = *rest;
 
 	if (span_accept(rest, "modify as"))
 		return psprintf(", body => %s", task_body(command));
@@ -124,16 +127,16 @@ alteration(Command *command, ObjectName name)
 		if (list_length(options) != 1)
 			sf_expected(action, "only the names of tasks");
 		return psprintf(", after => " SF "task_parents(%s, %s => %s)", name_literal(name),
-						span_at(action, "add") ? "added" : "removed", ((Option *) linitial(options))->sql);
+						span_at(action, "add") ? "added" : "removed", ((ScriptOption *) linitial(options))->sql);
 	}
 	if (!span_at(*rest, "modify when|set"))
-		sf_refuse(action.first, psprintf("ALTER TASK ... %s", sf_spelling(action, 2)), NULL);
+		sf_refuse(action.first, psprintf("ALTER TASK ... %s", sf_keywords(action, 2)), NULL);
 	rest->first++;
 	return sf_options_arguments(read_task_options(command));
 }
 
 const char *
-sf_alter_task(Command *command)
+sf_alter_task(ScriptCommand *command)
 {
 	ObjectName name = command_name(command);
 	const Token *action = command->rest.first;
@@ -144,9 +147,9 @@ sf_alter_task(Command *command)
 		call = psprintf("dynamic_tables.%s_task(%s)", action->value, name_literal(name));
 	else
 	{
-		Command inner = *command;
+		ScriptCommand inner = *command;
 
-		/* The body is no part of the block that IF EXISTS makes. */
+		/* The task's body is not part of the block that IF EXISTS makes. */
 		if (command->if_exists)
 			inner.scope = command->scope->outer;
 		call = psprintf("dynamic_tables.alter_task(%s%s)", name_literal(name), alteration(&inner, name));
@@ -157,7 +160,7 @@ sf_alter_task(Command *command)
 }
 
 const char *
-sf_drop_task(Command *command)
+sf_drop_task(ScriptCommand *command)
 {
 	ObjectName name = command_dropped_name(command);
 
@@ -167,13 +170,13 @@ sf_drop_task(Command *command)
 }
 
 const char *
-sf_execute_task(Command *command)
+sf_execute_task(ScriptCommand *command)
 {
 	ObjectName name = command_name(command);
 	bool retries = span_accept(&command->rest, "retry last");
 
 	if (!span_is_empty(command->rest))
-		sf_refuse(command->rest.first, psprintf("EXECUTE TASK ... %s", sf_spelling(command->rest, 2)), NULL);
+		sf_refuse(command->rest.first, psprintf("EXECUTE TASK ... %s", sf_keywords(command->rest, 2)), NULL);
 	return command_call(command->scope, psprintf("dynamic_tables.execute_task(%s%s)", name_literal(name),
 												 retries ? ", retry_last => true" : ""));
 }

@@ -30,7 +30,7 @@ static const struct
 };
 
 static const char *
-workers_of_size(const Option *size)
+workers_of_size(const ScriptOption *size)
 {
 	char *name = palloc0(strlen(size->text) + 1);
 	int length = 0;
@@ -45,11 +45,11 @@ workers_of_size(const Option *size)
 }
 
 static const char *
-read_arguments(Command *command)
+read_arguments(ScriptCommand *command)
 {
 	List *options = sf_options_read(command->scope, &command->rest, warehouse_options);
-	Option *size = sf_options_take(&options, "size");
-	Option *workers = sf_options_take(&options, "max_workers");
+	ScriptOption *size = sf_options_take(&options, "size");
+	ScriptOption *workers = sf_options_take(&options, "max_workers");
 
 	span_expect_end(command->rest);
 	if (size != NULL && workers != NULL)
@@ -60,7 +60,7 @@ read_arguments(Command *command)
 }
 
 const char *
-sf_create_warehouse(Command *command)
+sf_create_warehouse(ScriptCommand *command)
 {
 	ObjectName name = command_name(command);
 
@@ -71,7 +71,7 @@ sf_create_warehouse(Command *command)
 }
 
 static const char *
-unset_arguments(Span names)
+unset_arguments(TokenSpan names)
 {
 	List *options = sf_options_read_unset(names, warehouse_options);
 	List *defaults = NIL;
@@ -87,20 +87,20 @@ unset_arguments(Span names)
 }
 
 const char *
-sf_alter_warehouse(Command *command)
+sf_alter_warehouse(ScriptCommand *command)
 {
 	ObjectName name = command_name(command);
-	Span *rest = &command->rest;
+	TokenSpan *rest = &command->rest;
 	const char *arguments;
 
 	if (span_at(*rest, "suspend|resume"))
 	{
-		sf_ignore(rest->first, psprintf("ALTER WAREHOUSE ... %s", sf_spelling(*rest, 1)),
+		sf_ignore(rest->first, psprintf("ALTER WAREHOUSE ... %s", sf_keywords(*rest, 1)),
 				  "Workers start when there is work, and exit when idle.");
 		return "";
 	}
 	if (!span_at(*rest, "set|unset"))
-		sf_refuse(rest->first, psprintf("ALTER WAREHOUSE ... %s", sf_spelling(*rest, 1)), NULL);
+		sf_refuse(rest->first, psprintf("ALTER WAREHOUSE ... %s", sf_keywords(*rest, 1)), NULL);
 	command_prepare_if(command);
 	arguments = token_is(span_next(rest), "set") ? read_arguments(command) : unset_arguments(*rest);
 	if (*arguments == '\0')
@@ -110,7 +110,7 @@ sf_alter_warehouse(Command *command)
 }
 
 const char *
-sf_drop_warehouse(Command *command)
+sf_drop_warehouse(ScriptCommand *command)
 {
 	ObjectName name = command_name(command);
 

@@ -22,7 +22,10 @@
 #define is_digit(c) ((c) >= '0' && (c) <= '9')
 #define is_one_of(c, set) ((c) != '\0' && strchr(set, c) != NULL)
 
-/* Scripts that were copied from web pages have these. */
+/*
+ * The length of a byte order mark or no-break space at "text", or 0.  Scripts copied from web
+ * pages have them.
+ */
 static int
 unicode_space_length(const char *text)
 {
@@ -57,9 +60,11 @@ starts_line_comment(const char *text)
 	return starts_with(text, "--") || starts_with(text, "//");
 }
 
+/* Move the lexer on to "to", counting lines and characters. */
 static void
 advance(Lexer *lexer, const char *to)
 {
+	Assert(to >= lexer->next);
 	while (lexer->next < to)
 	{
 		const char *c = lexer->next;
@@ -91,7 +96,7 @@ copy_block_comment(const Lexer *lexer, StringInfo space)
 		fail(lexer, "unterminated /* comment");
 	comment = pnstrdup(lexer->next, end + 2 - lexer->next);
 
-	/* PostgreSQL would want a second end to this one. */
+	/* PostgreSQL's comments nest, so a comment with a second opening in it would not end.  Leave it out. */
 	appendStringInfoString(space, strstr(comment + 2, "/*") != NULL ? " " : comment);
 	return end + 2;
 }
@@ -132,7 +137,10 @@ read_space(Lexer *lexer)
 	return space.data != NULL ? space.data : "";
 }
 
-/* Returns what follows the digits, or NULL if there are too few. */
+/*
+ * Append the character that a number of "digits" digits stands for.  Returns what follows them, or
+ * NULL if there are too few.
+ */
 static const char *
 decode_code_point(const Lexer *lexer, const char *text, int digits, int base, StringInfo value)
 {
@@ -150,7 +158,10 @@ decode_code_point(const Lexer *lexer, const char *text, int digits, int base, St
 	return text + digits;
 }
 
-/* "text" follows a backslash.  One that begins no escape stays, as regular expressions need. */
+/*
+ * Decode the escape whose backslash comes just before "text", and return what follows it.  A
+ * backslash that begins no escape stays, as regular expressions need.
+ */
 static const char *
 decode_escape(const Lexer *lexer, const char *text, StringInfo value)
 {
@@ -247,7 +258,7 @@ symbol_end(const char *text)
 	return Max(end, text + 1);
 }
 
-/* Returns the token's end. */
+/* Set the token's kind, and its value if that differs from its source.  Returns the end of its text. */
 static const char *
 read_token(const Lexer *lexer, Token *token)
 {
@@ -285,6 +296,7 @@ lexer_next(Lexer *lexer)
 	const char *end = *lexer->next != '\0' ? read_token(lexer, &token) : lexer->next;
 
 	CHECK_FOR_INTERRUPTS();
+	Assert((token.kind == TOKEN_END) == (end == lexer->next));
 	token.line = lexer->line;
 	token.column = lexer->column;
 	token.source = pnstrdup(lexer->next, end - lexer->next);
@@ -300,7 +312,6 @@ lexer_open(const char *script)
 	return (Lexer){.next = script + (unicode_space_length(script) == 3 ? 3 : 0), .line = 1, .column = 1};
 }
 
-/* For the statements in a string.  Once escapes are taken out, columns after them on their line are too low. */
 Lexer
 lexer_open_string(const Token *string)
 {

@@ -2,10 +2,10 @@
  * output.c
  *	  PostgreSQL text that remembers where in the script it came from.
  *
- * Translation moves, wraps and repeats pieces of text.  So that an error can be
- * traced back through all that, places travel in the text itself, as marks of
- * the form "\1line column\2" that are taken out last.  An empty mark stands for
- * a \1 of the user's.
+ * Translation moves, wraps and repeats pieces of text.  So that an error can be traced back
+ * through all that, positions in the script travel in the text itself, as "marks" of the form
+ * "\1line column\2", which are taken out last.  An empty mark stands for a \1 that the user wrote.
+ * All SQL text in this folder is marked, unless a comment says otherwise.
  */
 #include "postgres.h"
 
@@ -68,7 +68,6 @@ sql_token(const Token *token)
 	return sql_at(token, sql_plain(token->source));
 }
 
-/* PostgreSQL reserves words that Snowflake does not, such as USER and OFFSET. */
 char *
 sql_identifier(const Token *token)
 {
@@ -82,7 +81,10 @@ sql_identifier(const Token *token)
 char *
 sql_dollar_quoted(const char *sql)
 {
-	/* With the "$" that the closing tag begins with, which could complete a tag. */
+	/*
+	 * Add the "$" with which the closing tag begins, since that could complete a tag at the end of
+	 * the text.
+	 */
 	char *text = psprintf("%s$", sql_unmarked(sql));
 	const char *tag = "$$";
 
@@ -91,16 +93,16 @@ sql_dollar_quoted(const char *sql)
 	return psprintf("%s%s%s", tag, sql, tag);
 }
 
-/* Moves past any marks, and notes the last in "place". */
+/* Move past any marks, and set *found to the position in the last of them. */
 static const char *
-skip_marks(const char *sql, Place *place)
+skip_marks(const char *sql, ScriptPosition *found)
 {
 	while (sql[0] == MARK_START && sql[1] != MARK_END)
 	{
 		char *end;
 
-		place->line = (int) strtol(sql + 1, &end, 10);
-		place->column = (int) strtol(end, &end, 10);
+		found->line = (int) strtol(sql + 1, &end, 10);
+		found->column = (int) strtol(end, &end, 10);
 		Assert(*end == MARK_END);
 		sql = end + 1;
 	}
@@ -113,15 +115,14 @@ is_word_character(char c)
 	return isalnum((unsigned char) c) || IS_HIGHBIT_SET(c) || (c != '\0' && strchr("_$'\"", c) != NULL);
 }
 
-/* Keeps apart two words that had a symbol between them in the script. */
 void
 sql_add(StringInfo out, const char *space, const char *sql)
 {
-	Place place;
+	ScriptPosition found;
 
 	if (*space != '\0')
 		appendStringInfoString(out, strchr(space, MARK_START) != NULL ? sql_plain(space) : space);
-	else if (out->len > 0 && is_word_character(out->data[out->len - 1]) && is_word_character(*skip_marks(sql, &place)))
+	else if (out->len > 0 && is_word_character(out->data[out->len - 1]) && is_word_character(*skip_marks(sql, &found)))
 		appendStringInfoChar(out, ' ');
 	appendStringInfoString(out, sql);
 }
@@ -140,7 +141,7 @@ sql_add_item(StringInfo out, const char *separator, const char *sql)
 }
 
 char *
-sql_verbatim(Span span)
+sql_verbatim(TokenSpan span)
 {
 	StringInfoData out;
 
@@ -154,10 +155,10 @@ char *
 sql_unmarked(const char *sql)
 {
 	StringInfoData out;
-	Place place;
+	ScriptPosition found;
 
 	initStringInfo(&out);
-	while (*(sql = skip_marks(sql, &place)) != '\0')
+	while (*(sql = skip_marks(sql, &found)) != '\0')
 	{
 		appendStringInfoChar(&out, *sql);
 		sql += *sql == MARK_START ? 2 : 1;
@@ -165,16 +166,12 @@ sql_unmarked(const char *sql)
 	return out.data;
 }
 
-/*
- * Where an error's position lies in the script.  An error with none gets the
- * place of the first mark.
- */
-Place
+ScriptPosition
 sql_locate(const char *sql, int position, const char *internal_query, int internal_position)
 {
 	const char *text = sql_unmarked(sql);
 	const char *inner = internal_query != NULL ? strstr(text, internal_query) : NULL;
-	Place place = {0};
+	ScriptPosition found = {0};
 	long offset = 0;
 
 	if (inner != NULL)
@@ -183,15 +180,14 @@ sql_locate(const char *sql, int position, const char *internal_query, int intern
 		offset = pg_mbcharcliplen(text, (int) strlen(text), position - 1);
 	if (offset == 0 && sql[0] == MARK_START && sql[1] != MARK_END)
 	{
-		(void) skip_marks(psprintf("%.*s", (int) (strchr(sql, MARK_END) + 1 - sql), sql), &place);
-		return place;
+		(void) skip_marks(psprintf("%.*s", (int) (strchr(sql, MARK_END) + 1 - sql), sql), &found);
+		return found;
 	}
-	while (*(sql = skip_marks(sql, &place)) != '\0' && offset-- > 0)
+	while (*(sql = skip_marks(sql, &found)) != '\0' && offset-- > 0)
 		sql += *sql == MARK_START ? 2 : 1;
-	return place;
+	return found;
 }
 
-/* Call a function on the text without its marks, and give any error a place in the script. */
 void
 sql_run_located(const char *sql, void (*run)(const char *text, void *argument), void *argument)
 {
@@ -207,13 +203,13 @@ sql_run_located(const char *sql, void (*run)(const char *text, void *argument), 
 	PG_CATCH();
 	{
 		ErrorData *error;
-		Place place;
+		ScriptPosition found;
 
 		MemoryContextSwitchTo(context);
 		error = CopyErrorData();
 		FlushErrorState();
-		place = sql_locate(sql, 0, error->internalquery, error->internalpos);
-		error->message = psprintf("%s" SF_PLACE_FORMAT, error->message, place.line, place.column);
+		found = sql_locate(sql, 0, error->internalquery, error->internalpos);
+		error->message = psprintf("%s" SF_POSITION_FORMAT, error->message, found.line, found.column);
 		ReThrowError(error);
 	}
 	PG_END_TRY();
@@ -225,7 +221,6 @@ parse(const char *text, void *argument)
 	(void) raw_parser(text, RAW_PARSE_DEFAULT);
 }
 
-/* Returns its argument. */
 const char *
 sql_check_syntax(const char *sql)
 {

@@ -1,8 +1,8 @@
 /*
  * report.c
- *	  Errors and notices that give a place in the script.
+ *	  Errors and notices that give a position in the script.
  *
- * The place is part of the message, as some clients show nothing else.
+ * The position is part of the message, as some clients show nothing else.
  */
 #include "postgres.h"
 
@@ -16,12 +16,12 @@ sf_error(const Token *token, int code, const char *message, const char *hint)
 {
 	ereport(ERROR,
 			(errcode(code),
-			 errmsg("%s" SF_PLACE_FORMAT, message, token->line, token->column),
+			 errmsg("%s" SF_POSITION_FORMAT, message, token->line, token->column),
 			 hint != NULL ? errhint("%s", hint) : 0));
 }
 
 void
-sf_expected(Span span, const char *what)
+sf_expected(TokenSpan span, const char *what)
 {
 	const Token *token = span.first;
 
@@ -41,7 +41,7 @@ void
 sf_report(int level, const Token *token, const char *message, const char *hint)
 {
 	ereport(level,
-			(errmsg("%s" SF_PLACE_FORMAT, message, token->line, token->column),
+			(errmsg("%s" SF_POSITION_FORMAT, message, token->line, token->column),
 			 hint != NULL ? errhint("%s", hint) : 0));
 }
 
@@ -61,7 +61,7 @@ sf_check_nesting(const Token *token, int depth)
 }
 
 char *
-sf_spelling(Span span, int words)
+sf_keywords(TokenSpan span, int words)
 {
 	StringInfoData text;
 

@@ -8,7 +8,7 @@
 
 #include "snowflake/syntax/report.h"
 
-/* Returns what follows the word in the pattern, or NULL if the token is something else. */
+/* If the token is the first word of the pattern, returns the pattern after that word.  Otherwise NULL. */
 static const char *
 match_word(const Token *token, const char *pattern)
 {
@@ -23,8 +23,9 @@ match_word(const Token *token, const char *pattern)
 
 /* The number of tokens that the first alternative to match covers, or 0. */
 static int
-match(Span span, const char *pattern)
+match(TokenSpan span, const char *pattern)
 {
+	Assert(span.first <= span.end);
 	while (pattern != NULL)
 	{
 		const char *rest = pattern;
@@ -39,23 +40,24 @@ match(Span span, const char *pattern)
 	return 0;
 }
 
-/* A token with all that it encloses. */
-Span
+TokenSpan
 span_of(const Token *token)
 {
-	return (Span){token, token + token->extent + 1};
+	return (TokenSpan){token, token + token->extent + 1};
 }
 
-Span
+TokenSpan
 span_inside(const Token *opener)
 {
-	return (Span){opener + 1, opener + opener->extent};
+	Assert(opener->extent > 0);
+	Assert(token_is(opener + opener->extent, ")|]|}|end"));
+	return (TokenSpan){opener + 1, opener + opener->extent};
 }
 
 bool
 token_is(const Token *token, const char *pattern)
 {
-	return match((Span){token, token + 1}, pattern) > 0;
+	return match((TokenSpan){token, token + 1}, pattern) > 0;
 }
 
 bool
@@ -65,58 +67,59 @@ token_is_name(const Token *token)
 }
 
 bool
-span_at(Span span, const char *pattern)
+span_at(TokenSpan span, const char *pattern)
 {
 	return match(span, pattern) > 0;
 }
 
 bool
-span_at_kind(Span span, TokenKind kind)
+span_at_kind(TokenSpan span, TokenKind kind)
 {
 	return !span_is_empty(span) && span.first->kind == kind;
 }
 
 bool
-span_at_name(Span span)
+span_at_name(TokenSpan span)
 {
 	return !span_is_empty(span) && token_is_name(span.first);
 }
 
 bool
-span_accept(Span *span, const char *pattern)
+span_accept(TokenSpan *span, const char *pattern)
 {
 	int length = match(*span, pattern);
 
+	Assert(length <= span_length(*span));
 	span->first += length;
 	return length > 0;
 }
 
 void
-span_expect(Span *span, const char *pattern)
+span_expect(TokenSpan *span, const char *pattern)
 {
-	char *spelling;
+	char *keywords;
 
 	if (span_accept(span, pattern))
 		return;
-	spelling = pstrdup(pattern);
-	for (char *c = spelling; *c != '\0'; c++)
+	keywords = pstrdup(pattern);
+	for (char *c = keywords; *c != '\0'; c++)
 		*c = (char) pg_ascii_toupper((unsigned char) *c);
-	sf_expected(*span, spelling);
+	sf_expected(*span, keywords);
 }
 
 void
-span_expect_end(Span span)
+span_expect_end(TokenSpan span)
 {
 	if (!span_is_empty(span))
 		sf_expected(span, "nothing more");
 }
 
-/* Takes a token, with all that it encloses. */
 const Token *
-span_next(Span *span)
+span_next(TokenSpan *span)
 {
 	const Token *token = span->first;
 
+	Assert(span->first <= span->end);
 	CHECK_FOR_INTERRUPTS();
 	if (span_is_empty(*span) || token + token->extent >= span->end)
 		sf_expected(*span, "more");
@@ -125,7 +128,7 @@ span_next(Span *span)
 }
 
 const Token *
-span_expect_name(Span *span)
+span_expect_name(TokenSpan *span)
 {
 	if (!span_at_name(*span))
 		sf_expected(*span, "a name");
@@ -133,16 +136,15 @@ span_expect_name(Span *span)
 }
 
 const Token *
-span_expect_string(Span *span)
+span_expect_string(TokenSpan *span)
 {
 	if (!span_at_kind(*span, TOKEN_STRING))
 		sf_expected(*span, "a string");
 	return span_next(span);
 }
 
-/* Returns what is between them. */
-Span
-span_expect_parentheses(Span *span)
+TokenSpan
+span_expect_parentheses(TokenSpan *span)
 {
 	const Token *opener;
 
@@ -152,22 +154,20 @@ span_expect_parentheses(Span *span)
 	return span_inside(opener);
 }
 
-/* Takes all that comes before the pattern, or everything. */
-Span
-span_until(Span *span, const char *pattern)
+TokenSpan
+span_until(TokenSpan *span, const char *pattern)
 {
 	const Token *first = span->first;
 
 	while (!span_is_empty(*span) && !span_at(*span, pattern))
 		(void) span_next(span);
-	return (Span){first, span->first};
+	return (TokenSpan){first, span->first};
 }
 
-/* Takes an item of a list, and the comma after it. */
-Span
-span_next_item(Span *span)
+TokenSpan
+span_next_item(TokenSpan *span)
 {
-	Span item = span_until(span, ",");
+	TokenSpan item = span_until(span, ",");
 
 	if (span_is_empty(item))
 		sf_expected(item, "an item of a list");
@@ -176,15 +176,14 @@ span_next_item(Span *span)
 }
 
 bool
-span_has(Span span, const char *pattern)
+span_has(TokenSpan span, const char *pattern)
 {
 	(void) span_until(&span, pattern);
 	return !span_is_empty(span);
 }
 
-/* At any depth, other than as a key of a path or as a function. */
 bool
-span_mentions(Span span, const char *name)
+span_mentions(TokenSpan span, const char *name)
 {
 	bool in_path = false;
 

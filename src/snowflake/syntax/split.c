@@ -2,35 +2,37 @@
  * split.c
  *	  Cut a script into statements, and pair the brackets in each.
  *
- * A semicolon ends a statement, unless it lies in a block that has no quotes
- * around it.
+ * A semicolon ends a statement, unless it lies in a block (BEGIN ... END) that is written without
+ * quotes around it.
  */
 #include "postgres.h"
 
 #include "snowflake/syntax/report.h"
 
+/* The state of reading one statement. */
 typedef struct Splitter
 {
 	Lexer *lexer;
-	const char *start;
+	const char *start; /* of the statement's text */
 	Token *tokens;
 	int count;
-	int room;
-	int open[SF_MAX_NESTING + 1]; /* the brackets and CASEs that have yet to close */
-	int depth;
-	int blocks;		/* open ones */
-	bool declaring; /* before the outermost BEGIN */
+	int room;					  /* how many tokens the array can hold */
+	int open[SF_MAX_NESTING + 1]; /* the indexes of the brackets and CASEs that have yet to close */
+	int depth;					  /* how many of those there are */
+	int blocks;					  /* how many blocks are open */
+	bool declaring;				  /* after the outermost DECLARE, and before its BEGIN */
 } Splitter;
 
+/* Does the span begin with the BEGIN of a block, rather than of a transaction? */
 static bool
-at_begin(Span span)
+at_begin(TokenSpan span)
 {
 	return span_accept(&span, "begin") && !span_is_empty(span) &&
 		   !span_at(span, ";|transaction|work|name|isolation|read|deferrable|not deferrable");
 }
 
 bool
-split_at_block(Span span)
+split_at_block(TokenSpan span)
 {
 	return at_begin(span) || span_at(span, "declare");
 }
@@ -41,7 +43,11 @@ innermost(const Splitter *splitter)
 	return splitter->depth > 0 ? &splitter->tokens[splitter->open[splitter->depth - 1]] : NULL;
 }
 
-/* A CASE that is open here is a statement, or a mistake that the parser will find. */
+/*
+ * Give up the innermost open CASEs, and return the bracket around them, or NULL.  A CASE that is
+ * still open at a closing bracket or semicolon is a statement, or a mistake that the parser will
+ * find.
+ */
 static Token *
 abandon_cases(Splitter *splitter)
 {
@@ -55,10 +61,12 @@ close_innermost(Splitter *splitter, const Token *closer)
 {
 	Token *opener = innermost(splitter);
 
+	Assert(splitter->depth > 0 && closer > opener && opener->extent == 0);
 	opener->extent = (int) (closer - opener);
 	splitter->depth--;
 }
 
+/* Set is_field of the token that was just read, and the extent of the bracket or CASE that it closes. */
 static void
 pair(Splitter *splitter, Token *token)
 {
@@ -70,6 +78,7 @@ pair(Splitter *splitter, Token *token)
 	if (token_is(token, "(|[|{") || (token_is(token, "case") && (is_first || !token_is(token - 1, "end"))))
 	{
 		sf_check_nesting(token, splitter->depth + 1);
+		Assert(splitter->depth < (int) lengthof(splitter->open));
 		splitter->open[splitter->depth++] = (int) (token - splitter->tokens);
 	}
 	else if (token_is(token, "end") && splitter->depth > 0 && innermost(splitter)->kind == TOKEN_WORD)
@@ -85,8 +94,11 @@ pair(Splitter *splitter, Token *token)
 		sf_error(opener, ERRCODE_SYNTAX_ERROR, psprintf("syntax error: \"%s\" is not closed", opener->source), NULL);
 }
 
-/* Up to and with the next semicolon, or the end.  Returns the tokens before that. */
-static Span
+/*
+ * Read tokens up to and with the next semicolon or TOKEN_END, and return those before it.  This
+ * may move the array.
+ */
+static TokenSpan
 read_to_semicolon(Splitter *splitter)
 {
 	int first = splitter->count;
@@ -109,25 +121,27 @@ read_to_semicolon(Splitter *splitter)
 					 psprintf("the statement exceeds the limit of %d MB", SF_MAX_STATEMENT_MB), NULL);
 		pair(splitter, token);
 	} while (token->kind != TOKEN_END && !token_is(token, ";"));
-	return (Span){splitter->tokens + first, token};
+	Assert(splitter->depth == 0);
+	return (TokenSpan){splitter->tokens + first, token};
 }
 
-/* From where the first block begins; empty if there is none. */
-static Span
-find_block(Span span)
+/* The part of a statement from where its first block begins.  Empty if it has no block. */
+static TokenSpan
+find_block(TokenSpan span)
 {
 	if (split_at_block(span))
 		return span;
 	if (!span_accept(&span, "create|alter"))
-		return (Span){span.end, span.end};
+		return (TokenSpan){span.end, span.end};
 	while (!span_is_empty(span) && !span_at(span, "begin atomic"))
 		if (token_is(span_next(&span), "as") && split_at_block(span))
 			break;
 	return span;
 }
 
+/* Count the blocks that the span opens and closes. */
 static void
-count_blocks(Splitter *splitter, Span span)
+count_blocks(Splitter *splitter, TokenSpan span)
 {
 	while (!span_is_empty(span))
 	{
@@ -142,12 +156,11 @@ count_blocks(Splitter *splitter, Span span)
 	}
 }
 
-/* Returns false at the end of the script. */
 bool
-split_next_statement(Lexer *lexer, Span *statement)
+split_next_statement(Lexer *lexer, TokenSpan *statement)
 {
 	Splitter splitter;
-	Span part;
+	TokenSpan part;
 
 	do
 	{
@@ -163,12 +176,12 @@ split_next_statement(Lexer *lexer, Span *statement)
 		part = read_to_semicolon(&splitter);
 		count_blocks(&splitter, part);
 	}
-	*statement = (Span){splitter.tokens, part.end};
+	Assert(part.end == &splitter.tokens[splitter.count - 1]);
+	*statement = (TokenSpan){splitter.tokens, part.end};
 	return !span_is_empty(*statement);
 }
 
-/* All the tokens in a string, but for semicolons at its end. */
-Span
+TokenSpan
 split_string(const Token *string)
 {
 	Lexer lexer = lexer_open_string(string);
@@ -180,5 +193,5 @@ split_string(const Token *string)
 	while (end->kind != TOKEN_END);
 	while (end > splitter.tokens && token_is(end - 1, ";"))
 		end--;
-	return (Span){splitter.tokens, end};
+	return (TokenSpan){splitter.tokens, end};
 }
