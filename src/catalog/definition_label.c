@@ -131,20 +131,17 @@ parse_tracker(Definition *definition, const char *name, const char *value)
 static void
 parse_entry(Definition *definition, char *key, char *value)
 {
-	char *setting = label_key_after(key, SETTING_PREFIX);
-	char *tracker = label_key_after(key, TRACKER_PREFIX);
-	char *stream_option = label_key_after(key, STREAM_PREFIX);
-	char *filtered_source = label_key_after(key, POLICY_PREFIX);
+	char *name;
 
-	if (setting != NULL && owner_setting_is_storable(setting))
-		definition->settings = lappend(definition->settings, makeDefElem(setting, (Node *) makeString(value), -1));
-	else if (filtered_source != NULL)
-		definition->accepted_policies = lappend(definition->accepted_policies, makeString(filtered_source));
-	else if (tracker != NULL)
-		parse_tracker(definition, tracker, value);
-	else if (stream_option != NULL)
-		definition->stream_options = lappend(definition->stream_options,
-											 makeDefElem(stream_option, (Node *) makeString(value), -1));
+	/* Most entries are settings, so try that prefix first. */
+	if ((name = label_key_after(key, SETTING_PREFIX)) != NULL && owner_setting_is_storable(name))
+		definition->settings = lappend(definition->settings, makeDefElem(name, (Node *) makeString(value), -1));
+	else if ((name = label_key_after(key, POLICY_PREFIX)) != NULL)
+		definition->accepted_policies = lappend(definition->accepted_policies, makeString(name));
+	else if ((name = label_key_after(key, TRACKER_PREFIX)) != NULL)
+		parse_tracker(definition, name, value);
+	else if ((name = label_key_after(key, STREAM_PREFIX)) != NULL)
+		definition->stream_options = lappend(definition->stream_options, makeDefElem(name, (Node *) makeString(value), -1));
 	else if (strcmp(key, "suspended") == 0)
 		definition->suspension = parse_choice(key, value, suspension_names, lengthof(suspension_names),
 											  "Use dynamic_tables.suspend().");
