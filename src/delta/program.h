@@ -8,8 +8,6 @@
 #ifndef DT_DELTA_PROGRAM_H
 #define DT_DELTA_PROGRAM_H
 
-#include <setjmp.h>
-
 #include "lib/ilist.h"
 #include "utils/hsearch.h"
 #include "utils/queryenvironment.h"
@@ -48,7 +46,6 @@ typedef struct DeltaProgram
 	int nesting;		  /* depth of the query level that is being translated */
 	int translated;		  /* how many query levels were translated or copied so far */
 	const char *refusal;  /* the reason that was given to refuse(); or NULL */
-	sigjmp_buf refused;
 
 	/* The cached plans of SQL statements.  See statement.c. */
 	MemoryContext statement_context;

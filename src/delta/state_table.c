@@ -1,10 +1,6 @@
 /*
  * state_table.c
  *	  State tables: the heaps in which operators keep rows between refreshes.
- *
- * Rows are written with PostgreSQL's functions for writing catalogs, which maintain
- * indexes without an executor.  Those functions require that each index is on plain
- * columns, as all indexes of a state table are.
  */
 #include "postgres.h"
 
@@ -170,11 +166,11 @@ choose_indexes(const OpenStateTable *open)
 
 /* Return the B-tree index on the hash column, or NULL. */
 static Relation
-find_hash_index(const CatalogIndexState indexes)
+find_hash_index(const ResultRelInfo *target)
 {
-	for (int i = 0; i < indexes->ri_NumIndices; i++)
-		if (indexes->ri_IndexRelationInfo[i]->ii_IndexAttrNumbers[0] == HASH_COLUMN)
-			return indexes->ri_IndexRelationDescs[i];
+	for (int i = 0; i < target->ri_NumIndices; i++)
+		if (target->ri_IndexRelationInfo[i]->ii_IndexAttrNumbers[0] == HASH_COLUMN)
+			return target->ri_IndexRelationDescs[i];
 	return NULL;
 }
 
@@ -207,8 +203,12 @@ state_table_open(DeltaRun *run, StateTable *state_table)
 	open->context = CurrentMemoryContext;
 	open->heap = table_open(state_table_relid(run, state_table), RowExclusiveLock);
 	check_layout(open);
-	open->indexes = CatalogOpenIndexes(open->heap);
-	open->hash_index = find_hash_index(open->indexes);
+	open->estate = CreateExecutorState();
+	open->target = makeNode(ResultRelInfo);
+	InitResultRelInfo(open->target, open->heap, 0, NULL, 0);
+	ExecOpenIndices(open->target, false);
+	open->new_row = MakeSingleTupleTableSlot(RelationGetDescr(open->heap), &TTSOpsHeapTuple);
+	open->hash_index = find_hash_index(open->target);
 	open->fillfactor_lowered = run->mode == RUN_REBUILD && load_fillfactor_begin(open->heap);
 	return open;
 }
@@ -224,7 +224,9 @@ state_table_close(OpenStateTable *open)
 		ExecDropSingleTupleTableSlot(open->slot);
 	}
 	load_fillfactor_end(open->heap, open->fillfactor_lowered);
-	CatalogCloseIndexes(open->indexes);
+	ExecDropSingleTupleTableSlot(open->new_row);
+	ExecCloseIndices(open->target);
+	FreeExecutorState(open->estate);
 	table_close(open->heap, NoLock);
 	CommandCounterIncrement();
 	if (run->mode == RUN_REBUILD)
@@ -317,16 +319,21 @@ write_row(OpenStateTable *open, ItemPointer tid, HeapTuple row)
 	ErrorContextCallback scope;
 
 	Assert(tid != NULL ? ItemPointerIsValid(tid) : row != NULL);
+	if (row != NULL)
+		ExecStoreHeapTuple(row, open->new_row, true);
 	undecoded_begin(&scope);
 	if (tid == NULL)
-		CatalogTupleInsertWithInfo(open->heap, row, open->indexes);
+	{
+		simple_table_tuple_insert(open->heap, open->new_row);
+		if (open->target->ri_NumIndices > 0)
+			compat_insert_index_tuples(open->target, open->estate, open->new_row);
+	}
 	else if (row == NULL)
-		CatalogTupleDelete(open->heap, tid);
+		simple_table_tuple_delete(open->heap, tid, GetActiveSnapshot());
 	else
-		CatalogTupleUpdateWithInfo(open->heap, tid, row, open->indexes);
+		compat_update_tuple(open->target, open->estate, tid, open->new_row, GetActiveSnapshot());
 	undecoded_end(&scope);
-	if (row != NULL)
-		heap_freetuple(row);
+	ExecClearTuple(open->new_row);
 }
 
 void

@@ -17,7 +17,7 @@
 #define DT_DELTA_STATE_TABLE_H
 
 #include "access/genam.h"
-#include "catalog/indexing.h"
+#include "nodes/execnodes.h"
 
 #include "delta/operator.h"
 
@@ -44,8 +44,10 @@ typedef struct OpenStateTable
 	StateTable *state_table;
 	Relation heap;
 	Relation hash_index; /* NULL in a rebuild, which makes the indexes last */
-	CatalogIndexState indexes;
-	IndexScanDesc scan; /* NULL until the first scan */
+	EState *estate;
+	ResultRelInfo *target;	 /* the heap with its indexes, for writing */
+	TupleTableSlot *new_row; /* holds a row while it is being written */
+	IndexScanDesc scan;		 /* NULL until the first scan */
 	TupleTableSlot *slot;
 	bool fillfactor_lowered;
 	Bitmapset *wide;	   /* positions that were given a value too wide for a B-tree */
