@@ -291,10 +291,6 @@ compat_update_tuple(ResultRelInfo *target, EState *estate, ItemPointer old, Tupl
 #define compat_lock_is_held(tag, mode) LockHeldByMe(tag, mode)
 #endif
 
-#ifndef lock_held_by_me
-#define lock_held_by_me(tag, mode) compat_lock_is_held(tag, mode)
-#endif
-
 /* The VirtualTransactionId of a LockInstanceData. */
 #if PG_VERSION_NUM >= 170000
 #define compat_lock_holder(lock) ((lock)->vxid)

@@ -123,7 +123,7 @@ lock_is_held(Oid relid, LockPurpose purpose)
 {
 	LOCKTAG tag = lock_tag(relid, purpose);
 
-	return lock_held_by_me(&tag, purposes[purpose].mode);
+	return compat_lock_is_held(&tag, purposes[purpose].mode);
 }
 
 void

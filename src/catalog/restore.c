@@ -57,7 +57,7 @@ restore_is_own(void)
 {
 	LOCKTAG tag = restore_lock();
 
-	return lock_held_by_me(&tag, ShareLock);
+	return compat_lock_is_held(&tag, ShareLock);
 }
 
 bool

@@ -177,7 +177,7 @@ links_are_locked(Oid schema)
 	LOCKTAG tag;
 
 	SET_LOCKTAG_OBJECT(tag, MyDatabaseId, NamespaceRelationId, schema, LINKS_LOCK_SUBID);
-	return lock_held_by_me(&tag, ExclusiveLock);
+	return compat_lock_is_held(&tag, ExclusiveLock);
 }
 #endif
 
