@@ -15,7 +15,7 @@
  * send_abort_for_crash makes it do, or workers that no longer run in processes of
  * their own.  Bystanders would then be blamed for a crash as well.
  *
- * Tests: test/t/112_back_off.pl; test/t/117_parallel_crash.pl.
+ * Test: test/t/112_back_off.pl.
  */
 #include "postgres.h"
 

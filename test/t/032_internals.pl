@@ -28,11 +28,11 @@ sql($node, create_statement('counts', 'SELECT i, count(*) FROM numbers GROUP BY 
 cmp_ok(spilled_bytes() - $for_table, '<', $for_table / 10, 'but not those of a result or its state tables');
 
 # load_fillfactor.c
-sql($node, 'CREATE EXTENSION pgstattuple');
+sql($node, 'CREATE EXTENSION pageinspect');
 is( sql(
 		$node, q{
-		SELECT DISTINCT relnamespace::regnamespace, free_percent BETWEEN 14 AND 18, reloptions
-		FROM pg_class, pgstattuple(oid)
+		SELECT DISTINCT relnamespace::regnamespace, 100 * (upper - lower) / pagesize BETWEEN 14 AND 16, reloptions
+		FROM pg_class, page_header(get_raw_page(oid::regclass::text, 0))
 		WHERE oid = 'counts'::regclass OR (relkind = 'm' AND starts_with(relname, format('state_%s_', 'counts'::regclass::oid)))
 		ORDER BY 1}),
 	"public|t|\ndynamic_tables_state|t|",

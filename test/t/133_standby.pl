@@ -122,6 +122,7 @@ if ($has_failover_slots)
 {
 	streams_continue($standby, 'promoted');
 	is(actions_since($standby, sql($standby, 'SELECT pg_postmaster_start_time()')), 'INCREMENTAL', 'and nothing was rebuilt');
+	is(sql($standby, "SELECT failover, synced $our_slot"), 't|f', 'the slot is no longer a copy');
 }
 else
 {
