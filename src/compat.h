@@ -259,9 +259,9 @@ compat_update_tuple(ResultRelInfo *target, EState *estate, ItemPointer old, Tupl
  */
 
 #if PG_VERSION_NUM >= 160000
-#define check_query_permissions(query) ExecCheckPermissions((query)->rtable, (query)->rteperminfos, true)
+#define compat_check_query_permissions(query) ExecCheckPermissions((query)->rtable, (query)->rteperminfos, true)
 #else
-#define check_query_permissions(query) ExecCheckRTPerms((query)->rtable, true)
+#define compat_check_query_permissions(query) ExecCheckRTPerms((query)->rtable, true)
 #define object_ownercheck(classid, objectid, role) ownercheck_##classid(objectid, role)
 #define ownercheck_RelationRelationId pg_class_ownercheck
 #define ownercheck_DatabaseRelationId pg_database_ownercheck
@@ -298,7 +298,7 @@ compat_update_tuple(ResultRelInfo *target, EState *estate, ItemPointer old, Tupl
 #define compat_lock_holder(lock) ((VirtualTransactionId){(lock)->backend, (lock)->lxid})
 #endif
 
-#define locks_have_same_vxid(a, b) VirtualTransactionIdEquals(compat_lock_holder(a), compat_lock_holder(b))
+#define compat_locks_have_same_vxid(a, b) VirtualTransactionIdEquals(compat_lock_holder(a), compat_lock_holder(b))
 
 /*
  * Logical decoding and replication
@@ -309,48 +309,48 @@ compat_update_tuple(ResultRelInfo *target, EState *estate, ItemPointer old, Tupl
  * creation of an ephemeral slot.
  */
 #if PG_VERSION_NUM >= 170000
-#define decoded_tuple(buffer) (buffer)
-#define create_logical_slot(name) ReplicationSlotCreate(name, true, RS_EPHEMERAL, false, false, false)
+#define compat_decoded_tuple(buffer) (buffer)
+#define compat_create_logical_slot(name) ReplicationSlotCreate(name, true, RS_EPHEMERAL, false, false, false)
 #else
-#define decoded_tuple(buffer) ((buffer) != NULL ? &(buffer)->tuple : NULL)
-#define create_logical_slot(name) ReplicationSlotCreate(name, true, RS_EPHEMERAL, false)
+#define compat_decoded_tuple(buffer) ((buffer) != NULL ? &(buffer)->tuple : NULL)
+#define compat_create_logical_slot(name) ReplicationSlotCreate(name, true, RS_EPHEMERAL, false)
 #endif
 
 /* Wait for a slot and acquire it, even if it has been invalidated. */
 #if PG_VERSION_NUM >= 180000
-#define acquire_slot(name) ReplicationSlotAcquire(name, false, false)
+#define compat_acquire_slot(name) ReplicationSlotAcquire(name, false, false)
 #else
-#define acquire_slot(name) ReplicationSlotAcquire(name, false)
+#define compat_acquire_slot(name) ReplicationSlotAcquire(name, false)
 #endif
 
 #if PG_VERSION_NUM >= 160000
-#define slot_is_invalidated(slot) ((slot)->data.invalidated != RS_INVAL_NONE)
+#define compat_slot_is_invalidated(slot) ((slot)->data.invalidated != RS_INVAL_NONE)
 #else
-#define slot_is_invalidated(slot) XLogRecPtrIsInvalid((slot)->data.restart_lsn)
+#define compat_slot_is_invalidated(slot) XLogRecPtrIsInvalid((slot)->data.restart_lsn)
 #endif
 
 /* Given a PublicationDesc, do the table's publications send all the columns of its replica identity? */
 #if PG_VERSION_NUM >= 180000
-#define publication_covers_identity(desc)                                     \
+#define compat_publication_covers_identity(desc)                              \
 	((!(desc)->pubactions.pubupdate ||                                        \
 	  ((desc)->cols_valid_for_update && (desc)->gencols_valid_for_update)) && \
 	 (!(desc)->pubactions.pubdelete ||                                        \
 	  ((desc)->cols_valid_for_delete && (desc)->gencols_valid_for_delete)))
 #else
-#define publication_covers_identity(desc)                                \
+#define compat_publication_covers_identity(desc)                         \
 	((!(desc)->pubactions.pubupdate || (desc)->cols_valid_for_update) && \
 	 (!(desc)->pubactions.pubdelete || (desc)->cols_valid_for_delete))
 #endif
 
 /* Failover slots, which a standby copies. */
 #if PG_VERSION_NUM >= 170000
-#define HAS_FAILOVER_SLOTS true
-#define slot_is_synced(slot) ((slot)->data.synced != 0)
-#define standbys_have_received(position) StandbySlotsHaveCaughtup(position, DEBUG1)
+#define COMPAT_HAS_FAILOVER_SLOTS true
+#define compat_slot_is_synced(slot) ((slot)->data.synced != 0)
+#define compat_standbys_have_received(position) StandbySlotsHaveCaughtup(position, DEBUG1)
 #else
-#define HAS_FAILOVER_SLOTS false
-#define slot_is_synced(slot) false
-#define standbys_have_received(position) ((void) (position), true)
+#define COMPAT_HAS_FAILOVER_SLOTS false
+#define compat_slot_is_synced(slot) false
+#define compat_standbys_have_received(position) ((void) (position), true)
 #endif
 
 /*

@@ -67,7 +67,7 @@ acquire_existing(const CaptureState *state)
 
 	if (!slot_exists())
 		return "The slot is missing.";
-	acquire_slot(slot_name());
+	compat_acquire_slot(slot_name());
 	if (MyReplicationSlot->data.database != MyDatabaseId ||
 		strcmp(NameStr(MyReplicationSlot->data.plugin), EXTENSION_NAME) != 0)
 		ereport(ERROR,
@@ -79,7 +79,7 @@ acquire_existing(const CaptureState *state)
 		problem = "The change log does not come from this slot.";
 	else if (OidIsValid(state->tablespace) && state->tablespace != MyDatabaseTableSpace)
 		problem = "The database was moved to another tablespace, so its earlier WAL cannot be decoded.";
-	else if (slot_is_invalidated(MyReplicationSlot))
+	else if (compat_slot_is_invalidated(MyReplicationSlot))
 		problem = "The slot was invalidated.";
 	else if (MyReplicationSlot->data.confirmed_flush > state->position)
 		problem = "The slot was advanced past the change log.";
@@ -103,7 +103,7 @@ create_slot(void)
 	XLogRecPtr start;
 
 	CheckLogicalDecodingRequirements();
-	create_logical_slot(slot_name());
+	compat_create_logical_slot(slot_name());
 	FreeDecodingContext(CreateInitDecodingContext(EXTENSION_NAME, NIL, false, InvalidXLogRecPtr,
 												  XL_ROUTINE(.page_read = read_local_xlog_page,
 															 .segment_open = wal_segment_open,

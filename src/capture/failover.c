@@ -51,7 +51,7 @@ failover_confirmable(XLogRecPtr stored)
 
 	Assert(MyReplicationSlot != NULL && pending.position <= stored);
 
-	if (standbys_have_received(flushed))
+	if (compat_standbys_have_received(flushed))
 		return stored;
 	if (pending.position <= MyReplicationSlot->data.confirmed_flush)
 	{
@@ -59,7 +59,7 @@ failover_confirmable(XLogRecPtr stored)
 		pending.wal_end = flushed;
 		pending.since = GetCurrentTimestamp();
 	}
-	if (standbys_have_received(pending.wal_end) ||
+	if (compat_standbys_have_received(pending.wal_end) ||
 		TimestampDifferenceExceeds(pending.since, GetCurrentTimestamp(), STANDBY_TIMEOUT_MS))
 		return pending.position;
 	return InvalidXLogRecPtr;
@@ -75,7 +75,7 @@ failover_is_awaited(XLogRecPtr stored)
 {
 	bool awaited = false;
 
-	if (!HAS_FAILOVER_SLOTS || MyReplicationSlot->candidate_xmin_lsn <= stored)
+	if (!COMPAT_HAS_FAILOVER_SLOTS || MyReplicationSlot->candidate_xmin_lsn <= stored)
 		return false;
 	LWLockAcquire(ReplicationSlotControlLock, LW_SHARED);
 	for (int i = 0; i < max_replication_slots; i++)

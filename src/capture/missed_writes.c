@@ -61,7 +61,7 @@ find_holder(const LockData *all, const LockInstanceData *lock, List *xids)
 		const LockInstanceData *other = &all->locks[i];
 
 		if (other->locktag.locktag_type == LOCKTAG_TRANSACTION && (other->holdMask & LOCKBIT_ON(ExclusiveLock)) != 0 &&
-			((lock->pid != 0 && lock->pid == other->pid) || locks_have_same_vxid(lock, other)) &&
+			((lock->pid != 0 && lock->pid == other->pid) || compat_locks_have_same_vxid(lock, other)) &&
 			list_member_oid(xids, other->locktag.locktag_field1))
 			return other->locktag.locktag_field1;
 	}

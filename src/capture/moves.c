@@ -37,7 +37,7 @@ moves_follow(const ReorderBufferTXN *transaction, Relation relation, const Reord
 	if (change->action == REORDER_BUFFER_CHANGE_INSERT)
 		return origin != RelationGetRelid(relation) ? origin : InvalidOid;
 
-	old_row = change->action == REORDER_BUFFER_CHANGE_DELETE ? decoded_tuple(change->data.tp.oldtuple) : NULL;
+	old_row = change->action == REORDER_BUFFER_CHANGE_DELETE ? compat_decoded_tuple(change->data.tp.oldtuple) : NULL;
 	if (old_row != NULL && partition_move_is_marked(old_row))
 	{
 		mover = transaction->xid;

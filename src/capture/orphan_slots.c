@@ -79,7 +79,7 @@ orphan_slots_drop_superseded(void)
 		/* A new slot may not have been confirmed yet. */
 		XLogRecPtr position = Max(slot->data.confirmed_flush, slot->data.restart_lsn);
 
-		if (!slot_is_synced(slot) && tliOfPointInHistory(position, readTimeLineHistory(replayed)) != replayed)
+		if (!compat_slot_is_synced(slot) && tliOfPointInHistory(position, readTimeLineHistory(replayed)) != replayed)
 			(void) drop_if_idle(slot, "Another server has taken over as the primary.");
 	}
 }

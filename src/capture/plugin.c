@@ -169,9 +169,9 @@ spool_change(Relation relation, ReorderBufferChange *change, Oid moved_from)
 	HeapTuple new_row = NULL;
 
 	if (kind != CHANGE_INSERT && relation->rd_rel->relreplident == REPLICA_IDENTITY_FULL)
-		old_row = complete_row(desc, decoded_tuple(change->data.tp.oldtuple), NULL);
+		old_row = complete_row(desc, compat_decoded_tuple(change->data.tp.oldtuple), NULL);
 	if (kind != CHANGE_DELETE)
-		new_row = complete_row(desc, decoded_tuple(change->data.tp.newtuple), old_row);
+		new_row = complete_row(desc, compat_decoded_tuple(change->data.tp.newtuple), old_row);
 
 	if ((kind != CHANGE_INSERT && old_row == NULL) || (kind != CHANGE_DELETE && new_row == NULL))
 		spool_add(current_spool, relation, CHANGE_LOST, current_xid, change->lsn, NULL, NULL);

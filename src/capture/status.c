@@ -191,7 +191,7 @@ void
 capture_request(XLogRecPtr position)
 {
 	XLogFlush(position);
-	shared_wake(ROLE_CAPTURE);
+	process_directory_wake(ROLE_CAPTURE);
 }
 
 bool
@@ -231,7 +231,7 @@ capture_publish_phase(CapturePhase phase, Oid extension, uint64 epoch)
 	status->epoch = epoch;
 	LWLockRelease(shared_lock());
 	ConditionVariableBroadcast(&entry->changed);
-	shared_wake(ROLE_SCHEDULER);
+	process_directory_wake(ROLE_SCHEDULER);
 }
 
 /*
@@ -263,7 +263,7 @@ capture_publish_position(XLogRecPtr position)
 	LWLockRelease(shared_lock());
 	ConditionVariableBroadcast(&entry->changed);
 	if (awaited)
-		shared_wake(ROLE_SCHEDULER);
+		process_directory_wake(ROLE_SCHEDULER);
 }
 
 void

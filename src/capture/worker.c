@@ -394,7 +394,7 @@ run_round(CaptureWorker *capture, XLogRecPtr flushed)
 	 * published position.
 	 */
 	foreach(cell, changed)
-		shared_stamp_change(lfirst_oid(cell));
+		change_stamps_advance(lfirst_oid(cell));
 	capture_publish_position(decoded_position(capture));
 	if (finished)
 		capture->flushed = flushed;
@@ -497,7 +497,7 @@ run_capture(void)
 		process_sleep_until(TimestampTzPlusMilliseconds(GetCurrentTimestamp(), idle ? POLL_MS : 0));
 	}
 	prepare_to_stop(&capture);
-	capture_publish_phase(CAPTURE_RESTING, capture.extension, capture.stored.epoch);
+	capture_publish_phase(CAPTURE_PAUSED, capture.extension, capture.stored.epoch);
 }
 
 /*
@@ -512,7 +512,7 @@ mark_down(int code, Datum argument)
 	LWLockReleaseAll();
 	LWLockAcquire(shared_lock(), LW_EXCLUSIVE);
 	entry = shared_database(MyDatabaseId);
-	if (entry != NULL && (code != 0 || entry->capture.phase != CAPTURE_RESTING))
+	if (entry != NULL && (code != 0 || entry->capture.phase != CAPTURE_PAUSED))
 		entry->capture.phase = CAPTURE_DOWN;
 	LWLockRelease(shared_lock());
 }

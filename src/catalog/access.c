@@ -43,7 +43,7 @@ access_require_dynamic(Oid relid)
 				 errmsg("\"%s\" is not a dynamic table", name),
 				 get_rel_relkind(relid) == RELKIND_MATVIEW
 					 ? errhint("Adopt it with ALTER MATERIALIZED VIEW %s SET (dynamic_tables.target_lag = '1 minute').",
-							   access_qualified_name(relid))
+							   relation_qualified_name(relid))
 					 : errhint("The view dynamic_tables.tables lists them.")));
 }
 
@@ -63,7 +63,7 @@ access_find_table(const RangeVar *name, bool missing_ok)
 bool
 access_is_owner(Oid relid, Oid role)
 {
-	Oid owner = access_owner(relid);
+	Oid owner = relation_owner(relid);
 
 	return OidIsValid(owner) && has_privs_of_role(role, owner);
 }
@@ -101,5 +101,5 @@ access_require_consent(Oid relid)
 				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				 errmsg("\"%s\" is suspended because its owner has changed", get_rel_name(relid)),
 				 errhint("Its owner can review it, and then run SELECT dynamic_tables.resume(%s).",
-						 quote_literal_cstr(access_qualified_name(relid)))));
+						 quote_literal_cstr(relation_qualified_name(relid)))));
 }

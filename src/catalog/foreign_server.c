@@ -39,8 +39,8 @@ char *
 server_name_argument(FunctionCallInfo fcinfo, int number)
 {
 	settings_require_preload();
-	access_require_argument(fcinfo, number, "name");
-	return server_parse_name(access_optional_text(fcinfo, number));
+	argument_require(fcinfo, number, "name");
+	return server_parse_name(argument_optional_text(fcinfo, number));
 }
 
 ForeignServer *

@@ -17,7 +17,7 @@
 #include "catalog/relation.h"
 
 Oid
-access_owner(Oid relid)
+relation_owner(Oid relid)
 {
 	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
 	Oid owner;
@@ -30,7 +30,7 @@ access_owner(Oid relid)
 }
 
 char *
-access_qualified_name(Oid relid)
+relation_qualified_name(Oid relid)
 {
 	char *name = get_rel_name(relid);
 

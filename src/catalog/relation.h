@@ -12,10 +12,10 @@
 #include "utils/snapshot.h"
 
 /* The relation's owner, or InvalidOid if the relation does not exist. */
-extern Oid access_owner(Oid relid);
+extern Oid relation_owner(Oid relid);
 
 /* The relation's name, qualified and quoted for use in SQL; or its OID as text if it does not exist. */
-extern char *access_qualified_name(Oid relid);
+extern char *relation_qualified_name(Oid relid);
 
 /* Has the current transaction created the relation, or changed its pg_class row? */
 extern bool relation_is_uncommitted(Oid relid);

@@ -23,7 +23,7 @@
 #include "util/settings.h"
 
 bool
-access_may_track(Oid relid, Oid role)
+tracking_privilege_is_held(Oid relid, Oid role)
 {
 	ListCell *cell;
 
@@ -36,11 +36,11 @@ access_may_track(Oid relid, Oid role)
 }
 
 void
-access_require_tracking(Oid relid, Oid role)
+tracking_privilege_require(Oid relid, Oid role)
 {
 	char *role_name;
 
-	if (access_may_track(relid, role))
+	if (tracking_privilege_is_held(relid, role))
 		return;
 	role_name = GetUserNameFromId(role, false);
 	ereport(ERROR,
@@ -48,12 +48,12 @@ access_require_tracking(Oid relid, Oid role)
 			 errmsg("permission denied to track table \"%s\"", get_rel_name(relid)),
 			 errdetail("Role \"%s\" does not own the table, and its owner has not allowed it.", role_name),
 			 errhint("The table's owner can run SELECT dynamic_tables.allow_tracking(%s, %s).",
-					 quote_literal_cstr(access_qualified_name(relid)),
+					 quote_literal_cstr(relation_qualified_name(relid)),
 					 quote_literal_cstr(quote_identifier(role_name)))));
 }
 
 void
-definition_find_trackers_by_name(Oid relid)
+tracking_privilege_resolve_names(Oid relid)
 {
 	ObjectAddress address = {RelationRelationId, relid, 0};
 	const char *label = GetSecurityLabel(&address, EXTENSION_NAME);
@@ -80,17 +80,17 @@ definition_find_trackers_by_name(Oid relid)
 }
 
 void
-definition_update_trackers(void)
+tracking_privilege_update_labels(void)
 {
 	ListCell *cell;
 
 	foreach(cell, definition_relids())
 		if (definition_read(lfirst_oid(cell))->has_outdated_tracker)
-			definition_remove_tracker(lfirst_oid(cell), InvalidOid);
+			tracking_privilege_remove(lfirst_oid(cell), InvalidOid);
 }
 
 void
-definition_remove_tracker(Oid relid, Oid role)
+tracking_privilege_remove(Oid relid, Oid role)
 {
 	Definition *definition;
 

@@ -14,29 +14,29 @@
 #define DT_CATALOG_TRACKING_PRIVILEGE_H
 
 /* Does the role own the table, or has the owner allowed the role to track it?  Role membership counts. */
-extern bool access_may_track(Oid relid, Oid role);
+extern bool tracking_privilege_is_held(Oid relid, Oid role);
 
-/* Raise an error unless access_may_track(). */
-extern void access_require_tracking(Oid relid, Oid role);
+/* Raise an error unless tracking_privilege_is_held(). */
+extern void tracking_privilege_require(Oid relid, Oid role);
 
 /*
  * Rewrite the relation's label with the OIDs that its trackers' names have in this cluster,
  * and warn of each name that no role has.  Call this after SECURITY LABEL, since a restored
  * label holds the OIDs of another cluster.
  */
-extern void definition_find_trackers_by_name(Oid relid);
+extern void tracking_privilege_resolve_names(Oid relid);
 
 /*
  * Rewrite each label that has an outdated tracker, so that a dump names the right roles.
- * Takes the locks of definition_remove_tracker() on those relations.
+ * Takes the locks of tracking_privilege_remove() on those relations.
  */
-extern void definition_update_trackers(void);
+extern void tracking_privilege_update_labels(void);
 
 /*
  * Rewrite the relation's label without the role, or with InvalidOid only bring its trackers'
  * names up to date.  Waits for LOCK_TO_REDEFINE and AccessShareLock on the relation, and keeps
  * both.
  */
-extern void definition_remove_tracker(Oid relid, Oid role);
+extern void tracking_privilege_remove(Oid relid, Oid role);
 
 #endif

@@ -73,7 +73,7 @@ in_range(const LogOffset *from, const LogOffset *to, uint64 xid, XLogRecPtr lsn)
 static bool
 is_after_detach(const LogOffset *offset, XLogRecPtr lsn)
 {
-	return offset->departure != NULL && lsn >= offset->departure->lsn;
+	return offset->detached != NULL && lsn >= offset->detached->lsn;
 }
 
 /*
@@ -83,7 +83,7 @@ is_after_detach(const LogOffset *offset, XLogRecPtr lsn)
 static bool
 run_is_after_detach(const LogOffset *offset, const BatchRun *run)
 {
-	return is_after_detach(offset, run->last_lsn) && run->xid != offset->departure->xid;
+	return is_after_detach(offset, run->last_lsn) && run->xid != offset->detached->xid;
 }
 
 /*

@@ -144,7 +144,7 @@ unpack_offset(const PrivateRow *row)
 	if (!row->nulls[OFFSET_CUT])
 		offset->cut = unpack_cut(row->values[OFFSET_CUT]);
 	if (DatumGetLSN(row->values[OFFSET_LEFT_AT]) != InvalidXLogRecPtr)
-		offset->departure = unpack_detached_partition(row);
+		offset->detached = unpack_detached_partition(row);
 	return offset;
 }
 
@@ -171,7 +171,7 @@ offset_read_under(Oid consumer, Snapshot snapshot)
 static PrivateRow
 offset_row(Oid consumer, const LogOffset *offset)
 {
-	const DetachedPartition *detached = offset->departure != NULL ? offset->departure : &(DetachedPartition){0};
+	const DetachedPartition *detached = offset->detached != NULL ? offset->detached : &(DetachedPartition){0};
 	PrivateRow row = {0};
 
 	row.values[OFFSET_CONSUMER] = ObjectIdGetDatum(consumer);
@@ -183,7 +183,7 @@ offset_row(Oid consumer, const LogOffset *offset)
 	row.nulls[OFFSET_CUT] = offset->cut == NULL;
 	row.values[OFFSET_LEFT_AT] = LSNGetDatum(detached->lsn);
 	row.values[OFFSET_LEFT_BY] = UInt64GetDatum(detached->xid);
-	private_table_set_text(&row, OFFSET_LEFT_LAYOUTS, offset->departure != NULL ? nodeToString(detached->layouts) : NULL);
+	private_table_set_text(&row, OFFSET_LEFT_LAYOUTS, offset->detached != NULL ? nodeToString(detached->layouts) : NULL);
 	row.values[OFFSET_LEFT_ROWS] = PointerGetDatum(detached->rows);
 	row.nulls[OFFSET_LEFT_ROWS] = detached->rows == NULL;
 	row.values[OFFSET_DROPPED] = Int16GetDatum(offset->dropped);
@@ -223,7 +223,7 @@ offset_write(Oid consumer, const LogOffset *offset)
 
 	if (offset->cut != NULL)
 		offset->cut->own_xid = U64FromFullTransactionId(GetTopFullTransactionId());
-	if (seek_offset(scan, offset->source, offset->departure))
+	if (seek_offset(scan, offset->source, offset->detached))
 		private_table_update(scan, &row);
 	else
 		private_table_insert(PRIVATE_OFFSETS, &row);
@@ -237,7 +237,7 @@ offset_add_detached_partition(Oid consumer, const LogOffset *offset, const Detac
 	PrivateRow row;
 
 	Assert(!XLogRecPtrIsInvalid(detached->lsn));
-	copy.departure = detached;
+	copy.detached = detached;
 	row = offset_row(consumer, &copy);
 	private_table_insert(PRIVATE_OFFSETS, &row);
 }
@@ -258,7 +258,7 @@ offset_delete_one(Oid consumer, const LogOffset *offset)
 {
 	PrivateScan *scan = private_table_scan(PRIVATE_OFFSETS, consumer);
 
-	if (seek_offset(scan, offset->source, offset->departure))
+	if (seek_offset(scan, offset->source, offset->detached))
 		private_table_delete(scan);
 	private_table_end(scan);
 }
@@ -268,7 +268,7 @@ offset_try_delete(Oid consumer, const LogOffset *offset)
 {
 	PrivateScan *scan = private_table_scan(PRIVATE_OFFSETS, consumer);
 
-	if (seek_offset(scan, offset->source, offset->departure) && private_table_try_lock(scan))
+	if (seek_offset(scan, offset->source, offset->detached) && private_table_try_lock(scan))
 		private_table_delete(scan);
 	private_table_end(scan);
 }

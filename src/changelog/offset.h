@@ -96,7 +96,7 @@ typedef struct LogOffset
 	 * If not NULL, this offset reads the log only up to where the partition was detached.  For
 	 * one source, a consumer has at most one ordinary offset, and any number of these.
 	 */
-	const DetachedPartition *departure;
+	const DetachedPartition *detached;
 
 	BacklogDrop dropped;
 

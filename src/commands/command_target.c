@@ -42,7 +42,7 @@ command_target_lock(Oid relid)
 Oid
 command_target_lock_argument(FunctionCallInfo fcinfo, const char *command)
 {
-	Oid relid = access_find_table(access_name_argument(fcinfo, 0), false);
+	Oid relid = access_find_table(argument_name(fcinfo, 0), false);
 
 	manual_require_writable(command);
 	command_target_lock(relid);

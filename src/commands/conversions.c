@@ -117,7 +117,7 @@ follow_new_chunks(List *created)
 
 		if (!OidIsValid(hypertable))
 			continue;
-		tracking_undo_copied_identity(relid, hypertable);
+		replica_identity_undo_copy(relid, hypertable);
 		obstacles_note_new_chunk(relid, hypertable);
 	}
 }

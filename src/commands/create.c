@@ -193,18 +193,18 @@ replace_table(Oid relid, const TableCreation *creation)
 static TableCreation
 read_arguments(FunctionCallInfo fcinfo)
 {
-	TableCreation creation = {.name = access_name_argument(fcinfo, ARG_NAME)};
+	TableCreation creation = {.name = argument_name(fcinfo, ARG_NAME)};
 
-	access_require_argument(fcinfo, ARG_QUERY, "query");
-	access_require_argument(fcinfo, ARG_TARGET_LAG, "target_lag");
-	creation.text = access_optional_text(fcinfo, ARG_QUERY);
-	creation.load = !options_parse_either("initialize", access_optional_text(fcinfo, ARG_INITIALIZE),
+	argument_require(fcinfo, ARG_QUERY, "query");
+	argument_require(fcinfo, ARG_TARGET_LAG, "target_lag");
+	creation.text = argument_optional_text(fcinfo, ARG_QUERY);
+	creation.load = !options_parse_either("initialize", argument_optional_text(fcinfo, ARG_INITIALIZE),
 										  "on_create", "on_schedule");
-	creation.options = options_append(NIL, "target_lag", access_optional_text(fcinfo, ARG_TARGET_LAG));
-	creation.options = options_append(creation.options, "warehouse", access_optional_text(fcinfo, ARG_WAREHOUSE));
-	creation.options = options_append(creation.options, "refresh_mode", access_optional_text(fcinfo, ARG_REFRESH_MODE));
+	creation.options = options_append(NIL, "target_lag", argument_optional_text(fcinfo, ARG_TARGET_LAG));
+	creation.options = options_append(creation.options, "warehouse", argument_optional_text(fcinfo, ARG_WAREHOUSE));
+	creation.options = options_append(creation.options, "refresh_mode", argument_optional_text(fcinfo, ARG_REFRESH_MODE));
 	creation.options = options_append(creation.options, "initialization_warehouse",
-									  access_optional_text(fcinfo, ARG_INITIALIZATION_WAREHOUSE));
+									  argument_optional_text(fcinfo, ARG_INITIALIZATION_WAREHOUSE));
 	options_validate(creation.options);
 	return creation;
 }
@@ -213,9 +213,9 @@ Datum
 dt_create_dynamic_table(PG_FUNCTION_ARGS)
 {
 	TableCreation creation = read_arguments(fcinfo);
-	bool or_replace = access_flag(fcinfo, ARG_OR_REPLACE);
-	bool if_not_exists = access_flag(fcinfo, ARG_IF_NOT_EXISTS);
-	char *comment = access_optional_text(fcinfo, ARG_COMMENT);
+	bool or_replace = argument_flag(fcinfo, ARG_OR_REPLACE);
+	bool if_not_exists = argument_flag(fcinfo, ARG_IF_NOT_EXISTS);
+	char *comment = argument_optional_text(fcinfo, ARG_COMMENT);
 	Oid relid;
 
 	if (or_replace && if_not_exists)

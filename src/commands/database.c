@@ -57,7 +57,7 @@ stop_processes(const char *name, bool to_copy)
 		return;
 
 	LockSharedObject(DatabaseRelationId, database, 0, to_copy ? ShareLock : AccessExclusiveLock);
-	while (shared_terminate_processes(database) > 0 &&
+	while (process_directory_terminate(database) > 0 &&
 		   !TimestampDifferenceExceeds(start, GetCurrentTimestamp(), EXIT_TIMEOUT_MS))
 	{
 		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, EXIT_POLL_MS, PG_WAIT_EXTENSION);

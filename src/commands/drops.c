@@ -122,5 +122,5 @@ drops_drop_table(Oid relid, DropBehavior behavior)
 	statement->objects = list_make1(list_make2(makeString(get_namespace_name(get_rel_namespace(relid))),
 											   makeString(get_rel_name(relid))));
 	CommandCounterIncrement();
-	run_utility_statement((Node *) statement, psprintf("DROP MATERIALIZED VIEW %s", access_qualified_name(relid)));
+	run_utility_statement((Node *) statement, psprintf("DROP MATERIALIZED VIEW %s", relation_qualified_name(relid)));
 }

@@ -44,7 +44,7 @@ typedef struct ParsedExpectation
 static Definition *
 lock_definition(FunctionCallInfo fcinfo, const char *command)
 {
-	access_require_argument(fcinfo, 0, "table_name");
+	argument_require(fcinfo, 0, "table_name");
 	return definition_read(command_target_lock_argument(fcinfo, command));
 }
 
@@ -96,18 +96,18 @@ dt_add_expectation(PG_FUNCTION_ARGS)
 {
 	Definition *definition = lock_definition(fcinfo, "add_expectation()");
 	Expectation expectation = {.name = server_name_argument(fcinfo, 1),
-							   .fails = options_parse_either("on_violation", access_optional_text(fcinfo, 3), "warn", "fail")};
+							   .fails = options_parse_either("on_violation", argument_optional_text(fcinfo, 3), "warn", "fail")};
 	Expectation *existing = find_expectation(definition, expectation.name);
 	Relation table = table_open(definition->relid, AccessShareLock);
 
-	access_require_argument(fcinfo, 2, "condition");
-	if (existing != NULL && !access_flag(fcinfo, 4))
+	argument_require(fcinfo, 2, "condition");
+	if (existing != NULL && !argument_flag(fcinfo, 4))
 		ereport(ERROR,
 				(errcode(ERRCODE_DUPLICATE_OBJECT),
 				 errmsg("expectation \"%s\" of dynamic table \"%s\" already exists", expectation.name,
 						RelationGetRelationName(table)),
 				 errhint("Pass or_replace => true to replace it.")));
-	expectation.condition = stored_condition(table, access_optional_text(fcinfo, 2));
+	expectation.condition = stored_condition(table, argument_optional_text(fcinfo, 2));
 	check_present_rows(table, definition, &expectation);
 	table_close(table, NoLock);
 
@@ -122,7 +122,7 @@ dt_drop_expectation(PG_FUNCTION_ARGS)
 	Definition *definition = lock_definition(fcinfo, "drop_expectation()");
 	const char *name = server_name_argument(fcinfo, 1);
 	Expectation *existing = find_expectation(definition, name);
-	bool if_exists = access_flag(fcinfo, 2);
+	bool if_exists = argument_flag(fcinfo, 2);
 
 	if (existing == NULL)
 	{
@@ -190,7 +190,7 @@ expectations_after_rename(List *conditions)
 		return;
 	Assert(lock_is_held(definition->relid, LOCK_TO_REDEFINE));
 	CommandCounterIncrement();
-	caller = owner_enter(access_owner(definition->relid), definition->settings);
+	caller = owner_enter(relation_owner(definition->relid), definition->settings);
 	foreach(cell, conditions)
 	{
 		ParsedExpectation *parsed = lfirst(cell);

@@ -36,7 +36,7 @@ dt_alter_dynamic_table(PG_FUNCTION_ARGS)
 
 	for (int i = 0; i < (int) lengthof(names); i++)
 		if (!PG_ARGISNULL(i + 1))
-			options = options_append(options, names[i], access_optional_text(fcinfo, i + 1));
+			options = options_append(options, names[i], argument_optional_text(fcinfo, i + 1));
 	options_apply(relid, options, false);
 	PG_RETURN_VOID();
 }
@@ -44,11 +44,11 @@ dt_alter_dynamic_table(PG_FUNCTION_ARGS)
 Datum
 dt_drop_dynamic_table(PG_FUNCTION_ARGS)
 {
-	RangeVar *name = access_name_argument(fcinfo, 0);
-	Oid relid = access_find_table(name, access_flag(fcinfo, 2));
+	RangeVar *name = argument_name(fcinfo, 0);
+	Oid relid = access_find_table(name, argument_flag(fcinfo, 2));
 
 	if (OidIsValid(relid))
-		drops_drop_table(relid, access_flag(fcinfo, 1) ? DROP_CASCADE : DROP_RESTRICT);
+		drops_drop_table(relid, argument_flag(fcinfo, 1) ? DROP_CASCADE : DROP_RESTRICT);
 	else
 		ereport(NOTICE, (errmsg("dynamic table \"%s\" does not exist, skipping", name->relname)));
 	PG_RETURN_VOID();
@@ -115,7 +115,7 @@ resume_stream(Oid relid)
 Datum
 dt_resume(PG_FUNCTION_ARGS)
 {
-	Oid relid = RangeVarGetRelid(access_name_argument(fcinfo, 0), NoLock, false);
+	Oid relid = RangeVarGetRelid(argument_name(fcinfo, 0), NoLock, false);
 
 	if (get_rel_relkind(relid) == RELKIND_VIEW && definition_read(relid)->stream_options != NIL)
 		resume_stream(relid);

@@ -50,7 +50,7 @@ guards_check_read(const RangeTblEntry *entry)
 {
 	bool is_toast = entry->relkind == RELKIND_TOASTVALUE;
 	Oid relid = is_toast ? toast_parent(entry->relid) : entry->relid;
-	Oid dynamic_table = state_owner_of(relid);
+	Oid dynamic_table = state_dynamic_table_of(relid);
 	bool is_allowed;
 
 	Assert(entry->rtekind == RTE_RELATION && (is_toast || entry->relkind == RELKIND_MATVIEW));

@@ -73,7 +73,7 @@ on_shmem_request(void)
 		next_shmem_request();
 	shared_request_memory();
 	freshness_request_memory();
-	warehouse_request_memory();
+	worker_slot_request_memory();
 	usage_request_memory();
 	model_usage_request_memory();
 	crash_backoff_request_memory();
@@ -89,7 +89,7 @@ on_shmem_startup(void)
 	LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
 	shared_attach_memory();
 	freshness_attach_memory();
-	warehouse_attach_memory();
+	worker_slot_attach_memory();
 	usage_attach_memory();
 	model_usage_attach_memory();
 	crash_backoff_attach_memory();

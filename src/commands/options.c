@@ -72,7 +72,7 @@ options_parse_either(const char *name, const char *value, const char *usual, con
 static const char *
 option_value(const Definition *definition, DefElem *option)
 {
-	Oid role = OidIsValid(definition->relid) ? access_owner(definition->relid) : GetUserId();
+	Oid role = OidIsValid(definition->relid) ? relation_owner(definition->relid) : GetUserId();
 
 	if (strcmp(option->defname, "warehouse") == 0 || strcmp(option->defname, "initialization_warehouse") == 0)
 		return warehouse_resolve(defGetString(option), role);

@@ -145,7 +145,7 @@ owner_change_relation_owners(Oid relid)
 	ListCell *cell;
 
 	foreach(cell, OidIsValid(relid) ? list_make1_oid(relid) : definition_relids())
-		owners = add_ownership(owners, lfirst_oid(cell), access_owner(lfirst_oid(cell)));
+		owners = add_ownership(owners, lfirst_oid(cell), relation_owner(lfirst_oid(cell)));
 	return owners;
 }
 
@@ -158,7 +158,7 @@ owner_change_follow_relation(Oid relid, List *before)
 {
 	Definition *definition;
 
-	if (!relation_is_uncommitted(relid) || !gains_privileges(former_owner(before, relid), access_owner(relid)))
+	if (!relation_is_uncommitted(relid) || !gains_privileges(former_owner(before, relid), relation_owner(relid)))
 		return;
 	definition = definition_read(relid);
 	if (!runs_untrusted_code(definition))
@@ -166,7 +166,7 @@ owner_change_follow_relation(Oid relid, List *before)
 	definition->suspension = SUSPENDED_BY_NEW_OWNER;
 	definition_write(definition);
 	report_suspension(definition->is_dynamic ? "dynamic table" : "stream", get_rel_name(relid), "resume",
-					  access_qualified_name(relid));
+					  relation_qualified_name(relid));
 }
 
 /*

@@ -73,7 +73,7 @@ call_with_own_identities(FunctionCallInfo fcinfo, List *relids)
 
 		/* This lock keeps tracking from starting or stopping. */
 		LockRelationOid(relid, ShareUpdateExclusiveLock);
-		if (!tracking_identity_is_full(relid) || !tracking_is_on(relid))
+		if (!replica_identity_is_full(relid) || !tracking_is_on(relid))
 			continue;
 		(void) relreplident_set(relid, tracking_former_identity(relid));
 		changed = lappend_oid(changed, relid);

@@ -153,7 +153,7 @@ refuse_new_type(const RangeVar *name, const char *column)
 				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				 errmsg("cannot alter type of a column used by a view or rule"),
 				 errdetail("%s %s reads column \"%s\".", is_dynamic_table(consumer) ? "Dynamic table" : "Stream",
-						   access_qualified_name(consumer), column),
+						   relation_qualified_name(consumer), column),
 				 errhint("Drop that, alter the column and create it again, all in one transaction.")));
 }
 
@@ -192,7 +192,7 @@ note_attached_partitions(List *partitions, List *ancestors)
 static void
 after_attach(Oid parent, Oid child)
 {
-	tracking_check_publications_under(child);
+	publications_check_tree(child);
 	note_attached_partitions(partitions_of(child, true, NoLock), with_ancestors(parent));
 }
 
@@ -229,7 +229,7 @@ after_command(Oid relid, const AlterTableCmd *command)
 		case AT_AddColumn:
 		case AT_SetLogged:
 			/* A publication may object to a new generated column, or now cover a table that was unlogged. */
-			tracking_check_publications_under(relid);
+			publications_check_tree(relid);
 			break;
 		case AT_EnableRowSecurity:
 			pipe_tables_follow_target(relid);
@@ -257,7 +257,7 @@ after_statement(const Node *statement)
 		Oid relid = get_relname_relid(move->relation->relname, get_namespace_oid(move->newschema, true));
 
 		/* The new schema may be published. */
-		tracking_check_publications_under(relid);
+		publications_check_tree(relid);
 		identity_dump_record_consumers(relid);
 	}
 	else

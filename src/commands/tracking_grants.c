@@ -33,7 +33,7 @@ role_argument(FunctionCallInfo fcinfo, int number)
 {
 	List *names;
 
-	access_require_argument(fcinfo, number, "role");
+	argument_require(fcinfo, number, "role");
 	names = textToQualifiedNameList(PG_GETARG_TEXT_PP(number));
 	if (list_length(names) != 1)
 		ereport(ERROR, (errcode(ERRCODE_INVALID_NAME), errmsg("invalid name syntax")));
@@ -44,7 +44,7 @@ role_argument(FunctionCallInfo fcinfo, int number)
 static void
 set_tracker(FunctionCallInfo fcinfo, bool allow)
 {
-	Oid relid = RangeVarGetRelid(access_name_argument(fcinfo, 0), NoLock, false);
+	Oid relid = RangeVarGetRelid(argument_name(fcinfo, 0), NoLock, false);
 	const char *role_name = role_argument(fcinfo, 1);
 	char kind = get_rel_relkind(relid);
 	Definition *definition;
@@ -93,9 +93,9 @@ tracking_grants_forget(List *roles)
 
 		foreach(relid, OidIsValid(oid) ? definition_relids() : NIL)
 			if (list_member_oid(definition_read(lfirst_oid(relid))->trackers, oid))
-				definition_remove_tracker(lfirst_oid(relid), oid);
+				tracking_privilege_remove(lfirst_oid(relid), oid);
 	}
-	definition_update_trackers();
+	tracking_privilege_update_labels();
 }
 
 void
@@ -105,5 +105,5 @@ tracking_grants_follow_label(const SecLabelStmt *statement)
 		(statement->objtype != OBJECT_TABLE && statement->objtype != OBJECT_MATVIEW))
 		return;
 	CommandCounterIncrement();
-	definition_find_trackers_by_name(RangeVarGetRelid(makeRangeVarFromNameList(castNode(List, statement->object)), NoLock, false));
+	tracking_privilege_resolve_names(RangeVarGetRelid(makeRangeVarFromNameList(castNode(List, statement->object)), NoLock, false));
 }

@@ -57,6 +57,6 @@ update_finish(void)
 	/* No stream could be consumed while the versions differed, so that time must not make one stale. */
 	retention_renew_all();
 	conceal_statistics();
-	definition_update_trackers();
+	tracking_privilege_update_labels();
 	shared_wake_after_transaction(ROLE_SCHEDULER);
 }

@@ -74,7 +74,7 @@ alter_table(UtilityCall *call, const AlterTableStmt *statement)
 	relid = command_target_find(statement->relation);
 	if (changes_identity)
 	{
-		tracking_keep_identity(relid);
+		replica_identity_after_alter(relid);
 		identity_dump_follow_change(relid, partitions_ancestors(relid));
 	}
 	if (changes_owner)
@@ -191,13 +191,13 @@ rename_object(UtilityCall *call, const RenameStmt *statement)
 
 	/* A label of version 0.1.0 has only the role's name, which is about to change. */
 	if (statement->renameType == OBJECT_ROLE && is_installed() && !XactReadOnly)
-		definition_update_trackers();
+		tracking_privilege_update_labels();
 	utility_call_run(call);
 	CommandCounterIncrement();
 
 	/* Labels name roles and sources, so that a dump can be restored where the OIDs differ. */
 	if (statement->renameType == OBJECT_ROLE && is_installed())
-		definition_update_trackers();
+		tracking_privilege_update_labels();
 	else if (statement->renameType == OBJECT_SCHEMA && is_installed())
 		identity_dump_record_all();
 	else if (OidIsValid(relid) && is_installed())
@@ -212,7 +212,7 @@ change_publication(UtilityCall *call)
 	utility_call_run(call);
 	CommandCounterIncrement();
 	if (is_installed())
-		tracking_check_publications();
+		publications_check_all();
 }
 
 void

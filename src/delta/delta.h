@@ -112,11 +112,11 @@ typedef struct DeltaHost
 	 * A rebuild has each state table created, fills it, and then has it indexed.  These
 	 * two callbacks and the next may be NULL if the plan has no state tables.
 	 */
-	Oid (*create_store)(void *arg, const DeltaStateSpec *spec);
-	void (*index_store)(void *arg, const DeltaStateSpec *spec, Oid relid);
+	Oid (*create_state_table)(void *arg, const DeltaStateSpec *spec);
+	void (*index_state_table)(void *arg, const DeltaStateSpec *spec, Oid relid);
 
 	/* Returns the state table that the last rebuild made.  The current user must be able to read it. */
-	Oid (*find_store)(void *arg, int number);
+	Oid (*find_state_table)(void *arg, int number);
 } DeltaHost;
 
 /* What the host needs to know about a planned query.  The engine sets the fields, unless noted. */
@@ -128,7 +128,7 @@ typedef struct DeltaPlan
 
 	List *sources; /* DeltaSource for each relation whose changes the host can supply */
 	bool polled;   /* the result can change while none of the sources does */
-	bool has_stores;
+	bool has_state_tables;
 
 	/*
 	 * converts_times says that the query converts text to dates or times, and so reads the

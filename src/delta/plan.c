@@ -167,7 +167,7 @@ fill_plan(DeltaPlan *plan, bool incremental)
 		program->operators = program->state_tables = NIL;
 		plan->polled = sources_add_query(program, &plan->sources, program->query) || check.unrepeatable;
 	}
-	plan->has_stores = program->state_tables != NIL;
+	plan->has_state_tables = program->state_tables != NIL;
 	sources_describe(plan->sources);
 	fingerprint_plan(plan);
 

@@ -64,7 +64,7 @@ state_table_relid(DeltaRun *run, const StateTable *state_table)
 	Oid *relid = &run->state_relids[state_table->number];
 
 	if (!OidIsValid(*relid))
-		*relid = run->host->find_store(run->host->arg, state_table->number);
+		*relid = run->host->find_state_table(run->host->arg, state_table->number);
 	return *relid;
 }
 
@@ -197,7 +197,7 @@ state_table_open(DeltaRun *run, StateTable *state_table)
 	Assert(ActiveSnapshotSet());
 	if (run->mode == RUN_REBUILD)
 		run->state_relids[state_table->number] =
-			run->host->create_store(run->host->arg, make_spec(run->program, state_table));
+			run->host->create_state_table(run->host->arg, make_spec(run->program, state_table));
 	open->run = run;
 	open->state_table = state_table;
 	open->context = CurrentMemoryContext;
@@ -234,7 +234,7 @@ state_table_close(OpenStateTable *open)
 		DeltaStateSpec *spec = make_spec(run->program, open->state_table);
 
 		spec->indexes = choose_indexes(open);
-		run->host->index_store(run->host->arg, spec, state_table_relid(run, open->state_table));
+		run->host->index_state_table(run->host->arg, spec, state_table_relid(run, open->state_table));
 		CommandCounterIncrement();
 	}
 	UpdateActiveSnapshotCommandId();

@@ -341,7 +341,7 @@ answers_discard(Oid relid, bool failed_only)
 			continue;
 
 		/* A spare that another table left would be taken in place of a new answer. */
-		discard_spares(access_owner(relid), DatumGetByteaPP(scan->row.values[ANSWER_DIGEST]), failed_only);
+		discard_spares(relation_owner(relid), DatumGetByteaPP(scan->row.values[ANSWER_DIGEST]), failed_only);
 		private_table_delete(scan);
 		count++;
 	}

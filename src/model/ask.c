@@ -119,7 +119,7 @@ describe_table(Oid relid)
 		aclcheck_error(ACLCHECK_NO_PRIV, get_relkind_objtype(table->rd_rel->relkind), RelationGetRelationName(table));
 	relation_close(table, AccessShareLock);
 
-	json_append(members, "table", json_quoted(access_qualified_name(relid)));
+	json_append(members, "table", json_quoted(relation_qualified_name(relid)));
 	add_comment(members, relid, 0);
 	json_append(members, "columns", psprintf("[%s]", columns->data));
 	return psprintf("{%s}", members->data);
@@ -190,7 +190,7 @@ check_node(Node *node, void *tables)
 	if (IsA(node, Query) && (query->commandType != CMD_SELECT || query->rowMarks != NIL))
 		refuse_statement("it writes or locks rows");
 	if (IsA(node, RangeTblEntry) && entry->rtekind == RTE_RELATION && !list_member_oid(tables, entry->relid))
-		refuse_statement(psprintf("it reads %s, which is not among the tables", access_qualified_name(entry->relid)));
+		refuse_statement(psprintf("it reads %s, which is not among the tables", relation_qualified_name(entry->relid)));
 	if (IsA(node, CoerceToDomain) && DomainHasConstraints(((CoerceToDomain *) node)->resulttype))
 		refuse_statement("it casts to a domain, whose constraints may call any function");
 	return check_functions_in_node(node, check_function, NULL);
@@ -350,7 +350,7 @@ tables_argument(FunctionCallInfo fcinfo)
 Datum
 dt_ask(PG_FUNCTION_ARGS)
 {
-	const Model *model = model_open(model_parse_name(access_optional_text(fcinfo, ARG_MODEL)));
+	const Model *model = model_open(model_parse_name(argument_optional_text(fcinfo, ARG_MODEL)));
 	AskStatement ask = {*None_Receiver, tables_argument(fcinfo), model_timeout(PG_GETARG_INTERVAL_P(ARG_TIMEOUT)),
 						PG_GETARG_INT32(ARG_MAX_ROWS)};
 	bool nulls[3] = {0};
@@ -366,7 +366,7 @@ dt_ask(PG_FUNCTION_ARGS)
 	if (get_call_result_type(fcinfo, NULL, &desc) != TYPEFUNC_COMPOSITE)
 		elog(ERROR, "return type must be a row type");
 
-	ask.sql = write_statement(model, access_optional_text(fcinfo, ARG_QUESTION), ask.tables);
+	ask.sql = write_statement(model, argument_optional_text(fcinfo, ARG_QUESTION), ask.tables);
 	ask.receiver.receiveSlot = receive_row;
 	ask.rows = makeStringInfo();
 	ask.scratch = AllocSetContextCreate(CurrentMemoryContext, "answering row", ALLOCSET_DEFAULT_SIZES);

@@ -51,10 +51,10 @@ dt_ai_function(PG_FUNCTION_ARGS)
 Datum
 dt_forget_answers(PG_FUNCTION_ARGS)
 {
-	Oid relid = access_find_table(access_name_argument(fcinfo, 0), false);
+	Oid relid = access_find_table(argument_name(fcinfo, 0), false);
 	int64 count;
 
-	access_require_argument(fcinfo, 1, "failed_only");
+	argument_require(fcinfo, 1, "failed_only");
 	manual_require_writable("forget_answers()");
 	lock_take(relid, LOCK_TO_REFRESH, 0);
 	access_require_dynamic(relid);

@@ -130,7 +130,7 @@ keys_in_use(Snapshot snapshot)
 
 /* A key commits together with the option that names it, so one snapshot sees both or neither. */
 void
-key_sweep(void)
+key_delete_unused(void)
 {
 	PrivateScan *scan = private_table_scan(KEYS_TABLE, InvalidOid);
 	List *used = NIL;

@@ -15,6 +15,6 @@ extern char *key_read(Oid id);
 extern char *key_read_file(const char *path);
 
 /* Delete the keys that no model names.  Needs an active snapshot. */
-extern void key_sweep(void);
+extern void key_delete_unused(void);
 
 #endif

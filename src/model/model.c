@@ -201,7 +201,7 @@ parse_options(List *options)
 static void
 check_url(const char *url)
 {
-	http_vet_url(url);
+	http_check_url(url);
 	if (strpbrk(url, "?#@") != NULL)
 		refuse_option("url", "Every role can read it, so it takes no user, password or query.  Use api_key.");
 }
@@ -299,21 +299,21 @@ set_options(FunctionCallInfo fcinfo, const char *name, bool reset)
 	 * Set the URL first, even if it stays the same: that checks ownership, and the right to name
 	 * the URL.
 	 */
-	server_set_option(name, "url", PG_ARGISNULL(ARG_URL) ? model_read(name)->url : access_optional_text(fcinfo, ARG_URL));
+	server_set_option(name, "url", PG_ARGISNULL(ARG_URL) ? model_read(name)->url : argument_optional_text(fcinfo, ARG_URL));
 
 	if (reset || !PG_ARGISNULL(ARG_MODEL))
-		server_set_option(name, "model", access_optional_text(fcinfo, ARG_MODEL));
+		server_set_option(name, "model", argument_optional_text(fcinfo, ARG_MODEL));
 	if (reset || !PG_ARGISNULL(ARG_API_KEY) || !PG_ARGISNULL(ARG_API_KEY_FILE))
-		set_key(name, access_optional_text(fcinfo, ARG_API_KEY), access_optional_text(fcinfo, ARG_API_KEY_FILE));
+		set_key(name, argument_optional_text(fcinfo, ARG_API_KEY), argument_optional_text(fcinfo, ARG_API_KEY_FILE));
 	if (reset || !PG_ARGISNULL(ARG_ON_ERROR))
-		server_set_option(name, "on_error", access_optional_text(fcinfo, ARG_ON_ERROR));
+		server_set_option(name, "on_error", argument_optional_text(fcinfo, ARG_ON_ERROR));
 	if (reset || !PG_ARGISNULL(ARG_TIMEOUT))
 		server_set_option(name, "timeout", timeout_argument(fcinfo));
 	for (int i = ARG_FIRST_LIMIT; i < ARG_COMMENT; i++)
 		if (reset || !PG_ARGISNULL(i))
 			server_set_option(name, limits[i - ARG_FIRST_LIMIT].option, PG_ARGISNULL(i) ? NULL : psprintf("%d", PG_GETARG_INT32(i)));
 	if (reset || !PG_ARGISNULL(ARG_COMMENT))
-		server_set_comment(name, access_optional_text(fcinfo, ARG_COMMENT));
+		server_set_comment(name, argument_optional_text(fcinfo, ARG_COMMENT));
 
 	/* With another key or a higher quota, the server may want to be called again. */
 	usage_end_pause(model_read(name));
@@ -326,8 +326,8 @@ begin_command(FunctionCallInfo fcinfo, const char *command)
 	redact_activity();
 	settings_require_preload();
 	PreventCommandIfReadOnly(command);
-	access_require_argument(fcinfo, ARG_NAME, "name");
-	return model_parse_name(access_optional_text(fcinfo, ARG_NAME));
+	argument_require(fcinfo, ARG_NAME, "name");
+	return model_parse_name(argument_optional_text(fcinfo, ARG_NAME));
 }
 
 Datum
@@ -335,10 +335,10 @@ dt_create_model(PG_FUNCTION_ARGS)
 {
 	const char *name = begin_command(fcinfo, "create_model()");
 
-	access_require_argument(fcinfo, ARG_URL, "url");
-	check_url(access_optional_text(fcinfo, ARG_URL));
-	if (server_create(&model_kind, name, access_flag(fcinfo, ARG_OR_REPLACE),
-					  access_flag(fcinfo, ARG_IF_NOT_EXISTS)) != SERVER_SKIPPED)
+	argument_require(fcinfo, ARG_URL, "url");
+	check_url(argument_optional_text(fcinfo, ARG_URL));
+	if (server_create(&model_kind, name, argument_flag(fcinfo, ARG_OR_REPLACE),
+					  argument_flag(fcinfo, ARG_IF_NOT_EXISTS)) != SERVER_SKIPPED)
 		set_options(fcinfo, name, true);
 	PG_RETURN_VOID();
 }
@@ -355,7 +355,7 @@ dt_alter_model(PG_FUNCTION_ARGS)
 Datum
 dt_drop_model(PG_FUNCTION_ARGS)
 {
-	server_drop(&model_kind, begin_command(fcinfo, "drop_model()"), access_flag(fcinfo, 1));
+	server_drop(&model_kind, begin_command(fcinfo, "drop_model()"), argument_flag(fcinfo, 1));
 	PG_RETURN_VOID();
 }
 

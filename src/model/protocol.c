@@ -332,7 +332,7 @@ is_cut_off(const HttpResponse *response)
 	bool quoted = false;
 	int depth = 0;
 
-	if (response->status != 200 || !response->is_unmeasured)
+	if (response->status != 200 || !response->length_is_unknown)
 		return false;
 	for (const char *c = response->body.data; *c != '\0'; c++)
 	{

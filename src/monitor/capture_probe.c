@@ -27,7 +27,7 @@ PG_FUNCTION_INFO_V1(dt_capture_probe);
 static bool
 is_working(const CaptureStatus *status)
 {
-	return status->phase == CAPTURE_RUNNING || status->phase == CAPTURE_RESTING;
+	return status->phase == CAPTURE_RUNNING || status->phase == CAPTURE_PAUSED;
 }
 
 /* Ask capture to reach a position.  Returns its status once it has, or it has no slot, or the time is up. */

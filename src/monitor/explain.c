@@ -33,7 +33,7 @@ emit_step(FunctionCallInfo fcinfo, const DeltaStep *step)
 Datum
 dt_explain(PG_FUNCTION_ARGS)
 {
-	Oid relid = access_find_table(access_name_argument(fcinfo, 0), false);
+	Oid relid = access_find_table(argument_name(fcinfo, 0), false);
 	Relation table;
 	Definition *definition;
 	SavedIdentity caller;

@@ -295,7 +295,7 @@ dt_graph(PG_FUNCTION_ARGS)
 		const char *name;
 		void (*write)(StringInfo out);
 	} formats[] = {{"text", write_text}, {"mermaid", write_mermaid}, {"dot", write_dot}, {"json", write_json}};
-	const char *format = PG_ARGISNULL(0) ? "text" : access_optional_text(fcinfo, 0);
+	const char *format = PG_ARGISNULL(0) ? "text" : argument_optional_text(fcinfo, 0);
 	StringInfo out = makeStringInfo();
 
 	for (size_t i = 0; i < lengthof(formats); i++)

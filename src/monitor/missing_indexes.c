@@ -77,7 +77,7 @@ report_statements(IndexReport *report, const char *statements)
 			continue;
 		report->reported = lappend(report->reported, statement);
 		row_add_oid(&row, report->node->relid);
-		row_add_text(&row, access_qualified_name(source));
+		row_add_text(&row, relation_qualified_name(source));
 		row_add_text(&row, strVal(statement));
 		row_emit(&row, report->fcinfo);
 	}
@@ -89,7 +89,7 @@ report_plan(void *arg)
 {
 	IndexReport *report = arg;
 	const Definition *definition = report->node->definition;
-	SavedIdentity caller = owner_enter(access_owner(definition->relid), definition->settings);
+	SavedIdentity caller = owner_enter(relation_owner(definition->relid), definition->settings);
 	Relation table;
 	uint64 fingerprint;
 	ListCell *cell;

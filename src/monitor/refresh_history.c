@@ -64,8 +64,8 @@ Datum
 dt_refresh_history(PG_FUNCTION_ARGS)
 {
 	RefreshHistoryFilter filter = {
-		.prefix = PG_ARGISNULL(1) ? "" : access_optional_text(fcinfo, 1),
-		.errors_only = access_flag(fcinfo, 2),
+		.prefix = PG_ARGISNULL(1) ? "" : argument_optional_text(fcinfo, 1),
+		.errors_only = argument_flag(fcinfo, 2),
 		.start = PG_ARGISNULL(3) ? DT_NOBEGIN : PG_GETARG_TIMESTAMPTZ(3),
 		.end = PG_ARGISNULL(4) ? DT_NOEND : PG_GETARG_TIMESTAMPTZ(4),
 		.limit = PG_ARGISNULL(5) ? INT_MAX : PG_GETARG_INT32(5),
@@ -77,7 +77,7 @@ dt_refresh_history(PG_FUNCTION_ARGS)
 		relids = private_table_keys(PRIVATE_HISTORY);
 	else
 	{
-		relids = list_make1_oid(RangeVarGetRelid(access_name_argument(fcinfo, 0), NoLock, false));
+		relids = list_make1_oid(RangeVarGetRelid(argument_name(fcinfo, 0), NoLock, false));
 		access_require_dynamic(linitial_oid(relids));
 	}
 

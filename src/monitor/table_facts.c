@@ -135,7 +135,7 @@ emit_table(FunctionCallInfo fcinfo, const GraphNode *node, bool is_consumed)
 	row_add(&row, duration_datum(lag->microseconds), lag->kind != LAG_INTERVAL || node->manual_root != NULL);
 	row_add(&row, BoolGetDatum(is_consumed), false);
 	row_add_text(&row, node->suspended_by != NULL && access_may_monitor(node->suspended_by->relid)
-						   ? access_qualified_name(node->suspended_by->relid)
+						   ? relation_qualified_name(node->suspended_by->relid)
 						   : NULL);
 	row_add_time(&row, unread_since(node, is_consumed, &live));
 	row_add_text(&row, exceeded_setting(node->relid));

@@ -150,7 +150,7 @@ add_last_outcome(Row *row, const Task *task)
 
 	while (last == NULL && private_table_next(scan))
 	{
-		const TaskRun *run = task_run_of(&scan->row);
+		const TaskRun *run = task_run_from_row(&scan->row);
 
 		is_executing |= run->state == RUN_EXECUTING;
 		if (run->state > RUN_PASSED_OVER && !run_is_active(run->state))

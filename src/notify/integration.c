@@ -127,7 +127,7 @@ dt_validate_integration(PG_FUNCTION_ARGS)
 		else if (catalog == ForeignServerRelationId && strcmp(option->defname, "events") == 0)
 			(void) parse_topics(defGetString(option));
 		else if (catalog == UserMappingRelationId && strcmp(option->defname, "url") == 0)
-			http_vet_url(defGetString(option));
+			http_check_url(defGetString(option));
 		else
 			ereport(ERROR,
 					(errcode(ERRCODE_FDW_INVALID_OPTION_NAME),
@@ -164,13 +164,13 @@ dt_create_notification_integration(PG_FUNCTION_ARGS)
 		events = TextDatumGetCString(OidFunctionCall2(F_ARRAY_TO_STRING_ANYARRAY_TEXT, PG_GETARG_DATUM(ARG_EVENTS),
 													  CStringGetTextDatum(",")));
 
-	if (server_create(&integration_kind, name, access_flag(fcinfo, ARG_OR_REPLACE),
-					  access_flag(fcinfo, ARG_IF_NOT_EXISTS)) == SERVER_SKIPPED)
+	if (server_create(&integration_kind, name, argument_flag(fcinfo, ARG_OR_REPLACE),
+					  argument_flag(fcinfo, ARG_IF_NOT_EXISTS)) == SERVER_SKIPPED)
 		PG_RETURN_VOID();
-	server_set_comment(name, access_optional_text(fcinfo, ARG_COMMENT));
-	server_set_option(name, "channel", access_optional_text(fcinfo, ARG_CHANNEL));
+	server_set_comment(name, argument_optional_text(fcinfo, ARG_COMMENT));
+	server_set_option(name, "channel", argument_optional_text(fcinfo, ARG_CHANNEL));
 	server_set_option(name, "events", events);
-	set_url(name, access_optional_text(fcinfo, ARG_URL));
+	set_url(name, argument_optional_text(fcinfo, ARG_URL));
 	PG_RETURN_VOID();
 }
 

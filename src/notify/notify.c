@@ -147,8 +147,8 @@ notify_send(const Notification *notification)
 Notification
 notify_about_table(Topic topic, const char *type, Oid relid)
 {
-	Notification notification = {.topic = topic, .type = type, .owner = access_owner(relid)};
+	Notification notification = {.topic = topic, .type = type, .owner = relation_owner(relid)};
 
-	notify_add_text(&notification.subject, "tableName", access_qualified_name(relid));
+	notify_add_text(&notification.subject, "tableName", relation_qualified_name(relid));
 	return notification;
 }

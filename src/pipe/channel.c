@@ -50,7 +50,7 @@ enum
 static char *
 limited_text(FunctionCallInfo fcinfo, int number, const char *noun, int most)
 {
-	char *text = access_optional_text(fcinfo, number);
+	char *text = argument_optional_text(fcinfo, number);
 
 	if (text != NULL && strlen(text) > (size_t) most)
 		ereport(ERROR,
@@ -63,7 +63,7 @@ channel_argument(FunctionCallInfo fcinfo)
 {
 	char *name;
 
-	access_require_argument(fcinfo, ARGUMENT_CHANNEL, "channel");
+	argument_require(fcinfo, ARGUMENT_CHANNEL, "channel");
 	name = limited_text(fcinfo, ARGUMENT_CHANNEL, "channel's name", MAX_NAME_BYTES);
 	if (name[0] == '\0')
 		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("the channel's name must not be empty")));
@@ -131,7 +131,7 @@ dt_drop_channel(PG_FUNCTION_ARGS)
 		{channel}};
 
 	if (pipe_tables_run(pipe, &statement) == 0)
-		report_missing(access_flag(fcinfo, 2) ? NOTICE : ERROR, pipe, channel);
+		report_missing(argument_flag(fcinfo, 2) ? NOTICE : ERROR, pipe, channel);
 	PG_RETURN_VOID();
 }
 
@@ -237,13 +237,13 @@ append(FunctionCallInfo fcinfo, bool is_text)
 	PipeBatch *batch;
 	int64 rejected;
 
-	access_require_argument(fcinfo, ARGUMENT_EPOCH, "epoch");
-	access_require_argument(fcinfo, ARGUMENT_ROWS, is_text ? "rows" : "bytes");
+	argument_require(fcinfo, ARGUMENT_EPOCH, "epoch");
+	argument_require(fcinfo, ARGUMENT_ROWS, is_text ? "rows" : "bytes");
 	lock_channel(pipe, channel, PG_GETARG_INT64(ARGUMENT_EPOCH));
 
 	batch = batch_create(pipe);
 	batch->aborts = pipe->aborts;
-	batch->stop_if_ambiguous = !is_text && access_flag(fcinfo, ARGUMENT_STOP_IF_AMBIGUOUS);
+	batch->stop_if_ambiguous = !is_text && argument_flag(fcinfo, ARGUMENT_STOP_IF_AMBIGUOUS);
 	split_argument(fcinfo, batch, format, is_text);
 	rejected = batch_load(batch);
 	if (rejected > 0)

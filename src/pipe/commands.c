@@ -38,7 +38,7 @@ enum
 static void
 set_options(Pipe *pipe, FunctionCallInfo fcinfo)
 {
-	const char *on_error = access_optional_text(fcinfo, CREATE_ON_ERROR);
+	const char *on_error = argument_optional_text(fcinfo, CREATE_ON_ERROR);
 
 	pipe->aborts = on_error != NULL && pg_strcasecmp(on_error, "abort") == 0;
 	if (on_error != NULL && !pipe->aborts && pg_strcasecmp(on_error, "continue") != 0)
@@ -47,21 +47,21 @@ set_options(Pipe *pipe, FunctionCallInfo fcinfo)
 				 errmsg("invalid value for on_error: \"%s\"", on_error),
 				 errhint("Use \"continue\" or \"abort\".")));
 	if (!PG_ARGISNULL(CREATE_RECORD_COLUMN))
-		pipe->record_column = server_parse_name(access_optional_text(fcinfo, CREATE_RECORD_COLUMN));
-	access_require_argument(fcinfo, CREATE_TARGET, "target");
-	pipe->target = RangeVarGetRelid(access_name_argument(fcinfo, CREATE_TARGET), AccessShareLock, false);
+		pipe->record_column = server_parse_name(argument_optional_text(fcinfo, CREATE_RECORD_COLUMN));
+	argument_require(fcinfo, CREATE_TARGET, "target");
+	pipe->target = RangeVarGetRelid(argument_name(fcinfo, CREATE_TARGET), AccessShareLock, false);
 }
 
 Datum
 dt_create_pipe(PG_FUNCTION_ARGS)
 {
-	RangeVar *name = access_name_argument(fcinfo, CREATE_NAME);
-	bool may_skip = access_flag(fcinfo, CREATE_IF_NOT_EXISTS);
+	RangeVar *name = argument_name(fcinfo, CREATE_NAME);
+	bool may_skip = argument_flag(fcinfo, CREATE_IF_NOT_EXISTS);
 	Pipe pipe = {.name = name->relname, .owner = GetUserId()};
 	const Pipe *existing;
 
 	manual_require_writable("create_pipe()");
-	if (may_skip && access_flag(fcinfo, CREATE_OR_REPLACE))
+	if (may_skip && argument_flag(fcinfo, CREATE_OR_REPLACE))
 		ereport(ERROR,
 				(errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("or_replace and if_not_exists cannot be used together")));
 	pipe.schema = RangeVarGetAndCheckCreationNamespace(name, NoLock, NULL);
@@ -70,7 +70,7 @@ dt_create_pipe(PG_FUNCTION_ARGS)
 	set_options(&pipe, fcinfo);
 
 	existing = pipe_read_in(pipe.schema, pipe.name);
-	if (existing != NULL && !access_flag(fcinfo, CREATE_OR_REPLACE))
+	if (existing != NULL && !argument_flag(fcinfo, CREATE_OR_REPLACE))
 	{
 		ereport(may_skip ? NOTICE : ERROR,
 				(errcode(ERRCODE_DUPLICATE_OBJECT),
@@ -87,7 +87,7 @@ dt_create_pipe(PG_FUNCTION_ARGS)
 
 	/* Opening the target checks that it can be loaded, and that it has the record column. */
 	target_close(target_open(&pipe, AccessShareLock));
-	pipe_write(&pipe, access_optional_text(fcinfo, CREATE_COMMENT));
+	pipe_write(&pipe, argument_optional_text(fcinfo, CREATE_COMMENT));
 	if (existing == NULL)
 		pipe_tables_create(&pipe);
 	pipe_tables_follow_row_security(&pipe);
@@ -97,11 +97,11 @@ dt_create_pipe(PG_FUNCTION_ARGS)
 Datum
 dt_drop_pipe(PG_FUNCTION_ARGS)
 {
-	const Pipe *pipe = pipe_find(fcinfo, access_flag(fcinfo, 1));
+	const Pipe *pipe = pipe_find(fcinfo, argument_flag(fcinfo, 1));
 
 	manual_require_writable("drop_pipe()");
 	if (pipe == NULL)
-		ereport(NOTICE, (errmsg("pipe \"%s\" does not exist, skipping", access_name_argument(fcinfo, 0)->relname)));
+		ereport(NOTICE, (errmsg("pipe \"%s\" does not exist, skipping", argument_name(fcinfo, 0)->relname)));
 	else
 	{
 		pipe_require_owner(pipe);

@@ -194,7 +194,7 @@ report_missing(const RangeVar *name)
 Pipe *
 pipe_find(FunctionCallInfo fcinfo, bool missing_ok)
 {
-	RangeVar *name = access_name_argument(fcinfo, 0);
+	RangeVar *name = argument_name(fcinfo, 0);
 	Pipe *pipe = find_unlocked(name);
 
 	if (pipe != NULL)
@@ -251,13 +251,13 @@ require_usable(const Pipe *pipe)
 				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				 errmsg("permission denied for pipe %s", pipe->name),
 				 errdetail("Loading takes INSERT on table %s and EXECUTE on function %s.",
-						   access_qualified_name(pipe->target), function_signature(pipe))));
+						   relation_qualified_name(pipe->target), function_signature(pipe))));
 }
 
 Pipe *
 pipe_find_to_load(FunctionCallInfo fcinfo, const char *command)
 {
-	RangeVar *name = access_name_argument(fcinfo, 0);
+	RangeVar *name = argument_name(fcinfo, 0);
 	Pipe *pipe = find_unlocked(name);
 
 	manual_require_writable(command);
@@ -323,7 +323,7 @@ pipe_table(const Pipe *pipe, PipeTable table)
 				(errcode(ERRCODE_UNDEFINED_TABLE),
 				 errmsg("table %s of pipe \"%s\" does not exist", pipe_table_name(pipe, table), pipe->name),
 				 errhint("Give the table its name back, or drop the pipe and create it again.")));
-	if (access_owner(relid) != pipe->owner)
+	if (relation_owner(relid) != pipe->owner)
 		ereport(ERROR,
 				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				 errmsg("table %s has another owner than pipe \"%s\"", pipe_table_name(pipe, table), pipe->name),

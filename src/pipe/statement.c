@@ -155,7 +155,7 @@ statement_text(const PipeTarget *target, const int *counts)
 		appendStringInfoString(&values, values.len > 0 ? ", NULL" : " NULL");
 	}
 	return psprintf("INSERT INTO %s%s%s SELECT%s FROM (SELECT dynamic_tables._feed_rows()) AS batch",
-					access_qualified_name(RelationGetRelid(target->table)), names.data, names.len > 0 ? ")" : "", values.data);
+					relation_qualified_name(RelationGetRelid(target->table)), names.data, names.len > 0 ? ")" : "", values.data);
 }
 
 /* Analyze insert->sql, put the columns' expressions in place of its NULLs, and plan it. */

@@ -175,7 +175,7 @@ target_close(PipeTarget *target)
 bool
 target_allows_all_rows(const Pipe *pipe, Oid role, AclMode privilege)
 {
-	return has_privs_of_role(role, access_owner(pipe->target)) ||
+	return has_privs_of_role(role, relation_owner(pipe->target)) ||
 		   (pg_class_aclcheck(pipe->target, role, privilege) == ACLCHECK_OK &&
 			check_enable_rls(pipe->target, role, true) != RLS_ENABLED);
 }

@@ -49,7 +49,7 @@ list_pipe(void *arg)
 	const Pipe *pipe = listing->pipe;
 	const char **parameters = listing->statement.parameters;
 
-	parameters[2] = access_qualified_name(pipe->target);
+	parameters[2] = relation_qualified_name(pipe->target);
 	parameters[3] = GetUserNameFromId(pipe->owner, false);
 	parameters[4] = pipe->aborts ? "abort" : "continue";
 	parameters[5] = pipe->record_column;
@@ -145,7 +145,7 @@ list_pipe_unless_locked(void *arg)
 static void
 list_without_counts(const ReturnSetInfo *result, const Pipe *pipe, const char *schema)
 {
-	const char *names[] = {pipe->name, schema, access_qualified_name(pipe->target)};
+	const char *names[] = {pipe->name, schema, relation_qualified_name(pipe->target)};
 	int last = result->setDesc->natts - 1;
 	Datum *values = palloc0((last + 1) * sizeof(Datum));
 	bool *nulls = palloc((last + 1) * sizeof(bool));

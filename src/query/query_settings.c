@@ -114,7 +114,7 @@ should_store(Oid relid, const SessionReads *reads, const GucFacts *setting)
 		return false;
 
 	/* One role's defaults are not meant for another's table. */
-	if (setting->source < PGC_S_CLIENT && GetSessionUserId() != access_owner(relid) && GetUserId() != access_owner(relid))
+	if (setting->source < PGC_S_CLIENT && GetSessionUserId() != relation_owner(relid) && GetUserId() != relation_owner(relid))
 		return false;
 	if (!looks_like_credential(name) && (is_named(reads, name) || may_be_read_unnamed(reads, setting)))
 		return true;

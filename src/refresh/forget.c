@@ -21,7 +21,7 @@ refresh_forget(Oid relid)
 	ListCell *cell;
 
 	foreach(cell, offset_read_all(relid))
-		inputs_abandon(relid, ((LogOffset *) lfirst(cell))->source);
+		inputs_delete_offset(relid, ((LogOffset *) lfirst(cell))->source);
 	identity_dump_record(relid);
 	state_drop_all(relid);
 	refresh_observer->forget(relid);

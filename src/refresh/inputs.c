@@ -50,7 +50,7 @@ input_column_numbers(const RefreshInput *input, const DeltaSource *source)
 	Assert(bms_num_members(source->columns) == source->desc->natts);
 
 	for (int i = 0; (column = bms_next_member(source->columns, column)) >= 0; i++)
-		columns[i] = partitions_column(input->relid, input->to.departure, source->relid, column);
+		columns[i] = partitions_column(input->relid, input->to.detached, source->relid, column);
 	return columns;
 }
 
@@ -87,7 +87,7 @@ open_input(RefreshInput *input)
 					(errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
 					 errmsg("table \"%s\" became part of a source during the refresh", RelationGetRelationName(table))));
 		input->to.filenode = table->rd_rel->relfilenode;
-		input->written = own_writes_follow(table, input->from);
+		input->written = own_writes_since(table, input->from);
 		input->is_new = table->rd_createSubid != InvalidSubTransactionId;
 		if (table->rd_rel->relreplident != REPLICA_IDENTITY_FULL || (input->from != NULL && tracking_is_untracked(input->from)))
 			input->from = NULL;
@@ -139,7 +139,7 @@ add_source(RefreshInputs *inputs, HTAB *by_relid, const DeltaSource *source)
 	List *source_inputs = NIL;
 	ListCell *cell;
 
-	access_require_tracking(source->relid, GetUserId());
+	tracking_privilege_require(source->relid, GetUserId());
 	foreach(cell, partitions_of(source->relid, source->inherit, AccessShareLock))
 	{
 		bool found;
@@ -175,8 +175,8 @@ has_left_source(const LogOffset *offset, const DeltaSource *source)
 {
 	if (!source->inherit)
 		return false;
-	if (offset->departure != NULL)
-		return detached_partition_is_from(offset->departure, source->relid);
+	if (offset->detached != NULL)
+		return detached_partition_is_from(offset->detached, source->relid);
 	return list_member_oid(partitions_ancestors(offset->source), source->relid);
 }
 
@@ -207,7 +207,7 @@ add_detached_input(RefreshInputs *inputs, HTAB *by_relid, LogOffset *offset)
 				.from = offset,
 				.to = *offset,
 			};
-			if (offset->departure == NULL)
+			if (offset->detached == NULL)
 			{
 				input->to.filenode = relation_filenode_under(offset->source, NULL);
 
@@ -243,7 +243,7 @@ read_final_offsets(Oid consumer, HTAB *by_relid)
 
 		/* Do not wait for a table that is wholly detached: VACUUM FULL or the like may hold it for long. */
 		if (partitions_ancestors(offset->source) != NIL)
-			partitions_lock_leaving(offset->source);
+			partitions_lock_half_detached(offset->source);
 		has_other = true;
 	}
 	return has_other ? offset_read_all(consumer) : offsets;
@@ -261,7 +261,7 @@ add_offsets(RefreshInputs *inputs, HTAB *by_relid)
 		RefreshInput *input = hash_search(by_relid, &offset->source, HASH_FIND, NULL);
 
 		/* A partition that was detached and attached again is read as if it had never been away. */
-		if (input != NULL && offset->departure == NULL)
+		if (input != NULL && offset->detached == NULL)
 		{
 			input->state = INPUT_CONTINUING;
 			input->from = offset;
@@ -272,10 +272,10 @@ add_offsets(RefreshInputs *inputs, HTAB *by_relid)
 
 	/* Of several offsets into one relation, one that records a detachment comes first. */
 	foreach(cell, inputs->obsolete_offsets)
-		if (((LogOffset *) lfirst(cell))->departure != NULL)
+		if (((LogOffset *) lfirst(cell))->detached != NULL)
 			add_detached_input(inputs, by_relid, lfirst(cell));
 	foreach(cell, inputs->obsolete_offsets)
-		if (((LogOffset *) lfirst(cell))->departure == NULL)
+		if (((LogOffset *) lfirst(cell))->detached == NULL)
 			add_detached_input(inputs, by_relid, lfirst(cell));
 }
 

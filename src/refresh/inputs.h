@@ -121,7 +121,7 @@ extern void inputs_store_offsets(const RefreshInputs *inputs, bool all);
  * Delete the offsets of a dynamic table or a stream into a source.  If that was the source's last
  * consumer, also trim the log and stop tracking, as far as that needs no waiting.
  */
-extern void inputs_abandon(Oid consumer, Oid source);
+extern void inputs_delete_offset(Oid consumer, Oid source);
 
 /*
  * A partition is being detached from "ancestors", or dropped.  Store its last rows with the offset

@@ -231,8 +231,8 @@ read_input(const RefreshInput *input, const DeltaSource *source, RowSet *rows)
 			elog(ERROR, "relation %u lacks a column of relation %u", input->relid, source->relid);
 	if (input->summary.changes > 0)
 		copy_logged_changes(input, source, &copier);
-	if (input->to.departure != NULL)
-		detached_partition_scan(input->to.departure, copy_row, &copier);
+	if (input->to.detached != NULL)
+		detached_partition_scan(input->to.detached, copy_row, &copier);
 	else if (input->state != INPUT_CONTINUING)
 		(void) partitions_scan(input->relid, GetActiveSnapshot(), copy_row, &copier);
 	return copier.found;

@@ -50,7 +50,7 @@ inputs_store_offsets(const RefreshInputs *inputs, bool all)
 }
 
 void
-inputs_abandon(Oid consumer, Oid source)
+inputs_delete_offset(Oid consumer, Oid source)
 {
 	int64 oldest;
 

@@ -205,14 +205,14 @@ optional_flag(FunctionCallInfo fcinfo)
 	plain = LookupFuncName(list_make2(makeString("dynamic_tables"), makeString(name)), 1, &argument_type, false);
 	if (object_aclcheck(ProcedureRelationId, plain, GetUserId(), ACL_EXECUTE) != ACLCHECK_OK)
 		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_FUNCTION, name);
-	return access_flag(fcinfo, 1);
+	return argument_flag(fcinfo, 1);
 }
 
 Datum
 dt_refresh(PG_FUNCTION_ARGS)
 {
 	bool recompute = optional_flag(fcinfo);
-	Oid relid = RangeVarGetRelid(access_name_argument(fcinfo, 0), NoLock, false);
+	Oid relid = RangeVarGetRelid(argument_name(fcinfo, 0), NoLock, false);
 	HistoryEntry entry;
 	TupleDesc desc;
 
@@ -252,7 +252,7 @@ Datum
 dt_verify(PG_FUNCTION_ARGS)
 {
 	bool repair = optional_flag(fcinfo);
-	Oid relid = access_find_table(access_name_argument(fcinfo, 0), false);
+	Oid relid = access_find_table(argument_name(fcinfo, 0), false);
 	Instant instant;
 	Refresh *refresh;
 	RowSet *rows;

@@ -224,7 +224,7 @@ plans_sources_under_policy(Oid relid)
 	owner_leave(caller);
 	table_close(table, NoLock);
 	foreach(cell, found.under_policy)
-		names = lappend(names, makeString(access_qualified_name(lfirst_oid(cell))));
+		names = lappend(names, makeString(relation_qualified_name(lfirst_oid(cell))));
 	return names;
 }
 
@@ -249,7 +249,7 @@ check_privileges(const CachedDeltaPlan *cached)
 	ListCell *cell;
 
 	foreach(cell, cached->queries)
-		check_query_permissions(lfirst_node(Query, cell));
+		compat_check_query_permissions(lfirst_node(Query, cell));
 }
 
 /* Plan the table's query, and enter the plan into the cache. */

@@ -70,7 +70,7 @@ state_name(Oid table, int number)
 }
 
 Oid
-state_owner_of(Oid relid)
+state_dynamic_table_of(Oid relid)
 {
 	const char *name = get_rel_namespace(relid) == state_schema(true) ? get_rel_name(relid) : NULL;
 

@@ -40,7 +40,7 @@ extern void state_drop_all(Oid table);
 extern void state_follow_owner(Oid table);
 
 /* The dynamic table that a state table belongs to; InvalidOid for any other relation. */
-extern Oid state_owner_of(Oid relid);
+extern Oid state_dynamic_table_of(Oid relid);
 
 /* The size of a table's state tables with their indexes, leaving out any that is locked exclusively. */
 extern int64 state_bytes(Oid table);

@@ -76,9 +76,9 @@ host_for(Refresh *refresh)
 	return (DeltaHost){
 		.arg = refresh,
 		.source_changes = host_source_changes,
-		.create_store = host_create_state,
-		.index_store = host_index_state,
-		.find_store = host_find_state,
+		.create_state_table = host_create_state,
+		.index_state_table = host_index_state,
+		.find_state_table = host_find_state,
 	};
 }
 
@@ -92,7 +92,7 @@ require_tracking_of_ancestors(const Refresh *refresh)
 	ListCell *cell;
 
 	foreach(cell, graph_find(graph_load(refresh->entry.relid), refresh->entry.relid)->upstream)
-		access_require_tracking(((GraphNode *) lfirst(cell))->relid, refresh->owner);
+		tracking_privilege_require(((GraphNode *) lfirst(cell))->relid, refresh->owner);
 }
 
 void

@@ -143,7 +143,7 @@ publish_orders(bool is_needed, bool must_stop)
 	if (must_stop && capture_control_is_running())
 	{
 		control.was_told_to_stop = true;
-		shared_wake(ROLE_CAPTURE);
+		process_directory_wake(ROLE_CAPTURE);
 	}
 }
 

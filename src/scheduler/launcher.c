@@ -106,7 +106,7 @@ forget_database(Oid database)
 	if (entry != NULL)
 		entry->database = InvalidOid;
 	LWLockRelease(shared_lock());
-	(void) shared_terminate_processes(database);
+	(void) process_directory_terminate(database);
 	freshness_forget_database(database, NULL);
 	usage_forget_database(database);
 }
@@ -210,7 +210,7 @@ static bool
 has_scheduler(const KnownDatabase *known)
 {
 	/* A scheduler that an earlier launcher started has no handle here. */
-	return known->scheduler.handle != NULL || shared_process_is_running(ROLE_SCHEDULER, known->database);
+	return known->scheduler.handle != NULL || process_directory_is_running(ROLE_SCHEDULER, known->database);
 }
 
 /* Could the database use a turn now?  If not, this lowers "next" to when that may change. */

@@ -134,7 +134,7 @@ diagnose(const Schedule *schedule, const ScheduledTable *table, TimestampTz now)
 static const char *
 explain_miss(const LagMiss *miss, const char *warehouse)
 {
-	const char *awaited = miss->awaited != NULL ? access_qualified_name(miss->awaited->relid) : NULL;
+	const char *awaited = miss->awaited != NULL ? relation_qualified_name(miss->awaited->relid) : NULL;
 
 	Assert(miss->awaited != NULL || miss->cause == CAUSE_QUEUEING);
 	if (awaited == NULL)

@@ -251,7 +251,7 @@ has_new_rows(const ScheduledTable *table)
 	ListCell *cell;
 
 	foreach(cell, table->stamped_relids)
-		if (shared_change_stamp(lfirst_oid(cell)) > table->seen_stamp)
+		if (change_stamps_read(lfirst_oid(cell)) > table->seen_stamp)
 			return true;
 	return false;
 }
@@ -272,7 +272,7 @@ void
 schedule_notice_changes(Schedule *schedule, bool assume_all)
 {
 	AcceptInvalidationMessages();
-	schedule->latest_stamp = shared_latest_stamp();
+	schedule->latest_stamp = change_stamps_latest();
 	qsort(invalidated, ninvalidated, sizeof(Oid), oid_cmp);
 
 	for (int i = 0; i < schedule->count; i++)

@@ -132,7 +132,7 @@ handle_request(void *arg)
 	switch (request->kind)
 	{
 		case SCHEDULER_REQUEST_START_TRACKING:
-			tracking_record(*(const Oid *) request->body.data);
+			tracking_turn_on(*(const Oid *) request->body.data);
 			break;
 		case SCHEDULER_REQUEST_RECORD_FAILURE:
 			if (is_dynamic_table(failure->relid))
@@ -435,7 +435,7 @@ on_exit_scheduler(int code, Datum argument)
 
 	/* If the postmaster has died, no new one can start while a worker is still in a long job. */
 	if (!PostmasterIsAlive())
-		(void) shared_terminate_processes(MyDatabaseId);
+		(void) process_directory_terminate(MyDatabaseId);
 }
 
 /*
@@ -447,7 +447,7 @@ mark_examined(void)
 {
 	shared_lock_own_database()->has_been_examined = true;
 	LWLockRelease(shared_lock());
-	shared_wake(ROLE_LAUNCHER);
+	process_directory_wake(ROLE_LAUNCHER);
 }
 
 /*
@@ -510,7 +510,7 @@ serve_installation(MemoryContext context)
 	Turn turn;
 
 	/* Wait for the exit of a capture worker that an earlier scheduler, or a dropped extension, left behind. */
-	while (shared_process_is_running(ROLE_CAPTURE, MyDatabaseId))
+	while (process_directory_is_running(ROLE_CAPTURE, MyDatabaseId))
 		process_sleep_until(TimestampTzPlusMilliseconds(GetCurrentTimestamp(), MIN_RELOAD_PAUSE_MS));
 
 	turn = turn_read();

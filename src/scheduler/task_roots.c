@@ -242,7 +242,7 @@ update_root(const RootTask *loaded, const Task *before, TimestampTz since)
 static void
 replace_definitions(List *loaded, MemoryContext context, TimestampTz now)
 {
-	TimestampTz handed_over = state.definitions == NULL ? turn_notes()->ticks_done_until : 0;
+	TimestampTz handed_over = state.definitions == NULL ? turn_notes()->schedules_followed_until : 0;
 	ListCell *cell;
 
 	state.any_triggered = false;
@@ -306,7 +306,7 @@ find_stored_work(void *arg)
  * left to a worker.
  */
 static uint64
-replaced_views_digest(const Progress *progress)
+replaced_views_digest(const StreamProgress *progress)
 {
 	uint64 sum = 0;
 	ListCell *cell;
@@ -341,8 +341,8 @@ poll_root(void *arg)
 	foreach(cell, root->streams)
 	{
 		Oid stream = stream_lookup(lfirst(cell), false);
-		const Progress *progress = progress_read(stream);
-		Backlog backlog = backlog_measure(stream, progress, 1);
+		const StreamProgress *progress = progress_read(stream);
+		StreamBacklog backlog = backlog_measure(stream, progress, 1);
 
 		/* A stream that the owner may not see always triggers, so that the runs reveal nothing about it. */
 		if (!access_may_monitor(stream) || progress == NULL || progress->initial || backlog.changes > 0 ||
@@ -490,7 +490,7 @@ task_roots_work(void)
 	TimestampTz next;
 
 	/* Wait for an earlier scheduler's workers to exit, or a run that one still has would be recorded as lost. */
-	if (!state.has_recovered && shared_process_is_running(ROLE_TASK_WORKER, MyDatabaseId))
+	if (!state.has_recovered && process_directory_is_running(ROLE_TASK_WORKER, MyDatabaseId))
 		return TimestampTzPlusMilliseconds(now, RETRY_MS);
 
 	task_queue_remove_ended(request_visit);
@@ -520,7 +520,7 @@ task_roots_hand_over(void)
 	foreach(cell, all_roots())
 		if (((RootTask *) lfirst(cell))->next_tick <= now)
 			return false;
-	turn_notes()->ticks_done_until = now;
+	turn_notes()->schedules_followed_until = now;
 	return true;
 }
 

@@ -73,7 +73,7 @@ turns_fit(const SharedDatabase *newcomer)
 		bool has_turn = entry->has_turn || entry == newcomer;
 
 		turns += has_turn;
-		slots += has_turn ? budget_cost_of_turn(entry) : shared_count_processes(entry->database, ALL_ROLES);
+		slots += has_turn ? budget_cost_of_turn(entry) : process_directory_count(entry->database, ALL_ROLES);
 	}
 	return turns <= 1 || slots <= budget_limit();
 }
@@ -104,7 +104,7 @@ turns_assign(List *eligible, TimestampTz *next)
 	TurnDemand demand;
 
 	LWLockAcquire(shared_lock(), LW_EXCLUSIVE);
-	shared_forget_ended_processes();
+	process_directory_forget_ended();
 	for (SharedDatabase *entry = NULL; (entry = shared_next_database(entry)) != NULL;)
 		if (entry->has_turn && !list_member_oid(eligible, entry->database))
 		{
@@ -124,7 +124,7 @@ turns_assign(List *eligible, TimestampTz *next)
 	LWLockRelease(shared_lock());
 
 	if (must_wake)
-		shared_wake_other_schedulers(InvalidOid);
+		process_directory_wake_other_schedulers(InvalidOid);
 	return holders;
 }
 
@@ -148,7 +148,7 @@ turn_take_over(void)
 	notes = entry->notes;
 	entry->notes = (SchedulerNotes){0};
 	LWLockRelease(shared_lock());
-	has_paused = notes.ticks_done_until != 0;
+	has_paused = notes.schedules_followed_until != 0;
 	return has_paused;
 }
 
@@ -197,7 +197,7 @@ turn_end(const Turn *turn, TimestampTz due)
 	LWLockRelease(shared_lock());
 	latest.is_held = false;
 	has_paused = true;
-	shared_wake(ROLE_LAUNCHER);
+	process_directory_wake(ROLE_LAUNCHER);
 }
 
 bool

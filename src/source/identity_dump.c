@@ -73,7 +73,7 @@ wanted_label(Oid consumer)
 		char former = tracking_former_identity(source);
 
 		if ((former == REPLICA_IDENTITY_DEFAULT || former == REPLICA_IDENTITY_NOTHING) && get_rel_name(source) != NULL)
-			label_append(&label, "", access_qualified_name(source), former == REPLICA_IDENTITY_DEFAULT ? "DEFAULT" : "NOTHING");
+			label_append(&label, "", relation_qualified_name(source), former == REPLICA_IDENTITY_DEFAULT ? "DEFAULT" : "NOTHING");
 	}
 	return label_finish(&label);
 }
@@ -172,15 +172,15 @@ remember(List **list, Oid relid, const char *name, const char *identity)
 static bool
 is_trusted(const RestoreEntry *claim, const RestoreEntry *table)
 {
-	Oid owner = access_owner(claim->relid);
+	Oid owner = relation_owner(claim->relid);
 	ListCell *cell;
 
-	if (!OidIsValid(owner) || !OidIsValid(access_owner(table->relid)))
+	if (!OidIsValid(owner) || !OidIsValid(relation_owner(table->relid)))
 		return false;
 	foreach(cell, table->ancestors)
-		if (access_may_track(lfirst_oid(cell), owner))
+		if (tracking_privilege_is_held(lfirst_oid(cell), owner))
 			return true;
-	return access_may_track(table->relid, owner);
+	return tracking_privilege_is_held(table->relid, owner);
 }
 
 /*
@@ -194,7 +194,7 @@ apply_claim(const RestoreEntry *table, const RestoreEntry *claim)
 	if (strcmp(table->name, claim->name) != 0 || !is_trusted(claim, table))
 		return false;
 	full_tables = list_delete_ptr(full_tables, unconstify(RestoreEntry *, table));
-	run_utility_sql(psprintf("ALTER TABLE ONLY %s REPLICA IDENTITY %s", access_qualified_name(table->relid),
+	run_utility_sql(psprintf("ALTER TABLE ONLY %s REPLICA IDENTITY %s", relation_qualified_name(table->relid),
 							 NameStr(claim->identity)));
 	return true;
 }
@@ -242,9 +242,9 @@ void
 identity_dump_follow_change(Oid relid, List *ancestors)
 {
 	identity_dump_record_consumers(relid);
-	if (!restore_is_own() || !tracking_identity_is_full(relid) || tracking_is_on(relid))
+	if (!restore_is_own() || !replica_identity_is_full(relid) || tracking_is_on(relid))
 		return;
-	remember(&full_tables, relid, access_qualified_name(relid), "");
+	remember(&full_tables, relid, relation_qualified_name(relid), "");
 	match_table(llast(full_tables), ancestors);
 }
 

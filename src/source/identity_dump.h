@@ -23,7 +23,7 @@ extern void identity_dump_record_all(void);
 extern void identity_dump_erase_all(void);
 
 /*
- * Call after ALTER TABLE ... REPLICA IDENTITY, and after tracking_keep_identity().
+ * Call after ALTER TABLE ... REPLICA IDENTITY, and after replica_identity_after_alter().
  * "ancestors" are the tables above the altered one.
  */
 extern void identity_dump_follow_change(Oid relid, List *ancestors);

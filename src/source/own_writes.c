@@ -78,7 +78,7 @@ note_counts(Oid relid, WriteCounts counts)
 }
 
 bool
-own_writes_follow(Relation table, const LogOffset *offset)
+own_writes_since(Relation table, const LogOffset *offset)
 {
 	uint64 xid = U64FromFullTransactionId(GetTopFullTransactionIdIfAny());
 	WriteCounts counts;

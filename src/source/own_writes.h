@@ -22,6 +22,6 @@ extern void own_writes_note_truncate(void);
  * that is to be stored: otherwise the next call cannot tell that the new offset covers the
  * earlier writes, and returns true.
  */
-extern bool own_writes_follow(Relation table, const LogOffset *offset);
+extern bool own_writes_since(Relation table, const LogOffset *offset);
 
 #endif

@@ -94,7 +94,7 @@ partitions_ancestors(Oid relid)
 }
 
 void
-partitions_lock_leaving(Oid partition)
+partitions_lock_half_detached(Oid partition)
 {
 	if (ConditionalLockRelationOid(partition, AccessShareLock))
 		return;

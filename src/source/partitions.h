@@ -38,7 +38,7 @@ extern List *partitions_ancestors(Oid relid);
  * FINALIZE waits for older snapshots while it has the partition locked.  If that makes a
  * deadlock, the caller is its victim.
  */
-extern void partitions_lock_leaving(Oid partition);
+extern void partitions_lock_half_detached(Oid partition);
 
 /*
  * A partition's attribute number for a column of a root, or 0 if it has no such column.

@@ -32,7 +32,7 @@ publications_check_table(Oid relid)
 	if (table == NULL)
 		return;
 	RelationBuildPublicationDesc(table, &publications);
-	if (!publication_covers_identity(&publications))
+	if (!compat_publication_covers_identity(&publications))
 		ereport(ERROR,
 				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				 errmsg("table \"%s\" cannot be both tracked and published with only some of its columns",
@@ -45,7 +45,7 @@ publications_check_table(Oid relid)
 }
 
 void
-tracking_check_publications(void)
+publications_check_all(void)
 {
 	ListCell *cell;
 
@@ -62,7 +62,7 @@ publications_are_uncommitted(void)
 }
 
 void
-tracking_check_publications_under(Oid relid)
+publications_check_tree(Oid relid)
 {
 	ListCell *cell;
 

@@ -13,10 +13,10 @@
 extern void publications_check_table(Oid relid);
 
 /* Make that check for every tracked table.  Call after a publication was created or altered. */
-extern void tracking_check_publications(void);
+extern void publications_check_all(void);
 
 /* Make that check for the tracked ones among a table and its descendants.  Does nothing for InvalidOid. */
-extern void tracking_check_publications_under(Oid relid);
+extern void publications_check_tree(Oid relid);
 
 /* Has this transaction created or altered a publication? */
 extern bool publications_are_uncommitted(void);

@@ -51,7 +51,7 @@ replica_identity_find_keys(Relation table)
 }
 
 bool
-tracking_identity_is_full(Oid relid)
+replica_identity_is_full(Oid relid)
 {
 	HeapTuple tuple = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(relid));
 
@@ -74,7 +74,7 @@ replica_identity_restore(Oid relid, char former)
 }
 
 void
-tracking_keep_identity(Oid relid)
+replica_identity_after_alter(Oid relid)
 {
 	char wanted;
 
@@ -89,7 +89,7 @@ tracking_keep_identity(Oid relid)
 }
 
 void
-tracking_undo_copied_identity(Oid relid, Oid original)
+replica_identity_undo_copy(Oid relid, Oid original)
 {
 	char former = tracking_former_identity(original);
 

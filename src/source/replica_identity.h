@@ -19,7 +19,7 @@ typedef struct KeyIndexes
 extern KeyIndexes replica_identity_find_keys(Relation table);
 
 /* Has the relation REPLICA IDENTITY FULL, for whatever reason?  False if it is gone. */
-extern bool tracking_identity_is_full(Oid relid);
+extern bool replica_identity_is_full(Oid relid);
 
 /*
  * Give a table its own identity "former" back.  The caller has locked the table against
@@ -32,13 +32,13 @@ extern void replica_identity_restore(Oid relid, char former);
  * Call after ALTER TABLE ... REPLICA IDENTITY.  A tracked table goes back to FULL, and the
  * identity that the statement chose is stored as its own.
  */
-extern void tracking_keep_identity(Oid relid);
+extern void replica_identity_after_alter(Oid relid);
 
 /*
  * Call for a new table that has copied the replica identity of "original".  If "original"
  * has FULL only because it is tracked, the new table gets the original's own identity
  * instead.
  */
-extern void tracking_undo_copied_identity(Oid relid, Oid original);
+extern void replica_identity_undo_copy(Oid relid, Oid original);
 
 #endif

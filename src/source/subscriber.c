@@ -159,7 +159,7 @@ subscriber_check_before_tracking(Oid relid)
 static bool
 stops_subscription(Oid relid)
 {
-	return tracking_identity_is_full(relid) && obstacle_of(relid) != NULL;
+	return replica_identity_is_full(relid) && obstacle_of(relid) != NULL;
 }
 
 /*
@@ -175,7 +175,7 @@ refuse_if_streamed(Oid relid)
 		ereport(ERROR,
 				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				 errmsg("stream %s needs REPLICA IDENTITY FULL on table \"%s\"",
-						access_qualified_name(stream), get_rel_name(relid)),
+						relation_qualified_name(stream), get_rel_name(relid)),
 				 errdetail("After this statement, the table %s.", obstacle_of(relid)),
 				 errhint("Consume the stream and drop it.  A stream on a dynamic table over the table is allowed.")));
 }

@@ -113,7 +113,7 @@ writers_have_former_identity(Oid relid)
 }
 
 void
-tracking_record(Oid relid)
+tracking_turn_on(Oid relid)
 {
 	char former = REPLICA_IDENTITY_FULL;
 
@@ -173,7 +173,7 @@ set_identity_and_record(Relation table)
 		writers_lock_out(relid);
 	if (!separately || !scheduler_request_send(SCHEDULER_REQUEST_START_TRACKING, &relid, sizeof(relid)))
 	{
-		tracking_record(relid);
+		tracking_turn_on(relid);
 		return false;
 	}
 	AcceptInvalidationMessages();
@@ -228,7 +228,7 @@ record_all(List *relids)
 		{
 			/* Only refreshes write a dynamic table, and they log its changes themselves. */
 			if (!is_recorded(table))
-				tracking_record(relid);
+				tracking_turn_on(relid);
 		}
 		else if (!is_recorded(table) || !has_tracked_offset(relid) || writers_have_former_identity(relid))
 		{

@@ -17,7 +17,7 @@
  * this file only the scheduler calls this, for a session that meanwhile holds
  * ShareUpdateExclusiveLock on the table.
  */
-extern void tracking_record(Oid relid);
+extern void tracking_turn_on(Oid relid);
 
 /*
  * Start tracking for a stream, which needs the old row of every change.  Where the replica

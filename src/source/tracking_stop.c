@@ -71,17 +71,17 @@ tracking_trim(Oid relid, int limit)
 
 	/* Version 0.1.0, or a session without the library, may have left a subscription stuck. */
 	if (!subscriber_try_restore_identity(relid))
-		return TIDY_BUSY;
+		return TRIM_BUSY;
 	if (find_horizon(relid, &horizon) && !changelog_has_batch_before(relid, horizon))
-		return TIDY_DONE;
+		return TRIM_DONE;
 
 	/* Look again under the lock, since a new consumer's offset may not have committed yet. */
 	if (!lock_take(relid, LOCK_TO_TRIM, LOCK_NO_WAIT))
-		return TIDY_BUSY;
+		return TRIM_BUSY;
 	is_done = find_horizon(relid, &horizon) || stop_tracking(relid);
 	if (!changelog_trim(relid, horizon, limit))
-		return TIDY_MORE;
-	return is_done ? TIDY_DONE : TIDY_BUSY;
+		return TRIM_MORE;
+	return is_done ? TRIM_DONE : TRIM_BUSY;
 }
 
 void

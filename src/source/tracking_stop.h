@@ -7,9 +7,9 @@
 
 typedef enum TrimOutcome
 {
-	TIDY_BUSY, /* another transaction holds a lock that is needed; try again later */
-	TIDY_MORE, /* trimming stopped at the limit */
-	TIDY_DONE
+	TRIM_BUSY, /* another transaction holds a lock that is needed; try again later */
+	TRIM_MORE, /* trimming stopped at the limit */
+	TRIM_DONE
 } TrimOutcome;
 
 /*

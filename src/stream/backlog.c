@@ -23,7 +23,7 @@ backlog_require_primary(void)
 }
 
 bool
-backlog_await_capture(const Progress *progress)
+backlog_await_capture(const StreamProgress *progress)
 {
 	backlog_require_primary();
 	return progress->epoch == 0 ||
@@ -36,7 +36,7 @@ backlog_await_capture(const Progress *progress)
  * down, we look at the slot and the stored position ourselves.
  */
 static bool
-epoch_has_ended(const Progress *progress)
+epoch_has_ended(const StreamProgress *progress)
 {
 	CaptureStatus status = capture_status();
 
@@ -49,19 +49,19 @@ epoch_has_ended(const Progress *progress)
 
 /* Has the log that an offset points into ended, in a way that left no lost change in it? */
 static bool
-log_has_ended(const Progress *progress, const LogOffset *offset)
+log_has_ended(const StreamProgress *progress, const LogOffset *offset)
 {
-	if (offset->departure == NULL && get_rel_name(offset->source) == NULL && stale_detach_was_missed(progress, offset->source))
+	if (offset->detached == NULL && get_rel_name(offset->source) == NULL && stale_detach_was_missed(progress, offset->source))
 		return true;
 
 	/* An offset without a cut points into the log of a dynamic table, which has its own epoch. */
 	return offset->cut == NULL && status_read(offset->source, NULL).epoch != offset->epoch;
 }
 
-Backlog
-backlog_measure(Oid relid, const Progress *progress, int64 enough)
+StreamBacklog
+backlog_measure(Oid relid, const StreamProgress *progress, int64 enough)
 {
-	Backlog backlog = {.stale_reason = stale_by_record(relid, progress)};
+	StreamBacklog backlog = {.stale_reason = stale_by_record(relid, progress)};
 	ListCell *cell;
 
 	Assert(progress == NULL || progress->relid == relid);

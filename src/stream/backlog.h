@@ -10,12 +10,12 @@
 #include "stream/stale.h"
 
 /* What the log holds past a stream's offsets. */
-typedef struct Backlog
+typedef struct StreamBacklog
 {
 	int64 changes;			  /* as they were logged, before opposite changes cancel */
 	bool truncated;			  /* one of the stream's logs has a TRUNCATE */
 	const char *stale_reason; /* NULL if the stream was not found to be stale */
-} Backlog;
+} StreamBacklog;
 
 /*
  * Measure what capture has logged so far, and stop counting at about "enough" changes.
@@ -24,7 +24,7 @@ typedef struct Backlog
  * staleness, and leaves out stale_by_missed_partition_ddl(), stale_by_truncation() and the
  * comparison of the source's fingerprint.
  */
-extern Backlog backlog_measure(Oid relid, const Progress *progress, int64 enough);
+extern StreamBacklog backlog_measure(Oid relid, const StreamProgress *progress, int64 enough);
 
 /*
  * Raise an error during recovery: a standby cannot tell which of the commits that it shows
@@ -37,6 +37,6 @@ extern void backlog_require_primary(void);
  * begun another epoch than the stream's, which makes the stream stale.  A stream that
  * reads only dynamic tables needs no capture, and does not wait.
  */
-extern bool backlog_await_capture(const Progress *progress);
+extern bool backlog_await_capture(const StreamProgress *progress);
 
 #endif

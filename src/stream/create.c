@@ -76,7 +76,7 @@ execute(const char *statement)
 static void
 refuse_both(FunctionCallInfo fcinfo, int first, int second, const char *names)
 {
-	if (access_flag(fcinfo, first) && access_flag(fcinfo, second))
+	if (argument_flag(fcinfo, first) && argument_flag(fcinfo, second))
 		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("%s cannot both be true", names)));
 }
 
@@ -104,15 +104,15 @@ read_options(FunctionCallInfo fcinfo)
 {
 	Stream stream = {.token = (int64) offset_new_epoch(), .retention = retention_argument(fcinfo)};
 
-	access_require_argument(fcinfo, ARG_SOURCE, "source");
+	argument_require(fcinfo, ARG_SOURCE, "source");
 	refuse_both(fcinfo, ARG_OR_REPLACE, ARG_IF_NOT_EXISTS, "or_replace and if_not_exists");
 	refuse_both(fcinfo, ARG_APPEND_ONLY, ARG_INSERT_ONLY, "append_only and insert_only");
-	if (access_flag(fcinfo, ARG_APPEND_ONLY))
+	if (argument_flag(fcinfo, ARG_APPEND_ONLY))
 		stream.mode = STREAM_APPEND_ONLY;
-	if (access_flag(fcinfo, ARG_INSERT_ONLY))
+	if (argument_flag(fcinfo, ARG_INSERT_ONLY))
 		stream.mode = STREAM_INSERT_ONLY;
-	stream.show_initial_rows = access_flag(fcinfo, ARG_SHOW_INITIAL_ROWS);
-	stream.collapse_updates = access_flag(fcinfo, ARG_COLLAPSE_UPDATES);
+	stream.show_initial_rows = argument_flag(fcinfo, ARG_SHOW_INITIAL_ROWS);
+	stream.collapse_updates = argument_flag(fcinfo, ARG_COLLAPSE_UPDATES);
 	stream.settings = owner_capture_settings();
 	return stream;
 }
@@ -195,11 +195,11 @@ prepare_to_replace(const char *name, const Stream *stream)
 }
 
 /* The progress of a new stream, but for the fields that start_offsets() and require_ready() fill in. */
-static Progress
+static StreamProgress
 make_progress(const StreamSource *source)
 {
 	const Stream *stream = source->stream;
-	Progress progress = {.relid = stream->relid, .fingerprint = source->fingerprint};
+	StreamProgress progress = {.relid = stream->relid, .fingerprint = source->fingerprint};
 	ListCell *cell;
 
 	foreach(cell, source->roots)
@@ -224,7 +224,7 @@ make_progress(const StreamSource *source)
  * stream's.
  */
 static void
-require_ready(Progress *progress, Oid root, uint64 epoch)
+require_ready(StreamProgress *progress, Oid root, uint64 epoch)
 {
 	if (get_rel_relkind(root) == RELKIND_MATVIEW)
 	{
@@ -232,7 +232,7 @@ require_ready(Progress *progress, Oid root, uint64 epoch)
 			ereport(ERROR,
 					(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 					 errmsg("dynamic table \"%s\" has not had its first refresh", get_rel_name(root)),
-					 errhint("Run SELECT dynamic_tables.refresh(%s) first.", quote_literal_cstr(access_qualified_name(root)))));
+					 errhint("Run SELECT dynamic_tables.refresh(%s) first.", quote_literal_cstr(relation_qualified_name(root)))));
 		return;
 	}
 	if (epoch == 0 && !extension_is_uncommitted())
@@ -278,8 +278,8 @@ remove_old_offsets(Oid stream, List *logs)
 		const LogOffset *offset = lfirst(cell);
 
 		if (!list_member_oid(logs, offset->source))
-			inputs_abandon(stream, offset->source);
-		else if (offset->departure != NULL)
+			inputs_delete_offset(stream, offset->source);
+		else if (offset->detached != NULL)
 			offset_delete_one(stream, offset);
 	}
 }
@@ -288,7 +288,7 @@ remove_old_offsets(Oid stream, List *logs)
 static void
 start_offsets(const StreamSource *source, uint64 epoch)
 {
-	Progress progress = make_progress(source);
+	StreamProgress progress = make_progress(source);
 	List *partitions;
 	List *logs;
 	Cut *cut;
@@ -340,7 +340,7 @@ start_stream(Stream *declared, uint64 epoch)
 Datum
 dt_create_stream(PG_FUNCTION_ARGS)
 {
-	RangeVar *name = access_name_argument(fcinfo, ARG_NAME);
+	RangeVar *name = argument_name(fcinfo, ARG_NAME);
 	Stream stream = read_options(fcinfo);
 	uint64 epoch;
 	Oid schema;
@@ -354,32 +354,32 @@ dt_create_stream(PG_FUNCTION_ARGS)
 	if (isAnyTempNamespace(schema))
 		ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED), errmsg("a stream cannot be temporary")));
 	qualified = quote_qualified_identifier(get_namespace_name(schema), name->relname);
-	if (access_flag(fcinfo, ARG_IF_NOT_EXISTS) && OidIsValid(get_relname_relid(name->relname, schema)))
+	if (argument_flag(fcinfo, ARG_IF_NOT_EXISTS) && OidIsValid(get_relname_relid(name->relname, schema)))
 	{
 		ereport(NOTICE, (errmsg("relation \"%s\" already exists, skipping", name->relname)));
 		PG_RETURN_VOID();
 	}
 
 	deadlock_become_victim();
-	find_source(&stream, access_name_argument(fcinfo, ARG_SOURCE));
-	if (access_flag(fcinfo, ARG_OR_REPLACE) && OidIsValid(get_relname_relid(name->relname, schema)))
+	find_source(&stream, argument_name(fcinfo, ARG_SOURCE));
+	if (argument_flag(fcinfo, ARG_OR_REPLACE) && OidIsValid(get_relname_relid(name->relname, schema)))
 		in_place = prepare_to_replace(qualified, &stream);
 	execute(psprintf("CREATE %sVIEW %s AS %s", in_place ? "OR REPLACE " : "", qualified, declaration_query(&stream)));
 	stream.relid = get_relname_relid(name->relname, schema);
 	start_stream(&stream, epoch);
 	if (!PG_ARGISNULL(ARG_COMMENT))
-		CreateComments(stream.relid, RelationRelationId, 0, access_optional_text(fcinfo, ARG_COMMENT));
+		CreateComments(stream.relid, RelationRelationId, 0, argument_optional_text(fcinfo, ARG_COMMENT));
 	PG_RETURN_VOID();
 }
 
 Datum
 dt_drop_stream(PG_FUNCTION_ARGS)
 {
-	const RangeVar *name = access_name_argument(fcinfo, 0);
-	Oid relid = stream_lookup(access_optional_text(fcinfo, 0), access_flag(fcinfo, 1));
+	const RangeVar *name = argument_name(fcinfo, 0);
+	Oid relid = stream_lookup(argument_optional_text(fcinfo, 0), argument_flag(fcinfo, 1));
 
 	if (OidIsValid(relid))
-		execute(psprintf("DROP VIEW %s%s", access_qualified_name(relid), access_flag(fcinfo, 2) ? " CASCADE" : ""));
+		execute(psprintf("DROP VIEW %s%s", relation_qualified_name(relid), argument_flag(fcinfo, 2) ? " CASCADE" : ""));
 	else
 		ereport(NOTICE, (errmsg("stream \"%s\" does not exist, skipping", name->relname)));
 	PG_RETURN_VOID();

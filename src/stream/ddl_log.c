@@ -94,14 +94,14 @@ stream_log_open(Oid stream, const LogOffset *from, const LogOffset *to, Oid root
 	{
 		int i = foreach_current_index(cell);
 
-		numbers[i] = (AttrNumber) (to->source == stream ? i + 1 : partition_column(to->source, to->departure, root, lfirst_int(cell)));
+		numbers[i] = (AttrNumber) (to->source == stream ? i + 1 : partition_column(to->source, to->detached, root, lfirst_int(cell)));
 		types[i] = get_atttype(root, (AttrNumber) lfirst_int(cell));
 	}
 	return changelog_open(from, to, list_length(columns), numbers, types);
 }
 
 static DdlLogWriter
-writer_begin(const Progress *progress)
+writer_begin(const StreamProgress *progress)
 {
 	DdlLogWriter writer = {progress->relid, CreateTemplateTupleDesc(list_length(progress->columns))};
 	ListCell *cell;
@@ -170,7 +170,7 @@ log_row(TupleTableSlot *slot, void *arg)
 }
 
 void
-ddl_log_add_rows(const Progress *progress, Oid partition, ChangeKind kind)
+ddl_log_add_rows(const StreamProgress *progress, Oid partition, ChangeKind kind)
 {
 	Datum *values = palloc(list_length(progress->columns) * sizeof(Datum));
 	bool *nulls = palloc(list_length(progress->columns) * sizeof(bool));
@@ -186,7 +186,7 @@ ddl_log_add_rows(const Progress *progress, Oid partition, ChangeKind kind)
 }
 
 void
-ddl_log_add_truncation(const Progress *progress)
+ddl_log_add_truncation(const StreamProgress *progress)
 {
 	DdlLogWriter writer = writer_begin(progress);
 	LogChange change = {CHANGE_TRUNCATE, own_xid(), capture_wal_end()};

@@ -15,13 +15,13 @@ extern int64 ddl_log_resume_at(const Cut *cut);
  * Log each row of a partition as inserted or deleted, according to "kind".  The caller has
  * locked the partition against writers.  The stream must have a sole root.
  */
-extern void ddl_log_add_rows(const Progress *progress, Oid partition, ChangeKind kind);
+extern void ddl_log_add_rows(const StreamProgress *progress, Oid partition, ChangeKind kind);
 
 /*
  * Log that this transaction has copied the rows of a partition that it truncates.  A
  * reader takes a decoded TRUNCATE without such an entry for lost changes.
  */
-extern void ddl_log_add_truncation(const Progress *progress);
+extern void ddl_log_add_truncation(const StreamProgress *progress);
 
 /*
  * Open the changes between two offsets of a stream, in a partition's log or in the DDL

@@ -214,7 +214,7 @@ declaration_source_query(const Stream *stream)
 	foreach(cell, stream->columns)
 		appendStringInfo(list, "%s%s", list->len > 0 ? ", " : "",
 						 quote_identifier(get_attname(stream->source, (AttrNumber) lfirst_int(cell), false)));
-	return psprintf("SELECT %s FROM %s", list->data, access_qualified_name(stream->source));
+	return psprintf("SELECT %s FROM %s", list->data, relation_qualified_name(stream->source));
 }
 
 char *
@@ -248,8 +248,8 @@ declaration_recreating_call(const Stream *stream)
 	static const char *const mode_arguments[] = {"", ", append_only => true", ", insert_only => true"};
 
 	return psprintf("dynamic_tables.create_stream(%s, %s%s%s, retention => '%s', or_replace => true)",
-					quote_literal_cstr(access_qualified_name(stream->relid)),
-					quote_literal_cstr(access_qualified_name(stream->source)), mode_arguments[stream->mode],
+					quote_literal_cstr(relation_qualified_name(stream->relid)),
+					quote_literal_cstr(relation_qualified_name(stream->source)), mode_arguments[stream->mode],
 					stream->collapse_updates ? ", collapse_updates => true" : "",
 					DatumGetCString(DirectFunctionCall1(interval_out, duration_datum(stream->retention))));
 }

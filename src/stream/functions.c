@@ -71,7 +71,7 @@ check_view_unless_locked(void *arg)
  * relation, and also answers no.
  */
 static bool
-view_was_redefined(const Stream *stream, const Progress *progress, bool wait)
+view_was_redefined(const Stream *stream, const StreamProgress *progress, bool wait)
 {
 	ViewCheck check = {stream, progress->fingerprint};
 	ErrorData *error;
@@ -89,11 +89,11 @@ dt_stream_has_data(PG_FUNCTION_ARGS)
 {
 	Oid relid;
 	const Stream *stream;
-	const Progress *progress;
+	const StreamProgress *progress;
 
 	settings_require_preload();
-	access_require_argument(fcinfo, 0, "name");
-	relid = stream_lookup(access_optional_text(fcinfo, 0), false);
+	argument_require(fcinfo, 0, "name");
+	relid = stream_lookup(argument_optional_text(fcinfo, 0), false);
 	if (!access_may_monitor(relid))
 		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_VIEW, get_rel_name(relid));
 	backlog_require_primary();
@@ -110,8 +110,8 @@ dt_stream_has_data(PG_FUNCTION_ARGS)
 static PrivateRow
 describe_stream(const Stream *stream, bool wait)
 {
-	const Progress *progress = progress_read(stream->relid);
-	Backlog backlog = backlog_measure(stream->relid, progress, PG_INT64_MAX);
+	const StreamProgress *progress = progress_read(stream->relid);
+	StreamBacklog backlog = backlog_measure(stream->relid, progress, PG_INT64_MAX);
 	PrivateRow row = {0};
 
 	if (progress != NULL && backlog.stale_reason == NULL)
@@ -141,7 +141,7 @@ let_capture_catch_up(void)
 {
 	CaptureStatus status = capture_status();
 
-	if ((status.phase == CAPTURE_RUNNING || status.phase == CAPTURE_RESTING) && status.last_error[0] == '\0' &&
+	if ((status.phase == CAPTURE_RUNNING || status.phase == CAPTURE_PAUSED) && status.last_error[0] == '\0' &&
 		!RecoveryInProgress())
 		(void) capture_await(capture_wal_end(), status.epoch);
 }

@@ -15,7 +15,7 @@
  * false for a stream whose epoch has ended, since its changes are lost already.
  */
 static bool
-has_pending_changes(const Progress *progress)
+has_pending_changes(const StreamProgress *progress)
 {
 	ListCell *cell;
 
@@ -36,7 +36,7 @@ obstacles_end_streams(Oid relid, const char *obstacle)
 
 	foreach(cell, stream_ddl_lock_streams(relid))
 	{
-		const Progress *progress = lfirst(cell);
+		const StreamProgress *progress = lfirst(cell);
 		const char *name = get_rel_name(progress->relid);
 
 		if (has_pending_changes(progress))
@@ -45,7 +45,7 @@ obstacles_end_streams(Oid relid, const char *obstacle)
 					 errmsg("stream \"%s\" would lose its pending changes", name),
 					 errdetail("After this transaction, %s.", stale_describe_obstacle(relid, obstacle)),
 					 errhint("Consume the stream or drop it, and then try again.")));
-		progress_add_gap(progress->relid, stale_describe_obstacle(relid, obstacle));
+		progress_mark_stale(progress->relid, stale_describe_obstacle(relid, obstacle));
 		ereport(WARNING, (errmsg("stream \"%s\" is now stale: %s", name, stale_describe_obstacle(relid, obstacle))));
 	}
 }
@@ -57,9 +57,9 @@ obstacles_note_new_chunk(Oid chunk, Oid hypertable)
 
 	foreach(cell, stream_ddl_lock_streams(hypertable))
 	{
-		const Progress *progress = lfirst(cell);
+		const StreamProgress *progress = lfirst(cell);
 
 		if (progress_reads_under(progress, list_make1_oid(hypertable)) && offset_read(progress->relid, chunk) == NULL)
-			progress_add_gap(progress->relid, psprintf("TimescaleDB added a chunk to \"%s\"", get_rel_name(hypertable)));
+			progress_mark_stale(progress->relid, psprintf("TimescaleDB added a chunk to \"%s\"", get_rel_name(hypertable)));
 	}
 }

@@ -72,7 +72,7 @@ read_rows(Oid relid)
 
 	while (private_table_next(scan))
 	{
-		Progress *progress = palloc(sizeof(Progress));
+		StreamProgress *progress = palloc(sizeof(StreamProgress));
 
 		progress->relid = DatumGetObjectId(values[PROGRESS_RELID]);
 		progress->epoch = DatumGetUInt64(values[PROGRESS_EPOCH]);
@@ -93,7 +93,7 @@ read_rows(Oid relid)
 	return all;
 }
 
-Progress *
+StreamProgress *
 progress_read(Oid relid)
 {
 	List *found = read_rows(relid);
@@ -108,7 +108,7 @@ progress_read_all(void)
 }
 
 void
-progress_write(const Progress *progress)
+progress_write(const StreamProgress *progress)
 {
 	PrivateRow row = {0};
 
@@ -131,7 +131,7 @@ progress_write(const Progress *progress)
 }
 
 Oid
-progress_sole_root(const Progress *progress)
+progress_sole_root(const StreamProgress *progress)
 {
 	List *all = list_concat_copy(progress->roots, progress->only_roots);
 
@@ -139,7 +139,7 @@ progress_sole_root(const Progress *progress)
 }
 
 List *
-progress_partitions(const Progress *progress, LOCKMODE lock)
+progress_partitions(const StreamProgress *progress, LOCKMODE lock)
 {
 	List *partitions = NIL;
 	ListCell *cell;
@@ -154,26 +154,26 @@ progress_partitions(const Progress *progress, LOCKMODE lock)
 }
 
 bool
-progress_needs_deletes(const Progress *progress)
+progress_needs_deletes(const StreamProgress *progress)
 {
 	return !progress->inserts_only || progress->initial;
 }
 
 bool
-progress_reads_under(const Progress *progress, List *relids)
+progress_reads_under(const StreamProgress *progress, List *relids)
 {
 	return list_length(list_difference_oid(progress->roots, relids)) < list_length(progress->roots);
 }
 
 bool
-progress_has_partition(const Progress *progress, Oid relid, List *ancestors)
+progress_has_partition(const StreamProgress *progress, Oid relid, List *ancestors)
 {
 	return list_member_oid(progress->roots, relid) || list_member_oid(progress->only_roots, relid) ||
 		   progress_reads_under(progress, ancestors);
 }
 
 void
-progress_add_gap(Oid relid, const char *reason)
+progress_mark_stale(Oid relid, const char *reason)
 {
 	PrivateRow row = {0};
 
@@ -202,7 +202,7 @@ progress_release_offsets(Oid relid)
 	Assert(lock_is_held(relid, LOCK_TO_REFRESH));
 
 	foreach(cell, offset_read_all(relid))
-		inputs_abandon(relid, ((LogOffset *) lfirst(cell))->source);
+		inputs_delete_offset(relid, ((LogOffset *) lfirst(cell))->source);
 }
 
 void

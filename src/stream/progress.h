@@ -18,7 +18,7 @@
  * source and the scheduler need not plan the stream's view.  Transaction IDs have their
  * epochs.
  */
-typedef struct Progress
+typedef struct StreamProgress
 {
 	Oid relid;
 
@@ -38,44 +38,44 @@ typedef struct Progress
 
 	/* When the stream was last consumed or seen to be empty.  The retention counts from here. */
 	TimestampTz renewed_at;
-} Progress;
+} StreamProgress;
 
 /*
  * Read a stream's latest progress, whatever the transaction's snapshot.  Returns NULL if
  * there is none, as after a restore.
  */
-extern Progress *progress_read(Oid relid);
+extern StreamProgress *progress_read(Oid relid);
 extern List *progress_read_all(void);
-extern void progress_write(const Progress *progress);
+extern void progress_write(const StreamProgress *progress);
 
 /* The stream's only root, or InvalidOid if it has several. */
-extern Oid progress_sole_root(const Progress *progress);
+extern Oid progress_sole_root(const StreamProgress *progress);
 
 /*
  * The OIDs of the partitions that the stream's roots have now, in ascending order.  Each
  * is locked in the mode "lock".
  */
-extern List *progress_partitions(const Progress *progress, LOCKMODE lock);
+extern List *progress_partitions(const StreamProgress *progress, LOCKMODE lock);
 
 /*
  * Does the stream need to know of deleted rows?  An append-only stream does until its
  * initial rows are consumed, since those are computed by undoing the changes.
  */
-extern bool progress_needs_deletes(const Progress *progress);
+extern bool progress_needs_deletes(const StreamProgress *progress);
 
 /* Is one of "relids" a root that the stream reads with its descendants? */
-extern bool progress_reads_under(const Progress *progress, List *relids);
+extern bool progress_reads_under(const StreamProgress *progress, List *relids);
 
 /* Would the stream read the relation "relid", if the tables above it were "ancestors"? */
-extern bool progress_has_partition(const Progress *progress, Oid relid, List *ancestors);
+extern bool progress_has_partition(const StreamProgress *progress, Oid relid, List *ancestors);
 
 /*
  * Mark a stream as stale until it is replaced.  An earlier reason is kept.  This needs
  * only AccessShareLock on the stream, so it never waits for a consumer.
  */
-extern void progress_add_gap(Oid relid, const char *reason);
+extern void progress_mark_stale(Oid relid, const char *reason);
 
-/* The reason that progress_add_gap() stored, or NULL. */
+/* The reason that progress_mark_stale() stored, or NULL. */
 extern char *progress_stale_reason(Oid relid);
 
 /* Delete a stream's offsets, so that it no longer keeps logs from being trimmed or tables tracked. */

@@ -59,7 +59,7 @@ has_span(const StreamRange *range, Oid relid)
 	ListCell *cell;
 
 	foreach(cell, range->spans)
-		if (((RangeSpan *) lfirst(cell))->to.source == relid && ((RangeSpan *) lfirst(cell))->to.departure == NULL)
+		if (((RangeSpan *) lfirst(cell))->to.source == relid && ((RangeSpan *) lfirst(cell))->to.detached == NULL)
 			return true;
 	return false;
 }
@@ -98,7 +98,7 @@ add_span(StreamRange *range, const Stream *stream, LogOffset *from)
 	RangeSpan *span = palloc0(sizeof(RangeSpan));
 
 	span->from = from;
-	span->to = (LogOffset){.source = from->source, .epoch = from->epoch, .departure = from->departure, .log_snapshot = range->log_snapshot};
+	span->to = (LogOffset){.source = from->source, .epoch = from->epoch, .detached = from->detached, .log_snapshot = range->log_snapshot};
 	if (from->cut != NULL)
 		span->to.cut = end_cut(range, from->cut);
 	else
@@ -157,9 +157,9 @@ add_spans(StreamRange *range, const Stream *stream, List *partitions)
 	{
 		LogOffset *from = lfirst(cell);
 
-		if (from->departure == NULL && from->source != stream->relid)
+		if (from->detached == NULL && from->source != stream->relid)
 		{
-			partitions_lock_leaving(from->source);
+			partitions_lock_half_detached(from->source);
 			if (!list_member_oid(partitions, from->source) && stale_detach_was_missed(range->progress, from->source))
 				stale_report(stream, stale_by_loss(from->source));
 			partitions = list_delete_oid(partitions, from->source);
@@ -185,7 +185,7 @@ range_open(const StreamSource *source, Snapshot snapshot)
 {
 	const Stream *stream = source->stream;
 	StreamRange *range = palloc0(sizeof(StreamRange));
-	const Progress *progress = progress_read(stream->relid);
+	const StreamProgress *progress = progress_read(stream->relid);
 	List *partitions;
 	bool is_new;
 
@@ -220,7 +220,7 @@ range_open(const StreamSource *source, Snapshot snapshot)
 static bool
 is_same_detach(const LogOffset *a, const LogOffset *b)
 {
-	return a->source == b->source && a->departure != NULL && b->departure != NULL && a->departure->lsn == b->departure->lsn;
+	return a->source == b->source && a->detached != NULL && b->detached != NULL && a->detached->lsn == b->detached->lsn;
 }
 
 /* Did the stream already have this offset of a detached partition when the range was opened? */
@@ -252,12 +252,12 @@ find_current_offset(const StreamRange *range, const RangeSpan *span, List *lates
 
 		if (offset->source != span->from->source)
 			continue;
-		if (span->from->departure != NULL)
+		if (span->from->detached != NULL)
 		{
 			if (is_same_detach(offset, span->from))
 				return offset;
 		}
-		else if (offset->departure == NULL)
+		else if (offset->detached == NULL)
 			staying = offset;
 		else if (!was_detached_at_open(range, offset))
 			return offset;
@@ -271,8 +271,8 @@ belongs_to_root(const LogOffset *offset, const StreamRoot *root)
 {
 	if (offset->source == root->relid || !root->inherit)
 		return offset->source == root->relid;
-	return offset->departure != NULL ? detached_partition_is_from(offset->departure, root->relid)
-									 : list_member_oid(partitions_ancestors(offset->source), root->relid);
+	return offset->detached != NULL ? detached_partition_is_from(offset->detached, root->relid)
+									: list_member_oid(partitions_ancestors(offset->source), root->relid);
 }
 
 /*
@@ -297,7 +297,7 @@ spans_of_root(const StreamRange *range, const StreamRoot *root)
 			continue;
 		current = find_current_offset(range, &span, latest);
 		if (current != NULL)
-			span.to.departure = current->departure;
+			span.to.detached = current->detached;
 		if (is_sole || belongs_to_root(&span.to, root))
 			spans = lappend(spans, memcpy(palloc(sizeof(RangeSpan)), &span, sizeof(RangeSpan)));
 	}
@@ -354,7 +354,7 @@ range_push_snapshot(const StreamRange *range)
 static bool
 ends_past_detach(const RangeSpan *span)
 {
-	return span->to.departure != NULL && cut_covers(span->to.cut, span->to.departure->xid, span->to.departure->lsn);
+	return span->to.detached != NULL && cut_covers(span->to.cut, span->to.detached->xid, span->to.detached->lsn);
 }
 
 void
@@ -425,7 +425,7 @@ advance_offsets(const StreamRange *range)
 		current = find_current_offset(range, span, latest);
 		if (current == NULL || !is_unchanged_since(current, span->from))
 			continue;
-		to.departure = current->departure;
+		to.detached = current->detached;
 		offset_write(relid, &to);
 	}
 }
@@ -433,7 +433,7 @@ advance_offsets(const StreamRange *range)
 void
 range_consume(const StreamRange *range, const Stream *stream)
 {
-	Progress *latest = progress_read(stream->relid);
+	StreamProgress *latest = progress_read(stream->relid);
 
 	Assert(range->progress->relid == stream->relid);
 	Assert(lock_is_held(stream->relid, LOCK_TO_REFRESH));

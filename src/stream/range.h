@@ -20,12 +20,12 @@ typedef struct RangeSpan
 /* The changes between a stream's offsets and a snapshot. */
 typedef struct StreamRange
 {
-	Progress *progress; /* as it was when the range was opened */
-	uint64 fingerprint; /* the source's then, which may know more enum labels than the stored one */
-	List *offsets;		/* all the stream's LogOffsets then */
-	List *spans;		/* RangeSpans; none for a partition that was attached after the snapshot */
-	int64 changes;		/* the sum over the spans */
-	bool outdated;		/* another transaction consumed or created the stream after the snapshot */
+	StreamProgress *progress; /* as it was when the range was opened */
+	uint64 fingerprint;		  /* the source's then, which may know more enum labels than the stored one */
+	List *offsets;			  /* all the stream's LogOffsets then */
+	List *spans;			  /* RangeSpans; none for a partition that was attached after the snapshot */
+	int64 changes;			  /* the sum over the spans */
+	bool outdated;			  /* another transaction consumed or created the stream after the snapshot */
 
 	Snapshot snapshot;	   /* the range ends with what this sees */
 	CommandId command;	   /* tables are read without this transaction's writes from this command on */

@@ -203,9 +203,9 @@ has_data_in_transaction(Oid relid)
 
 /* Is the stream empty and not stale, as far as capture has got? */
 static bool
-is_empty_so_far(const Progress *progress)
+is_empty_so_far(const StreamProgress *progress)
 {
-	Backlog backlog = backlog_measure(progress->relid, progress, 1);
+	StreamBacklog backlog = backlog_measure(progress->relid, progress, 1);
 
 	return backlog.changes == 0 && backlog.stale_reason == NULL;
 }
@@ -213,7 +213,7 @@ is_empty_so_far(const Progress *progress)
 bool
 stream_has_data(Oid stream)
 {
-	const Progress *progress = progress_read(stream);
+	const StreamProgress *progress = progress_read(stream);
 
 	/* Look before waiting, so that capture is not woken while there is a backlog anyway. */
 	return progress == NULL || progress->initial || has_data_in_transaction(stream) || !is_empty_so_far(progress) ||

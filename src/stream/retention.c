@@ -31,13 +31,13 @@ try_lock_stream(Oid relid)
 
 /* When the stream is next to be renewed, if it is empty then. */
 static TimestampTz
-renewal_time(const Progress *progress)
+renewal_time(const StreamProgress *progress)
 {
 	return progress->renewed_at + progress->retention / RENEWALS_PER_RETENTION;
 }
 
 static bool
-is_stale_or_empty(const Progress *progress, Backlog backlog)
+is_stale_or_empty(const StreamProgress *progress, StreamBacklog backlog)
 {
 	return backlog.stale_reason != NULL || (backlog.changes == 0 && !progress->initial);
 }
@@ -48,10 +48,10 @@ is_stale_or_empty(const Progress *progress, Backlog backlog)
  * again.
  */
 static TimestampTz
-renew_or_expire(Oid relid, const Progress *seen)
+renew_or_expire(Oid relid, const StreamProgress *seen)
 {
-	Progress *progress;
-	Backlog backlog;
+	StreamProgress *progress;
+	StreamBacklog backlog;
 
 	/*
 	 * Look without the lock first, so as not to hold up the consumers of a stream whose
@@ -67,7 +67,7 @@ renew_or_expire(Oid relid, const Progress *seen)
 	if (backlog.stale_reason != NULL)
 	{
 		ereport(LOG, (errmsg("stream \"%s\" is stale: %s", get_rel_name(relid), backlog.stale_reason)));
-		progress_add_gap(relid, backlog.stale_reason);
+		progress_mark_stale(relid, backlog.stale_reason);
 		progress_release_offsets(relid);
 	}
 	else if (is_stale_or_empty(progress, backlog))
@@ -119,9 +119,9 @@ release_detached_partitions(Oid relid)
 	{
 		const LogOffset *offset = lfirst(cell);
 
-		if (offset->departure == NULL || changelog_backlog(offset, 1).changes > 0)
+		if (offset->detached == NULL || changelog_backlog(offset, 1).changes > 0)
 			continue;
-		if (!is_captured(offset->departure->xid) || !try_lock_stream(relid))
+		if (!is_captured(offset->detached->xid) || !try_lock_stream(relid))
 			pending = true;
 		else if (changelog_backlog(offset, 1).changes == 0)
 			offset_delete_one(relid, offset);
@@ -136,7 +136,7 @@ retention_renew_all(void)
 
 	foreach(cell, private_table_keys(PRIVATE_STREAMS))
 	{
-		Progress *progress;
+		StreamProgress *progress;
 
 		LockRelationOid(lfirst_oid(cell), AccessShareLock);
 		lock_take(lfirst_oid(cell), LOCK_TO_REFRESH, 0);
@@ -170,7 +170,7 @@ retention_enforce(void)
 	stale = private_table_keys(PRIVATE_STREAM_GAPS);
 	foreach(cell, progress_read_all())
 	{
-		const Progress *progress = lfirst(cell);
+		const StreamProgress *progress = lfirst(cell);
 		bool is_stale = list_member_oid(stale, progress->relid);
 		TimestampTz next = renewal_time(progress);
 

@@ -112,7 +112,7 @@ initial_rows(const StreamSource *source, const StreamRange *range)
 static RowSet *
 compute_rows(const StreamSource *source, const StreamRange *range, RowIdState *row_ids)
 {
-	const Progress *progress = range->progress;
+	const StreamProgress *progress = range->progress;
 	ChangeCollector collector = {source, range, progress->inserts_only, source->plan == NULL ? row_ids : NULL};
 	SavedIdentity caller = stream_source_enter_owner(source);
 	RowSet *rows;

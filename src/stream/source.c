@@ -69,7 +69,7 @@ check_rewritten(Node *node, void *stream)
 	}
 	if (!IsA(node, Query))
 		return expression_tree_walker(node, check_rewritten, stream);
-	check_query_permissions((Query *) node);
+	compat_check_query_permissions((Query *) node);
 	return query_tree_walker((Query *) node, check_rewritten, stream, QTW_EXAMINE_RTES_BEFORE);
 }
 
@@ -106,7 +106,7 @@ check_table(void *arg, Oid relid, bool inherit)
 	if (obstacle != NULL)
 		refuse_source(stream, relid == stream->source ? psprintf("it %s", obstacle) : psprintf("\"%s\" %s", get_rel_name(relid), obstacle),
 					  NULL);
-	access_require_tracking(relid, stream->owner);
+	tracking_privilege_require(relid, stream->owner);
 	if (stream->mode != STREAM_STANDARD && is_dynamic_table(relid))
 		refuse_source(stream, psprintf("dynamic table \"%s\" does not tell inserts from updates", get_rel_name(relid)),
 					  "Use a standard stream.");
@@ -177,7 +177,7 @@ check_operators(StreamSource *source)
 		else if (!has_rule(step, "linear") && !has_rule(step, "source"))
 			refuse_source(source->stream, psprintf("its operator \"%s\" keeps state", step->name), hint);
 	}
-	if (plan->has_stores)
+	if (plan->has_state_tables)
 		refuse_source(source->stream, "an outer join or subquery in it keeps state", hint);
 	if (source->joins && source->stream->mode != STREAM_STANDARD)
 		refuse_source(source->stream, "a join is not append-only", "Use a standard stream.");

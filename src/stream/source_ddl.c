@@ -26,7 +26,7 @@
 /* What a statement does to one partition of one stream. */
 typedef struct SourceDdlEvent
 {
-	const Progress *progress;
+	const StreamProgress *progress;
 	Oid partition;
 	List *ancestors; /* the tables that the partition is attached to or detached from */
 } SourceDdlEvent;
@@ -35,7 +35,7 @@ typedef struct SourceDdlEvent
  * Wait for any DROP or replacement of a stream, and then read its progress.  Returns NULL
  * if the stream is gone or marked as stale.
  */
-static Progress *
+static StreamProgress *
 lock_stream(Oid relid)
 {
 	LockRelationOid(relid, AccessShareLock);
@@ -50,7 +50,7 @@ stream_ddl_lock_streams(Oid partition)
 
 	foreach(cell, offset_list_consumers(partition))
 	{
-		Progress *progress = progress_read(lfirst_oid(cell)) != NULL ? lock_stream(lfirst_oid(cell)) : NULL;
+		StreamProgress *progress = progress_read(lfirst_oid(cell)) != NULL ? lock_stream(lfirst_oid(cell)) : NULL;
 
 		if (progress != NULL && offset_read(progress->relid, partition) != NULL)
 			found = lappend(found, progress);
@@ -64,7 +64,7 @@ stream_ddl_mark_stale(Oid relid, const char *phrase)
 	ListCell *cell;
 
 	foreach(cell, stream_ddl_lock_streams(relid))
-		progress_add_gap(((Progress *) lfirst(cell))->relid, psprintf("\"%s\" %s", get_rel_name(relid), phrase));
+		progress_mark_stale(((StreamProgress *) lfirst(cell))->relid, psprintf("\"%s\" %s", get_rel_name(relid), phrase));
 }
 
 /*
@@ -85,7 +85,7 @@ report_cannot_follow(const char *cause)
 static void
 handle_or_mark_stale(AttemptBody handler, SourceDdlEvent event, const char *phrase)
 {
-	const Progress *progress = event.progress;
+	const StreamProgress *progress = event.progress;
 	ErrorData *error;
 	const char *reason;
 
@@ -96,13 +96,13 @@ handle_or_mark_stale(AttemptBody handler, SourceDdlEvent event, const char *phra
 	if (error_is_interruption(error) || error_is_contention(error))
 		ReThrowError(error);
 	reason = psprintf("\"%s\" %s, and %s", get_rel_name(event.partition), phrase, error->message);
-	progress_add_gap(progress->relid, reason);
+	progress_mark_stale(progress->relid, reason);
 	ereport(WARNING, (errmsg("stream \"%s\" is now stale: %s", get_rel_name(progress->relid), reason)));
 }
 
 /* The DDL log does not tell which root a row belongs to, so it serves only a stream that has one. */
 static void
-require_sole_root(const Progress *progress)
+require_sole_root(const StreamProgress *progress)
 {
 	if (!OidIsValid(progress_sole_root(progress)))
 		report_cannot_follow("the stream's view reads other tables too");
@@ -183,7 +183,7 @@ stream_ddl_note_attached_partition(List *partitions, List *ancestors)
 	foreach(stream, progress_read_all())
 		foreach(partition, progress_reads_under(lfirst(stream), ancestors) ? partitions : NIL)
 		{
-			const Progress *progress = lock_stream(((Progress *) lfirst(stream))->relid);
+			const StreamProgress *progress = lock_stream(((StreamProgress *) lfirst(stream))->relid);
 
 			if (progress != NULL && progress_reads_under(progress, ancestors))
 				handle_or_mark_stale(log_attach, (SourceDdlEvent){progress, lfirst_oid(partition), ancestors}, "was attached");
@@ -199,7 +199,7 @@ static void
 log_detach(void *arg)
 {
 	const SourceDdlEvent *event = arg;
-	const Progress *progress = event->progress;
+	const StreamProgress *progress = event->progress;
 	const LogOffset *offset = offset_read(progress->relid, event->partition);
 
 	if (progress_has_partition(progress, event->partition, list_difference_oid(partitions_ancestors(event->partition), event->ancestors)))
@@ -217,7 +217,7 @@ stream_ddl_note_detached_partition(Oid partition, List *ancestors, List *dropped
 
 	foreach(cell, stream_ddl_lock_streams(partition))
 	{
-		const Progress *progress = lfirst(cell);
+		const StreamProgress *progress = lfirst(cell);
 		List *roots = list_concat_copy(progress->roots, progress->only_roots);
 
 		/* If a root is dropped, the stream is dropped with it. */

@@ -3,7 +3,7 @@
  *	  Find out whether a stream has lost changes, and say why.
  *
  * Where we see the statement that loses changes, it stores the reason with
- * progress_add_gap().  The checks here also find the losses that nothing of ours saw
+ * progress_mark_stale().  The checks here also find the losses that nothing of ours saw
  * happen, such as DDL while the library was not loaded.  They run beside concurrent DDL,
  * and must not take a statement that is just committing for one that was missed.
  */
@@ -27,7 +27,7 @@ stale_describe_obstacle(Oid relid, const char *obstacle)
 }
 
 const char *
-stale_by_obstacle(const Progress *progress)
+stale_by_obstacle(const StreamProgress *progress)
 {
 	ListCell *cell;
 
@@ -42,7 +42,7 @@ stale_by_obstacle(const Progress *progress)
 }
 
 const char *
-stale_by_record(Oid relid, const Progress *progress)
+stale_by_record(Oid relid, const StreamProgress *progress)
 {
 	const char *gap;
 
@@ -53,7 +53,7 @@ stale_by_record(Oid relid, const Progress *progress)
 }
 
 const char *
-stale_by_retention(const Progress *progress, bool has_changes)
+stale_by_retention(const StreamProgress *progress, bool has_changes)
 {
 	if (!(has_changes || progress->initial) || GetCurrentTimestamp() - progress->renewed_at <= progress->retention)
 		return NULL;
@@ -74,7 +74,7 @@ stale_by_loss(Oid source)
  * commit, so once the catalogs show that detach, the offset is gone too.
  */
 bool
-stale_detach_was_missed(const Progress *progress, Oid partition)
+stale_detach_was_missed(const StreamProgress *progress, Oid partition)
 {
 	return (get_rel_name(partition) == NULL || !progress_has_partition(progress, partition, partitions_ancestors(partition))) &&
 		   offset_read(progress->relid, partition) != NULL;
@@ -86,7 +86,7 @@ stale_detach_was_missed(const Progress *progress, Oid partition)
  * again under the latest snapshot, and the offset is read again after that.
  */
 const char *
-stale_by_missed_attach(const Progress *progress, List *without_offset)
+stale_by_missed_attach(const StreamProgress *progress, List *without_offset)
 {
 	List *partitions;
 	ListCell *cell;
@@ -103,7 +103,7 @@ stale_by_missed_attach(const Progress *progress, List *without_offset)
 }
 
 const char *
-stale_by_missed_partition_ddl(const Progress *progress)
+stale_by_missed_partition_ddl(const StreamProgress *progress)
 {
 	List *partitions = progress_partitions(progress, NoLock);
 	ListCell *cell;
@@ -112,7 +112,7 @@ stale_by_missed_partition_ddl(const Progress *progress)
 	{
 		const LogOffset *offset = lfirst(cell);
 
-		if (offset->departure != NULL || offset->source == progress->relid)
+		if (offset->detached != NULL || offset->source == progress->relid)
 			continue;
 		if (!list_member_oid(partitions, offset->source) && stale_detach_was_missed(progress, offset->source))
 			return stale_by_loss(offset->source);
@@ -128,7 +128,7 @@ stale_by_missed_partition_ddl(const Progress *progress)
  * serves throughout, and transactions that it does not see are passed over.
  */
 const char *
-stale_by_truncation(const Progress *progress)
+stale_by_truncation(const StreamProgress *progress)
 {
 	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
 	List *offsets = progress_needs_deletes(progress) ? offset_read_under(progress->relid, snapshot) : NIL;
@@ -157,7 +157,7 @@ stale_by_truncation(const Progress *progress)
 static bool
 can_be_recreated(const Stream *stream)
 {
-	const Progress *progress = progress_read(stream->relid);
+	const StreamProgress *progress = progress_read(stream->relid);
 
 	return progress == NULL || stale_by_obstacle(progress) == NULL;
 }

@@ -21,31 +21,31 @@
  * Check what the catalogs and private tables have on record: a stream with no progress
  * ("progress" is NULL), a stored reason, or a root that another extension has taken over.
  */
-extern const char *stale_by_record(Oid relid, const Progress *progress);
+extern const char *stale_by_record(Oid relid, const StreamProgress *progress);
 
 /* Check whether Citus or TimescaleDB has taken over the rows of a root. */
-extern const char *stale_by_obstacle(const Progress *progress);
+extern const char *stale_by_obstacle(const StreamProgress *progress);
 
 /* Check whether changes, or initial rows, have waited for longer than the stream's retention. */
-extern const char *stale_by_retention(const Progress *progress, bool has_changes);
+extern const char *stale_by_retention(const StreamProgress *progress, bool has_changes);
 
 /* Check whether any partition was attached, detached or dropped without the stream being told. */
-extern const char *stale_by_missed_partition_ddl(const Progress *progress);
+extern const char *stale_by_missed_partition_ddl(const StreamProgress *progress);
 
 /*
  * Check whether one of some partitions was attached without the stream being told.
  * "without_offset" has the OIDs of those for which the caller found no offset.
  */
-extern const char *stale_by_missed_attach(const Progress *progress, List *without_offset);
+extern const char *stale_by_missed_attach(const StreamProgress *progress, List *without_offset);
 
 /* Check whether a partition was truncated without its rows being copied into the DDL log. */
-extern const char *stale_by_truncation(const Progress *progress);
+extern const char *stale_by_truncation(const StreamProgress *progress);
 
 /*
  * Does the stream still have an ordinary offset for a partition that is detached or
  * dropped?  That happens when the statement ran where no hook of ours saw it.
  */
-extern bool stale_detach_was_missed(const Progress *progress, Oid partition);
+extern bool stale_detach_was_missed(const StreamProgress *progress, Oid partition);
 
 /*
  * The phrase for changes that are missing from a relation's log.  This checks nothing, and

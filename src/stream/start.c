@@ -44,7 +44,7 @@ stream_cut_now(void)
 }
 
 void
-stream_start_offset(const Progress *progress, Oid partition, Cut *cut)
+stream_start_offset(const StreamProgress *progress, Oid partition, Cut *cut)
 {
 	LogOffset offset = {.source = partition, .epoch = progress->epoch, .cut = cut};
 

@@ -26,6 +26,6 @@ extern Cut *stream_cut_now(void);
  * the stream's own OID.  For a dynamic table the cut is ignored, and the offset is the end
  * of its log.
  */
-extern void stream_start_offset(const Progress *progress, Oid partition, Cut *cut);
+extern void stream_start_offset(const StreamProgress *progress, Oid partition, Cut *cut);
 
 #endif

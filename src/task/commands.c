@@ -61,7 +61,7 @@ enum
 static Task *
 find_own_task(FunctionCallInfo fcinfo, const char *command, bool missing_ok)
 {
-	Task *task = task_find(access_name_argument(fcinfo, 0), missing_ok);
+	Task *task = task_find(argument_name(fcinfo, 0), missing_ok);
 
 	manual_require_writable(command);
 	if (task != NULL)
@@ -197,7 +197,7 @@ set_option(Task *task, TaskOption option, FunctionCallInfo fcinfo)
 	else if (option == TASK_CONFIG)
 		task->options[option] = config_option(PG_GETARG_JSONB_P(number));
 	else
-		task->options[option] = text_option(task, option, access_optional_text(fcinfo, number));
+		task->options[option] = text_option(task, option, argument_optional_text(fcinfo, number));
 }
 
 /* Set each option whose argument is not null. */
@@ -222,9 +222,9 @@ sets_links(FunctionCallInfo fcinfo)
 static bool
 may_replace(FunctionCallInfo fcinfo, const Task *existing)
 {
-	bool skip = access_flag(fcinfo, CREATE_IF_NOT_EXISTS);
+	bool skip = argument_flag(fcinfo, CREATE_IF_NOT_EXISTS);
 
-	if (!access_flag(fcinfo, CREATE_OR_REPLACE))
+	if (!argument_flag(fcinfo, CREATE_OR_REPLACE))
 		ereport(skip ? NOTICE : ERROR,
 				(errcode(ERRCODE_DUPLICATE_OBJECT),
 				 errmsg("task \"%s\" already exists%s", existing->name, skip ? ", skipping" : "")));
@@ -236,13 +236,13 @@ may_replace(FunctionCallInfo fcinfo, const Task *existing)
 Datum
 dt_create_task(PG_FUNCTION_ARGS)
 {
-	RangeVar *name = access_name_argument(fcinfo, 0);
+	RangeVar *name = argument_name(fcinfo, 0);
 	Task task = {.name = name->relname, .owner = GetUserId()};
 	const Task *existing;
 
 	manual_require_writable("create_task()");
-	access_require_argument(fcinfo, TASK_BODY + 1, "body");
-	if (access_flag(fcinfo, CREATE_OR_REPLACE) && access_flag(fcinfo, CREATE_IF_NOT_EXISTS))
+	argument_require(fcinfo, TASK_BODY + 1, "body");
+	if (argument_flag(fcinfo, CREATE_OR_REPLACE) && argument_flag(fcinfo, CREATE_IF_NOT_EXISTS))
 		ereport(ERROR,
 				(errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("or_replace and if_not_exists cannot be used together")));
 	task.schema = RangeVarGetAndCheckCreationNamespace(name, NoLock, NULL);
@@ -266,7 +266,7 @@ dt_create_task(PG_FUNCTION_ARGS)
 	if (existing == NULL)
 		task_create(&task);
 	task_write(&task);
-	task_set_comment(&task, access_optional_text(fcinfo, CREATE_COMMENT));
+	task_set_comment(&task, argument_optional_text(fcinfo, CREATE_COMMENT));
 	if (!task_is_root(&task) || (existing != NULL && !task_is_root(existing)))
 		task_graph_check(&task);
 	task_check_options(&task);
@@ -317,7 +317,7 @@ dt_alter_task(PG_FUNCTION_ARGS)
 		suspend(task);
 	task_write(task);
 	if (!PG_ARGISNULL(ALTER_COMMENT))
-		task_set_comment(task, access_optional_text(fcinfo, ALTER_COMMENT));
+		task_set_comment(task, argument_optional_text(fcinfo, ALTER_COMMENT));
 	if (may_relink && !(was_root && task_is_root(task)))
 		task_graph_check(task);
 	task_check_options(task);
@@ -345,12 +345,12 @@ remove_link(Oid dependent, const Task *dropped)
 Datum
 dt_drop_task(PG_FUNCTION_ARGS)
 {
-	Task *task = find_own_task(fcinfo, "drop_task()", access_flag(fcinfo, 1));
+	Task *task = find_own_task(fcinfo, "drop_task()", argument_flag(fcinfo, 1));
 	ListCell *cell;
 
 	if (task == NULL)
 	{
-		ereport(NOTICE, (errmsg("task \"%s\" does not exist, skipping", access_name_argument(fcinfo, 0)->relname)));
+		ereport(NOTICE, (errmsg("task \"%s\" does not exist, skipping", argument_name(fcinfo, 0)->relname)));
 		PG_RETURN_VOID();
 	}
 	task_graph_lock_links(task->schema);
@@ -380,7 +380,7 @@ dt_resume_task(PG_FUNCTION_ARGS)
 	ListCell *cell;
 
 	task_require_login(named->owner);
-	foreach(cell, access_flag(fcinfo, 1) ? task_graph_tasks(recheck_task(task_graph_reload(named))) : list_make1(named))
+	foreach(cell, argument_flag(fcinfo, 1) ? task_graph_tasks(recheck_task(task_graph_reload(named))) : list_make1(named))
 	{
 		Task *task = recheck_task(task_lock(((Task *) lfirst(cell))->oid));
 
@@ -422,7 +422,7 @@ Datum
 dt_execute_task(PG_FUNCTION_ARGS)
 {
 	Task *task = find_own_task(fcinfo, "execute_task()", false);
-	TaskRequest request = {.root = task->oid, .kind = access_flag(fcinfo, 1) ? REQUEST_RETRY : REQUEST_EXECUTE, .owner = task->owner};
+	TaskRequest request = {.root = task->oid, .kind = argument_flag(fcinfo, 1) ? REQUEST_RETRY : REQUEST_EXECUTE, .owner = task->owner};
 
 	if (!task_is_root(task))
 		ereport(ERROR,

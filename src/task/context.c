@@ -35,7 +35,7 @@ return_text(FunctionCallInfo fcinfo, const char *text)
 Datum
 dt_set_return_value(PG_FUNCTION_ARGS)
 {
-	const char *value = access_optional_text(fcinfo, 0);
+	const char *value = argument_optional_text(fcinfo, 0);
 
 	(void) task_current_run("system$set_return_value");
 	if (value != NULL && strlen(value) > MAX_RETURN_VALUE_BYTES)
@@ -79,7 +79,7 @@ dt_get_predecessor_return_value(PG_FUNCTION_ARGS)
 				 errmsg("task \"%s\" has %d predecessors", self->name, list_length(predecessors)),
 				 errhint("Name the task whose return value is wanted.")));
 
-	name = access_name_argument(fcinfo, 0);
+	name = argument_name(fcinfo, 0);
 	foreach(cell, predecessors)
 	{
 		const TaskRun *run = lfirst(cell);
@@ -104,7 +104,7 @@ dt_get_task_graph_config(PG_FUNCTION_ARGS)
 {
 	const TaskRun *self = task_current_run("system$get_task_graph_config");
 	const char *config = task_parse(root_run_of(self)->label)->options[TASK_CONFIG];
-	const char *path = access_optional_text(fcinfo, 0);
+	const char *path = argument_optional_text(fcinfo, 0);
 	Datum *steps;
 	int count = 0;
 
@@ -177,6 +177,6 @@ dt_task_runtime_info(PG_FUNCTION_ARGS)
 {
 	const TaskRun *self = task_current_run("system$task_runtime_info");
 
-	access_require_argument(fcinfo, 0, "key");
-	return return_text(fcinfo, runtime_info(self, access_optional_text(fcinfo, 0)));
+	argument_require(fcinfo, 0, "key");
+	return return_text(fcinfo, runtime_info(self, argument_optional_text(fcinfo, 0)));
 }

@@ -37,7 +37,7 @@ dt_drop_notification_integration(PG_FUNCTION_ARGS)
 	existed = server_find(&integration_kind, name, true) != NULL;
 
 	/* The drop checks ownership, so it comes before an error that names a task. */
-	integration_drop(name, access_flag(fcinfo, 1));
+	integration_drop(name, argument_flag(fcinfo, 1));
 	foreach(cell, existed ? task_list(InvalidOid) : NIL)
 	{
 		refuse_if_named(lfirst(cell), TASK_ERROR_INTEGRATION, name);

@@ -271,7 +271,7 @@ task_run_write(const TaskRun *run)
 }
 
 TaskRun *
-task_run_of(const PrivateRow *row)
+task_run_from_row(const PrivateRow *row)
 {
 	TaskRun *run = palloc(sizeof(TaskRun));
 
@@ -303,7 +303,7 @@ TaskRun *
 task_run_read(Oid task, int64 id)
 {
 	PrivateScan *scan = scan_from(PRIVATE_TASK_RUNS, "_task", task, id);
-	TaskRun *run = next_row_has_id(scan, COLUMN_ID, id) ? task_run_of(&scan->row) : NULL;
+	TaskRun *run = next_row_has_id(scan, COLUMN_ID, id) ? task_run_from_row(&scan->row) : NULL;
 
 	private_table_end(scan);
 	return run;
@@ -329,7 +329,7 @@ graph_run_tasks(Oid root, int64 id, Snapshot snapshot)
 	scan->snapshot = snapshot;
 	while (next_row_has_id(scan, COLUMN_GRAPH_RUN, id))
 	{
-		TaskRun *run = task_run_of(&scan->row);
+		TaskRun *run = task_run_from_row(&scan->row);
 
 		if (runs != NIL && run->task == root && ((TaskRun *) linitial(runs))->task == root)
 			linitial(runs) = run;

@@ -122,7 +122,7 @@ extern GraphRun *graph_run_next(PrivateScan *scan);
 
 /* The same for the runs of a task.  Advance with private_table_next(), and convert each row. */
 extern PrivateScan *task_run_scan(Oid task);
-extern TaskRun *task_run_of(const PrivateRow *row);
+extern TaskRun *task_run_from_row(const PrivateRow *row);
 
 /* The GraphRuns of a root that have not ended, oldest first. */
 extern List *graph_runs_open(Oid root);

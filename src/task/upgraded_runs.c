@@ -36,7 +36,7 @@ read_attempts(const GraphRun *graph_run, Snapshot snapshot)
 	private_table_scan_from(scan, graph_run->id);
 	while (private_table_next(scan))
 	{
-		TaskRun *run = task_run_of(&scan->row);
+		TaskRun *run = task_run_from_row(&scan->row);
 
 		if (run->graph_run != graph_run->id)
 			break;

@@ -273,7 +273,7 @@ emit_stored_runs(FunctionCallInfo fcinfo, const TaskHistoryFilter *filter, Oid t
 		const TaskRun *run;
 
 		MemoryContextSwitchTo(row_context);
-		run = task_run_of(&scan->row);
+		run = task_run_from_row(&scan->row);
 		if (run->task != counted)
 			count = 0;
 		counted = run->task;
@@ -288,13 +288,13 @@ emit_stored_runs(FunctionCallInfo fcinfo, const TaskHistoryFilter *filter, Oid t
 Datum
 dt_task_history(PG_FUNCTION_ARGS)
 {
-	const RangeVar *name = PG_ARGISNULL(0) ? NULL : access_name_argument(fcinfo, 0);
+	const RangeVar *name = PG_ARGISNULL(0) ? NULL : argument_name(fcinfo, 0);
 	Task *task = name != NULL ? task_find(name, true) : NULL;
 	TaskHistoryFilter filter = {
 		.dropped_name = task == NULL ? name : NULL,
 		.start = PG_ARGISNULL(1) ? DT_NOBEGIN : PG_GETARG_TIMESTAMPTZ(1),
 		.end = PG_ARGISNULL(2) ? DT_NOEND : PG_GETARG_TIMESTAMPTZ(2),
-		.errors_only = access_flag(fcinfo, 3),
+		.errors_only = argument_flag(fcinfo, 3),
 		.limit = PG_ARGISNULL(4) ? INT_MAX : PG_GETARG_INT32(4),
 	};
 	List *tasks = task != NULL ? list_make1(task) : NIL;

@@ -12,7 +12,7 @@
 #include "util/settings.h"
 
 void
-access_require_argument(FunctionCallInfo fcinfo, int number, const char *name)
+argument_require(FunctionCallInfo fcinfo, int number, const char *name)
 {
 	if (PG_ARGISNULL(number))
 		ereport(ERROR,
@@ -21,21 +21,21 @@ access_require_argument(FunctionCallInfo fcinfo, int number, const char *name)
 }
 
 char *
-access_optional_text(FunctionCallInfo fcinfo, int number)
+argument_optional_text(FunctionCallInfo fcinfo, int number)
 {
 	return PG_ARGISNULL(number) ? NULL : text_to_cstring(PG_GETARG_TEXT_PP(number));
 }
 
 bool
-access_flag(FunctionCallInfo fcinfo, int number)
+argument_flag(FunctionCallInfo fcinfo, int number)
 {
 	return !PG_ARGISNULL(number) && PG_GETARG_BOOL(number);
 }
 
 RangeVar *
-access_name_argument(FunctionCallInfo fcinfo, int number)
+argument_name(FunctionCallInfo fcinfo, int number)
 {
 	settings_require_preload();
-	access_require_argument(fcinfo, number, "name");
+	argument_require(fcinfo, number, "name");
 	return makeRangeVarFromNameList(textToQualifiedNameList(PG_GETARG_TEXT_PP(number)));
 }

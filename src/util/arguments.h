@@ -11,18 +11,18 @@
 #include "nodes/primnodes.h"
 
 /* Raise an error if the argument is NULL.  The message calls the argument "name". */
-extern void access_require_argument(FunctionCallInfo fcinfo, int number, const char *name);
+extern void argument_require(FunctionCallInfo fcinfo, int number, const char *name);
 
 /* A text argument as a C string, or NULL if the argument is NULL. */
-extern char *access_optional_text(FunctionCallInfo fcinfo, int number);
+extern char *argument_optional_text(FunctionCallInfo fcinfo, int number);
 
 /* A boolean argument, with NULL read as false. */
-extern bool access_flag(FunctionCallInfo fcinfo, int number);
+extern bool argument_flag(FunctionCallInfo fcinfo, int number);
 
 /*
  * Parse a text argument that holds a possibly qualified name.  Raises an error if the argument
  * is NULL, or if the library was not preloaded.
  */
-extern RangeVar *access_name_argument(FunctionCallInfo fcinfo, int number);
+extern RangeVar *argument_name(FunctionCallInfo fcinfo, int number);
 
 #endif

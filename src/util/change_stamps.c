@@ -48,7 +48,7 @@ stamp_of(Oid relid)
 }
 
 void
-shared_stamp_change(Oid relid)
+change_stamps_advance(Oid relid)
 {
 	/* Without the lock, another database's capture could overwrite the entry with a lower stamp. */
 	LWLockAcquire(shared_lock(), LW_EXCLUSIVE);
@@ -57,13 +57,13 @@ shared_stamp_change(Oid relid)
 }
 
 uint64
-shared_change_stamp(Oid relid)
+change_stamps_read(Oid relid)
 {
 	return pg_atomic_read_u64(stamp_of(relid));
 }
 
 uint64
-shared_latest_stamp(void)
+change_stamps_latest(void)
 {
 	uint64 latest;
 

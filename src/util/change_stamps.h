@@ -20,12 +20,12 @@ extern void change_stamps_attach_memory(void);
  * Give a table of this database a new stamp.  Capture calls this once the table's batches have
  * committed.
  */
-extern void shared_stamp_change(Oid relid);
+extern void change_stamps_advance(Oid relid);
 
 /* The table's stamp; 0 if it has had none since the server started. */
-extern uint64 shared_change_stamp(Oid relid);
+extern uint64 change_stamps_read(Oid relid);
 
 /* The greatest stamp so far.  Every later change gets a greater one. */
-extern uint64 shared_latest_stamp(void);
+extern uint64 change_stamps_latest(void);
 
 #endif

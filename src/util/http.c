@@ -60,7 +60,7 @@ is_http_url(const char *url)
 }
 
 void
-http_vet_url(const char *url)
+http_check_url(const char *url)
 {
 	/* A role that may run programs on the server can reach any address already. */
 	if (!has_privs_of_role(GetUserId(), ROLE_PG_EXECUTE_SERVER_PROGRAM))
@@ -229,7 +229,7 @@ take_response(HttpPool *pool, HttpResponse *response)
 	curl_easy_getinfo(transfer->easy, CURLINFO_RETRY_AFTER, &retry_after);
 	response->retry_after = Max(retry_after, 0);
 	curl_easy_getinfo(transfer->easy, CURLINFO_CONTENT_LENGTH_DOWNLOAD_T, &length);
-	response->is_unmeasured = length < 0;
+	response->length_is_unknown = length < 0;
 	release_transfer(pool, transfer);
 	return true;
 }

@@ -26,9 +26,9 @@ typedef struct HttpResponse
 	long status;		 /* the HTTP status, or 0 if there was no response */
 	const char *failure; /* why there was none; it never quotes the URL, which may hold a secret */
 	StringInfoData body;
-	bool too_long;		/* the body was cut off at response_limit */
-	bool is_unmeasured; /* no length was announced, so a dropped connection may pass for the body's end */
-	int64 retry_after;	/* the Retry-After header in seconds, or 0 */
+	bool too_long;			/* the body was cut off at response_limit */
+	bool length_is_unknown; /* no length was announced, so a dropped connection may pass for the body's end */
+	int64 retry_after;		/* the Retry-After header in seconds, or 0 */
 	void *arg;
 } HttpResponse;
 
@@ -39,7 +39,7 @@ typedef struct HttpPool HttpPool;
  * Raise an error unless this is a valid HTTP or HTTPS URL, and the current user may have the
  * server call URLs.  Call it where a URL is stored: the functions below check nothing.
  */
-extern void http_vet_url(const char *url);
+extern void http_check_url(const char *url);
 
 /* Make one request, and wait for it to end. */
 extern HttpResponse http_post(const HttpRequest *request);

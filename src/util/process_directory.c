@@ -63,7 +63,7 @@ process_directory_attach_memory(void)
 }
 
 int
-shared_count_processes(Oid database, uint32 role_bits)
+process_directory_count(Oid database, uint32 role_bits)
 {
 	int count = 0;
 
@@ -91,7 +91,7 @@ find_entry(ProcessState state, ProcessRole role, Oid database)
 bool
 process_directory_expect(ProcessRole role, Oid database)
 {
-	if (shared_count_processes(InvalidOid, ALL_ROLES) >= max_worker_processes)
+	if (process_directory_count(InvalidOid, ALL_ROLES) >= max_worker_processes)
 		return false;
 	*find_entry(PROCESS_NONE, role, database) = (SharedProcess){PROCESS_EXPECTED, role, database, GetCurrentTimestamp()};
 	return true;
@@ -107,7 +107,7 @@ process_directory_unexpect(ProcessRole role, Oid database)
 }
 
 void
-shared_forget_ended_processes(void)
+process_directory_forget_ended(void)
 {
 	TimestampTz now = GetCurrentTimestamp();
 
@@ -138,7 +138,7 @@ process_directory_register(ProcessRole role, Oid database)
 
 	Assert(OidIsValid(database) == (role != ROLE_LAUNCHER));
 	LWLockAcquire(shared_lock(), LW_EXCLUSIVE);
-	shared_forget_ended_processes();
+	process_directory_forget_ended();
 	process_directory_unexpect(role, database);
 	process = find_entry(PROCESS_NONE, role, database);
 	if (process == NULL)
@@ -174,7 +174,7 @@ find_processes(ProcessRole role, Oid database, bool wake)
 }
 
 void
-shared_wake_other_schedulers(Oid database)
+process_directory_wake_other_schedulers(Oid database)
 {
 	LWLockAcquire(shared_lock(), LW_SHARED);
 	for (const SharedProcess *process = processes; process < processes + directory_length(); process++)
@@ -184,19 +184,19 @@ shared_wake_other_schedulers(Oid database)
 }
 
 void
-shared_wake(ProcessRole role)
+process_directory_wake(ProcessRole role)
 {
 	find_processes(role, role == ROLE_LAUNCHER ? InvalidOid : MyDatabaseId, true);
 }
 
 bool
-shared_process_is_running(ProcessRole role, Oid database)
+process_directory_is_running(ProcessRole role, Oid database)
 {
 	return find_processes(role, database, false);
 }
 
 int
-shared_terminate_processes(Oid database)
+process_directory_terminate(Oid database)
 {
 	int count = 0;
 

@@ -31,7 +31,7 @@ extern void process_directory_attach_memory(void);
  * Count the entries, in any state, that have one of these roles: in one database, or in all
  * for InvalidOid.  The caller holds shared_lock().
  */
-extern int shared_count_processes(Oid database, uint32 role_bits);
+extern int process_directory_count(Oid database, uint32 role_bits);
 
 /*
  * Add an entry for a process that is about to be started.  Returns false if there are
@@ -44,7 +44,7 @@ extern bool process_directory_expect(ProcessRole role, Oid database);
 extern void process_directory_unexpect(ProcessRole role, Oid database);
 
 /* Remove the entries of processes whose slots the postmaster has freed, or that never started. */
-extern void shared_forget_ended_processes(void);
+extern void process_directory_forget_ended(void);
 
 /* The functions from here on take shared_lock() themselves. */
 
@@ -52,14 +52,14 @@ extern void shared_forget_ended_processes(void);
 extern void process_directory_register(ProcessRole role, Oid database);
 
 /* Set the latch of the launcher, or of each of the current database's processes that has the role. */
-extern void shared_wake(ProcessRole role);
+extern void process_directory_wake(ProcessRole role);
 
 /* Set the latches of the schedulers of all databases but one. */
-extern void shared_wake_other_schedulers(Oid database);
+extern void process_directory_wake_other_schedulers(Oid database);
 
-extern bool shared_process_is_running(ProcessRole role, Oid database);
+extern bool process_directory_is_running(ProcessRole role, Oid database);
 
 /* Send SIGTERM to each running process of a database, without waiting.  Returns how many there were. */
-extern int shared_terminate_processes(Oid database);
+extern int process_directory_terminate(Oid database);
 
 #endif

@@ -196,9 +196,9 @@ request_database(Oid database, bool for_capture)
 	LWLockRelease(lock);
 
 	if (must_wake && !has_turn)
-		shared_wake(ROLE_LAUNCHER);
+		process_directory_wake(ROLE_LAUNCHER);
 	if (must_wake && database == MyDatabaseId)
-		shared_wake(ROLE_SCHEDULER);
+		process_directory_wake(ROLE_SCHEDULER);
 	return entry != NULL;
 }
 
@@ -268,7 +268,7 @@ after_transaction(ResourceReleasePhase phase, bool is_commit, bool is_top_level,
 	if ((roles_to_wake & ROLE_BIT(ROLE_SCHEDULER)) != 0)
 		(void) shared_request_database(MyDatabaseId);
 	if ((roles_to_wake & ROLE_BIT(ROLE_LAUNCHER)) != 0)
-		shared_wake(ROLE_LAUNCHER);
+		process_directory_wake(ROLE_LAUNCHER);
 	roles_to_wake = 0;
 }
 

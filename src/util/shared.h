@@ -29,7 +29,7 @@
 typedef enum CapturePhase
 {
 	CAPTURE_DOWN,	 /* not started yet, or stopped for a reason other than the two below */
-	CAPTURE_RESTING, /* stopped until its database's next turn */
+	CAPTURE_PAUSED,	 /* stopped until its database's next turn */
 	CAPTURE_NO_SLOT, /* not started, because no replication slot can be spared */
 	CAPTURE_CREATING_SLOT,
 	CAPTURE_RUNNING
@@ -54,10 +54,10 @@ typedef struct CaptureStatus
  */
 typedef struct SchedulerNotes
 {
-	TimestampTz ticks_done_until;	/* tasks' schedules have been followed up to here */
-	TimestampTz no_restore_since;	/* for the tasks that wait for a restore to end */
-	TimestampTz first_loads_after;	/* first loads wait until then, because a restore was under way */
-	TimestampTz capture_not_before; /* capture waits until then, because it crashed the server */
+	TimestampTz schedules_followed_until; /* tasks' schedules have been followed up to here */
+	TimestampTz no_restore_since;		  /* for the tasks that wait for a restore to end */
+	TimestampTz first_loads_after;		  /* first loads wait until then, because a restore was under way */
+	TimestampTz capture_not_before;		  /* capture waits until then, because it crashed the server */
 	TimestampTz history_trimmed_at;
 
 	/* When a missed lag was last recorded, and its cause. */

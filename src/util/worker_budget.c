@@ -88,7 +88,7 @@ budget_cost_of_turn(const SharedDatabase *entry)
 static int
 count_workers(Oid database)
 {
-	return shared_count_processes(database, ROLE_BIT(ROLE_WORKER) | ROLE_BIT(ROLE_TASK_WORKER));
+	return process_directory_count(database, ROLE_BIT(ROLE_WORKER) | ROLE_BIT(ROLE_TASK_WORKER));
 }
 
 /* Count the schedulers and capture processes that the databases with a turn have yet to start. */
@@ -100,7 +100,7 @@ count_promised_slots(void)
 	for (const SharedDatabase *entry = NULL; (entry = shared_next_database(entry)) != NULL;)
 		if (entry->has_turn)
 			count += Max(budget_cost_of_turn(entry) -
-							 shared_count_processes(entry->database, ROLE_BIT(ROLE_SCHEDULER) | ROLE_BIT(ROLE_CAPTURE)),
+							 process_directory_count(entry->database, ROLE_BIT(ROLE_SCHEDULER) | ROLE_BIT(ROLE_CAPTURE)),
 						 0);
 	return count;
 }
@@ -132,7 +132,7 @@ another_database_goes_first(const SharedDatabase *own, TimestampTz now)
 static bool
 has_room(const SharedDatabase *entry, ProcessRole role, TimestampTz now)
 {
-	int used = shared_count_processes(InvalidOid, ALL_ROLES & ~ROLE_BIT(ROLE_LAUNCHER));
+	int used = process_directory_count(InvalidOid, ALL_ROLES & ~ROLE_BIT(ROLE_LAUNCHER));
 
 	if (role == ROLE_WORKER || role == ROLE_TASK_WORKER)
 		return used + count_promised_slots() < budget_limit() && !another_database_goes_first(entry, now);
@@ -162,7 +162,7 @@ budget_reserve(ProcessRole role, Oid database)
 	bool is_new_shortage = false;
 
 	LWLockAcquire(shared_lock(), LW_EXCLUSIVE);
-	shared_forget_ended_processes();
+	process_directory_forget_ended();
 	entry = shared_database(database);
 	is_reserved = entry != NULL && has_room(entry, role, now) && process_directory_expect(role, database);
 	if (is_reserved)
@@ -172,7 +172,7 @@ budget_reserve(ProcessRole role, Oid database)
 	LWLockRelease(shared_lock());
 
 	if (is_new_shortage)
-		shared_wake_other_schedulers(database);
+		process_directory_wake_other_schedulers(database);
 	return is_reserved;
 }
 

@@ -63,10 +63,10 @@ mark_streams_stale(void *arg)
 		return;
 	foreach(cell, progress_read_all())
 	{
-		const Progress *progress = lfirst(cell);
+		const StreamProgress *progress = lfirst(cell);
 
 		if (progress->epoch != 0)
-			progress_add_gap(progress->relid, STALE_BY_COPY);
+			progress_mark_stale(progress->relid, STALE_BY_COPY);
 	}
 }
 

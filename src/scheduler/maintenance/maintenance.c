@@ -82,7 +82,7 @@ trim_table(void *arg)
 		history_trim(step->relid);
 	else if (lock_take(step->relid, LOCK_TO_REFRESH, LOCK_NO_WAIT) && !is_dynamic_table(step->relid))
 		refresh_forget(step->relid);
-	step->outcome = TIDY_DONE;
+	step->outcome = TRIM_DONE;
 }
 
 /* The OID is of a root task or of a dynamic table.  Whichever call does not apply finds no rows. */
@@ -93,7 +93,7 @@ trim_records(void *arg)
 
 	graph_runs_trim(step->relid);
 	missed_lag_trim(step->relid);
-	step->outcome = TIDY_DONE;
+	step->outcome = TRIM_DONE;
 }
 
 static void
@@ -106,7 +106,7 @@ forget_dropped_usage(void *arg)
 static void
 update_tracking_grants(void *arg)
 {
-	definition_update_trackers();
+	tracking_privilege_update_labels();
 }
 
 /* Bring up to date the labels that source/identity_dump.c could not write without waiting. */
@@ -154,13 +154,13 @@ continue_cycle(MaintenanceCycle *cycle, const CycleKind *kind)
 		start_cycle(cycle, kind, start);
 	while (cycle->pending != NIL)
 	{
-		TrimStep step = {llast_oid(cycle->pending), TIDY_BUSY};
+		TrimStep step = {llast_oid(cycle->pending), TRIM_BUSY};
 
 		if (TimestampDifferenceExceeds(start, GetCurrentTimestamp(), TIME_SLICE_MS))
 			return start;
-		if (!scheduler_try_transaction(kind->step, &step) || step.outcome == TIDY_BUSY)
+		if (!scheduler_try_transaction(kind->step, &step) || step.outcome == TRIM_BUSY)
 			cycle->must_repeat = true;
-		else if (step.outcome == TIDY_MORE)
+		else if (step.outcome == TRIM_MORE)
 			continue;
 		cycle->pending = list_delete_last(cycle->pending);
 	}
@@ -194,7 +194,7 @@ enforce_retention(void *due)
 static void
 trim_models(void *oldest_answer)
 {
-	key_sweep();
+	key_delete_unused();
 	*(TimestampTz *) oldest_answer = answers_trim();
 }
 

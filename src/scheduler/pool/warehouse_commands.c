@@ -85,7 +85,7 @@ set_options(const char *name, FunctionCallInfo fcinfo, bool null_resets)
 		server_set_option(name, "settings",
 						  PG_ARGISNULL(ARG_SETTINGS) ? NULL : JsonbToCString(NULL, &PG_GETARG_JSONB_P(ARG_SETTINGS)->root, 0));
 	if (!PG_ARGISNULL(ARG_COMMENT) || null_resets)
-		server_set_comment(name, access_optional_text(fcinfo, ARG_COMMENT));
+		server_set_comment(name, argument_optional_text(fcinfo, ARG_COMMENT));
 }
 
 Datum
@@ -95,7 +95,7 @@ dt_create_warehouse(PG_FUNCTION_ARGS)
 
 	if (is_implicit(name))
 		(void) create_server(name, false, false);
-	if (create_server(name, access_flag(fcinfo, ARG_OR_REPLACE), access_flag(fcinfo, ARG_IF_NOT_EXISTS)))
+	if (create_server(name, argument_flag(fcinfo, ARG_OR_REPLACE), argument_flag(fcinfo, ARG_IF_NOT_EXISTS)))
 		set_options(name, fcinfo, true);
 	PG_RETURN_VOID();
 }
@@ -123,7 +123,7 @@ describe_dependent(const char *name)
 		const char *for_first_load = table->initialization_warehouse;
 
 		if (table->is_dynamic && (strcmp(table->warehouse, name) == 0 || (for_first_load != NULL && strcmp(for_first_load, name) == 0)))
-			return psprintf("Dynamic table %s", access_qualified_name(table->relid));
+			return psprintf("Dynamic table %s", relation_qualified_name(table->relid));
 	}
 	foreach(cell, task_list(InvalidOid))
 		if (strcmp(task_warehouse(lfirst(cell)), name) == 0)
@@ -145,7 +145,7 @@ dt_drop_warehouse(PG_FUNCTION_ARGS)
 				 errmsg("cannot drop warehouse \"%s\" because it is in use", name),
 				 errdetail("%s uses it.", dependent),
 				 errhint("Move what uses it to another warehouse first.")));
-	server_drop(&warehouse_kind, name, access_flag(fcinfo, 1));
+	server_drop(&warehouse_kind, name, argument_flag(fcinfo, 1));
 	PG_RETURN_VOID();
 }
 
@@ -154,7 +154,7 @@ Datum
 dt_warehouse_load(PG_FUNCTION_ARGS)
 {
 	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
-	WarehouseLoad load = usage_load(access_optional_text(fcinfo, 0));
+	WarehouseLoad load = usage_load(argument_optional_text(fcinfo, 0));
 	PrivateRow row = {{Int32GetDatum(load.workers), Int32GetDatum(load.busy), Int32GetDatum(load.queued),
 					   BoolGetDatum(load.lacks_slot), Int32GetDatum(setting_max_workers)}};
 

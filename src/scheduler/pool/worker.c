@@ -87,7 +87,7 @@ report_table(Oid relid)
 {
 	worker_slot_report_table(relid);
 	if (OidIsValid(relid))
-		set_application_name("refresh", access_qualified_name(relid));
+		set_application_name("refresh", relation_qualified_name(relid));
 	crash_backoff_note_table(OidIsValid(relid) ? relid : current_refresh->object, current_refresh->started);
 }
 
@@ -100,7 +100,7 @@ refresh_target(void *arg)
 {
 	static const ScheduledObserver observer = {report_release, report_table};
 	RefreshJob *state = arg;
-	Oid owner = access_owner(state->job->object);
+	Oid owner = relation_owner(state->job->object);
 
 	if (!OidIsValid(installed_extension()) || !OidIsValid(owner))
 		return;
@@ -109,8 +109,8 @@ refresh_target(void *arg)
 	/* Only the warehouse's own statement_timeout applies, and not one that is meant for sessions. */
 	if (server_option(state->settings, "statement_timeout") != NULL && StatementTimeout > 0)
 		enable_timeout_after(STATEMENT_TIMEOUT, StatementTimeout);
-	pgstat_report_activity(STATE_RUNNING, psprintf("refresh %s", access_qualified_name(state->job->object)));
-	set_application_name("refresh", access_qualified_name(state->job->object));
+	pgstat_report_activity(STATE_RUNNING, psprintf("refresh %s", relation_qualified_name(state->job->object)));
+	set_application_name("refresh", relation_qualified_name(state->job->object));
 	state->result = scheduled_refresh(state->job->object, state->job->due, &observer);
 }
 

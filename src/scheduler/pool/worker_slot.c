@@ -75,13 +75,13 @@ slot_array_size(void)
 }
 
 void
-warehouse_request_memory(void)
+worker_slot_request_memory(void)
 {
 	RequestAddinShmemSpace(slot_array_size());
 }
 
 void
-warehouse_attach_memory(void)
+worker_slot_attach_memory(void)
 {
 	bool found;
 
@@ -260,7 +260,7 @@ worker_slot_report(JobEventKind kind, const ScheduledResult *result)
 	else
 		slot->released_ancestors = true;
 	LWLockRelease(shared_lock());
-	shared_wake(ROLE_SCHEDULER);
+	process_directory_wake(ROLE_SCHEDULER);
 }
 
 void

@@ -11,8 +11,8 @@
 
 typedef struct WorkerSlot WorkerSlot;
 
-extern void warehouse_request_memory(void);
-extern void warehouse_attach_memory(void);
+extern void worker_slot_request_memory(void);
+extern void worker_slot_attach_memory(void);
 
 /*---- For the scheduler ----*/
 
