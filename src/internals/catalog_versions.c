@@ -14,7 +14,7 @@
  * catalog_xmin, or decoding that reads one of the catalogs that is_irrelevant()
  * names.
  *
- * Test: test/t/054_old_transactions.pl.
+ * Test: test/t/052_capture_start.pl.
  */
 #include "postgres.h"
 

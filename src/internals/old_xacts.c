@@ -23,7 +23,8 @@
  * snapshots or invalidations, a new kind of change that spans several WAL records,
  * or another layout of the records of inserts and of command IDs.
  *
- * Tests: test/t/054_old_transactions.pl; test/t/052_capture_start.pl.
+ * Tests: test/t/052_capture_start.pl; test/t/054_old_transactions.pl, for changes of
+ * the catalog that overlap an old transaction.
  */
 #include "postgres.h"
 
