@@ -9,11 +9,16 @@
  * a lost change in the log.  A dynamic table whose offset does not cover that writer
  * rebuilds once the writer has ended.  A stream cannot rebuild, so its creation waits for
  * the writer: see writers_await_undecoded().
+ *
+ * A writer of a stream's table waits for the slot (stream/write_gate.c), with the table
+ * locked already.  To show that it has not written yet, it holds one more lock, which
+ * conflicts with none.
  */
 #include "postgres.h"
 
 #include "access/xact.h"
 #include "catalog/pg_class.h"
+#include "catalog/pg_extension.h"
 #include "miscadmin.h"
 #include "storage/lock.h"
 #include "storage/procarray.h"
@@ -23,6 +28,53 @@
 #include "capture/tracking.h"
 #include "changelog/log.h"
 #include "compat.h"
+
+static LOCKTAG
+waiting_tag(Oid relid)
+{
+	LOCKTAG tag;
+
+	SET_LOCKTAG_OBJECT(tag, MyDatabaseId, ExtensionRelationId, relid, 2);
+	return tag;
+}
+
+void
+missed_writes_begin_waiting(List *relids)
+{
+	ListCell *cell;
+
+	foreach(cell, relids)
+	{
+		LOCKTAG tag = waiting_tag(lfirst_oid(cell));
+
+		(void) LockAcquire(&tag, AccessShareLock, false, false);
+	}
+}
+
+void
+missed_writes_end_waiting(List *relids)
+{
+	ListCell *cell;
+
+	foreach(cell, relids)
+	{
+		LOCKTAG tag = waiting_tag(lfirst_oid(cell));
+
+		(void) LockRelease(&tag, AccessShareLock, false);
+	}
+}
+
+/* Is the holder of a lock on a table only waiting to write that table? */
+static bool
+is_only_waiting(const LockData *all, const LockInstanceData *lock)
+{
+	LOCKTAG tag = waiting_tag(lock->locktag.locktag_field2);
+
+	for (int i = 0; i < all->nelements; i++)
+		if (all->locks[i].pid == lock->pid && memcmp(&all->locks[i].locktag, &tag, sizeof(tag)) == 0)
+			return true;
+	return false;
+}
 
 /* The IDs of the running top-level transactions, in a list of OIDs. */
 static List *
@@ -104,7 +156,7 @@ missed_writes_log(XLogRecPtr position, int64 *next_batch)
 		Oid relid = written_table(&all->locks[i]);
 		TransactionId xid = is_decoded(relid, tracked) ? find_holder(all, &all->locks[i], xids) : InvalidTransactionId;
 
-		if (TransactionIdIsValid(xid))
+		if (TransactionIdIsValid(xid) && !is_only_waiting(all, &all->locks[i]))
 			log_loss(relid, xid, position, (*next_batch)++);
 	}
 }

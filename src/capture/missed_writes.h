@@ -6,6 +6,7 @@
 #define DT_CAPTURE_MISSED_WRITES_H
 
 #include "access/xlogdefs.h"
+#include "nodes/pg_list.h"
 
 /*
  * Log a lost change for each open transaction and each tracked table that it has locked
@@ -13,5 +14,12 @@
  * before that record.  The batches are numbered from *next_batch, which is advanced.
  */
 extern void missed_writes_log(XLogRecPtr position, int64 *next_batch);
+
+/*
+ * For a session that has locked these tables but not written them, and waits for the slot
+ * before it does.  Between the two calls it does not count as their writer.
+ */
+extern void missed_writes_begin_waiting(List *relids);
+extern void missed_writes_end_waiting(List *relids);
 
 #endif

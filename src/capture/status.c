@@ -229,6 +229,8 @@ capture_publish_phase(CapturePhase phase, Oid extension, uint64 epoch)
 	if (status->epoch != epoch)
 		status->position = InvalidXLogRecPtr;
 	status->epoch = epoch;
+	if (phase == CAPTURE_RUNNING)
+		entry->writers_wait_until = 0;
 	LWLockRelease(shared_lock());
 	ConditionVariableBroadcast(&entry->changed);
 	process_directory_wake(ROLE_SCHEDULER);

@@ -52,6 +52,7 @@
 #include "source/pglogical_apply.h"
 #include "stream/query.h"
 #include "stream/statement.h"
+#include "stream/write_gate.h"
 #include "util/freshness.h"
 #include "util/shared.h"
 
@@ -235,6 +236,7 @@ static bool
 on_check_permissions(List *range_table, List *permissions, bool raises_error)
 {
 	own_writes_note_query();
+	write_gate_before_query(range_table);
 	return next_check_permissions == NULL || next_check_permissions(range_table, permissions, raises_error);
 }
 #else
@@ -242,6 +244,7 @@ static bool
 on_check_permissions(List *range_table, bool raises_error)
 {
 	own_writes_note_query();
+	write_gate_before_query(range_table);
 	return next_check_permissions == NULL || next_check_permissions(range_table, raises_error);
 }
 #endif
@@ -284,6 +287,7 @@ before_truncate(Oid relid)
 {
 	/* The refusal comes first, as logging the table's rows for streams can take long. */
 	unpublished_check_truncate(relid);
+	write_gate_before_truncate(relid);
 	stream_statement_note_truncate(relid);
 	own_writes_note_truncate();
 }
@@ -313,6 +317,7 @@ on_object_access(ObjectAccessType access, Oid classid, Oid objectid, int subid, 
 			break;
 		case OAT_NAMESPACE_SEARCH:
 			pglogical_apply_note_schema_search(arg);
+			write_gate_note_schema_search();
 			break;
 		case OAT_FUNCTION_EXECUTE:
 			version_check_function(objectid);

@@ -100,6 +100,11 @@ typedef struct SharedDatabase
 		TimestampTz asked_at;
 	} shortage;
 
+	TimestampTz writers_wait_until; /* see stream/write_gate.c; 0 if no writer has waited since capture last ran */
+
+	/* The PID of a session that is about to copy or move the database; or 0.  See capture/drain.c. */
+	int drain_requester;
+
 	CaptureStatus capture;
 	RequestSlot request_slot;
 
