@@ -36,6 +36,8 @@ _PG_init(void)
 	task_register_provider();
 	pipe_register_provider();
 	upgrade_mark_register_provider();
+
+	/* Sets refresh_observer, through which every refresh tells the models of its beginning and end. */
 	answer_refcount_install();
 	hooks_install();
 

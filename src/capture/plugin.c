@@ -86,7 +86,10 @@ on_startup(LogicalDecodingContext *context, OutputPluginOptions *options, bool i
 	options->receive_rewrites = true;
 }
 
-/* Skip the rows that the extension wrote to its private tables and to dynamic tables. */
+/*
+ * Skip the bulk of the extension's own writes before they are queued: the rows of the log, of dynamic
+ * tables and of state tables.  Its other writes are decoded, and dropped as those of any untracked table.
+ */
 static bool
 on_filter_origin(LogicalDecodingContext *context, RepOriginId origin)
 {

@@ -24,7 +24,7 @@
  * 5. In shared memory, it stamps the tables that changed, which tells the scheduler that
  *    their consumers have work.  Then it publishes its position, which wakes those who
  *    wait for it (status.c).  Publishing takes the LWLock shared_lock() for a moment.
- * 6. A refresh locks its dynamic table and sources, takes a snapshot, and waits until the
+ * 6. A consumer locks its dynamic table and sources, takes a snapshot, and waits until the
  *    published position is past every commit that the snapshot sees (refresh/instant.c).
  *    Then it reads the changes from the log.  A stream's reader does the same
  *    (stream/range.c).  Both hold their locks while they wait, which is why capture must

@@ -2,8 +2,9 @@
  * graph.h
  *	  Which dynamic tables read which.
  *
- * The "inputs" of a dynamic table are the relations that its query reads, with each view
- * replaced by what that view reads.
+ * The "sources" of a dynamic table are the relations that its query reads, with each view
+ * replaced by what that view reads.  A "manual table" is a dynamic table whose target lag is
+ * 'manual', which is never due by itself.
  *
  * A graph is a copy of what the catalogs said when it was loaded.  Loading locks none of its
  * relations, so a table may have been changed or dropped by the time that its node is used.  A
@@ -22,8 +23,8 @@ typedef struct GraphNode
 	Oid relid;
 	Definition *definition;
 	List *views;	/* the OIDs of the views that it reads through */
-	List *bases;	/* the OIDs of its inputs that are not dynamic tables */
-	List *upstream; /* the GraphNodes of its inputs that are dynamic tables */
+	List *bases;	/* the OIDs of its sources that are not dynamic tables */
+	List *upstream; /* the GraphNodes of its sources that are dynamic tables */
 
 	/* The node itself if it is suspended, or else one of its ancestors that is; or NULL. */
 	struct GraphNode *suspended_by;
@@ -32,7 +33,7 @@ typedef struct GraphNode
 	 * If all of this table's data comes from one populated manual table, directly or through
 	 * other dynamic tables: that table.  A scheduled refresh then leaves the manual table as
 	 * it is.  Otherwise NULL, and a scheduled refresh includes every manual ancestor, so
-	 * that all inputs are at one instant.
+	 * that all sources are at one instant.
 	 */
 	struct GraphNode *manual_root;
 
@@ -43,12 +44,12 @@ typedef struct GraphNode
 	 */
 	int64 effective_lag;
 
-	int position; /* in Graph.nodes; -1 while the node's inputs are being added */
+	int position; /* in Graph.nodes; -1 while the node's sources are being added */
 } GraphNode;
 
 typedef struct Graph
 {
-	List *nodes;	/* GraphNodes, each after its inputs */
+	List *nodes;	/* GraphNodes, each after its sources */
 	HTAB *by_relid; /* holds the nodes */
 } Graph;
 
@@ -65,7 +66,7 @@ extern Graph *graph_load_all(void);
 extern GraphNode *graph_find(const Graph *graph, Oid relid);
 
 /*
- * The GraphNodes that a refresh of "target" includes, each after its inputs, so that "target"
+ * The GraphNodes that a refresh of "target" includes, each after its sources, so that "target"
  * is last.  A scheduled refresh leaves out the target's manual_root and that table's
  * ancestors.
  */

@@ -19,6 +19,8 @@
  *
  * The order of locks
  *
+ *   0. A lock that keeps the database served, in RowShareLock mode (shared_keep_database_served()).
+ *      Only a scheduler that is about to give the database up takes it in a mode that conflicts.
  *   1. The consumer lock of each dynamic table in a pipeline, in OID order.
  *   2. The dynamic table: RowExclusiveLock, against DROP and rewrites.
  *   3. Its views and sources: AccessShareLock, against TRUNCATE and rewrites.
@@ -30,8 +32,10 @@
  * of steps 5 and 6 are needed only to start tracking (source/tracking_start.c).  A statement
  * that PostgreSQL begins by locking a relation, such as DDL on a source or a read of a stream,
  * cannot keep to this order.  So that such a statement is not the victim of a deadlock, a
- * scheduled refresh never waits for a consumer lock, and waits for the others only briefly
- * (process_limit_lock_waits()).  If it fails to get one, it is tried again later.
+ * scheduled refresh never waits for a consumer lock, and waits for locks 2 to 4 only briefly
+ * (process_limit_lock_waits()).  For 5 and 6 it waits longer, and is meanwhile cancelled for anyone
+ * whom it keeps waiting (scheduler/pool/blocking.c).  If it fails to get a lock, it is tried again
+ * later.  A lock that a function in the query takes is waited for without a limit.
  *
  * From a commit to a result
  *
@@ -52,8 +56,9 @@
  *             consumer locks past that commit (refresh/scheduled.c).
  *   Reader    Takes AccessShareLock on the dynamic table, which a refresh's
  *             RowExclusiveLock does not block.
- *   Trimming  Takes the source lock without waiting, and deletes the batches
- *             that every offset has passed (source/tracking_stop.c).
+ *   Trimming  Is the scheduler's work (scheduler/maintenance/maintenance.c).  It takes
+ *             the source lock without waiting, and deletes the batches that every
+ *             offset has passed (source/trimming.c).
  *
  * The extension's lightweight lock is described in util/shared.h.
  */

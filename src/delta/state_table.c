@@ -166,7 +166,7 @@ choose_indexes(const OpenStateTable *open)
 
 /* Return the B-tree index on the hash column, or NULL. */
 static Relation
-find_hash_index(const ResultRelInfo *target)
+find_btree_on_hash(const ResultRelInfo *target)
 {
 	for (int i = 0; i < target->ri_NumIndices; i++)
 		if (target->ri_IndexRelationInfo[i]->ii_IndexAttrNumbers[0] == HASH_COLUMN)
@@ -208,7 +208,7 @@ state_table_open(DeltaRun *run, StateTable *state_table)
 	InitResultRelInfo(open->target, open->heap, 0, NULL, 0);
 	ExecOpenIndices(open->target, false);
 	open->new_row = MakeSingleTupleTableSlot(RelationGetDescr(open->heap), &TTSOpsHeapTuple);
-	open->hash_index = find_hash_index(open->target);
+	open->hash_index = find_btree_on_hash(open->target);
 	open->fillfactor_lowered = run->mode == RUN_REBUILD && load_fillfactor_begin(open->heap);
 	return open;
 }

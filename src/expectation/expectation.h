@@ -25,7 +25,7 @@ typedef struct ExpectationCount
 /*
  * Check the rows that a refresh is about to write: all of the table's, or else its consolidated
  * changes.  Stores the new counts, and raises an error for a row that violates an expectation that
- * fails refreshes.  The caller holds the refresh lock, and keeps the set.
+ * fails refreshes.  The caller holds the consumer lock, and keeps the set.
  */
 extern void expectations_check(Relation table, const Definition *definition, RowSet *rows, bool is_whole_table);
 

@@ -19,7 +19,7 @@ typedef struct AskingTable
 } AskingTable;
 
 /*
- * A table's answers change only together with its rows, under its refresh lock.  The functions
+ * A table's answers change only together with its rows, under its consumer lock.  The functions
  * that take or delete spares need an active snapshot.
  */
 

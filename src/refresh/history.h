@@ -47,7 +47,7 @@ typedef struct HistoryEntry
 	TimestampTz data_timestamp;
 	TimestampTz start_time;
 	TimestampTz end_time;
-	int64 queued; /* microseconds from when it was due until it had its refresh locks */
+	int64 queued; /* microseconds from when it was due until it had its consumer locks */
 	int64 rows_inserted;
 	int64 rows_deleted;
 	int error_code;		/* an SQLSTATE; 0 for none */

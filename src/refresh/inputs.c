@@ -359,7 +359,7 @@ inputs_are_locked(const RefreshInputs *inputs)
 }
 
 bool
-inputs_need_capture(const RefreshInputs *inputs, bool include_new)
+inputs_need_capture(const RefreshInputs *inputs, bool even_without_offset)
 {
 	ListCell *cell;
 
@@ -367,7 +367,7 @@ inputs_need_capture(const RefreshInputs *inputs, bool include_new)
 	{
 		const RefreshInput *input = lfirst(cell);
 
-		if (!input->is_dynamic && (include_new || input->from != NULL))
+		if (!input->is_dynamic && (even_without_offset || input->from != NULL))
 			return true;
 	}
 	return inputs->detached != NIL;

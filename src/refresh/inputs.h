@@ -50,10 +50,10 @@ typedef struct RefreshInputs
 /* What lies between the stored offsets and an instant. */
 typedef struct InputsSummary
 {
-	const char *rebuild_reason;	  /* why the offsets are of no use; or NULL */
-	const char *recompute_reason; /* why the log does not tell the whole change; or NULL */
-	int64 changes;				  /* logged ones, plus the estimated rows of attached partitions */
-	bool more_follows;			  /* the log already has changes from after the instant */
+	const char *rebuild_reason;	   /* why the offsets are of no use; or NULL */
+	const char *incomplete_reason; /* why the log does not tell the whole change; or NULL */
+	int64 changes;				   /* logged ones, plus the estimated rows of attached partitions */
+	bool more_follows;			   /* the log already has changes from after the instant */
 } InputsSummary;
 
 /* inputs.c */
@@ -74,9 +74,9 @@ extern AttrNumber *input_column_numbers(const RefreshInput *input, const DeltaSo
 
 /*
  * Must the refresh wait for capture?  It must if it reads the log of a base table, that is, if a
- * base table has an offset.  With "include_new", a base table without an offset counts too.
+ * base table has an offset.  With "even_without_offset", a base table without an offset counts too.
  */
-extern bool inputs_need_capture(const RefreshInputs *inputs, bool include_new);
+extern bool inputs_need_capture(const RefreshInputs *inputs, bool even_without_offset);
 
 /*
  * Are the inputs still all the relations that have rows of the sources under the active snapshot?
@@ -113,7 +113,7 @@ extern double inputs_estimate_rows(const RefreshInputs *inputs);
 /*
  * Store the offsets that inputs_summarize() found, and delete the obsolete ones.  An offset that
  * has not moved is stored only with "all", which is for a refresh that ran the whole query.  Needs
- * the refresh lock.
+ * the consumer lock.
  */
 extern void inputs_store_offsets(const RefreshInputs *inputs, bool all);
 

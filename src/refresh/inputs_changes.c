@@ -121,15 +121,15 @@ summarize_input(InputsSummary *result, RefreshInput *input)
 	else if (from->dropped == BACKLOG_TOO_LARGE)
 		result->rebuild_reason = describe_input("had a backlog that outgrew dynamic_tables.max_backlog, and was dropped", input);
 	else if (from->dropped != BACKLOG_KEPT)
-		result->recompute_reason = "a large share of the sources' rows has changed";
+		result->incomplete_reason = "a large share of the sources' rows has changed";
 	else if (input->summary.unreadable)
 		result->rebuild_reason = describe_input("has changes that were logged in an unknown format", input);
 	else if (!same_epoch || input->summary.lost)
 		result->rebuild_reason = describe_input("has changes that are missing from the log", input);
 	else if (input->written)
-		result->recompute_reason = describe_input("was written by the refreshing transaction", input);
+		result->incomplete_reason = describe_input("was written by the refreshing transaction", input);
 	else if (input->summary.truncators != NIL)
-		result->recompute_reason = describe_input("was truncated", input);
+		result->incomplete_reason = describe_input("was truncated", input);
 	else if (from->filenode != input->to.filenode)
 		result->rebuild_reason = describe_input("was rewritten", input);
 }

@@ -17,7 +17,7 @@ extern void manual_require_writable(const char *command);
 extern void manual_require_privilege(Oid relid);
 
 /*
- * Refresh a table and its ancestors, waiting for their refresh locks.  Returns the table's history
+ * Refresh a table and its ancestors, waiting for their consumer locks.  Returns the table's history
  * entry, or raises the error of the first table that fails.
  */
 extern HistoryEntry manual_refresh(Oid relid, RefreshTrigger trigger);

@@ -103,8 +103,8 @@ method_choose(RefreshAttempt *attempt, const InputsSummary *summary, const Delta
 
 	if (reason != NULL)
 		set_method(attempt, METHOD_REBUILD, ACTION_REINITIALIZE, reason);
-	else if (summary->recompute_reason != NULL)
-		set_method(attempt, METHOD_REBUILD, ACTION_FULL, summary->recompute_reason);
+	else if (summary->incomplete_reason != NULL)
+		set_method(attempt, METHOD_REBUILD, ACTION_FULL, summary->incomplete_reason);
 	else if (!may_have_changed(refresh, host))
 		set_method(attempt, METHOD_NOTHING, ACTION_NO_DATA, NULL);
 	else if (!refresh->plan->incremental)

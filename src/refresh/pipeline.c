@@ -4,15 +4,16 @@
  *
  * Every refresh goes through this file, from a worker (scheduled.c) or from a session (manual.c).
  * The "target" is the table that was asked for, and its "pipeline" is the target with its
- * ancestors.  The "refresh lock" is LOCK_TO_REFRESH of catalog/locks.h.  It keeps out other
- * refreshes and changes of definition, but no reader.
+ * ancestors.  A table's consumer lock (catalog/locks.h), which a refresh takes as LOCK_TO_REFRESH,
+ * keeps out other refreshes and changes of definition, but no reader.
  *
  * A user's transaction commits a change to a base table, and takes no lock of ours.  The capture
  * worker later copies the change from the WAL into the change log (capture/).  From there it
  * reaches a dynamic table in five steps, each of which keeps the locks of the steps before:
  *
  *  1. Lock: pipeline_open().
- *	Takes the refresh lock of every table in the pipeline.
+ *	Takes the lock that keeps the database served, and waits until capture has started.
+ *	Then takes the consumer lock of every table in the pipeline.
  *
  *  2. Prepare each table: pipeline_take_instant() calls refresh_prepare().
  *	Takes RowExclusiveLock on the dynamic table, and AccessShareLock on its views, sources and
@@ -33,12 +34,15 @@
  *	c. Compute the changes of the result, or all of its rows (delta/), and check expectations.
  *	d. Write the table, and append its own changes to the log for its consumers (target/).
  *	e. Store the new offsets, the status and a history entry (table.c).
+ *	This takes RowExclusiveLock on the state tables and private tables that are written, and
+ *	ShareUpdateExclusiveLock on a state table whose statistics are renewed.
  *	Some refreshes lock more.  A rebuild drops state tables under AccessExclusiveLock, a first
  *	load takes ShareUpdateExclusiveLock on the table, and creating its index takes ShareLock.
  *
  *  5. Commit: the caller releases the instant, and commits.
- *	Rows and offsets commit together, so no change is skipped or applied twice.  The commit
- *	releases all locks, except that a worker holds the refresh locks and LOCK_TO_FOLLOW at session
+ *	Rows and offsets commit together, so no change is skipped or applied twice.  A worker commits
+ *	asynchronously: if a crash undoes the commit, the same changes are applied again.  The commit
+ *	releases all locks, except that a worker holds the consumer locks and LOCK_TO_FOLLOW at session
  *	level, because it may go through steps 2 to 5 more than once (scheduled.c).
  *
  * An error of one table's own is kept in its PipelineTable, and holds back only the tables that
@@ -63,7 +67,7 @@
 #include "util/attempt.h"
 #include "util/process.h"
 
-/* After this many tries to get all refresh locks at once, a session queues for them in OID order. */
+/* After this many tries to get all consumer locks at once, a session queues for them in OID order. */
 #define CONDITIONAL_LOCK_ROUNDS 8
 
 /* After this many instants, a refresh goes on although partitions keep being attached. */
@@ -97,7 +101,7 @@ release_locks(List *relids, int flags)
 }
 
 /*
- * Take the refresh locks of all the tables, or of none.  Returns the table whose lock is busy, or
+ * Take the consumer locks of all the tables, or of none.  Returns the table whose lock is busy, or
  * InvalidOid on success.  Waits only if "flags" is zero.
  */
 static Oid
@@ -145,7 +149,7 @@ load_tables(Pipeline *pipeline, Oid target, bool scheduled)
 }
 
 /*
- * Load the pipeline and take its refresh locks.  Returns false if "scheduled" and a lock is busy.
+ * Load the pipeline and take its consumer locks.  Returns false if "scheduled" and a lock is busy.
  *
  * To wait for a slow table while holding a fast table's lock would hold up the fast table.  So a
  * session releases all its locks, waits for the busy one, and tries again with that one in hand.
@@ -296,7 +300,7 @@ prepare_tables(const Pipeline *pipeline, List *tables)
 }
 
 bool
-pipeline_needs_capture(List *tables, bool include_new)
+pipeline_needs_capture(List *tables, bool even_without_offset)
 {
 	ListCell *cell;
 
@@ -304,7 +308,7 @@ pipeline_needs_capture(List *tables, bool include_new)
 	{
 		const PipelineTable *table = lfirst(cell);
 
-		if (table->blocker == NULL && inputs_need_capture(table->refresh.inputs, include_new))
+		if (table->blocker == NULL && inputs_need_capture(table->refresh.inputs, even_without_offset))
 			return true;
 	}
 	return false;
@@ -333,14 +337,14 @@ tables_are_complete(List *tables, const Instant *instant)
  * That would cost a rebuild, so it is cheaper to prepare again.
  */
 Instant
-pipeline_take_instant(const Pipeline *pipeline, List *tables, bool include_new)
+pipeline_take_instant(const Pipeline *pipeline, List *tables, bool even_without_offset)
 {
 	for (int round = 1;; round++)
 	{
 		Instant instant;
 
 		prepare_tables(pipeline, tables);
-		instant = instant_take(pipeline->epoch, pipeline_needs_capture(tables, include_new));
+		instant = instant_take(pipeline->epoch, pipeline_needs_capture(tables, even_without_offset));
 		if (round == PREPARATION_ROUNDS || tables_are_complete(tables, &instant))
 			return instant;
 		instant_release(&instant);

@@ -30,7 +30,7 @@ typedef struct Pipeline
 } Pipeline;
 
 /*
- * Step 1: find the pipeline's tables and take their refresh locks.  "due" is when the refresh
+ * Step 1: find the pipeline's tables and take their consumer locks.  "due" is when the refresh
  * should have begun.  The pipeline has no tables if the target is no longer a dynamic table.
  *
  * A scheduled refresh does not wait for the locks, and gets NULL if one is busy; those that it gets
@@ -43,7 +43,7 @@ extern Pipeline *pipeline_open(Oid target, RefreshTrigger trigger, TimestampTz d
  * Steps 2 and 3: prepare the tables, and take an instant for the caller to release.  Waits for
  * capture if pipeline_needs_capture() says so.  A table that cannot be prepared keeps its error.
  */
-extern Instant pipeline_take_instant(const Pipeline *pipeline, List *tables, bool include_new);
+extern Instant pipeline_take_instant(const Pipeline *pipeline, List *tables, bool even_without_offset);
 
 /*
  * Step 4: refresh the tables.  "reached", unless it is NULL, is called before each.  A table that
@@ -64,7 +64,7 @@ extern void pipeline_require_one_instant(const Pipeline *pipeline, List *tables)
 extern void pipeline_mark_upstream_failed(PipelineTable *table, PipelineTable *failed, const Instant *instant);
 
 /* Is inputs_need_capture() true of any of these prepared tables that has not failed? */
-extern bool pipeline_needs_capture(List *tables, bool include_new);
+extern bool pipeline_needs_capture(List *tables, bool even_without_offset);
 
 /*
  * Did preparing the target fail for lack of a privilege?  The caller must then not refresh the

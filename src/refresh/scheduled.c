@@ -8,7 +8,7 @@
  * So that a slow consumer does not hold up a fast ancestor, the pipeline may be divided into two
  * stages.  The second stage is the slowest table and the tables that read it, and the first stage
  * is all the others.  The worker refreshes and commits the first stage, prepares the second again,
- * and takes a new snapshot.  Only then does it release the first stage's refresh locks.  The second
+ * and takes a new snapshot.  Only then does it release the first stage's consumer locks.  The second
  * stage thus sees its ancestors as they were at the first instant, while other workers move them
  * on.
  *
@@ -72,7 +72,7 @@ notify_failure(const HistoryEntry *entry)
 
 /*
  * Add a failed refresh to the history.  If it "counts", also log it, notify of it, add it to the
- * failures in the status and perhaps suspend the table; that needs the refresh lock.  Does nothing
+ * failures in the status and perhaps suspend the table; that needs the consumer lock.  Does nothing
  * if the table is gone, or if another transaction has locked it exclusively.
  */
 static void

@@ -35,7 +35,7 @@ typedef struct ScheduledObserver
 
 /*
  * Refresh the target and its ancestors, and commit.  Call it in a transaction from
- * transaction_begin(); it also returns in one.  The refresh locks are held at session level, for
+ * transaction_begin(); it also returns in one.  The consumer locks are held at session level, for
  * the caller to release.  A table's own failure is recorded, and an error that ends the whole
  * refresh is raised.
  */

@@ -12,7 +12,7 @@
 
 /*
  * Create an empty state table without indexes.  For this and the next two functions, the caller
- * holds the refresh lock, and may be running as the table's owner in a security-restricted
+ * holds the consumer lock, and may be running as the table's owner in a security-restricted
  * operation.
  */
 extern Oid state_create(Oid table, const DeltaStateSpec *spec);

@@ -47,12 +47,12 @@ typedef struct TableStatus
 extern TableStatus status_read(Oid relid, Snapshot snapshot);
 
 /*
- * The caller keeps refreshes out: it holds the table's refresh lock, LOCK_TO_REDEFINE or
+ * The caller keeps refreshes out: it holds the table's consumer lock, LOCK_TO_REDEFINE or
  * AccessExclusiveLock, or has just created the table.
  */
 extern void status_write(const TableStatus *status);
 
-/* Make the next refresh rebuild.  The caller holds the table's refresh lock. */
+/* Make the next refresh rebuild.  The caller holds the table's consumer lock. */
 extern void status_demand_rebuild(Oid relid, RebuildDemand demand);
 
 #endif

@@ -322,6 +322,8 @@ attempt_refresh(void *arg)
 	if (attempt->method != METHOD_NOTHING)
 	{
 		activity_begin(refresh, attempt->table, summary.changes);
+
+		/* The observer keeps the table's answers from models (model/answer_refcount.c). */
 		refresh_observer->begin(refresh->entry.relid, refresh->plan,
 								attempt->method == METHOD_CHANGES ? EVALUATE_CHANGES : EVALUATE_ALL);
 		counts = compute_and_write(attempt, &host);

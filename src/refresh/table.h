@@ -2,7 +2,7 @@
  * table.h
  *	  Prepare and run the refresh of one dynamic table.
  *
- * Except where noted, callers hold the table's refresh lock.  pipeline.c describes the whole path.
+ * Except where noted, callers hold the table's consumer lock.  pipeline.c describes the whole path.
  */
 #ifndef DT_REFRESH_TABLE_H
 #define DT_REFRESH_TABLE_H
@@ -70,7 +70,7 @@ extern RowSet *refresh_difference(const Refresh *refresh, const Instant *instant
 
 /*
  * Delete all that the extension keeps for a former dynamic table (forget.c).  In place of the
- * refresh lock, it is enough that this transaction has dropped the table or holds
+ * consumer lock, it is enough that this transaction has dropped the table or holds
  * AccessExclusiveLock on it.
  */
 extern void refresh_forget(Oid relid);

@@ -7,14 +7,15 @@
  * their deadlines, a deadline being the time at which a table becomes late.
  *
  * No table is covered by two jobs at once, except that a job may "release" its first stage when it
- * has committed that (refresh/scheduled.c).  This rule only saves workers from meeting each other's
- * locks.  It is those locks that keep refreshes apart.
+ * has committed that (refresh/scheduled.c).  The scheduler is not told which tables that stage has,
+ * and takes it to be all but the target.  This rule only saves workers from meeting each
+ * other's locks.  It is those locks that keep refreshes apart.
  *
  * A table that is due and clean may still have changes that capture has yet to read.  It gets a
  * "probe": the scheduler notes the time and the end of the WAL, and has capture read up to there.
  * If the table is then still clean, it equalled its query at the noted time, which becomes its data
  * timestamp.  One probe serves every clean table.  It takes no worker and no heavyweight lock, and
- * writes nothing to disk.
+ * makes no WAL, though it flushes the WAL that others have made.
  *
  * The scheduler has no transaction in this file.
  */

@@ -7,9 +7,10 @@
  *
  * A table is "dirty" if its result may have changed since its last job began.  The scheduler learns
  * that without reading the change log, from two things.  Capture "stamps" each source for which it
- * has logged changes with a rising number (util/shared.h).  PostgreSQL's cache invalidations tell
- * of all that is not decoded, such as DDL on a source, or a new definition of a function or a role.
- * Both err only towards "dirty", which costs a refresh that finds nothing and writes nothing.
+ * has logged changes with a rising number (util/change_stamps.h).  PostgreSQL's cache
+ * invalidations tell of all that is not decoded, such as DDL on a source, or a new definition of a
+ * function or a role.  Both err only towards "dirty", which costs a refresh that finds nothing and
+ * writes nothing.
  */
 #include "postgres.h"
 

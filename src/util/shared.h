@@ -9,9 +9,11 @@
  * If there are too few background worker slots for all served databases, they take "turns" at
  * running their processes (scheduler/turns.c).
  *
- * One lightweight lock, shared_lock(), guards the structs below, the process directory, and
- * the freshness of tables.  It is held only for moments, and never while waiting for a
- * heavyweight lock.  A transaction that merely writes to a source never takes it.
+ * One lightweight lock, shared_lock(), guards the structs below, and all else in the
+ * extension's shared memory that has no atomic or lock of its own: the process directory, change
+ * stamps, the freshness of tables, worker slots and their usage.  Its name means "the lock of shared
+ * memory", not a mode.  It is held only for moments, and never while waiting for a heavyweight
+ * lock.  A transaction that merely writes to a source never takes it.
  */
 #ifndef DT_UTIL_SHARED_H
 #define DT_UTIL_SHARED_H

@@ -11,6 +11,9 @@
  * rows by the hash of their images, so that equal rows meet.  The second way also serves for the
  * "deferred" removals, which the lookups did not find.  Either way, rows are deleted before any is
  * inserted, so that users' unique indexes hold throughout.
+ *
+ * Where the first way finds a removal and an addition with the same key, it updates the stored row
+ * instead, if result_writer_try_update() allows.
  */
 #include "postgres.h"
 

@@ -2,7 +2,7 @@
  * result.h
  *	  Write a refresh's output into the dynamic table's own heap.
  *
- * To read or write rows, callers hold the refresh lock, have become the owner, and have pushed a
+ * To read or write rows, callers hold the consumer lock, have become the owner, and have pushed a
  * snapshot that shows the table as the last refresh left it.  Only result_drop_index() makes
  * readers wait.
  */
