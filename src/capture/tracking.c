@@ -4,7 +4,7 @@
  *
  * A tracked relation has a row in the private table _sources, and, unless it is a dynamic
  * table, REPLICA IDENTITY FULL.  This file only keeps that record.
- * source/tracking_start.c and source/tracking_stop.c decide when a row comes and goes, and
+ * source/tracking_start.c and source/trimming.c decide when a row comes and goes, and
  * advance shared_tracking_version() so that the capture worker reads the record again.
  */
 #include "postgres.h"

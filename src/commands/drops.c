@@ -28,7 +28,7 @@
 #include "compat.h"
 #include "refresh/table.h"
 #include "source/identity_dump.h"
-#include "source/tracking_stop.h"
+#include "source/trimming.h"
 #include "util/run_utility.h"
 #include "util/settings.h"
 #include "util/shared.h"

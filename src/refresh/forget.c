@@ -12,7 +12,7 @@
 #include "refresh/state.h"
 #include "refresh/table.h"
 #include "source/identity_dump.h"
-#include "source/tracking_stop.h"
+#include "source/trimming.h"
 #include "util/process.h"
 
 void

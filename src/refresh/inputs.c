@@ -38,7 +38,7 @@
 #include "source/own_writes.h"
 #include "source/partitions.h"
 #include "source/tracking_start.h"
-#include "source/tracking_stop.h"
+#include "source/trimming.h"
 #include "util/process.h"
 
 AttrNumber *

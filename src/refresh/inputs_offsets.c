@@ -12,7 +12,7 @@
 #include "refresh/inputs.h"
 #include "source/partitions.h"
 #include "source/tracking_start.h"
-#include "source/tracking_stop.h"
+#include "source/trimming.h"
 
 /*
  * How much of a log its last consumer deletes.  The scheduler trims what remains, so that DROP

@@ -37,7 +37,7 @@
 #include "source/identity_dump.h"
 #include "source/obstacle.h"
 #include "source/timescale.h"
-#include "source/tracking_stop.h"
+#include "source/trimming.h"
 #include "util/attempt.h"
 #include "util/owner.h"
 

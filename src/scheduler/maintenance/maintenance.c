@@ -29,7 +29,7 @@
 #include "scheduler/transaction.h"
 #include "scheduler/turns.h"
 #include "source/identity_dump.h"
-#include "source/tracking_stop.h"
+#include "source/trimming.h"
 #include "stream/retention.h"
 #include "task/run.h"
 

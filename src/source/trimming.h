@@ -1,9 +1,9 @@
 /*
- * tracking_stop.h
+ * trimming.h
  *	  Trim a source's log, and stop tracking a source that has no consumer left.
  */
-#ifndef DT_SOURCE_TRACKING_STOP_H
-#define DT_SOURCE_TRACKING_STOP_H
+#ifndef DT_SOURCE_TRIMMING_H
+#define DT_SOURCE_TRIMMING_H
 
 typedef enum TrimOutcome
 {

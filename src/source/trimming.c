@@ -1,5 +1,5 @@
 /*
- * tracking_stop.c
+ * trimming.c
  *	  Trim a source's log, and stop tracking a source that has no consumer left.
  *
  * A new consumer holds LOCK_TO_FOLLOW on a source until its first offset commits, and
@@ -20,7 +20,7 @@
 #include "changelog/log.h"
 #include "source/replica_identity.h"
 #include "source/subscriber.h"
-#include "source/tracking_stop.h"
+#include "source/trimming.h"
 #include "util/shared.h"
 
 /*
