@@ -131,3 +131,15 @@ EXCEPTION WHEN undefined_file THEN
 	  AND EXISTS (SELECT FROM pg_seclabel WHERE provider = 'dynamic_tables' AND strpos(label, '"stream.') > 0);
 END
 $$;
+
+CREATE MATERIALIZED VIEW dynamic_tables._saved_changes
+	WITH (autovacuum_vacuum_scale_factor = 0.05) AS
+SELECT NULL::oid AS relid,
+	NULL::bigint AS batch,
+	NULL::bytea AS transactions,
+	NULL::bytea AS changes
+WITH NO DATA;
+CREATE UNIQUE INDEX _saved_changes_key ON dynamic_tables._saved_changes (relid, batch);
+ALTER MATERIALIZED VIEW dynamic_tables._saved_changes
+	ALTER transactions SET STORAGE EXTERNAL, ALTER transactions SET STATISTICS 0,
+	ALTER changes SET STORAGE EXTERNAL, ALTER changes SET STATISTICS 0;

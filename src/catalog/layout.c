@@ -55,6 +55,8 @@ static const PrivateLayout layouts[] = {
 	 "left_at pg_lsn, left_by int8, left_layouts text, left_rows bytea"},
 	{"_offsets_key", "consumer oid, source oid, left_at pg_lsn"},
 	{"_offsets_source", "source oid"},
+	{"_saved_changes", "relid oid, batch int8, transactions bytea, changes bytea"},
+	{"_saved_changes_key", "relid oid, batch int8"},
 	{"_sources", "source oid, former_identity char"},
 	{"_sources_key", "source oid"},
 	{"_spare_answers", "role oid, prefix int8, digest bytea, stamp int8, added timestamptz, value bytea, error text"},

@@ -34,6 +34,7 @@
 #define PRIVATE_TASK_REQUESTS "_task_requests"
 #define PRIVATE_STREAMS "_streams"
 #define PRIVATE_STREAM_GAPS "_stream_gaps"
+#define PRIVATE_SAVED_CHANGES "_saved_changes"
 
 /* A row's values, by column number from 0. */
 typedef struct PrivateRow

@@ -272,21 +272,52 @@ changelog_skip(LogOffset *offset, const Cut *now, int limit)
 	return limit > 0;
 }
 
-LogReader *
-changelog_open(const LogOffset *from, const LogOffset *to, int ncolumns, const AttrNumber *columns, const Oid *types)
+int64
+changelog_count_batch(Datum stored)
+{
+	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "runs of a batch", ALLOCSET_SMALL_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+	int nruns;
+	const BatchRun *runs = batch_unpack_runs(stored, &nruns);
+	int64 changes = 0;
+
+	if (runs == NULL)
+		ereport(ERROR, (errcode(ERRCODE_DATA_CORRUPTED), errmsg("a batch of changes has an unknown format")));
+	for (int i = 0; i < nruns; i++)
+		changes += runs[i].changes;
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(context);
+	return changes;
+}
+
+static LogReader *
+open_reader(PrivateScan *scan, const LogOffset *from, const LogOffset *to, int ncolumns, const AttrNumber *columns, const Oid *types)
 {
 	LogReader *reader = palloc0(sizeof(LogReader));
 
 	*reader = (LogReader){from, to, ncolumns, columns, types};
 	for (int i = 0; i < ncolumns; i++)
 		reader->last_column = Max(reader->last_column, columns[i]);
-	reader->scan = scan_range(from, to);
+	reader->scan = scan;
 	reader->batch_context = AllocSetContextCreate(CurrentMemoryContext, "change log batch", ALLOCSET_DEFAULT_SIZES);
 	reader->change.old_values = palloc(ncolumns * sizeof(Datum));
 	reader->change.old_nulls = palloc(ncolumns * sizeof(bool));
 	reader->change.new_values = palloc(ncolumns * sizeof(Datum));
 	reader->change.new_nulls = palloc(ncolumns * sizeof(bool));
 	return reader;
+}
+
+LogReader *
+changelog_open(const LogOffset *from, const LogOffset *to, int ncolumns, const AttrNumber *columns, const Oid *types)
+{
+	return open_reader(scan_range(from, to), from, to, ncolumns, columns, types);
+}
+
+LogReader *
+changelog_open_batches(PrivateScan *scan, const LogOffset *end, int ncolumns, const AttrNumber *columns, const Oid *types)
+{
+	Assert(end->cut == NULL);
+	return open_reader(scan, NULL, end, ncolumns, columns, types);
 }
 
 static bool

@@ -27,6 +27,7 @@
 
 #include "datatype/timestamp.h"
 
+#include "catalog/private_table.h"
 #include "changelog/batch.h"
 #include "changelog/offset.h"
 
@@ -116,6 +117,16 @@ extern bool changelog_skip(LogOffset *offset, const Cut *now, int limit);
  */
 extern LogReader *changelog_open(const LogOffset *from, const LogOffset *to, int ncolumns,
 								 const AttrNumber *columns, const Oid *types);
+
+/*
+ * The same for all changes in the batches of another private table, whose first four columns
+ * are like the log's.  The reader takes over the scan, and stops at the batch end->batch.
+ */
+extern LogReader *changelog_open_batches(PrivateScan *scan, const LogOffset *end, int ncolumns,
+										 const AttrNumber *columns, const Oid *types);
+
+/* The number of changes in a batch, given its stored runs. */
+extern int64 changelog_count_batch(Datum runs);
 
 /*
  * The next change, or NULL at the end of the range.  It is valid until the next call.  An

@@ -11,6 +11,7 @@
 #include "capture/status.h"
 #include "refresh/status.h"
 #include "stream/backlog.h"
+#include "stream/saved.h"
 
 void
 backlog_require_primary(void)
@@ -62,6 +63,7 @@ StreamBacklog
 backlog_measure(Oid relid, const StreamProgress *progress, int64 enough)
 {
 	StreamBacklog backlog = {.stale_reason = stale_by_record(relid, progress)};
+	SavedSize saved;
 	ListCell *cell;
 
 	Assert(progress == NULL || progress->relid == relid);
@@ -78,6 +80,10 @@ backlog_measure(Oid relid, const StreamProgress *progress, int64 enough)
 		if (summary.lost || log_has_ended(progress, offset))
 			backlog.stale_reason = stale_by_loss(offset->source);
 	}
+
+	/* A save moves changes from the log to the saved ones, so counting in this order misses none. */
+	saved = saved_measure(relid, NULL);
+	backlog.changes += saved.finished + saved.of_roots;
 	if (epoch_has_ended(progress))
 		backlog.stale_reason = slot_state_is_foreign() ? STALE_BY_COPY : STALE_BY_RESTART;
 	if (backlog.stale_reason == NULL)

@@ -12,29 +12,23 @@
 #include "access/xact.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_class.h"
-#include "catalog/pg_inherits.h"
 #include "commands/comment.h"
 #include "executor/spi.h"
 #include "miscadmin.h"
-#include "storage/lmgr.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/timestamp.h"
 
-#include "capture/slot_reserve.h"
 #include "capture/status.h"
 #include "catalog/access.h"
-#include "catalog/extension.h"
 #include "catalog/private_table.h"
 #include "catalog/relation.h"
 #include "internals/deadlock_check.h"
-#include "refresh/inputs.h"
 #include "refresh/manual.h"
-#include "refresh/status.h"
 #include "source/identity_dump.h"
-#include "source/writers.h"
+#include "stream/saved.h"
 #include "stream/source.h"
 #include "stream/start.h"
 #include "stream/stream.h"
@@ -194,128 +188,6 @@ prepare_to_replace(const char *name, const Stream *stream)
 	return false;
 }
 
-/* The progress of a new stream, but for the fields that start_offsets() and require_ready() fill in. */
-static StreamProgress
-make_progress(const StreamSource *source)
-{
-	const Stream *stream = source->stream;
-	StreamProgress progress = {.relid = stream->relid, .fingerprint = source->fingerprint};
-	ListCell *cell;
-
-	foreach(cell, source->roots)
-	{
-		const StreamRoot *root = lfirst(cell);
-		List **roots = root->inherit ? &progress.roots : &progress.only_roots;
-
-		*roots = lappend_oid(*roots, root->relid);
-		progress.columns = list_length(source->roots) == 1 ? root->columns : NIL;
-	}
-	progress.inserts_only = stream->mode != STREAM_STANDARD;
-	progress.retention = stream->retention;
-	progress.initial = stream->show_initial_rows;
-	progress.creator = progress.consumer = U64FromFullTransactionId(GetTopFullTransactionId());
-	return progress;
-}
-
-/*
- * Raise an error unless a root's changes are being logged from now on.  A dynamic table
- * could rebuild once its source is ready, but a stream would have lost rows.  "epoch" is
- * the result of capture_await_epoch(); if the root is a base table, it becomes the
- * stream's.
- */
-static void
-require_ready(StreamProgress *progress, Oid root, uint64 epoch)
-{
-	if (get_rel_relkind(root) == RELKIND_MATVIEW)
-	{
-		if (status_read(root, NULL).epoch == 0)
-			ereport(ERROR,
-					(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-					 errmsg("dynamic table \"%s\" has not had its first refresh", get_rel_name(root)),
-					 errhint("Run SELECT dynamic_tables.refresh(%s) first.", quote_literal_cstr(relation_qualified_name(root)))));
-		return;
-	}
-	if (epoch == 0 && !extension_is_uncommitted())
-		slot_report_no_room(ERROR);
-	if (epoch == 0)
-		ereport(ERROR,
-				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				 errmsg("cannot create a stream before change capture is ready"),
-				 errdetail("Capture starts once CREATE EXTENSION has committed."),
-				 errhint("Commit this transaction, and try again.")));
-	progress->epoch = epoch;
-}
-
-/*
- * Keep partitions and children from being added anywhere under a table until we commit,
- * since the statement that adds one has to see the new stream.  Tables that have no
- * children are not locked, so that a stream need not wait for their vacuums.
- */
-static void
-lock_parents(Oid relid)
-{
-	ListCell *cell;
-
-	check_stack_depth();
-	if (get_rel_relkind(relid) != RELKIND_PARTITIONED_TABLE && !has_subclass(relid))
-		return;
-	LockRelationOid(relid, ShareUpdateExclusiveLock);
-	foreach(cell, find_inheritance_children(relid, AccessShareLock))
-		lock_parents(lfirst_oid(cell));
-}
-
-/*
- * A stream that is replaced in place still has its old offsets.  Remove those that no
- * new offset will overwrite.  "logs" has the OIDs of the logs that the new stream reads.
- */
-static void
-remove_old_offsets(Oid stream, List *logs)
-{
-	ListCell *cell;
-
-	foreach(cell, offset_read_all(stream))
-	{
-		const LogOffset *offset = lfirst(cell);
-
-		if (!list_member_oid(logs, offset->source))
-			inputs_delete_offset(stream, offset->source);
-		else if (offset->detached != NULL)
-			offset_delete_one(stream, offset);
-	}
-}
-
-/* Track the stream's partitions, and store its progress and an offset at the present into each of its logs. */
-static void
-start_offsets(const StreamSource *source, uint64 epoch)
-{
-	StreamProgress progress = make_progress(source);
-	List *partitions;
-	List *logs;
-	Cut *cut;
-	ListCell *cell;
-
-	foreach(cell, source->roots)
-		require_ready(&progress, ((StreamRoot *) lfirst(cell))->relid, epoch);
-
-	foreach(cell, progress.roots)
-		lock_parents(lfirst_oid(cell));
-	partitions = progress_partitions(&progress, AccessShareLock);
-	stream_start_tracking(partitions);
-	foreach(cell, partitions)
-		writers_await_undecoded(lfirst_oid(cell));
-
-	logs = lappend_oid(partitions, progress.relid);
-	remove_old_offsets(progress.relid, logs);
-	cut = stream_cut_now();
-	foreach(cell, logs)
-		stream_start_offset(&progress, lfirst_oid(cell), cut);
-
-	progress.creator_command = GetCurrentCommandId(true);
-	progress.renewed_at = GetCurrentTimestamp();
-	private_table_delete_all(PRIVATE_STREAM_GAPS, progress.relid);
-	progress_write(&progress);
-}
-
 /*
  * Turn the view that was just created into a stream.  The label is written three times,
  * since declaration_read() needs a label, planning needs the settings that the source's
@@ -333,7 +205,9 @@ start_stream(Stream *declared, uint64 epoch)
 	stream_source_check_reader(source->stream);
 	declared->key = stream_source_find_key(source);
 	declaration_write_options(declared);
-	start_offsets(source, epoch);
+	saved_delete_all(declared->relid);
+	private_table_delete_all(PRIVATE_STREAMS, declared->relid);
+	stream_start_anew(source, epoch, NULL);
 	identity_dump_record(declared->relid);
 }
 

@@ -14,6 +14,7 @@
 #include "refresh/inputs.h"
 #include "source/partitions.h"
 #include "stream/progress.h"
+#include "stream/saved.h"
 
 /* The columns of _streams. */
 enum
@@ -209,6 +210,7 @@ void
 progress_forget(Oid relid)
 {
 	progress_release_offsets(relid);
+	saved_delete_all(relid);
 	private_table_delete_all(PRIVATE_STREAMS, relid);
 	private_table_delete_all(PRIVATE_STREAM_GAPS, relid);
 }

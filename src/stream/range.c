@@ -180,40 +180,93 @@ register_copy(Snapshot snapshot)
 	return snapshot;
 }
 
+/* Raise an error if the stream has no progress or, unless "end" says otherwise, is on record as stale. */
+static StreamProgress *
+read_progress(const Stream *stream, RangeEnd end)
+{
+	StreamProgress *progress = progress_read(stream->relid);
+
+	if (end == RANGE_CAPTURED || progress == NULL)
+		stale_report(stream, stale_by_record(stream->relid, progress));
+	Assert(progress != NULL);
+	return progress;
+}
+
+/* Raise a serialization failure if the initial rows or the saved changes are later than the range's end. */
+static void
+check_not_ahead(const StreamRange *range)
+{
+	const StreamProgress *progress = range->progress;
+
+	if (!range->outdated)
+		return;
+	if (progress->initial)
+		report_conflict(progress->relid, "It was created after this transaction's snapshot was taken.");
+	if (range->stamp != saved_stamp(progress->relid, range->snapshot))
+		report_conflict(progress->relid, "It or its source was altered after this transaction's snapshot was taken.");
+}
+
+/* A NULL "snapshot" stands for the latest, once the partitions are locked. */
 StreamRange *
-range_open(const StreamSource *source, Snapshot snapshot)
+range_open_until(const StreamSource *source, Snapshot snapshot, RangeEnd end)
 {
 	const Stream *stream = source->stream;
 	StreamRange *range = palloc0(sizeof(StreamRange));
-	const StreamProgress *progress = progress_read(stream->relid);
+	const StreamProgress *progress = read_progress(stream, end);
 	List *partitions;
-	bool is_new;
 
-	stale_report(stream, stale_by_record(stream->relid, progress));
-	Assert(progress != NULL);
 	stale_report(stream, stream_source_is_unchanged(source, progress->fingerprint) ? NULL : STALE_BY_REDEFINITION);
 	range->fingerprint = source->fingerprint;
 	partitions = progress_partitions(progress, AccessShareLock);
-
-	/* The transaction's snapshot may be older than a stream that the transaction itself created. */
-	is_new = is_own(progress->creator);
-	range->snapshot = register_copy(is_new ? GetLatestSnapshot() : snapshot);
-	range->command = is_new ? progress->creator_command : FirstCommandId;
-	stale_report(stream, backlog_await_capture(progress) ? NULL : STALE_BY_RESTART);
+	range->snapshot = register_copy(snapshot != NULL ? snapshot : GetLatestSnapshot());
+	range->command = is_own(progress->creator) ? progress->creator_command : FirstCommandId;
+	if (end == RANGE_CAPTURED)
+		stale_report(stream, backlog_await_capture(progress) ? NULL : STALE_BY_RESTART);
 	range->log_snapshot = RegisterSnapshot(GetLatestSnapshot());
 
 	/*
 	 * Read the progress again after taking log_snapshot, so that it tells of any
 	 * transaction that moved or released the offsets which that snapshot sees.
 	 */
-	range->progress = progress_read(stream->relid);
-	stale_report(stream, stale_by_record(stream->relid, range->progress));
+	range->progress = read_progress(stream, end);
+	range->saved = saved_measure(stream->relid, range->log_snapshot);
+	range->stamp = saved_stamp(stream->relid, range->log_snapshot);
+	range->changes = range->saved.of_roots;
 	add_spans(range, stream, partitions);
 	check_truncations(range, stream);
-	stale_report(stream, stale_by_retention(range->progress, range->changes > 0));
-	if (range->outdated && range->progress->initial)
-		report_conflict(stream->relid, "It was created after this transaction's snapshot was taken.");
+	if (end == RANGE_CAPTURED)
+		stale_report(stream, stale_by_retention(range->progress, range_has_changes(range)));
+	check_not_ahead(range);
 	return range;
+}
+
+StreamRange *
+range_open(const StreamSource *source, Snapshot snapshot)
+{
+	/* The transaction's snapshot may be older than a stream that the transaction itself created. */
+	bool is_new = is_own(read_progress(source->stream, RANGE_CAPTURED)->creator);
+
+	return range_open_until(source, is_new ? NULL : snapshot, RANGE_CAPTURED);
+}
+
+void
+range_close(StreamRange *range)
+{
+	UnregisterSnapshot(range->snapshot);
+	UnregisterSnapshot(range->log_snapshot);
+}
+
+bool
+range_has_changes(const StreamRange *range)
+{
+	return range->changes > 0 || range->saved.finished > 0;
+}
+
+void
+range_check_stamp(const StreamRange *range)
+{
+	if (range->stamp != saved_stamp(range->progress->relid, NULL))
+		report_conflict(range->progress->relid, "It or its source was altered after this transaction first read it.");
 }
 
 /* Do both offsets end at the same detach of the same partition? */
@@ -400,8 +453,8 @@ is_unchanged_since(const LogOffset *offset, const LogOffset *from)
  * Store the end of each span as its offset, and delete the offsets of detached partitions
  * that are read to their end.
  */
-static void
-advance_offsets(const StreamRange *range)
+void
+range_advance(const StreamRange *range)
 {
 	Oid relid = range->progress->relid;
 	List *latest = offset_read_all(relid);
@@ -447,8 +500,13 @@ range_consume(const StreamRange *range, const Stream *stream)
 	 * The changes since the stream's creation come after its initial rows, so consuming
 	 * those leaves the offsets.
 	 */
-	if (!range->progress->initial)
-		advance_offsets(range);
+	if (range->progress->initial)
+		saved_delete_part(stream->relid, SAVED_INITIAL);
+	else
+	{
+		range_advance(range);
+		saved_delete_changes(stream->relid);
+	}
 	latest->consumer = U64FromFullTransactionId(GetTopFullTransactionId());
 	latest->fingerprint = range->fingerprint;
 	latest->initial = false;

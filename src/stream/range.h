@@ -7,6 +7,7 @@
 
 #include "changelog/log.h"
 #include "stream/progress.h"
+#include "stream/saved.h"
 #include "stream/source.h"
 
 /* The part of a range that lies in one log: a partition's, or the DDL log. */
@@ -24,7 +25,9 @@ typedef struct StreamRange
 	uint64 fingerprint;		  /* the source's then, which may know more enum labels than the stored one */
 	List *offsets;			  /* all the stream's LogOffsets then */
 	List *spans;			  /* RangeSpans; none for a partition that was attached after the snapshot */
-	int64 changes;			  /* the sum over the spans */
+	int64 changes;			  /* the sum over the spans, and the saved changes of roots */
+	SavedSize saved;		  /* the saved changes, which come before the spans */
+	int64 stamp;			  /* saved_stamp() when the range was opened */
 	bool outdated;			  /* another transaction consumed or created the stream after the snapshot */
 
 	Snapshot snapshot;	   /* the range ends with what this sees */
@@ -32,18 +35,38 @@ typedef struct StreamRange
 	Snapshot log_snapshot; /* newer; keeps the log readable, whoever trims it */
 } StreamRange;
 
-typedef void (*ChangeVisitor)(const LogChange *change, void *arg);
+/* What a range may end with. */
+typedef enum RangeEnd
+{
+	RANGE_CAPTURED, /* every change that its snapshot sees */
+	RANGE_AS_LOGGED /* those of them that the log has, whatever has become of capture */
+} RangeEnd;
 
 /*
  * Open the range that ends at "snapshot".  Takes AccessShareLock on the partitions, waits
  * for capture, and raises an error if the stream is stale.  The range's two snapshots are
- * registered with the current resource owner, and the caller must unregister them.
+ * registered with the current resource owner until range_close().  A transaction that has
+ * created or saved the stream gets the range up to the present instead.
  */
 extern StreamRange *range_open(const StreamSource *source, Snapshot snapshot);
 
 /*
- * Call "visit" for each change of a root's rows, log by log.  A change has a moved_from
- * only if its row came from another partition of the same root.
+ * The same, but the range always ends at "snapshot".  With RANGE_AS_LOGGED, this does not
+ * wait for capture, and ignores a stored reason for staleness and the retention.
+ */
+extern StreamRange *range_open_until(const StreamSource *source, Snapshot snapshot, RangeEnd end);
+
+extern void range_close(StreamRange *range);
+
+/* Has the range a saved or a logged change?  They may all cancel out. */
+extern bool range_has_changes(const StreamRange *range);
+
+/* Raise a serialization failure if the stream was saved since the range was opened. */
+extern void range_check_stamp(const StreamRange *range);
+
+/*
+ * Call "visit" for each logged change of a root's rows, log by log.  A change has a
+ * moved_from only if its row came from another partition of the same root.
  */
 extern void range_read(const StreamRange *range, const StreamRoot *root, ChangeVisitor visit, void *arg);
 
@@ -57,9 +80,12 @@ extern void range_push_snapshot(const StreamRange *range);
  */
 extern void range_check_tables(const StreamRange *range);
 
+/* Store the range's end as the stream's offsets.  The caller holds LOCK_TO_REFRESH on the stream. */
+extern void range_advance(const StreamRange *range);
+
 /*
- * Store the range's end as the stream's offsets.  The caller holds LOCK_TO_REFRESH on the
- * stream.  Raises a serialization failure if another transaction has consumed the stream
+ * Advance the offsets and delete the saved changes, or else only mark the initial rows as
+ * consumed.  Raises a serialization failure if another transaction has consumed the stream
  * since the range's snapshot.  A transaction may consume one range many times.
  */
 extern void range_consume(const StreamRange *range, const Stream *stream);

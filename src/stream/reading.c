@@ -157,6 +157,7 @@ reading_begin(const Stream *stream, Snapshot snapshot, bool consumes)
 				(errcode(ERRCODE_DUPLICATE_OBJECT),
 				 errmsg("stream \"%s\" is a copy of another that this transaction has read", get_rel_name(stream->relid)),
 				 errhint("Recreate it with SELECT %s.", declaration_recreating_call(stream))));
+	range_check_stamp(reading->range);
 	if (consumes)
 		range_consume(reading->range, stream);
 }
@@ -195,7 +196,7 @@ has_data_in_transaction(Oid relid)
 	{
 		const StreamReading *reading = lfirst(cell);
 
-		if (reading->relid == relid && (reading->range->changes > 0 || reading->range->progress->initial))
+		if (reading->relid == relid && (range_has_changes(reading->range) || reading->range->progress->initial))
 			return true;
 	}
 	return false;

@@ -8,11 +8,16 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_type.h"
 #include "common/hashfn.h"
 #include "utils/memutils.h"
 
 #include "delta/image.h"
 #include "stream/row_id.h"
+#include "stream/saved.h"
+
+/* A saved entry of first_ids has both halves of both IDs. */
+#define SAVED_ID_COLUMNS 4
 
 struct RowIdState
 {
@@ -24,6 +29,13 @@ struct RowIdState
 	RowIdMap *first_ids;   /* for each keyless row that was updated, the ID that it had before */
 	StringInfoData image;  /* the bytes that are hashed */
 	MemoryContext scratch; /* reset after each row */
+};
+
+struct RowIdConversion
+{
+	RowIdState *from;
+	RowIdState *to;
+	RowIdMap *new_ids; /* for each converted row's former ID, its new one */
 };
 
 RowIdState *
@@ -107,4 +119,80 @@ row_ids_find(RowIdState *row_ids, const Datum *values, const bool *nulls, bool i
 		return hash_values(row_ids, row_ids->key_desc, row_ids->key_values, row_ids->key_nulls);
 	id = hash_values(row_ids, row_ids->desc, values, nulls);
 	return is_new ? row_id_map_find(row_ids->first_ids, id, false) : id;
+}
+
+TupleDesc
+row_ids_saved_columns(void)
+{
+	TupleDesc desc = CreateTemplateTupleDesc(SAVED_ID_COLUMNS);
+
+	for (AttrNumber column = 1; column <= SAVED_ID_COLUMNS; column++)
+		TupleDescInitEntry(desc, column, NULL, INT8OID, -1, 0);
+	return desc;
+}
+
+void
+row_ids_save(const RowIdState *row_ids, Oid stream)
+{
+	SavedWriter *writer = saved_begin(stream, SAVED_ROW_IDS, row_ids_saved_columns());
+	RowId current;
+	RowId first;
+
+	for (uint64 position = 0; row_id_map_next(row_ids->first_ids, &position, &current, &first);)
+	{
+		Datum values[SAVED_ID_COLUMNS] = {UInt64GetDatum(current.high), UInt64GetDatum(current.low),
+										  UInt64GetDatum(first.high), UInt64GetDatum(first.low)};
+		bool nulls[SAVED_ID_COLUMNS] = {0};
+
+		saved_add(&(LogChange){.kind = CHANGE_INSERT, .new_values = values, .new_nulls = nulls}, writer);
+	}
+	saved_end(writer);
+}
+
+static void
+load_entry(const LogChange *change, void *map)
+{
+	const Datum *values = change->new_values;
+
+	row_id_map_put(map, (RowId){DatumGetUInt64(values[0]), DatumGetUInt64(values[1])},
+				   (RowId){DatumGetUInt64(values[2]), DatumGetUInt64(values[3])});
+}
+
+void
+row_ids_load(RowIdState *row_ids, Oid stream, Snapshot snapshot)
+{
+	saved_read(stream, SAVED_ROW_IDS, row_ids_saved_columns(), snapshot, load_entry, row_ids->first_ids);
+}
+
+RowIdConversion *
+row_ids_begin_conversion(TupleDesc from, TupleDesc to)
+{
+	RowIdConversion *conversion = palloc(sizeof(RowIdConversion));
+
+	*conversion = (RowIdConversion){row_ids_create(from, NIL), row_ids_create(to, NIL), row_id_map_create()};
+	return conversion;
+}
+
+void
+row_ids_convert_row(RowIdConversion *conversion, const Datum *old_values, const bool *old_nulls, const Datum *values, const bool *nulls)
+{
+	row_id_map_put(conversion->new_ids, row_ids_find(conversion->from, old_values, old_nulls, false),
+				   row_ids_find(conversion->to, values, nulls, false));
+}
+
+void
+row_ids_end_conversion(RowIdConversion *conversion, Oid stream)
+{
+	RowId current;
+	RowId first;
+
+	row_ids_load(conversion->from, stream, NULL);
+	for (uint64 position = 0; row_id_map_next(conversion->from->first_ids, &position, &current, &first);)
+		row_id_map_put(conversion->to->first_ids, row_id_map_find(conversion->new_ids, current, false),
+					   row_id_map_find(conversion->new_ids, first, false));
+	saved_delete_part(stream, SAVED_ROW_IDS);
+	row_ids_save(conversion->to, stream);
+	row_ids_end(conversion->from);
+	row_ids_end(conversion->to);
+	row_id_map_free(conversion->new_ids);
 }

@@ -31,4 +31,25 @@ extern void row_ids_follow(RowIdState *row_ids, const LogChange *change);
 /* The ID of a row that existed at the range's start or, with "is_new", at its end. */
 extern RowId row_ids_find(RowIdState *row_ids, const Datum *values, const bool *nulls, bool is_new);
 
+/*
+ * Append what row_ids_follow() has learned to a stream's saved changes, or learn it again from
+ * there.  The finished rows are netted, and so do not tell their updates themselves.
+ */
+extern void row_ids_save(const RowIdState *row_ids, Oid stream);
+extern void row_ids_load(RowIdState *row_ids, Oid stream, Snapshot snapshot);
+
+/* The columns of the part SAVED_ROW_IDS. */
+extern TupleDesc row_ids_saved_columns(void);
+
+/*
+ * A keyless row gets another ID when its values are converted.  Tell of each finished row that
+ * is, and the last function then replaces the stream's saved IDs.
+ */
+typedef struct RowIdConversion RowIdConversion;
+
+extern RowIdConversion *row_ids_begin_conversion(TupleDesc from, TupleDesc to);
+extern void row_ids_convert_row(RowIdConversion *conversion, const Datum *old_values, const bool *old_nulls,
+								const Datum *values, const bool *nulls);
+extern void row_ids_end_conversion(RowIdConversion *conversion, Oid stream);
+
 #endif

@@ -161,6 +161,22 @@ row_id_map_is_empty(const RowIdMap *map)
 	return map->nlive == 0;
 }
 
+bool
+row_id_map_next(const RowIdMap *map, uint64 *position, RowId *current, RowId *first)
+{
+	while (*position < map->nslots)
+	{
+		RowIdSlot slot = read_slot(map, (*position)++);
+
+		CHECK_FOR_INTERRUPTS();
+		*current = slot.current;
+		*first = slot.first;
+		if (slot.state == SLOT_LIVE)
+			return true;
+	}
+	return false;
+}
+
 void
 row_id_map_put(RowIdMap *map, RowId current, RowId first)
 {

@@ -23,6 +23,9 @@ extern void row_id_map_free(RowIdMap *map);
 
 extern bool row_id_map_is_empty(const RowIdMap *map);
 
+/* Read the entry at or after *position, which starts at 0, and move past it.  Returns false at the end. */
+extern bool row_id_map_next(const RowIdMap *map, uint64 *position, RowId *current, RowId *first);
+
 /* Map the ID "current" to "first", in place of any earlier entry for it. */
 extern void row_id_map_put(RowIdMap *map, RowId current, RowId first);
 

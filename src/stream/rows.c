@@ -17,6 +17,7 @@
 
 #include "stream/output.h"
 #include "stream/reading.h"
+#include "stream/rows.h"
 #include "util/owner.h"
 
 PG_FUNCTION_INFO_V1(dt_stream_rows);
@@ -51,6 +52,7 @@ static RowSet *
 collect_root(ChangeCollector *collector, const StreamRoot *root, TupleDesc desc)
 {
 	collector->rows = rowset_create(desc);
+	saved_read_root(collector->source->stream->relid, root, collector->range->log_snapshot, collect_change, collector);
 	range_read(collector->range, root, collect_change, collector);
 	return collector->rows;
 }
@@ -77,18 +79,30 @@ cancel_opposites(RowSet *rows)
 	return rows->has_removals ? rowset_consolidate(rows) : rows;
 }
 
-/* The net changes of the source in the range.  A join reads its tables under the active snapshot. */
+/* Add the rows of a part of the saved changes to a set. */
+static void
+collect_saved(const StreamSource *source, const StreamRange *range, SavedPart part, RowSet *rows)
+{
+	ChangeCollector collector = {.rows = rows};
+
+	saved_read(source->stream->relid, part, source->desc, range->log_snapshot, collect_change, &collector);
+}
+
+/* The net changes of the source, saved and logged.  A join reads its tables under the active snapshot. */
 static RowSet *
 net_changes(ChangeCollector *collector)
 {
 	const StreamSource *source = collector->source;
 	DeltaHost host = {.arg = collector, .source_changes = host_source_changes};
+	RowSet *rows;
 
 	Assert(ActiveSnapshotSet() && GetUserId() == source->stream->owner);
 
-	if (source->plan != NULL)
-		return delta_changes(source->plan, &host);
-	return cancel_opposites(collect_root(collector, linitial(source->roots), source->desc));
+	rows = source->plan != NULL ? delta_changes(source->plan, &host) : collect_root(collector, linitial(source->roots), source->desc);
+	if (source->plan != NULL && collector->range->saved.finished == 0)
+		return rows;
+	collect_saved(source, collector->range, SAVED_FINISHED, rows);
+	return cancel_opposites(rows);
 }
 
 /* The source's rows at the range's start: those at its end, less the range's changes. */
@@ -105,25 +119,42 @@ initial_rows(const StreamSource *source, const StreamRange *range)
 	return cancel_opposites(rows);
 }
 
-/*
- * Compute, as the stream's owner, the weighted rows that the stream shows: its initial
- * rows or its net changes.
- */
+/* Compute the initial rows or the net changes, as the stream's owner. */
 static RowSet *
-compute_rows(const StreamSource *source, const StreamRange *range, RowIdState *row_ids)
+compute_rows(const StreamSource *source, const StreamRange *range, bool initial, RowIdState *row_ids)
 {
-	const StreamProgress *progress = range->progress;
-	ChangeCollector collector = {source, range, progress->inserts_only, source->plan == NULL ? row_ids : NULL};
+	ChangeCollector collector = {source, range, range->progress->inserts_only, source->plan == NULL ? row_ids : NULL};
 	SavedIdentity caller = stream_source_enter_owner(source);
 	RowSet *rows;
 
 	range_push_snapshot(range);
-	rows = progress->initial ? initial_rows(source, range) : net_changes(&collector);
-	if (progress->initial || (source->joins && range->changes > 0))
+	rows = initial ? initial_rows(source, range) : net_changes(&collector);
+	if (initial || (source->joins && range->changes > 0))
 		range_check_tables(range);
 	PopActiveSnapshot();
 	owner_leave(caller);
 	return rows;
+}
+
+RowSet *
+rows_at_start(const StreamSource *source, const StreamRange *range)
+{
+	RowSet *rows;
+
+	Assert(range->progress->initial);
+
+	if (!range->saved.has_initial)
+		return compute_rows(source, range, true, NULL);
+	rows = rowset_create(source->desc);
+	collect_saved(source, range, SAVED_INITIAL, rows);
+	return rows;
+}
+
+RowSet *
+rows_of_changes(const StreamSource *source, const StreamRange *range, RowIdState *row_ids)
+{
+	row_ids_load(row_ids, source->stream->relid, range->log_snapshot);
+	return compute_rows(source, range, false, row_ids);
 }
 
 /*
@@ -156,7 +187,8 @@ dt_stream_rows(PG_FUNCTION_ARGS)
 
 	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
 	check_columns(source, result->setDesc);
-	output_stream_rows(result, compute_rows(source, range, row_ids), row_ids, source);
+	output_stream_rows(result, range->progress->initial ? rows_at_start(source, range) : rows_of_changes(source, range, row_ids),
+					   row_ids, source);
 	row_ids_end(row_ids);
 	return (Datum) 0;
 }

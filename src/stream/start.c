@@ -4,15 +4,28 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "catalog/pg_class.h"
+#include "catalog/pg_inherits.h"
+#include "miscadmin.h"
+#include "storage/lmgr.h"
+#include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
+#include "utils/timestamp.h"
 
+#include "capture/slot_reserve.h"
 #include "capture/status.h"
+#include "catalog/extension.h"
 #include "catalog/locks.h"
+#include "catalog/private_table.h"
+#include "catalog/relation.h"
+#include "refresh/inputs.h"
 #include "refresh/status.h"
 #include "source/tracking_start.h"
+#include "source/writers.h"
 #include "stream/ddl_log.h"
+#include "stream/saved.h"
 #include "stream/start.h"
 
 void
@@ -43,8 +56,9 @@ stream_cut_now(void)
 	return cut;
 }
 
-void
-stream_start_offset(const StreamProgress *progress, Oid partition, Cut *cut)
+/* A dynamic table's log ends where "snapshot" sees it end; NULL stands for the latest. */
+static void
+start_offset(const StreamProgress *progress, Oid partition, Cut *cut, Snapshot snapshot)
 {
 	LogOffset offset = {.source = partition, .epoch = progress->epoch, .cut = cut};
 
@@ -54,7 +68,7 @@ stream_start_offset(const StreamProgress *progress, Oid partition, Cut *cut)
 		offset.batch = ddl_log_resume_at(cut);
 	else if (get_rel_relkind(partition) == RELKIND_MATVIEW)
 	{
-		TableStatus status = status_read(partition, NULL);
+		TableStatus status = status_read(partition, snapshot);
 
 		offset = (LogOffset){.source = partition, .epoch = status.epoch, .batch = status.next_batch};
 	}
@@ -64,4 +78,135 @@ stream_start_offset(const StreamProgress *progress, Oid partition, Cut *cut)
 		(void) changelog_summarize(NULL, &offset);
 	}
 	offset_write(progress->relid, &offset);
+}
+
+void
+stream_start_offset(const StreamProgress *progress, Oid partition, Cut *cut)
+{
+	start_offset(progress, partition, cut, NULL);
+}
+
+/* The progress of a new stream, but for the fields that stream_start_anew() and require_ready() fill in. */
+static StreamProgress
+make_progress(const StreamSource *source)
+{
+	const Stream *stream = source->stream;
+	StreamProgress progress = {.relid = stream->relid, .fingerprint = source->fingerprint};
+	ListCell *cell;
+
+	foreach(cell, source->roots)
+	{
+		const StreamRoot *root = lfirst(cell);
+		List **roots = root->inherit ? &progress.roots : &progress.only_roots;
+
+		*roots = lappend_oid(*roots, root->relid);
+		progress.columns = list_length(source->roots) == 1 ? root->columns : NIL;
+	}
+	progress.inserts_only = stream->mode != STREAM_STANDARD;
+	progress.retention = stream->retention;
+	progress.initial = stream->show_initial_rows;
+	progress.creator = progress.consumer = U64FromFullTransactionId(GetTopFullTransactionId());
+	return progress;
+}
+
+/*
+ * Raise an error unless a root's changes are being logged from now on.  A dynamic table
+ * could rebuild once its source is ready, but a stream would have lost rows.  "epoch" is
+ * the result of capture_await_epoch(); if the root is a base table, it becomes the
+ * stream's.
+ */
+static void
+require_ready(StreamProgress *progress, Oid root, uint64 epoch)
+{
+	if (get_rel_relkind(root) == RELKIND_MATVIEW)
+	{
+		if (status_read(root, NULL).epoch == 0)
+			ereport(ERROR,
+					(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+					 errmsg("dynamic table \"%s\" has not had its first refresh", get_rel_name(root)),
+					 errhint("Run SELECT dynamic_tables.refresh(%s) first.", quote_literal_cstr(relation_qualified_name(root)))));
+		return;
+	}
+	if (epoch == 0 && !extension_is_uncommitted())
+		slot_report_no_room(ERROR);
+	if (epoch == 0)
+		ereport(ERROR,
+				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				 errmsg("cannot create a stream before change capture is ready"),
+				 errdetail("Capture starts once CREATE EXTENSION has committed."),
+				 errhint("Commit this transaction, and try again.")));
+	progress->epoch = epoch;
+}
+
+/*
+ * Keep partitions and children from being added anywhere under a table until we commit,
+ * since the statement that adds one has to see the new stream.  Tables that have no
+ * children are not locked, so that a stream need not wait for their vacuums.
+ */
+static void
+lock_parents(Oid relid)
+{
+	ListCell *cell;
+
+	check_stack_depth();
+	if (get_rel_relkind(relid) != RELKIND_PARTITIONED_TABLE && !has_subclass(relid))
+		return;
+	LockRelationOid(relid, ShareUpdateExclusiveLock);
+	foreach(cell, find_inheritance_children(relid, AccessShareLock))
+		lock_parents(lfirst_oid(cell));
+}
+
+/*
+ * A stream that is replaced in place still has its old offsets.  Remove those that no
+ * new offset will overwrite.  "logs" has the OIDs of the logs that the new stream reads.
+ */
+static void
+remove_old_offsets(Oid stream, List *logs)
+{
+	ListCell *cell;
+
+	foreach(cell, offset_read_all(stream))
+	{
+		const LogOffset *offset = lfirst(cell);
+
+		if (!list_member_oid(logs, offset->source))
+			inputs_delete_offset(stream, offset->source);
+		else if (offset->detached != NULL)
+			offset_delete_one(stream, offset);
+	}
+}
+
+void
+stream_start_anew(const StreamSource *source, uint64 epoch, Snapshot snapshot)
+{
+	const StreamProgress *former = progress_read(source->stream->relid);
+	StreamProgress progress = make_progress(source);
+	List *partitions;
+	List *logs;
+	Cut *cut;
+	ListCell *cell;
+
+	foreach(cell, source->roots)
+		require_ready(&progress, ((StreamRoot *) lfirst(cell))->relid, epoch);
+
+	foreach(cell, progress.roots)
+		lock_parents(lfirst_oid(cell));
+	partitions = progress_partitions(&progress, AccessShareLock);
+	stream_start_tracking(partitions);
+	foreach(cell, partitions)
+		writers_await_undecoded(lfirst_oid(cell));
+
+	logs = lappend_oid(partitions, progress.relid);
+	remove_old_offsets(progress.relid, logs);
+	cut = snapshot != NULL ? cut_from_snapshot(snapshot, capture_wal_end()) : stream_cut_now();
+	foreach(cell, logs)
+		start_offset(&progress, lfirst_oid(cell), cut, snapshot);
+
+	progress.creator_command = GetCurrentCommandId(true);
+	progress.initial = former != NULL ? former->initial : progress.initial;
+	progress.renewed_at = former != NULL ? former->renewed_at : GetCurrentTimestamp();
+	private_table_delete_all(PRIVATE_STREAM_GAPS, progress.relid);
+	progress_write(&progress);
+	if (former != NULL)
+		saved_renew_stamp(progress.relid);
 }

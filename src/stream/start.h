@@ -2,14 +2,28 @@
  * start.h
  *	  Give a stream its first offset into a log.
  *
- * That happens for every log when the stream is created, and for a partition's log when
- * the partition is attached.  Call the three functions in this order.
+ * That happens for every log when the stream is created or started anew.  For a partition that
+ * is attached, call the last three functions in their order.
  */
 #ifndef DT_STREAM_START_H
 #define DT_STREAM_START_H
 
 #include "changelog/offset.h"
 #include "stream/progress.h"
+#include "stream/source.h"
+
+/*
+ * Track the source's partitions, and store the stream's progress and an offset into each of its
+ * logs, in capture's "epoch".  The offsets cover what "snapshot" sees, and all that this
+ * transaction has written so far.  NULL stands for a snapshot taken once the partitions are
+ * tracked; with another, the caller knows that the log has every change that it does not see.
+ *
+ * A stream that has progress already keeps its saved changes, its retention's start and whether
+ * its initial rows are consumed.  It is no longer marked as stale.  What lay between its former
+ * offsets and the new ones is given up, so save that first.  The caller then holds
+ * LOCK_TO_REFRESH on the stream.
+ */
+extern void stream_start_anew(const StreamSource *source, uint64 epoch, Snapshot snapshot);
 
 /*
  * Start tracking some partitions, and take LOCK_TO_FOLLOW on each, which keeps its log

@@ -3,8 +3,8 @@
  *	  The way into this folder, and the two functions that tasks need of streams.
  *
  * A stream is a view that shows how its source has changed since the stream was last
- * consumed.  It holds no rows.  It is a consumer of the change log, as a dynamic table is,
- * and each read computes its rows from the log.
+ * consumed.  It is a consumer of the change log, as a dynamic table is, and each read computes
+ * its rows from the log and from the changes that it has saved.
  *
  * The files of this folder use these words:
  *
@@ -18,11 +18,13 @@
  *   ATTACH and DETACH take away or add (ddl_log.c).
  * - The "range" is what lies between the stream's offsets and a reader's snapshot
  *   (range.c).
+ * - "Saved changes" are those that a stream keeps for itself, and shows before the range
+ *   (saved.h).
  * - A stream is "stale" once it has lost changes (stale.c).  It cannot rebuild as a
  *   dynamic table does, so every read is then an error.
  *
  * What the user declared is stored in the view and its label (declaration.c).  All else is
- * in the private tables _streams, _stream_gaps (progress.c) and _offsets.
+ * in the private tables _streams, _stream_gaps (progress.c), _saved_changes and _offsets.
  *
  * A statement that reads a stream goes through these steps:
  *

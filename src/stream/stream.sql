@@ -24,6 +24,19 @@ SELECT NULL::oid AS relid,
 WITH NO DATA;
 CREATE INDEX _stream_gaps_key ON dynamic_tables._stream_gaps (relid);
 
+-- One row for each batch of a stream's saved changes; see stream/saved.h.
+CREATE MATERIALIZED VIEW dynamic_tables._saved_changes
+	WITH (autovacuum_vacuum_scale_factor = 0.05) AS
+SELECT NULL::oid AS relid,
+	NULL::bigint AS batch,
+	NULL::bytea AS transactions,
+	NULL::bytea AS changes
+WITH NO DATA;
+CREATE UNIQUE INDEX _saved_changes_key ON dynamic_tables._saved_changes (relid, batch);
+ALTER MATERIALIZED VIEW dynamic_tables._saved_changes
+	ALTER transactions SET STORAGE EXTERNAL, ALTER transactions SET STATISTICS 0,
+	ALTER changes SET STORAGE EXTERNAL, ALTER changes SET STATISTICS 0;
+
 CREATE FUNCTION dynamic_tables.stream_has_data(name text) RETURNS boolean
 	LANGUAGE c AS 'MODULE_PATHNAME', 'dt_stream_has_data';
 COMMENT ON FUNCTION dynamic_tables.stream_has_data IS 'false only if a stream is empty';
