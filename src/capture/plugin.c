@@ -39,7 +39,6 @@ typedef struct DeformedRow
 static MemoryContext change_context; /* reset after each change; NULL except in the capture worker */
 static Spool *current_spool;		 /* NULL between rounds */
 static bool decoded_any;			 /* since plugin_attach() */
-static uint64 current_xid;			 /* the transaction that is being decoded, with its epoch */
 
 /*
  * OIDs of the tracked tables that the current transaction wrote without REPLICA IDENTITY
@@ -102,7 +101,8 @@ on_begin(LogicalDecodingContext *context, ReorderBufferTXN *transaction)
 	Assert(current_spool != NULL);
 
 	decoded_any = true;
-	current_xid = xid_with_epoch(transaction->xid);
+	spool_begin_transaction(current_spool, xid_with_epoch(transaction->xid),
+							(LogCommit){transaction->final_lsn, transaction->xact_time.commit_time});
 }
 
 /*
@@ -177,11 +177,11 @@ spool_change(Relation relation, ReorderBufferChange *change, Oid moved_from)
 		new_row = complete_row(desc, compat_decoded_tuple(change->data.tp.newtuple), old_row);
 
 	if ((kind != CHANGE_INSERT && old_row == NULL) || (kind != CHANGE_DELETE && new_row == NULL))
-		spool_add(current_spool, relation, CHANGE_LOST, current_xid, change->lsn, NULL, NULL);
+		spool_add(current_spool, relation, CHANGE_LOST, change->lsn, NULL, NULL);
 	else if (OidIsValid(moved_from))
-		spool_add(current_spool, relation, CHANGE_MOVED_IN, current_xid, change->lsn, &origin, new_row);
+		spool_add(current_spool, relation, CHANGE_MOVED_IN, change->lsn, &origin, new_row);
 	else
-		spool_add(current_spool, relation, kind, current_xid, change->lsn, old_row, new_row);
+		spool_add(current_spool, relation, kind, change->lsn, old_row, new_row);
 }
 
 /*
@@ -221,7 +221,7 @@ on_truncate(LogicalDecodingContext *context, ReorderBufferTXN *transaction, int 
 {
 	for (int i = 0; i < nrelations; i++)
 		if (is_captured(relations[i]))
-			spool_add(current_spool, relations[i], CHANGE_TRUNCATE, current_xid, change->lsn, NULL, NULL);
+			spool_add(current_spool, relations[i], CHANGE_TRUNCATE, change->lsn, NULL, NULL);
 }
 
 void

@@ -48,6 +48,10 @@ struct Spool
 	Size open_bytes; /* of the changes in the open batches */
 	TupleDesc desc;	 /* of the rows in "closed" */
 	Tuplestorestate *closed;
+
+	/* The transaction that is being decoded. */
+	uint64 xid;
+	LogCommit commit;
 };
 
 Spool *
@@ -117,8 +121,14 @@ close_all_batches(Spool *spool)
 }
 
 void
-spool_add(Spool *spool, Relation relation, ChangeKind kind, uint64 xid, XLogRecPtr lsn,
-		  HeapTuple old_row, HeapTuple new_row)
+spool_begin_transaction(Spool *spool, uint64 xid, LogCommit commit)
+{
+	spool->xid = xid;
+	spool->commit = commit;
+}
+
+void
+spool_add(Spool *spool, Relation relation, ChangeKind kind, XLogRecPtr lsn, HeapTuple old_row, HeapTuple new_row)
 {
 	MemoryContext caller = MemoryContextSwitchTo(spool->context);
 	TupleDesc desc = RelationGetDescr(relation);
@@ -134,7 +144,8 @@ spool_add(Spool *spool, Relation relation, ChangeKind kind, uint64 xid, XLogRecP
 	spool->open_bytes -= contents->changes.len;
 	if (contents->changes.data == NULL)
 		batch_begin(contents, desc);
-	batch_add(contents, kind, xid, lsn, old_row, new_row);
+	contents->commit = spool->commit;
+	batch_add(contents, kind, spool->xid, lsn, old_row, new_row);
 	spool->open_bytes += contents->changes.len;
 
 	if (batch_is_full(contents))

@@ -21,9 +21,11 @@ extern Spool *spool_create(List *tracked);
 /* Is the relation among the tracked ones? */
 extern bool spool_wants(const Spool *spool, Oid relid);
 
+/* Name the transaction whose changes are added from now on. */
+extern void spool_begin_transaction(Spool *spool, uint64 xid, LogCommit commit);
+
 /* Copy a change into the spool.  The rows are as batch_add() needs them. */
-extern void spool_add(Spool *spool, Relation relation, ChangeKind kind, uint64 xid, XLogRecPtr lsn,
-					  HeapTuple old_row, HeapTuple new_row);
+extern void spool_add(Spool *spool, Relation relation, ChangeKind kind, XLogRecPtr lsn, HeapTuple old_row, HeapTuple new_row);
 
 /*
  * Append the spool's batches to the log, numbered from *next_batch, which is advanced.

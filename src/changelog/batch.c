@@ -17,7 +17,8 @@
 #include "changelog/batch.h"
 #include "compat.h"
 
-#define BATCH_VERSION 1
+/* Format 2 added BatchRun.commit and MoveOrigin.lsn.  Format 1 is still read. */
+#define BATCH_VERSION 2
 #define BATCH_TARGET_SIZE (256 * 1024)
 
 /*
@@ -85,6 +86,7 @@ describe_column(TupleDesc desc, int index)
 void
 batch_begin(BatchBuilder *batch, TupleDesc desc)
 {
+	batch->commit = (LogCommit){0};
 	begin_part(&batch->runs, 0);
 	begin_part(&batch->changes, desc->natts);
 	for (int i = 0; i < desc->natts; i++)
@@ -116,10 +118,11 @@ static BatchRun *
 current_run(BatchBuilder *batch, uint64 xid)
 {
 	StringInfo runs = &batch->runs;
+	const BatchRun *last = runs->len > (int) sizeof(BatchHeader) ? (BatchRun *) (runs->data + runs->len) - 1 : NULL;
 
-	if (runs->len == sizeof(BatchHeader) || ((BatchRun *) (runs->data + runs->len))[-1].xid != xid)
+	if (last == NULL || last->xid != xid || last->commit.lsn != batch->commit.lsn || last->commit.time != batch->commit.time)
 	{
-		BatchRun run = {.xid = xid};
+		BatchRun run = {.xid = xid, .commit = batch->commit};
 
 		append_aligned(runs, &run, sizeof(run));
 	}
@@ -153,6 +156,12 @@ batch_add(BatchBuilder *batch, ChangeKind kind, uint64 xid, XLogRecPtr lsn, Heap
 		append_aligned(&batch->changes, old_row->t_data, old_row->t_len);
 	if (new_row != NULL)
 		append_aligned(&batch->changes, new_row->t_data, new_row->t_len);
+}
+
+void
+batch_add_commit(BatchBuilder *batch, uint64 xid)
+{
+	(void) current_run(batch, xid);
 }
 
 /*
@@ -218,7 +227,21 @@ unpack_part(Datum stored)
 	/* Always make a copy, because a bytea in a page is not MAXALIGNed. */
 	BatchHeader *header = (BatchHeader *) PG_DETOAST_DATUM_COPY(stored);
 
-	return VARSIZE(header) >= sizeof(BatchHeader) && header->version == BATCH_VERSION ? header : NULL;
+	return VARSIZE(header) >= sizeof(BatchHeader) && header->version >= 1 && header->version <= BATCH_VERSION ? header : NULL;
+}
+
+/* Copy the runs of a part in format 1, which end before their commits. */
+static BatchRun *
+widen_runs(const BatchHeader *header, int *count)
+{
+	const Size size = offsetof(BatchRun, commit);
+	BatchRun *runs;
+
+	*count = (int) ((VARSIZE(header) - sizeof(BatchHeader)) / size);
+	runs = palloc0(*count * sizeof(BatchRun));
+	for (int i = 0; i < *count; i++)
+		memcpy(&runs[i], (const char *) (header + 1) + i * size, size);
+	return runs;
 }
 
 BatchRun *
@@ -226,6 +249,8 @@ batch_unpack_runs(Datum runs, int *count)
 {
 	BatchHeader *header = unpack_part(runs);
 
+	if (header != NULL && header->version == 1)
+		return widen_runs(header, count);
 	*count = header != NULL ? (int) ((VARSIZE(header) - sizeof(BatchHeader)) / sizeof(BatchRun)) : 0;
 	return header != NULL ? (BatchRun *) (header + 1) : NULL;
 }

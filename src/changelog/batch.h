@@ -8,9 +8,10 @@
  *   runs      a header, and then a BatchRun for each run of changes
  *   changes   a header, the layout, and then each change with its rows
  *
- * The runs tell which transactions made the changes, and how many each made.  So a reader can
- * count changes, and pass over a batch, without fetching the large second part.  An "event" is
- * a change that has no rows; a consumer cannot apply it incrementally.
+ * The runs tell which transactions made the changes, how many each made, and when each
+ * committed.  So a reader can count changes, and pass over a batch, without fetching the large
+ * second part.  An "event" is a change that has no rows; a consumer cannot apply it
+ * incrementally.
  *
  * Rows are heap tuples.  The "layout" is the type and the storage properties of each column
  * when the rows were written.  A batch carries its own layout, so it stays readable whatever
@@ -22,6 +23,7 @@
 #include "access/htup.h"
 #include "access/tupdesc.h"
 #include "access/xlogdefs.h"
+#include "datatype/timestamp.h"
 #include "lib/stringinfo.h"
 
 /* These numbers are stored in the log, so they must not change. */
@@ -35,10 +37,28 @@ typedef enum ChangeKind
 
 	/*
 	 * The insert by which an update moved a row into this partition.  In place of an old row
-	 * it has the OID of the partition that the row came from.
+	 * it has a MoveOrigin.
 	 */
 	CHANGE_MOVED_IN = 6
 } ChangeKind;
+
+/* Where a moved row came from.  This struct is stored.  Format 1 has only its first field. */
+typedef struct MoveOrigin
+{
+	Oid partition;
+	uint32 padding;
+	XLogRecPtr lsn; /* of the delete in that partition, or 0 if it is unknown */
+} MoveOrigin;
+
+/*
+ * A transaction's commit.  Both fields are 0 where it is unknown: in a dynamic table's own log,
+ * and in a batch of format 1.  This struct is stored.
+ */
+typedef struct LogCommit
+{
+	XLogRecPtr lsn; /* of the commit record, which gives the order of the commits of one epoch */
+	TimestampTz time;
+} LogCommit;
 
 /* Describes a run: consecutive changes of a batch that one transaction made.  This struct is stored. */
 typedef struct BatchRun
@@ -49,6 +69,7 @@ typedef struct BatchRun
 	uint32 changes;			   /* how many it has, events included */
 	uint16 truncated;		   /* 1 if it has a CHANGE_TRUNCATE, else 0 */
 	uint16 lost;			   /* 1 if it has a CHANGE_LOST, else 0 */
+	LogCommit commit;		   /* not in format 1 */
 } BatchRun;
 
 /* A batch that is being written.  The data of each part is a valid bytea at all times. */
@@ -56,6 +77,7 @@ typedef struct BatchBuilder
 {
 	StringInfoData runs;
 	StringInfoData changes;
+	LogCommit commit; /* of the changes that are added from now on; the caller may set it */
 } BatchBuilder;
 
 /* A change as it lies in a batch.  The rows point into the BatchCursor's copy of the batch. */
@@ -90,6 +112,9 @@ extern bool batch_has_layout(const BatchBuilder *batch, TupleDesc desc);
  */
 extern void batch_add(BatchBuilder *batch, ChangeKind kind, uint64 xid, XLogRecPtr lsn,
 					  HeapTuple old_row, HeapTuple new_row);
+
+/* Append a run that has no change, and so tells only of batch->commit. */
+extern void batch_add_commit(BatchBuilder *batch, uint64 xid);
 
 /* Form a row for batch_add(), fetching TOASTed values.  Returns NULL if the row is too wide to log. */
 extern HeapTuple batch_form_row(TupleDesc desc, Datum *values, bool *nulls);

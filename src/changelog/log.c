@@ -62,6 +62,45 @@ changelog_append(Oid source, int64 batch, Datum runs, Datum changes)
 	private_table_insert(PRIVATE_LOG, &row);
 }
 
+bool
+changelog_pack(BatchBuilder *batch, TupleDesc desc, const LogChange *change)
+{
+	bool has_old = change->kind == CHANGE_UPDATE || change->kind == CHANGE_DELETE;
+	bool has_new = change->kind == CHANGE_UPDATE || change->kind == CHANGE_INSERT;
+	HeapTuple old_row = has_old ? batch_form_row(desc, change->old_values, change->old_nulls) : NULL;
+	HeapTuple new_row = has_new ? batch_form_row(desc, change->new_values, change->new_nulls) : NULL;
+	MoveOrigin origin = {.partition = change->moved_from, .lsn = change->moved_lsn};
+	HeapTupleData origin_row = {.t_len = sizeof(origin), .t_data = (HeapTupleHeader) &origin};
+	bool moved = change->kind == CHANGE_INSERT && OidIsValid(change->moved_from);
+	bool fits = has_old == (old_row != NULL) && has_new == (new_row != NULL);
+
+	batch->commit = change->commit;
+	if (fits)
+		batch_add(batch, moved ? CHANGE_MOVED_IN : change->kind, change->xid, change->lsn, moved ? &origin_row : old_row, new_row);
+	if (old_row != NULL)
+		pfree(old_row);
+	if (new_row != NULL)
+		pfree(new_row);
+	return fits;
+}
+
+bool
+changelog_unpack_header(LogChange *change, const BatchRun *run, const PackedChange *packed)
+{
+	bool moved = packed->kind == CHANGE_MOVED_IN;
+	MoveOrigin origin = {0};
+
+	if (moved)
+		memcpy(&origin, packed->old_row.t_data, Min(packed->old_row.t_len, sizeof(origin)));
+	change->kind = moved ? CHANGE_INSERT : packed->kind;
+	change->moved_from = origin.partition;
+	change->moved_lsn = origin.lsn;
+	change->xid = run->xid;
+	change->lsn = packed->lsn;
+	change->commit = run->commit;
+	return packed->old_row.t_len > 0 && !moved;
+}
+
 /* Is a change in the range?  For a dynamic table, next_batch() has already decided that it is. */
 static bool
 in_range(const LogOffset *from, const LogOffset *to, uint64 xid, XLogRecPtr lsn)
@@ -324,9 +363,36 @@ static bool
 has_run_in_range(const LogReader *reader)
 {
 	for (int i = 0; i < reader->runs_left; i++)
-		if (in_range(reader->from, reader->to, reader->run[i].xid, reader->run[i].last_lsn))
+		if (reader->run[i].changes > 0 && in_range(reader->from, reader->to, reader->run[i].xid, reader->run[i].last_lsn))
 			return true;
 	return false;
+}
+
+/*
+ * If the current batch was written by the transaction of its run, fill in that run's commit.
+ * Unless capture has logged the commit, the time and the WAL position of the writing stand in.
+ */
+static void
+find_commit(const LogReader *reader, BatchRun *run)
+{
+	PrivateScan *scan;
+
+	if (reader->to->cut == NULL || !XLogRecPtrIsInvalid(run->commit.lsn) ||
+		(uint64) batch_number(reader->scan) >> BATCHES_PER_TRANSACTION_BITS != run->xid)
+		return;
+	run->commit = (LogCommit){run->last_lsn, DatumGetTimestampTz(reader->scan->row.values[LOG_LOGGED_AT])};
+	scan = private_table_scan(PRIVATE_LOG, reader->to->source);
+	scan->snapshot = reader->to->log_snapshot;
+	private_table_scan_from(scan, COMMIT_BATCH(run->xid));
+	if (private_table_next(scan) && batch_number(scan) == COMMIT_BATCH(run->xid))
+	{
+		int nruns;
+		const BatchRun *runs = batch_unpack_runs(scan->row.values[LOG_RUNS], &nruns);
+
+		if (nruns > 0)
+			run->commit = runs->commit;
+	}
+	private_table_end(scan);
 }
 
 /* Unpack the next batch that has a change in the range.  Returns false if there is none. */
@@ -347,6 +413,7 @@ load_batch(LogReader *reader)
 		{
 			batch_open(&reader->cursor, reader->scan->row.values[LOG_CHANGES]);
 			reader->changes_left = reader->run->changes;
+			find_commit(reader, unconstify(BatchRun *, reader->run));
 		}
 		MemoryContextSwitchTo(caller);
 	}
@@ -441,11 +508,7 @@ changelog_next(LogReader *reader)
 	{
 		if (!in_range(reader->from, reader->to, reader->run->xid, packed.lsn) || is_after_detach(reader->to, packed.lsn))
 			continue;
-		change->kind = packed.kind == CHANGE_MOVED_IN ? CHANGE_INSERT : packed.kind;
-		change->moved_from = packed.kind == CHANGE_MOVED_IN ? *(const Oid *) packed.old_row.t_data : InvalidOid;
-		change->xid = reader->run->xid;
-		change->lsn = packed.lsn;
-		if (packed.old_row.t_len > 0 && packed.kind != CHANGE_MOVED_IN)
+		if (changelog_unpack_header(change, reader->run, &packed))
 			unpack_row(reader, &packed.old_row, change->old_values, change->old_nulls);
 		if (packed.new_row.t_len > 0)
 			unpack_row(reader, &packed.new_row, change->new_values, change->new_nulls);

@@ -31,6 +31,15 @@
 #include "changelog/batch.h"
 #include "changelog/offset.h"
 
+/*
+ * In a log that transactions write for themselves, as a stream's own, a batch's number is the
+ * writer's transaction ID followed by this many bits, which count that transaction's batches.
+ * The writer cannot know its commit.  Capture can add that later, as the transaction's last
+ * possible batch, where a reader looks for it.
+ */
+#define BATCHES_PER_TRANSACTION_BITS 22
+#define COMMIT_BATCH(xid) ((int64) (((uint64) (xid) + 1) << BATCHES_PER_TRANSACTION_BITS) - 1)
+
 /* What a range holds, as far as the runs of its batches tell. */
 typedef struct LogSummary
 {
@@ -51,7 +60,9 @@ typedef struct LogChange
 	bool *old_nulls;
 	Datum *new_values; /* for an insert or an update */
 	bool *new_nulls;
-	Oid moved_from; /* for an insert, the partition out of which an update moved the row, if known */
+	Oid moved_from;		  /* for an insert, the partition out of which an update moved the row, if known */
+	XLogRecPtr moved_lsn; /* with moved_from, the WAL position of the delete there, or 0 if it is unknown */
+	LogCommit commit;
 } LogChange;
 
 /* The size of one source's whole log. */
@@ -78,6 +89,15 @@ typedef struct LogReader LogReader;
  * earlier batch of the source.
  */
 extern void changelog_append(Oid source, int64 batch, Datum runs, Datum changes);
+
+/*
+ * Append a change to a batch, with its commit and where its row moved from.  The values are
+ * those of "desc", the batch's layout.  Returns false if a row is too wide to log.
+ */
+extern bool changelog_pack(BatchBuilder *batch, TupleDesc desc, const LogChange *change);
+
+/* Set all of a change but its values.  Returns whether "packed" has an old row. */
+extern bool changelog_unpack_header(LogChange *change, const BatchRun *run, const PackedChange *packed);
 
 /*
  * Summarize a range.  For a base table, this also sets to->batch, and capture must already

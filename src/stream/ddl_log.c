@@ -26,9 +26,6 @@
 #include "source/partitions.h"
 #include "stream/ddl_log.h"
 
-/* The low bits of a batch's number, which count the batches of one transaction. */
-#define BATCHES_PER_TRANSACTION_BITS 22
-
 /* Collects changes into batches, and appends each batch to a stream's DDL log. */
 typedef struct DdlLogWriter
 {
@@ -65,7 +62,7 @@ next_batch_number(void)
 	static uint64 last;
 
 	last = Max(last + 1, own_xid() << BATCHES_PER_TRANSACTION_BITS);
-	if (last >> BATCHES_PER_TRANSACTION_BITS != own_xid())
+	if ((int64) last >= COMMIT_BATCH(own_xid()))
 		ereport(ERROR, (errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED), errmsg("too many rows to log in one transaction")));
 	return (int64) last;
 }
