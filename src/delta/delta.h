@@ -234,6 +234,22 @@ extern bool delta_plan_is_current(const DeltaPlan *plan);
 extern bool delta_plan_admits(const DeltaPlan *plan, uint64 now, uint64 then);
 
 /*
+ * What a query gives for any data.  Unlike a fingerprint, this leaves out how the query is
+ * maintained, and where it and the bodies of its functions stood in their statements.
+ */
+typedef struct DeltaMeaning
+{
+	uint64 digest;
+	List *labels; /* private: the enum labels in the digest, newest first */
+} DeltaMeaning;
+
+/* Digest a SELECT that has been through the rewriter.  This runs none of the query's code. */
+extern DeltaMeaning delta_meaning(Query *query);
+
+/* Is "then" the same digest, but for labels that were since added to enums?  Only the given bits are compared. */
+extern bool delta_meaning_admits(const DeltaMeaning *now, uint64 then, uint64 bits);
+
+/*
  * Return all rows of the query, by running it as it stands.  This works for any plan, and
  * touches no state table.
  *

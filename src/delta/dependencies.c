@@ -66,6 +66,12 @@ depends_add_string(DependencyWalk *walk, uint64 seed, const char *string)
 	*walk->digest += hash_bytes_extended((const unsigned char *) string, (int) strlen(string), seed);
 }
 
+static uint64
+column_seed(Oid object, AttrNumber attno)
+{
+	return (uint64) object << 16 | attno;
+}
+
 char *
 depends_add_text_column(DependencyWalk *walk, Oid object, int cache, HeapTuple row, AttrNumber attno)
 {
@@ -74,8 +80,24 @@ depends_add_text_column(DependencyWalk *walk, Oid object, int cache, HeapTuple r
 	char *string = isnull ? NULL : TextDatumGetCString(value);
 
 	if (string != NULL)
-		depends_add_string(walk, (uint64) object << 16 | attno, string);
+		depends_add_string(walk, column_seed(object, attno), string);
 	return string;
+}
+
+/* Add and visit a column of a function's row that holds a node tree, which has positions before PostgreSQL 17. */
+static void
+visit_function_tree(DependencyWalk *walk, Oid function, HeapTuple row, AttrNumber attno)
+{
+	const char *tree = depends_add_text_column(walk, function, PROCOID, row, attno);
+
+	if (tree != NULL && walk->digest == &walk->found.definitions)
+	{
+		const char *bare = expr_text_without_positions(pstrdup(tree));
+
+		walk->found.positions += hash_bytes_extended((const unsigned char *) tree, (int) strlen(tree), column_seed(function, attno)) -
+								 hash_bytes_extended((const unsigned char *) bare, (int) strlen(bare), column_seed(function, attno));
+	}
+	depends_visit_stored_tree(walk, tree);
 }
 
 void
@@ -237,7 +259,7 @@ visit_user_function(DependencyWalk *walk, HeapTuple row)
 
 	depends_add_string(walk, (uint64) function->oid << 1 | function->proisstrict, settings_text);
 	(void) depends_add_text_column(walk, function->oid, PROCOID, row, Anum_pg_proc_probin);
-	depends_visit_stored_tree(walk, depends_add_text_column(walk, function->oid, PROCOID, row, Anum_pg_proc_proargdefaults));
+	visit_function_tree(walk, function->oid, row, Anum_pg_proc_proargdefaults);
 	visit_aggregate(walk, function->oid);
 	depends_visit_type(walk, function->prorettype, true);
 	for (int i = 0; i < function->pronargs; i++)
@@ -252,7 +274,7 @@ visit_user_function(DependencyWalk *walk, HeapTuple row)
 	 * extension's tables by design.
 	 */
 	walk->in_body = !OidIsValid(getExtensionOfObject(ProcedureRelationId, function->oid));
-	depends_visit_stored_tree(walk, depends_add_text_column(walk, function->oid, PROCOID, row, Anum_pg_proc_prosqlbody));
+	visit_function_tree(walk, function->oid, row, Anum_pg_proc_prosqlbody);
 	if (walk->in_body && body[0] != '\0' && function->prolang != INTERNALlanguageId && function->prolang != ClanguageId)
 		depends_visit_string_body(walk, body);
 	walk->path = outer_path;

@@ -106,3 +106,24 @@ expr_rewrite(const void *node, ExprRule rule, void *arg)
 
 	return rewrite_mutator((Node *) node, &rewrite);
 }
+
+char *
+expr_text_without(char *tree, const char *field)
+{
+	size_t length = strlen(field);
+	char *to = tree;
+
+	for (const char *from = tree; *from != '\0';)
+		if (*from == ' ' && strncmp(from, field, length) == 0)
+			from += length + (from[length] == '(' ? strcspn(from + length, ")") + 1 : strspn(from + length, "-0123456789"));
+		else
+			*to++ = *from++;
+	*to = '\0';
+	return tree;
+}
+
+char *
+expr_text_without_positions(char *tree)
+{
+	return expr_text_without(expr_text_without(expr_text_without(tree, " :location "), " :stmt_location "), " :stmt_len ");
+}

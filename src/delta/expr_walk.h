@@ -38,4 +38,11 @@ extern Node *expr_rewrite_children(Node *node, int depth, ExprRule rule, void *a
 /* Does the expression have more than so many nodes? */
 extern bool expr_is_larger(const void *expr, int nodes);
 
+/*
+ * Remove from the result of nodeToString(), in place, a field such as " :location " with its value,
+ * which is a number or a set.  The second function removes all positions in the statement's text.
+ */
+extern char *expr_text_without(char *tree, const char *field);
+extern char *expr_text_without_positions(char *tree);
+
 #endif

@@ -55,13 +55,13 @@ typedef struct EnumLabelHash
 
 typedef struct FingerprintState
 {
-	DeltaProgram *program;
-	uint64 value;	   /* the chained hash so far */
-	List *functions;   /* OIDs of the users' functions that are already in it */
-	List *types;	   /* OIDs of the types met that are not built in */
-	bool reads_labels; /* something may turn an enum into text, or back */
-	bool lists_labels; /* something may ask which labels there are */
-	List *labels;	   /* EnumLabelHash */
+	DeltaProgram *program; /* NULL for delta_meaning() */
+	uint64 value;		   /* the chained hash so far */
+	List *functions;	   /* OIDs of the users' functions that are already in it */
+	List *types;		   /* OIDs of the types met that are not built in */
+	bool reads_labels;	   /* something may turn an enum into text, or back */
+	bool lists_labels;	   /* something may ask which labels there are */
+	List *labels;		   /* EnumLabelHash */
 } FingerprintState;
 
 static bool add_node(Node *node, void *arg);
@@ -106,8 +106,13 @@ add_function_body(FingerprintState *digest, Oid function)
 	add_attribute(digest, PROCOID, row, Anum_pg_proc_prosrc);
 	add_attribute(digest, PROCOID, row, Anum_pg_proc_probin);
 	add_attribute(digest, PROCOID, row, Anum_pg_proc_proconfig);
-	add_attribute(digest, PROCOID, row, Anum_pg_proc_proargdefaults);
-	add_attribute(digest, PROCOID, row, Anum_pg_proc_prosqlbody);
+
+	/* These hold positions.  A meaning has them from dependencies.c, which can leave those out. */
+	if (digest->program != NULL)
+	{
+		add_attribute(digest, PROCOID, row, Anum_pg_proc_proargdefaults);
+		add_attribute(digest, PROCOID, row, Anum_pg_proc_prosqlbody);
+	}
 	body = SysCacheGetAttr(PROCOID, row, Anum_pg_proc_prosqlbody, &isnull);
 	if (!isnull)
 		parsed = stringToNode(TextDatumGetCString(body));
@@ -193,7 +198,7 @@ add_node(Node *node, void *arg)
 	foreach(cell, IsA(node, Query) ? ((Query *) node)->rtable : NIL)
 		if (is_table_reference(lfirst(cell)))
 			add_virtual_columns(digest, (Query *) node, lfirst(cell));
-	if (IsA(node, RangeTblEntry) && OidIsValid(((RangeTblEntry *) node)->relid))
+	if (digest->program != NULL && IsA(node, RangeTblEntry) && OidIsValid(((RangeTblEntry *) node)->relid))
 		invalidation_watch_relation(digest->program, ((RangeTblEntry *) node)->relid);
 	if (IsA(node, Var) || IsA(node, Const) || IsA(node, FuncExpr) || IsA(node, CoerceViaIO) || IsA(node, RowExpr))
 		note_type(digest, exprType(node));
@@ -223,7 +228,8 @@ add_fields(FingerprintState *digest, Oid type)
 {
 	TupleDesc desc = lookup_rowtype_tupdesc(type, -1);
 
-	invalidation_watch_relation(digest->program, get_typ_typrelid(type));
+	if (digest->program != NULL)
+		invalidation_watch_relation(digest->program, get_typ_typrelid(type));
 	for (int i = 0; i < desc->natts; i++)
 	{
 		add_string(digest, NameStr(TupleDescAttr(desc, i)->attname));
@@ -296,23 +302,11 @@ trim_join_aliases(Node *node, void *arg)
 	return false;
 }
 
-/*
- * Remove the checkAsUser fields from a node string, in place.  Whose privileges are
- * checked decides no row, and a stream should outlast a change of owner.
- */
+/* Whose privileges are checked decides no row, and a stream should outlast a change of owner. */
 static char *
 without_owners(char *tree)
 {
-	static const char field[] = " :checkAsUser ";
-	char *to = tree;
-
-	for (const char *from = tree; *from != '\0';)
-		if (*from == ' ' && strncmp(from, field, strlen(field)) == 0)
-			from += strlen(field) + strspn(from + strlen(field), "0123456789");
-		else
-			*to++ = *from++;
-	*to = '\0';
-	return tree;
+	return expr_text_without(tree, " :checkAsUser ");
 }
 
 /* Add what dependencies.c finds.  "known_types" are the types that this file has already dealt with. */
@@ -334,12 +328,30 @@ add_dependencies(DeltaPlan *plan, List *known_types)
 		invalidation_watch_type(plan->program, lfirst_oid(cell));
 }
 
+/* The chained hash plus the hashes of the labels.  Sets *optional to the labels that may be subtracted again. */
+static uint64
+sum_with_labels(FingerprintState *digest, List **optional)
+{
+	uint64 sum = digest->value;
+	ListCell *cell;
+
+	foreach(cell, digest->labels)
+		sum += ((const EnumLabelHash *) lfirst(cell))->hash;
+	list_sort(digest->labels, newest_first);
+
+	/*
+	 * A query that lists an enum's labels gives another result with a new label, so none
+	 * may be subtracted.
+	 */
+	*optional = digest->lists_labels ? NIL : digest->labels;
+	return sum;
+}
+
 void
 fingerprint_plan(DeltaPlan *plan)
 {
 	FingerprintState digest = {.program = plan->program, .value = STATE_FORMAT};
 	Query *query = copyObject(plan->program->query);
-	ListCell *cell;
 
 	Assert(plan->incremental == (plan->program->operators != NIL));
 	expr_any(query, trim_join_aliases, NULL);
@@ -348,31 +360,45 @@ fingerprint_plan(DeltaPlan *plan)
 	add_types(&digest);
 	add_operators(&digest);
 
-	plan->fingerprint = digest.value;
-	foreach(cell, digest.labels)
-		plan->fingerprint += ((const EnumLabelHash *) lfirst(cell))->hash;
-	list_sort(digest.labels, newest_first);
-
-	/*
-	 * A query that lists an enum's labels gives another result with a new label, so none
-	 * may be subtracted.
-	 */
-	plan->labels = digest.lists_labels ? NIL : digest.labels;
+	plan->fingerprint = sum_with_labels(&digest, &plan->labels);
 	add_dependencies(plan, digest.types);
 }
 
-/* Is "then" equal to "now" less the hashes of some number of the newest labels, which may be none? */
-static bool
-differs_by_new_labels(const DeltaPlan *plan, uint64 now, uint64 then)
+DeltaMeaning
+delta_meaning(Query *query)
 {
-	for (int i = 0; now != then && i < list_length(plan->labels); i++)
-		now -= ((const EnumLabelHash *) list_nth(plan->labels, i))->hash;
-	return now == then;
+	FingerprintState digest = {0};
+	char *tree = without_owners(expr_text_without_positions(nodeToString(query)));
+	DeltaMeaning meaning;
+	Dependencies found;
+
+	add_string(&digest, expr_text_without(tree, " :selectedCols "));
+	expr_any(query, add_node, &digest);
+	add_types(&digest);
+	found = dependencies_find(query, digest.types);
+	meaning.digest = sum_with_labels(&digest, &meaning.labels) + found.definitions - found.positions;
+	return meaning;
+}
+
+/* In the given bits, is "then" equal to "now" less the hashes of some number of the newest labels, which may be none? */
+static bool
+differs_by_new_labels(List *labels, uint64 now, uint64 then, uint64 bits)
+{
+	for (int i = 0; ((now ^ then) & bits) != 0 && i < list_length(labels); i++)
+		now -= ((const EnumLabelHash *) list_nth(labels, i))->hash;
+	return ((now ^ then) & bits) == 0;
 }
 
 bool
 delta_plan_admits(const DeltaPlan *plan, uint64 now, uint64 then)
 {
-	return differs_by_new_labels(plan, now, then) || differs_by_new_labels(plan, now - plan->indirect, then) ||
-		   differs_by_new_labels(plan, now - plan->indirect - plan->precautions, then);
+	return differs_by_new_labels(plan->labels, now, then, PG_UINT64_MAX) ||
+		   differs_by_new_labels(plan->labels, now - plan->indirect, then, PG_UINT64_MAX) ||
+		   differs_by_new_labels(plan->labels, now - plan->indirect - plan->precautions, then, PG_UINT64_MAX);
+}
+
+bool
+delta_meaning_admits(const DeltaMeaning *now, uint64 then, uint64 bits)
+{
+	return differs_by_new_labels(now->labels, now->digest, then, bits);
 }

@@ -242,9 +242,10 @@ open_view(StreamSource *source)
 	(void) query_settings_apply(stream->relid, source->reads, stream->settings, NIL);
 	source->plan = make_plan(source, true);
 	check_operators(source);
+	source->meaning = view_meaning(stream);
 	owner_leave(caller);
 
-	source->fingerprint = source->plan->fingerprint;
+	source->fingerprint = view_fingerprint(source->meaning);
 	foreach(cell, source->plan->sources)
 	{
 		const DeltaSource *table = lfirst(cell);
@@ -288,8 +289,12 @@ stream_source_open(const Stream *stream)
 bool
 stream_source_is_unchanged(const StreamSource *source, uint64 fingerprint)
 {
-	return source->plan != NULL ? delta_plan_admits(source->plan, source->fingerprint, fingerprint)
-								: source->fingerprint == fingerprint;
+	if (source->plan == NULL)
+		return source->fingerprint == fingerprint;
+
+	/* Version 0.1.0 stored the plan's fingerprint. */
+	return view_fingerprint_admits(source->meaning, fingerprint) ||
+		   delta_plan_admits(source->plan, source->plan->fingerprint, fingerprint);
 }
 
 RowSet *

@@ -7,7 +7,7 @@
 
 #include "delta/delta.h"
 #include "query/session_reads.h"
-#include "stream/declaration.h"
+#include "stream/fingerprint.h"
 #include "util/owner.h"
 
 /* A table whose changes a stream needs. */
@@ -25,6 +25,7 @@ typedef struct StreamSource
 	TupleDesc desc;		   /* the stream's columns, without the metadata */
 	List *roots;		   /* StreamRoots; for a view, one for each of plan->sources, in that order */
 	DeltaPlan *plan;	   /* NULL unless the source is a view */
+	ViewMeaning *meaning;  /* likewise */
 	SessionReads *reads;   /* what a view reads of the session; NULL for a table */
 	bool joins;			   /* the view's changes also depend on rows that did not change */
 	List *virtual_columns; /* of a table: see virtual_expressions() */

@@ -1,0 +1,236 @@
+/*
+ * fingerprint.c
+ *	  Tell whether a stream's view still means what it did.
+ *
+ * A statement that changes the meaning migrates the stream, and stores a new fingerprint.
+ * So a fingerprint that differs tells of a change that no hook saw.
+ *
+ * A dump and pg_upgrade parse each view again from its text.  That gives functions and
+ * operators other OIDs, and may give another tree even within one major version.  The text
+ * differs between major versions too, and with each rename.  So a fingerprint has three parts:
+ *
+ * - The "catalogs" name the cluster, its major version and the stream's OID.
+ * - The "exact" part is a digest of the query tree and of all that it reaches.  It counts only
+ *   in the catalogs where it was made.
+ * - The "outline" is a digest of the sets of constants, operators and functions in the query.
+ *   It holds no OID, and counts in any other catalogs, until consuming stores all three anew.
+ *
+ * None of them depends on where the query stood in its statement.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/xlog.h"
+#include "catalog/dependency.h"
+#include "catalog/pg_class.h"
+#include "catalog/pg_proc.h"
+#include "catalog/pg_type.h"
+#include "common/hashfn.h"
+#include "miscadmin.h"
+#include "parser/parsetree.h"
+#include "rewrite/rewriteHandler.h"
+#include "utils/builtins.h"
+#include "utils/formatting.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+
+#include "delta/expr_walk.h"
+#include "stream/fingerprint.h"
+#include "stream/progress.h"
+#include "stream/source.h"
+#include "util/attempt.h"
+
+/* The bits of a fingerprint that each part has. */
+#define CATALOGS_BITS UINT64CONST(0xFFFFFF0000000000)
+#define OUTLINE_BITS UINT64CONST(0x000000FFFF000000)
+#define EXACT_BITS UINT64CONST(0x0000000000FFFFFF)
+
+static uint64
+hash_string(const char *string)
+{
+	return hash_bytes_extended((const unsigned char *) string, (int) strlen(string), 0);
+}
+
+/* Take out the columns that the view has gained since the stream was made, where they decide no row. */
+static void
+remove_later_columns(Query *view, const Stream *stream)
+{
+	ListCell *cell;
+
+	foreach(cell, view->targetList)
+	{
+		const TargetEntry *target = lfirst(cell);
+
+		if (!list_member_int(stream->columns, target->resno) && target->ressortgroupref == 0 &&
+			!expression_returns_set((Node *) target->expr))
+			view->targetList = foreach_delete_current(view->targetList, cell);
+	}
+}
+
+static bool
+is_whole_row(Node *node, void *arg)
+{
+	return IsA(node, Var) && ((Var *) node)->varattno == InvalidAttrNumber;
+}
+
+/*
+ * Clear what a view that is parsed again may have otherwise, such as the lists of all its tables'
+ * columns.  Only a whole row shows the names of columns, so they stay if *keeps_names is set.
+ */
+static bool
+clear_spelling(Node *node, void *keeps_names)
+{
+	if (IsA(node, Var))
+	{
+		((Var *) node)->varnosyn = 0;
+		((Var *) node)->varattnosyn = 0;
+	}
+	else if (IsA(node, TargetEntry) && !*(bool *) keeps_names)
+		((TargetEntry *) node)->resname = NULL;
+	else if (IsA(node, RangeTblEntry) && !*(bool *) keeps_names)
+	{
+		RangeTblEntry *entry = (RangeTblEntry *) node;
+
+		entry->alias = entry->eref = NULL;
+		entry->joinaliasvars = list_truncate(entry->joinaliasvars, entry->joinmergedcols);
+		entry->joinleftcols = entry->joinrightcols = NIL;
+	}
+	return false;
+}
+
+/* The text of a constant whose output is the same on every server; or NULL. */
+static char *
+portable_constant(const Const *constant)
+{
+	static const Oid types[] = {INT2OID, INT4OID, INT8OID, NUMERICOID, TEXTOID, VARCHAROID, BPCHAROID};
+
+	for (size_t i = 0; i < lengthof(types) && !constant->constisnull; i++)
+		if (constant->consttype == types[i])
+		{
+			Oid output;
+			bool is_varlena;
+			char *text;
+
+			getTypeOutputInfo(types[i], &output, &is_varlena);
+			text = OidOutputFunctionCall(output, constant->constvalue);
+
+			/* The field of EXTRACT is written as a word, which is then read in lower case. */
+			return asc_tolower(text, strlen(text));
+		}
+	return NULL;
+}
+
+/* A built-in function's name, or a user's function's body.  An extension may change its own with the server. */
+static char *
+portable_function(Oid function)
+{
+	HeapTuple row;
+	bool isnull;
+
+	if (function < FirstNormalObjectId)
+		return get_func_name(function);
+	if (OidIsValid(getExtensionOfObject(ProcedureRelationId, function)))
+		return NULL;
+	row = SearchSysCacheCopy1(PROCOID, ObjectIdGetDatum(function));
+	return HeapTupleIsValid(row) ? TextDatumGetCString(SysCacheGetAttr(PROCOID, row, Anum_pg_proc_prosrc, &isnull)) : NULL;
+}
+
+/* A tree walker that collects the distinct Strings of an outline.  Casts are left out, since a dump spells them anew. */
+static bool
+collect_outline(Node *node, List **words)
+{
+	char *word = NULL;
+
+	if (node == NULL)
+		return false;
+	if (IsA(node, Query))
+		return query_tree_walker((Query *) node, collect_outline, words, QTW_IGNORE_JOINALIASES);
+	if (IsA(node, FuncExpr))
+	{
+		const FuncExpr *call = (FuncExpr *) node;
+
+		if (call->funcformat == COERCE_EXPLICIT_CAST || call->funcformat == COERCE_IMPLICIT_CAST)
+			return collect_outline(linitial(call->args), words);
+		word = portable_function(call->funcid);
+	}
+	else if (IsA(node, OpExpr))
+		word = get_opname(((OpExpr *) node)->opno);
+	else if (IsA(node, ScalarArrayOpExpr))
+		word = get_opname(((ScalarArrayOpExpr *) node)->opno);
+	else if (IsA(node, Const))
+		word = portable_constant((Const *) node);
+	if (word != NULL)
+		*words = list_append_unique(*words, makeString(word));
+	return expression_tree_walker(node, collect_outline, words);
+}
+
+ViewMeaning *
+view_meaning(const Stream *stream)
+{
+	ViewMeaning *meaning = palloc0(sizeof(ViewMeaning));
+	Query *query = copyObject(stream->select);
+	List *words = NIL;
+	bool keeps_names;
+	ListCell *cell;
+
+	Assert(GetUserId() == stream->owner);
+
+	AcquireRewriteLocks(query, true, false);
+	query = rt_fetch(1, linitial_node(Query, QueryRewrite(query))->rtable)->subquery;
+	remove_later_columns(query, stream);
+
+	(void) collect_outline((Node *) query, &words);
+	foreach(cell, words)
+		meaning->outline += hash_string(strVal(lfirst(cell)));
+
+	keeps_names = expr_any(query, is_whole_row, NULL);
+	(void) expr_any(query, clear_spelling, &keeps_names);
+	meaning->exact = delta_meaning(query);
+	meaning->catalogs = hash_string(psprintf(UINT64_FORMAT " %d %u", GetSystemIdentifier(), PG_MAJORVERSION_NUM, stream->relid));
+	return meaning;
+}
+
+uint64
+view_fingerprint(const ViewMeaning *meaning)
+{
+	return (meaning->catalogs & CATALOGS_BITS) | (meaning->outline & OUTLINE_BITS) | (meaning->exact.digest & EXACT_BITS);
+}
+
+bool
+view_fingerprint_admits(const ViewMeaning *now, uint64 then)
+{
+	if (((now->catalogs ^ then) & CATALOGS_BITS) == 0)
+		return delta_meaning_admits(&now->exact, then, EXACT_BITS);
+	return ((now->outline ^ then) & OUTLINE_BITS) == 0;
+}
+
+static void
+update_fingerprint(void *arg)
+{
+	StreamProgress *progress = arg;
+	const Stream *stream = declaration_read(progress->relid);
+	const StreamSource *source;
+
+	if (stream == NULL || get_rel_relkind(stream->source) != RELKIND_VIEW)
+		return;
+	source = stream_source_open(stream);
+	if (!stream_source_is_unchanged(source, progress->fingerprint))
+		return;
+	progress->fingerprint = source->fingerprint;
+	progress_write(progress);
+}
+
+/* A stream that cannot be opened now keeps its fingerprint, which these catalogs go on admitting. */
+void
+view_fingerprints_update(void)
+{
+	ListCell *cell;
+
+	foreach(cell, progress_read_all())
+	{
+		ErrorData *error = attempt_subtransaction(update_fingerprint, lfirst(cell));
+
+		if (error != NULL && (error_is_interruption(error) || error_is_contention(error)))
+			ReThrowError(error);
+	}
+}
