@@ -33,8 +33,15 @@
 #include "util/settings.h"
 #include "util/shared.h"
 
-/* OIDs of the dynamic tables that the current statement has begun to drop, in TopMemoryContext. */
+/*
+ * OIDs of the dynamic tables that the statements under way have begun to drop, in TopMemoryContext.
+ * Those of the innermost statement come last.  A nested statement, such as an event trigger's, leaves
+ * the others alone, because it may be rolled back while the outer statement goes on.
+ */
 static List *dropped_tables;
+
+/* How many utility statements are under way, one inside the other. */
+static int statement_depth;
 
 void
 drops_before_relation(Oid relid)
@@ -60,17 +67,33 @@ drops_before_relation(Oid relid)
 	}
 }
 
+int
+drops_enter_statement(void)
+{
+	/* An outermost statement also takes over the tables that were dropped outside any statement. */
+	return statement_depth++ > 0 ? list_length(dropped_tables) : 0;
+}
+
+/* Keep only the first "count" entries.  list_truncate() would not free a list that it empties. */
+static void
+truncate_dropped_tables(int count)
+{
+	while (list_length(dropped_tables) > count)
+		dropped_tables = list_delete_last(dropped_tables);
+}
+
 void
-drops_after_statement(void)
+drops_after_statement(int outer_drops)
 {
 	List *relids;
 	ListCell *cell;
 
-	if (dropped_tables == NIL || !IsTransactionState() || !ActiveSnapshotSet())
+	Assert(statement_depth > 0);
+	statement_depth--;
+	if (list_length(dropped_tables) == outer_drops || !IsTransactionState() || !ActiveSnapshotSet())
 		return;
-	relids = list_copy(dropped_tables);
-	list_free(dropped_tables);
-	dropped_tables = NIL;
+	relids = list_copy_tail(dropped_tables, outer_drops);
+	truncate_dropped_tables(outer_drops);
 
 	CommandCounterIncrement();
 	if (!OidIsValid(installed_extension()))
@@ -83,10 +106,11 @@ drops_after_statement(void)
 }
 
 void
-drops_after_failure(void)
+drops_after_failure(int outer_drops)
 {
-	list_free(dropped_tables);
-	dropped_tables = NIL;
+	Assert(statement_depth > 0);
+	statement_depth--;
+	truncate_dropped_tables(outer_drops);
 }
 
 void

@@ -16,9 +16,13 @@ extern void drops_before_statement(const DropStmt *statement);
 /* Call just before any relation is dropped, by whatever statement. */
 extern void drops_before_relation(Oid relid);
 
-/* Call the first after any utility statement that succeeded, and the second after one that failed. */
-extern void drops_after_statement(void);
-extern void drops_after_failure(void);
+/*
+ * Call the first before any utility statement.  Pass its result to the second if the statement
+ * succeeded, and to the third if it failed.
+ */
+extern int drops_enter_statement(void);
+extern void drops_after_statement(int outer_drops);
+extern void drops_after_failure(int outer_drops);
 
 /*
  * Call when a foreign server is dropped or altered.  It may be a model, whose former key the

@@ -121,6 +121,7 @@ static void
 process_statement(UtilityCall *call)
 {
 	bool outer_rewrites = rewrites_enter_statement(call->statement->utilityStmt);
+	int outer_drops = drops_enter_statement();
 
 	PG_TRY();
 	{
@@ -132,12 +133,12 @@ process_statement(UtilityCall *call)
 	PG_CATCH();
 	{
 		rewrites_leave_statement(outer_rewrites);
-		drops_after_failure();
+		drops_after_failure(outer_drops);
 		PG_RE_THROW();
 	}
 	PG_END_TRY();
 	rewrites_leave_statement(outer_rewrites);
-	drops_after_statement();
+	drops_after_statement(outer_drops);
 	if (call->context == PROCESS_UTILITY_TOPLEVEL)
 		restore_note_session();
 }

@@ -68,6 +68,28 @@ is(sql($node, 'SELECT count(*) FROM pg_seclabel'), 0, 'no definition is left');
 sql($node, 'REFRESH MATERIALIZED VIEW total');
 is_exact($node, 'total', 'and a dynamic table is a plain materialized view');
 
+# The scheduler would delete a dropped table's rows a minute later, so look before the commit.
+for my $nested ('DROP TABLE missing', 'CREATE TABLE undone (); RAISE division_by_zero')
+{
+	sql($node, 'CREATE EXTENSION dynamic_tables');
+	sql($node, q{CREATE MATERIALIZED VIEW dropped WITH (dynamic_tables.target_lag = 'manual') AS TABLE events});
+	is( sql(
+			$node, qq{
+			BEGIN;
+			CREATE FUNCTION on_drop() RETURNS event_trigger LANGUAGE plpgsql AS \$\$
+				BEGIN $nested; EXCEPTION WHEN OTHERS THEN END \$\$;
+			CREATE EVENT TRIGGER on_drop ON sql_drop WHEN TAG IN ('DROP MATERIALIZED VIEW') EXECUTE FUNCTION on_drop();
+			SELECT tuple_count > 0 FROM pgstattuple('dynamic_tables._status');
+			DROP MATERIALIZED VIEW dropped;
+			SELECT tuple_count FROM pgstattuple('dynamic_tables._status');
+			DROP EVENT TRIGGER on_drop;
+			DROP FUNCTION on_drop;
+			COMMIT}),
+		"t\n0",
+		"DROP deletes a table's private rows although an event trigger rolls back: $nested");
+	sql($node, 'DROP EXTENSION dynamic_tables');
+}
+
 for my $options ('', ' WITH (FORCE)')
 {
 	sql($node, 'CREATE DATABASE doomed');
