@@ -48,7 +48,9 @@ refuse(DeltaProgram *program, const char *format, ...)
 		va_end(arguments);
 	} while (needed > 0);
 	program->refusal = reason.data;
-	ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED), errmsg_internal("%s", reason.data)));
+
+	/* Under exit_on_error, ereport() would end the session, although this error is always caught. */
+	ReThrowError(&(ErrorData){.elevel = ERROR, .sqlerrcode = ERRCODE_FEATURE_NOT_SUPPORTED, .message = reason.data});
 }
 
 /*

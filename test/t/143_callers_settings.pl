@@ -250,4 +250,12 @@ is(sql($node, q{SET app.tag = 'reader'; SELECT refresh_action FROM refresh('by_d
 sql($node, q{ALTER DATABASE postgres SET app.tag = 'new'; INSERT INTO items VALUES (2); SELECT refresh('by_default')});
 is_exact($node, 'by_default', 'a new default applies to all rows');
 
+is( as( $node->safe_psql('postgres', 'SELECT current_user'), q{
+		SET client_min_messages = warning;
+		SET exit_on_error = on;
+		SELECT FROM create_dynamic_table('recomputed', 'SELECT id FROM items GROUP BY CUBE (id, id, id, id, id, id, id, id, id)', 'manual');
+		SELECT refresh_mode, refresh_mode_reason FROM tables WHERE name = 'recomputed'}),
+	'FULL|the query has more than 256 grouping sets',
+	'a query that cannot be maintained incrementally is no error for exit_on_error');
+
 done_testing();
