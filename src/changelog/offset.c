@@ -72,18 +72,25 @@ Cut *
 cut_from_snapshot(Snapshot snapshot, XLogRecPtr own_lsn)
 {
 	FullTransactionId next = ReadNextFullTransactionId();
-	Size size = offsetof(Cut, running) + snapshot->xcnt * sizeof(uint64);
+
+	/*
+	 * A snapshot from a standby lists all running transactions as subtransactions.  A read-only
+	 * transaction can keep such a snapshot past the promotion.
+	 */
+	const TransactionId *running = snapshot->takenDuringRecovery ? snapshot->subxip : snapshot->xip;
+	uint32 nrunning = snapshot->takenDuringRecovery ? (uint32) snapshot->subxcnt : snapshot->xcnt;
+	Size size = offsetof(Cut, running) + nrunning * sizeof(uint64);
 	Cut *cut = palloc0(size);
 
-	Assert(snapshot->snapshot_type == SNAPSHOT_MVCC && !snapshot->takenDuringRecovery);
-	Assert(snapshot->xcnt >> CUT_VERSION_SHIFT == 0);
+	Assert(snapshot->snapshot_type == SNAPSHOT_MVCC);
+	Assert(nrunning >> CUT_VERSION_SHIFT == 0);
 	SET_VARSIZE(cut, size);
-	cut->nrunning = snapshot->xcnt;
+	cut->nrunning = nrunning;
 	cut->xmin = widen_xid(snapshot->xmin, next);
 	cut->xmax = widen_xid(snapshot->xmax, next);
 	cut->own_lsn = own_lsn;
-	for (uint32 i = 0; i < snapshot->xcnt; i++)
-		cut->running[i] = widen_xid(snapshot->xip[i], next);
+	for (uint32 i = 0; i < nrunning; i++)
+		cut->running[i] = widen_xid(running[i], next);
 	qsort(cut->running, cut->nrunning, sizeof(uint64), compare_xids);
 	return cut;
 }

@@ -114,8 +114,8 @@ extern uint64 offset_new_epoch(void);
 extern uint64 xid_with_epoch(TransactionId xid);
 
 /*
- * Make a cut from an MVCC snapshot that was not taken during recovery.  Once stored, the cut
- * covers the current transaction's changes before own_lsn.
+ * Make a cut from an MVCC snapshot.  Once stored, the cut covers the current transaction's
+ * changes before own_lsn.
  */
 extern Cut *cut_from_snapshot(Snapshot snapshot, XLogRecPtr own_lsn);
 

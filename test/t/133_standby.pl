@@ -113,7 +113,12 @@ sql(
 	UPDATE shop.orders SET amount = 1000 WHERE id = 1});
 $primary->stop;
 $session->{process}->kill_kill;
+my $reader = open_session($standby);
+session_sql($reader, 'BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT FROM shop.spending');
 $standby->promote;
+my $unconsumed = 'SELECT count(*) FROM shop.spending_changes';
+like(session_sql($reader, $unconsumed), qr/^[1-9]\d*$/, 'a snapshot from before the promotion can read a stream');
+close_session($reader);
 
 tables_follow($standby, 'promoted');
 tasks_run($standby, 'promoted');
