@@ -35,7 +35,8 @@
  * scheduled refresh never waits for a consumer lock, and waits for locks 2 to 4 only briefly
  * (process_limit_lock_waits()).  For 5 and 6 it waits longer, and is meanwhile cancelled for anyone
  * whom it keeps waiting (scheduler/pool/blocking.c).  If it fails to get a lock, it is tried again
- * later.  A lock that a function in the query takes is waited for without a limit.
+ * later.  A lock that a function in the query takes is waited for without a limit, but the
+ * refresh is cancelled if that wait becomes part of a deadlock.
  *
  * From a commit to a result
  *

@@ -1,4 +1,4 @@
-# A scheduled refresh gives way to DDL that waits for it, and runs again later.
+# A scheduled refresh gives way to DDL that waits for it, or in a deadlock, and runs again later.
 
 setup
 {
@@ -44,9 +44,25 @@ step alter_lag { ALTER MATERIALIZED VIEW gated SET (dynamic_tables.target_lag = 
 step drop_table { DROP MATERIALIZED VIEW gated; }
 step done { }
 
+session holder
+step hold_gate { BEGIN; SELECT FROM pg_advisory_xact_lock(1); }
+step refresh { SELECT FROM dynamic_tables.refresh('gated'); }
+step commit { COMMIT; }
+
+session writer
+step write { INSERT INTO source VALUES (1); }
+step outlast_check
+{
+	CALL wait_until($$EXISTS (SELECT FROM pg_locks WHERE locktype = 'advisory'
+		AND clock_timestamp() - waitstart > 1.2 * current_setting('deadlock_timeout')::interval)$$);
+}
+
 permutation close_gate refresh_is_stuck alter_source done refresh_is_stuck open_gate catches_up errors
 permutation close_gate refresh_is_stuck alter_lag done open_gate catches_up
 permutation close_gate refresh_is_stuck drop_table done open_gate
 
 # A worker that dies is replaced, and its refresh is on record.
 permutation close_gate refresh_is_stuck kill_worker open_gate catches_up errors
+
+# The worker has made its only check for a deadlock when a manual refresh closes the cycle.
+permutation hold_gate write outlast_check refresh(*) commit catches_up errors

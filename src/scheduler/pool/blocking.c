@@ -1,14 +1,19 @@
 /*
  * blocking.c
- *	  Find out whether a worker's locks keep someone's DDL waiting.
+ *	  Find out whether a worker's locks keep someone's DDL waiting, or are part of a deadlock.
  *
  * A statement that waits for a strong lock makes all later users of that table wait behind it.  So
  * the scheduler cancels a refresh that is in such a statement's way, as PostgreSQL cancels
  * autovacuum.  It checks often enough that the statement is never the victim of a deadlock with the
  * refresh.
+ *
+ * A function in a refresh's query waits for locks without a limit.  The worker looks for a deadlock
+ * only once in such a wait, so a session that closes the cycle later would be the victim.  The
+ * scheduler therefore looks for that cycle too, and cancels the refresh.
  */
 #include "postgres.h"
 
+#include "nodes/pg_list.h"
 #include "storage/lock.h"
 
 #include "scheduler/pool/blocking.h"
@@ -60,8 +65,46 @@ awaits_writers(const LockData *locks, int pid)
 	return false;
 }
 
+/*
+ * Does the worker wait for a process that waits for the worker, directly or through others?  Only
+ * granted locks count, since PostgreSQL undoes a cycle through a lock's queue by reordering the queue.
+ */
+static bool
+is_deadlocked(const LockData *locks, int pid)
+{
+	/* The worker, and the processes that are known to wait for it.  The list grows during the loop. */
+	List *pids = list_make1_int(pid);
+
+	for (int next = 0; next < list_length(pids); next++)
+	{
+		int holder = list_nth_int(pids, next);
+
+		for (int i = 0; i < locks->nelements; i++)
+		{
+			const LockInstanceData *waiter = &locks->locks[i];
+
+			if (waiter->waitLockMode == NoLock || waiter->leaderPid == holder || !is_blocked_by(waiter, locks, holder))
+				continue;
+			if (waiter->leaderPid == pid)
+				return true;
+			pids = list_append_unique_int(pids, waiter->leaderPid);
+		}
+	}
+	return false;
+}
+
+/* Is the worker, or one of its parallel workers, waiting for any lock? */
+static bool
+is_waiting(const LockData *locks, int pid)
+{
+	for (int i = 0; i < locks->nelements; i++)
+		if (locks->locks[i].leaderPid == pid && locks->locks[i].waitLockMode != NoLock)
+			return true;
+	return false;
+}
+
 bool
-blocks_ddl(int pid)
+worker_must_give_way(int pid)
 {
 	const LockData *locks = GetLockStatusData();
 	bool yields_to_all = awaits_writers(locks, pid);
@@ -74,5 +117,5 @@ blocks_ddl(int pid)
 		if (waiter->leaderPid != pid && counts && is_blocked_by(waiter, locks, pid))
 			return true;
 	}
-	return false;
+	return is_waiting(locks, pid) && is_deadlocked(locks, pid);
 }

@@ -1,6 +1,6 @@
 /*
  * blocking.h
- *	  Find out whether a worker's locks keep someone's DDL waiting.
+ *	  Find out whether a worker's locks keep someone's DDL waiting, or are part of a deadlock.
  */
 #ifndef DT_SCHEDULER_POOL_BLOCKING_H
 #define DT_SCHEDULER_POOL_BLOCKING_H
@@ -9,6 +9,6 @@
  * Should the worker with this PID be cancelled, because its locks keep another process waiting?
  * Copies PostgreSQL's whole lock table into the current memory context, so call it seldom.
  */
-extern bool blocks_ddl(int pid);
+extern bool worker_must_give_way(int pid);
 
 #endif

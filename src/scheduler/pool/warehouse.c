@@ -27,7 +27,7 @@
 #define REFRESHER_IDLE_EXIT_MS 60000
 #define IDLE_EXIT_MS 5000
 
-/* How often to check whether a running refresh keeps DDL waiting. */
+/* How often to check whether a running refresh keeps DDL waiting, or is part of a deadlock. */
 #define BLOCKING_CHECK_MS 200
 
 /* A task can catch a cancel and go on.  Its worker is terminated this long after the cancel. */
@@ -241,8 +241,8 @@ warehouse_current_table(const Warehouse *warehouse, Oid target)
 }
 
 /*
- * Terminate a worker that has ignored a cancel, or cancel a refresh that blocks DDL.  Returns when
- * to call again.
+ * Terminate a worker that has ignored a cancel, or cancel a refresh that must give way.  Returns
+ * when to call again.
  */
 static TimestampTz
 supervise_job(PoolWorker *worker, TimestampTz now)
@@ -259,7 +259,7 @@ supervise_job(PoolWorker *worker, TimestampTz now)
 		return worker->terminate_at;
 	if (TimestampDifferenceExceeds(worker->since, now, BLOCKING_CHECK_MS))
 	{
-		if (GetBackgroundWorkerPid(worker->handle, &pid) == BGWH_STARTED && blocks_ddl(pid))
+		if (GetBackgroundWorkerPid(worker->handle, &pid) == BGWH_STARTED && worker_must_give_way(pid))
 			interrupt_job(worker);
 		worker->since = now;
 	}
