@@ -37,6 +37,22 @@ BEGIN ATOMIC
 	FROM dynamic_tables._new_policies() JOIN dynamic_tables._relations USING (relid);
 END;
 
+CREATE FUNCTION dynamic_tables._stream_sizes()
+	RETURNS TABLE (relid oid, bytes bigint, table_bytes bigint, max_backlog bigint)
+	LANGUAGE c ROWS 10 AS 'MODULE_PATHNAME', 'dt_stream_sizes';
+
+CREATE FUNCTION dynamic_tables._stream_size_problems() RETURNS SETOF dynamic_tables.problem
+	LANGUAGE sql
+BEGIN ATOMIC
+	SELECT 'WARNING', object,
+		format('the stream holds %s of changes', pg_size_pretty(bytes)) || coalesce(', and its tables take ' || pg_size_pretty(table_bytes), ''),
+		format('Consume it, with a statement that writes, such as INSERT INTO target SELECT * FROM %s, or drop it. '
+			'Changes that cancel out are kept for as long as a transaction has an older snapshot.', object),
+		'STREAM_LARGE', id
+	FROM dynamic_tables._stream_sizes() JOIN dynamic_tables._relations USING (relid)
+	WHERE bytes > max_backlog OR (bytes > 16 * 1024 * 1024 AND bytes > 10 * table_bytes);
+END;
+
 CREATE OR REPLACE FUNCTION dynamic_tables.health(unread_after interval DEFAULT '1 day') RETURNS SETOF dynamic_tables.problem
 	LANGUAGE sql SET jit = off ROWS 10
 BEGIN ATOMIC
@@ -47,6 +63,7 @@ BEGIN ATOMIC
 		UNION ALL SELECT * FROM dynamic_tables._policy_problems()
 		UNION ALL SELECT * FROM dynamic_tables._expectation_problems()
 		UNION ALL SELECT * FROM dynamic_tables._stream_problems()
+		UNION ALL SELECT * FROM dynamic_tables._stream_size_problems()
 		UNION ALL SELECT * FROM dynamic_tables._task_problems()
 		UNION ALL SELECT * FROM dynamic_tables._pipe_problems()) AS problems
 	ORDER BY array_position(ARRAY['ERROR', 'WARNING', 'INFO'], severity), object, code, message;
@@ -143,3 +160,13 @@ CREATE UNIQUE INDEX _saved_changes_key ON dynamic_tables._saved_changes (relid, 
 ALTER MATERIALIZED VIEW dynamic_tables._saved_changes
 	ALTER transactions SET STORAGE EXTERNAL, ALTER transactions SET STATISTICS 0,
 	ALTER changes SET STORAGE EXTERNAL, ALTER changes SET STATISTICS 0;
+
+CREATE MATERIALIZED VIEW dynamic_tables._stream_compactions WITH (fillfactor = 50) AS
+SELECT NULL::oid AS relid,
+	NULL::bigint AS consumer,
+	NULL::bigint AS log_bytes,
+	NULL::boolean AS when_quiet,
+	NULL::integer AS failures,
+	NULL::timestamptz AS not_before
+WITH NO DATA;
+CREATE UNIQUE INDEX _stream_compactions_key ON dynamic_tables._stream_compactions (relid);

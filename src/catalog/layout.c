@@ -68,6 +68,8 @@ static const PrivateLayout layouts[] = {
 	 "duration int8, failures int4, failed_at timestamptz, row_cost float8, change_cost float8, "
 	 "earlier_change_cost float8"},
 	{"_status_key", "relid oid"},
+	{"_stream_compactions", "relid oid, consumer int8, log_bytes int8, when_quiet bool, failures int4, not_before timestamptz"},
+	{"_stream_compactions_key", "relid oid"},
 	{"_stream_gaps", "relid oid, reason text"},
 	{"_stream_gaps_key", "relid oid"},
 	{"_streams",

@@ -51,6 +51,12 @@ private_table_relid(const char *name)
 	return relid;
 }
 
+bool
+private_table_exists(const char *name)
+{
+	return OidIsValid(get_relname_relid(name, get_namespace_oid(EXTENSION_NAME, false)));
+}
+
 Relation
 private_table_open(const char *name, LOCKMODE mode)
 {

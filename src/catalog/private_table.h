@@ -33,6 +33,7 @@
 #define PRIVATE_TASK_RUNS "_task_runs"
 #define PRIVATE_TASK_REQUESTS "_task_requests"
 #define PRIVATE_STREAMS "_streams"
+#define PRIVATE_STREAM_COMPACTIONS "_stream_compactions"
 #define PRIVATE_STREAM_GAPS "_stream_gaps"
 #define PRIVATE_SAVED_CHANGES "_saved_changes"
 
@@ -67,6 +68,9 @@ typedef struct PrivateScan
 
 /* The OID of a relation in the extension's schema.  Takes no lock.  Raises an error if there is none. */
 extern Oid private_table_relid(const char *name);
+
+/* False for a private table that the extension will get only with its update. */
+extern bool private_table_exists(const char *name);
 
 /* Is the relation a private table, or a state table of some dynamic table? */
 extern bool is_private_table(Oid relid);

@@ -296,6 +296,54 @@ changelog_measure(const LogOffset *from, LogSize *size, int limit)
 	return limit > 0;
 }
 
+/* The search of changelog_find_insert() in the scan's current batch.  One in an unknown format may have an insert. */
+static bool
+batch_has_insert(const PrivateScan *scan, const LogOffset *from, bool (*test)(const LogChange *insert, void *arg), void *arg)
+{
+	int nruns;
+	const BatchRun *runs = batch_unpack_runs(scan->row.values[LOG_RUNS], &nruns);
+	BatchCursor cursor;
+
+	if (runs == NULL)
+		return true;
+	batch_open(&cursor, scan->row.values[LOG_CHANGES]);
+	for (const BatchRun *run = runs; run < runs + nruns; run++)
+		for (uint32 i = 0; i < run->changes; i++)
+		{
+			PackedChange packed;
+			LogChange change = {0};
+
+			batch_next(&cursor, &packed);
+			(void) changelog_unpack_header(&change, run, &packed);
+			if (change.kind == CHANGE_INSERT && !cut_covers(from->cut, change.xid, change.lsn) &&
+				!is_after_detach(from, change.lsn) && test(&change, arg))
+				return true;
+		}
+	return false;
+}
+
+bool
+changelog_find_insert(const LogOffset *from, int64 *batch, int *limit, bool (*test)(const LogChange *insert, void *arg), void *arg)
+{
+	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "change log search", ALLOCSET_DEFAULT_SIZES);
+	PrivateScan *scan = scan_range(&(LogOffset){.batch = *batch}, from);
+	bool found = false;
+
+	while (!found && *limit > 0 && private_table_next(scan))
+	{
+		MemoryContext caller = MemoryContextSwitchTo(context);
+
+		found = batch_has_insert(scan, from, test, arg);
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(context);
+		*batch = batch_number(scan) + !found;
+		*limit -= !found;
+	}
+	private_table_end(scan);
+	MemoryContextDelete(context);
+	return found;
+}
+
 bool
 changelog_skip(LogOffset *offset, const Cut *now, int limit)
 {

@@ -121,6 +121,14 @@ extern LogSummary changelog_backlog(const LogOffset *from, int64 enough);
 extern bool changelog_measure(const LogOffset *from, LogSize *size, int limit);
 
 /*
+ * Does a base table's log have an insert that the offset does not cover, and for which "test"
+ * returns true?  The change that "test" gets has no values.  The search starts at *batch, and
+ * for each batch that it passes, advances *batch and lowers *limit.  It stops when that is 0.
+ */
+extern bool changelog_find_insert(const LogOffset *from, int64 *batch, int *limit,
+								  bool (*test)(const LogChange *insert, void *arg), void *arg);
+
+/*
  * Give up part of a backlog: move offset->batch past up to "limit" batches, but for a base
  * table only past batches that "now" wholly covers.  The caller stores the offset.  Returns
  * false if it stopped at the limit.

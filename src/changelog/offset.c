@@ -105,6 +105,16 @@ cut_covers(const Cut *cut, uint64 xid, XLogRecPtr lsn)
 	return bsearch(&xid, cut->running, cut->nrunning, sizeof(uint64), compare_xids) == NULL;
 }
 
+bool
+cut_is_ahead(const Cut *cut, const Cut *other)
+{
+	bool is_ahead = cut->xmax > other->xmax;
+
+	for (uint32 i = 0; !is_ahead && i < other->nrunning; i++)
+		is_ahead = cut_covers(cut, other->running[i], InvalidXLogRecPtr);
+	return is_ahead;
+}
+
 /* Copy a stored cut, and raise an error if its version is unknown or its size is wrong. */
 static Cut *
 unpack_cut(Datum stored)
@@ -225,11 +235,17 @@ offset_read(Oid consumer, Oid source)
 void
 offset_write(Oid consumer, const LogOffset *offset)
 {
+	if (offset->cut != NULL)
+		offset->cut->own_xid = U64FromFullTransactionId(GetTopFullTransactionId());
+	offset_write_as_is(consumer, offset);
+}
+
+void
+offset_write_as_is(Oid consumer, const LogOffset *offset)
+{
 	PrivateScan *scan = private_table_scan(PRIVATE_OFFSETS, consumer);
 	PrivateRow row = offset_row(consumer, offset);
 
-	if (offset->cut != NULL)
-		offset->cut->own_xid = U64FromFullTransactionId(GetTopFullTransactionId());
 	if (seek_offset(scan, offset->source, offset->detached))
 		private_table_update(scan, &row);
 	else

@@ -122,6 +122,9 @@ extern Cut *cut_from_snapshot(Snapshot snapshot, XLogRecPtr own_lsn);
 /* Did the cut's snapshot see the change that this committed transaction made at this WAL position? */
 extern bool cut_covers(const Cut *cut, uint64 xid, XLogRecPtr lsn);
 
+/* Has a transaction ended for the snapshot of "cut" that had not ended for that of "other"? */
+extern bool cut_is_ahead(const Cut *cut, const Cut *other);
+
 /* All of a consumer's LogOffsets, ordered by source, as the latest snapshot or the given one sees them. */
 extern List *offset_read_all(Oid consumer);
 extern List *offset_read_under(Oid consumer, Snapshot snapshot);
@@ -131,6 +134,9 @@ extern LogOffset *offset_read(Oid consumer, Oid source);
 
 /* Insert or replace an offset.  This also sets offset->cut->own_xid to the current transaction. */
 extern void offset_write(Oid consumer, const LogOffset *offset);
+
+/* The same, but this leaves offset->cut->own_xid as it is. */
+extern void offset_write_as_is(Oid consumer, const LogOffset *offset);
 
 /* Delete all of the consumer's offsets into the source. */
 extern void offset_delete(Oid consumer, Oid source);

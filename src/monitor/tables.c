@@ -14,6 +14,7 @@
 #include "monitor/row.h"
 #include "refresh/state.h"
 #include "refresh/status.h"
+#include "stream/saved.h"
 #include "util/freshness.h"
 #include "util/settings.h"
 
@@ -84,23 +85,29 @@ dt_state_bytes(PG_FUNCTION_ARGS)
 Datum
 dt_sources(PG_FUNCTION_ARGS)
 {
+	List *relids = list_union_oid(private_table_keys(PRIVATE_SOURCES), private_table_keys(PRIVATE_LOG));
 	ListCell *cell;
 
 	InitMaterializedSRF(fcinfo, 0);
-	foreach(cell, list_union_oid(private_table_keys(PRIVATE_SOURCES), private_table_keys(PRIVATE_LOG)))
+	foreach(cell, private_table_keys(PRIVATE_SAVED_CHANGES))
+		if (!saved_is_empty(lfirst_oid(cell)))
+			relids = list_append_unique_oid(relids, lfirst_oid(cell));
+	foreach(cell, relids)
 	{
 		Oid relid = lfirst_oid(cell);
 		Row row = {0};
 		LogUsage usage;
+		SavedSize saved;
 
 		if (!access_may_monitor(relid))
 			continue;
 		usage = changelog_usage(relid);
+		saved = saved_measure(relid, NULL);
 		row_add_oid(&row, relid);
 		row_add_count(&row, list_length(offset_list_consumers(relid)));
-		row_add_count(&row, usage.batches);
-		row_add_count(&row, usage.changes);
-		row_add_count(&row, usage.bytes);
+		row_add_count(&row, usage.batches + saved.batches);
+		row_add_count(&row, usage.changes + saved.finished + saved.of_roots);
+		row_add_count(&row, usage.bytes + saved.bytes);
 		row_emit(&row, fcinfo);
 	}
 	return (Datum) 0;

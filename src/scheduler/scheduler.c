@@ -66,6 +66,7 @@
 #include "scheduler/maintenance/copied_database.h"
 #include "scheduler/maintenance/maintenance.h"
 #include "scheduler/maintenance/restored_tasks.h"
+#include "scheduler/maintenance/stream_compaction.h"
 #include "scheduler/missed_lag.h"
 #include "scheduler/pool/pool_manager.h"
 #include "scheduler/pool/usage.h"
@@ -182,6 +183,8 @@ handle_requests_and_events(const Turn *turn)
 			handle_refresh_event(&event);
 		else if (event.job.kind == JOB_TASK)
 			task_queue_handle_event(&event);
+		else if (event.job.kind == JOB_COMPACTION)
+			stream_compaction_end_job();
 		else
 			webhook_dispatch_handle_event(&event);
 	}
@@ -286,7 +289,10 @@ make_pass(const Turn *turn, TimestampTz *due)
 	*due = task_roots_work();
 	pool_manager_begin_round();
 	if (turn->is_held)
+	{
 		*due = earlier(*due, start_jobs());
+		next = earlier(next, stream_compaction_work());
+	}
 	next = earlier(next, task_queue_next_timeout());
 	next = earlier(next, pool_manager_end_round(turn->is_held && (schedule->count > 0 || task_roots_exist())));
 	if (turn->is_held)
@@ -498,6 +504,7 @@ forget_installation(void)
 	schedule_clear(&scheduler.dispatcher.schedule);
 	task_roots_clear();
 	webhook_dispatch_clear();
+	stream_compaction_end_job();
 }
 
 /*

@@ -345,7 +345,7 @@ poll_root(void *arg)
 		StreamBacklog backlog = backlog_measure(stream, progress, 1);
 
 		/* A stream that the owner may not see always triggers, so that the runs reveal nothing about it. */
-		if (!access_may_monitor(stream) || progress == NULL || progress->initial || backlog.changes > 0 ||
+		if (!access_may_monitor(stream) || progress == NULL || progress->initial || backlog.rows == ROW_POSSIBLE ||
 			backlog.stale_reason != NULL)
 			root->triggered_at = GetCurrentTimestamp();
 		else

@@ -67,7 +67,7 @@ webhook_dispatch_due(void)
 	{
 		Job *job = lfirst(cell);
 
-		if (job->due <= job->started && pool_manager_submit(pool_manager_find(WEBHOOK_WAREHOUSE), job))
+		if (job->due <= job->started && pool_manager_submit(pool_manager_find(INTERNAL_WAREHOUSE), job))
 		{
 			MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
 

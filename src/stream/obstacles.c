@@ -17,16 +17,7 @@
 static bool
 has_pending_changes(const StreamProgress *progress)
 {
-	ListCell *cell;
-
-	if (!backlog_await_capture(progress))
-		return false;
-	if (progress->initial)
-		return true;
-	foreach(cell, offset_read_all(progress->relid))
-		if (changelog_backlog(lfirst(cell), 1).changes > 0)
-			return true;
-	return false;
+	return backlog_await_capture(progress) && (progress->initial || backlog_search(progress).rows != ROW_NONE);
 }
 
 void

@@ -211,6 +211,8 @@ progress_forget(Oid relid)
 {
 	progress_release_offsets(relid);
 	saved_delete_all(relid);
+	if (private_table_exists(PRIVATE_STREAM_COMPACTIONS))
+		private_table_delete_all(PRIVATE_STREAM_COMPACTIONS, relid);
 	private_table_delete_all(PRIVATE_STREAMS, relid);
 	private_table_delete_all(PRIVATE_STREAM_GAPS, relid);
 }

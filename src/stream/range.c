@@ -35,6 +35,12 @@
 #include "stream/ddl_log.h"
 #include "stream/range.h"
 
+/*
+ * The own_lsn of a cut that a compaction stored.  Such a cut keeps the own_xid of the one that
+ * it replaced, and covers all of that transaction's changes.
+ */
+#define COMPACTED_LSN PG_UINT64_MAX
+
 static void
 report_conflict(Oid relid, const char *detail)
 {
@@ -197,7 +203,17 @@ static void
 check_not_ahead(const StreamRange *range)
 {
 	const StreamProgress *progress = range->progress;
+	const Cut *now = cut_from_snapshot(range->snapshot, InvalidXLogRecPtr);
+	ListCell *cell;
 
+	/* A compaction waits for older snapshots, but cannot know of one that is imported meanwhile. */
+	foreach(cell, range->offsets)
+	{
+		const Cut *from = ((LogOffset *) lfirst(cell))->cut;
+
+		if (from != NULL && from->own_lsn == COMPACTED_LSN && cut_is_ahead(from, now))
+			report_conflict(progress->relid, "It was compacted after this transaction's snapshot was taken.");
+	}
 	if (!range->outdated)
 		return;
 	if (progress->initial)
@@ -234,8 +250,8 @@ range_open_until(const StreamSource *source, Snapshot snapshot, RangeEnd end)
 	range->changes = range->saved.of_roots;
 	add_spans(range, stream, partitions);
 	check_truncations(range, stream);
-	if (end == RANGE_CAPTURED)
-		stale_report(stream, stale_by_retention(range->progress, range_has_changes(range)));
+	if (end == RANGE_CAPTURED && stale_by_retention(range->progress, true) != NULL)
+		stale_report(stream, stale_by_retention(range->progress, range_may_have_rows(range)));
 	check_not_ahead(range);
 	return range;
 }
@@ -256,10 +272,26 @@ range_close(StreamRange *range)
 	UnregisterSnapshot(range->log_snapshot);
 }
 
-bool
-range_has_changes(const StreamRange *range)
+static void
+note_insert(const LogChange *change, void *found)
 {
-	return range->changes > 0 || range->saved.finished > 0;
+	*(bool *) found |= change->kind == CHANGE_INSERT && !OidIsValid(change->moved_from);
+}
+
+bool
+range_may_have_rows(const StreamRange *range)
+{
+	const StreamProgress *progress = range->progress;
+	bool found = range->saved.finished + range->saved.of_roots > 0;
+	ListCell *cell;
+
+	if (found || range->changes == 0 || !progress->inserts_only)
+		return found || range->changes > 0;
+	foreach(cell, progress->roots)
+		range_read(range, &(StreamRoot){lfirst_oid(cell), true}, note_insert, &found);
+	foreach(cell, progress->only_roots)
+		range_read(range, &(StreamRoot){lfirst_oid(cell), false}, note_insert, &found);
+	return found;
 }
 
 void
@@ -442,11 +474,26 @@ range_check_tables(const StreamRange *range)
 /*
  * Is the stored offset still where the span starts?  It is not once this transaction has
  * consumed the range, nor if it was started anew because its partition was attached again.
+ * A compaction does not count, since it moves an offset no further than any open range's end.
  */
 static bool
 is_unchanged_since(const LogOffset *offset, const LogOffset *from)
 {
-	return from->cut == NULL || datumIsEqual(PointerGetDatum(offset->cut), PointerGetDatum(from->cut), false, -1);
+	return from->cut == NULL || datumIsEqual(PointerGetDatum(offset->cut), PointerGetDatum(from->cut), false, -1) ||
+		   (offset->cut->own_lsn == COMPACTED_LSN && offset->cut->own_xid == from->cut->own_xid);
+}
+
+static void
+store_end(const StreamRange *range, const RangeSpan *span, const LogOffset *to)
+{
+	if (range->is_compaction && to->cut != NULL)
+	{
+		to->cut->own_xid = span->from->cut->own_xid;
+		to->cut->own_lsn = COMPACTED_LSN;
+		offset_write_as_is(range->progress->relid, to);
+	}
+	else
+		offset_write(range->progress->relid, to);
 }
 
 /*
@@ -472,14 +519,17 @@ range_advance(const StreamRange *range)
 			continue;
 		}
 
-		/* With no change in between, the old offset means the same as the new one, so save the write. */
-		if (span->summary.changes == 0 && (to.batch == span->from->batch || to.source == relid))
+		/*
+		 * With no change in between, the old offset means the same as the new one, so save the
+		 * write.  A compaction always leaves its cut in the DDL log's, for check_not_ahead().
+		 */
+		if (span->summary.changes == 0 && (to.source == relid ? !range->is_compaction : to.batch == span->from->batch))
 			continue;
 		current = find_current_offset(range, span, latest);
 		if (current == NULL || !is_unchanged_since(current, span->from))
 			continue;
 		to.detached = current->detached;
-		offset_write(relid, &to);
+		store_end(range, span, &to);
 	}
 }
 

@@ -28,6 +28,7 @@ typedef struct StreamRange
 	int64 changes;			  /* the sum over the spans, and the saved changes of roots */
 	SavedSize saved;		  /* the saved changes, which come before the spans */
 	int64 stamp;			  /* saved_stamp() when the range was opened */
+	bool is_compaction;		  /* set by the caller: see range_advance() */
 	bool outdated;			  /* another transaction consumed or created the stream after the snapshot */
 
 	Snapshot snapshot;	   /* the range ends with what this sees */
@@ -58,8 +59,8 @@ extern StreamRange *range_open_until(const StreamSource *source, Snapshot snapsh
 
 extern void range_close(StreamRange *range);
 
-/* Has the range a saved or a logged change?  They may all cancel out. */
-extern bool range_has_changes(const StreamRange *range);
+/* False only if the range has no change that the stream shows.  For an append-only stream, this may read the range. */
+extern bool range_may_have_rows(const StreamRange *range);
 
 /* Raise a serialization failure if the stream was saved since the range was opened. */
 extern void range_check_stamp(const StreamRange *range);
@@ -80,7 +81,11 @@ extern void range_push_snapshot(const StreamRange *range);
  */
 extern void range_check_tables(const StreamRange *range);
 
-/* Store the range's end as the stream's offsets.  The caller holds LOCK_TO_REFRESH on the stream. */
+/*
+ * Store the range's end as the stream's offsets.  The caller holds LOCK_TO_REFRESH on the
+ * stream.  With range->is_compaction, other transactions take the offsets for those that
+ * they replace, and can still consume a range that they have open.
+ */
 extern void range_advance(const StreamRange *range);
 
 /*

@@ -196,7 +196,7 @@ has_data_in_transaction(Oid relid)
 	{
 		const StreamReading *reading = lfirst(cell);
 
-		if (reading->relid == relid && (range_has_changes(reading->range) || reading->range->progress->initial))
+		if (reading->relid == relid && (reading->range->progress->initial || range_may_have_rows(reading->range)))
 			return true;
 	}
 	return false;
@@ -206,9 +206,9 @@ has_data_in_transaction(Oid relid)
 static bool
 is_empty_so_far(const StreamProgress *progress)
 {
-	StreamBacklog backlog = backlog_measure(progress->relid, progress, 1);
+	StreamBacklog backlog = backlog_search(progress);
 
-	return backlog.changes == 0 && backlog.stale_reason == NULL;
+	return backlog.rows == ROW_NONE && backlog.stale_reason == NULL;
 }
 
 bool

@@ -39,7 +39,7 @@ renewal_time(const StreamProgress *progress)
 static bool
 is_stale_or_empty(const StreamProgress *progress, StreamBacklog backlog)
 {
-	return backlog.stale_reason != NULL || (backlog.changes == 0 && !progress->initial);
+	return backlog.stale_reason != NULL || (backlog.rows == ROW_NONE && !progress->initial);
 }
 
 /*
@@ -51,14 +51,14 @@ static TimestampTz
 renew_or_expire(Oid relid, const StreamProgress *seen)
 {
 	StreamProgress *progress;
-	StreamBacklog backlog;
+	StreamBacklog backlog = backlog_measure(relid, seen, 1);
 
 	/*
 	 * Look without the lock first, so as not to hold up the consumers of a stream whose
 	 * changes are just waiting.
 	 */
-	if (!is_stale_or_empty(seen, backlog_measure(relid, seen, 1)))
-		return seen->renewed_at + seen->retention;
+	if (!is_stale_or_empty(seen, backlog))
+		return backlog.rows == ROW_UNFINISHED ? GetCurrentTimestamp() : seen->renewed_at + seen->retention;
 	progress = try_lock_stream(relid) ? progress_read(relid) : NULL;
 	if (progress == NULL)
 		return GetCurrentTimestamp();

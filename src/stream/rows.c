@@ -137,6 +137,12 @@ compute_rows(const StreamSource *source, const StreamRange *range, bool initial,
 }
 
 RowSet *
+rows_of_root(const StreamSource *source, const StreamRange *range, const StreamRoot *root, TupleDesc desc)
+{
+	return cancel_opposites(collect_root(&(ChangeCollector){source, range}, root, desc));
+}
+
+RowSet *
 rows_at_start(const StreamSource *source, const StreamRange *range)
 {
 	RowSet *rows;

@@ -4,13 +4,19 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "access/xact.h"
+#include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "utils/snapmgr.h"
 
 #include "catalog/locks.h"
+#include "stream/backlog.h"
 #include "stream/rows.h"
 #include "stream/save.h"
+
+/* About what a saved row takes beside its values. */
+#define ROW_OVERHEAD 44
 
 static void
 save_rows(const StreamSource *source, SavedPart part, RowSet *rows)
@@ -22,18 +28,75 @@ save_rows(const StreamSource *source, SavedPart part, RowSet *rows)
 	rowset_free(rows);
 }
 
-/* Replace the saved changes by the finished rows of the whole range. */
-static void
-save_finished_rows(const StreamSource *source, const StreamRange *range)
+/* About how much room the rows would take if they were saved. */
+static int64
+estimate_bytes(RowSet *rows)
+{
+	TupleDesc desc = CreateTemplateTupleDesc(rows->ncolumns);
+	int64 bytes = 0;
+
+	for (int i = 1; i <= rows->ncolumns; i++)
+		TupleDescCopyEntry(desc, (AttrNumber) i, rows->desc, (AttrNumber) i);
+	for (rowset_rewind(rows); rowset_next(rows);)
+	{
+		CHECK_FOR_INTERRUPTS();
+		bytes += Max(rows->weight, -rows->weight) * (int64) (ROW_OVERHEAD + heap_compute_data_size(desc, rows->values, rows->nulls));
+	}
+	return bytes;
+}
+
+/* Replace the saved changes by the finished rows of the whole range, unless those take more than "max_bytes". */
+static bool
+save_finished_rows(const StreamSource *source, const StreamRange *range, int64 max_bytes)
 {
 	Oid relid = source->stream->relid;
 	RowIdState *row_ids = row_ids_create(source->desc, source->stream->key);
 	RowSet *changes = rows_of_changes(source, range, row_ids);
+	bool fits = max_bytes == PG_INT64_MAX || estimate_bytes(changes) <= max_bytes;
 
-	saved_delete_changes(relid);
-	save_rows(source, SAVED_FINISHED, changes);
-	row_ids_save(row_ids, relid);
+	if (fits)
+	{
+		saved_delete_changes(relid);
+		save_rows(source, SAVED_FINISHED, changes);
+		row_ids_save(row_ids, relid);
+	}
+	else
+		rowset_free(changes);
 	row_ids_end(row_ids);
+	return fits;
+}
+
+/*
+ * Replace the saved changes of each root of a view by its net changes, unless those take more
+ * than "max_bytes".  A join can make any number of finished rows of one change.
+ */
+static bool
+save_roots(const StreamSource *source, const StreamRange *range, int64 max_bytes)
+{
+	List *sets = NIL;
+	int64 bytes = 0;
+	ListCell *root;
+	ListCell *cell;
+
+	forboth(root, source->roots, cell, source->plan->sources)
+	{
+		sets = lappend(sets, rows_of_root(source, range, lfirst(root), ((DeltaSource *) lfirst(cell))->desc));
+		bytes += estimate_bytes(llast(sets));
+	}
+	forboth(root, source->roots, cell, sets)
+	{
+		if (bytes <= max_bytes)
+		{
+			SavedWriter *writer;
+
+			saved_delete_root(source->stream->relid, lfirst(root));
+			writer = saved_begin_root(source->stream->relid, lfirst(root));
+			saved_add_rows(writer, lfirst(cell));
+			saved_end(writer);
+		}
+		rowset_free(lfirst(cell));
+	}
+	return bytes <= max_bytes;
 }
 
 /*
@@ -64,7 +127,7 @@ stream_save_until(const StreamSource *source, Snapshot snapshot, RangeEnd end)
 	if (range->progress->initial && !range->saved.has_initial)
 		save_rows(source, SAVED_INITIAL, rows_at_start(source, range));
 	if (range->changes > 0)
-		save_finished_rows(source, range);
+		(void) save_finished_rows(source, range, PG_INT64_MAX);
 	range_advance(range);
 	record_save(range);
 	range_close(range);
@@ -82,4 +145,45 @@ stream_save(const Stream *stream)
 	snapshot = RegisterSnapshot(GetLatestSnapshot());
 	stream_save_until(source, snapshot, RANGE_CAPTURED);
 	UnregisterSnapshot(snapshot);
+}
+
+/*
+ * Initial rows are computed by undoing the changes, and an append-only stream saves no update
+ * or delete to undo.  So it must save its initial rows, which may be as large as its tables.
+ */
+static bool
+save_append_only_start(const StreamSource *source, const StreamRange *range, int64 max_bytes)
+{
+	int64 table_bytes = backlog_table_bytes(source->stream->relid);
+
+	if (table_bytes < 0 || table_bytes > max_bytes || !save_finished_rows(source, range, max_bytes - table_bytes))
+		return false;
+
+	/* The range is read under its own snapshots, which do not see what was just written. */
+	save_rows(source, SAVED_INITIAL, rows_at_start(source, range));
+	return true;
+}
+
+bool
+stream_save_within(const StreamSource *source, Snapshot snapshot, int64 max_bytes)
+{
+	StreamRange *range = range_open_until(source, snapshot, RANGE_CAPTURED);
+	const StreamProgress *progress = range->progress;
+	bool saved;
+
+	Assert(lock_is_held(progress->relid, LOCK_TO_REFRESH));
+
+	if (range->outdated)
+		saved = false;
+	else if (source->joins)
+		saved = save_roots(source, range, max_bytes);
+	else if (progress->inserts_only && progress->initial && !range->saved.has_initial)
+		saved = save_append_only_start(source, range, max_bytes);
+	else
+		saved = save_finished_rows(source, range, max_bytes);
+	range->is_compaction = true;
+	if (saved)
+		range_advance(range);
+	range_close(range);
+	return saved;
 }

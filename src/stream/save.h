@@ -28,4 +28,11 @@ extern void stream_save(const Stream *stream);
  */
 extern void stream_save_until(const StreamSource *source, Snapshot snapshot, RangeEnd end);
 
+/*
+ * The save of a compaction, which no other transaction notices.  No snapshot in the database
+ * may be older than "snapshot", and the caller holds LOCK_TO_REFRESH on the stream.  Returns
+ * false, and writes nothing, if the saved changes would take more than about "max_bytes".
+ */
+extern bool stream_save_within(const StreamSource *source, Snapshot snapshot, int64 max_bytes);
+
 #endif

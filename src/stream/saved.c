@@ -11,7 +11,6 @@
 #include "postgres.h"
 
 #include "access/detoast.h"
-#include "catalog/namespace.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "utils/lsyscache.h"
@@ -20,7 +19,6 @@
 #include "catalog/private_table.h"
 #include "stream/row_id.h"
 #include "stream/saved.h"
-#include "util/settings.h"
 
 #define BATCHES_PER_PART (INT64CONST(1) << 29)
 
@@ -44,7 +42,7 @@ struct SavedWriter
 	MemoryContext context; /* holds the writer */
 	MemoryContext row_context;
 
-	/* For a root: the attribute number of each value, and room for a row in the stored layout. */
+	/* For a root: the attribute number of each value, and room for both rows in the stored layout. */
 	List *columns;
 	Datum *values;
 	bool *nulls;
@@ -79,13 +77,6 @@ batch_number(const PrivateScan *scan)
 	return DatumGetInt64(scan->row.values[SAVED_BATCH]);
 }
 
-/* Version 0.1.0 of the extension lacks the table. */
-static bool
-table_exists(void)
-{
-	return OidIsValid(get_relname_relid(PRIVATE_SAVED_CHANGES, get_namespace_oid(EXTENSION_NAME, false)));
-}
-
 static PrivateScan *
 scan_from(Oid stream, int64 batch, Snapshot snapshot)
 {
@@ -100,7 +91,7 @@ scan_from(Oid stream, int64 batch, Snapshot snapshot)
 static bool
 next_before(PrivateScan *scan, int64 end)
 {
-	return table_exists() && private_table_next(scan) && batch_number(scan) < end;
+	return private_table_exists(PRIVATE_SAVED_CHANGES) && private_table_next(scan) && batch_number(scan) < end;
 }
 
 static void
@@ -164,8 +155,8 @@ saved_begin_root(Oid stream, const StreamRoot *root)
 		TupleDescInitEntry(desc, column, NULL, list_member_int(root->columns, column) ? get_atttype(root->relid, column) : VOIDOID, -1, 0);
 	writer = begin_writer(stream, end_of_part(stream, part_of_root(root), NULL), desc);
 	writer->columns = root->columns;
-	writer->values = MemoryContextAllocZero(writer->context, natts * sizeof(Datum));
-	writer->nulls = memset(MemoryContextAlloc(writer->context, natts * sizeof(bool)), true, natts * sizeof(bool));
+	writer->values = MemoryContextAllocZero(writer->context, 2 * sizeof(Datum) * natts);
+	writer->nulls = memset(MemoryContextAlloc(writer->context, 2 * sizeof(bool) * natts), true, 2 * sizeof(bool) * natts);
 	return writer;
 }
 
@@ -191,24 +182,21 @@ store_batch(SavedWriter *writer)
 	MemoryContextSwitchTo(caller);
 }
 
-static HeapTuple
-form_row(SavedWriter *writer, Datum *values, bool *nulls)
+/* Put a row of a root, if the change has it, into the stored layout.  "side" is 0 for the old row and 1 for the new. */
+static void
+spread_row(SavedWriter *writer, int side, bool exists, Datum **values, bool **nulls)
 {
-	HeapTuple row;
+	Datum *spread_values = writer->values + (Size) side * writer->desc->natts;
+	bool *spread_nulls = writer->nulls + (Size) side * writer->desc->natts;
 	ListCell *cell;
 
-	foreach(cell, writer->columns)
+	foreach(cell, exists ? writer->columns : NIL)
 	{
-		writer->values[lfirst_int(cell) - 1] = values[foreach_current_index(cell)];
-		writer->nulls[lfirst_int(cell) - 1] = nulls[foreach_current_index(cell)];
+		spread_values[lfirst_int(cell) - 1] = (*values)[foreach_current_index(cell)];
+		spread_nulls[lfirst_int(cell) - 1] = (*nulls)[foreach_current_index(cell)];
 	}
-	row = writer->columns != NIL ? batch_form_row(writer->desc, writer->values, writer->nulls) : batch_form_row(writer->desc, values, nulls);
-	if (row == NULL)
-		ereport(ERROR,
-				(errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-				 errmsg("a row of stream \"%s\" is too wide to save", get_rel_name(writer->stream)),
-				 errhint("Consume the stream first.")));
-	return row;
+	*values = spread_values;
+	*nulls = spread_nulls;
 }
 
 void
@@ -216,18 +204,21 @@ saved_add(const LogChange *change, void *arg)
 {
 	SavedWriter *writer = arg;
 	MemoryContext caller = MemoryContextSwitchTo(writer->row_context);
-	HeapTuple old_row = change->kind != CHANGE_INSERT ? form_row(writer, change->old_values, change->old_nulls) : NULL;
-	HeapTuple new_row = change->kind != CHANGE_DELETE ? form_row(writer, change->new_values, change->new_nulls) : NULL;
-	Oid moved_from = change->moved_from;
-	HeapTupleData origin = {.t_len = sizeof(Oid), .t_data = (HeapTupleHeader) &moved_from};
+	LogChange stored = *change;
 
 	Assert(change->kind == CHANGE_INSERT || change->kind == CHANGE_UPDATE || change->kind == CHANGE_DELETE);
 
+	if (writer->columns != NIL)
+	{
+		spread_row(writer, 0, change->kind != CHANGE_INSERT, &stored.old_values, &stored.old_nulls);
+		spread_row(writer, 1, change->kind != CHANGE_DELETE, &stored.new_values, &stored.new_nulls);
+	}
+	if (!changelog_pack(&writer->batch, writer->desc, &stored))
+		ereport(ERROR,
+				(errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				 errmsg("a row of stream \"%s\" is too wide to save", get_rel_name(writer->stream)),
+				 errhint("Consume the stream first.")));
 	MemoryContextSwitchTo(caller);
-	if (OidIsValid(moved_from))
-		batch_add(&writer->batch, CHANGE_MOVED_IN, change->xid, change->lsn, &origin, new_row);
-	else
-		batch_add(&writer->batch, change->kind, change->xid, change->lsn, old_row, new_row);
 	writer->has_changes = true;
 	if (batch_is_full(&writer->batch))
 		store_batch(writer);
@@ -266,7 +257,7 @@ read_part(Oid stream, int64 part, int ncolumns, const AttrNumber *columns, const
 	LogReader *reader;
 	const LogChange *change;
 
-	if (!table_exists())
+	if (!private_table_exists(PRIVATE_SAVED_CHANGES))
 		return;
 	reader = changelog_open_batches(scan_from(stream, first_batch(part), snapshot), &end, ncolumns, columns, types);
 	while ((change = changelog_next(reader)) != NULL)
@@ -313,12 +304,35 @@ saved_measure(Oid stream, Snapshot snapshot)
 		int64 part = batch_number(scan) / BATCHES_PER_PART;
 
 		size.bytes += (int64) (toast_datum_size(scan->row.values[SAVED_RUNS]) + toast_datum_size(scan->row.values[SAVED_CHANGES]));
+		size.batches++;
 		size.has_initial |= part == SAVED_INITIAL;
 		if (part >= SAVED_FINISHED)
 			*(part == SAVED_FINISHED ? &size.finished : &size.of_roots) += changelog_count_batch(scan->row.values[SAVED_RUNS]);
 	}
 	private_table_end(scan);
 	return size;
+}
+
+static bool
+has_batch_from(Oid stream, SavedPart part, Snapshot snapshot)
+{
+	PrivateScan *scan = scan_from(stream, first_batch(part), snapshot);
+	bool found = next_before(scan, PG_INT64_MAX);
+
+	private_table_end(scan);
+	return found;
+}
+
+bool
+saved_has_changes(Oid stream, Snapshot snapshot)
+{
+	return has_batch_from(stream, SAVED_FINISHED, snapshot);
+}
+
+bool
+saved_is_empty(Oid stream)
+{
+	return !has_batch_from(stream, SAVED_INITIAL, NULL);
 }
 
 static void
@@ -388,6 +402,12 @@ void
 saved_delete_part(Oid stream, SavedPart part)
 {
 	delete_batches(stream, first_batch(part), first_batch(part + 1));
+}
+
+void
+saved_delete_root(Oid stream, const StreamRoot *root)
+{
+	delete_batches(stream, first_batch(part_of_root(root)), first_batch(part_of_root(root) + 1));
 }
 
 void

@@ -34,6 +34,7 @@ typedef struct SavedSize
 	int64 finished;	  /* the changes in SAVED_FINISHED */
 	int64 of_roots;	  /* the changes of roots */
 	int64 bytes;	  /* of all parts */
+	int64 batches;	  /* likewise */
 	bool has_initial; /* the initial rows are saved, though there may be none */
 } SavedSize;
 
@@ -73,6 +74,12 @@ extern void saved_read_root(Oid stream, const StreamRoot *root, Snapshot snapsho
 
 extern SavedSize saved_measure(Oid stream, Snapshot snapshot);
 
+/* Is a finished row or a change of a root saved?  Unlike saved_measure(), this reads one batch at most. */
+extern bool saved_has_changes(Oid stream, Snapshot snapshot);
+
+/* Is nothing saved, not even initial rows? */
+extern bool saved_is_empty(Oid stream);
+
 /*
  * Convert the initial and the finished rows from the columns of "from" to those of "to".  The
  * two sides of a keyless update stay paired.  No change of a root may be saved, as is so after
@@ -81,6 +88,7 @@ extern SavedSize saved_measure(Oid stream, Snapshot snapshot);
 extern void saved_rewrite(Oid stream, TupleDesc from, TupleDesc to, RowConverter convert, void *arg);
 
 extern void saved_delete_part(Oid stream, SavedPart part);
+extern void saved_delete_root(Oid stream, const StreamRoot *root);
 
 /* Delete the finished rows, their IDs and the changes of roots.  The initial rows stay. */
 extern void saved_delete_changes(Oid stream);

@@ -37,6 +37,17 @@ ALTER MATERIALIZED VIEW dynamic_tables._saved_changes
 	ALTER transactions SET STORAGE EXTERNAL, ALTER transactions SET STATISTICS 0,
 	ALTER changes SET STORAGE EXTERNAL, ALTER changes SET STATISTICS 0;
 
+-- One row for each stream that a worker has tried to compact; see stream/compaction.h.
+CREATE MATERIALIZED VIEW dynamic_tables._stream_compactions WITH (fillfactor = 50) AS
+SELECT NULL::oid AS relid,
+	NULL::bigint AS consumer,
+	NULL::bigint AS log_bytes,
+	NULL::boolean AS when_quiet,
+	NULL::integer AS failures,
+	NULL::timestamptz AS not_before
+WITH NO DATA;
+CREATE UNIQUE INDEX _stream_compactions_key ON dynamic_tables._stream_compactions (relid);
+
 CREATE FUNCTION dynamic_tables.stream_has_data(name text) RETURNS boolean
 	LANGUAGE c AS 'MODULE_PATHNAME', 'dt_stream_has_data';
 COMMENT ON FUNCTION dynamic_tables.stream_has_data IS 'false only if a stream is empty';

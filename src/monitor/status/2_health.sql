@@ -152,6 +152,22 @@ BEGIN ATOMIC
 	WHERE s.state <> 'OK';
 END;
 
+CREATE FUNCTION dynamic_tables._stream_sizes()
+	RETURNS TABLE (relid oid, bytes bigint, table_bytes bigint, max_backlog bigint)
+	LANGUAGE c ROWS 10 AS 'MODULE_PATHNAME', 'dt_stream_sizes';
+
+CREATE FUNCTION dynamic_tables._stream_size_problems() RETURNS SETOF dynamic_tables.problem
+	LANGUAGE sql
+BEGIN ATOMIC
+	SELECT 'WARNING', object,
+		format('the stream holds %s of changes', pg_size_pretty(bytes)) || coalesce(', and its tables take ' || pg_size_pretty(table_bytes), ''),
+		format('Consume it, with a statement that writes, such as INSERT INTO target SELECT * FROM %s, or drop it. '
+			'Changes that cancel out are kept for as long as a transaction has an older snapshot.', object),
+		'STREAM_LARGE', id
+	FROM dynamic_tables._stream_sizes() JOIN dynamic_tables._relations USING (relid)
+	WHERE bytes > max_backlog OR (bytes > 16 * 1024 * 1024 AND bytes > 10 * table_bytes);
+END;
+
 CREATE FUNCTION dynamic_tables._task_problems() RETURNS SETOF dynamic_tables.problem
 	LANGUAGE sql
 BEGIN ATOMIC
@@ -232,6 +248,7 @@ BEGIN ATOMIC
 		UNION ALL SELECT * FROM dynamic_tables._policy_problems()
 		UNION ALL SELECT * FROM dynamic_tables._expectation_problems()
 		UNION ALL SELECT * FROM dynamic_tables._stream_problems()
+		UNION ALL SELECT * FROM dynamic_tables._stream_size_problems()
 		UNION ALL SELECT * FROM dynamic_tables._task_problems()
 		UNION ALL SELECT * FROM dynamic_tables._pipe_problems()) AS problems
 	ORDER BY array_position(ARRAY['ERROR', 'WARNING', 'INFO'], severity), object, code, message;

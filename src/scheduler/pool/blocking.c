@@ -104,10 +104,10 @@ is_waiting(const LockData *locks, int pid)
 }
 
 bool
-worker_must_give_way(int pid)
+worker_must_give_way(int pid, bool to_anyone)
 {
 	const LockData *locks = GetLockStatusData();
-	bool yields_to_all = awaits_writers(locks, pid);
+	bool yields_to_all = to_anyone || awaits_writers(locks, pid);
 
 	for (int i = 0; i < locks->nelements; i++)
 	{

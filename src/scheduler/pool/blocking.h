@@ -7,8 +7,9 @@
 
 /*
  * Should the worker with this PID be cancelled, because its locks keep another process waiting?
+ * With "to_anyone", every such wait counts.
  * Copies PostgreSQL's whole lock table into the current memory context, so call it seldom.
  */
-extern bool worker_must_give_way(int pid);
+extern bool worker_must_give_way(int pid, bool to_anyone);
 
 #endif

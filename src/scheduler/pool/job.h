@@ -9,16 +9,17 @@
 
 typedef enum JobKind
 {
-	JOB_REFRESH, /* refresh a dynamic table, the job's "target", together with its ancestors */
-	JOB_TASK,	 /* execute one run of one task */
-	JOB_WEBHOOKS /* deliver the due webhooks of one notification integration */
+	JOB_REFRESH,   /* refresh a dynamic table, the job's "target", together with its ancestors */
+	JOB_TASK,	   /* execute one run of one task */
+	JOB_WEBHOOKS,  /* deliver the due webhooks of one notification integration */
+	JOB_COMPACTION /* compact one stream */
 } JobKind;
 
 /* A job is copied through shared memory, so it holds no pointers. */
 typedef struct Job
 {
 	JobKind kind;
-	Oid object;			 /* the dynamic table, task or integration */
+	Oid object;			 /* the dynamic table, task, integration or stream */
 	TimestampTz due;	 /* when the job could have started, had a worker been free */
 	TimestampTz started; /* when the scheduler handed it out */
 	char warehouse[NAMEDATALEN];

@@ -25,7 +25,8 @@
 #include "scheduler/transaction.h"
 #include "scheduler/pool/usage.h"
 
-#define WEBHOOK_WORKERS 2
+/* Only one compaction runs at a time, so webhooks always have a worker. */
+#define INTERNAL_WORKERS 2
 
 static List *warehouses;	  /* Warehouse, in TopMemoryContext */
 static uint64 seen_signals;	  /* the count of SCHEDULER_SIGNAL_WAREHOUSES at the last reload */
@@ -73,7 +74,7 @@ reload_warehouses(void *arg)
 	foreach(cell, warehouses)
 		((Warehouse *) lfirst(cell))->is_dropped = true;
 	declare_warehouse(DEFAULT_WAREHOUSE, 0);
-	declare_warehouse(WEBHOOK_WAREHOUSE, WEBHOOK_WORKERS);
+	declare_warehouse(INTERNAL_WAREHOUSE, INTERNAL_WORKERS);
 	foreach(cell, servers)
 		declare_warehouse(((ForeignServer *) lfirst(cell))->servername, warehouse_declared_size(lfirst(cell)));
 	seen_signals = signals;
@@ -204,7 +205,7 @@ pool_manager_next_event(JobEvent *event)
 	foreach(cell, warehouses)
 		if (warehouse_next_event(lfirst(cell), event))
 		{
-			if (event->kind != JOB_RELEASED_ANCESTORS && event->job.kind != JOB_WEBHOOKS)
+			if (event->kind != JOB_RELEASED_ANCESTORS && strcmp(event->job.warehouse, INTERNAL_WAREHOUSE) != 0)
 				usage_add(event);
 			return true;
 		}

@@ -7,8 +7,8 @@
 
 #include "scheduler/pool/warehouse.h"
 
-/* The name of the built-in warehouse that delivers webhooks.  No user's warehouse can have it. */
-#define WEBHOOK_WAREHOUSE ""
+/* The name of the built-in warehouse for webhooks and compactions.  No user's warehouse can have it. */
+#define INTERNAL_WAREHOUSE ""
 
 /*
  * Begin a round.  Call this outside a transaction: it reads the catalog in one of its own if

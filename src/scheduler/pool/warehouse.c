@@ -7,7 +7,7 @@
  * There is no queue here: a job that finds no room is offered again in the scheduler's next pass.
  *
  * A worker for a task connects as the task's owner, and can run only that role's tasks.  All other
- * workers connect as the bootstrap superuser, and can run refreshes and deliver webhooks.
+ * workers connect as the bootstrap superuser, and can run any other job.
  *
  * Everything in this file runs in the scheduler, and needs no transaction.  Jobs and their results
  * travel through worker slots (worker_slot.c).
@@ -29,6 +29,9 @@
 
 /* How often to check whether a running refresh keeps DDL waiting, or is part of a deadlock. */
 #define BLOCKING_CHECK_MS 200
+
+/* How often to check whether a compaction keeps anyone waiting. */
+#define COMPACTION_CHECK_MS 50
 
 /* A task can catch a cancel and go on.  Its worker is terminated this long after the cancel. */
 #define CANCEL_GRACE_MS 2000
@@ -241,12 +244,14 @@ warehouse_current_table(const Warehouse *warehouse, Oid target)
 }
 
 /*
- * Terminate a worker that has ignored a cancel, or cancel a refresh that must give way.  Returns
- * when to call again.
+ * Terminate a worker that has ignored a cancel, or cancel a refresh or a compaction that must give
+ * way.  Returns when to call again.
  */
 static TimestampTz
 supervise_job(PoolWorker *worker, TimestampTz now)
 {
+	bool is_compaction = worker->job.kind == JOB_COMPACTION;
+	int interval_ms = is_compaction ? COMPACTION_CHECK_MS : BLOCKING_CHECK_MS;
 	pid_t pid;
 
 	Assert(worker->busy);
@@ -255,15 +260,15 @@ supervise_job(PoolWorker *worker, TimestampTz now)
 		TerminateBackgroundWorker(worker->handle);
 		return DT_NOEND;
 	}
-	if (worker->job.kind != JOB_REFRESH)
+	if (worker->job.kind != JOB_REFRESH && !is_compaction)
 		return worker->terminate_at;
-	if (TimestampDifferenceExceeds(worker->since, now, BLOCKING_CHECK_MS))
+	if (TimestampDifferenceExceeds(worker->since, now, interval_ms))
 	{
-		if (GetBackgroundWorkerPid(worker->handle, &pid) == BGWH_STARTED && worker_must_give_way(pid))
+		if (GetBackgroundWorkerPid(worker->handle, &pid) == BGWH_STARTED && worker_must_give_way(pid, is_compaction))
 			interrupt_job(worker);
 		worker->since = now;
 	}
-	return TimestampTzPlusMilliseconds(worker->since, BLOCKING_CHECK_MS);
+	return TimestampTzPlusMilliseconds(worker->since, interval_ms);
 }
 
 TimestampTz

@@ -33,6 +33,7 @@
 #include "notify/webhook.h"
 #include "scheduler/crash_backoff.h"
 #include "scheduler/pool/worker_slot.h"
+#include "stream/compaction.h"
 #include "task/execute.h"
 #include "task/task.h"
 #include "util/attempt.h"
@@ -223,6 +224,28 @@ run_webhooks(const Job *job)
 }
 
 static void
+compact_stream(void *arg)
+{
+	Oid relid = ((const Job *) arg)->object;
+
+	if (!OidIsValid(installed_extension()) || get_rel_name(relid) == NULL)
+		return;
+	set_application_name("compact", relation_qualified_name(relid));
+	pgstat_report_activity(STATE_RUNNING, psprintf("compact %s", relation_qualified_name(relid)));
+	compaction_run(relid);
+}
+
+/* The stream's own plan says when to try again, whatever becomes of the job. */
+static void
+run_compaction(const Job *job)
+{
+	const ErrorData *error = attempt_transaction(compact_stream, (void *) job);
+
+	if (error != NULL && !error_is_contention(error) && !worker_slot_was_interrupted())
+		ereport(LOG, (errcode(error->sqlerrcode), errmsg("could not compact stream %u: %s", job->object, error->message)));
+}
+
+static void
 run_job(const Job *job)
 {
 	ScheduledResult result = {0};
@@ -237,6 +260,9 @@ run_job(const Job *job)
 			break;
 		case JOB_WEBHOOKS:
 			result = run_webhooks(job);
+			break;
+		case JOB_COMPACTION:
+			run_compaction(job);
 			break;
 	}
 
