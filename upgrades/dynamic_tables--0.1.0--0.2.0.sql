@@ -170,3 +170,60 @@ SELECT NULL::oid AS relid,
 	NULL::timestamptz AS not_before
 WITH NO DATA;
 CREATE UNIQUE INDEX _stream_compactions_key ON dynamic_tables._stream_compactions (relid);
+
+CREATE MATERIALIZED VIEW dynamic_tables._log_breaks AS
+SELECT NULL::oid AS number,
+	NULL::bigint AS former_epoch,
+	NULL::pg_lsn AS ended,
+	NULL::bigint AS last_xid,
+	NULL::boolean AS sealed,
+	NULL::boolean AS copied,
+	NULL::bigint AS epoch,
+	NULL::pg_lsn AS began,
+	NULL::bytea AS cut
+WITH NO DATA;
+CREATE UNIQUE INDEX _log_breaks_key ON dynamic_tables._log_breaks (number);
+
+CREATE MATERIALIZED VIEW dynamic_tables._checksums WITH (fillfactor = 50) AS
+SELECT NULL::oid AS source,
+	NULL::oid AS stream,
+	NULL::oidvector AS columns,
+	NULL::oidvector AS types,
+	NULL::bytea AS cut,
+	NULL::bigint AS sum
+WITH NO DATA;
+CREATE INDEX _checksums_key ON dynamic_tables._checksums (source, stream);
+ALTER MATERIALIZED VIEW dynamic_tables._checksums ALTER sum SET STATISTICS 0;
+
+CREATE MATERIALIZED VIEW dynamic_tables._stream_breaks AS
+SELECT NULL::oid AS relid,
+	NULL::text AS reason,
+	NULL::bytea AS cut
+WITH NO DATA;
+CREATE UNIQUE INDEX _stream_breaks_key ON dynamic_tables._stream_breaks (relid);
+
+CREATE FUNCTION dynamic_tables.resume_stream(name text) RETURNS void
+	LANGUAGE c AS 'MODULE_PATHNAME', 'dt_resume_stream';
+COMMENT ON FUNCTION dynamic_tables.resume_stream IS 'let a stream go on past a gap';
+
+CREATE FUNCTION dynamic_tables._stream_resuming_call(relid oid) RETURNS text
+	LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'dt_stream_resuming_call';
+
+CREATE OR REPLACE FUNCTION dynamic_tables._stream_problems() RETURNS SETOF dynamic_tables.problem
+	LANGUAGE sql
+BEGIN ATOMIC
+	SELECT CASE s.state WHEN 'STALE' THEN 'ERROR' ELSE 'WARNING' END, s.object,
+		CASE s.state WHEN 'STALE' THEN 'the stream is stale: ' || stale_reason
+			ELSE format('the stream becomes stale in %s, with %s',
+				dynamic_tables._brief(greatest(stale_after - clock_timestamp(), '0')),
+				dynamic_tables._counted(pending_changes, 'pending change')) END,
+		CASE s.state WHEN 'STALE' THEN coalesce(
+				'It has kept all that was captured. Consume it, compare what it feeds with its source, and then let it go on. Run SELECT '
+					|| dynamic_tables._stream_resuming_call(relid),
+				'Its changes are lost, so rebuild what it feeds, and make it anew. Run SELECT '
+					|| dynamic_tables._stream_recreating_call(relid)) || ';'
+			ELSE format('Consume it before then, with a statement that writes, such as INSERT INTO target SELECT * FROM %s.', s.object) END,
+		'STREAM_' || s.state, s.id
+	FROM dynamic_tables._stream_states AS s
+	WHERE s.state <> 'OK';
+END;

@@ -5,54 +5,32 @@
  * An "epoch" is one unbroken run of the log, fed by one replication slot.  If the slot is
  * missing, invalidated or ahead of the stored position, changes are gone.  Capture then
  * makes a new slot and begins a new epoch.  Each offset notes the epoch of the log that it
- * points into, so its consumer finds out: a dynamic table rebuilds, and a stream is stale.
+ * points into, so its consumer finds out: a dynamic table rebuilds, and a stream is
+ * checked for a gap (stream/continuity.c).
  */
 #include "postgres.h"
 
 #include "access/xact.h"
 #include "access/xlog.h"
-#include "access/xlog_internal.h"
 #include "access/xlogutils.h"
 #include "miscadmin.h"
 #include "replication/logical.h"
 #include "replication/slot.h"
-#include "storage/fd.h"
 #include "storage/standby.h"
+#include "utils/snapmgr.h"
 
+#include "capture/breaks.h"
 #include "capture/epoch.h"
 #include "capture/missed_writes.h"
 #include "capture/slot_reserve.h"
 #include "capture/status.h"
+#include "capture/wal_search.h"
 #include "catalog/private_table.h"
 #include "changelog/offset.h"
 #include "compat.h"
 #include "internals/replication_origin.h"
 #include "util/attempt.h"
 #include "util/settings.h"
-
-/*
- * Is the WAL segment with this position in pg_wal?  pg_resetwal, or someone who deletes
- * files, removes segments without invalidating any slot.
- */
-static bool
-wal_is_kept_from(XLogRecPtr position)
-{
-	DIR *directory = AllocateDir(XLOGDIR);
-	bool found = false;
-
-	for (struct dirent *entry; !found && (entry = ReadDir(directory, XLOGDIR)) != NULL;)
-	{
-		TimeLineID timeline;
-		XLogSegNo segment;
-
-		if (!IsXLogFileName(entry->d_name))
-			continue;
-		XLogFromFileName(entry->d_name, &timeline, &segment, wal_segment_size);
-		found = XLByteInSeg(position, segment, wal_segment_size);
-	}
-	FreeDir(directory);
-	return found;
-}
 
 /*
  * Acquire the existing slot and return NULL, if it can go on from "state".  Otherwise
@@ -86,7 +64,7 @@ acquire_existing(const CaptureState *state)
 	else if (XLogRecPtrIsInvalid(MyReplicationSlot->data.confirmed_flush) &&
 			 MyReplicationSlot->data.restart_lsn >= state->position)
 		problem = "The slot was made after the change log ended.";
-	else if (!wal_is_kept_from(MyReplicationSlot->data.restart_lsn))
+	else if (!wal_is_kept_at(MyReplicationSlot->data.restart_lsn))
 		problem = "The WAL that the slot needs is gone.";
 	if (problem != NULL)
 		ReplicationSlotRelease();
@@ -124,6 +102,8 @@ create_slot(void)
 static void
 begin_epoch(CaptureState *state)
 {
+	CaptureState former = *state;
+	Cut *before_slot = cut_from_snapshot(GetLatestSnapshot(), InvalidXLogRecPtr);
 	ErrorContextCallback scope;
 
 	Assert(IsTransactionState() && MyReplicationSlot == NULL);
@@ -137,6 +117,8 @@ begin_epoch(CaptureState *state)
 	missed_writes_log(MyReplicationSlot->data.restart_lsn, &state->next_batch);
 	private_table_delete_all(PRIVATE_CAPTURE, InvalidOid);
 	slot_store_state(state);
+	breaks_note_end(&former);
+	breaks_note_beginning(state, before_slot);
 	undecoded_end(&scope);
 }
 
@@ -160,6 +142,8 @@ epoch_resume_or_begin(Oid extension)
 					 errdetail("%s Every dynamic table will be rebuilt.", problem)));
 		begin_epoch(&state);
 	}
+	else
+		breaks_unseal();
 	transaction_commit();
 	return state;
 }

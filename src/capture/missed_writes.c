@@ -8,7 +8,8 @@
  * tracked already, as when the previous slot was lost.  Each of its open writers then gets
  * a lost change in the log.  A dynamic table whose offset does not cover that writer
  * rebuilds once the writer has ended.  A stream cannot rebuild, so its creation waits for
- * the writer: see writers_await_undecoded().
+ * the writer: see writers_await_undecoded().  An older stream finds out whether it has
+ * lost anything when it is taken up (stream/continuity.c).
  *
  * A writer of a stream's table waits for the slot (stream/write_gate.c), with the table
  * locked already.  To show that it has not written yet, it holds one more lock, which
@@ -127,7 +128,7 @@ log_loss(Oid relid, TransactionId xid, XLogRecPtr position, int64 batch_number)
 	BatchBuilder batch;
 
 	batch_begin(&batch, CreateTemplateTupleDesc(0));
-	batch_add(&batch, CHANGE_LOST, xid_with_epoch(xid), position, NULL, NULL);
+	batch_add_missed_writes(&batch, xid_with_epoch(xid), position);
 	changelog_append(relid, batch_number, PointerGetDatum(batch.runs.data), PointerGetDatum(batch.changes.data));
 	batch_free(&batch);
 }

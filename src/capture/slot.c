@@ -13,6 +13,7 @@
 #include "replication/slot.h"
 #include "utils/pg_lsn.h"
 
+#include "capture/breaks.h"
 #include "capture/slot.h"
 #include "catalog/private_table.h"
 #include "util/settings.h"
@@ -63,8 +64,8 @@ slot_read_state(void)
 		state.stored_by = private_table_row_xmin(scan);
 		state.is_foreign = DatumGetObjectId(values[CAPTURE_DATABASE]) != MyDatabaseId ||
 						   DatumGetUInt64(values[CAPTURE_SYSTEM_IDENTIFIER]) != GetSystemIdentifier();
-		if (!state.is_foreign)
-			state.epoch = DatumGetUInt64(values[CAPTURE_EPOCH]);
+		state.stored_epoch = DatumGetUInt64(values[CAPTURE_EPOCH]);
+		state.epoch = state.is_foreign ? 0 : state.stored_epoch;
 		state.position = DatumGetLSN(values[CAPTURE_POSITION]);
 		state.next_batch = DatumGetInt64(values[CAPTURE_NEXT_BATCH]);
 		state.tablespace = DatumGetObjectId(values[CAPTURE_TABLESPACE]);
@@ -77,12 +78,6 @@ bool
 slot_state_is_foreign(void)
 {
 	return slot_read_state().is_foreign;
-}
-
-bool
-slot_has_lost_epoch(uint64 epoch)
-{
-	return !slot_exists() || slot_read_state().epoch != epoch;
 }
 
 void
@@ -111,6 +106,7 @@ slot_discard(void)
 	slot_drop();
 	if (state.is_stored && !state.is_foreign && state.epoch == 0)
 		return;
+	breaks_note_end(&state);
 	private_table_delete_all(PRIVATE_CAPTURE, InvalidOid);
 	slot_store_state(&(CaptureState){.next_batch = state.next_batch});
 }

@@ -17,6 +17,7 @@ typedef struct CaptureState
 
 	/* These describe the row that was read, and are not stored. */
 	bool is_stored;			 /* there is a row */
+	uint64 stored_epoch;	 /* its epoch, whichever database stored it */
 	bool is_foreign;		 /* another database stored it, of which this one is a copy */
 	TransactionId stored_by; /* the transaction that wrote it */
 } CaptureState;
@@ -32,12 +33,6 @@ extern CaptureState slot_read_state(void);
 
 /* Was the stored position made by another database, of which this is a copy? */
 extern bool slot_state_is_foreign(void);
-
-/*
- * Is the slot gone, or is the stored position of another epoch?  This does not depend on
- * capture running.
- */
-extern bool slot_has_lost_epoch(uint64 epoch);
 
 /* Write the row of _capture, in the transaction that appends the changes up to its position. */
 extern void slot_store_state(const CaptureState *state);

@@ -67,6 +67,8 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "capture/breaks.h"
+#include "capture/drain.h"
 #include "capture/epoch.h"
 #include "capture/failover.h"
 #include "capture/plugin.h"
@@ -303,6 +305,10 @@ slot_should_advance(const CaptureWorker *capture)
 	if (capture->early_decoding != NULL)
 		return early_decoding_end_position(capture->early_decoding) > capture->stored.position &&
 			   early_decoding_end_position(capture->early_decoding) < decoded_position(capture);
+
+	/* A base backup begins with a new segment, and has none of the WAL before it. */
+	if (decoded_position(capture) / wal_segment_size > capture->stored.position / wal_segment_size)
+		return true;
 	return may_confirm(capture) &&
 		   (capture->others_committed || failover_is_awaited(capture->stored.position) ||
 			decoded_position(capture) >= capture->stored.position + NOTABLE_WAL ||
@@ -468,6 +474,34 @@ prepare_to_stop(CaptureWorker *capture)
 	advance_slot(capture);
 }
 
+/* Complete the log for a copy or a successor of the database, if a stream needs that.  See drain.c. */
+static void
+drain(CaptureWorker *capture)
+{
+	bool has_streams;
+	bool is_alone;
+	XLogRecPtr end;
+
+	transaction_begin();
+	has_streams = installed_extension() == capture->extension && private_table_keys(PRIVATE_STREAMS) != NIL;
+	transaction_commit();
+	if (!has_streams)
+		return;
+	is_alone = drain_await_sessions();
+	end = capture_wal_end();
+	XLogFlush(end);
+	while (capture->flushed < end)
+		if (run_round(capture, GetFlushRecPtr(NULL)) && capture->flushed < end)
+			process_sleep_until(TimestampTzPlusMilliseconds(GetCurrentTimestamp(), POLL_MS));
+
+	transaction_begin();
+	capture->stored.position = decoded_position(capture);
+	slot_store_state(&capture->stored);
+	if (is_alone)
+		breaks_seal(&capture->stored);
+	transaction_commit();
+}
+
 /* Acquire the slot, and run rounds until the scheduler tells the worker to stop. */
 static void
 run_capture(void)
@@ -484,9 +518,10 @@ run_capture(void)
 
 	capture.stored = epoch_resume_or_begin(capture.extension);
 	open_decoding(&capture);
+	drain_enable();
 	capture_publish_phase(CAPTURE_RUNNING, capture.extension, capture.stored.epoch);
 
-	while (!capture_must_stop())
+	while (!drain_is_requested() && !capture_must_stop())
 	{
 		XLogRecPtr flushed = GetFlushRecPtr(NULL);
 		bool idle = (flushed == capture.flushed && !slot_should_advance(&capture)) || run_round(&capture, flushed);
@@ -496,8 +531,12 @@ run_capture(void)
 		pgstat_report_stat(false);
 		process_sleep_until(TimestampTzPlusMilliseconds(GetCurrentTimestamp(), idle ? POLL_MS : 0));
 	}
-	prepare_to_stop(&capture);
-	capture_publish_phase(CAPTURE_PAUSED, capture.extension, capture.stored.epoch);
+	if (!drain_is_requested())
+		prepare_to_stop(&capture);
+	if (drain_is_requested())
+		drain(&capture);
+	else
+		capture_publish_phase(CAPTURE_PAUSED, capture.extension, capture.stored.epoch);
 }
 
 /*

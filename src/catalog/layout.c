@@ -34,6 +34,8 @@ static const PrivateLayout layouts[] = {
 	{"_capture_key", "database oid"},
 	{"_change_log", "source oid, batch int8, transactions bytea, changes bytea, logged_at timestamptz"},
 	{"_change_log_key", "source oid, batch int8"},
+	{"_checksums", "source oid, stream oid, columns oidvector, types oidvector, cut bytea, sum int8"},
+	{"_checksums_key", "source oid, stream oid"},
 	{"_graph_runs",
 	 "root oid, id int8, open_root oid, state int2, source int2, attempt int4, scheduled_time timestamptz, "
 	 "end_time timestamptz, version int8, counts bool"},
@@ -44,6 +46,9 @@ static const PrivateLayout layouts[] = {
 	 "rows_inserted int8, rows_deleted int8, error_code int4, state int2, trigger int2, action int2, "
 	 "message text"},
 	{"_history_key", "relid oid, start_time timestamptz"},
+	{"_log_breaks", "number oid, former_epoch int8, ended pg_lsn, last_xid int8, sealed bool, copied bool, "
+					"epoch int8, began pg_lsn, cut bytea"},
+	{"_log_breaks_key", "number oid"},
 	{"_misses",
 	 "relid oid, missed_at timestamptz, data_timestamp timestamptz, target_lag text, cause text, "
 	 "warehouse text, detail text"},
@@ -68,6 +73,8 @@ static const PrivateLayout layouts[] = {
 	 "duration int8, failures int4, failed_at timestamptz, row_cost float8, change_cost float8, "
 	 "earlier_change_cost float8"},
 	{"_status_key", "relid oid"},
+	{"_stream_breaks", "relid oid, reason text, cut bytea"},
+	{"_stream_breaks_key", "relid oid"},
 	{"_stream_compactions", "relid oid, consumer int8, log_bytes int8, when_quiet bool, failures int4, not_before timestamptz"},
 	{"_stream_compactions_key", "relid oid"},
 	{"_stream_gaps", "relid oid, reason text"},

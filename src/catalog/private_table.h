@@ -35,6 +35,9 @@
 #define PRIVATE_STREAMS "_streams"
 #define PRIVATE_STREAM_COMPACTIONS "_stream_compactions"
 #define PRIVATE_STREAM_GAPS "_stream_gaps"
+#define PRIVATE_STREAM_BREAKS "_stream_breaks"
+#define PRIVATE_LOG_BREAKS "_log_breaks"
+#define PRIVATE_CHECKSUMS "_checksums"
 #define PRIVATE_SAVED_CHANGES "_saved_changes"
 
 /* A row's values, by column number from 0. */

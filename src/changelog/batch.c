@@ -159,6 +159,13 @@ batch_add(BatchBuilder *batch, ChangeKind kind, uint64 xid, XLogRecPtr lsn, Heap
 }
 
 void
+batch_add_missed_writes(BatchBuilder *batch, uint64 xid, XLogRecPtr lsn)
+{
+	batch_add(batch, CHANGE_LOST, xid, lsn, NULL, NULL);
+	current_run(batch, xid)->lost = LOST_BEFORE_SLOT;
+}
+
+void
 batch_add_commit(BatchBuilder *batch, uint64 xid)
 {
 	(void) current_run(batch, xid);

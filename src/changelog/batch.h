@@ -60,6 +60,9 @@ typedef struct LogCommit
 	TimestampTz time;
 } LogCommit;
 
+/* The run is one CHANGE_LOST, for what its transaction wrote before the slot was made (capture/missed_writes.c). */
+#define LOST_BEFORE_SLOT 2
+
 /* Describes a run: consecutive changes of a batch that one transaction made.  This struct is stored. */
 typedef struct BatchRun
 {
@@ -68,7 +71,7 @@ typedef struct BatchRun
 	XLogRecPtr last_event_lsn; /* of its last event, or 0 */
 	uint32 changes;			   /* how many it has, events included */
 	uint16 truncated;		   /* 1 if it has a CHANGE_TRUNCATE, else 0 */
-	uint16 lost;			   /* 1 if it has a CHANGE_LOST, else 0 */
+	uint16 lost;			   /* 1 if it has a CHANGE_LOST, else 0; or LOST_BEFORE_SLOT */
 	LogCommit commit;		   /* not in format 1 */
 } BatchRun;
 
@@ -115,6 +118,9 @@ extern void batch_add(BatchBuilder *batch, ChangeKind kind, uint64 xid, XLogRecP
 
 /* Append a run that has no change, and so tells only of batch->commit. */
 extern void batch_add_commit(BatchBuilder *batch, uint64 xid);
+
+/* Append a run that is LOST_BEFORE_SLOT to an empty batch. */
+extern void batch_add_missed_writes(BatchBuilder *batch, uint64 xid, XLogRecPtr lsn);
 
 /* Form a row for batch_add(), fetching TOASTed values.  Returns NULL if the row is too wide to log. */
 extern HeapTuple batch_form_row(TupleDesc desc, Datum *values, bool *nulls);

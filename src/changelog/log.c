@@ -37,6 +37,7 @@ struct LogReader
 
 	int last_column; /* the greatest of "columns": rows are deformed up to there */
 	PrivateScan *scan;
+	int64 end_batch; /* the first that is not read */
 
 	/* The current batch.  What these fields point to lies in batch_context. */
 	MemoryContext batch_context;
@@ -169,7 +170,8 @@ summarize_events(LogSummary *summary, const BatchRun *run, const LogOffset *to)
 {
 	if (run->truncated && !is_after_detach(to, run->last_event_lsn))
 		summary->truncators = lappend_oid(summary->truncators, (TransactionId) run->xid);
-	summary->lost |= run->lost;
+	summary->lost |= run->lost == 1;
+	summary->missed |= run->lost == LOST_BEFORE_SLOT;
 }
 
 /* Add a run to the summary of a range, if the run's last change is in the range. */
@@ -386,6 +388,7 @@ open_reader(PrivateScan *scan, const LogOffset *from, const LogOffset *to, int n
 	for (int i = 0; i < ncolumns; i++)
 		reader->last_column = Max(reader->last_column, columns[i]);
 	reader->scan = scan;
+	reader->end_batch = PG_INT64_MAX;
 	reader->batch_context = AllocSetContextCreate(CurrentMemoryContext, "change log batch", ALLOCSET_DEFAULT_SIZES);
 	reader->change.old_values = palloc(ncolumns * sizeof(Datum));
 	reader->change.old_nulls = palloc(ncolumns * sizeof(bool));
@@ -405,6 +408,12 @@ changelog_open_batches(PrivateScan *scan, const LogOffset *end, int ncolumns, co
 {
 	Assert(end->cut == NULL);
 	return open_reader(scan, NULL, end, ncolumns, columns, types);
+}
+
+void
+changelog_stop_before(LogReader *reader, int64 batch)
+{
+	reader->end_batch = batch;
 }
 
 static bool
@@ -449,7 +458,7 @@ load_batch(LogReader *reader)
 {
 	bool loaded = false;
 
-	while (!loaded && next_batch(reader->scan, reader->to))
+	while (!loaded && next_batch(reader->scan, reader->to) && batch_number(reader->scan) < reader->end_batch)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(reader->batch_context);
 
@@ -554,7 +563,8 @@ changelog_next(LogReader *reader)
 
 	while (next_packed(reader, &packed))
 	{
-		if (!in_range(reader->from, reader->to, reader->run->xid, packed.lsn) || is_after_detach(reader->to, packed.lsn))
+		if (!in_range(reader->from, reader->to, reader->run->xid, packed.lsn) || is_after_detach(reader->to, packed.lsn) ||
+			reader->run->lost == LOST_BEFORE_SLOT)
 			continue;
 		if (changelog_unpack_header(change, reader->run, &packed))
 			unpack_row(reader, &packed.old_row, change->old_values, change->old_nulls);
@@ -583,6 +593,18 @@ changelog_trim(Oid source, int64 before, int limit)
 		private_table_delete(scan);
 	private_table_end(scan);
 	return limit > 0;
+}
+
+int64
+changelog_trim_bound(Oid source, int64 before, int limit)
+{
+	PrivateScan *scan = private_table_scan(PRIVATE_LOG, source);
+
+	for (; private_table_next(scan) && batch_number(scan) < before; limit--)
+		if (limit == 0)
+			before = batch_number(scan);
+	private_table_end(scan);
+	return before;
 }
 
 bool

@@ -46,6 +46,7 @@ typedef struct LogSummary
 	int64 changes;	   /* a run that lies only partly in the range may be counted whole */
 	List *truncators;  /* the 32-bit IDs of the transactions that truncated the source, as an OID list */
 	bool lost;		   /* some changes are missing, so the range cannot be applied */
+	bool missed;	   /* the same for a dynamic table, but a stream has accounted for it: see LOST_BEFORE_SLOT */
 	bool unreadable;   /* they are missing because a batch is in an unknown format */
 	bool more_follows; /* the log has changes that the end of the range does not cover */
 } LogSummary;
@@ -156,6 +157,9 @@ extern LogReader *changelog_open_batches(PrivateScan *scan, const LogOffset *end
 /* The number of changes in a batch, given its stored runs. */
 extern int64 changelog_count_batch(Datum runs);
 
+/* Have a reader that has not begun leave out the batches from this number on. */
+extern void changelog_stop_before(LogReader *reader, int64 batch);
+
 /*
  * The next change, or NULL at the end of the range.  It is valid until the next call.  An
  * update that changes none of the reader's columns is skipped.
@@ -168,6 +172,9 @@ extern void changelog_close(LogReader *reader);
  * LOCK_TO_TRIM on the source.  Returns false if it stopped at the limit.
  */
 extern bool changelog_trim(Oid source, int64 before, int limit);
+
+/* The number below which the same call of changelog_trim() would delete every batch. */
+extern int64 changelog_trim_bound(Oid source, int64 before, int limit);
 
 /* Would changelog_trim() find anything to delete?  Needs no lock. */
 extern bool changelog_has_batch_before(Oid source, int64 before);

@@ -115,9 +115,8 @@ cut_is_ahead(const Cut *cut, const Cut *other)
 	return is_ahead;
 }
 
-/* Copy a stored cut, and raise an error if its version is unknown or its size is wrong. */
-static Cut *
-unpack_cut(Datum stored)
+Cut *
+cut_unpack(Datum stored)
 {
 	Cut *cut = (Cut *) PG_DETOAST_DATUM_COPY(stored);
 	uint32 version = VARSIZE(cut) >= offsetof(Cut, xmin) ? 1 + (cut->nrunning >> CUT_VERSION_SHIFT) : CUT_VERSION;
@@ -159,7 +158,7 @@ unpack_offset(const PrivateRow *row)
 	offset->filenode = DatumGetObjectId(row->values[OFFSET_FILENODE]);
 	offset->dropped = DatumGetInt16(row->values[OFFSET_DROPPED]);
 	if (!row->nulls[OFFSET_CUT])
-		offset->cut = unpack_cut(row->values[OFFSET_CUT]);
+		offset->cut = cut_unpack(row->values[OFFSET_CUT]);
 	if (DatumGetLSN(row->values[OFFSET_LEFT_AT]) != InvalidXLogRecPtr)
 		offset->detached = unpack_detached_partition(row);
 	return offset;

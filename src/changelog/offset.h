@@ -119,6 +119,9 @@ extern uint64 xid_with_epoch(TransactionId xid);
  */
 extern Cut *cut_from_snapshot(Snapshot snapshot, XLogRecPtr own_lsn);
 
+/* Copy a stored cut, and raise an error if its version is unknown or its size is wrong. */
+extern Cut *cut_unpack(Datum stored);
+
 /* Did the cut's snapshot see the change that this committed transaction made at this WAL position? */
 extern bool cut_covers(const Cut *cut, uint64 xid, XLogRecPtr lsn);
 

@@ -5,7 +5,8 @@
  * DROP DATABASE fails on an active replication slot, even with FORCE, and copying, renaming or
  * moving a database fails on any connection to it.  So we take the statement's own lock on the
  * database early, and then stop the processes.  The lock keeps them from connecting again until
- * the transaction ends.
+ * the transaction ends.  Where the slot does not go along, capture first completes the log
+ * (capture/drain.c).
  */
 #include "postgres.h"
 
@@ -22,13 +23,21 @@
 #include "utils/timestamp.h"
 #include "utils/wait_event.h"
 
-#include "compat.h"
+#include "capture/drain.h"
 #include "commands/database.h"
+#include "compat.h"
 #include "util/shared.h"
 
 /* If processes remain after this long, the statement goes ahead and fails with its own error. */
 #define EXIT_TIMEOUT_MS 30000
 #define EXIT_POLL_MS 5
+
+typedef enum StopReason
+{
+	STOP_ONLY,	  /* the slot goes on afterwards, or is of no more use */
+	STOP_TO_COPY, /* the database is the template of CREATE DATABASE, and the copy gets no slot */
+	STOP_TO_END	  /* the database is about to lose its slot */
+} StopReason;
 
 /* May the current user copy this database as a template, without owning it? */
 static bool
@@ -41,12 +50,27 @@ may_copy(Oid database)
 		   HeapTupleIsValid(row) && ((Form_pg_database) GETSTRUCT(row))->datistemplate;
 }
 
-/* Lock the database and wait for its processes to exit.  "to_copy" is for the template of CREATE DATABASE. */
 static void
-stop_processes(const char *name, bool to_copy)
+await_exits(Oid database)
 {
-	Oid database;
 	TimestampTz start = GetCurrentTimestamp();
+
+	while (process_directory_terminate(database) > 0 &&
+		   !TimestampDifferenceExceeds(start, GetCurrentTimestamp(), EXIT_TIMEOUT_MS))
+	{
+		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, EXIT_POLL_MS, PG_WAIT_EXTENSION);
+		ResetLatch(MyLatch);
+		CHECK_FOR_INTERRUPTS();
+	}
+}
+
+/* Lock the database and wait for its processes to exit. */
+static void
+stop_processes(const char *name, StopReason reason)
+{
+	bool to_copy = reason == STOP_TO_COPY;
+	bool drains = reason != STOP_ONLY;
+	Oid database;
 
 	/* Where the statement will be refused anyway, disturb nothing. */
 	if (XactReadOnly || (to_copy && IsTransactionBlock()))
@@ -56,14 +80,19 @@ stop_processes(const char *name, bool to_copy)
 		!(object_ownercheck(DatabaseRelationId, database, GetUserId()) || (to_copy && may_copy(database))))
 		return;
 
+	if (drains)
+		drain_prepare(database);
 	LockSharedObject(DatabaseRelationId, database, 0, to_copy ? ShareLock : AccessExclusiveLock);
-	while (process_directory_terminate(database) > 0 &&
-		   !TimestampDifferenceExceeds(start, GetCurrentTimestamp(), EXIT_TIMEOUT_MS))
+	drain_request(database, drains);
+	PG_TRY();
 	{
-		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, EXIT_POLL_MS, PG_WAIT_EXTENSION);
-		ResetLatch(MyLatch);
-		CHECK_FOR_INTERRUPTS();
+		await_exits(database);
 	}
+	PG_FINALLY();
+	{
+		drain_request(database, false);
+	}
+	PG_END_TRY();
 }
 
 /* The option of this name, if it is given with a value; or NULL. */
@@ -78,21 +107,35 @@ find_option(List *options, const char *name)
 	return NULL;
 }
 
+/* Does the statement move its database, or make it a template that allows no connections? */
+static bool
+ends_slot(const AlterDatabaseStmt *statement)
+{
+	DefElem *is_template = find_option(statement->options, "is_template");
+	DefElem *allows = find_option(statement->options, "allow_connections");
+	HeapTuple row = SearchSysCacheCopy1(DATABASEOID, ObjectIdGetDatum(get_database_oid(statement->dbname, true)));
+	Form_pg_database form = HeapTupleIsValid(row) ? (Form_pg_database) GETSTRUCT(row) : NULL;
+
+	return find_option(statement->options, "tablespace") != NULL ||
+		   (form != NULL && (is_template != NULL ? defGetBoolean(is_template) : form->datistemplate) &&
+			!(allows != NULL ? defGetBoolean(allows) : form->datallowconn));
+}
+
 void
 database_before_statement(const Node *statement)
 {
 	if (IsA(statement, DropdbStmt))
-		stop_processes(((const DropdbStmt *) statement)->dbname, false);
+		stop_processes(((const DropdbStmt *) statement)->dbname, STOP_ONLY);
 	else if (IsA(statement, CreatedbStmt))
 	{
 		DefElem *template = find_option(((const CreatedbStmt *) statement)->options, "template");
 
-		stop_processes(template != NULL ? defGetString(template) : "template1", true);
+		stop_processes(template != NULL ? defGetString(template) : "template1", STOP_TO_COPY);
 	}
 	else if (IsA(statement, RenameStmt) && ((const RenameStmt *) statement)->renameType == OBJECT_DATABASE)
-		stop_processes(((const RenameStmt *) statement)->subname, false);
-	else if (IsA(statement, AlterDatabaseStmt) && find_option(((const AlterDatabaseStmt *) statement)->options, "tablespace"))
-		stop_processes(((const AlterDatabaseStmt *) statement)->dbname, false);
+		stop_processes(((const RenameStmt *) statement)->subname, STOP_ONLY);
+	else if (IsA(statement, AlterDatabaseStmt) && ends_slot((const AlterDatabaseStmt *) statement))
+		stop_processes(((const AlterDatabaseStmt *) statement)->dbname, STOP_TO_END);
 
 	/* The other options of ALTER DATABASE can forbid or allow connections, which the launcher must hear of. */
 	else if (!IsA(statement, AlterDatabaseStmt))

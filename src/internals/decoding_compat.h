@@ -1,6 +1,6 @@
 /*
  * decoding_compat.h
- *	  Differences between PostgreSQL's versions in what early_decoding.c and old_xacts.c use.
+ *	  Differences between PostgreSQL's versions in what the readers of WAL records use.
  */
 #ifndef DT_INTERNALS_DECODING_COMPAT_H
 #define DT_INTERNALS_DECODING_COMPAT_H
@@ -10,6 +10,8 @@
 
 #define relation_locator(relation) ((relation)->rd_locator)
 #define new_cid_locator(record) ((record)->target_locator)
+#define created_locator(record) ((record)->rlocator)
+#define locator_filenode(locator) ((locator).relNumber)
 #define locator_database(locator) ((locator).dbOid)
 #define locator_relid(locator) RelidByRelfilenumber((locator).spcOid, (locator).relNumber)
 #define snapbuild_commit(builder, lsn, xid, nsubxacts, subxacts) \
@@ -20,6 +22,8 @@
 #define RelFileLocator RelFileNode
 #define relation_locator(relation) ((relation)->rd_node)
 #define new_cid_locator(record) ((record)->target_node)
+#define created_locator(record) ((record)->rnode)
+#define locator_filenode(locator) ((locator).relNode)
 #define locator_database(locator) ((locator).dbNode)
 #define locator_relid(locator) RelidByRelfilenode((locator).spcNode, (locator).relNode)
 #define snapbuild_commit(builder, lsn, xid, nsubxacts, subxacts) \

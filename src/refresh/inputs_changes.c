@@ -124,7 +124,7 @@ summarize_input(InputsSummary *result, RefreshInput *input)
 		result->incomplete_reason = "a large share of the sources' rows has changed";
 	else if (input->summary.unreadable)
 		result->rebuild_reason = describe_input("has changes that were logged in an unknown format", input);
-	else if (!same_epoch || input->summary.lost)
+	else if (!same_epoch || input->summary.lost || input->summary.missed)
 		result->rebuild_reason = describe_input("has changes that are missing from the log", input);
 	else if (input->written)
 		result->incomplete_reason = describe_input("was written by the refreshing transaction", input);

@@ -60,6 +60,7 @@
 #include "catalog/version.h"
 #include "refresh/history.h"
 #include "scheduler/capture_control.h"
+#include "scheduler/continuity_dispatch.h"
 #include "scheduler/crash_backoff.h"
 #include "scheduler/dispatch.h"
 #include "scheduler/maintenance/backlog_limit.h"
@@ -183,6 +184,8 @@ handle_requests_and_events(const Turn *turn)
 			handle_refresh_event(&event);
 		else if (event.job.kind == JOB_TASK)
 			task_queue_handle_event(&event);
+		else if (event.job.kind == JOB_CONTINUITY)
+			continuity_dispatch_handle_event(&event);
 		else if (event.job.kind == JOB_COMPACTION)
 			stream_compaction_end_job();
 		else
@@ -264,6 +267,7 @@ start_jobs(void)
 {
 	TimestampTz due = webhook_dispatch_due();
 
+	continuity_dispatch_due();
 	due = earlier(due, dispatch_due_tables(&scheduler.dispatcher));
 	task_queue_submit_until(DT_NOEND);
 	return due;
@@ -504,6 +508,7 @@ forget_installation(void)
 	schedule_clear(&scheduler.dispatcher.schedule);
 	task_roots_clear();
 	webhook_dispatch_clear();
+	continuity_dispatch_clear();
 	stream_compaction_end_job();
 }
 

@@ -18,6 +18,7 @@
 #include "catalog/locks.h"
 #include "catalog/private_table.h"
 #include "changelog/log.h"
+#include "source/checksum.h"
 #include "source/replica_identity.h"
 #include "source/subscriber.h"
 #include "source/trimming.h"
@@ -79,6 +80,7 @@ tracking_trim(Oid relid, int limit)
 	if (!lock_take(relid, LOCK_TO_TRIM, LOCK_NO_WAIT))
 		return TRIM_BUSY;
 	is_done = find_horizon(relid, &horizon) || stop_tracking(relid);
+	checksum_before_trim(relid, changelog_trim_bound(relid, horizon, limit));
 	if (!changelog_trim(relid, horizon, limit))
 		return TRIM_MORE;
 	return is_done ? TRIM_DONE : TRIM_BUSY;

@@ -97,13 +97,14 @@ writers_lock_out(Oid relid)
 	LockRelationOid(relid, ShareRowExclusiveLock);
 }
 
-void
-writers_await_undecoded(Oid relid)
+bool
+writers_any_undecoded(Oid relid)
 {
 	LogOffset now = {.source = relid};
+	LogSummary summary;
 
 	if (get_rel_relkind(relid) != RELKIND_RELATION)
-		return;
+		return false;
 	now.cut = cut_from_snapshot(GetLatestSnapshot(), capture_wal_end());
 	now.cut->own_xid = U64FromFullTransactionId(GetTopFullTransactionIdIfAny());
 
@@ -111,6 +112,13 @@ writers_await_undecoded(Oid relid)
 	 * Such a writer has a lost change in the log, which the latest snapshot does not cover
 	 * while the writer is open.
 	 */
-	if (changelog_backlog(&now, PG_INT64_MAX).lost)
+	summary = changelog_backlog(&now, PG_INT64_MAX);
+	return summary.lost || summary.missed;
+}
+
+void
+writers_await_undecoded(Oid relid)
+{
+	if (writers_any_undecoded(relid))
 		writers_await(list_make1_oid(relid));
 }

@@ -19,6 +19,9 @@ extern void writers_await(List *relids);
  */
 extern void writers_await_undecoded(Oid relid);
 
+/* Is such a writer open now? */
+extern bool writers_any_undecoded(Oid relid);
+
 /*
  * Take ShareRowExclusiveLock on a table, while keeping its writers queued for as short a
  * time as possible.

@@ -11,8 +11,6 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
-#include "capture/slot.h"
-#include "capture/status.h"
 #include "refresh/status.h"
 #include "stream/backlog.h"
 #include "stream/saved.h"
@@ -28,31 +26,6 @@ backlog_require_primary(void)
 				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				 errmsg("cannot read a stream during recovery"),
 				 errhint("Read it on the primary server.")));
-}
-
-bool
-backlog_await_capture(const StreamProgress *progress)
-{
-	backlog_require_primary();
-	return progress->epoch == 0 ||
-		   (capture_await_epoch() == progress->epoch && capture_await(capture_wal_end(), progress->epoch));
-}
-
-/*
- * Has the epoch of the stream's offsets ended?  Just after the database was copied or a
- * standby promoted, capture has yet to start and publish a new epoch.  So while capture is
- * down, we look at the slot and the stored position ourselves.
- */
-static bool
-epoch_has_ended(const StreamProgress *progress)
-{
-	CaptureStatus status = capture_status();
-
-	if (progress->epoch == 0)
-		return false;
-	if (status.phase != CAPTURE_DOWN)
-		return status.epoch != progress->epoch;
-	return !RecoveryInProgress() && slot_has_lost_epoch(progress->epoch);
 }
 
 /* Has the log that an offset points into ended, in a way that left no lost change in it? */
@@ -110,8 +83,6 @@ measure(Oid relid, const StreamProgress *progress, int64 enough, int limit)
 	}
 	add_saved(&backlog, progress, offsets, snapshot, enough, limit);
 	UnregisterSnapshot(snapshot);
-	if (epoch_has_ended(progress))
-		backlog.stale_reason = slot_state_is_foreign() ? STALE_BY_COPY : STALE_BY_RESTART;
 	if (backlog.stale_reason == NULL)
 		backlog.stale_reason = stale_by_retention(progress, backlog.rows == ROW_POSSIBLE);
 	return backlog;

@@ -49,11 +49,4 @@ extern int64 backlog_table_bytes(Oid relid);
  */
 extern void backlog_require_primary(void);
 
-/*
- * Wait until the log has every commit that is visible now.  Returns false if capture has
- * begun another epoch than the stream's, which makes the stream stale.  A stream that
- * reads only dynamic tables needs no capture, and does not wait.
- */
-extern bool backlog_await_capture(const StreamProgress *progress);
-
 #endif

@@ -28,6 +28,7 @@
 #include "internals/deadlock_check.h"
 #include "refresh/manual.h"
 #include "source/identity_dump.h"
+#include "stream/gap.h"
 #include "stream/saved.h"
 #include "stream/source.h"
 #include "stream/start.h"
@@ -206,6 +207,7 @@ start_stream(Stream *declared, uint64 epoch)
 	declared->key = stream_source_find_key(source);
 	declaration_write_options(declared);
 	saved_delete_all(declared->relid);
+	gap_forget(declared->relid);
 	private_table_delete_all(PRIVATE_STREAMS, declared->relid);
 	stream_start_anew(source, epoch, NULL);
 	identity_dump_record(declared->relid);

@@ -16,6 +16,7 @@
 #include "catalog/definition.h"
 #include "catalog/private_table.h"
 #include "stream/backlog.h"
+#include "stream/continuity.h"
 #include "stream/source.h"
 #include "stream/stale.h"
 #include "stream/stream.h"
@@ -106,6 +107,20 @@ dt_stream_has_data(PG_FUNCTION_ARGS)
 	PG_RETURN_BOOL(stream != NULL && progress != NULL && view_was_redefined(stream, progress, true));
 }
 
+/*
+ * Why the stream has a gap, or NULL.  With "wait", and while capture is in good order, a
+ * stream that is yet to be taken up is checked here.
+ */
+static const char *
+gap_reason(const StreamProgress *progress, bool wait)
+{
+	CaptureStatus status = capture_status();
+	bool checks = wait && status.phase == CAPTURE_RUNNING && status.last_error[0] == '\0' && status.epoch != progress->epoch;
+	const StreamGap *gap = checks ? continuity_await(progress) : gap_read(progress->relid, NULL);
+
+	return gap != NULL ? gap->reason : NULL;
+}
+
 /* A stream's row in _list_streams().  The caller holds AccessShareLock on the stream. */
 static PrivateRow
 describe_stream(const Stream *stream, bool wait)
@@ -123,7 +138,7 @@ describe_stream(const Stream *stream, bool wait)
 	private_table_set_text(&row, LISTED_MODE, stream_mode_name(stream->mode));
 	row.values[LISTED_STALE_AFTER] = TimestampTzGetDatum(progress != NULL ? progress->renewed_at + progress->retention : 0);
 	row.nulls[LISTED_STALE_AFTER] = progress == NULL;
-	private_table_set_text(&row, LISTED_STALE_REASON, backlog.stale_reason);
+	private_table_set_text(&row, LISTED_STALE_REASON, backlog.stale_reason != NULL ? backlog.stale_reason : gap_reason(progress, wait));
 	row.values[LISTED_PENDING_CHANGES] = Int64GetDatum(backlog.changes);
 	row.nulls[LISTED_PENDING_CHANGES] = backlog.stale_reason != NULL;
 	row.values[LISTED_RETENTION] = duration_datum(stream->retention);

@@ -7,17 +7,16 @@
 #include "utils/lsyscache.h"
 
 #include "stream/backlog.h"
+#include "stream/continuity.h"
 #include "stream/obstacles.h"
 #include "stream/source_ddl.h"
 
-/*
- * Has the stream initial rows or committed changes to show?  Waits for capture.  Returns
- * false for a stream whose epoch has ended, since its changes are lost already.
- */
+/* Has the stream initial rows or committed changes to show?  Waits for capture. */
 static bool
 has_pending_changes(const StreamProgress *progress)
 {
-	return backlog_await_capture(progress) && (progress->initial || backlog_search(progress).rows != ROW_NONE);
+	(void) continuity_await(progress);
+	return progress->initial || backlog_search(progress).rows != ROW_NONE;
 }
 
 void

@@ -13,6 +13,7 @@
 #include "catalog/private_table.h"
 #include "refresh/inputs.h"
 #include "source/partitions.h"
+#include "stream/gap.h"
 #include "stream/progress.h"
 #include "stream/saved.h"
 
@@ -211,6 +212,7 @@ progress_forget(Oid relid)
 {
 	progress_release_offsets(relid);
 	saved_delete_all(relid);
+	gap_forget(relid);
 	if (private_table_exists(PRIVATE_STREAM_COMPACTIONS))
 		private_table_delete_all(PRIVATE_STREAM_COMPACTIONS, relid);
 	private_table_delete_all(PRIVATE_STREAMS, relid);

@@ -32,6 +32,7 @@
 #include "refresh/status.h"
 #include "source/partitions.h"
 #include "stream/backlog.h"
+#include "stream/continuity.h"
 #include "stream/ddl_log.h"
 #include "stream/range.h"
 
@@ -80,6 +81,8 @@ end_cut(const StreamRange *range, const Cut *from)
 {
 	Cut *cut = cut_from_snapshot(range->snapshot, is_own(from->own_xid) ? from->own_lsn : InvalidXLogRecPtr);
 
+	if (range->gap != NULL)
+		cut = cut_unpack(PointerGetDatum(range->gap->cut));
 	cut->own_xid = U64FromFullTransactionId(GetTopFullTransactionIdIfAny());
 	return cut;
 }
@@ -95,6 +98,14 @@ was_attached_later(const StreamRange *range, const LogOffset *from, const Cut *n
 	if (from->cut == NULL || range->outdated || is_own(range->progress->creator))
 		return false;
 	return is_own(from->cut->own_xid) || !cut_covers(now, from->cut->own_xid, InvalidXLogRecPtr);
+}
+
+/* Is there nothing to read from an offset before the range's gap? */
+static bool
+is_at_gap(const StreamRange *range, const LogOffset *from)
+{
+	return range->gap != NULL &&
+		   (range->gap->cut == NULL || (from->cut != NULL && !cut_covers(range->gap->cut, from->cut->own_xid, InvalidXLogRecPtr)));
 }
 
 /* Add the span that starts at an offset.  Raises an error if changes in it are lost. */
@@ -170,7 +181,7 @@ add_spans(StreamRange *range, const Stream *stream, List *partitions)
 				stale_report(stream, stale_by_loss(from->source));
 			partitions = list_delete_oid(partitions, from->source);
 		}
-		if (!was_attached_later(range, from, now))
+		if (!was_attached_later(range, from, now) && !is_at_gap(range, from))
 			add_span(range, stream, from);
 	}
 	stale_report(stream, stale_by_missed_attach(range->progress, partitions));
@@ -192,7 +203,7 @@ read_progress(const Stream *stream, RangeEnd end)
 {
 	StreamProgress *progress = progress_read(stream->relid);
 
-	if (end == RANGE_CAPTURED || progress == NULL)
+	if (end != RANGE_AS_LOGGED || progress == NULL)
 		stale_report(stream, stale_by_record(stream->relid, progress));
 	Assert(progress != NULL);
 	return progress;
@@ -222,6 +233,23 @@ check_not_ahead(const StreamRange *range)
 		report_conflict(progress->relid, "It or its source was altered after this transaction's snapshot was taken.");
 }
 
+/* End the range at a gap.  A join cannot be computed up to there, since its tables are no longer as they were. */
+static void
+end_at_gap(StreamRange *range, const StreamSource *source, StreamGap *gap)
+{
+	if (gap != NULL && source->joins)
+		gap->cut = NULL;
+	range->gap = gap;
+}
+
+/* Raise an error if the range has nothing to show from before its gap.  Initial rows are computed across it, unless saved. */
+static void
+check_gap(const StreamRange *range, const Stream *stream)
+{
+	if (range->gap != NULL && !(range->progress->initial ? range->saved.has_initial : range_may_have_rows(range)))
+		gap_report(stream, range->gap);
+}
+
 /* A NULL "snapshot" stands for the latest, once the partitions are locked. */
 StreamRange *
 range_open_until(const StreamSource *source, Snapshot snapshot, RangeEnd end)
@@ -230,14 +258,15 @@ range_open_until(const StreamSource *source, Snapshot snapshot, RangeEnd end)
 	StreamRange *range = palloc0(sizeof(StreamRange));
 	const StreamProgress *progress = read_progress(stream, end);
 	List *partitions;
+	StreamGap *gap;
 
 	stale_report(stream, stream_source_is_unchanged(source, progress->fingerprint) ? NULL : STALE_BY_REDEFINITION);
 	range->fingerprint = source->fingerprint;
 	partitions = progress_partitions(progress, AccessShareLock);
 	range->snapshot = register_copy(snapshot != NULL ? snapshot : GetLatestSnapshot());
 	range->command = is_own(progress->creator) ? progress->creator_command : FirstCommandId;
-	if (end == RANGE_CAPTURED)
-		stale_report(stream, backlog_await_capture(progress) ? NULL : STALE_BY_RESTART);
+	gap = end != RANGE_AS_LOGGED ? continuity_await(progress) : NULL;
+	end_at_gap(range, source, end == RANGE_TO_GAP ? gap : NULL);
 	range->log_snapshot = RegisterSnapshot(GetLatestSnapshot());
 
 	/*
@@ -245,14 +274,23 @@ range_open_until(const StreamSource *source, Snapshot snapshot, RangeEnd end)
 	 * transaction that moved or released the offsets which that snapshot sees.
 	 */
 	range->progress = read_progress(stream, end);
+
+	/* Taking the stream up may have started it again, after the snapshot. */
+	if (range->progress->initial && range->progress->creator != progress->creator &&
+		(is_own(range->progress->creator) || !IsolationUsesXactSnapshot()))
+	{
+		range_close(range);
+		return range_open_until(source, NULL, end);
+	}
 	range->saved = saved_measure(stream->relid, range->log_snapshot);
 	range->stamp = saved_stamp(stream->relid, range->log_snapshot);
 	range->changes = range->saved.of_roots;
 	add_spans(range, stream, partitions);
 	check_truncations(range, stream);
-	if (end == RANGE_CAPTURED && stale_by_retention(range->progress, true) != NULL)
+	if (end != RANGE_AS_LOGGED && stale_by_retention(range->progress, true) != NULL)
 		stale_report(stream, stale_by_retention(range->progress, range_may_have_rows(range)));
 	check_not_ahead(range);
+	check_gap(range, stream);
 	return range;
 }
 
@@ -262,7 +300,7 @@ range_open(const StreamSource *source, Snapshot snapshot)
 	/* The transaction's snapshot may be older than a stream that the transaction itself created. */
 	bool is_new = is_own(read_progress(source->stream, RANGE_CAPTURED)->creator);
 
-	return range_open_until(source, is_new ? NULL : snapshot, RANGE_CAPTURED);
+	return range_open_until(source, is_new ? NULL : snapshot, RANGE_TO_GAP);
 }
 
 void

@@ -6,6 +6,7 @@
 #define DT_STREAM_RANGE_H
 
 #include "changelog/log.h"
+#include "stream/gap.h"
 #include "stream/progress.h"
 #include "stream/saved.h"
 #include "stream/source.h"
@@ -29,6 +30,7 @@ typedef struct StreamRange
 	SavedSize saved;		  /* the saved changes, which come before the spans */
 	int64 stamp;			  /* saved_stamp() when the range was opened */
 	bool is_compaction;		  /* set by the caller: see range_advance() */
+	const StreamGap *gap;	  /* if not NULL, the range ends there instead of at the snapshot */
 	bool outdated;			  /* another transaction consumed or created the stream after the snapshot */
 
 	Snapshot snapshot;	   /* the range ends with what this sees */
@@ -39,6 +41,7 @@ typedef struct StreamRange
 /* What a range may end with. */
 typedef enum RangeEnd
 {
+	RANGE_TO_GAP,	/* the same as the next, but nothing from after a gap */
 	RANGE_CAPTURED, /* every change that its snapshot sees */
 	RANGE_AS_LOGGED /* those of them that the log has, whatever has become of capture */
 } RangeEnd;

@@ -20,6 +20,7 @@
 #include "catalog/locks.h"
 #include "internals/snapshot_command.h"
 #include "stream/backlog.h"
+#include "stream/continuity.h"
 #include "stream/reading.h"
 #include "stream/stream.h"
 #include "util/settings.h"
@@ -218,5 +219,5 @@ stream_has_data(Oid stream)
 
 	/* Look before waiting, so that capture is not woken while there is a backlog anyway. */
 	return progress == NULL || progress->initial || has_data_in_transaction(stream) || !is_empty_so_far(progress) ||
-		   !backlog_await_capture(progress) || !is_empty_so_far(progress);
+		   continuity_await(progress) != NULL || !is_empty_so_far(progress);
 }

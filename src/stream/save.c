@@ -173,7 +173,8 @@ stream_save_within(const StreamSource *source, Snapshot snapshot, int64 max_byte
 
 	Assert(lock_is_held(progress->relid, LOCK_TO_REFRESH));
 
-	if (range->outdated)
+	/* What was captured after a gap must stay apart from what came before it. */
+	if (range->outdated || gap_read(progress->relid, NULL) != NULL)
 		saved = false;
 	else if (source->joins)
 		saved = save_roots(source, range, max_bytes);

@@ -13,8 +13,8 @@
 #include "stream/progress.h"
 
 /* The phrases for causes that callers detect themselves. */
-#define STALE_BY_COPY "its database was copied or upgraded, which change capture cannot follow"
-#define STALE_BY_RESTART "change capture lost its replication slot and began anew"
+#define STALE_BY_COPY "its database was copied or upgraded"
+#define STALE_BY_RESTART "change capture lost its replication slot"
 #define STALE_BY_REDEFINITION "the view that it is on, or something that the view uses, was redefined"
 
 /*

@@ -22,6 +22,7 @@
 #include "catalog/relation.h"
 #include "refresh/inputs.h"
 #include "refresh/status.h"
+#include "source/checksum.h"
 #include "source/tracking_start.h"
 #include "source/writers.h"
 #include "stream/ddl_log.h"
@@ -76,6 +77,7 @@ start_offset(const StreamProgress *progress, Oid partition, Cut *cut, Snapshot s
 	{
 		/* This sets offset.batch to the first batch that the cut does not wholly cover. */
 		(void) changelog_summarize(NULL, &offset);
+		checksum_start(progress->relid, partition, progress_sole_root(progress), progress->columns);
 	}
 	offset_write(progress->relid, &offset);
 }

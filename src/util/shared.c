@@ -211,7 +211,13 @@ shared_request_database(Oid database)
 bool
 shared_request_capture(void)
 {
-	return request_database(MyDatabaseId, true);
+	return shared_request_capture_of(MyDatabaseId);
+}
+
+bool
+shared_request_capture_of(Oid database)
+{
+	return request_database(database, true);
 }
 
 /*

@@ -177,6 +177,7 @@ extern bool shared_request_database(Oid database);
  * expires, so a process that waits for capture must keep repeating it.
  */
 extern bool shared_request_capture(void);
+extern bool shared_request_capture_of(Oid database);
 
 /*
  * Take a heavyweight lock by which the database keeps its scheduler and any replication slot

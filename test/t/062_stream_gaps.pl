@@ -62,14 +62,6 @@ is(sql($node, $definition, 'restored'), 's|t|DEFAULT|2 days|t', 'a dump carries 
 is_stale_until_recreated('restored from a dump', 'restored');
 sql($node, 'DROP DATABASE restored');
 
-sql($node, "ALTER SYSTEM SET shared_preload_libraries = 'plpgsql'");
-$node->restart;
-sql(
-	$node, 'SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots; INSERT INTO t VALUES (4);
-	ALTER SYSTEM RESET shared_preload_libraries');
-$node->restart;
-is_stale_until_recreated('lost its replication slot');
-
 sql($node, 'SET client_min_messages = warning; DROP EXTENSION dynamic_tables CASCADE');
 is(sql($node, q{SELECT relreplident, to_regclass('s') FROM pg_class WHERE relname = 't'}),
 	'd|', 'dropping the extension takes the stream, and frees its source');

@@ -148,7 +148,7 @@ $node->wait_for_log(qr/The slot was invalidated/, $offset);
 becomes_exact($node, 'copy', 'after its slot is invalidated, a table catches up');
 like(sql($node, q{SELECT state_message FROM dynamic_tables.refresh_history('copy') WHERE refresh_action = 'REINITIALIZE'}),
 	qr/missing from the log/, 'by a rebuild that says why');
-like(error_of($node, 'TABLE s'), qr/is stale: .*slot/, 'and a stream is stale');
+like(sql($node, q{SELECT stale_reason FROM dynamic_tables.streams WHERE name = 's'}), qr/slot, and "t" was changed/, 'and a stream has a gap');
 becomes($node, q{INSERT INTO anchor_source VALUES (1); SELECT refresh_action FROM dynamic_tables.refresh('anchor')},
 	'INCREMENTAL', 'a new slot takes over');
 

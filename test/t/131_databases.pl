@@ -43,8 +43,7 @@ tables_follow($node, 'original', 'shop');
 tasks_run($node, 'copy', 'copy');
 is(definitions($node, 'copy'), $definitions, 'copy: every definition is there');
 pipe_continues($node, 'copy', 'copy');
-stream_is_stale($node, 'copy', 'copied or upgraded', 'copy');
-derived_stream_continues($node, 'copy', 'copy');
+streams_continue($node, 'copy', 'copy');
 streams_continue($node, 'original', 'shop');
 is(sql($node, $slots), 'copy shop', 'each database has a slot, and one without the extension has none');
 
@@ -74,8 +73,7 @@ sql(
 	CREATE TABLESPACE elsewhere LOCATION '';
 	ALTER DATABASE store SET TABLESPACE elsewhere}, 'store');
 tables_follow($node, 'moved', 'store');
-stream_is_stale($node, 'moved', 'lost its replication slot', 'store');
-derived_stream_continues($node, 'moved', 'store');
+streams_continue($node, 'moved', 'store');
 
 $node->append_conf('postgresql.conf', 'max_worker_processes = 6');
 $node->restart;
@@ -86,8 +84,8 @@ $node->append_conf('postgresql.conf', 'max_worker_processes = 2');
 sql($node, q{SELECT dynamic_tables.create_stream('fresh', 'shop.orders')}, 'store');
 $node->restart;
 sql($node, 'CREATE DATABASE unserved TEMPLATE store');
-is(join(' ', map { sql($node, q{SELECT stale FROM dynamic_tables.streams WHERE name = 'fresh'}, $_) } qw(store unserved)),
-	'f t', 'the view tells of a stale stream before capture has started');
+is(sql($node, q{SET statement_timeout = '4s'; DELETE FROM shop.orders WHERE id = 2 RETURNING id}, 'unserved'),
+	2, 'where capture cannot start, a write gives up waiting for it and succeeds');
 
 $node->stop;
 done_testing();

@@ -108,8 +108,7 @@ is(sql($new, q{SELECT evtenabled FROM pg_event_trigger WHERE evtname = 'dynamic_
 pipe_continues($new, 'upgraded');
 is(model_requests($new, 'new'), 'new:Bearer secret', 'a model keeps its key, and a table its answers');
 is(tables_seen($new), 'shop.beats shop.events shop.orders shop.reviews', q{another slot sees only the application's rows});
-stream_is_stale($new, 'upgraded', 'copied or upgraded');
-derived_stream_continues($new, 'upgraded');
+streams_continue($new, 'upgraded');
 
 # The manual table has not been refreshed, and its operator state had a column of this type.
 sql($new, 'SET client_min_messages = warning; DROP TYPE shop.channel CASCADE');

@@ -123,16 +123,11 @@ close_session($reader);
 tables_follow($standby, 'promoted');
 tasks_run($standby, 'promoted');
 pipe_continues($standby, 'promoted');
+streams_continue($standby, 'promoted');
 if ($has_failover_slots)
 {
-	streams_continue($standby, 'promoted');
 	is(actions_since($standby, sql($standby, 'SELECT pg_postmaster_start_time()')), 'INCREMENTAL', 'and nothing was rebuilt');
 	is(sql($standby, "SELECT failover, synced $our_slot"), 't|f', 'the slot is no longer a copy');
-}
-else
-{
-	stream_is_stale($standby, 'promoted', 'lost its replication slot');
-	derived_stream_continues($standby, 'promoted');
 }
 
 follow($primary, $standby);

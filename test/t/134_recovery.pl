@@ -34,7 +34,10 @@ sub save_slot
 my $early_slot = save_slot('early');
 $node->backup('base');
 tables_follow($node, 'kept');
-my $target = sql($node, q{DELETE FROM shop.orders WHERE id = 198; SELECT pg_create_restore_point('before')});
+
+# Reading the stream has capture log the delete.
+sql($node, 'DELETE FROM shop.orders WHERE id = 198; TABLE shop.order_changes');
+my $target = sql($node, q{SELECT pg_create_restore_point('before')});
 sql($node, 'DELETE FROM shop.orders WHERE id > 150');
 wait_until($node, "SELECT confirmed_flush_lsn > '$target' FROM pg_replication_slots");
 my $late_slot = save_slot('late');
@@ -64,8 +67,7 @@ sub recover
 }
 
 my $recovered = recover('no_slot');
-stream_is_stale($recovered, 'no_slot', 'lost its replication slot');
-derived_stream_continues($recovered, 'no_slot');
+streams_continue($recovered, 'no_slot');
 tasks_run($recovered, 'no_slot');
 $recovered->teardown_node;
 
@@ -77,7 +79,7 @@ $recovered->teardown_node;
 for my $case ([ 'slot_ahead', $late_slot ], [ 'slot_without_wal', $early_slot ])
 {
 	$recovered = recover(@{$case});
-	stream_is_stale($recovered, $case->[0], 'lost its replication slot');
+	streams_continue($recovered, $case->[0]);
 	$recovered->teardown_node;
 }
 

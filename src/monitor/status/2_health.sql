@@ -144,8 +144,11 @@ BEGIN ATOMIC
 			ELSE format('the stream becomes stale in %s, with %s',
 				dynamic_tables._brief(greatest(stale_after - clock_timestamp(), '0')),
 				dynamic_tables._counted(pending_changes, 'pending change')) END,
-		CASE s.state WHEN 'STALE' THEN 'Its changes are lost, so rebuild what it feeds, and make it anew. Run SELECT '
-				|| dynamic_tables._stream_recreating_call(relid) || ';'
+		CASE s.state WHEN 'STALE' THEN coalesce(
+				'It has kept all that was captured. Consume it, compare what it feeds with its source, and then let it go on. Run SELECT '
+					|| dynamic_tables._stream_resuming_call(relid),
+				'Its changes are lost, so rebuild what it feeds, and make it anew. Run SELECT '
+					|| dynamic_tables._stream_recreating_call(relid)) || ';'
 			ELSE format('Consume it before then, with a statement that writes, such as INSERT INTO target SELECT * FROM %s.', s.object) END,
 		'STREAM_' || s.state, s.id
 	FROM dynamic_tables._stream_states AS s

@@ -24,8 +24,6 @@
 #include "scheduler/maintenance/copied_database.h"
 #include "scheduler/maintenance/upgrade_mark.h"
 #include "scheduler/transaction.h"
-#include "stream/backlog.h"
-#include "stream/progress.h"
 #include "task/upgraded_runs.h"
 #include "util/process.h"
 #include "util/settings.h"
@@ -48,26 +46,6 @@ discard_operator_state(void *arg)
 	lock_take(relid, LOCK_TO_REFRESH, 0);
 	state_drop_all(relid);
 	status_demand_rebuild(relid, REBUILD_FOR_NEW_DATABASE);
-}
-
-/*
- * Mark as stale each stream that depends on capture.  A stream that reads only dynamic tables has
- * no epoch and goes on, since the rebuilds of those tables log what differs.
- */
-static void
-mark_streams_stale(void *arg)
-{
-	ListCell *cell;
-
-	if (!OidIsValid(installed_extension()))
-		return;
-	foreach(cell, progress_read_all())
-	{
-		const StreamProgress *progress = lfirst(cell);
-
-		if (progress->epoch != 0)
-			progress_mark_stale(progress->relid, STALE_BY_COPY);
-	}
 }
 
 /* Run a function in a transaction, again and again until that commits. */
@@ -138,9 +116,8 @@ copied_database_reset(void)
 		return;
 	ereport(LOG,
 			(errmsg("dynamic_tables finds that its database was copied or upgraded"),
-			 errdetail("Dynamic tables will be rebuilt, and streams on other tables are stale.  "
+			 errdetail("Dynamic tables will be rebuilt, and streams checked for gaps.  "
 					   "A copy keeps no runs of tasks and no undelivered webhooks.")));
-	retry_until_done(mark_streams_stale, NULL);
 	foreach(cell, check.tables)
 		retry_until_done(discard_operator_state, &lfirst_oid(cell));
 	list_free(check.tables);

@@ -21,6 +21,7 @@
 #include "scheduler/pool/pool_manager.h"
 #include "scheduler/transaction.h"
 #include "stream/compaction.h"
+#include "stream/gap.h"
 
 #define CYCLE_INTERVAL_MS 1000
 #define TIME_SLICE_MS 5
@@ -116,7 +117,8 @@ check_stream(void *arg)
 	if (progress == NULL)
 		return;
 	plan = compaction_plan(progress);
-	if (progress_stale_reason(check->relid) != NULL || (progress->epoch != 0 && progress->epoch != capture_status().epoch))
+	if (progress_stale_reason(check->relid) != NULL || gap_read(check->relid, NULL) != NULL ||
+		(progress->epoch != 0 && progress->epoch != capture_status().epoch))
 	{
 		check->will_be_due = compaction_must_discard(progress);
 		check->is_due = check->will_be_due && now >= plan.not_before;

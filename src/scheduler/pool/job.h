@@ -9,10 +9,11 @@
 
 typedef enum JobKind
 {
-	JOB_REFRESH,   /* refresh a dynamic table, the job's "target", together with its ancestors */
-	JOB_TASK,	   /* execute one run of one task */
-	JOB_WEBHOOKS,  /* deliver the due webhooks of one notification integration */
-	JOB_COMPACTION /* compact one stream */
+	JOB_REFRESH,	/* refresh a dynamic table, the job's "target", together with its ancestors */
+	JOB_TASK,		/* execute one run of one task */
+	JOB_WEBHOOKS,	/* deliver the due webhooks of one notification integration */
+	JOB_CONTINUITY, /* take up one stream after a break in the log, or make a checksum for it */
+	JOB_COMPACTION	/* compact one stream */
 } JobKind;
 
 /* A job is copied through shared memory, so it holds no pointers. */

@@ -34,6 +34,7 @@
 #include "scheduler/crash_backoff.h"
 #include "scheduler/pool/worker_slot.h"
 #include "stream/compaction.h"
+#include "stream/continuity.h"
 #include "task/execute.h"
 #include "task/task.h"
 #include "util/attempt.h"
@@ -245,6 +246,30 @@ run_compaction(const Job *job)
 		ereport(LOG, (errcode(error->sqlerrcode), errmsg("could not compact stream %u: %s", job->object, error->message)));
 }
 
+/* Sets the job's object to InvalidOid if the work is done. */
+static void
+check_stream(void *arg)
+{
+	Job *job = arg;
+
+	set_application_name("check", "stream");
+	pgstat_report_activity(STATE_RUNNING, "compare a stream's tables with their checksums");
+	process_limit_lock_waits();
+	if (!OidIsValid(installed_extension()) || continuity_work(job->object))
+		job->object = InvalidOid;
+}
+
+static ScheduledResult
+run_continuity(const Job *job)
+{
+	Job left = *job;
+	const ErrorData *error = attempt_transaction(check_stream, &left);
+
+	if (error != NULL && !error_is_contention(error))
+		ereport(LOG, (errcode(error->sqlerrcode), errmsg("could not check a stream for a gap: %s", error->message)));
+	return (ScheduledResult){.outcome = error == NULL && !OidIsValid(left.object) ? SCHEDULED_DONE : SCHEDULED_FAILED};
+}
+
 static void
 run_job(const Job *job)
 {
@@ -257,6 +282,9 @@ run_job(const Job *job)
 			break;
 		case JOB_TASK:
 			run_task(job);
+			break;
+		case JOB_CONTINUITY:
+			result = run_continuity(job);
 			break;
 		case JOB_WEBHOOKS:
 			result = run_webhooks(job);

@@ -1,0 +1,23 @@
+/*
+ * wal_search.h
+ *	  Look for writes to tables in the WAL of a break, which capture did not decode.
+ */
+#ifndef DT_CAPTURE_WAL_SEARCH_H
+#define DT_CAPTURE_WAL_SEARCH_H
+
+#include "capture/breaks.h"
+
+typedef enum WalFinding
+{
+	WAL_UNTOUCHED, /* no transaction that committed within the break wrote the tables */
+	WAL_TOUCHED,   /* one did, or an open one has */
+	WAL_UNKNOWN	   /* WAL is missing in which one may have */
+} WalFinding;
+
+/* "relids" are the OIDs of tables of this database, which the caller has locked. */
+extern WalFinding wal_search(const LogBreak *within, List *relids);
+
+/* Is the WAL segment with this position in pg_wal? */
+extern bool wal_is_kept_at(XLogRecPtr position);
+
+#endif

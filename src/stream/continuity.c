@@ -1,0 +1,423 @@
+/*
+ * continuity.c
+ *	  Carry a stream over from one epoch of the log to the next.
+ *
+ * A copy of a database, a promoted standby and an upgraded cluster all have the log and the
+ * offsets.  Transaction IDs, WAL positions and the numbers of batches go on rising in each of
+ * them, and tables keep their OIDs, so the offsets still mean what they did.  Only the slot is
+ * new, and what was committed in the break before it was not captured (capture/breaks.h).
+ *
+ * The stream has lost nothing if each partition agrees with its checksum and its log
+ * (source/checksum.h).  That holds under any later snapshot, so the check needs no writer to wait.
+ * A stream that shows rows which are gone again also needs the evidence of the WAL
+ * (capture/wal_search.h).
+ *
+ * A worker takes each stream up soon after a break.  A session that comes sooner makes the
+ * same check itself, since the worker may be waiting for that very session.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/pg_class.h"
+#include "miscadmin.h"
+#include "storage/lmgr.h"
+#include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+#include "utils/wait_event.h"
+
+#include "capture/slot_reserve.h"
+#include "capture/status.h"
+#include "capture/wal_search.h"
+#include "catalog/access.h"
+#include "catalog/locks.h"
+#include "catalog/relation.h"
+#include "catalog/version.h"
+#include "internals/snapshot_command.h"
+#include "refresh/manual.h"
+#include "source/checksum.h"
+#include "source/writers.h"
+#include "stream/backlog.h"
+#include "stream/continuity.h"
+#include "stream/saved.h"
+#include "stream/start.h"
+#include "stream/stream.h"
+#include "util/arguments.h"
+
+/* How long to wait for a transaction that may have written before the slot, and for a worker. */
+#define WRITER_TIMEOUT_MS 1000
+#define WORKER_TIMEOUT_MS 30000
+#define POLL_MS 10
+
+PG_FUNCTION_INFO_V1(dt_resume_stream);
+
+/* One check of a stream across the breaks since its epoch. */
+typedef struct BreakCheck
+{
+	const StreamProgress *progress;
+	List *breaks;
+	Snapshot snapshot; /* the tables are scanned under this, which sees no write of this transaction */
+	Cut *cut;		   /* made from that snapshot */
+	Snapshot log_snapshot;
+} BreakCheck;
+
+/* Sleep for a moment, unless "timeout_ms" have passed since "start". */
+static bool
+sleep_within(TimestampTz start, int timeout_ms)
+{
+	if (TimestampDifferenceExceeds(start, GetCurrentTimestamp(), timeout_ms))
+		return false;
+	(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, POLL_MS, PG_WAIT_EXTENSION);
+	ResetLatch(MyLatch);
+	CHECK_FOR_INTERRUPTS();
+	return true;
+}
+
+static void
+report_retry(Oid relid, const char *detail)
+{
+	ereport(ERROR,
+			(errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+			 errmsg("could not serialize access to stream \"%s\"", get_rel_name(relid)),
+			 errdetail_internal("%s", detail),
+			 errhint("Retry the transaction.")));
+}
+
+/* The OIDs of the stream's present partitions that capture decodes. */
+static List *
+decoded_partitions(Oid relid)
+{
+	List *found = NIL;
+	ListCell *cell;
+
+	foreach(cell, offset_read_all(relid))
+	{
+		const LogOffset *offset = lfirst(cell);
+
+		if (offset->detached == NULL && get_rel_relkind(offset->source) == RELKIND_RELATION)
+			found = lappend_oid(found, offset->source);
+	}
+	return found;
+}
+
+/* Does the stream show rows that later changes have taken away again? */
+static bool
+shows_passing_rows(const StreamProgress *progress)
+{
+	return progress->inserts_only;
+}
+
+/* The reason for a gap: the cause of the first break, and what is known of a table. */
+static const char *
+describe_gap(List *breaks, const char *table, const char *what)
+{
+	bool is_copy = breaks != NIL && ((const LogBreak *) linitial(breaks))->is_copy;
+
+	return psprintf("%s, and %s %s", is_copy ? STALE_BY_COPY : STALE_BY_RESTART, table, what);
+}
+
+static const char *
+quoted_name(Oid relid)
+{
+	return psprintf("\"%s\"", get_rel_name(relid));
+}
+
+/* Check one partition against its checksum.  Returns the reason for a gap, or NULL. */
+static const char *
+check_partition(const BreakCheck *check, Oid partition)
+{
+	Oid relid = check->progress->relid;
+	ChecksumVerdict verdict;
+
+	/* The partition was attached after the last break. */
+	if (checksum_started_at(relid, partition) >= ((const LogBreak *) llast(check->breaks))->began)
+		return NULL;
+	if (relation_filenode_under(partition, check->snapshot) != relation_filenode_under(partition, NULL))
+		report_retry(relid, "A table that it reads was truncated or rewritten by this transaction, before the stream had been taken up.");
+	verdict = checksum_verify(relid, partition, check->snapshot, check->log_snapshot, check->cut);
+	if (verdict == CHECKSUM_AGREES)
+		return NULL;
+	return describe_gap(check->breaks, quoted_name(partition),
+						verdict == CHECKSUM_DIFFERS ? "was changed meanwhile" : "had no checksum to rule out changes meanwhile");
+}
+
+/* A partition that has left can no longer be compared.  Was the log complete up to when it left? */
+static const char *
+check_detached(const BreakCheck *check)
+{
+	ListCell *cell;
+
+	foreach(cell, offset_read_under(check->progress->relid, check->log_snapshot))
+	{
+		const DetachedPartition *detached = ((const LogOffset *) lfirst(cell))->detached;
+
+		if (detached != NULL && detached->lsn > ((const LogBreak *) linitial(check->breaks))->ended)
+			return describe_gap(check->breaks, "a partition", "left before changes meanwhile could be ruled out");
+	}
+	return NULL;
+}
+
+static const char *
+check_wal(const BreakCheck *check, List *partitions)
+{
+	ListCell *cell;
+
+	foreach(cell, shows_passing_rows(check->progress) ? check->breaks : NIL)
+	{
+		WalFinding finding = wal_search(lfirst(cell), partitions);
+
+		if (finding != WAL_UNTOUCHED)
+			return describe_gap(check->breaks, "its source",
+								finding == WAL_TOUCHED ? "was changed meanwhile" : "may have had rows that came and went meanwhile");
+	}
+	return NULL;
+}
+
+/*
+ * What an open transaction wrote before the slot is neither in the log nor in a scan.  It may
+ * only have locked the table by then, so give it a moment to end.
+ */
+static const char *
+check_open_writers(const BreakCheck *check, List *partitions)
+{
+	TimestampTz start = GetCurrentTimestamp();
+	ListCell *cell;
+
+	foreach(cell, partitions)
+		while (writers_any_undecoded(lfirst_oid(cell)))
+			if (!sleep_within(start, WRITER_TIMEOUT_MS))
+				return describe_gap(check->breaks, quoted_name(lfirst_oid(cell)), "had a writer that was open meanwhile");
+	return NULL;
+}
+
+/* Take the snapshots of a check.  Capture must pass the first before the second is taken. */
+static void
+take_snapshots(BreakCheck *check, uint64 epoch)
+{
+	snapshot_push_at_command(GetLatestSnapshot(), FirstCommandId);
+	check->snapshot = RegisterSnapshot(GetActiveSnapshot());
+	PopActiveSnapshot();
+	check->cut = cut_from_snapshot(check->snapshot, InvalidXLogRecPtr);
+	check->cut->own_xid = U64FromFullTransactionId(GetTopFullTransactionIdIfAny());
+	if (!capture_await(capture_wal_end(), epoch))
+		report_retry(check->progress->relid, "Change capture has lost its replication slot again.");
+	check->log_snapshot = RegisterSnapshot(GetLatestSnapshot());
+}
+
+/* Find out whether the stream has missed a change between its epoch and this one.  Writes nothing. */
+static StreamGap *
+find_gap(const StreamProgress *progress, uint64 epoch)
+{
+	BreakCheck check = {progress, breaks_between(progress->epoch, epoch)};
+	StreamGap gap = {STALE_BY_RESTART};
+	List *partitions;
+	ListCell *cell;
+
+	if (check.breaks != NIL)
+	{
+		(void) progress_partitions(progress, AccessShareLock);
+		partitions = decoded_partitions(progress->relid);
+		gap = (StreamGap){check_open_writers(&check, partitions), ((const LogBreak *) linitial(check.breaks))->cut};
+		take_snapshots(&check, epoch);
+		if (gap.reason == NULL)
+			gap.reason = check_detached(&check);
+		if (gap.reason == NULL)
+			gap.reason = check_wal(&check, partitions);
+		foreach(cell, partitions)
+			if (gap.reason == NULL)
+				gap.reason = check_partition(&check, lfirst_oid(cell));
+		UnregisterSnapshot(check.snapshot);
+		UnregisterSnapshot(check.log_snapshot);
+	}
+	return gap.reason != NULL ? memcpy(palloc(sizeof(StreamGap)), &gap, sizeof(StreamGap)) : NULL;
+}
+
+/* Nothing has been consumed yet, so the source's present rows can stand in for its initial rows and all changes. */
+static bool
+can_start_again(const StreamProgress *progress)
+{
+	return progress->initial && !shows_passing_rows(progress);
+}
+
+static void
+start_again(StreamProgress *progress)
+{
+	List *partitions = progress_partitions(progress, AccessShareLock);
+	Cut *cut;
+	ListCell *cell;
+
+	stream_start_tracking(partitions);
+	foreach(cell, partitions)
+		writers_await_undecoded(lfirst_oid(cell));
+	foreach(cell, offset_read_all(progress->relid))
+		if (((const LogOffset *) lfirst(cell))->detached != NULL)
+			offset_delete_one(progress->relid, lfirst(cell));
+	cut = stream_cut_now();
+	foreach(cell, lappend_oid(partitions, progress->relid))
+		stream_start_offset(progress, lfirst_oid(cell), cut);
+	saved_delete_changes(progress->relid);
+	saved_delete_part(progress->relid, SAVED_INITIAL);
+	saved_renew_stamp(progress->relid);
+	progress->creator = progress->consumer = U64FromFullTransactionId(GetTopFullTransactionId());
+	progress->creator_command = GetCurrentCommandId(true);
+}
+
+/* Store the outcome of find_gap(), and the new epoch.  The caller holds the consumer lock. */
+static void
+take_up(StreamProgress *progress, uint64 epoch, const StreamGap *gap)
+{
+	ListCell *cell;
+
+	progress->epoch = epoch;
+	if (gap != NULL && can_start_again(progress))
+		start_again(progress);
+	else if (gap != NULL)
+	{
+		gap_declare(progress->relid, gap->reason, gap->cut);
+
+		/* The checksums lack the gap's changes.  A worker makes new ones. */
+		foreach(cell, decoded_partitions(progress->relid))
+		{
+			lock_take(lfirst_oid(cell), LOCK_TO_FOLLOW, 0);
+			checksum_forget(progress->relid, lfirst_oid(cell));
+		}
+	}
+	progress_write(progress);
+}
+
+/* A mere reader cannot start the stream again, so it waits for the worker to do that. */
+static void
+await_worker(Oid relid, uint64 former_epoch)
+{
+	TimestampTz start = GetCurrentTimestamp();
+
+	while (progress_read(relid)->epoch == former_epoch)
+		if (!sleep_within(start, WORKER_TIMEOUT_MS))
+			report_retry(relid, "It has not been taken up since change capture began anew.");
+}
+
+/* Wait for capture as far as the present end of the WAL, and return its epoch. */
+static uint64
+await_capture(void)
+{
+	for (;;)
+	{
+		uint64 epoch = capture_await_epoch();
+
+		if (epoch == 0)
+			slot_report_no_room(ERROR);
+		if (capture_await(capture_wal_end(), epoch))
+			return epoch;
+	}
+}
+
+StreamGap *
+continuity_await(const StreamProgress *progress)
+{
+	Oid relid = progress->relid;
+	StreamProgress *latest;
+	StreamGap *gap = NULL;
+	StreamGap *stored;
+	uint64 epoch;
+
+	backlog_require_primary();
+	epoch = progress->epoch != 0 ? await_capture() : 0;
+	latest = epoch != progress->epoch ? progress_read(relid) : NULL;
+	if (latest != NULL && latest->epoch != epoch)
+	{
+		version_report_mismatch(ERROR);
+		gap = find_gap(latest, epoch);
+		if (lock_is_held(relid, LOCK_TO_REFRESH))
+			take_up(latest, epoch, gap);
+		else if (gap != NULL && can_start_again(latest))
+			await_worker(relid, latest->epoch);
+
+		/* Whoever took the stream up meanwhile may have replaced the checksums that we compared. */
+		if (progress_read(relid)->epoch == epoch)
+			gap = NULL;
+	}
+	stored = gap_read(relid, NULL);
+	return stored != NULL ? stored : gap;
+}
+
+static Oid
+partition_without_checksum(Oid relid)
+{
+	ListCell *cell;
+
+	foreach(cell, decoded_partitions(relid))
+		if (XLogRecPtrIsInvalid(checksum_started_at(relid, lfirst_oid(cell))))
+			return lfirst_oid(cell);
+	return InvalidOid;
+}
+
+bool
+continuity_needs_work(const StreamProgress *progress, uint64 epoch)
+{
+	return progress->epoch != 0 && progress_stale_reason(progress->relid) == NULL &&
+		   (progress->epoch != epoch || OidIsValid(partition_without_checksum(progress->relid)));
+}
+
+static bool
+make_checksum(Oid relid, Oid partition)
+{
+	const StreamProgress *progress;
+
+	LockRelationOid(partition, AccessShareLock);
+	lock_take(partition, LOCK_TO_FOLLOW, 0);
+
+	/* DDL that we waited for may have changed the stream's columns. */
+	progress = progress_read(relid);
+	if (offset_read(relid, partition) == NULL || writers_any_undecoded(partition))
+		return false;
+	checksum_start(progress->relid, partition, progress_sole_root(progress), progress->columns);
+
+	/* A checksum that was made after a change went uncaptured would hide that change. */
+	if (await_capture() != progress->epoch)
+		report_retry(progress->relid, "Change capture has lost its replication slot.");
+	return true;
+}
+
+bool
+continuity_work(Oid relid)
+{
+	const StreamProgress *progress;
+	uint64 epoch;
+
+	LockRelationOid(relid, AccessShareLock);
+	progress = progress_read(relid);
+	epoch = await_capture();
+	if (progress == NULL || get_rel_name(relid) == NULL || !continuity_needs_work(progress, epoch))
+		return get_rel_name(relid) != NULL;
+	if (progress->epoch == epoch)
+		return make_checksum(relid, partition_without_checksum(relid));
+	if (!lock_take(relid, LOCK_TO_REFRESH, LOCK_NO_WAIT))
+		return false;
+	(void) continuity_await(progress);
+	return true;
+}
+
+/* SQL: resume_stream(name), which accepts a stream's gap. */
+Datum
+dt_resume_stream(PG_FUNCTION_ARGS)
+{
+	Oid relid;
+	const Stream *stream;
+	const StreamProgress *progress;
+
+	manual_require_writable("resume_stream()");
+	argument_require(fcinfo, 0, "name");
+	relid = stream_lookup(argument_optional_text(fcinfo, 0), false);
+	access_require_owner(relid);
+	LockRelationOid(relid, AccessShareLock);
+	lock_take(relid, LOCK_TO_REFRESH, 0);
+	stream = declaration_read(relid);
+	if (stream == NULL)
+		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_OBJECT), errmsg("stream \"%s\" does not exist", argument_optional_text(fcinfo, 0))));
+	progress = progress_read(relid);
+	stale_report(stream, stale_by_record(relid, progress));
+	if (continuity_await(progress) == NULL)
+		ereport(NOTICE, (errmsg("stream \"%s\" has no gap, skipping", get_rel_name(relid))));
+	gap_forget(relid);
+	PG_RETURN_VOID();
+}

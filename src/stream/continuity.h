@@ -1,0 +1,30 @@
+/*
+ * continuity.h
+ *	  Carry a stream over from one epoch of the log to the next.
+ *
+ * A stream whose epoch has ended is "taken up": we find out whether it has missed a change,
+ * store a gap if so (gap.h), and give it the present epoch.
+ */
+#ifndef DT_STREAM_CONTINUITY_H
+#define DT_STREAM_CONTINUITY_H
+
+#include "stream/gap.h"
+#include "stream/progress.h"
+
+/*
+ * Wait until the log has every commit that is visible now, and return the stream's gap, or
+ * NULL.  If the stream is yet to be taken up, this locks and scans its tables, and stores the
+ * outcome if the caller holds the consumer lock.  So read the progress again afterwards.
+ */
+extern StreamGap *continuity_await(const StreamProgress *progress);
+
+/* Does the stream have to be taken up into this epoch, or lack a checksum?  This takes no lock on it. */
+extern bool continuity_needs_work(const StreamProgress *progress, uint64 epoch);
+
+/*
+ * For a worker: take the stream up, or else make a checksum that it lacks.  Returns false if
+ * that has to wait for another transaction.
+ */
+extern bool continuity_work(Oid relid);
+
+#endif
