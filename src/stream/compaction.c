@@ -147,13 +147,14 @@ compact(const StreamProgress *progress, Snapshot snapshot, BacklogSize size)
 }
 
 void
-compaction_run(Oid relid)
+compaction_run(Oid relid, void (*before_locking)(Oid relid))
 {
 	const StreamProgress *progress = open_stream(relid);
 	TimestampTz began = GetCurrentTimestamp();
 	CompactionPlan plan;
 	BacklogSize size;
 	Snapshot snapshot;
+	bool is_oldest;
 
 	if (progress == NULL)
 		return;
@@ -162,8 +163,9 @@ compaction_run(Oid relid)
 	commit_failure(plan);
 
 	snapshot = RegisterSnapshot(GetLatestSnapshot());
-	if (older_snapshots_await(snapshot, slot_is_wanted, &began) && open_stream(relid) != NULL &&
-		lock_take(relid, LOCK_TO_REFRESH, LOCK_NO_WAIT))
+	is_oldest = older_snapshots_await(snapshot, slot_is_wanted, &began);
+	before_locking(relid);
+	if (is_oldest && open_stream(relid) != NULL && lock_take(relid, LOCK_TO_REFRESH, LOCK_NO_WAIT))
 	{
 		progress = progress_read(relid);
 		if (compaction_must_discard(progress))

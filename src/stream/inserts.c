@@ -31,11 +31,11 @@ typedef struct SearchedLog
 } SearchedLog;
 
 /* The argument of may_show(). */
-typedef struct InsertSearch
+typedef struct MoveFilter
 {
 	bool has_sole_root;
 	List *offsets;
-} InsertSearch;
+} MoveFilter;
 
 static HTAB *searched_logs;
 
@@ -68,12 +68,12 @@ resume_at(Oid stream, const LogOffset *offset)
 static bool
 may_show(const LogChange *insert, void *arg)
 {
-	const InsertSearch *search = arg;
+	const MoveFilter *filter = arg;
 	ListCell *cell;
 
-	if (!OidIsValid(insert->moved_from) || !search->has_sole_root)
+	if (!OidIsValid(insert->moved_from) || !filter->has_sole_root)
 		return true;
-	foreach(cell, search->offsets)
+	foreach(cell, filter->offsets)
 	{
 		const LogOffset *origin = lfirst(cell);
 
@@ -86,7 +86,7 @@ may_show(const LogChange *insert, void *arg)
 RowSearch
 inserts_search(const StreamProgress *progress, List *offsets, int limit)
 {
-	InsertSearch search = {OidIsValid(progress_sole_root(progress)), offsets};
+	MoveFilter filter = {OidIsValid(progress_sole_root(progress)), offsets};
 	ListCell *cell;
 
 	Assert(progress->inserts_only);
@@ -95,7 +95,7 @@ inserts_search(const StreamProgress *progress, List *offsets, int limit)
 	{
 		const LogOffset *offset = lfirst(cell);
 
-		if (offset->cut == NULL || changelog_find_insert(offset, resume_at(progress->relid, offset), &limit, may_show, &search))
+		if (offset->cut == NULL || changelog_find_insert(offset, resume_at(progress->relid, offset), &limit, may_show, &filter))
 			return ROW_POSSIBLE;
 		if (limit == 0)
 			return ROW_UNFINISHED;

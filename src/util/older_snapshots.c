@@ -16,7 +16,7 @@
 
 #include "util/older_snapshots.h"
 
-#define POLL_MS 20
+#define POLL_MS 100
 
 /* The transactions of this database that have a snapshot whose xmin precedes "limit". */
 static VirtualTransactionId *

@@ -30,7 +30,7 @@
 /* How often to check whether a running refresh keeps DDL waiting, or is part of a deadlock. */
 #define BLOCKING_CHECK_MS 200
 
-/* How often to check whether a compaction keeps anyone waiting. */
+/* How often to check whether a compaction keeps anyone waiting, once it takes locks. */
 #define COMPACTION_CHECK_MS 50
 
 /* A task can catch a cancel and go on.  Its worker is terminated this long after the cancel. */
@@ -251,7 +251,7 @@ static TimestampTz
 supervise_job(PoolWorker *worker, TimestampTz now)
 {
 	bool is_compaction = worker->job.kind == JOB_COMPACTION;
-	int interval_ms = is_compaction ? COMPACTION_CHECK_MS : BLOCKING_CHECK_MS;
+	int interval_ms = is_compaction && OidIsValid(worker_slot_current_table(worker->slot)) ? COMPACTION_CHECK_MS : BLOCKING_CHECK_MS;
 	pid_t pid;
 
 	Assert(worker->busy);

@@ -233,7 +233,7 @@ compact_stream(void *arg)
 		return;
 	set_application_name("compact", relation_qualified_name(relid));
 	pgstat_report_activity(STATE_RUNNING, psprintf("compact %s", relation_qualified_name(relid)));
-	compaction_run(relid);
+	compaction_run(relid, worker_slot_report_table);
 }
 
 /* The stream's own plan says when to try again, whatever becomes of the job. */
@@ -242,6 +242,7 @@ run_compaction(const Job *job)
 {
 	const ErrorData *error = attempt_transaction(compact_stream, (void *) job);
 
+	worker_slot_report_table(InvalidOid);
 	if (error != NULL && !error_is_contention(error) && !worker_slot_was_interrupted())
 		ereport(LOG, (errcode(error->sqlerrcode), errmsg("could not compact stream %u: %s", job->object, error->message)));
 }

@@ -35,7 +35,7 @@ extern bool worker_slot_read_event(WorkerSlot *slot, JobEvent *event);
 /* Mark the slot's job as interrupted, and cancel it if it has begun.  "pid" is 0 unless the worker runs. */
 extern void worker_slot_interrupt(WorkerSlot *slot, pid_t pid);
 
-/* The table that the worker is refreshing now, or InvalidOid before, between and after tables. */
+/* The table or stream that the worker is working on now, or InvalidOid before, between and after them. */
 extern Oid worker_slot_current_table(const WorkerSlot *slot);
 
 /*---- For a worker.  Each of these exits the process if the scheduler has freed its slot. ----*/
