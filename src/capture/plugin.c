@@ -101,6 +101,7 @@ on_begin(LogicalDecodingContext *context, ReorderBufferTXN *transaction)
 	Assert(current_spool != NULL);
 
 	decoded_any = true;
+	moves_begin_transaction();
 	spool_begin_transaction(current_spool, xid_with_epoch(transaction->xid),
 							(LogCommit){transaction->final_lsn, transaction->xact_time.commit_time});
 }
@@ -157,17 +158,17 @@ complete_row(TupleDesc desc, HeapTuple row, HeapTuple old_row)
 
 /*
  * Add an insert, update or delete to the spool, or a lost change if a row that it needs is
- * not to be had.  "moved_from" is the partition out of which an update moved an inserted
- * row, or InvalidOid.
+ * not to be had.  "moved_from" tells from where an update moved an inserted row, or is
+ * zeros.
  */
 static void
-spool_change(Relation relation, ReorderBufferChange *change, Oid moved_from)
+spool_change(Relation relation, ReorderBufferChange *change, MoveOrigin moved_from)
 {
 	TupleDesc desc = RelationGetDescr(relation);
 	ChangeKind kind = change->action == REORDER_BUFFER_CHANGE_INSERT   ? CHANGE_INSERT
 					  : change->action == REORDER_BUFFER_CHANGE_UPDATE ? CHANGE_UPDATE
 																	   : CHANGE_DELETE;
-	HeapTupleData origin = {.t_len = sizeof(Oid), .t_data = (HeapTupleHeader) &moved_from};
+	HeapTupleData origin = {.t_len = sizeof(moved_from), .t_data = (HeapTupleHeader) &moved_from};
 	HeapTuple old_row = NULL;
 	HeapTuple new_row = NULL;
 
@@ -178,7 +179,7 @@ spool_change(Relation relation, ReorderBufferChange *change, Oid moved_from)
 
 	if ((kind != CHANGE_INSERT && old_row == NULL) || (kind != CHANGE_DELETE && new_row == NULL))
 		spool_add(current_spool, relation, CHANGE_LOST, change->lsn, NULL, NULL);
-	else if (OidIsValid(moved_from))
+	else if (OidIsValid(moved_from.partition))
 		spool_add(current_spool, relation, CHANGE_MOVED_IN, change->lsn, &origin, new_row);
 	else
 		spool_add(current_spool, relation, kind, change->lsn, old_row, new_row);
@@ -199,7 +200,7 @@ on_change(LogicalDecodingContext *context, ReorderBufferTXN *transaction, Relati
 		  ReorderBufferChange *change)
 {
 	static uint32 changes;
-	Oid moved_from = moves_follow(transaction, relation, change);
+	MoveOrigin moved_from = moves_follow(relation, change);
 	MemoryContext caller;
 
 	if (++changes % CHANGES_PER_HEARTBEAT == 0)
@@ -224,6 +225,20 @@ on_truncate(LogicalDecodingContext *context, ReorderBufferTXN *transaction, int 
 			spool_add(current_spool, relations[i], CHANGE_TRUNCATE, change->lsn, NULL, NULL);
 }
 
+static void
+on_message(LogicalDecodingContext *context, ReorderBufferTXN *transaction, XLogRecPtr lsn, bool transactional,
+		   const char *prefix, Size size, const char *content)
+{
+	PrivateMessage message;
+
+	if (!transactional || !private_message_read(prefix, content, size, &message))
+		return;
+	if (message.kind == MESSAGE_LOG_COMMIT)
+		spool_add_commit(current_spool, message.relid);
+	else
+		moves_note_message(&message);
+}
+
 void
 _PG_output_plugin_init(OutputPluginCallbacks *callbacks)
 {
@@ -232,5 +247,6 @@ _PG_output_plugin_init(OutputPluginCallbacks *callbacks)
 	callbacks->begin_cb = on_begin;
 	callbacks->change_cb = on_change;
 	callbacks->truncate_cb = on_truncate;
+	callbacks->message_cb = on_message;
 	callbacks->commit_cb = on_commit;
 }

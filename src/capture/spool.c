@@ -29,6 +29,7 @@
 enum
 {
 	SPOOLED_SOURCE,
+	SPOOLED_NUMBER, /* NULL for the next of capture's series */
 	SPOOLED_RUNS,
 	SPOOLED_CHANGES,
 	SPOOLED_COLUMNS
@@ -52,6 +53,7 @@ struct Spool
 	/* The transaction that is being decoded. */
 	uint64 xid;
 	LogCommit commit;
+	List *has_commit; /* OIDs of the logs to which its commit has been added */
 };
 
 Spool *
@@ -65,6 +67,7 @@ spool_create(List *tracked)
 	spool->open = hash_create("open batches", 16, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
 	spool->desc = CreateTemplateTupleDesc(SPOOLED_COLUMNS);
 	TupleDescInitEntry(spool->desc, SPOOLED_SOURCE + 1, NULL, OIDOID, -1, 0);
+	TupleDescInitEntry(spool->desc, SPOOLED_NUMBER + 1, NULL, INT8OID, -1, 0);
 	TupleDescInitEntry(spool->desc, SPOOLED_RUNS + 1, NULL, BYTEAOID, -1, 0);
 	TupleDescInitEntry(spool->desc, SPOOLED_CHANGES + 1, NULL, BYTEAOID, -1, 0);
 
@@ -85,22 +88,30 @@ spool_wants(const Spool *spool, Oid relid)
 		   bsearch(&key, spool->tracked->elements, spool->tracked->length, sizeof(ListCell), oid_cmp) != NULL;
 }
 
+/* Move a batch to the tuplestore, and free it.  With a "number" of 0, it gets the next of capture's series. */
+static void
+store_batch(Spool *spool, Oid source, int64 number, BatchBuilder *batch)
+{
+	Datum values[SPOOLED_COLUMNS];
+	bool nulls[SPOOLED_COLUMNS] = {[SPOOLED_NUMBER] = number == 0};
+
+	values[SPOOLED_SOURCE] = ObjectIdGetDatum(source);
+	values[SPOOLED_NUMBER] = Int64GetDatum(number);
+	values[SPOOLED_RUNS] = PointerGetDatum(batch->runs.data);
+	values[SPOOLED_CHANGES] = PointerGetDatum(batch->changes.data);
+	tuplestore_putvalues(spool->closed, spool->desc, values, nulls);
+	batch_free(batch);
+}
+
 /* Move a table's open batch, if it has one, to the tuplestore. */
 static void
 close_batch(Spool *spool, OpenBatch *batch)
 {
-	Datum values[SPOOLED_COLUMNS];
-	bool nulls[SPOOLED_COLUMNS] = {0};
-
 	if (batch->contents.changes.data == NULL)
 		return;
-	values[SPOOLED_SOURCE] = ObjectIdGetDatum(batch->relid);
-	values[SPOOLED_RUNS] = PointerGetDatum(batch->contents.runs.data);
-	values[SPOOLED_CHANGES] = PointerGetDatum(batch->contents.changes.data);
-	tuplestore_putvalues(spool->closed, spool->desc, values, nulls);
 	Assert(spool->open_bytes >= (Size) batch->contents.changes.len);
 	spool->open_bytes -= batch->contents.changes.len;
-	batch_free(&batch->contents);
+	store_batch(spool, batch->relid, 0, &batch->contents);
 }
 
 /* Close every open batch.  Returns the OIDs of all tables that have had a change in this spool. */
@@ -125,6 +136,25 @@ spool_begin_transaction(Spool *spool, uint64 xid, LogCommit commit)
 {
 	spool->xid = xid;
 	spool->commit = commit;
+	list_free(spool->has_commit);
+	spool->has_commit = NIL;
+}
+
+void
+spool_add_commit(Spool *spool, Oid source)
+{
+	MemoryContext caller;
+	BatchBuilder batch;
+
+	if (list_member_oid(spool->has_commit, source))
+		return;
+	caller = MemoryContextSwitchTo(spool->context);
+	spool->has_commit = lappend_oid(spool->has_commit, source);
+	batch_begin(&batch, CreateTemplateTupleDesc(0));
+	batch.commit = spool->commit;
+	batch_add_commit(&batch, spool->xid);
+	store_batch(spool, source, COMMIT_BATCH(spool->xid), &batch);
+	MemoryContextSwitchTo(caller);
 }
 
 void
@@ -167,8 +197,11 @@ spool_write(Spool *spool, int64 *next_batch)
 	{
 		CHECK_FOR_INTERRUPTS();
 		slot_getallattrs(slot);
-		changelog_append(DatumGetObjectId(slot->tts_values[SPOOLED_SOURCE]), (*next_batch)++,
+		changelog_append(DatumGetObjectId(slot->tts_values[SPOOLED_SOURCE]),
+						 slot->tts_isnull[SPOOLED_NUMBER] ? (*next_batch)++ : DatumGetInt64(slot->tts_values[SPOOLED_NUMBER]),
 						 slot->tts_values[SPOOLED_RUNS], slot->tts_values[SPOOLED_CHANGES]);
+		if (!slot->tts_isnull[SPOOLED_NUMBER])
+			relids = list_append_unique_oid(relids, DatumGetObjectId(slot->tts_values[SPOOLED_SOURCE]));
 		capture_heartbeat();
 	}
 	ExecDropSingleTupleTableSlot(slot);

@@ -27,6 +27,9 @@ extern void spool_begin_transaction(Spool *spool, uint64 xid, LogCommit commit);
 /* Copy a change into the spool.  The rows are as batch_add() needs them. */
 extern void spool_add(Spool *spool, Relation relation, ChangeKind kind, XLogRecPtr lsn, HeapTuple old_row, HeapTuple new_row);
 
+/* Have the transaction's commit added to a log that it wrote for itself: see COMMIT_BATCH(). */
+extern void spool_add_commit(Spool *spool, Oid source);
+
 /*
  * Append the spool's batches to the log, numbered from *next_batch, which is advanced.
  * Returns the OIDs of the tables that had changes.  The spool cannot be used afterwards.

@@ -79,6 +79,7 @@
 #include "catalog/private_table.h"
 #include "internals/early_decoding.h"
 #include "internals/partition_move.h"
+#include "internals/private_message.h"
 #include "internals/replication_origin.h"
 #include "util/attempt.h"
 #include "util/change_stamps.h"
@@ -262,6 +263,7 @@ decode_until(CaptureWorker *capture, XLogRecPtr flushed)
 		if (XLogRecGetRmid(reader) == RM_XACT_ID)
 			note_transaction_record(capture, reader);
 		partition_move_mark_record(reader);
+		private_message_admit_record(reader);
 		if (capture->early_decoding != NULL)
 			early_decoding_process_record(capture->early_decoding);
 		else

@@ -21,6 +21,7 @@
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "optimizer/planner.h"
+#include "parser/analyze.h"
 #include "parser/parsetree.h"
 #include "storage/ipc.h"
 #include "storage/lwlock.h"
@@ -40,6 +41,7 @@
 #include "commands/source_ddl.h"
 #include "commands/subscriptions.h"
 #include "commands/utility.h"
+#include "internals/move_watch.h"
 #include "model/redact.h"
 #include "model/usage.h"
 #include "monitor/readers.h"
@@ -59,6 +61,7 @@
 static shmem_request_hook_type next_shmem_request;
 static shmem_startup_hook_type next_shmem_startup;
 static ProcessUtility_hook_type next_utility;
+static post_parse_analyze_hook_type next_analyze;
 static planner_hook_type next_planner;
 static ExecutorStart_hook_type next_executor_start;
 static ExecutorCheckPerms_hook_type next_check_permissions;
@@ -171,6 +174,14 @@ on_utility(PlannedStmt *statement, const char *text, bool read_only_tree, Proces
 	stream_statement_finish(&for_streams);
 }
 
+static void
+on_analyze(ParseState *parser, Query *query, JumbleState *jumble)
+{
+	if (next_analyze != NULL)
+		next_analyze(parser, query, jumble);
+	stream_query_refuse_write(query);
+}
+
 static PlannedStmt *
 on_plan(Query *query, const char *text, int options, ParamListInfo parameters)
 {
@@ -228,6 +239,7 @@ on_executor_start(QueryDesc *query, int flags)
 	next_executor_start(query, flags);
 
 	publication_list_after_start(query, publication_calls);
+	move_watch_after_start(query, has_streams);
 	stream_query_after_start(query, streams);
 }
 
@@ -405,6 +417,8 @@ hooks_install(void)
 	if (IsBinaryUpgrade)
 		return;
 
+	next_analyze = post_parse_analyze_hook;
+	post_parse_analyze_hook = on_analyze;
 	next_planner = planner_hook != NULL ? planner_hook : standard_planner;
 	planner_hook = on_plan;
 	next_check_permissions = ExecutorCheckPerms_hook;

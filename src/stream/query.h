@@ -10,9 +10,12 @@
 /* The streams of a query that is about to start. */
 typedef struct QueryStreams
 {
-	List *streams; /* of Stream, in OID order */
-	bool consumes;
+	List *streams;	/* of Stream, in OID order */
+	List *consumed; /* those of them that it consumes */
 } QueryStreams;
+
+/* Raise an error if an analyzed query has a stream as the target of a write. */
+extern void stream_query_refuse_write(const Query *query);
 
 /*
  * Call these around the planner, and pass the result of the first to the second.  They keep the

@@ -12,12 +12,14 @@
 #include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "utils/acl.h"
+#include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/resowner.h"
 #include "utils/snapmgr.h"
 
 #include "catalog/locks.h"
+#include "catalog/relation.h"
 #include "internals/snapshot_command.h"
 #include "stream/backlog.h"
 #include "stream/continuity.h"
@@ -102,6 +104,18 @@ require_select(Oid relid)
 		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_VIEW, get_rel_name(relid));
 }
 
+static void
+require_delete(Oid relid)
+{
+	if (pg_class_aclcheck(relid, GetUserId(), ACL_DELETE) != ACLCHECK_OK)
+		ereport(ERROR,
+				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				 errmsg("permission denied to consume stream \"%s\"", get_rel_name(relid)),
+				 errdetail("A statement that reads a stream and writes consumes it, which takes the DELETE privilege on the stream."),
+				 errhint("Read it with SELECT or COPY, or have its owner run GRANT DELETE ON %s TO %s.",
+						 relation_qualified_name(relid), quote_identifier(GetUserNameFromId(GetUserId(), false)))));
+}
+
 void
 reading_lock(List *streams, QueryDesc *query)
 {
@@ -116,6 +130,7 @@ reading_lock(List *streams, QueryDesc *query)
 		Oid relid = ((Stream *) lfirst(cell))->relid;
 
 		require_select(relid);
+		require_delete(relid);
 		lock_take(relid, LOCK_TO_REFRESH, 0);
 	}
 

@@ -10,7 +10,8 @@
 #include "stream/range.h"
 
 /*
- * For a consuming statement that is yet to start: take LOCK_TO_REFRESH on each of its
+ * For a consuming statement that is yet to start: check that the user may consume, and take
+ * LOCK_TO_REFRESH on each of its
  * Streams, which waits for any other consumer.  Under READ COMMITTED, the statement then
  * gets a new snapshot.
  */

@@ -16,7 +16,6 @@
 #include "catalog/namespace.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_inherits.h"
-#include "commands/prepare.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "utils/acl.h"
@@ -41,8 +40,7 @@ static StreamStatement *current;
 /* Whether this process reports its utility statements to this file. */
 static bool is_enabled;
 
-/* Has this database any stream that was created here, and not just restored? */
-static bool
+bool
 has_streams(void)
 {
 	PrivateScan *scan;
@@ -106,17 +104,27 @@ stream_statement_note_truncate(Oid relid)
 	MemoryContextSwitchTo(caller);
 }
 
+/* The statement if it is CREATE TABLE AS, or the one that it explains; or NULL. */
+static const CreateTableAsStmt *
+find_create_table_as(const Node *node)
+{
+	if (IsA(node, ExplainStmt) && IsA(((ExplainStmt *) node)->query, Query))
+		node = ((Query *) ((ExplainStmt *) node)->query)->utilityStmt;
+	return node != NULL && IsA(node, CreateTableAsStmt) ? (const CreateTableAsStmt *) node : NULL;
+}
+
 static void
 before_statement(Node *node, StreamStatement *statement)
 {
-	if (IsA(node, CreateTableAsStmt))
+	const CreateTableAsStmt *create = find_create_table_as(node);
+
+	if (create != NULL)
 	{
-		const CreateTableAsStmt *create = (CreateTableAsStmt *) node;
 		const Node *inner = IsA(create->query, Query) ? ((Query *) create->query)->utilityStmt : NULL;
 
 		statement->creates_table = true;
 		if (inner != NULL && IsA(inner, ExecuteStmt))
-			statement->prepared_query = pstrdup(FetchPreparedStatement(((ExecuteStmt *) inner)->name, true)->plansource->query_string);
+			statement->prepared_name = ((ExecuteStmt *) inner)->name;
 	}
 	else if (IsA(node, TruncateStmt) && !XactReadOnly && OidIsValid(installed_extension()))
 	{
@@ -179,7 +187,7 @@ static bool
 concerns_streams(const Node *node)
 {
 	return IsA(node, AlterTableStmt) || IsA(node, TruncateStmt) || IsA(node, DropStmt) ||
-		   IsA(node, DropOwnedStmt) || IsA(node, CreateTableAsStmt);
+		   IsA(node, DropOwnedStmt) || find_create_table_as(node) != NULL;
 }
 
 void

@@ -14,12 +14,15 @@ typedef struct StreamStatement
 	Node *node;					   /* a copy, as execution changes the tree; NULL if its type cannot concern a stream */
 	MemoryContext context;		   /* holds the lists below */
 	bool creates_table;			   /* CREATE TABLE AS, or one of its relatives */
-	const char *prepared_query;	   /* the text of the prepared statement that CREATE TABLE AS executes; or NULL */
+	const char *prepared_name;	   /* the name of the prepared statement that CREATE TABLE AS executes; or NULL */
 	bool truncates;				   /* TRUNCATE, in a database that has the extension */
 	List *truncated;			   /* OIDs of the tables that TRUNCATE has reached so far */
 	List *triggered;			   /* those of them that a trigger may write to after their rows were logged */
 	bool dropped_stream;
 } StreamStatement;
+
+/* Has this database any stream that was created here, and not just restored? */
+extern bool has_streams(void);
 
 /* Promise, as the library is loaded, that the functions below will be called for every statement. */
 extern void stream_statement_enable(void);

@@ -187,6 +187,10 @@ sf_grant_privileges(ScriptCommand *command)
 	if (!token_is(preposition + 1, "user|database|share") && !span_at(rest, SYSTEM_ROLES) && !span_at(object, GRANTED_IN_SNOWFLAKE_ALONE) &&
 		!span_has(privileges, "ownership|operate|monitor|create|role"))
 	{
+		/* In Snowflake, SELECT on a stream allows consuming it too. */
+		bool consumes = span_at(object, "stream") && span_length(privileges) == 1 && span_at(privileges, "select");
+		const char *granted = consumes ? "SELECT, DELETE" : sql_verbatim(privileges);
+
 		if (span_accept(&object, "all tables in schema"))
 			kind = "ALL TABLES IN SCHEMA";
 		if (kind[0] == 'A' || span_accept(&object, "schema|table|dynamic table|view|stream"))
@@ -195,7 +199,7 @@ sf_grant_privileges(ScriptCommand *command)
 			span_expect_end(object);
 			if (kind[0] != 'T' && strcmp(name.name, "public") == 0 && span_at(command->whole, "grant"))
 				return command_ignore(command, 1, "Schema public is shared with others.  Use PostgreSQL's GRANT, without the word ROLE.");
-			return psprintf("%s %s ON %s %s %s %s", sql_token(command->whole.first), sql_verbatim(privileges), kind,
+			return psprintf("%s %s ON %s %s %s %s", sql_token(command->whole.first), granted, kind,
 							kind[0] == 'T' ? name_sql(name) : sql_name(name.name), sql_token(preposition), sql_verbatim(rest));
 		}
 	}

@@ -1,0 +1,91 @@
+# An append-only stream shows every inserted row and no row that an update moved
+# to another partition, whatever the partitions' triggers do in between.
+
+use strict;
+use warnings;
+
+use Test::More;
+
+use DynamicTables qw(:all);
+use Slots qw(watch);
+
+my $node = start_node('moves', q{search_path = 'public, dynamic_tables'});
+
+# The column "does" tells the triggers what to do when its row arrives in partition "done".
+sql(
+	$node, q{
+	CREATE TABLE orders (id int, status text, does text, stamp int DEFAULT 0) PARTITION BY LIST (status);
+	CREATE TABLE open PARTITION OF orders FOR VALUES IN ('open');
+	CREATE TABLE plain PARTITION OF orders FOR VALUES IN ('plain');
+	CREATE TABLE done (stamp int, does text, status text, id int);
+	ALTER TABLE orders ATTACH PARTITION done FOR VALUES IN ('done');
+	CREATE TABLE journal (id int);
+
+	CREATE FUNCTION stamp() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN NEW.stamp := NEW.stamp + 1; RETURN NEW; END';
+	CREATE FUNCTION act() RETURNS trigger LANGUAGE plpgsql AS $$
+	BEGIN
+		IF NEW.does ~ 'journal' THEN INSERT INTO journal VALUES (NEW.id); END IF;
+		IF NEW.does ~ 'sibling' THEN INSERT INTO orders VALUES (-NEW.id, 'plain'); END IF;
+		IF NEW.does ~ 'twin' THEN INSERT INTO orders VALUES (-NEW.id, 'done'); END IF;
+		IF NEW.does ~ 'nest' THEN UPDATE orders SET status = 'done' WHERE id = NEW.id + 1; END IF;
+		IF NEW.does ~ 'fail' THEN
+			BEGIN
+				UPDATE orders SET status = 'done' WHERE id = NEW.id + 1;
+				RAISE division_by_zero;
+			EXCEPTION WHEN division_by_zero THEN END;
+		END IF;
+		RETURN CASE WHEN NEW.does ~ 'skip' THEN NULL ELSE NEW END;
+	END $$;
+	CREATE FUNCTION stay() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';
+	CREATE TRIGGER act BEFORE INSERT ON done FOR EACH ROW EXECUTE FUNCTION act();
+	CREATE TRIGGER stay BEFORE DELETE ON open FOR EACH ROW WHEN (OLD.does = 'stay') EXECUTE FUNCTION stay();
+	SELECT create_stream('added', 'orders', append_only => true), create_stream('added_done', 'done', append_only => true)});
+watch($node);
+
+# Make rows 1, 2 and so on in partition "open", run statements in one transaction, and check which rows are new.
+sub adds
+{
+	my ($does, $statements, $expected, $name) = @_;
+	my $rows = join ', ', map { sprintf q{(%d, 'open', '%s')}, $_ + 1, $does->[$_] } 0 .. $#{$does};
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+
+	return is(
+		sql($node, qq{
+			TRUNCATE orders;
+			INSERT INTO orders VALUES $rows;
+			CREATE TEMP TABLE discarded AS SELECT FROM added, added_done;
+			BEGIN; $statements; COMMIT;
+			SELECT string_agg(id::text, ' ' ORDER BY id) FROM added}),
+		$expected, $name);
+}
+
+my $move = q{UPDATE orders SET status = 'done' WHERE id = 1};
+
+adds([''], $move, '', 'a trigger that does nothing');
+is(sql($node, 'SELECT id FROM added_done'), 1, 'to a stream on that partition alone, the row is new');
+adds(['journal'], $move, '', 'one that writes another table');
+adds(['sibling'], $move, '-1', 'one that inserts into a partition with no trigger');
+adds(['skip'], "$move; INSERT INTO orders VALUES (7, 'plain'), (8, 'done')", '7 8', 'one that discards the row');
+adds(['skip twin'], $move, '-1', 'one that inserts another row in its place');
+adds([ 'nest twin', 'nest sibling', 'skip' ], $move, '-2 -1', 'one that moves further rows');
+adds([ 'fail', 'twin' ], $move, '', 'one whose own move is rolled back');
+adds([ 'stay', '' ], "$move; UPDATE orders SET status = 'plain' WHERE id = 2", '', 'a move that is called off, and then a plain one');
+adds(
+	[ 'skip', '' ],
+	q{MERGE INTO orders USING (VALUES (1), (9), (2)) AS s (n) ON id = n
+	  WHEN MATCHED THEN UPDATE SET status = 'done' WHEN NOT MATCHED THEN INSERT VALUES (n, 'done')},
+	'9', 'MERGE');
+adds([ '', '' ], q{WITH u AS (UPDATE orders SET status = 'done' RETURNING id) INSERT INTO orders SELECT id + 10, 'done' FROM u},
+	'11 12', 'a writable CTE');
+
+sql($node, 'CREATE TRIGGER a_stamp BEFORE INSERT ON orders FOR EACH ROW EXECUTE FUNCTION stamp()');
+adds([''], $move, '', 'a trigger that changes the row');
+is(sql($node, 'SELECT stamp FROM orders'), 2, 'it ran once for each insert');
+adds(['twin'], $move, '-1', 'and then one that inserts into the same partition');
+adds(['twin'], "$move; UPDATE orders SET status = CASE id WHEN 1 THEN 'open' ELSE status END", '-1', 'a move back, beside an update');
+
+is(sql($node, q{SELECT count(*) FILTER (WHERE data ~ '^message'), count(*) > 0 FROM pg_logical_slot_get_changes('watch_postgres', NULL, NULL)}),
+	'0|t', "another program's slot gets no message about all this");
+
+$node->stop;
+done_testing();
