@@ -227,3 +227,54 @@ BEGIN ATOMIC
 	FROM dynamic_tables._stream_states AS s
 	WHERE s.state <> 'OK';
 END;
+
+CREATE MATERIALIZED VIEW dynamic_tables._stream_sequences WITH (fillfactor = 50) AS
+SELECT NULL::oid AS relid,
+	NULL::bigint AS last
+WITH NO DATA;
+CREATE UNIQUE INDEX _stream_sequences_key ON dynamic_tables._stream_sequences (relid);
+
+CREATE OR REPLACE VIEW dynamic_tables.streams AS
+SELECT c.relname::text COLLATE "default" AS name,
+	n.nspname::text COLLATE "default" AS schema_name,
+	s.source::text AS source,
+	s.mode,
+	s.stale_reason IS NOT NULL AS stale,
+	s.stale_after,
+	s.stale_reason,
+	s.pending_changes,
+	s.retention,
+	s.show_initial_rows,
+	s.collapse_updates,
+	pg_catalog.pg_get_userbyid(c.relowner)::text COLLATE "default" AS owner,
+	pg_catalog.obj_description(s.relid, 'pg_class'::name) AS comment,
+	s.relid::regclass AS relid,
+	s.source AS source_relid,
+	EXISTS (SELECT FROM pg_catalog.pg_attribute AS a
+			WHERE a.attrelid = c.oid AND a.attnum = c.relnatts AND a.atttypid = 'pg_catalog.int8'::pg_catalog.regtype) AS every_change
+FROM dynamic_tables._list_streams() AS s
+	JOIN pg_catalog.pg_class AS c ON c.oid = s.relid
+	JOIN pg_catalog.pg_namespace AS n ON n.oid = c.relnamespace;
+
+-- create_stream() gains a last argument, which has a default.  No statement can add one, and dropping the function
+-- would lose its grants and fail on what depends on it.  So it takes the arguments of a model.
+CREATE FUNCTION dynamic_tables._create_stream_model(
+	name text,
+	source text,
+	append_only boolean DEFAULT false,
+	insert_only boolean DEFAULT false,
+	show_initial_rows boolean DEFAULT false,
+	collapse_updates boolean DEFAULT false,
+	retention interval DEFAULT NULL,
+	or_replace boolean DEFAULT false,
+	if_not_exists boolean DEFAULT false,
+	comment text DEFAULT NULL,
+	every_change boolean DEFAULT false) RETURNS void
+	LANGUAGE c AS 'MODULE_PATHNAME', 'dt_create_stream';
+UPDATE pg_catalog.pg_proc AS p
+SET pronargs = m.pronargs, pronargdefaults = m.pronargdefaults, proargtypes = m.proargtypes,
+	proargnames = m.proargnames, proargdefaults = m.proargdefaults
+FROM pg_catalog.pg_proc AS m
+WHERE m.oid = 'dynamic_tables._create_stream_model'::pg_catalog.regproc
+  AND p.oid = 'dynamic_tables.create_stream(text, text, boolean, boolean, boolean, boolean, interval, boolean, boolean, text)'::pg_catalog.regprocedure;
+DROP FUNCTION dynamic_tables._create_stream_model;

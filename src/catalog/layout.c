@@ -79,6 +79,8 @@ static const PrivateLayout layouts[] = {
 	{"_stream_compactions_key", "relid oid"},
 	{"_stream_gaps", "relid oid, reason text"},
 	{"_stream_gaps_key", "relid oid"},
+	{"_stream_sequences", "relid oid, last int8"},
+	{"_stream_sequences_key", "relid oid"},
 	{"_streams",
 	 "relid oid, epoch int8, fingerprint int8, roots _oid, only_roots _oid, columns text, "
 	 "inserts_only bool, retention int8, creator int8, creator_command cid, consumer int8, initial bool, "

@@ -38,6 +38,7 @@
 #define PRIVATE_STREAM_BREAKS "_stream_breaks"
 #define PRIVATE_LOG_BREAKS "_log_breaks"
 #define PRIVATE_CHECKSUMS "_checksums"
+#define PRIVATE_STREAM_SEQUENCES "_stream_sequences"
 #define PRIVATE_SAVED_CHANGES "_saved_changes"
 
 /* A row's values, by column number from 0. */

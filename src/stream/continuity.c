@@ -104,7 +104,9 @@ decoded_partitions(Oid relid)
 static bool
 shows_passing_rows(const StreamProgress *progress)
 {
-	return progress->inserts_only;
+	const Stream *stream = declaration_read(progress->relid);
+
+	return progress->inserts_only || (stream != NULL && stream->every_change);
 }
 
 /* The reason for a gap: the cause of the first break, and what is known of a table. */

@@ -29,6 +29,7 @@
 #include "refresh/manual.h"
 #include "source/identity_dump.h"
 #include "stream/gap.h"
+#include "stream/key.h"
 #include "stream/saved.h"
 #include "stream/source.h"
 #include "stream/start.h"
@@ -55,7 +56,8 @@ enum
 	ARG_RETENTION,
 	ARG_OR_REPLACE,
 	ARG_IF_NOT_EXISTS,
-	ARG_COMMENT
+	ARG_COMMENT,
+	ARG_EVERY_CHANGE
 };
 
 static void
@@ -108,6 +110,7 @@ read_options(FunctionCallInfo fcinfo)
 		stream.mode = STREAM_INSERT_ONLY;
 	stream.show_initial_rows = argument_flag(fcinfo, ARG_SHOW_INITIAL_ROWS);
 	stream.collapse_updates = argument_flag(fcinfo, ARG_COLLAPSE_UPDATES);
+	stream.every_change = argument_flag(fcinfo, ARG_EVERY_CHANGE);
 	stream.settings = owner_capture_settings();
 	return stream;
 }
@@ -155,7 +158,7 @@ has_same_columns(Oid view_oid, const Stream *stream)
 {
 	Relation view = relation_open(view_oid, AccessExclusiveLock);
 	Relation source = relation_open(stream->source, NoLock);
-	bool same = RelationGetDescr(view)->natts == list_length(stream->columns) + METADATA_COLUMNS;
+	bool same = RelationGetDescr(view)->natts == list_length(stream->columns) + declaration_metadata_columns(stream);
 
 	for (int i = 0; same && i < list_length(stream->columns); i++)
 	{
@@ -205,6 +208,7 @@ start_stream(Stream *declared, uint64 epoch)
 	source = stream_source_open(declaration_read(declared->relid));
 	stream_source_check_reader(source->stream);
 	declared->key = stream_source_find_key(source);
+	declared->folded_key = key_columns_with_own_equality(source, declared->key);
 	declaration_write_options(declared);
 	saved_delete_all(declared->relid);
 	gap_forget(declared->relid);

@@ -23,8 +23,10 @@
 #include "utils/snapmgr.h"
 
 #include "capture/status.h"
+#include "internals/private_message.h"
 #include "source/partitions.h"
 #include "stream/ddl_log.h"
+#include "stream/declaration.h"
 
 /* Collects changes into batches, and appends each batch to a stream's DDL log. */
 typedef struct DdlLogWriter
@@ -33,6 +35,7 @@ typedef struct DdlLogWriter
 	TupleDesc desc;
 	BatchBuilder batch;		   /* zeroed while no batch is open */
 	MemoryContext row_context; /* reset after each change */
+	bool needs_commit;		   /* capture is yet to be asked to log this transaction's commit */
 } DdlLogWriter;
 
 /* The state of log_row(), which logs each row of a partition as the same kind of change. */
@@ -101,6 +104,7 @@ static DdlLogWriter
 writer_begin(const StreamProgress *progress)
 {
 	DdlLogWriter writer = {progress->relid, CreateTemplateTupleDesc(list_length(progress->columns))};
+	const Stream *stream = declaration_read(progress->relid);
 	ListCell *cell;
 
 	Assert(OidIsValid(progress_sole_root(progress)));
@@ -108,6 +112,7 @@ writer_begin(const StreamProgress *progress)
 	foreach(cell, progress->columns)
 		TupleDescInitEntry(writer.desc, (AttrNumber) (foreach_current_index(cell) + 1), NULL,
 						   get_atttype(progress_sole_root(progress), (AttrNumber) lfirst_int(cell)), -1, 0);
+	writer.needs_commit = stream != NULL && stream->every_change;
 	writer.row_context = AllocSetContextCreate(CurrentMemoryContext, "DDL log row", ALLOCSET_DEFAULT_SIZES);
 	return writer;
 }
@@ -118,6 +123,9 @@ writer_flush(DdlLogWriter *writer)
 {
 	if (writer->batch.changes.data == NULL)
 		return;
+	if (writer->needs_commit)
+		private_message_write(MESSAGE_LOG_COMMIT, writer->stream, 0);
+	writer->needs_commit = false;
 	changelog_append(writer->stream, next_batch_number(), PointerGetDatum(writer->batch.runs.data),
 					 PointerGetDatum(writer->batch.changes.data));
 	batch_free(&writer->batch);

@@ -144,6 +144,10 @@ read_option(Stream *stream, DefElem *option)
 	}
 	else if (strcmp(option->defname, "key") == 0)
 		stream->key = parse_key(stream, value);
+	else if (strcmp(option->defname, "folded_key") == 0)
+		stream->folded_key = parse_key(stream, value);
+	else if (strcmp(option->defname, "every_change") == 0)
+		stream->every_change = defGetBoolean(option);
 	else if (strcmp(option->defname, "show_initial_rows") == 0)
 		stream->show_initial_rows = defGetBoolean(option);
 	else if (strcmp(option->defname, "collapse_updates") == 0)
@@ -184,18 +188,28 @@ add_option(List *options, char *name, const char *value)
 	return lappend(options, makeDefElem(name, (Node *) makeString(pstrdup(value)), -1));
 }
 
+/* The opposite of parse_key(). */
+static char *
+format_key(List *key)
+{
+	StringInfo text = makeStringInfo();
+	ListCell *cell;
+
+	foreach(cell, key)
+		appendStringInfo(text, "%s%d", text->len > 0 ? "," : "", lfirst_int(cell));
+	return text->data;
+}
+
 void
 declaration_write_options(const Stream *stream)
 {
 	Definition *definition = definition_read(stream->relid);
-	StringInfo key = makeStringInfo();
 	List *options = NIL;
-	ListCell *cell;
 
-	foreach(cell, stream->key)
-		appendStringInfo(key, "%s%d", key->len > 0 ? "," : "", lfirst_int(cell));
 	options = add_option(options, "mode", mode_names[stream->mode]);
-	options = add_option(options, "key", key->data);
+	options = add_option(options, "key", format_key(stream->key));
+	options = add_option(options, "folded_key", format_key(stream->folded_key));
+	options = add_option(options, "every_change", stream->every_change ? "true" : "false");
 	options = add_option(options, "show_initial_rows", stream->show_initial_rows ? "true" : "false");
 	options = add_option(options, "collapse_updates", stream->collapse_updates ? "true" : "false");
 	options = add_option(options, "retention_microseconds", psprintf(INT64_FORMAT, stream->retention));
@@ -215,6 +229,12 @@ declaration_source_query(const Stream *stream)
 		appendStringInfo(list, "%s%s", list->len > 0 ? ", " : "",
 						 quote_identifier(get_attname(stream->source, (AttrNumber) lfirst_int(cell), false)));
 	return psprintf("SELECT %s FROM %s", list->data, relation_qualified_name(stream->source));
+}
+
+int
+declaration_metadata_columns(const Stream *stream)
+{
+	return stream->every_change ? 5 : 3;
 }
 
 char *
@@ -238,8 +258,9 @@ declaration_query(const Stream *stream)
 	}
 	return psprintf("WITH " SOURCE_CTE " AS (%s) SELECT * FROM dynamic_tables._stream_rows('" INT64_FORMAT "'::bigint) "
 					"AS changes (%smetadata$action pg_catalog.text, metadata$isupdate boolean, "
-					"metadata$row_id pg_catalog.text)",
-					declaration_source_query(stream), stream->token, columns->data);
+					"metadata$row_id pg_catalog.text%s)",
+					declaration_source_query(stream), stream->token, columns->data,
+					stream->every_change ? ", metadata$commit_time pg_catalog.timestamptz, metadata$sequence bigint" : "");
 }
 
 char *
@@ -247,10 +268,11 @@ declaration_recreating_call(const Stream *stream)
 {
 	static const char *const mode_arguments[] = {"", ", append_only => true", ", insert_only => true"};
 
-	return psprintf("dynamic_tables.create_stream(%s, %s%s%s, retention => '%s', or_replace => true)",
+	return psprintf("dynamic_tables.create_stream(%s, %s%s%s%s, retention => '%s', or_replace => true)",
 					quote_literal_cstr(relation_qualified_name(stream->relid)),
 					quote_literal_cstr(relation_qualified_name(stream->source)), mode_arguments[stream->mode],
 					stream->collapse_updates ? ", collapse_updates => true" : "",
+					stream->every_change ? ", every_change => true" : "",
 					DatumGetCString(DirectFunctionCall1(interval_out, duration_datum(stream->retention))));
 }
 

@@ -7,9 +7,6 @@
 
 #include "nodes/parsenodes.h"
 
-/* Every stream ends with the columns metadata$action, metadata$isupdate and metadata$row_id. */
-#define METADATA_COLUMNS 3
-
 /* The last two modes differ only in name: both show inserted rows and nothing else. */
 typedef enum StreamMode
 {
@@ -30,7 +27,14 @@ typedef struct Stream
 	List *columns; /* the source's attribute numbers, in the stream's order */
 	List *key;	   /* positions in the stream, from 1, of the columns that identify a row; or NIL */
 
+	/*
+	 * Those positions of the key whose equal values get one row ID.  This is stored, so that IDs
+	 * stay as they are: it is NIL in a stream of version 0.1.0.
+	 */
+	List *folded_key;
+
 	StreamMode mode;
+	bool every_change;
 	bool show_initial_rows;
 	bool collapse_updates;
 	int64 retention; /* microseconds */
@@ -42,6 +46,12 @@ typedef struct Stream
  * find out.  The caller should have locked the relation, as this does not.
  */
 extern Stream *declaration_read(Oid relid);
+
+/*
+ * How many columns follow the source's: metadata$action, metadata$isupdate and metadata$row_id, and
+ * with every_change also metadata$commit_time and metadata$sequence.
+ */
+extern int declaration_metadata_columns(const Stream *stream);
 
 /* The text of the query for a new stream's view. */
 extern char *declaration_query(const Stream *stream);

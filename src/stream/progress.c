@@ -16,6 +16,7 @@
 #include "stream/gap.h"
 #include "stream/progress.h"
 #include "stream/saved.h"
+#include "stream/sequence.h"
 
 /* The columns of _streams. */
 enum
@@ -215,6 +216,7 @@ progress_forget(Oid relid)
 	gap_forget(relid);
 	if (private_table_exists(PRIVATE_STREAM_COMPACTIONS))
 		private_table_delete_all(PRIVATE_STREAM_COMPACTIONS, relid);
+	stream_sequence_forget(relid);
 	private_table_delete_all(PRIVATE_STREAMS, relid);
 	private_table_delete_all(PRIVATE_STREAM_GAPS, relid);
 }

@@ -24,6 +24,7 @@
 #include "stream/backlog.h"
 #include "stream/continuity.h"
 #include "stream/reading.h"
+#include "stream/sequence.h"
 #include "stream/stream.h"
 #include "util/settings.h"
 
@@ -33,10 +34,24 @@ typedef struct StreamReading
 	Oid relid;
 	int64 token; /* new each time that the stream is replaced */
 	StreamRange *range;
+	bool consumed;		 /* a statement has, though it may have been rolled back */
+	int64 last_sequence; /* see reading_note_sequence() */
 } StreamReading;
 
 /* This transaction's StreamReadings, in TopTransactionContext. */
 static List *readings;
+
+/*
+ * Only computing the rows tells how many there are, and a consuming statement need not do that.
+ * So the number is stored at the commit.  A consumption that was rolled back has lost its lock.
+ */
+static void
+store_sequence(const StreamReading *reading)
+{
+	if (reading->consumed && reading->last_sequence > 0 && lock_is_held(reading->relid, LOCK_TO_REFRESH) &&
+		get_rel_name(reading->relid) != NULL && reading->last_sequence > stream_sequence_read(reading->relid, NULL))
+		stream_sequence_write(reading->relid, reading->last_sequence);
+}
 
 static void
 on_transaction_end(XactEvent event, void *arg)
@@ -49,6 +64,7 @@ on_transaction_end(XactEvent event, void *arg)
 		{
 			const StreamRange *range = ((StreamReading *) lfirst(cell))->range;
 
+			store_sequence(lfirst(cell));
 			UnregisterSnapshotFromOwner(range->snapshot, TopTransactionResourceOwner);
 			UnregisterSnapshotFromOwner(range->log_snapshot, TopTransactionResourceOwner);
 		}
@@ -164,7 +180,7 @@ void
 reading_begin(const Stream *stream, Snapshot snapshot, bool consumes)
 {
 	const StreamSource *source = open_for_current_user(stream);
-	const StreamReading *reading = find_reading(stream->token);
+	StreamReading *reading = find_reading(stream->token);
 
 	if (reading == NULL)
 		reading = add_reading(source, snapshot);
@@ -176,6 +192,13 @@ reading_begin(const Stream *stream, Snapshot snapshot, bool consumes)
 	range_check_stamp(reading->range);
 	if (consumes)
 		range_consume(reading->range, stream);
+	reading->consumed |= consumes;
+}
+
+void
+reading_note_sequence(int64 token, int64 last)
+{
+	find_reading(token)->last_sequence = last;
 }
 
 StreamSource *

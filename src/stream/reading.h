@@ -32,4 +32,10 @@ extern void reading_begin(const Stream *stream, Snapshot snapshot, bool consumes
  */
 extern StreamSource *reading_resume(int64 token, const StreamRange **range);
 
+/*
+ * Note the last metadata$sequence that a reading has shown, or 0.  If the transaction consumes the
+ * stream, before or after, its commit stores that number.
+ */
+extern void reading_note_sequence(int64 token, int64 last);
+
 #endif

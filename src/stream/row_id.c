@@ -12,7 +12,9 @@
 #include "common/hashfn.h"
 #include "utils/memutils.h"
 
+#include "compat.h"
 #include "delta/image.h"
+#include "stream/key.h"
 #include "stream/row_id.h"
 #include "stream/saved.h"
 
@@ -24,6 +26,7 @@ struct RowIdState
 	TupleDesc desc;
 	List *key;
 	TupleDesc key_desc;
+	KeyFolder **folders;   /* for each column of the key, its folder or NULL */
 	Datum *key_values;	   /* room for one row's key */
 	bool *key_nulls;	   /* all false */
 	RowIdMap *first_ids;   /* for each keyless row that was updated, the ID that it had before */
@@ -50,11 +53,26 @@ row_ids_create(TupleDesc desc, List *key)
 	foreach(cell, key)
 		TupleDescCopyEntry(row_ids->key_desc, (AttrNumber) (foreach_current_index(cell) + 1), desc,
 						   (AttrNumber) lfirst_int(cell));
+	row_ids->folders = palloc0(list_length(key) * sizeof(KeyFolder *));
 	row_ids->key_values = palloc(list_length(key) * sizeof(Datum));
 	row_ids->key_nulls = palloc0(list_length(key) * sizeof(bool));
 	row_ids->first_ids = row_id_map_create();
 	row_ids->scratch = AllocSetContextCreate(CurrentMemoryContext, "row image", ALLOCSET_DEFAULT_SIZES);
 	initStringInfo(&row_ids->image);
+	return row_ids;
+}
+
+RowIdState *
+row_ids_of_source(const StreamSource *source)
+{
+	RowIdState *row_ids = row_ids_create(source->desc, source->stream->key);
+
+	for (int i = 0; i < list_length(row_ids->key); i++)
+	{
+		if (list_member_int(source->stream->folded_key, list_nth_int(row_ids->key, i)))
+			row_ids->folders[i] = key_folder_create(TupleDescAttr(row_ids->key_desc, i));
+		populate_compact_attribute(row_ids->key_desc, i);
+	}
 	return row_ids;
 }
 
@@ -110,13 +128,28 @@ extract_key(RowIdState *row_ids, const Datum *values, const bool *nulls)
 	return row_ids->key != NIL;
 }
 
+/* Give each value in key_values the form that all its equals have.  That lasts until the next hash_values(). */
+static void
+fold_key(RowIdState *row_ids)
+{
+	MemoryContext caller = MemoryContextSwitchTo(row_ids->scratch);
+
+	for (int i = 0; i < row_ids->key_desc->natts; i++)
+		if (row_ids->folders[i] != NULL)
+			row_ids->key_values[i] = key_fold(row_ids->folders[i], row_ids->key_values[i]);
+	MemoryContextSwitchTo(caller);
+}
+
 RowId
 row_ids_find(RowIdState *row_ids, const Datum *values, const bool *nulls, bool is_new)
 {
 	RowId id;
 
 	if (extract_key(row_ids, values, nulls))
+	{
+		fold_key(row_ids);
 		return hash_values(row_ids, row_ids->key_desc, row_ids->key_values, row_ids->key_nulls);
+	}
 	id = hash_values(row_ids, row_ids->desc, values, nulls);
 	return is_new ? row_id_map_find(row_ids->first_ids, id, false) : id;
 }

@@ -10,6 +10,7 @@
 
 #include "changelog/log.h"
 #include "stream/row_id_map.h"
+#include "stream/source.h"
 
 /* What is needed to compute the IDs during one read of a stream. */
 typedef struct RowIdState RowIdState;
@@ -20,6 +21,10 @@ typedef struct RowIdState RowIdState;
  * row_ids_end() before the transaction commits.
  */
 extern RowIdState *row_ids_create(TupleDesc desc, List *key);
+
+/* The same for the rows that a stream shows, whose equal keys get one ID as far as Stream.folded_key says. */
+extern RowIdState *row_ids_of_source(const StreamSource *source);
+
 extern void row_ids_end(RowIdState *row_ids);
 
 /*

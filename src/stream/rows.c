@@ -6,6 +6,8 @@
  * the same bytes cancel, so the order of the changes does not matter.  If the source is a
  * view, the delta engine turns the changes of its tables into those of the view.  Every
  * step spills past work_mem.
+ *
+ * A stream with every_change nets nothing, and gets its changes from ordered.c.
  */
 #include "postgres.h"
 
@@ -15,9 +17,11 @@
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 
+#include "stream/ordered.h"
 #include "stream/output.h"
 #include "stream/reading.h"
 #include "stream/rows.h"
+#include "stream/sequence.h"
 #include "util/owner.h"
 
 PG_FUNCTION_INFO_V1(dt_stream_rows);
@@ -170,9 +174,9 @@ rows_of_changes(const StreamSource *source, const StreamRange *range, RowIdState
 static void
 check_columns(const StreamSource *source, TupleDesc wanted)
 {
-	static const Oid metadata_types[METADATA_COLUMNS] = {TEXTOID, BOOLOID, TEXTOID};
+	static const Oid metadata_types[] = {TEXTOID, BOOLOID, TEXTOID, TIMESTAMPTZOID, INT8OID};
 	int ncolumns = source->desc->natts;
-	bool fits = wanted->natts == ncolumns + METADATA_COLUMNS;
+	bool fits = wanted->natts == ncolumns + declaration_metadata_columns(source->stream);
 
 	for (int i = 0; fits && i < wanted->natts; i++)
 		fits = TupleDescAttr(wanted, i)->atttypid ==
@@ -189,12 +193,23 @@ dt_stream_rows(PG_FUNCTION_ARGS)
 	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
 	const StreamRange *range;
 	const StreamSource *source = reading_resume(PG_GETARG_INT64(0), &range);
-	RowIdState *row_ids = row_ids_create(source->desc, source->stream->key);
+	RowIdState *row_ids = row_ids_of_source(source);
+	bool every_change = source->stream->every_change;
+	StreamOutput *output;
 
 	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
 	check_columns(source, result->setDesc);
-	output_stream_rows(result, range->progress->initial ? rows_at_start(source, range) : rows_of_changes(source, range, row_ids),
-					   row_ids, source);
+	output = output_begin(result, row_ids, source, every_change ? stream_sequence_read(source->stream->relid, range->log_snapshot) : 0);
+	if (range->progress->initial)
+		output_net_changes(output, rows_at_start(source, range));
+	else if (!every_change)
+		output_net_changes(output, rows_of_changes(source, range, row_ids));
+	else
+	{
+		saved_read(source->stream->relid, SAVED_FINISHED, source->desc, range->log_snapshot, output_change, output);
+		ordered_read(source, range, output_change, output);
+	}
+	reading_note_sequence(source->stream->token, output_last_sequence(output));
 	row_ids_end(row_ids);
 	return (Datum) 0;
 }

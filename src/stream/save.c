@@ -12,6 +12,7 @@
 
 #include "catalog/locks.h"
 #include "stream/backlog.h"
+#include "stream/ordered.h"
 #include "stream/rows.h"
 #include "stream/save.h"
 
@@ -45,9 +46,45 @@ estimate_bytes(RowSet *rows)
 	return bytes;
 }
 
-/* Replace the saved changes by the finished rows of the whole range, unless those take more than "max_bytes". */
+/* The state of measure_change(). */
+typedef struct ChangeSize
+{
+	TupleDesc desc;
+	int64 bytes;
+} ChangeSize;
+
+static void
+measure_change(const LogChange *change, void *arg)
+{
+	ChangeSize *size = arg;
+
+	if (change->kind != CHANGE_INSERT)
+		size->bytes += (int64) (ROW_OVERHEAD + heap_compute_data_size(size->desc, change->old_values, change->old_nulls));
+	if (change->kind != CHANGE_DELETE)
+		size->bytes += (int64) (ROW_OVERHEAD + heap_compute_data_size(size->desc, change->new_values, change->new_nulls));
+}
+
+/* For every_change: add the range's other changes to the finished rows, in their order, unless all would take more than "max_bytes". */
 static bool
-save_finished_rows(const StreamSource *source, const StreamRange *range, int64 max_bytes)
+append_ordered_rows(const StreamSource *source, const StreamRange *range, int64 max_bytes)
+{
+	ChangeSize size = {source->desc, range->saved.bytes};
+	SavedWriter *writer;
+
+	if (max_bytes < PG_INT64_MAX)
+		ordered_read(source, range, measure_change, &size);
+	if (size.bytes > max_bytes)
+		return false;
+	writer = saved_begin(source->stream->relid, SAVED_FINISHED, source->desc);
+	ordered_read(source, range, saved_add, writer);
+	saved_end(writer);
+	saved_delete_roots(source->stream->relid);
+	return true;
+}
+
+/* Replace the saved changes by the net rows of the whole range, unless those take more than "max_bytes". */
+static bool
+save_net_rows(const StreamSource *source, const StreamRange *range, int64 max_bytes)
 {
 	Oid relid = source->stream->relid;
 	RowIdState *row_ids = row_ids_create(source->desc, source->stream->key);
@@ -64,6 +101,12 @@ save_finished_rows(const StreamSource *source, const StreamRange *range, int64 m
 		rowset_free(changes);
 	row_ids_end(row_ids);
 	return fits;
+}
+
+static bool
+save_finished_rows(const StreamSource *source, const StreamRange *range, int64 max_bytes)
+{
+	return source->stream->every_change ? append_ordered_rows(source, range, max_bytes) : save_net_rows(source, range, max_bytes);
 }
 
 /*

@@ -417,6 +417,12 @@ saved_delete_changes(Oid stream)
 }
 
 void
+saved_delete_roots(Oid stream)
+{
+	delete_batches(stream, first_batch(SAVED_FINISHED + 1), PG_INT64_MAX);
+}
+
+void
 saved_delete_all(Oid stream)
 {
 	delete_batches(stream, 0, PG_INT64_MAX);

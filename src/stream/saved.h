@@ -93,6 +93,9 @@ extern void saved_delete_root(Oid stream, const StreamRoot *root);
 /* Delete the finished rows, their IDs and the changes of roots.  The initial rows stay. */
 extern void saved_delete_changes(Oid stream);
 
+/* Delete just the changes of roots. */
+extern void saved_delete_roots(Oid stream);
+
 /* Delete every part, for a stream that is dropped, replaced or stale. */
 extern void saved_delete_all(Oid stream);
 

@@ -110,6 +110,9 @@ check_table(void *arg, Oid relid, bool inherit)
 	if (stream->mode != STREAM_STANDARD && is_dynamic_table(relid))
 		refuse_source(stream, psprintf("dynamic table \"%s\" does not tell inserts from updates", get_rel_name(relid)),
 					  "Use a standard stream.");
+	if (stream->every_change && is_dynamic_table(relid))
+		refuse_source(stream, psprintf("dynamic table \"%s\" has only the versions that its refreshes happen to find", get_rel_name(relid)),
+					  "Put the stream with every_change on the table that it reads, or leave that option out.");
 	return NULL;
 }
 
@@ -181,6 +184,9 @@ check_operators(StreamSource *source)
 		refuse_source(source->stream, "an outer join or subquery in it keeps state", hint);
 	if (source->joins && source->stream->mode != STREAM_STANDARD)
 		refuse_source(source->stream, "a join is not append-only", "Use a standard stream.");
+	if (source->joins && source->stream->every_change)
+		refuse_source(source->stream, "every_change of a join would need its tables as they were at each commit",
+					  "Put a stream with every_change on each table, or leave that option out.");
 }
 
 static void

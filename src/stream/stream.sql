@@ -48,6 +48,13 @@ SELECT NULL::oid AS relid,
 WITH NO DATA;
 CREATE UNIQUE INDEX _stream_compactions_key ON dynamic_tables._stream_compactions (relid);
 
+-- The last number that was consumed from each stream with every_change; see stream/sequence.h.
+CREATE MATERIALIZED VIEW dynamic_tables._stream_sequences WITH (fillfactor = 50) AS
+SELECT NULL::oid AS relid,
+	NULL::bigint AS last
+WITH NO DATA;
+CREATE UNIQUE INDEX _stream_sequences_key ON dynamic_tables._stream_sequences (relid);
+
 CREATE FUNCTION dynamic_tables.stream_has_data(name text) RETURNS boolean
 	LANGUAGE c AS 'MODULE_PATHNAME', 'dt_stream_has_data';
 COMMENT ON FUNCTION dynamic_tables.stream_has_data IS 'false only if a stream is empty';
@@ -94,7 +101,8 @@ CREATE FUNCTION dynamic_tables.create_stream(
 	retention interval DEFAULT NULL,
 	or_replace boolean DEFAULT false,
 	if_not_exists boolean DEFAULT false,
-	comment text DEFAULT NULL) RETURNS void
+	comment text DEFAULT NULL,
+	every_change boolean DEFAULT false) RETURNS void
 	LANGUAGE c AS 'MODULE_PATHNAME', 'dt_create_stream';
 COMMENT ON FUNCTION dynamic_tables.create_stream IS 'make a relation that shows the changes of a table or view';
 
@@ -120,6 +128,7 @@ CREATE FUNCTION dynamic_tables._list_streams(wait boolean DEFAULT true)
 		collapse_updates boolean)
 	LANGUAGE c AS 'MODULE_PATHNAME', 'dt_list_streams';
 
+-- Only with every_change is a stream's last column a bigint.
 CREATE VIEW dynamic_tables.streams AS
 SELECT c.relname::text COLLATE "default" AS name,
 	n.nspname::text COLLATE "default" AS schema_name,
@@ -135,7 +144,9 @@ SELECT c.relname::text COLLATE "default" AS name,
 	pg_catalog.pg_get_userbyid(c.relowner)::text COLLATE "default" AS owner,
 	pg_catalog.obj_description(s.relid, 'pg_class'::name) AS comment,
 	s.relid::regclass AS relid,
-	s.source AS source_relid
+	s.source AS source_relid,
+	EXISTS (SELECT FROM pg_catalog.pg_attribute AS a
+			WHERE a.attrelid = c.oid AND a.attnum = c.relnatts AND a.atttypid = 'pg_catalog.int8'::pg_catalog.regtype) AS every_change
 FROM dynamic_tables._list_streams() AS s
 	JOIN pg_catalog.pg_class AS c ON c.oid = s.relid
 	JOIN pg_catalog.pg_namespace AS n ON n.oid = c.relnamespace;

@@ -55,9 +55,9 @@ for my $statement (
 is(sql($node, 'SET ROLE analyst; SELECT count(*) FROM changes'), 4, 'and still reads every change');
 is(outcome('SET ROLE analyst; INSERT INTO sink SELECT * FROM peek()'), 'kept', 'it may copy what a function reads');
 is(outcome('SET ROLE writer; INSERT INTO sink SELECT id FROM changes'), 'consumed', 'pg_write_all_data consumes');
-sql($node, q{SELECT snowflake.run('GRANT SELECT ON STREAM changes TO ROLE analyst')});
+sql($node, q{SELECT dynamic_tables.execute('GRANT SELECT ON STREAM changes TO ROLE analyst')});
 is(outcome('SET ROLE analyst; INSERT INTO sink SELECT id FROM over_changes'), 'consumed', "so does a role with Snowflake's SELECT ON STREAM");
-sql($node, q{SELECT snowflake.run('REVOKE SELECT ON STREAM changes FROM ROLE analyst')});
+sql($node, q{SELECT dynamic_tables.execute('REVOKE SELECT ON STREAM changes FROM ROLE analyst')});
 like(outcome('SET ROLE analyst; INSERT INTO sink SELECT id FROM changes'), qr/denied to consume/, 'until that is revoked');
 
 like(error_of($_), qr/cannot change stream "changes".*To discard its changes/s, "$_ is refused")

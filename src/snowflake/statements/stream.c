@@ -12,6 +12,7 @@ static const OptionSpec stream_options[] = {
 	{"insert_only", OPTION_BOOLEAN, "insert_only"},
 	{"show_initial_rows", OPTION_BOOLEAN, "show_initial_rows"},
 	{"collapse_updates", OPTION_BOOLEAN, "collapse_updates"},
+	{"every_change", OPTION_BOOLEAN, "every_change"},
 	{"retention", OPTION_TEXT, "retention"},
 	{"on stage|on external table|on event table|clone", OPTION_REFUSED},
 	{NULL},
