@@ -25,6 +25,7 @@ FROM unnest(ARRAY['TABLE s', 'INSERT INTO sink SELECT id FROM s', $$SELECT strea
 -- A grant on the stream, or on some columns of the source, is not enough, even to consume.
 SET ROLE regress_owner;
 GRANT SELECT ON s, over_s, of_part, of_as_reader, public_part, as_reader TO regress_user;
+GRANT DELETE ON s TO regress_user;
 GRANT SELECT (id) ON t TO regress_user;
 SET ROLE regress_user;
 SELECT statement, refusal(statement)
