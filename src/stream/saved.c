@@ -143,13 +143,13 @@ saved_begin(Oid stream, SavedPart part, TupleDesc desc)
 SavedWriter *
 saved_begin_root(Oid stream, const StreamRoot *root)
 {
-	int natts = 0;
+	AttrNumber natts = 0;
 	TupleDesc desc;
 	SavedWriter *writer;
 	ListCell *cell;
 
 	foreach(cell, root->columns)
-		natts = Max(natts, lfirst_int(cell));
+		natts = (AttrNumber) Max(natts, lfirst_int(cell));
 	desc = CreateTemplateTupleDesc(natts);
 	for (AttrNumber column = 1; column <= natts; column++)
 		TupleDescInitEntry(desc, column, NULL, list_member_int(root->columns, column) ? get_atttype(root->relid, column) : VOIDOID, -1, 0);

@@ -268,7 +268,7 @@ worker_slot_report_table(Oid relid)
 {
 	WorkerSlot *slot = lock_my_slot();
 
-	Assert(slot->state == WORKER_SLOT_WORKING && slot->job.kind == JOB_REFRESH);
+	Assert(slot->state == WORKER_SLOT_WORKING && (slot->job.kind == JOB_REFRESH || slot->job.kind == JOB_COMPACTION));
 	slot->current_table = relid;
 	LWLockRelease(shared_lock());
 }
