@@ -7,15 +7,10 @@ use warnings;
 use Test::More;
 
 use DynamicTables qw(:all);
+use Faults qw(error_of);
 
-my $node = start_node('every', q{search_path = 'public, dynamic_tables'}, 'track_commit_timestamp = on', 'max_prepared_transactions = 1');
-
-sub error_of
-{
-	my ($statements) = @_;
-
-	return ($node->psql('postgres', $statements))[2];
-}
+my $node = start_node('every', q{search_path = 'public, dynamic_tables'}, 'track_commit_timestamp = on', 'max_prepared_transactions = 1',
+	'max_worker_processes = 16', 'autovacuum = off');
 
 # Consume a stream into the table "trail", and return its rows in order: "-" for DELETE, "+" for INSERT,
 # "=" for UPDATE, and then "u" if it is marked as an update.  A semicolon ends each commit.
@@ -122,22 +117,59 @@ for my $stream (qw(of_big of_big_view))
 			SELECT count(*), min(steps), max(steps)
 			FROM (SELECT string_agg(left(metadata\$action, 1) || lower(v), '' ORDER BY metadata\$sequence) FROM $stream GROUP BY id) AS s (steps)}),
 		'5000|IaDaIbDb|IaDaIbDb', "$stream in little memory");
-	like(error_of("SET work_mem = '64kB'; SET log_temp_files = 0; SET client_min_messages = log; SELECT FROM $stream LIMIT 1"),
+	like(error_of($node, "SET work_mem = '64kB'; SET log_temp_files = 0; SET client_min_messages = log; SELECT FROM $stream LIMIT 1"),
 		qr/temporary file/, 'spills');
 }
 
 sql($node, q{
 	CREATE VIEW joined AS SELECT t.id, other.v FROM t JOIN other USING (id);
 	SELECT create_dynamic_table('dynamic', 'TABLE t', '1 hour')});
-like(error_of(q{SELECT create_stream('no', 'joined', every_change => true)}), qr/every_change of a join/, 'a join is refused');
-like(error_of(q{SELECT create_stream('no', 'dynamic', every_change => true)}), qr/dynamic table "dynamic" has only the versions/, 'so is a dynamic table');
+like(error_of($node, q{SELECT create_stream('no', 'joined', every_change => true)}), qr/every_change of a join/, 'a join is refused');
+like(error_of($node, q{SELECT create_stream('no', 'dynamic', every_change => true)}), qr/dynamic table "dynamic" has only the versions/, 'so is a dynamic table');
 
 sql($node, q{SELECT create_stream('s', 't', every_change => true, or_replace => true, retention => '1 s'); DELETE FROM t WHERE id = 5});
 wait_until($node, q{SELECT stale FROM streams WHERE name = 's'});
-my ($call) = error_of('TABLE s') =~ /with (SELECT .*every_change => true.*?or_replace => true[)])/;
+my ($call) = error_of($node, 'TABLE s') =~ /with (SELECT .*every_change => true.*?or_replace => true[)])/;
 sql($node, ($call =~ s/00:00:01/1 day/r) . '; DELETE FROM t WHERE id = 4');
 is(sql($node, 'SELECT metadata$sequence FROM s'), 15, "the hint's call keeps the option, and the numbers go on");
 
 close_session($session);
+
+# These streams show little of what is logged, so a worker saves their changes and lets the log go.
+sql(
+	$node, q{
+	DROP VIEW of_big, of_big_view;
+	CREATE TABLE busy (id int PRIMARY KEY, v text, filler text DEFAULT repeat('f', 500));
+	INSERT INTO busy SELECT generate_series(1, 500), 'a';
+	CREATE VIEW first_busy AS SELECT id, v FROM busy WHERE id = 1;
+	SELECT create_stream('saved', 'first_busy', every_change => true, show_initial_rows => true);
+	UPDATE busy SET v = 'b';
+	BEGIN; UPDATE busy SET v = 'c'; UPDATE busy SET v = 'a'; COMMIT});
+becomes($node, q{SELECT pending_changes FROM streams WHERE name = 'saved'}, 3, 'a stream is compacted');
+sql($node, 'DELETE FROM busy WHERE id = 1');
+is(consume('saved') . ' ' . consume('saved'), '+1a -u1a +u1b; -u1b +u1c -u1c +u1a; -1a', 'and keeps each change, with its order and time');
+
+my $all = q{SELECT string_agg(s::text, ' ' ORDER BY metadata$sequence) FROM ps AS s};
+my $before = sql($node, $all);
+sql($node, 'CREATE DATABASE copy TEMPLATE postgres');
+is(sql($node, $all, 'copy'), $before, 'a copy of the database has the same rows, times and numbers');
+sql($node, 'DROP DATABASE copy');
+
+sql($node, q{ALTER SYSTEM SET shared_preload_libraries = 'plpgsql'});
+$node->restart;
+sql(
+	$node, q{
+	SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots;
+	INSERT INTO t VALUES (8, 'z'); DELETE FROM t WHERE id = 8;
+	ALTER SYSTEM RESET shared_preload_libraries});
+$node->restart;
+is(consume('s'), '-4p', 'after a lost slot, the stream shows what was captured');
+like(error_of($node, 'TABLE s'), qr/is stale.*was changed meanwhile/, 'and then tells of a row that came and went');
+sql($node, q{SELECT resume_stream('s'); INSERT INTO t VALUES (9, 'y')});
+is(sql($node, 'SELECT id, metadata$sequence FROM s'), '9|16', 'its numbers go on past the gap');
+
+sql($node, q{DROP MATERIALIZED VIEW dynamic; BEGIN; TRUNCATE p; SELECT drop_stream(name) FROM streams; COMMIT});
+becomes($node, log_size_query(), 0, 'a commit that is logged for a dropped stream is trimmed');
+
 $node->stop;
 done_testing();

@@ -78,6 +78,28 @@ adds(
 adds([ '', '' ], q{WITH u AS (UPDATE orders SET status = 'done' RETURNING id) INSERT INTO orders SELECT id + 10, 'done' FROM u},
 	'11 12', 'a writable CTE');
 
+sql($node, q{
+	CREATE FUNCTION finish() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN NEW.status := 'done'; RETURN NEW; END $$;
+	CREATE TRIGGER finish BEFORE UPDATE ON open FOR EACH ROW WHEN (NEW.stamp = 99) EXECUTE FUNCTION finish();
+	CREATE ROLE clerk;
+	GRANT ALL ON orders TO clerk;
+	ALTER TABLE orders ENABLE ROW LEVEL SECURITY;
+	CREATE POLICY small ON orders USING (true) WITH CHECK (id < 100)});
+adds(['twin'], 'UPDATE orders SET stamp = 99', '-1', 'a move that a BEFORE UPDATE trigger causes');
+adds(['twin'], "SET LOCAL ROLE clerk; $move", '-1', 'a move under a row security policy');
+like(($node->psql('postgres', q{INSERT INTO orders VALUES (2, 'open'); SET ROLE clerk; UPDATE orders SET status = 'done', id = 100 WHERE id = 2}))[2],
+	qr/violates row-level security/, 'which still applies');
+
+# The move waits for another update, and is then tried again with the newer row.
+my ($first, $second) = (open_session($node), open_session($node));
+session_sql($first, q{CREATE TEMP TABLE discarded AS TABLE added; BEGIN; UPDATE orders SET does = 'sibling' WHERE id = 2});
+session_send($second, q{UPDATE orders SET status = 'done' WHERE id = 2});
+wait_until($node, 'SELECT count(*) > 0 FROM pg_locks WHERE NOT granted');
+session_sql($first, 'COMMIT');
+session_output($second);
+is(sql($node, 'SELECT id FROM added'), -2, 'a move that had to wait');
+close_session($_) for $first, $second;
+
 sql($node, 'CREATE TRIGGER a_stamp BEFORE INSERT ON orders FOR EACH ROW EXECUTE FUNCTION stamp()');
 adds([''], $move, '', 'a trigger that changes the row');
 is(sql($node, 'SELECT stamp FROM orders'), 2, 'it ran once for each insert');
