@@ -181,10 +181,15 @@ summarize_run(LogSummary *summary, const BatchRun *run, const LogOffset *from, c
 	if (run_is_after_detach(to, run))
 		return;
 	if (to->cut != NULL && !cut_covers(to->cut, run->xid, run->last_lsn))
+	{
 		summary->more_follows = true;
+		if (XLogRecPtrIsInvalid(summary->next_commit))
+			summary->next_commit = run->commit.lsn;
+	}
 	else if (from != NULL && in_range(from, to, run->xid, run->last_lsn))
 	{
 		summary->changes += run->changes;
+		summary->last_commit = Max(summary->last_commit, run->commit.lsn);
 		if (in_range(from, to, run->xid, run->last_event_lsn))
 			summarize_events(summary, run, to);
 	}

@@ -49,6 +49,10 @@ typedef struct LogSummary
 	bool missed;	   /* the same for a dynamic table, but a stream has accounted for it: see LOST_BEFORE_SLOT */
 	bool unreadable;   /* they are missing because a batch is in an unknown format */
 	bool more_follows; /* the log has changes that the end of the range does not cover */
+
+	/* Set by changelog_summarize(), to 0 where the log tells of no such commit. */
+	XLogRecPtr last_commit; /* the WAL position of the last commit in the range */
+	XLogRecPtr next_commit; /* that of the first commit which the end of the range does not cover */
 } LogSummary;
 
 /* A change, with the columns that the reader asked for.  A CHANGE_TRUNCATE or CHANGE_LOST has no values. */

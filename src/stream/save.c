@@ -207,6 +207,28 @@ save_append_only_start(const StreamSource *source, const StreamRange *range, int
 	return true;
 }
 
+/*
+ * Does the range leave out a transaction that committed before one that it has?  That one was
+ * slow to become visible, and saving the range would put its changes after the other's.
+ */
+static bool
+skips_a_commit(const StreamRange *range)
+{
+	XLogRecPtr last = InvalidXLogRecPtr;
+	XLogRecPtr next = PG_UINT64_MAX;
+	ListCell *cell;
+
+	foreach(cell, range->spans)
+	{
+		const LogSummary *summary = &((RangeSpan *) lfirst(cell))->summary;
+
+		last = Max(last, summary->last_commit);
+		if (!XLogRecPtrIsInvalid(summary->next_commit))
+			next = Min(next, summary->next_commit);
+	}
+	return next < last;
+}
+
 bool
 stream_save_within(const StreamSource *source, Snapshot snapshot, int64 max_bytes)
 {
@@ -217,7 +239,7 @@ stream_save_within(const StreamSource *source, Snapshot snapshot, int64 max_byte
 	Assert(lock_is_held(progress->relid, LOCK_TO_REFRESH));
 
 	/* What was captured after a gap must stay apart from what came before it. */
-	if (range->outdated || gap_read(progress->relid, NULL) != NULL)
+	if (range->outdated || gap_read(progress->relid, NULL) != NULL || (source->stream->every_change && skips_a_commit(range)))
 		saved = false;
 	else if (source->joins)
 		saved = save_roots(source, range, max_bytes);
