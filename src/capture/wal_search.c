@@ -1,6 +1,6 @@
 /*
  * wal_search.c
- *	  Look for writes to tables in the WAL of a break, which capture did not decode.
+ *	  Look for writes and commits in the WAL of a break, which capture did not decode.
  *
  * A row that was inserted and deleted within a break leaves a table as it was, so only the
  * WAL can tell of it.  This reads as much of the break as pg_wal still has.  For the part
@@ -23,20 +23,29 @@
 #include "storage/fd.h"
 #include "storage/procarray.h"
 #include "storage/standbydefs.h"
+#include "utils/hsearch.h"
 
 #include "capture/wal_search.h"
 #include "catalog/relation.h"
 #include "internals/decoding_compat.h"
+#include "internals/old_xacts.h"
 #include "util/attempt.h"
 
-/* The arguments and the result of search(). */
+/* The arguments and the result of search_break(). */
 typedef struct WalSearch
 {
 	const LogBreak *within;
 	List *filenodes;
 	TransactionId first_xid; /* this and all later transactions began in the WAL that was read; or invalid */
 	WalFinding finding;
+	HTAB *commits; /* if not NULL, gets the commits that began_within() does not account for */
 } WalSearch;
+
+struct BreakCommits
+{
+	const LogBreak *within;
+	HTAB *others; /* the IDs of those that began_within() does not account for */
+};
 
 /* The numbers of the segments in pg_wal, of any timeline, as an array of *count. */
 static XLogSegNo *
@@ -135,6 +144,32 @@ may_count(TransactionId xid)
 	return !TransactionIdIsNormal(xid) || TransactionIdIsInProgress(xid) || TransactionIdDidCommit(xid);
 }
 
+/* Did the transaction begin after the log's end, and end before the new slot was made? */
+static bool
+began_within(const LogBreak *within, TransactionId xid)
+{
+	uint64 full_xid = xid_with_epoch(xid);
+
+	return within->last_xid != 0 && full_xid > within->last_xid && cut_covers(within->cut, full_xid, InvalidXLogRecPtr);
+}
+
+static void
+note_commit(const WalSearch *search, XLogReaderState *reader)
+{
+	xl_xact_parsed_commit commit;
+	TransactionId xid = parse_if_commit(reader, &commit);
+
+	if (!TransactionIdIsValid(xid) || commit.dbId != MyDatabaseId)
+		return;
+	for (int i = 0; i <= commit.nsubxacts; i++)
+	{
+		const TransactionId *part = i < commit.nsubxacts ? &commit.subxacts[i] : &xid;
+
+		if (!began_within(search->within, *part))
+			(void) hash_search(search->commits, part, HASH_ENTER, NULL);
+	}
+}
+
 /* Read from the first record at or after "start" to the break's end.  Returns whether one adds a row. */
 static bool
 read_records(WalSearch *search, XLogReaderState *reader, XLogRecPtr start)
@@ -150,6 +185,8 @@ read_records(WalSearch *search, XLogReaderState *reader, XLogRecPtr start)
 			elog(ERROR, "could not read WAL: %s", error != NULL ? error : "it ends early");
 		if (!TransactionIdIsValid(search->first_xid))
 			search->first_xid = next_xid_at(reader);
+		if (search->commits != NULL)
+			note_commit(search, reader);
 		if (adds_row(search, reader) && may_count(XLogRecGetXid(reader)))
 			return true;
 	}
@@ -214,21 +251,45 @@ search_break(void *arg)
 		search->finding = WAL_UNTOUCHED;
 }
 
-WalFinding
-wal_search(const LogBreak *within, List *relids)
+/* An error is no finding: a checkpoint can remove a segment while it is being read. */
+static void
+try_to_search(WalSearch *search)
 {
-	WalSearch search = {within, NIL, InvalidTransactionId, WAL_UNKNOWN};
-	ErrorData *error;
-	ListCell *cell;
+	ErrorData *error = attempt_subtransaction(search_break, search);
 
-	foreach(cell, relids)
-		search.filenodes = lappend_oid(search.filenodes, relation_filenode_under(lfirst_oid(cell), NULL));
-
-	/* A checkpoint can remove a segment while it is being read. */
-	error = attempt_subtransaction(search_break, &search);
 	if (error != NULL && error_is_interruption(error))
 		ReThrowError(error);
 	if (error != NULL)
 		ereport(LOG, (errmsg("dynamic_tables could not search the WAL that was not captured: %s", error->message)));
+}
+
+WalFinding
+wal_search(const LogBreak *within, List *relids)
+{
+	WalSearch search = {within, NIL, InvalidTransactionId, WAL_UNKNOWN};
+	ListCell *cell;
+
+	foreach(cell, relids)
+		search.filenodes = lappend_oid(search.filenodes, relation_filenode_under(lfirst_oid(cell), NULL));
+	try_to_search(&search);
 	return search.finding;
+}
+
+BreakCommits *
+wal_commits_within(const LogBreak *within)
+{
+	HASHCTL control = {.keysize = sizeof(TransactionId), .entrysize = sizeof(TransactionId), .hcxt = CurrentMemoryContext};
+	BreakCommits *commits = palloc(sizeof(BreakCommits));
+
+	*commits = (BreakCommits){within, hash_create("commits of a break", 64, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT)};
+	try_to_search(&(WalSearch){.within = within, .commits = commits->others});
+	return commits;
+}
+
+bool
+wal_commits_include(const BreakCommits *commits, TransactionId xid)
+{
+	if (!TransactionIdIsNormal(xid))
+		return false;
+	return began_within(commits->within, xid) ? TransactionIdDidCommit(xid) : hash_search(commits->others, &xid, HASH_FIND, NULL) != NULL;
 }

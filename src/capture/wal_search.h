@@ -1,6 +1,6 @@
 /*
  * wal_search.h
- *	  Look for writes to tables in the WAL of a break, which capture did not decode.
+ *	  Look for writes and commits in the WAL of a break, which capture did not decode.
  */
 #ifndef DT_CAPTURE_WAL_SEARCH_H
 #define DT_CAPTURE_WAL_SEARCH_H
@@ -16,6 +16,14 @@ typedef enum WalFinding
 
 /* "relids" are the OIDs of tables of this database, which the caller has locked. */
 extern WalFinding wal_search(const LogBreak *within, List *relids);
+
+/* The transactions of this database that committed within a break, as far as they can be told. */
+typedef struct BreakCommits BreakCommits;
+
+extern BreakCommits *wal_commits_within(const LogBreak *within);
+
+/* Did this transaction or subtransaction commit within the break? */
+extern bool wal_commits_include(const BreakCommits *commits, TransactionId xid);
 
 /* Is the WAL segment with this position in pg_wal? */
 extern bool wal_is_kept_at(XLogRecPtr position);

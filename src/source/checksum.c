@@ -62,6 +62,13 @@ typedef struct RowSummer
 	MemoryContext row_context;
 } RowSummer;
 
+struct ChecksumAmendment
+{
+	Oid stream;
+	Checksum checksum;
+	RowSummer summer;
+};
+
 /* The arguments of add_changes(). */
 typedef struct LoggedPart
 {
@@ -101,10 +108,9 @@ hash_row(RowSummer *summer, const Datum *values, const bool *nulls)
 	return (uint64) image_hash(&summer->image);
 }
 
-static bool
-add_scanned_row(TupleTableSlot *slot, void *arg)
+static uint64
+hash_slot(RowSummer *summer, const TupleTableSlot *slot)
 {
-	RowSummer *summer = arg;
 	const oidvector *columns = summer->checksum->columns;
 
 	for (int i = 0; i < columns->dim1; i++)
@@ -112,7 +118,15 @@ add_scanned_row(TupleTableSlot *slot, void *arg)
 		summer->values[i] = slot->tts_values[columns->values[i] - 1];
 		summer->nulls[i] = slot->tts_isnull[columns->values[i] - 1];
 	}
-	summer->checksum->sum += hash_row(summer, summer->values, summer->nulls);
+	return hash_row(summer, summer->values, summer->nulls);
+}
+
+static bool
+add_scanned_row(TupleTableSlot *slot, void *arg)
+{
+	RowSummer *summer = arg;
+
+	summer->checksum->sum += hash_slot(summer, slot);
 	return true;
 }
 
@@ -259,23 +273,26 @@ compute_checksum(Oid partition, Oid root, List *columns)
 	return checksum;
 }
 
-void
-checksum_start(Oid stream, Oid partition, Oid root, List *columns)
+static void
+store_checksum(Oid stream, Checksum checksum)
 {
 	PrivateRow row = {0};
-	Checksum checksum;
 
-	if (!version_is_current())
-		return;
-	checksum = compute_checksum(partition, root, columns);
-	row.values[CHECKSUM_SOURCE] = ObjectIdGetDatum(partition);
+	row.values[CHECKSUM_SOURCE] = ObjectIdGetDatum(checksum.partition);
 	row.values[CHECKSUM_STREAM] = ObjectIdGetDatum(stream);
 	row.values[CHECKSUM_COLUMNS] = PointerGetDatum(checksum.columns);
 	row.values[CHECKSUM_TYPES] = PointerGetDatum(checksum.types);
 	row.values[CHECKSUM_CUT] = PointerGetDatum(checksum.cut);
 	row.values[CHECKSUM_SUM] = UInt64GetDatum(checksum.sum);
-	checksum_forget(stream, partition);
+	checksum_forget(stream, checksum.partition);
 	private_table_insert(PRIVATE_CHECKSUMS, &row);
+}
+
+void
+checksum_start(Oid stream, Oid partition, Oid root, List *columns)
+{
+	if (version_is_current())
+		store_checksum(stream, compute_checksum(partition, root, columns));
 }
 
 void
@@ -308,6 +325,32 @@ checksum_verify(Oid stream, Oid partition, Snapshot snapshot, Snapshot log_snaps
 	if (checksum.cut == NULL || !try_to_add_changes(part))
 		return CHECKSUM_MISSING;
 	return checksum.sum == scan_sum(checksum, snapshot) ? CHECKSUM_AGREES : CHECKSUM_DIFFERS;
+}
+
+ChecksumAmendment *
+checksum_amend_begin(Oid stream, Oid partition)
+{
+	ChecksumAmendment *amendment = palloc(sizeof(ChecksumAmendment));
+
+	amendment->stream = stream;
+	amendment->checksum = read_checksum(stream, partition, NULL);
+	if (amendment->checksum.cut == NULL)
+		elog(ERROR, "stream %u has no checksum of relation %u", stream, partition);
+	amendment->summer = summer_begin(&amendment->checksum);
+	return amendment;
+}
+
+void
+checksum_amend_row(ChecksumAmendment *amendment, TupleTableSlot *slot, int weight)
+{
+	amendment->checksum.sum += (uint64) weight * hash_slot(&amendment->summer, slot);
+}
+
+void
+checksum_amend_end(ChecksumAmendment *amendment)
+{
+	summer_end(&amendment->summer);
+	store_checksum(amendment->stream, amendment->checksum);
 }
 
 void

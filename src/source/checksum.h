@@ -13,6 +13,8 @@
 #ifndef DT_SOURCE_CHECKSUM_H
 #define DT_SOURCE_CHECKSUM_H
 
+#include "executor/tuptable.h"
+
 #include "changelog/offset.h"
 
 typedef enum ChecksumVerdict
@@ -44,6 +46,16 @@ extern XLogRecPtr checksum_started_at(Oid stream, Oid partition);
  * The checksum and the log are read under "log_snapshot".
  */
 extern ChecksumVerdict checksum_verify(Oid stream, Oid partition, Snapshot snapshot, Snapshot log_snapshot, Cut *cut);
+
+/*
+ * Add to a checksum, which must exist, changes that the log lacks.  The caller holds
+ * LOCK_TO_FOLLOW.  Each row has all its columns extracted, and a weight of 1 or -1.
+ */
+typedef struct ChecksumAmendment ChecksumAmendment;
+
+extern ChecksumAmendment *checksum_amend_begin(Oid stream, Oid partition);
+extern void checksum_amend_row(ChecksumAmendment *amendment, TupleTableSlot *slot, int weight);
+extern void checksum_amend_end(ChecksumAmendment *amendment);
 
 /*
  * Call before the batches below "before" are trimmed from a log.  Moves its checksums past

@@ -10,7 +10,8 @@
  * The stream has lost nothing if each partition agrees with its checksum and its log
  * (source/checksum.h).  That holds under any later snapshot, so the check needs no writer to wait.
  * A stream that shows rows which are gone again also needs the evidence of the WAL
- * (capture/wal_search.h).
+ * (capture/wal_search.h).  Any other stream may be able to recover what it has missed
+ * (missed_rows.h), or to start again from its initial rows.
  *
  * A worker takes each stream up soon after a break.  A session that comes sooner makes the
  * same check itself, since the worker may be waiting for that very session.
@@ -18,6 +19,7 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "access/xlog.h"
 #include "catalog/pg_class.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
@@ -39,14 +41,17 @@
 #include "source/writers.h"
 #include "stream/backlog.h"
 #include "stream/continuity.h"
+#include "stream/missed_rows.h"
 #include "stream/saved.h"
 #include "stream/start.h"
 #include "stream/stream.h"
 #include "util/arguments.h"
+#include "util/attempt.h"
 
-/* How long to wait for a transaction that may have written before the slot, and for a worker. */
+/* How long to wait for a transaction that may have written before the slot, and for a worker: to read, and to list. */
 #define WRITER_TIMEOUT_MS 1000
 #define WORKER_TIMEOUT_MS 30000
+#define LISTING_TIMEOUT_MS 2000
 #define POLL_MS 10
 
 PG_FUNCTION_INFO_V1(dt_resume_stream);
@@ -59,6 +64,7 @@ typedef struct BreakCheck
 	Snapshot snapshot; /* the tables are scanned under this, which sees no write of this transaction */
 	Cut *cut;		   /* made from that snapshot */
 	Snapshot log_snapshot;
+	List *differing; /* OIDs of the partitions that differ from their checksums */
 } BreakCheck;
 
 /* Sleep for a moment, unless "timeout_ms" have passed since "start". */
@@ -124,9 +130,9 @@ quoted_name(Oid relid)
 	return psprintf("\"%s\"", get_rel_name(relid));
 }
 
-/* Check one partition against its checksum.  Returns the reason for a gap, or NULL. */
+/* Check one partition against its checksum.  Returns the reason for a gap, or NULL, unless it only differs. */
 static const char *
-check_partition(const BreakCheck *check, Oid partition)
+check_partition(BreakCheck *check, Oid partition)
 {
 	Oid relid = check->progress->relid;
 	ChecksumVerdict verdict;
@@ -137,10 +143,9 @@ check_partition(const BreakCheck *check, Oid partition)
 	if (relation_filenode_under(partition, check->snapshot) != relation_filenode_under(partition, NULL))
 		report_retry(relid, "A table that it reads was truncated or rewritten by this transaction, before the stream had been taken up.");
 	verdict = checksum_verify(relid, partition, check->snapshot, check->log_snapshot, check->cut);
-	if (verdict == CHECKSUM_AGREES)
-		return NULL;
-	return describe_gap(check->breaks, quoted_name(partition),
-						verdict == CHECKSUM_DIFFERS ? "was changed meanwhile" : "had no checksum to rule out changes meanwhile");
+	if (verdict == CHECKSUM_DIFFERS)
+		check->differing = lappend_oid(check->differing, partition);
+	return verdict == CHECKSUM_MISSING ? describe_gap(check->breaks, quoted_name(partition), "had no checksum to rule out changes meanwhile") : NULL;
 }
 
 /* A partition that has left can no longer be compared.  Was the log complete up to when it left? */
@@ -157,6 +162,29 @@ check_detached(const BreakCheck *check)
 			return describe_gap(check->breaks, "a partition", "left before changes meanwhile could be ruled out");
 	}
 	return NULL;
+}
+
+/*
+ * A TRUNCATE puts its table's rows into the DDL log, captured or not.  If the table was empty
+ * before the break and after it, no checksum shows that their inserts are missing.
+ */
+static const char *
+check_truncations(const BreakCheck *check)
+{
+	List *copied = NIL;
+	List *decoded = NIL;
+	ListCell *cell;
+
+	foreach(cell, offset_read_under(check->progress->relid, check->log_snapshot))
+	{
+		LogOffset *from = lfirst(cell);
+		LogOffset to = {.source = from->source, .cut = check->cut, .detached = from->detached, .log_snapshot = check->log_snapshot};
+		List **truncators = from->source == check->progress->relid ? &copied : &decoded;
+
+		if (from->cut != NULL)
+			*truncators = list_concat(*truncators, changelog_summarize(from, &to).truncators);
+	}
+	return list_difference_oid(copied, decoded) != NIL ? describe_gap(check->breaks, "its source", "was truncated meanwhile") : NULL;
 }
 
 static const char *
@@ -206,32 +234,86 @@ take_snapshots(BreakCheck *check, uint64 epoch)
 	check->log_snapshot = RegisterSnapshot(GetLatestSnapshot());
 }
 
-/* Find out whether the stream has missed a change between its epoch and this one.  Writes nothing. */
+/* The reason for a gap other than a partition that differs, or NULL.  "check" has its snapshots. */
+static const char *
+check_all(BreakCheck *check, List *partitions)
+{
+	const char *reason = check_detached(check);
+	ListCell *cell;
+
+	if (reason == NULL)
+		reason = check_truncations(check);
+	if (reason == NULL)
+		reason = check_wal(check, partitions);
+	foreach(cell, partitions)
+		if (reason == NULL)
+			reason = check_partition(check, lfirst_oid(cell));
+	return reason;
+}
+
+/* Save what the differing partitions' row versions tell, and raise an error unless that is all that was missed. */
+static void
+recover_rows(void *arg)
+{
+	const BreakCheck *check = arg;
+	List *commits = NIL;
+	ListCell *cell;
+
+	foreach(cell, check->breaks)
+		commits = lappend(commits, wal_commits_within(lfirst(cell)));
+	foreach(cell, check->differing)
+	{
+		missed_rows_save(check->progress, commits, lfirst_oid(cell));
+
+		/* LOCK_TO_FOLLOW now keeps the log and the checksum from moving, so they need no common snapshot. */
+		if (checksum_verify(check->progress->relid, lfirst_oid(cell), check->snapshot, NULL, check->cut) != CHECKSUM_AGREES)
+			elog(ERROR, "row versions of \"%s\" are gone", get_rel_name(lfirst_oid(cell)));
+	}
+	saved_renew_stamp(check->progress->relid);
+}
+
+static bool
+try_to_recover_rows(BreakCheck *check)
+{
+	ErrorData *error = attempt_subtransaction(recover_rows, check);
+
+	if (error != NULL && (error_is_interruption(error) || error_is_contention(error) || error_is_shortage(error)))
+		ReThrowError(error);
+	ereport(LOG,
+			(errmsg("stream \"%s\" missed changes that were not captured", get_rel_name(check->progress->relid)),
+			 error == NULL ? errdetail("They were recovered from its tables.") : errdetail("They could not be recovered: %s.", error->message)));
+	return error == NULL;
+}
+
+/*
+ * Find out whether the stream has missed a change between its epoch and this one.  If the caller
+ * holds the consumer lock, this recovers such changes where it can.  Otherwise it writes nothing.
+ */
 static StreamGap *
 find_gap(const StreamProgress *progress, uint64 epoch)
 {
 	BreakCheck check = {progress, breaks_between(progress->epoch, epoch)};
-	StreamGap gap = {STALE_BY_RESTART};
+	StreamGap *gap = palloc0(sizeof(StreamGap));
+	bool may_recover = lock_is_held(progress->relid, LOCK_TO_REFRESH) && !shows_passing_rows(progress);
 	List *partitions;
-	ListCell *cell;
 
-	if (check.breaks != NIL)
-	{
-		(void) progress_partitions(progress, AccessShareLock);
-		partitions = decoded_partitions(progress->relid);
-		gap = (StreamGap){check_open_writers(&check, partitions), ((const LogBreak *) linitial(check.breaks))->cut};
-		take_snapshots(&check, epoch);
-		if (gap.reason == NULL)
-			gap.reason = check_detached(&check);
-		if (gap.reason == NULL)
-			gap.reason = check_wal(&check, partitions);
-		foreach(cell, partitions)
-			if (gap.reason == NULL)
-				gap.reason = check_partition(&check, lfirst_oid(cell));
-		UnregisterSnapshot(check.snapshot);
-		UnregisterSnapshot(check.log_snapshot);
-	}
-	return gap.reason != NULL ? memcpy(palloc(sizeof(StreamGap)), &gap, sizeof(StreamGap)) : NULL;
+	gap->reason = STALE_BY_RESTART;
+	if (check.breaks == NIL)
+		return gap;
+	(void) progress_partitions(progress, AccessShareLock);
+	partitions = decoded_partitions(progress->relid);
+	gap->cut = ((const LogBreak *) linitial(check.breaks))->cut;
+	gap->reason = check_open_writers(&check, partitions);
+	if (gap->reason != NULL)
+		return gap;
+
+	take_snapshots(&check, epoch);
+	gap->reason = check_all(&check, partitions);
+	if (gap->reason == NULL && check.differing != NIL && !(may_recover && try_to_recover_rows(&check)))
+		gap->reason = describe_gap(check.breaks, quoted_name(linitial_oid(check.differing)), "was changed meanwhile");
+	UnregisterSnapshot(check.snapshot);
+	UnregisterSnapshot(check.log_snapshot);
+	return gap->reason != NULL ? gap : NULL;
 }
 
 /* Nothing has been consumed yet, so the source's present rows can stand in for its initial rows and all changes. */
@@ -287,13 +369,13 @@ take_up(StreamProgress *progress, uint64 epoch, const StreamGap *gap)
 	progress_write(progress);
 }
 
-/* A mere reader cannot start the stream again, so it waits for the worker to do that. */
+/* A mere reader cannot close a gap, so it waits for the worker, which tries to. */
 static void
 await_worker(Oid relid, uint64 former_epoch)
 {
 	TimestampTz start = GetCurrentTimestamp();
 
-	while (progress_read(relid)->epoch == former_epoch)
+	while (progress_read(relid)->epoch == former_epoch && progress_stale_reason(relid) == NULL)
 		if (!sleep_within(start, WORKER_TIMEOUT_MS))
 			report_retry(relid, "It has not been taken up since change capture began anew.");
 }
@@ -313,8 +395,8 @@ await_capture(void)
 	}
 }
 
-StreamGap *
-continuity_await(const StreamProgress *progress)
+static StreamGap *
+await_and_check(const StreamProgress *progress, bool awaits_worker)
 {
 	Oid relid = progress->relid;
 	StreamProgress *latest;
@@ -331,7 +413,7 @@ continuity_await(const StreamProgress *progress)
 		gap = find_gap(latest, epoch);
 		if (lock_is_held(relid, LOCK_TO_REFRESH))
 			take_up(latest, epoch, gap);
-		else if (gap != NULL && can_start_again(latest))
+		else if (gap != NULL && !shows_passing_rows(latest) && awaits_worker)
 			await_worker(relid, latest->epoch);
 
 		/* Whoever took the stream up meanwhile may have replaced the checksums that we compared. */
@@ -340,6 +422,48 @@ continuity_await(const StreamProgress *progress)
 	}
 	stored = gap_read(relid, NULL);
 	return stored != NULL ? stored : gap;
+}
+
+StreamGap *
+continuity_await(const StreamProgress *progress)
+{
+	return await_and_check(progress, true);
+}
+
+bool
+continuity_may_have_gap(const StreamProgress *progress)
+{
+	return await_and_check(progress, false) != NULL;
+}
+
+/* Is some stream about to be taken up, with nothing known to be in the way? */
+static bool
+any_is_about_to_be_taken_up(void)
+{
+	CaptureStatus status = capture_status();
+	uint64 epoch = slot_exists() ? slot_read_state().epoch : 0;
+	ListCell *cell;
+
+	if (RecoveryInProgress() || status.phase == CAPTURE_NO_SLOT || status.last_error[0] != '\0')
+		return false;
+	foreach(cell, progress_read_all())
+	{
+		const StreamProgress *progress = lfirst(cell);
+
+		if (progress->epoch != 0 && (progress->epoch != epoch || status.phase == CAPTURE_CREATING_SLOT) &&
+			progress_stale_reason(progress->relid) == NULL)
+			return true;
+	}
+	return false;
+}
+
+void
+continuity_await_all_briefly(void)
+{
+	TimestampTz start = GetCurrentTimestamp();
+
+	while (any_is_about_to_be_taken_up() && shared_request_capture() && sleep_within(start, LISTING_TIMEOUT_MS))
+		continue;
 }
 
 static Oid

@@ -14,9 +14,16 @@
 /*
  * Wait until the log has every commit that is visible now, and return the stream's gap, or
  * NULL.  If the stream is yet to be taken up, this locks and scans its tables, and stores the
- * outcome if the caller holds the consumer lock.  So read the progress again afterwards.
+ * outcome if the caller holds the consumer lock.  Another caller waits for a worker where that
+ * may be able to close a gap.  So read the progress again afterwards.
  */
 extern StreamGap *continuity_await(const StreamProgress *progress);
+
+/* The same, but this waits for no worker, and so may tell of a gap that will be closed. */
+extern bool continuity_may_have_gap(const StreamProgress *progress);
+
+/* Just after a break, wait a moment for the streams to be taken up, so that a listing can tell of their gaps. */
+extern void continuity_await_all_briefly(void);
 
 /* Does the stream have to be taken up into this epoch, or lack a checksum?  This takes no lock on it. */
 extern bool continuity_needs_work(const StreamProgress *progress, uint64 epoch);

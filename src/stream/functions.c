@@ -186,6 +186,7 @@ dt_list_streams(PG_FUNCTION_ARGS)
 
 	settings_require_preload();
 	InitMaterializedSRF(fcinfo, 0);
+	continuity_await_all_briefly();
 	if (wait)
 		let_capture_catch_up();
 	foreach(cell, definition_relids())

@@ -257,5 +257,5 @@ stream_has_data(Oid stream)
 
 	/* Look before waiting, so that capture is not woken while there is a backlog anyway. */
 	return progress == NULL || progress->initial || has_data_in_transaction(stream) || !is_empty_so_far(progress) ||
-		   continuity_await(progress) != NULL || !is_empty_so_far(progress);
+		   continuity_may_have_gap(progress) || !is_empty_so_far(progress);
 }

@@ -148,7 +148,10 @@ $node->wait_for_log(qr/The slot was invalidated/, $offset);
 becomes_exact($node, 'copy', 'after its slot is invalidated, a table catches up');
 like(sql($node, q{SELECT state_message FROM dynamic_tables.refresh_history('copy') WHERE refresh_action = 'REINITIALIZE'}),
 	qr/missing from the log/, 'by a rebuild that says why');
-like(sql($node, q{SELECT stale_reason FROM dynamic_tables.streams WHERE name = 's'}), qr/slot, and "t" was changed/, 'and a stream has a gap');
+is( sql($node, q{
+		SELECT CASE WHEN stale THEN true ELSE (SELECT count(*) FROM s WHERE id > 3) = (SELECT count(*) FROM t WHERE id > 3) END
+		FROM dynamic_tables.streams WHERE name = 's'}),
+	't', 'and a stream recovers what it missed, or says that it has a gap');
 becomes($node, q{INSERT INTO anchor_source VALUES (1); SELECT refresh_action FROM dynamic_tables.refresh('anchor')},
 	'INCREMENTAL', 'a new slot takes over');
 

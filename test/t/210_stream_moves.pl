@@ -1,5 +1,5 @@
 # Streams go on in a copy of their database, in a base backup, in another
-# tablespace and after a switchover, whatever is written just before and after.
+# tablespace, after a switchover and after a failover, whatever is written just before and after.
 
 use strict;
 use warnings;
@@ -85,5 +85,26 @@ session_sql($session, 'COMMIT');
 close_session($session);
 goes_on($standby, 'a switchover');
 
-$standby->stop;
+# Capture is stuck while the last transactions reach a standby, and then the primary fails.
+$standby->backup('second');
+my $successor = PostgreSQL::Test::Cluster->new('successor');
+$successor->init_from_backup($standby, 'second', has_streaming => 1);
+$successor->start;
+$session = open_session($standby);
+session_sql($session, "BEGIN; SAVEPOINT early; $WRITES");
+sql($standby, q{INSERT INTO parted VALUES (-1, 1); TABLE of_parts});
+my $holder = open_session($standby);
+session_sql($holder, q{BEGIN; ALTER MATERIALIZED VIEW dynamic_tables._sources SET SCHEMA public});
+session_sql($session, 'COMMIT');
+sql($standby, "$WRITES UPDATE idle SET v = v + 1; BEGIN; $WRITES ROLLBACK;");
+$standby->wait_for_catchup($successor, 'replay', $standby->lsn('flush'));
+$standby->stop('immediate');
+$_->{process}->kill_kill for $session, $holder;
+$successor->promote;
+is(sql($successor, q{SELECT count(*) > 0 FROM net; SELECT name FROM dynamic_tables.streams WHERE stale}),
+	"t\nadded", 'after a failover, only an append-only stream cannot recover what was not captured');
+sql($successor, q{SELECT dynamic_tables.create_stream('added', 'items', append_only => true, or_replace => true); TRUNCATE added_copy, inserted});
+goes_on($successor, 'a failover');
+
+$successor->stop;
 done_testing();

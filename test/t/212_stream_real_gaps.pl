@@ -54,7 +54,8 @@ sql(
 is(without_slot('INSERT INTO sink VALUES (0)'), 'f', 'an empty stream stays empty without its slot');
 is(sql($node, $stale) . rows_of('net') . ', ' . rows_of('added'), '1I 2I, 1I 2I', 'and the others go on, as their tables were not written');
 
-without_slot('INSERT INTO t VALUES (3); DELETE FROM t WHERE id = 1');
+# The vacuum leaves nothing from which to recover the delete.
+without_slot('INSERT INTO t VALUES (3); DELETE FROM t WHERE id = 1; VACUUM t');
 is(rows_of('whole'), '2I 3I', 'initial rows that were not consumed close a gap');
 sql($node, 'INSERT INTO t VALUES (4)');
 is(sql($node, $stale), 'added for_task net of_pairs', 'after a real gap, the view names the streams that have it');

@@ -1,0 +1,18 @@
+/*
+ * missed_rows.h
+ *	  Recover from a table's row versions the changes that capture missed.
+ */
+#ifndef DT_STREAM_MISSED_ROWS_H
+#define DT_STREAM_MISSED_ROWS_H
+
+#include "stream/progress.h"
+
+/*
+ * Find the rows of a partition that were inserted or deleted by the transactions in "commits",
+ * a list of BreakCommits.  Add them to the stream's saved changes and to its checksum.  Some may be gone, so the caller
+ * must then verify the checksum, and roll back unless it agrees.  The caller holds
+ * LOCK_TO_REFRESH on the stream.
+ */
+extern void missed_rows_save(const StreamProgress *progress, List *commits, Oid partition);
+
+#endif
