@@ -164,9 +164,11 @@ SELECT consumed('s');
 DELETE FROM day9;
 DROP TABLE day9;
 SELECT consumed('s');
+SELECT refusal('ALTER TABLE events DETACH PARTITION branch');
+DROP VIEW both_ways;
 ALTER TABLE events DETACH PARTITION branch;
 
--- A partition keeps the identity that its stream needs.  One that a cascade takes is a loss, and says so.
+-- A partition keeps the identity that its stream needs.  A cascade may take it only once there is no stream.
 CREATE SCHEMA partitions_other;
 CREATE TABLE partitions_other.day10 PARTITION OF events FOR VALUES IN (10);
 INSERT INTO events VALUES (10, 100);
@@ -174,8 +176,10 @@ SELECT FROM create_stream('whole', 'events'), create_dynamic_table('copy', 'TABL
 ALTER TABLE partitions_other.day10 REPLICA IDENTITY NOTHING;
 UPDATE events SET v = 101;
 SELECT refreshed('copy'), consumed('whole');
+SELECT refusal('DROP SCHEMA partitions_other CASCADE');
+SELECT FROM streams, drop_stream(name);
 DROP SCHEMA partitions_other CASCADE;
-SELECT refreshed('copy'), stale_reason, refusal('TABLE whole') LIKE '%is stale%' AS says_so FROM streams WHERE name = 'whole';
+SELECT refreshed('copy');
 
 SET client_min_messages = warning;
 DROP SCHEMA partitions CASCADE;

@@ -21,7 +21,7 @@ SELECT refreshed('labels'), consumed('on_view');
 -- A renamed one matters to all that have it as text, even if it is new.
 ALTER TYPE level RENAME VALUE 'middle' TO 'medium';
 SELECT refreshed('labels'), consumed('on_table');
-SELECT name, stale_reason FROM streams ORDER BY name;
+SELECT shown('on_view');
 DROP VIEW on_view;
 
 -- Functions are followed through bodies that are strings, by the path that these run under.

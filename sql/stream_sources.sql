@@ -34,13 +34,10 @@ ALTER TABLE events DETACH PARTITION third CONCURRENTLY;
 TRUNCATE events;
 SELECT consumed('s');
 
--- What cannot be followed makes the stream stale, and does not fail.
-CREATE UNLOGGED TABLE fourth PARTITION OF events FOR VALUES FROM (30) TO (40);
-SELECT name, stale, stale_reason, pending_changes, stream_has_data(name) FROM streams ORDER BY name;
-SELECT refusal('TABLE s') LIKE '%is stale%' AS says_so;
-DROP TABLE fourth;
+-- What cannot be followed is refused.
+SELECT refusal('CREATE UNLOGGED TABLE fourth PARTITION OF events FOR VALUES FROM (30) TO (40)');
 
--- Replacing mends it, and keeps its grants and the views on it.
+-- Replacing a stream keeps its grants and the views on it.
 GRANT SELECT ON s TO PUBLIC;
 CREATE VIEW over_s AS TABLE s;
 SELECT create_stream('s', 'events', or_replace => true, comment => 'mended');
@@ -69,19 +66,15 @@ UPDATE renamed SET extra = 0;
 ALTER TABLE child NO INHERIT renamed;
 SELECT consumed('s2');
 DROP TABLE child;
-SELECT refusal('ALTER TABLE renamed DROP w'), refusal('ALTER TABLE renamed ALTER w TYPE varchar');
+SELECT refusal('ALTER TABLE renamed DROP w');
 SELECT create_stream('s2', 'renamed', or_replace => true);
 SELECT * FROM s2;
 
-ALTER TABLE renamed SET UNLOGGED;
-ALTER TABLE renamed SET LOGGED;
-SELECT refusal('TABLE s2');
-SELECT create_stream('s2', 'renamed', or_replace => true);
+SELECT refusal('ALTER TABLE renamed SET UNLOGGED');
 CREATE FUNCTION write_one() RETURNS trigger LANGUAGE plpgsql AS $$
 	BEGIN INSERT INTO renamed VALUES (9); RETURN NULL; END $$;
 CREATE TRIGGER write_one BEFORE TRUNCATE ON renamed EXECUTE FUNCTION write_one();
-TRUNCATE renamed;
-SELECT stale_reason FROM streams;
+SELECT refusal('TRUNCATE renamed');
 DROP TABLE renamed CASCADE;
 
 -- A stream holds the log that a dynamic table has read past, until it is consumed.

@@ -38,21 +38,17 @@ ALTER TABLE orders ADD note text;
 UPDATE orders SET total = 0 WHERE id = 3;
 SELECT consumed('of_large'), consumed('of_named');
 
--- TRUNCATE is followed under a view of one table.  Under others the stream goes stale.
+-- The rows that TRUNCATE removes are deletes.
 TRUNCATE orders;
-SELECT consumed('of_large');
-SELECT refusal('TABLE of_named');
+SELECT consumed('of_large'), consumed('of_named');
 
-CREATE OR REPLACE VIEW big AS SELECT id, total * 3 AS doubled FROM orders;
-SELECT stale, stale_reason FROM streams WHERE name = 'of_large';
-SELECT refusal('TABLE of_large');
-
--- It says so to a consumer that asks first, even with no change pending.
+-- What a new definition does to existing rows is a change, also to a consumer that asks first.
+INSERT INTO orders VALUES (1, 1, 1);
 CREATE VIEW replaced AS SELECT id FROM orders;
 SELECT FROM create_stream('of_replaced', 'replaced');
 SELECT stream_has_data('of_replaced');
 CREATE OR REPLACE VIEW replaced AS SELECT id FROM orders WHERE id > 1;
-SELECT stream_has_data('of_replaced');
+SELECT stream_has_data('of_replaced'), shown('of_replaced');
 DROP VIEW of_replaced, replaced;
 
 -- What would need state is refused by name.

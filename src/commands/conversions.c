@@ -16,9 +16,13 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "catalog/dependency.h"
+#include "catalog/index.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_inherits.h"
+#include "catalog/pg_namespace.h"
+#include "catalog/pg_proc.h"
 #include "nodes/parsenodes.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
@@ -36,6 +40,8 @@
 #include "source/replica_identity.h"
 #include "source/timescale.h"
 #include "stream/obstacles.h"
+#include "stream/source_ddl.h"
+#include "stream/statement.h"
 
 /* How TimescaleDB's names for the tables that hold compressed rows begin. */
 #define COMPRESSED_CHUNK_PREFIX "compress_hyper_"
@@ -51,7 +57,8 @@ typedef struct DroppedView
 /* What the current transaction has done.  The lists are in TopTransactionContext. */
 static List *created_relations; /* OIDs, some perhaps of rolled back subtransactions */
 static bool has_created_trigger;
-static List *dropped_views; /* of DroppedView */
+static bool rearranges_chunks; /* it has called a procedure that moves rows or chunks, which streams cannot follow */
+static List *dropped_views;	   /* of DroppedView */
 
 /*
  * If a tracked table can no longer be captured, end its streams, and invalidate it so that the
@@ -117,9 +124,61 @@ follow_new_chunks(List *created)
 
 		if (!OidIsValid(hypertable))
 			continue;
+		if (!rearranges_chunks)
+			stream_ddl_note_new_chunk(relid, hypertable);
 		replica_identity_undo_copy(relid, hypertable);
-		obstacles_note_new_chunk(relid, hypertable);
 	}
+}
+
+void
+conversions_before_using_streams(void)
+{
+	if (created_relations == NIL || !timescale_is_installed() || !OidIsValid(installed_extension()))
+		return;
+	PushActiveSnapshot(GetTransactionSnapshot());
+	follow_new_chunks(list_copy(created_relations));
+	PopActiveSnapshot();
+}
+
+/* The table whose drop begins with this relation: itself, or the one whose long values it indexes.  Or InvalidOid. */
+static Oid
+table_dropped_with(Oid relid, char kind)
+{
+	Oid table = InvalidOid;
+	int32 column;
+
+	if (kind == RELKIND_RELATION)
+		return relid;
+
+	/* REINDEX CONCURRENTLY drops such an index too, but has marked it as invalid. */
+	if (kind == RELKIND_INDEX && get_rel_namespace(relid) == PG_TOAST_NAMESPACE && get_index_isvalid(relid))
+		(void) sequenceIsOwned(IndexGetRelation(relid, false), DEPENDENCY_INTERNAL, &table, &column);
+	return table;
+}
+
+/*
+ * TimescaleDB drops chunks without DROP TABLE, so log a chunk's rows as deletes while they can still be
+ * read.  A cascade from another kind of object is refused instead (stream/statement.c).
+ */
+static void
+before_dropping_chunk(Oid chunk)
+{
+	const StreamStatement *statement = stream_statement_current();
+	Oid hypertable;
+
+	if (statement != NULL && (IsA(statement->node, DropOwnedStmt) ||
+							  (IsA(statement->node, DropStmt) && ((DropStmt *) statement->node)->removeType != OBJECT_TABLE)))
+		return;
+	hypertable = OidIsValid(chunk) && OidIsValid(installed_extension()) ? timescale_hypertable_of(chunk) : InvalidOid;
+	if (!OidIsValid(hypertable) || rearranges_chunks)
+		return;
+	PushActiveSnapshot(GetTransactionSnapshot());
+
+	/* This runs twice for a chunk with long values, and the first time leaves an offset that ends here. */
+	if (list_member_oid(created_relations, chunk) && offset_list_consumers(chunk) == NIL)
+		stream_ddl_note_new_chunk(chunk, hypertable);
+	stream_ddl_note_detached_partition(chunk, list_make1_oid(hypertable), list_make1_oid(chunk));
+	PopActiveSnapshot();
 }
 
 /* Look for the conversions of this transaction.  "created" are the OIDs of the relations that it created. */
@@ -140,6 +199,8 @@ before_commit(List *created)
 	follow_tables(in_citus);
 	follow_tables(timescale_tables_changed());
 	follow_new_chunks(created);
+	if (rearranges_chunks)
+		obstacles_refuse_rearranged_chunks();
 	PopActiveSnapshot();
 }
 
@@ -147,12 +208,13 @@ static void
 on_transaction_event(XactEvent event, void *arg)
 {
 	List *created = created_relations;
-	bool may_have_converted = created != NIL || has_created_trigger;
+	bool may_have_converted = created != NIL || has_created_trigger || rearranges_chunks;
 
 	created_relations = dropped_views = NIL;
 	has_created_trigger = false;
 	if (may_have_converted && (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE))
 		before_commit(created);
+	rearranges_chunks = false;
 }
 
 static DroppedView *
@@ -223,6 +285,8 @@ conversions_before_dropping_relation(Oid relid)
 		strncmp(get_rel_name(relid), COMPRESSED_CHUNK_PREFIX, strlen(COMPRESSED_CHUNK_PREFIX)) == 0 &&
 		OidIsValid(installed_extension()))
 		follow_tables(timescale_tables_changed());
+	if ((kind == RELKIND_RELATION || kind == RELKIND_INDEX) && timescale_is_installed())
+		before_dropping_chunk(table_dropped_with(relid, kind));
 }
 
 /* Citus drops the old table with CASCADE, which would take a pipe with its offset tokens and dead letters. */
@@ -250,6 +314,20 @@ conversions_note_new_trigger(void)
 	has_created_trigger = true;
 }
 
+static void
+before_call(Oid procedure)
+{
+	static const char *const names[] = {"merge_chunks", "split_chunk", "attach_chunk", "detach_chunk"};
+
+	for (size_t i = 0; i < lengthof(names); i++)
+		if (strcmp(get_func_name(procedure), names[i]) == 0 && timescale_is_installed() &&
+			OidIsValid(getExtensionOfObject(ProcedureRelationId, procedure)))
+		{
+			conversions_before_using_streams();
+			rearranges_chunks = true;
+		}
+}
+
 void
 conversions_before_statement(const Node *statement)
 {
@@ -257,6 +335,8 @@ conversions_before_statement(const Node *statement)
 		refuse_recreation(((const ViewStmt *) statement)->view);
 	else if (IsA(statement, CreateTableAsStmt))
 		refuse_recreation(((const CreateTableAsStmt *) statement)->into->rel);
+	else if (IsA(statement, CallStmt))
+		before_call(((const CallStmt *) statement)->funcexpr->funcid);
 }
 
 void

@@ -26,4 +26,7 @@ extern void conversions_before_dropping_function(Oid function);
  */
 extern void conversions_before_statement(const Node *statement);
 
+/* Call before a stream is read or migrated, so that it knows of the chunks that this transaction has added. */
+extern void conversions_before_using_streams(void);
+
 #endif

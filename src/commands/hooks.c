@@ -36,6 +36,7 @@
 #include "commands/guards.h"
 #include "commands/hooks.h"
 #include "commands/log_hint.h"
+#include "commands/migrations.h"
 #include "commands/pglogical.h"
 #include "commands/rewrites.h"
 #include "commands/source_ddl.h"
@@ -54,6 +55,7 @@
 #include "source/pglogical_apply.h"
 #include "stream/query.h"
 #include "stream/statement.h"
+#include "stream/unseen_truncate.h"
 #include "stream/write_gate.h"
 #include "util/freshness.h"
 #include "util/shared.h"
@@ -161,7 +163,7 @@ on_utility(PlannedStmt *statement, const char *text, bool read_only_tree, Proces
 		const Node *for_subscriptions = subscriptions_before_statement(statement->utilityStmt);
 
 		conversions_before_statement(statement->utilityStmt);
-		process_statement(&call);
+		migrations_run_statement(&call, process_statement);
 
 		/* This must see the replica identity that process_statement() has given a tracked table. */
 		subscriptions_after_statement(for_subscriptions);
@@ -231,6 +233,8 @@ on_executor_start(QueryDesc *query, int flags)
 
 	/* This may replace the query's snapshot, which the executor is about to register. */
 	streams = stream_query_before_start(query, flags);
+	if (streams.streams != NIL)
+		conversions_before_using_streams();
 	publication_calls = publication_list_before_start();
 
 	/* Before PostgreSQL refuses the same statements with a less helpful message. */
@@ -275,7 +279,10 @@ static void
 after_alter(Oid classid, Oid objectid)
 {
 	if (classid == RelationRelationId)
+	{
 		rewrites_after_alter(objectid);
+		unseen_truncate_rule_out(objectid);
+	}
 	else if (classid == ForeignServerRelationId)
 		drops_note_server();
 }
@@ -438,4 +445,5 @@ hooks_install(void)
 	stream_statement_enable();
 	conversions_register_callback();
 	own_writes_register_callback();
+	unseen_truncate_register_callback();
 }

@@ -139,7 +139,8 @@ consumer_of_column(Oid relid, AttrNumber attno)
 
 /*
  * Refuse to change the type of a column that a consumer reads.  PostgreSQL would refuse too, but
- * its message speaks of a rule and gives no hint.
+ * its message speaks of a rule and gives no hint.  A stream that has started no longer stands in
+ * the way by now (migrations.c).
  */
 static void
 refuse_new_type(const RangeVar *name, const char *column)
@@ -154,7 +155,9 @@ refuse_new_type(const RangeVar *name, const char *column)
 				 errmsg("cannot alter type of a column used by a view or rule"),
 				 errdetail("%s %s reads column \"%s\".", is_dynamic_table(consumer) ? "Dynamic table" : "Stream",
 						   relation_qualified_name(consumer), column),
-				 errhint("Drop that, alter the column and create it again, all in one transaction.")));
+				 is_dynamic_table(consumer)
+					 ? errhint("Drop that, alter the column and create it again, all in one transaction. Consume any stream on it first.")
+					 : errhint("If the stream was just restored, wait until it can be read.")));
 }
 
 /* Check each ALTER COLUMN TYPE, unless a command with CASCADE may drop the consumer first. */

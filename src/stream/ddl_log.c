@@ -7,7 +7,7 @@
  * to compare with.  So the statement itself appends the rows to the change log, under the
  * stream's OID, and the stream has an offset into this "DDL log" as into any table's log.
  * The rows have only the columns that the stream reads, in the order of
- * StreamProgress.columns.
+ * StreamProgress.columns, unless the stream has several roots (tagged_row.c).
  *
  * The high bits of a batch's number are the ID of the transaction that wrote it.  So
  * writers need no lock to number their batches, and a snapshot is known to cover every
@@ -16,6 +16,7 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
@@ -27,6 +28,7 @@
 #include "source/partitions.h"
 #include "stream/ddl_log.h"
 #include "stream/declaration.h"
+#include "stream/tagged_row.h"
 
 /* Collects changes into batches, and appends each batch to a stream's DDL log. */
 typedef struct DdlLogWriter
@@ -42,8 +44,9 @@ typedef struct DdlLogWriter
 typedef struct RowLogger
 {
 	DdlLogWriter writer;
-	List *columns;	  /* the partition's attribute numbers for the logged columns */
-	LogChange change; /* its old and new values are the same arrays */
+	List *columns;			/* the partition's attribute numbers for the logged columns */
+	LogChange change;		/* its old and new values are the same arrays */
+	const StreamRoot *root; /* to tag the rows with; or NULL */
 } RowLogger;
 
 int64
@@ -103,12 +106,13 @@ stream_log_open(Oid stream, const LogOffset *from, const LogOffset *to, Oid root
 static DdlLogWriter
 writer_begin(const StreamProgress *progress)
 {
-	DdlLogWriter writer = {progress->relid, CreateTemplateTupleDesc(list_length(progress->columns))};
+	bool is_tagged = !OidIsValid(progress_sole_root(progress));
+	DdlLogWriter writer = {progress->relid, CreateTemplateTupleDesc(is_tagged ? 1 : list_length(progress->columns))};
 	const Stream *stream = declaration_read(progress->relid);
 	ListCell *cell;
 
-	Assert(OidIsValid(progress_sole_root(progress)));
-
+	if (is_tagged)
+		TupleDescInitEntry(writer.desc, 1, NULL, BYTEAOID, -1, 0);
 	foreach(cell, progress->columns)
 		TupleDescInitEntry(writer.desc, (AttrNumber) (foreach_current_index(cell) + 1), NULL,
 						   get_atttype(progress_sole_root(progress), (AttrNumber) lfirst_int(cell)), -1, 0);
@@ -174,19 +178,39 @@ log_row(TupleTableSlot *slot, void *arg)
 	return true;
 }
 
-void
-ddl_log_add_rows(const StreamProgress *progress, Oid partition, ChangeKind kind)
+static bool
+log_tagged_row(TupleTableSlot *slot, void *arg)
 {
-	Datum *values = palloc(list_length(progress->columns) * sizeof(Datum));
-	bool *nulls = palloc(list_length(progress->columns) * sizeof(bool));
-	RowLogger logger = {writer_begin(progress), NIL, {kind, own_xid(), capture_wal_end(), values, nulls, values, nulls}};
+	RowLogger *logger = arg;
+	MemoryContext caller = MemoryContextSwitchTo(logger->writer.row_context);
+
+	logger->change.new_values[0] = tagged_row_pack(logger->root, logger->columns, slot);
+	MemoryContextSwitchTo(caller);
+	writer_add(&logger->writer, &logger->change);
+	return true;
+}
+
+void
+ddl_log_add_rows(const StreamProgress *progress, Oid partition, List *roots, ChangeKind kind, XLogRecPtr lsn)
+{
+	Oid sole_root = progress_sole_root(progress);
+	DdlLogWriter writer = writer_begin(progress);
+	Datum *values = palloc(writer.desc->natts * sizeof(Datum));
+	bool *nulls = palloc0(writer.desc->natts * sizeof(bool));
+	RowLogger logger = {writer, NIL, {kind, own_xid(), lsn, values, nulls, values, nulls}};
 	ListCell *cell;
 
 	Assert(kind == CHANGE_INSERT || kind == CHANGE_DELETE);
 
 	foreach(cell, progress->columns)
-		logger.columns = lappend_int(logger.columns, partition_column(partition, NULL, progress_sole_root(progress), lfirst_int(cell)));
-	(void) partitions_scan(partition, GetLatestSnapshot(), log_row, &logger);
+		logger.columns = lappend_int(logger.columns, partition_column(partition, NULL, sole_root, lfirst_int(cell)));
+	foreach(cell, roots)
+	{
+		logger.root = lfirst(cell);
+		if (!OidIsValid(sole_root))
+			logger.columns = tagged_row_layout(logger.root->relid, partition);
+		(void) partitions_scan(partition, GetLatestSnapshot(), OidIsValid(sole_root) ? log_row : log_tagged_row, &logger);
+	}
 	writer_end(&logger.writer);
 }
 

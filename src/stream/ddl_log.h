@@ -12,10 +12,11 @@
 extern int64 ddl_log_resume_at(const Cut *cut);
 
 /*
- * Log each row of a partition as inserted or deleted, according to "kind".  The caller has
- * locked the partition against writers.  The stream must have a sole root.
+ * Log each row of a partition as inserted or deleted, according to "kind", at a position in the WAL.
+ * The rows count for each of the StreamRoots "roots".  The caller has locked the partition against
+ * writers.
  */
-extern void ddl_log_add_rows(const StreamProgress *progress, Oid partition, ChangeKind kind);
+extern void ddl_log_add_rows(const StreamProgress *progress, Oid partition, List *roots, ChangeKind kind, XLogRecPtr lsn);
 
 /*
  * Log that this transaction has copied the rows of a partition that it truncates.  A
@@ -26,7 +27,7 @@ extern void ddl_log_add_truncation(const StreamProgress *progress);
 /*
  * Open the changes between two offsets of a stream, in a partition's log or in the DDL
  * log.  "columns" are attribute numbers of the root, and the changes come with their
- * values in that order.
+ * values in that order.  For the DDL log of a stream with several roots, see tagged_row.h.
  */
 extern LogReader *stream_log_open(Oid stream, const LogOffset *from, const LogOffset *to, Oid root, List *columns);
 

@@ -9,6 +9,7 @@
 #include "stream/backlog.h"
 #include "stream/continuity.h"
 #include "stream/obstacles.h"
+#include "stream/refusal.h"
 #include "stream/source_ddl.h"
 
 /* Has the stream initial rows or committed changes to show?  Waits for capture. */
@@ -41,15 +42,15 @@ obstacles_end_streams(Oid relid, const char *obstacle)
 }
 
 void
-obstacles_note_new_chunk(Oid chunk, Oid hypertable)
+obstacles_refuse_rearranged_chunks(void)
 {
 	ListCell *cell;
 
-	foreach(cell, stream_ddl_lock_streams(hypertable))
+	foreach(cell, progress_read_all())
 	{
 		const StreamProgress *progress = lfirst(cell);
 
-		if (progress_reads_under(progress, list_make1_oid(hypertable)) && offset_read(progress->relid, chunk) == NULL)
-			progress_mark_stale(progress->relid, psprintf("TimescaleDB added a chunk to \"%s\"", get_rel_name(hypertable)));
+		if (progress_stale_reason(progress->relid) == NULL && stale_by_missed_partition_ddl(progress) != NULL)
+			refusal_report(progress->relid, "TimescaleDB would rearrange the chunks of a table that it reads.", HINT_GIVE_UP_STREAM);
 	}
 }

@@ -15,10 +15,9 @@
 extern void obstacles_end_streams(Oid relid, const char *obstacle);
 
 /*
- * Call when TimescaleDB has added a chunk to a hypertable.  No hook saw the chunk being
- * attached, so the hypertable's streams lack its rows.  They are marked as stale now,
- * because nothing would show the loss once the chunk is dropped.
+ * Call before committing a transaction in which TimescaleDB has merged, split, attached or detached
+ * chunks.  Raises an error if a stream on a hypertable no longer has offsets for just its chunks.
  */
-extern void obstacles_note_new_chunk(Oid chunk, Oid hypertable);
+extern void obstacles_refuse_rearranged_chunks(void);
 
 #endif

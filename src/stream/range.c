@@ -35,6 +35,8 @@
 #include "stream/continuity.h"
 #include "stream/ddl_log.h"
 #include "stream/range.h"
+#include "stream/tagged_row.h"
+#include "stream/unseen_truncate.h"
 
 /*
  * The own_lsn of a cut that a compaction stored.  Such a cut keeps the own_xid of the one that
@@ -137,8 +139,7 @@ add_span(StreamRange *range, const Stream *stream, LogOffset *from)
 
 /*
  * Raise an error if a partition was truncated by a transaction that did not copy its rows
- * into the DDL log.  That is a TRUNCATE which went past our hooks, such as one that a
- * subscription applied.
+ * into the DDL log, as when the library was not loaded.
  */
 static void
 check_truncations(const StreamRange *range, const Stream *stream)
@@ -421,7 +422,7 @@ spans_of_root(const StreamRange *range, const StreamRoot *root)
 		current = find_current_offset(range, &span, latest);
 		if (current != NULL)
 			span.to.detached = current->detached;
-		if (is_sole || belongs_to_root(&span.to, root))
+		if (is_sole || span.to.source == range->progress->relid || belongs_to_root(&span.to, root))
 			spans = lappend(spans, memcpy(palloc(sizeof(RangeSpan)), &span, sizeof(RangeSpan)));
 	}
 	return spans;
@@ -447,9 +448,16 @@ range_read(const StreamRange *range, const StreamRoot *root, ChangeVisitor visit
 	foreach(cell, spans)
 	{
 		const RangeSpan *span = lfirst(cell);
-		LogReader *reader = stream_log_open(range->progress->relid, span->from, &span->to, root->relid, root->columns);
+		List *undone = unseen_truncate_find_undone(range, span);
+		LogReader *reader;
 		const LogChange *next;
 
+		if (span->to.source == range->progress->relid && !OidIsValid(progress_sole_root(range->progress)))
+		{
+			tagged_row_read(span->from, &span->to, root, visit, arg);
+			continue;
+		}
+		reader = stream_log_open(range->progress->relid, span->from, &span->to, root->relid, root->columns);
 		while ((next = changelog_next(reader)) != NULL)
 		{
 			LogChange change = *next;
@@ -460,7 +468,7 @@ range_read(const StreamRange *range, const StreamRoot *root, ChangeVisitor visit
 			 */
 			if (OidIsValid(change.moved_from) && !has_span_of(spans, change.moved_from))
 				change.moved_from = InvalidOid;
-			if (change.kind != CHANGE_TRUNCATE)
+			if (change.kind != CHANGE_TRUNCATE && !unseen_truncate_has_undone(undone, &change))
 				visit(&change, arg);
 		}
 		changelog_close(reader);

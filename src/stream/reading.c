@@ -41,6 +41,9 @@ typedef struct StreamReading
 /* This transaction's StreamReadings, in TopTransactionContext. */
 static List *readings;
 
+/* The OIDs of the streams that it has migrated, there too.  Some of those migrations may have been rolled back. */
+static List *migrated;
+
 /*
  * Only computing the rows tells how many there are, and a consuming statement need not do that.
  * So the number is stored at the commit.  A consumption that was rolled back has lost its lock.
@@ -68,7 +71,34 @@ on_transaction_end(XactEvent event, void *arg)
 			UnregisterSnapshotFromOwner(range->snapshot, TopTransactionResourceOwner);
 			UnregisterSnapshotFromOwner(range->log_snapshot, TopTransactionResourceOwner);
 		}
-	readings = NIL;
+	readings = migrated = NIL;
+}
+
+static void
+watch_transaction_end(void)
+{
+	static bool has_callback;
+
+	if (!has_callback)
+		RegisterXactCallback(on_transaction_end, NULL);
+	has_callback = true;
+}
+
+void
+reading_note_migration(Oid relid)
+{
+	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+
+	watch_transaction_end();
+	migrated = list_append_unique_oid(migrated, relid);
+	MemoryContextSwitchTo(caller);
+}
+
+/* Was the range fixed on the other side of one of this transaction's own migrations? */
+static bool
+is_superseded(const StreamReading *reading)
+{
+	return list_member_oid(migrated, reading->relid) && reading->range->stamp != saved_stamp(reading->relid, NULL);
 }
 
 static StreamReading *
@@ -77,7 +107,7 @@ find_reading(int64 token)
 	ListCell *cell;
 
 	foreach(cell, readings)
-		if (((StreamReading *) lfirst(cell))->token == token)
+		if (((StreamReading *) lfirst(cell))->token == token && !is_superseded(lfirst(cell)))
 			return lfirst(cell);
 	return NULL;
 }
@@ -94,13 +124,10 @@ keep_until_transaction_end(Snapshot snapshot)
 static StreamReading *
 add_reading(const StreamSource *source, Snapshot snapshot)
 {
-	static bool has_callback;
 	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
 	StreamReading *reading = palloc(sizeof(StreamReading));
 
-	if (!has_callback)
-		RegisterXactCallback(on_transaction_end, NULL);
-	has_callback = true;
+	watch_transaction_end();
 	*reading = (StreamReading){source->stream->relid, source->stream->token, range_open(source, snapshot)};
 	keep_until_transaction_end(reading->range->snapshot);
 	keep_until_transaction_end(reading->range->log_snapshot);

@@ -25,6 +25,9 @@ extern void reading_lock(List *streams, QueryDesc *query);
  */
 extern void reading_begin(const Stream *stream, Snapshot snapshot, bool consumes);
 
+/* Call when this transaction has migrated a stream.  Its next statement on the stream fixes a new range. */
+extern void reading_note_migration(Oid relid);
+
 /*
  * For _stream_rows(): check the current user again, and return the source of the stream
  * with this token and, in *range, the range that reading_begin() fixed.  Raises an error

@@ -11,14 +11,18 @@
 #include "access/table.h"
 #include "access/xact.h"
 #include "storage/lmgr.h"
+#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
+#include "capture/status.h"
 #include "internals/deadlock_check.h"
+#include "internals/former_files.h"
 #include "source/obstacle.h"
 #include "source/partitions.h"
 #include "stream/ddl_log.h"
+#include "stream/refusal.h"
 #include "stream/source_ddl.h"
 #include "stream/start.h"
 #include "util/attempt.h"
@@ -67,19 +71,23 @@ stream_ddl_mark_stale(Oid relid, const char *phrase)
 		progress_mark_stale(((StreamProgress *) lfirst(cell))->relid, psprintf("\"%s\" %s", get_rel_name(relid), phrase));
 }
 
-/*
- * End a handler with an error, whose text handle_or_mark_stale() makes the reason that the
- * stream is stale.
- */
+/* Refuse the statement.  "what" follows the partition's name in a sentence. */
 static void
-report_cannot_follow(const char *cause)
+refuse_event(const SourceDdlEvent *event, const char *what, const char *hint)
 {
-	ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED), errmsg_internal("%s", cause)));
+	refusal_report(event->progress->relid, psprintf("Table \"%s\" %s.", get_rel_name(event->partition), what), hint);
+}
+
+static void
+handle_or_refuse(AttemptBody handler, SourceDdlEvent event)
+{
+	CommandCounterIncrement();
+	refusal_guard(event.progress->relid, handler, &event, "Delete the table's rows first. " HINT_GIVE_UP_STREAM);
 }
 
 /*
  * Run "handler" on the event in a subtransaction.  If it fails, mark the stream as stale
- * and warn, unless trying the statement again might succeed.  "phrase" says what happened
+ * and warn, unless trying the transaction again might succeed.  "phrase" says what happened
  * to the partition, such as "was truncated".
  */
 static void
@@ -93,29 +101,61 @@ handle_or_mark_stale(AttemptBody handler, SourceDdlEvent event, const char *phra
 	error = attempt_subtransaction(handler, &event);
 	if (error == NULL)
 		return;
-	if (error_is_interruption(error) || error_is_contention(error))
+	if (error_is_interruption(error) || error_is_contention(error) || error_is_shortage(error))
 		ReThrowError(error);
 	reason = psprintf("\"%s\" %s, and %s", get_rel_name(event.partition), phrase, error->message);
 	progress_mark_stale(progress->relid, reason);
 	ereport(WARNING, (errmsg("stream \"%s\" is now stale: %s", get_rel_name(progress->relid), reason)));
 }
 
-/* The DDL log does not tell which root a row belongs to, so it serves only a stream that has one. */
-static void
-require_sole_root(const StreamProgress *progress)
+static List *
+add_root(List *roots, Oid relid, bool inherit)
 {
-	if (!OidIsValid(progress_sole_root(progress)))
-		report_cannot_follow("the stream's view reads other tables too");
+	StreamRoot *root = palloc(sizeof(StreamRoot));
+
+	*root = (StreamRoot){relid, inherit};
+	return lappend(roots, root);
+}
+
+/* The StreamRoots that read the descendants of one of these tables. */
+static List *
+roots_among(const StreamProgress *progress, List *tables)
+{
+	List *roots = NIL;
+	ListCell *cell;
+
+	foreach(cell, progress->roots)
+		if (list_member_oid(tables, lfirst_oid(cell)))
+			roots = add_root(roots, lfirst_oid(cell), true);
+	return roots;
 }
 
 static void
-log_truncate(void *arg)
+log_truncate_at(const SourceDdlEvent *event, XLogRecPtr lsn)
+{
+	List *roots = roots_among(event->progress, lappend_oid(partitions_ancestors(event->partition), event->partition));
+
+	if (list_member_oid(event->progress->only_roots, event->partition))
+		roots = add_root(roots, event->partition, false);
+	ddl_log_add_rows(event->progress, event->partition, roots, CHANGE_DELETE, lsn);
+	ddl_log_add_truncation(event->progress);
+}
+
+static void
+log_truncate(void *event)
+{
+	log_truncate_at(event, capture_wal_end());
+}
+
+/* The deletes take their place behind the last change of the former file, and so before any later write. */
+static void
+log_unseen_truncate(void *arg)
 {
 	const SourceDdlEvent *event = arg;
+	List *present = former_files_enter(event->partition);
 
-	require_sole_root(event->progress);
-	ddl_log_add_rows(event->progress, event->partition, CHANGE_DELETE);
-	ddl_log_add_truncation(event->progress);
+	log_truncate_at(event, former_files_last_change(event->partition));
+	former_files_leave(present);
 }
 
 bool
@@ -128,23 +168,34 @@ stream_ddl_before_truncate(Oid relid)
 	{
 		if (!progress_needs_deletes(lfirst(cell)))
 			continue;
-		handle_or_mark_stale(log_truncate, (SourceDdlEvent){lfirst(cell), relid}, "was truncated");
+		handle_or_refuse(log_truncate, (SourceDdlEvent){lfirst(cell), relid});
 		logged = true;
 	}
 	return logged;
 }
 
-/*
- * Copy the partition's rows into the DDL log.  An empty partition is no trouble even to a
- * stream with several roots.
- */
-static void
-add_rows_if_any(const SourceDdlEvent *event, ChangeKind kind)
+void
+stream_ddl_after_unseen_truncate(Oid relid)
 {
-	if (partitions_is_empty(event->partition, GetLatestSnapshot()))
-		return;
-	require_sole_root(event->progress);
-	ddl_log_add_rows(event->progress, event->partition, kind);
+	ListCell *cell;
+
+	foreach(cell, stream_ddl_lock_streams(relid))
+		if (progress_needs_deletes(lfirst(cell)))
+			handle_or_mark_stale(log_unseen_truncate, (SourceDdlEvent){lfirst(cell), relid}, "was truncated");
+}
+
+/* Copy the rows of a partition that comes or goes into the DDL log. */
+static void
+add_rows(const SourceDdlEvent *event, ChangeKind kind)
+{
+	ddl_log_add_rows(event->progress, event->partition, roots_among(event->progress, event->ancestors), kind, capture_wal_end());
+}
+
+/* One log cannot tell from when on its changes count for a further root, or until when. */
+static void
+refuse_second_way(const SourceDdlEvent *event)
+{
+	refuse_event(event, "is read by its view in another way too", "Replace the view by one that reads the table in only one way first.");
 }
 
 /* Start tracking an attached partition, give the stream an offset for it, and log its rows as inserts. */
@@ -152,26 +203,43 @@ static void
 log_attach(void *arg)
 {
 	const SourceDdlEvent *event = arg;
-	Relation table;
-	const char *obstacle;
 
 	/* ALTER TABLE ... INHERIT would not itself keep writers out of the child's own children. */
-	deadlock_become_victim();
-	table = table_open(event->partition, ShareRowExclusiveLock);
-	obstacle = tracking_obstacle(table);
+	Relation table = table_open(event->partition, ShareRowExclusiveLock);
+	const char *obstacle = tracking_obstacle(table);
+
 	table_close(table, NoLock);
 	if (obstacle != NULL)
-		report_cannot_follow(psprintf("it %s", obstacle));
+		refuse_event(event, psprintf("%s, so its changes cannot be captured", obstacle), "Use an ordinary logged table. " HINT_GIVE_UP_STREAM);
 
 	/* A child can come under the same root by a second parent. */
 	if (offset_read(event->progress->relid, event->partition) != NULL)
 	{
-		require_sole_root(event->progress);
+		if (!OidIsValid(progress_sole_root(event->progress)))
+			refuse_second_way(event);
 		return;
 	}
 	stream_start_tracking(list_make1_oid(event->partition));
 	stream_start_offset(event->progress, event->partition, stream_cut_now());
-	add_rows_if_any(event, CHANGE_INSERT);
+	add_rows(event, CHANGE_INSERT);
+}
+
+/* Starting to track makes the transaction the victim of deadlocks, which a writer must not stay. */
+void
+stream_ddl_note_new_chunk(Oid chunk, Oid hypertable)
+{
+	List *streams = stream_ddl_lock_streams(hypertable);
+	int level = NewGUCNestLevel();
+	ListCell *cell;
+
+	foreach(cell, streams)
+	{
+		const StreamProgress *progress = lfirst(cell);
+
+		if (progress_reads_under(progress, list_make1_oid(hypertable)) && offset_read(progress->relid, chunk) == NULL)
+			handle_or_mark_stale(log_attach, (SourceDdlEvent){progress, chunk, list_make1_oid(hypertable)}, "was added");
+	}
+	AtEOXact_GUC(false, level);
 }
 
 void
@@ -185,8 +253,10 @@ stream_ddl_note_attached_partition(List *partitions, List *ancestors)
 		{
 			const StreamProgress *progress = lock_stream(((StreamProgress *) lfirst(stream))->relid);
 
-			if (progress != NULL && progress_reads_under(progress, ancestors))
-				handle_or_mark_stale(log_attach, (SourceDdlEvent){progress, lfirst_oid(partition), ancestors}, "was attached");
+			if (progress == NULL || !progress_reads_under(progress, ancestors))
+				continue;
+			deadlock_become_victim();
+			handle_or_refuse(log_attach, (SourceDdlEvent){progress, lfirst_oid(partition), ancestors});
 		}
 }
 
@@ -203,11 +273,11 @@ log_detach(void *arg)
 	const LogOffset *offset = offset_read(progress->relid, event->partition);
 
 	if (progress_has_partition(progress, event->partition, list_difference_oid(partitions_ancestors(event->partition), event->ancestors)))
-		report_cannot_follow("the stream's view reads it in another way too");
+		refuse_second_way(event);
 	offset_add_detached_partition(progress->relid, offset, detached_partition_begin(event->partition, event->ancestors));
 	offset_delete_one(progress->relid, offset);
 	if (progress_needs_deletes(progress))
-		add_rows_if_any(event, CHANGE_DELETE);
+		add_rows(event, CHANGE_DELETE);
 }
 
 void
@@ -222,6 +292,6 @@ stream_ddl_note_detached_partition(Oid partition, List *ancestors, List *dropped
 
 		/* If a root is dropped, the stream is dropped with it. */
 		if (progress_reads_under(progress, ancestors) && list_length(list_difference_oid(roots, dropped)) == list_length(roots))
-			handle_or_mark_stale(log_detach, (SourceDdlEvent){progress, partition, ancestors}, dropped != NIL ? "was dropped" : "was detached");
+			handle_or_refuse(log_detach, (SourceDdlEvent){progress, partition, ancestors});
 	}
 }

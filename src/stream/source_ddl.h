@@ -2,9 +2,9 @@
  * source_ddl.h
  *	  Keep streams right through DDL on their sources.
  *
- * A stream that cannot follow a statement is marked as stale, and the statement goes on.
- * Only a cancel or contention for a lock fails the statement.  None of these functions
- * waits for capture or for a stream's consumer.
+ * A statement that a stream cannot follow is refused.  A subscription and a write to a
+ * hypertable must go on, so for those the stream is marked as stale instead.  None of these
+ * functions waits for capture or for a stream's consumer, or runs a user's code.
  */
 #ifndef DT_STREAM_SOURCE_DDL_H
 #define DT_STREAM_SOURCE_DDL_H
@@ -18,6 +18,12 @@
  * stream.
  */
 extern bool stream_ddl_before_truncate(Oid relid);
+
+/* The same after the fact, for a table whose former file still has the rows (unseen_truncate.c). */
+extern void stream_ddl_after_unseen_truncate(Oid relid);
+
+/* Call for a chunk that this transaction has added to a hypertable.  A second call does nothing. */
+extern void stream_ddl_note_new_chunk(Oid chunk, Oid hypertable);
 
 /*
  * Call after "partitions" have been attached or created under the tables "ancestors".  The

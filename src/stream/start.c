@@ -23,6 +23,7 @@
 #include "refresh/inputs.h"
 #include "refresh/status.h"
 #include "source/checksum.h"
+#include "source/partitions.h"
 #include "source/tracking_start.h"
 #include "source/writers.h"
 #include "stream/ddl_log.h"
@@ -158,6 +159,28 @@ lock_parents(Oid relid)
 		lock_parents(lfirst_oid(cell));
 }
 
+List *
+stream_start_following(List *roots)
+{
+	List *partitions = NIL;
+	ListCell *cell;
+
+	foreach(cell, roots)
+	{
+		const StreamRoot *root = lfirst(cell);
+
+		if (root->inherit)
+			lock_parents(root->relid);
+		partitions = list_concat(partitions, partitions_of(root->relid, root->inherit, AccessShareLock));
+	}
+	list_sort(partitions, list_oid_cmp);
+	list_deduplicate_oid(partitions);
+	stream_start_tracking(partitions);
+	foreach(cell, partitions)
+		writers_await_undecoded(lfirst_oid(cell));
+	return partitions;
+}
+
 /*
  * A stream that is replaced in place still has its old offsets.  Remove those that no
  * new offset will overwrite.  "logs" has the OIDs of the logs that the new stream reads.
@@ -183,7 +206,6 @@ stream_start_anew(const StreamSource *source, uint64 epoch, Snapshot snapshot)
 {
 	const StreamProgress *former = progress_read(source->stream->relid);
 	StreamProgress progress = make_progress(source);
-	List *partitions;
 	List *logs;
 	Cut *cut;
 	ListCell *cell;
@@ -191,14 +213,7 @@ stream_start_anew(const StreamSource *source, uint64 epoch, Snapshot snapshot)
 	foreach(cell, source->roots)
 		require_ready(&progress, ((StreamRoot *) lfirst(cell))->relid, epoch);
 
-	foreach(cell, progress.roots)
-		lock_parents(lfirst_oid(cell));
-	partitions = progress_partitions(&progress, AccessShareLock);
-	stream_start_tracking(partitions);
-	foreach(cell, partitions)
-		writers_await_undecoded(lfirst_oid(cell));
-
-	logs = lappend_oid(partitions, progress.relid);
+	logs = lappend_oid(stream_start_following(source->roots), progress.relid);
 	remove_old_offsets(progress.relid, logs);
 	cut = snapshot != NULL ? cut_from_snapshot(snapshot, capture_wal_end()) : stream_cut_now();
 	foreach(cell, logs)

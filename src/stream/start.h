@@ -26,6 +26,12 @@
 extern void stream_start_anew(const StreamSource *source, uint64 epoch, Snapshot snapshot);
 
 /*
+ * Lock and track the partitions of some StreamRoots, and return their OIDs.  The log then has every
+ * change of theirs that a later snapshot does not see.
+ */
+extern List *stream_start_following(List *roots);
+
+/*
  * Start tracking some partitions, and take LOCK_TO_FOLLOW on each, which keeps its log
  * from being trimmed until the transaction ends.  This may wait for their writers or lock
  * them out: see tracking_start_for_stream().

@@ -2,8 +2,8 @@
  * statement.c
  *	  Follow the utility statements that can affect a stream.
  *
- * TRUNCATE is followed so that the removed rows are logged for streams, ALTER TABLE because some
- * of its commands make streams stale, and DROP so that a dropped stream's private rows go with it.
+ * TRUNCATE is followed so that the removed rows are logged for streams, and DROP so that a dropped
+ * stream's private rows go with it.  Those and ALTER TABLE are refused where a stream would lose changes.
  * CREATE TABLE AS is noted for query.c, since its query consumes the streams that it reads.
  *
  * This code runs for every utility statement of every database, so it looks at the statement's
@@ -15,7 +15,6 @@
 #include "access/xact.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_class.h"
-#include "catalog/pg_inherits.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "utils/acl.h"
@@ -28,9 +27,11 @@
 #include "catalog/extension.h"
 #include "catalog/private_table.h"
 #include "compat.h"
+#include "stream/refusal.h"
 #include "stream/retention.h"
 #include "stream/source_ddl.h"
 #include "stream/statement.h"
+#include "stream/unseen_truncate.h"
 
 PG_FUNCTION_INFO_V1(dt_note_rewrite);
 
@@ -83,25 +84,49 @@ is_locked(Oid relid, LOCKMODE mode)
 	return compat_lock_is_held(&tag, mode);
 }
 
+/* Refuse the statement if a stream that is not stale reads the table, which may have been dropped. */
+static void
+refuse_for_streams(Oid relid, const char *detail, const char *hint)
+{
+	List *streams = OidIsValid(relid) ? stream_ddl_lock_streams(relid) : NIL;
+
+	if (streams != NIL)
+		refusal_report(((StreamProgress *) linitial(streams))->relid, detail, hint);
+}
+
 void
 stream_statement_note_truncate(Oid relid)
 {
 	MemoryContext caller;
 	Relation table;
 
-	if (current == NULL || !current->truncates || list_member_oid(current->truncated, relid) ||
-		get_rel_relkind(relid) != RELKIND_RELATION || !is_locked(relid, AccessExclusiveLock))
+	if (current == NULL || !current->truncates)
+	{
+		unseen_truncate_suspect();
+		return;
+	}
+	if (list_member_oid(current->truncated, relid) || !is_locked(relid, AccessExclusiveLock))
 		return;
 	caller = MemoryContextSwitchTo(current->context);
 	current->truncated = lappend_oid(current->truncated, relid);
-	if (stream_ddl_before_truncate(relid))
-	{
-		table = table_open(relid, NoLock);
-		if (table->trigdesc != NULL && table->trigdesc->trig_truncate_before_statement)
-			current->triggered = lappend_oid(current->triggered, relid);
-		table_close(table, NoLock);
-	}
+	unseen_truncate_rule_out(relid);
+	if (get_rel_relkind(relid) == RELKIND_RELATION && stream_ddl_before_truncate(relid))
+		current->logged = lappend_oid(current->logged, relid);
+	table = table_open(relid, NoLock);
+	current->has_trigger |= table->trigdesc != NULL && table->trigdesc->trig_truncate_before_statement;
+	table_close(table, NoLock);
 	MemoryContextSwitchTo(caller);
+}
+
+static void
+check_set_unlogged(const AlterTableStmt *statement)
+{
+	ListCell *cell;
+
+	foreach(cell, statement->cmds)
+		if (lfirst_node(AlterTableCmd, cell)->subtype == AT_SetUnLogged && has_streams())
+			refuse_for_streams(RangeVarGetRelid(statement->relation, NoLock, true),
+							   "The changes of an unlogged table cannot be captured.", HINT_GIVE_UP_STREAM);
 }
 
 /* The statement if it is CREATE TABLE AS, or the one that it explains; or NULL. */
@@ -134,31 +159,17 @@ before_statement(Node *node, StreamStatement *statement)
 	}
 }
 
-/* Mark as stale the streams on a table that a statement names, for the reason "phrase". */
+/* A cascade drops a partition's long values before the partition, so its rows cannot be logged. */
 static void
-lose_changes(const RangeVar *name, bool with_descendants, const char *phrase)
+check_dropped_tables(List *relids)
 {
-	Oid relid = has_streams() ? RangeVarGetRelid(name, NoLock, true) : InvalidOid;
 	ListCell *cell;
 
-	if (OidIsValid(relid))
-		foreach(cell, with_descendants ? find_all_inheritors(relid, NoLock, NULL) : list_make1_oid(relid))
-			stream_ddl_mark_stale(lfirst_oid(cell), phrase);
-}
-
-/*
- * Two commands make streams stale.  Any other rewrite keeps the values of a stream's
- * columns, whose types cannot be altered.
- */
-static void
-after_alter_command(const AlterTableStmt *statement, const AlterTableCmd *command)
-{
-	AlterTableType type = command->subtype;
-
-	if (type == AT_SetUnLogged)
-		lose_changes(statement->relation, false, "was made unlogged");
-	else if (compat_sets_expression(type))
-		lose_changes(statement->relation, true, "had a generated column computed anew");
+	CommandCounterIncrement();
+	foreach(cell, has_streams() ? relids : NIL)
+		if (get_rel_name(lfirst_oid(cell)) == NULL)
+			refuse_for_streams(lfirst_oid(cell), "A cascade would drop a partition of a table that it reads.",
+							   "Detach the partition or drop it with DROP TABLE first.");
 }
 
 static void
@@ -166,13 +177,14 @@ after_statement(Node *node, const StreamStatement *statement)
 {
 	ListCell *cell;
 
-	foreach(cell, statement->triggered)
+	foreach(cell, statement->has_trigger ? statement->logged : NIL)
 		if (is_locked(lfirst_oid(cell), RowExclusiveLock))
-			stream_ddl_mark_stale(lfirst_oid(cell), "was truncated, and its trigger may have written to it");
-
+			refuse_for_streams(lfirst_oid(cell), "This transaction writes to the table, perhaps in a BEFORE TRUNCATE trigger.",
+							   "Use DELETE, or truncate in a transaction that does not write to the table first.");
 	if (IsA(node, AlterTableStmt))
-		foreach(cell, ((AlterTableStmt *) node)->cmds)
-			after_alter_command((AlterTableStmt *) node, lfirst(cell));
+		check_set_unlogged((AlterTableStmt *) node);
+	if (statement->dropped_tables != NIL && ActiveSnapshotSet())
+		check_dropped_tables(statement->dropped_tables);
 
 	/* This is left for the statement's end, because its cascade may drop our private tables too. */
 	if (statement->dropped_stream && ActiveSnapshotSet())
@@ -232,6 +244,13 @@ stream_statement_note_drop(Oid relid)
 {
 	if (current != NULL && get_rel_relkind(relid) == RELKIND_VIEW)
 		current->dropped_stream |= definition_read(relid)->stream_options != NIL;
+	else if (current != NULL && get_rel_relkind(relid) == RELKIND_RELATION && get_rel_persistence(relid) == RELPERSISTENCE_PERMANENT)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(current->context);
+
+		current->dropped_tables = lappend_oid(current->dropped_tables, relid);
+		MemoryContextSwitchTo(caller);
+	}
 }
 
 /*

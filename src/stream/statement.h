@@ -17,7 +17,9 @@ typedef struct StreamStatement
 	const char *prepared_name;	   /* the name of the prepared statement that CREATE TABLE AS executes; or NULL */
 	bool truncates;				   /* TRUNCATE, in a database that has the extension */
 	List *truncated;			   /* OIDs of the tables that TRUNCATE has reached so far */
-	List *triggered;			   /* those of them that a trigger may write to after their rows were logged */
+	List *logged;				   /* those of them whose rows were logged for a stream */
+	bool has_trigger;			   /* one of the tables has a BEFORE TRUNCATE trigger, which runs after that */
+	List *dropped_tables;		   /* OIDs */
 	bool dropped_stream;
 } StreamStatement;
 

@@ -25,8 +25,8 @@ take_error(MemoryContext context)
 	return error;
 }
 
-ErrorData *
-attempt_subtransaction(AttemptBody body, void *arg)
+static ErrorData *
+run_subtransaction(AttemptBody body, void *arg, bool keeps)
 {
 	MemoryContext context = CurrentMemoryContext;
 	ResourceOwner owner = CurrentResourceOwner;
@@ -38,7 +38,7 @@ attempt_subtransaction(AttemptBody body, void *arg)
 	PG_TRY();
 	{
 		body(arg);
-		ReleaseCurrentSubTransaction();
+		(keeps ? ReleaseCurrentSubTransaction : RollbackAndReleaseCurrentSubTransaction)();
 	}
 	PG_CATCH();
 	{
@@ -49,6 +49,18 @@ attempt_subtransaction(AttemptBody body, void *arg)
 	MemoryContextSwitchTo(context);
 	CurrentResourceOwner = owner;
 	return error;
+}
+
+ErrorData *
+attempt_subtransaction(AttemptBody body, void *arg)
+{
+	return run_subtransaction(body, arg, true);
+}
+
+ErrorData *
+attempt_and_undo(AttemptBody body, void *arg)
+{
+	return run_subtransaction(body, arg, false);
 }
 
 #ifdef USE_ASSERT_CHECKING

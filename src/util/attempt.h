@@ -17,6 +17,9 @@ typedef void (*AttemptBody)(void *arg);
  */
 extern ErrorData *attempt_subtransaction(AttemptBody body, void *arg);
 
+/* The same, but the subtransaction is always rolled back, which releases the locks that it took. */
+extern ErrorData *attempt_and_undo(AttemptBody body, void *arg);
+
 /*
  * The same in a transaction of its own, for a background process that is not in a transaction.
  * The function may call transaction_commit() and transaction_begin(); an error then rolls back

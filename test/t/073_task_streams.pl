@@ -97,9 +97,9 @@ sql(
 	CREATE VIEW rich AS SELECT id FROM copy WHERE balance > 5;
 	SELECT create_stream('newly_rich', 'rich');
 	SELECT create_task('greet', 'TABLE newly_rich', condition => $$stream_has_data('newly_rich')$$), resume_task('greet');
-	CREATE OR REPLACE VIEW rich AS SELECT id FROM accounts WHERE balance > 5});
-becomes($node, q{SELECT count(*) > 0 FROM task_history('greet') WHERE error_message LIKE '%stale%'},
-	't', q{replacing a stream's view starts its task, which meets the stale stream});
+	CREATE OR REPLACE VIEW rich AS SELECT id FROM accounts});
+becomes($node, q{SELECT count(*) > 0 FROM task_history('greet') WHERE state = 'SUCCEEDED'},
+	't', q{replacing a stream's view by one with other rows starts its task});
 
 $node->stop;
 done_testing();

@@ -218,10 +218,9 @@ SKIP:
 	is(shown('of_items', 'label, share'), 'DELETE #6 2', 'and for a dropped partition');
 	is(shown('first_items', 'label, share'), 'INSERT #1 12, INSERT #2 6', 'and for initial rows');
 
-	sql($node, 'ALTER TABLE items ALTER share SET EXPRESSION AS (24 / id)');
+	sql($node, 'DROP VIEW of_items, first_items; ALTER TABLE items ALTER share SET EXPRESSION AS (24 / id)');
 	like(refresh($node, 'shares')->{outcome} . difference($node, 'shares'), qr/REINITIALIZE.*changed\z/,
 		'a new expression rebuilds the table');
-	is(sql($node, q{SELECT stale FROM dynamic_tables.streams WHERE name = 'of_items'}), 't', 'and makes the stream stale');
 }
 
 sql(

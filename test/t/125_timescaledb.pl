@@ -167,17 +167,6 @@ sub test_continuous_aggregate
 	return;
 }
 
-sub test_unseen_chunk
-{
-	sql(
-		$node, q{SELECT dynamic_tables.create_stream('appended', 'readings', append_only => true);}
-		  . insert_day(1)
-		  . q{SELECT drop_chunks('readings', timestamptz '2020-01-02')});
-	like(error_of($node, 'TABLE appended'), qr/is stale: TimescaleDB added a chunk/, 'a stream does not pass over a chunk that came and went');
-	sql($node, q{SELECT dynamic_tables.drop_stream('appended')});
-	return;
-}
-
 for my $libraries ('timescaledb, dynamic_tables', 'dynamic_tables, timescaledb')
 {
 	note "shared_preload_libraries = '$libraries'";
@@ -191,7 +180,6 @@ for my $libraries ('timescaledb, dynamic_tables', 'dynamic_tables, timescaledb')
 	test_without_compression();
 	test_compression();
 	test_continuous_aggregate() if $libraries =~ /^timescaledb/;
-	test_unseen_chunk();
 
 	sql($node, insert_day(20) . q{SELECT dynamic_tables.refresh('kept'); DROP MATERIALIZED VIEW kept, following});
 	becomes(

@@ -203,7 +203,7 @@ my $violations = 'SELECT violations FROM dynamic_tables.expectations';
 is(sql($node, $violations), 2, 'an expectation has its count');
 sql($node, function('less(int, int) RETURNS int', 'SELECT $1 + $2'));
 becomes($node, $violations, 0, 'which follows a function behind an operator');
-is(sql($node, q{SELECT stale FROM dynamic_tables.streams WHERE name = 'net_changes'}), 't', 'as a stream on a view does');
+is(sql($node, q{SELECT count(*) > 0 FROM net_changes}), 't', 'as a stream on a view does');
 
 # Neither a column, a comment nor a message is a table that a function reads.
 sql(

@@ -83,6 +83,18 @@ with_old_programs(
 			WHERE completed_time < '$now' AND scheduled_time < '$now' ORDER BY 3, 1};
 		$history = sql($old, $history_query);
 
+		# The new server parses these views again, and gives their functions other OIDs.
+		sql(
+			$old, q{
+			CREATE TABLE words (id int PRIMARY KEY, word varchar(9), day date);
+			CREATE FUNCTION loud(word text, mark text = '!') RETURNS text IMMUTABLE LANGUAGE sql RETURN upper(word) || mark;
+			CREATE MATERIALIZED VIEW all_words WITH (dynamic_tables.target_lag = 'manual') AS TABLE words;
+			CREATE VIEW on_table AS SELECT loud(word), extract('YEAR' FROM day) FROM words WHERE word IN ('a', 'b') AND id BETWEEN -1 AND 9;
+			CREATE VIEW on_dynamic AS SELECT trim(word)::char(1), id * 1.50 AS n FROM all_words WHERE id > 0;
+			SELECT dynamic_tables.create_stream(v || '_changes', v) FROM unnest('{on_table,on_dynamic}'::text[]) AS v;
+			INSERT INTO words VALUES (1, 'a', '2020-01-01');
+			REFRESH MATERIALIZED VIEW all_words});
+
 		# A change that capture may not get to before the shutdown.
 		sql($old, 'UPDATE shop.orders SET amount = 1000 WHERE id = 1');
 
@@ -109,6 +121,8 @@ pipe_continues($new, 'upgraded');
 is(model_requests($new, 'new'), 'new:Bearer secret', 'a model keeps its key, and a table its answers');
 is(tables_seen($new), 'shop.beats shop.events shop.orders shop.reviews', q{another slot sees only the application's rows});
 streams_continue($new, 'upgraded');
+is(sql($new, 'SELECT loud, extract, btrim, n FROM on_table_changes, on_dynamic_changes'), 'A!|2020|a|1.50', 'streams on views keep their rows');
+sql($new, 'SET client_min_messages = warning; DROP TABLE words CASCADE');
 
 # The manual table has not been refreshed, and its operator state had a column of this type.
 sql($new, 'SET client_min_messages = warning; DROP TYPE shop.channel CASCADE');
