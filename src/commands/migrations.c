@@ -36,6 +36,7 @@
 #include "compat.h"
 #include "internals/deadlock_check.h"
 #include "source/partitions.h"
+#include "stream/continuity.h"
 #include "stream/migration.h"
 #include "stream/redefinition.h"
 #include "stream/refusal.h"
@@ -418,6 +419,36 @@ check_concurrent_drop(const MigratingStatement *statement, const DropStmt *drop)
 						   "Drop the index without CONCURRENTLY, which finds out whether it does.");
 }
 
+static void
+take_up_readers(const RangeVar *name, bool is_dropped)
+{
+	Oid relid = OidIsValid(installed_extension()) ? command_target_find(name) : InvalidOid;
+
+	/* A dropped table that is under no other takes its streams with it. */
+	if (OidIsValid(relid) && access_is_owner(relid, GetUserId()) && (!is_dropped || partitions_ancestors(relid) != NIL))
+		continuity_take_up_readers(relid);
+}
+
+/* Just after a move, a stream needs its tables as they are to show that it has missed nothing. */
+static void
+take_up_streams(const Node *statement)
+{
+	ListCell *cell;
+
+	if (IsA(statement, DropStmt) && ((const DropStmt *) statement)->removeType == OBJECT_TABLE)
+		foreach(cell, ((const DropStmt *) statement)->objects)
+			take_up_readers(makeRangeVarFromNameList(lfirst(cell)), true);
+	else if (IsA(statement, AlterTableStmt))
+		foreach(cell, ((const AlterTableStmt *) statement)->cmds)
+		{
+			AlterTableType type = lfirst_node(AlterTableCmd, cell)->subtype;
+
+			if (type == AT_AlterColumnType || type == AT_DropColumn || type == AT_DetachPartition ||
+				type == AT_DetachPartitionFinalize || type == AT_DropInherit)
+				take_up_readers(((const AlterTableStmt *) statement)->relation, false);
+		}
+}
+
 void
 migrations_run_statement(UtilityCall *call, void (*process)(UtilityCall *call))
 {
@@ -425,6 +456,8 @@ migrations_run_statement(UtilityCall *call, void (*process)(UtilityCall *call))
 	StatementScope scope = scope_of(node);
 	MigratingStatement statement = {call, process};
 
+	if (!XactReadOnly)
+		take_up_streams(node);
 	if (scope != SCOPE_NONE && call->context != PROCESS_UTILITY_SUBCOMMAND && !XactReadOnly && OidIsValid(installed_extension()))
 		find_streams(&statement, scope);
 	if (statement.states != NIL && IsA(node, DropStmt) && ((const DropStmt *) node)->concurrent)

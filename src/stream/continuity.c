@@ -33,11 +33,13 @@
 #include "capture/wal_search.h"
 #include "catalog/access.h"
 #include "catalog/locks.h"
+#include "catalog/private_table.h"
 #include "catalog/relation.h"
 #include "catalog/version.h"
 #include "internals/snapshot_command.h"
 #include "refresh/manual.h"
 #include "source/checksum.h"
+#include "source/partitions.h"
 #include "source/writers.h"
 #include "stream/backlog.h"
 #include "stream/continuity.h"
@@ -436,25 +438,26 @@ continuity_may_have_gap(const StreamProgress *progress)
 	return await_and_check(progress, false) != NULL;
 }
 
-/* Is some stream about to be taken up, with nothing known to be in the way? */
-static bool
-any_is_about_to_be_taken_up(void)
+/* The progress of each stream that is about to be taken up, with nothing known to be in the way. */
+static List *
+streams_to_take_up(void)
 {
 	CaptureStatus status = capture_status();
 	uint64 epoch = slot_exists() ? slot_read_state().epoch : 0;
+	List *found = NIL;
 	ListCell *cell;
 
 	if (RecoveryInProgress() || status.phase == CAPTURE_NO_SLOT || status.last_error[0] != '\0')
-		return false;
+		return NIL;
 	foreach(cell, progress_read_all())
 	{
-		const StreamProgress *progress = lfirst(cell);
+		StreamProgress *progress = lfirst(cell);
 
 		if (progress->epoch != 0 && (progress->epoch != epoch || status.phase == CAPTURE_CREATING_SLOT) &&
 			progress_stale_reason(progress->relid) == NULL)
-			return true;
+			found = lappend(found, progress);
 	}
-	return false;
+	return found;
 }
 
 void
@@ -462,8 +465,43 @@ continuity_await_all_briefly(void)
 {
 	TimestampTz start = GetCurrentTimestamp();
 
-	while (any_is_about_to_be_taken_up() && shared_request_capture() && sleep_within(start, LISTING_TIMEOUT_MS))
+	while (streams_to_take_up() != NIL && shared_request_capture() && sleep_within(start, LISTING_TIMEOUT_MS))
 		continue;
+}
+
+static bool
+reads_any(Oid stream, List *tables)
+{
+	ListCell *cell;
+
+	foreach(cell, tables)
+		if (offset_read(stream, lfirst_oid(cell)) != NULL)
+			return true;
+	return false;
+}
+
+void
+continuity_take_up_readers(Oid relid)
+{
+	ListCell *cell;
+
+	if (private_table_keys(PRIVATE_STREAMS) == NIL || !version_is_current() || wal_level < WAL_LEVEL_LOGICAL || !slot_has_room())
+		return;
+	foreach(cell, streams_to_take_up())
+	{
+		Oid stream = ((const StreamProgress *) lfirst(cell))->relid;
+		const StreamProgress *progress;
+
+		if (!reads_any(stream, partitions_whole_tree(relid, NoLock)))
+			continue;
+
+		LockRelationOid(stream, AccessShareLock);
+		lock_take(stream, LOCK_TO_REFRESH, 0);
+		progress = get_rel_name(stream) != NULL ? progress_read(stream) : NULL;
+		if (progress != NULL)
+			(void) continuity_await(progress);
+		CommandCounterIncrement();
+	}
 }
 
 static Oid

@@ -25,6 +25,13 @@ extern bool continuity_may_have_gap(const StreamProgress *progress);
 /* Just after a break, wait a moment for the streams to be taken up, so that a listing can tell of their gaps. */
 extern void continuity_await_all_briefly(void);
 
+/*
+ * Call before a statement locks a table to take away a partition or a column, without which no
+ * checksum could be compared.  If a stream that reads the table or one under it is yet to be taken up,
+ * this takes its consumer lock and does so.  Otherwise it waits for nothing.
+ */
+extern void continuity_take_up_readers(Oid relid);
+
 /* Does the stream have to be taken up into this epoch, or lack a checksum?  This takes no lock on it. */
 extern bool continuity_needs_work(const StreamProgress *progress, uint64 epoch);
 
