@@ -36,6 +36,8 @@ static const PrivateLayout layouts[] = {
 	{"_change_log_key", "source oid, batch int8"},
 	{"_checksums", "source oid, stream oid, columns oidvector, types oidvector, cut bytea, sum int8"},
 	{"_checksums_key", "source oid, stream oid"},
+	{"_former_oids", "relid oid, present oid, former oid"},
+	{"_former_oids_key", "relid oid, present oid"},
 	{"_graph_runs",
 	 "root oid, id int8, open_root oid, state int2, source int2, attempt int4, scheduled_time timestamptz, "
 	 "end_time timestamptz, version int8, counts bool"},
@@ -60,6 +62,8 @@ static const PrivateLayout layouts[] = {
 	 "left_at pg_lsn, left_by int8, left_layouts text, left_rows bytea"},
 	{"_offsets_key", "consumer oid, source oid, left_at pg_lsn"},
 	{"_offsets_source", "source oid"},
+	{"_restored_pieces", "relid oid, number int8, transactions bytea, changes bytea, kind int2, loader oid, fields _text"},
+	{"_restored_pieces_key", "relid oid, number int8"},
 	{"_saved_changes", "relid oid, batch int8, transactions bytea, changes bytea"},
 	{"_saved_changes_key", "relid oid, batch int8"},
 	{"_sources", "source oid, former_identity char"},

@@ -6,8 +6,10 @@
 
 #include "access/htup_details.h"
 #include "access/relation.h"
+#include "access/relscan.h"
 #include "access/table.h"
 #include "access/tableam.h"
+#include "access/transam.h"
 #include "access/xact.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_class.h"
@@ -126,7 +128,22 @@ open_scan(PrivateScan *scan)
 	Assert(scan->nkeys <= IndexRelationGetNumberOfKeyAttributes(scan->index));
 	for (int i = 0; i < scan->nkeys; i++)
 		scan->keys[i].sk_attno = scan->index->rd_index->indkey.values[i];
-	scan->scan = systable_beginscan_ordered(scan->table, scan->index, scan->snapshot, scan->nkeys, scan->keys);
+	scan->scan = systable_beginscan_ordered(scan->table, scan->index, scan->with_later_rows ? SnapshotAny : scan->snapshot, scan->nkeys, scan->keys);
+}
+
+/*
+ * Does the scan's snapshot see the current row, or was the row inserted by a transaction that
+ * has committed since?  Freezing cannot reach a transaction that a registered snapshot does not see.
+ */
+static bool
+is_visible_or_later(const PrivateScan *scan)
+{
+	TransactionId inserter = HeapTupleHeaderGetXmin(scan->tuple->t_data);
+
+	if (table_tuple_satisfies_snapshot(scan->table, scan->scan->slot, scan->snapshot))
+		return true;
+	return TransactionIdIsNormal(inserter) && (scan->tuple->t_data->t_infomask & HEAP_UPDATED) == 0 &&
+		   XidInMVCCSnapshot(inserter, scan->snapshot) && TransactionIdDidCommit(inserter);
 }
 
 bool
@@ -135,7 +152,9 @@ private_table_next(PrivateScan *scan)
 	CHECK_FOR_INTERRUPTS();
 	if (scan->scan == NULL)
 		open_scan(scan);
-	scan->tuple = systable_getnext_ordered(scan->scan, scan->direction);
+	do
+		scan->tuple = systable_getnext_ordered(scan->scan, scan->direction);
+	while (scan->tuple != NULL && scan->with_later_rows && !is_visible_or_later(scan));
 	if (scan->tuple == NULL)
 		return false;
 	heap_deform_tuple(scan->tuple, RelationGetDescr(scan->table), scan->row.values, scan->row.nulls);

@@ -40,6 +40,8 @@
 #define PRIVATE_CHECKSUMS "_checksums"
 #define PRIVATE_STREAM_SEQUENCES "_stream_sequences"
 #define PRIVATE_SAVED_CHANGES "_saved_changes"
+#define PRIVATE_FORMER_OIDS "_former_oids"
+#define PRIVATE_RESTORED_PIECES "_restored_pieces"
 
 /* A row's values, by column number from 0. */
 typedef struct PrivateRow
@@ -57,6 +59,12 @@ typedef struct PrivateScan
 	ScanDirection direction;
 	const char *index_suffix; /* chooses the index; "_key" by default */
 	Snapshot snapshot;		  /* NULL for the latest, whatever the isolation level */
+
+	/*
+	 * With a snapshot: also show the rows that were inserted after it, even if they have been
+	 * deleted again.  The snapshot keeps those from being vacuumed.
+	 */
+	bool with_later_rows;
 
 	/* The remaining fields are for private_table.c alone. */
 	const char *name;

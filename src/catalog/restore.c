@@ -36,11 +36,17 @@ restore_lock(void)
 	return tag;
 }
 
+bool
+restore_has_settings(void)
+{
+	return !check_function_bodies && !row_security && namespace_search_path[0] == '\0';
+}
+
 void
 restore_note_session(void)
 {
 	LOCKTAG tag = restore_lock();
-	bool has_settings = !check_function_bodies && !row_security && namespace_search_path[0] == '\0';
+	bool has_settings = restore_has_settings();
 
 	if (has_settings == restore_is_own())
 		return;

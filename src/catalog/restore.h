@@ -11,6 +11,9 @@
  */
 extern void restore_note_session(void);
 
+/* Has this session the settings with which every dump begins, whether or not it got the lock? */
+extern bool restore_has_settings(void);
+
 /* Is this session restoring a dump? */
 extern bool restore_is_own(void);
 

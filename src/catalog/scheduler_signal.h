@@ -16,6 +16,7 @@ typedef enum SchedulerSignal
 	SCHEDULER_SIGNAL_TASKS, /* also raised by a change to a watched function */
 	SCHEDULER_SIGNAL_TASK_REQUESTS,
 	SCHEDULER_SIGNAL_WEBHOOKS,
+	SCHEDULER_SIGNAL_STREAMS, /* a restore has brought a piece of a stream */
 
 	/* These two cannot be sent.  Any change to a foreign server, or to a role, raises them. */
 	SCHEDULER_SIGNAL_WAREHOUSES,

@@ -11,7 +11,7 @@
  * makes logical decoding pass over them.  The extension's own capture asks for their changes
  * all the same.
  *
- * Private tables and state tables are marked here as they are created.  A pipe's table is
+ * The tables in the extension's schemas are marked here as they are created.  A pipe's table is
  * marked when it gets its label, and a dynamic table before a refresh writes to it.  A dynamic
  * table has no replica identity, so a plugin could not tell which of its rows was deleted, and
  * wal2json would warn of each deletion.
@@ -124,13 +124,15 @@ find_target(const Node *statement)
 {
 	if (IsA(statement, CreateTableAsStmt) && ((const CreateTableAsStmt *) statement)->objtype == OBJECT_MATVIEW)
 		return copyObject(((const CreateTableAsStmt *) statement)->into->rel);
+	if (IsA(statement, CreateStmt) && (creating_extension || IsBinaryUpgrade))
+		return copyObject(((const CreateStmt *) statement)->relation);
 	return IsA(statement, AlterTableStmt) ? copyObject(((const AlterTableStmt *) statement)->relation) : NULL;
 }
 
 UnpublishedTarget
 unpublished_before_statement(const Node *statement)
 {
-	UnpublishedTarget target = {find_target(statement), IsA(statement, CreateTableAsStmt)};
+	UnpublishedTarget target = {find_target(statement), !IsA(statement, AlterTableStmt)};
 
 	if (updates_extension(statement))
 		mark_private_relations();
@@ -149,7 +151,7 @@ unpublished_after_statement(UnpublishedTarget target)
 	relid = RangeVarGetRelid(target.name, NoLock, true);
 
 	/* Marking a relation that is marked already extends the mark to a new TOAST table. */
-	if (OidIsValid(relid) && (target.is_new ? get_rel_relkind(relid) == RELKIND_MATVIEW && is_private_schema(get_rel_namespace(relid))
+	if (OidIsValid(relid) && (target.is_new ? is_private_schema(get_rel_namespace(relid))
 											: unpublished_is_marked(relid)))
 		unpublished_mark(relid, true);
 }

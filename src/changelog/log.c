@@ -136,6 +136,7 @@ scan_range(const LogOffset *from, const LogOffset *to)
 	PrivateScan *scan = private_table_scan(PRIVATE_LOG, to->source);
 
 	scan->snapshot = to->log_snapshot;
+	scan->with_later_rows = to->with_later_batches;
 	private_table_scan_from(scan, from != NULL ? from->batch : 0);
 	return scan;
 }
@@ -445,6 +446,7 @@ find_commit(const LogReader *reader, BatchRun *run)
 	run->commit = (LogCommit){run->last_lsn, DatumGetTimestampTz(reader->scan->row.values[LOG_LOGGED_AT])};
 	scan = private_table_scan(PRIVATE_LOG, reader->to->source);
 	scan->snapshot = reader->to->log_snapshot;
+	scan->with_later_rows = reader->to->with_later_batches;
 	private_table_scan_from(scan, COMMIT_BATCH(run->xid));
 	if (private_table_next(scan) && batch_number(scan) == COMMIT_BATCH(run->xid))
 	{

@@ -105,6 +105,9 @@ typedef struct LogOffset
 	 * log's own rows, or NULL for the latest.
 	 */
 	Snapshot log_snapshot;
+
+	/* Not stored either: also read the batches that were logged after log_snapshot, trimmed or not. */
+	bool with_later_batches;
 } LogOffset;
 
 /* A random number, never 0, to name a new epoch. */

@@ -19,6 +19,8 @@
 #include "commands/command_target.h"
 #include "commands/guards.h"
 #include "refresh/state.h"
+#include "stream/dump_format.h"
+#include "util/settings.h"
 
 void
 guards_refuse_write(Oid relid)
@@ -104,6 +106,16 @@ guards_check_index(const IndexStmt *statement)
 				(errcode(ERRCODE_WRONG_OBJECT_TYPE),
 				 errmsg("\"%s\" holds the internal state of dynamic_tables", get_rel_name(relid)),
 				 errdetail("It cannot have a partial index, or one on expressions.")));
+}
+
+bool
+guards_ignore_alter(const AlterTableStmt *statement)
+{
+	const AlterTableCmd *command = list_length(statement->cmds) == 1 ? linitial(statement->cmds) : NULL;
+
+	return command != NULL && (command->subtype == AT_DisableTrigAll || command->subtype == AT_EnableTrigAll) &&
+		   statement->relation->schemaname != NULL && strcmp(statement->relation->schemaname, EXTENSION_NAME) == 0 &&
+		   strcmp(statement->relation->relname, DUMP_TABLE) == 0;
 }
 
 void

@@ -157,6 +157,7 @@ on_utility(PlannedStmt *statement, const char *text, bool read_only_tree, Proces
 						parameters, environment, destination, completion};
 	StreamStatement for_streams;
 
+	write_gate_before_statement(statement->utilityStmt);
 	stream_statement_enter(&for_streams, statement->utilityStmt);
 	PG_TRY();
 	{

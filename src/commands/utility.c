@@ -229,7 +229,8 @@ utility_process(UtilityCall *call)
 			options_ddl_create(call);
 			return;
 		case T_AlterTableStmt:
-			alter_table(call, (AlterTableStmt *) statement);
+			if (!guards_ignore_alter((AlterTableStmt *) statement))
+				alter_table(call, (AlterTableStmt *) statement);
 			return;
 		case T_RefreshMatViewStmt:
 			refresh_view(call, (RefreshMatViewStmt *) statement);

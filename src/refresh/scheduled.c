@@ -292,8 +292,8 @@ scheduled_refresh(Oid target, TimestampTz due, const ScheduledObserver *observer
 	Assert(MyBackendType == B_BG_WORKER);
 	Assert(IsTransactionState() && !IsSubTransaction());
 
-	/* A lock is busy, or the table was dropped or altered after the scheduler chose it. */
-	if (node == NULL || node->suspended_by != NULL || node->definition->lag.kind == LAG_MANUAL)
+	/* A lock is busy, or the table was dropped or altered after the scheduler chose it.  A manual one gets only a first load. */
+	if (node == NULL || node->suspended_by != NULL || (node->definition->lag.kind == LAG_MANUAL && status_read(node->relid, NULL).epoch != 0))
 		return (ScheduledResult){.outcome = SCHEDULED_POSTPONED};
 
 	instant = pipeline_take_instant(pipeline, pipeline->tables, false);

@@ -25,6 +25,7 @@
 #include "scheduler/capture_backoff.h"
 #include "scheduler/capture_control.h"
 #include "scheduler/transaction.h"
+#include "stream/restored.h"
 #include "util/process.h"
 
 /*
@@ -59,7 +60,7 @@ static struct
 bool
 capture_control_has_consumers(void)
 {
-	return private_table_keys(PRIVATE_STREAMS) != NIL || graph_load_all()->nodes != NIL;
+	return private_table_keys(PRIVATE_STREAMS) != NIL || restored_streams() != NIL || graph_load_all()->nodes != NIL;
 }
 
 static bool

@@ -55,7 +55,7 @@ own_lag(const ScheduledTable *table)
 	const TargetLag *lag = &table->node->definition->lag;
 
 	/* A first load is due at once, even with the lag "downstream": there may be no consumer to ask for it. */
-	return !table->loaded && lag->kind != LAG_MANUAL ? 0 : lag->microseconds;
+	return !table->loaded && (lag->kind != LAG_MANUAL || table->holds_up_stream) ? 0 : lag->microseconds;
 }
 
 /* The ScheduledTables that a job for "target" covers, ancestors first. */

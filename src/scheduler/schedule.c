@@ -29,6 +29,7 @@
 #include "scheduler/maintenance/restored_tables.h"
 #include "scheduler/policy.h"
 #include "scheduler/schedule.h"
+#include "stream/restored.h"
 #include "util/change_stamps.h"
 #include "util/freshness.h"
 #include "util/shared.h"
@@ -157,6 +158,7 @@ load_table(Schedule *schedule, GraphNode *node, const ScheduledTable *previous)
 	table->loaded = status.epoch != 0;
 	if (previous == NULL && !table->loaded)
 		restored_table_note(table);
+	table->holds_up_stream = !table->loaded && restored_needs_table(node->relid);
 	table->is_failing = status.failures > 0;
 	table->data_timestamp = Max(table->data_timestamp, status.data_timestamp);
 	if (previous == NULL && table->loaded && freshness_read(node->relid, &earlier))

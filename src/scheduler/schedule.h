@@ -34,6 +34,7 @@ typedef struct ScheduledTable
 	bool partitioned;	  /* it reads a partitioned table, so DDL can add to those lists */
 	bool polled;		  /* its result can change with no stamp or DDL, so it is always dirty */
 	bool loaded;		  /* it has had its first load */
+	bool holds_up_stream; /* a restored stream waits for that load */
 	bool is_failing;	  /* its last refresh failed */
 	TimestampTz retry_at; /* no job before this time, after its own or an ancestor's failure */
 

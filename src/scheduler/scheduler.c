@@ -66,6 +66,7 @@
 #include "scheduler/maintenance/backlog_limit.h"
 #include "scheduler/maintenance/copied_database.h"
 #include "scheduler/maintenance/maintenance.h"
+#include "scheduler/maintenance/restored_streams.h"
 #include "scheduler/maintenance/restored_tasks.h"
 #include "scheduler/maintenance/stream_compaction.h"
 #include "scheduler/missed_lag.h"
@@ -303,6 +304,7 @@ make_pass(const Turn *turn, TimestampTz *due)
 		next = earlier(next, missed_lag_watch(schedule));
 
 	next = earlier(next, backlog_limit_work(schedule));
+	*due = earlier(*due, restored_streams_start());
 	*due = earlier(*due, restored_tasks_resume());
 	next = earlier(next, maintenance_work(&scheduler.maintenance));
 	if (schedule_is_outdated())

@@ -30,6 +30,7 @@
 #include "source/identity_dump.h"
 #include "stream/gap.h"
 #include "stream/key.h"
+#include "stream/restored.h"
 #include "stream/saved.h"
 #include "stream/source.h"
 #include "stream/start.h"
@@ -212,6 +213,7 @@ start_stream(Stream *declared, uint64 epoch)
 	declaration_write_options(declared);
 	saved_delete_all(declared->relid);
 	gap_forget(declared->relid);
+	restored_forget(declared->relid);
 	private_table_delete_all(PRIVATE_STREAMS, declared->relid);
 	stream_start_anew(source, epoch, NULL);
 	identity_dump_record(declared->relid);

@@ -17,6 +17,7 @@
 #include "catalog/private_table.h"
 #include "stream/backlog.h"
 #include "stream/continuity.h"
+#include "stream/restored.h"
 #include "stream/source.h"
 #include "stream/stale.h"
 #include "stream/stream.h"
@@ -98,6 +99,7 @@ dt_stream_has_data(PG_FUNCTION_ARGS)
 	if (!access_may_monitor(relid))
 		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_VIEW, get_rel_name(relid));
 	backlog_require_primary();
+	restored_await_start(relid);
 	if (stream_has_data(relid))
 		PG_RETURN_BOOL(true);
 
@@ -125,10 +127,13 @@ gap_reason(const StreamProgress *progress, bool wait)
 static PrivateRow
 describe_stream(const Stream *stream, bool wait)
 {
+	bool is_waiting = restored_is_waiting(stream->relid);
 	const StreamProgress *progress = progress_read(stream->relid);
 	StreamBacklog backlog = backlog_measure(stream->relid, progress, PG_INT64_MAX);
 	PrivateRow row = {0};
 
+	if (is_waiting)
+		backlog.stale_reason = NULL;
 	if (progress != NULL && backlog.stale_reason == NULL)
 		backlog.stale_reason = view_was_redefined(stream, progress, wait) ? STALE_BY_REDEFINITION : stale_by_missed_partition_ddl(progress);
 	if (backlog.truncated && backlog.stale_reason == NULL)
@@ -138,9 +143,9 @@ describe_stream(const Stream *stream, bool wait)
 	private_table_set_text(&row, LISTED_MODE, stream_mode_name(stream->mode));
 	row.values[LISTED_STALE_AFTER] = TimestampTzGetDatum(progress != NULL ? progress->renewed_at + progress->retention : 0);
 	row.nulls[LISTED_STALE_AFTER] = progress == NULL;
-	private_table_set_text(&row, LISTED_STALE_REASON, backlog.stale_reason != NULL ? backlog.stale_reason : gap_reason(progress, wait));
+	private_table_set_text(&row, LISTED_STALE_REASON, backlog.stale_reason != NULL || is_waiting ? backlog.stale_reason : gap_reason(progress, wait));
 	row.values[LISTED_PENDING_CHANGES] = Int64GetDatum(backlog.changes);
-	row.nulls[LISTED_PENDING_CHANGES] = backlog.stale_reason != NULL;
+	row.nulls[LISTED_PENDING_CHANGES] = backlog.stale_reason != NULL || is_waiting;
 	row.values[LISTED_RETENTION] = duration_datum(stream->retention);
 	row.values[LISTED_SHOW_INITIAL_ROWS] = BoolGetDatum(stream->show_initial_rows);
 	row.values[LISTED_COLLAPSE_UPDATES] = BoolGetDatum(stream->collapse_updates);

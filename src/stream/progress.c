@@ -14,6 +14,7 @@
 #include "refresh/inputs.h"
 #include "source/partitions.h"
 #include "stream/gap.h"
+#include "stream/former_oids.h"
 #include "stream/progress.h"
 #include "stream/saved.h"
 #include "stream/sequence.h"
@@ -67,12 +68,13 @@ pack_oids(List *oids)
 
 /* A list with the progress of one stream, or of all streams for InvalidOid. */
 static List *
-read_rows(Oid relid)
+read_rows(Oid relid, Snapshot snapshot)
 {
 	PrivateScan *scan = private_table_scan(PRIVATE_STREAMS, relid);
 	const Datum *values = scan->row.values;
 	List *all = NIL;
 
+	scan->snapshot = snapshot;
 	while (private_table_next(scan))
 	{
 		StreamProgress *progress = palloc(sizeof(StreamProgress));
@@ -99,7 +101,13 @@ read_rows(Oid relid)
 StreamProgress *
 progress_read(Oid relid)
 {
-	List *found = read_rows(relid);
+	return progress_read_under(relid, NULL);
+}
+
+StreamProgress *
+progress_read_under(Oid relid, Snapshot snapshot)
+{
+	List *found = read_rows(relid, snapshot);
 
 	return found != NIL ? linitial(found) : NULL;
 }
@@ -107,7 +115,7 @@ progress_read(Oid relid)
 List *
 progress_read_all(void)
 {
-	return read_rows(InvalidOid);
+	return read_rows(InvalidOid, NULL);
 }
 
 void
@@ -217,6 +225,7 @@ progress_forget(Oid relid)
 	if (private_table_exists(PRIVATE_STREAM_COMPACTIONS))
 		private_table_delete_all(PRIVATE_STREAM_COMPACTIONS, relid);
 	stream_sequence_forget(relid);
+	former_oids_forget(relid);
 	private_table_delete_all(PRIVATE_STREAMS, relid);
 	private_table_delete_all(PRIVATE_STREAM_GAPS, relid);
 }

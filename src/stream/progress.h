@@ -12,6 +12,7 @@
 #include "datatype/timestamp.h"
 #include "nodes/pg_list.h"
 #include "storage/lockdefs.h"
+#include "utils/snapshot.h"
 
 /*
  * A stream's row in _streams.  It repeats parts of the declaration, so that DDL on a
@@ -45,6 +46,7 @@ typedef struct StreamProgress
  * there is none, as after a restore.
  */
 extern StreamProgress *progress_read(Oid relid);
+extern StreamProgress *progress_read_under(Oid relid, Snapshot snapshot);
 extern List *progress_read_all(void);
 extern void progress_write(const StreamProgress *progress);
 

@@ -182,6 +182,8 @@ stream_query_before_start(QueryDesc *query, int flags)
 	ListCell *cell;
 
 	foreach(cell, found.streams)
+		reading_await_start(lfirst(cell), query);
+	foreach(cell, found.streams)
 		if (list_member_oid(consumed, ((Stream *) lfirst(cell))->relid))
 			found.consumed = lappend(found.consumed, lfirst(cell));
 	if (found.consumed != NIL)

@@ -118,6 +118,7 @@ add_span(StreamRange *range, const Stream *stream, LogOffset *from)
 
 	span->from = from;
 	span->to = (LogOffset){.source = from->source, .epoch = from->epoch, .detached = from->detached, .log_snapshot = range->log_snapshot};
+	span->to.with_later_batches = range->is_past && from->cut != NULL;
 	if (from->cut != NULL)
 		span->to.cut = end_cut(range, from->cut);
 	else
@@ -243,12 +244,17 @@ end_at_gap(StreamRange *range, const StreamSource *source, StreamGap *gap)
 	range->gap = gap;
 }
 
-/* Raise an error if the range has nothing to show from before its gap.  Initial rows are computed across it, unless saved. */
+/*
+ * Raise an error if the range has nothing to show from before its gap.  Initial rows would be
+ * computed across it unless they are saved, and so would a join of its roots' saved changes.
+ */
 static void
-check_gap(const StreamRange *range, const Stream *stream)
+check_gap(const StreamRange *range, const StreamSource *source)
 {
-	if (range->gap != NULL && !(range->progress->initial ? range->saved.has_initial : range_may_have_rows(range)))
-		gap_report(stream, range->gap);
+	if (range->gap == NULL)
+		return;
+	if (range->progress->initial ? !range->saved.has_initial : (source->joins && range->saved.of_roots > 0) || !range_may_have_rows(range))
+		gap_report(source->stream, range->gap);
 }
 
 /* A NULL "snapshot" stands for the latest, once the partitions are locked. */
@@ -291,7 +297,7 @@ range_open_until(const StreamSource *source, Snapshot snapshot, RangeEnd end)
 	if (end != RANGE_AS_LOGGED && stale_by_retention(range->progress, true) != NULL)
 		stale_report(stream, stale_by_retention(range->progress, range_may_have_rows(range)));
 	check_not_ahead(range);
-	check_gap(range, stream);
+	check_gap(range, source);
 	return range;
 }
 
@@ -302,6 +308,25 @@ range_open(const StreamSource *source, Snapshot snapshot)
 	bool is_new = is_own(read_progress(source->stream, RANGE_CAPTURED)->creator);
 
 	return range_open_until(source, is_new ? NULL : snapshot, RANGE_TO_GAP);
+}
+
+StreamRange *
+range_open_past(const Stream *stream, Snapshot snapshot)
+{
+	StreamRange *range = palloc0(sizeof(StreamRange));
+	ListCell *cell;
+
+	range->is_past = true;
+	range->snapshot = register_copy(snapshot);
+	range->log_snapshot = RegisterSnapshot(range->snapshot);
+	range->progress = progress_read_under(stream->relid, snapshot);
+	range->saved = saved_measure(stream->relid, snapshot);
+	range->changes = range->saved.of_roots;
+	range->offsets = offset_read_under(stream->relid, snapshot);
+	foreach(cell, range->offsets)
+		add_span(range, stream, lfirst(cell));
+	check_truncations(range, stream);
+	return range;
 }
 
 void
@@ -397,6 +422,24 @@ belongs_to_root(const LogOffset *offset, const StreamRoot *root)
 		return offset->source == root->relid;
 	return offset->detached != NULL ? detached_partition_is_from(offset->detached, root->relid)
 									: list_member_oid(partitions_ancestors(offset->source), root->relid);
+}
+
+List *
+range_partitions_at_end(const StreamRange *range, const StreamRoot *root)
+{
+	List *partitions = NIL;
+	ListCell *cell;
+
+	Assert(range->is_past);
+
+	foreach(cell, range->offsets)
+	{
+		const LogOffset *offset = lfirst(cell);
+
+		if (offset->detached == NULL && belongs_to_root(offset, root))
+			partitions = lappend_oid(partitions, offset->source);
+	}
+	return partitions;
 }
 
 /*

@@ -31,6 +31,7 @@ typedef struct StreamRange
 	int64 stamp;			  /* saved_stamp() when the range was opened */
 	bool is_compaction;		  /* set by the caller: see range_advance() */
 	const StreamGap *gap;	  /* if not NULL, the range ends there instead of at the snapshot */
+	bool is_past;			  /* the offsets are those that the snapshot sees: see range_open_past() */
 	bool outdated;			  /* another transaction consumed or created the stream after the snapshot */
 
 	Snapshot snapshot;	   /* the range ends with what this sees */
@@ -59,6 +60,16 @@ extern StreamRange *range_open(const StreamSource *source, Snapshot snapshot);
  * wait for capture, and ignores a stored reason for staleness and the retention.
  */
 extern StreamRange *range_open_until(const StreamSource *source, Snapshot snapshot, RangeEnd end);
+
+/*
+ * For a dump: open the range from the offsets that "snapshot" sees up to that snapshot, whoever
+ * has consumed or trimmed it since.  This neither waits for capture nor looks at the stream's
+ * view.  The range can be read, but not consumed.
+ */
+extern StreamRange *range_open_past(const Stream *stream, Snapshot snapshot);
+
+/* The OIDs of the partitions that a root has at the end of such a range. */
+extern List *range_partitions_at_end(const StreamRange *range, const StreamRoot *root);
 
 extern void range_close(StreamRange *range);
 

@@ -24,6 +24,7 @@
 #include "stream/backlog.h"
 #include "stream/continuity.h"
 #include "stream/reading.h"
+#include "stream/restored.h"
 #include "stream/sequence.h"
 #include "stream/stream.h"
 #include "util/settings.h"
@@ -157,6 +158,15 @@ require_delete(Oid relid)
 				 errdetail("A statement that reads a stream and writes consumes it, which takes the DELETE privilege on the stream."),
 				 errhint("Read it with SELECT or COPY, or have its owner run GRANT DELETE ON %s TO %s.",
 						 relation_qualified_name(relid), quote_identifier(GetUserNameFromId(GetUserId(), false)))));
+}
+
+void
+reading_await_start(const Stream *stream, QueryDesc *query)
+{
+	if (progress_read_under(stream->relid, query->snapshot) != NULL || pg_class_aclcheck(stream->relid, GetUserId(), ACL_SELECT) != ACLCHECK_OK)
+		return;
+	restored_await_start(stream->relid);
+	snapshot_renew_for_statement(query);
 }
 
 void

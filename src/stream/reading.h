@@ -10,6 +10,12 @@
 #include "stream/range.h"
 
 /*
+ * For a statement that is yet to start: if the stream was just restored, wait until it has
+ * started.  Under READ COMMITTED, the statement then gets a snapshot that sees the start.
+ */
+extern void reading_await_start(const Stream *stream, QueryDesc *query);
+
+/*
  * For a consuming statement that is yet to start: check that the user may consume, and take
  * LOCK_TO_REFRESH on each of its
  * Streams, which waits for any other consumer.  Under READ COMMITTED, the statement then

@@ -153,7 +153,7 @@ retention_forget_dropped(void)
 {
 	ListCell *cell;
 
-	foreach(cell, private_table_keys(PRIVATE_STREAMS))
+	foreach(cell, list_concat(private_table_keys(PRIVATE_STREAMS), private_table_keys(PRIVATE_STREAM_GAPS)))
 		if (get_rel_name(lfirst_oid(cell)) == NULL && try_lock_stream(lfirst_oid(cell)) &&
 			get_rel_name(lfirst_oid(cell)) == NULL)
 			progress_forget(lfirst_oid(cell));

@@ -14,6 +14,7 @@
 
 #include "compat.h"
 #include "delta/image.h"
+#include "stream/former_oids.h"
 #include "stream/key.h"
 #include "stream/row_id.h"
 #include "stream/saved.h"
@@ -26,12 +27,13 @@ struct RowIdState
 	TupleDesc desc;
 	List *key;
 	TupleDesc key_desc;
-	KeyFolder **folders;   /* for each column of the key, its folder or NULL */
-	Datum *key_values;	   /* room for one row's key */
-	bool *key_nulls;	   /* all false */
-	RowIdMap *first_ids;   /* for each keyless row that was updated, the ID that it had before */
-	StringInfoData image;  /* the bytes that are hashed */
-	MemoryContext scratch; /* reset after each row */
+	KeyFolder **folders;		   /* for each column of the key, its folder or NULL */
+	Datum *key_values;			   /* room for one row's key */
+	bool *key_nulls;			   /* all false */
+	const FormerOids *former_oids; /* or NULL */
+	RowIdMap *first_ids;		   /* for each keyless row that was updated, the ID that it had before */
+	StringInfoData image;		   /* the bytes that are hashed */
+	MemoryContext scratch;		   /* reset after each row */
 };
 
 struct RowIdConversion
@@ -42,7 +44,7 @@ struct RowIdConversion
 };
 
 RowIdState *
-row_ids_create(TupleDesc desc, List *key)
+row_ids_create(Oid stream, TupleDesc desc, List *key)
 {
 	RowIdState *row_ids = palloc0(sizeof(RowIdState));
 	ListCell *cell;
@@ -56,6 +58,7 @@ row_ids_create(TupleDesc desc, List *key)
 	row_ids->folders = palloc0(list_length(key) * sizeof(KeyFolder *));
 	row_ids->key_values = palloc(list_length(key) * sizeof(Datum));
 	row_ids->key_nulls = palloc0(list_length(key) * sizeof(bool));
+	row_ids->former_oids = former_oids_read(stream);
 	row_ids->first_ids = row_id_map_create();
 	row_ids->scratch = AllocSetContextCreate(CurrentMemoryContext, "row image", ALLOCSET_DEFAULT_SIZES);
 	initStringInfo(&row_ids->image);
@@ -65,7 +68,7 @@ row_ids_create(TupleDesc desc, List *key)
 RowIdState *
 row_ids_of_source(const StreamSource *source)
 {
-	RowIdState *row_ids = row_ids_create(source->desc, source->stream->key);
+	RowIdState *row_ids = row_ids_create(source->stream->relid, source->desc, source->stream->key);
 
 	for (int i = 0; i < list_length(row_ids->key); i++)
 	{
@@ -82,13 +85,24 @@ row_ids_end(RowIdState *row_ids)
 	row_id_map_free(row_ids->first_ids);
 }
 
+static Datum *
+with_former_oids(const RowIdState *row_ids, TupleDesc desc, const Datum *values, const bool *nulls)
+{
+	Datum *former = palloc0(desc->natts * sizeof(Datum));
+
+	for (int i = 0; i < desc->natts; i++)
+		if (!nulls[i])
+			former[i] = former_oids_apply(row_ids->former_oids, TupleDescAttr(desc, i)->atttypid, values[i]);
+	return former;
+}
+
 static RowId
 hash_values(RowIdState *row_ids, TupleDesc desc, const Datum *values, const bool *nulls)
 {
 	MemoryContext caller = MemoryContextSwitchTo(row_ids->scratch);
 	StringInfo image = &row_ids->image;
 
-	image_of_row(image, desc, desc->natts, values, nulls);
+	image_of_row(image, desc, desc->natts, row_ids->former_oids != NULL ? with_former_oids(row_ids, desc, values, nulls) : values, nulls);
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(row_ids->scratch);
 	return (RowId){hash_bytes_extended((unsigned char *) image->data, image->len, 1),
@@ -198,11 +212,11 @@ row_ids_load(RowIdState *row_ids, Oid stream, Snapshot snapshot)
 }
 
 RowIdConversion *
-row_ids_begin_conversion(TupleDesc from, TupleDesc to)
+row_ids_begin_conversion(Oid stream, TupleDesc from, TupleDesc to)
 {
 	RowIdConversion *conversion = palloc(sizeof(RowIdConversion));
 
-	*conversion = (RowIdConversion){row_ids_create(from, NIL), row_ids_create(to, NIL), row_id_map_create()};
+	*conversion = (RowIdConversion){row_ids_create(stream, from, NIL), row_ids_create(stream, to, NIL), row_id_map_create()};
 	return conversion;
 }
 

@@ -20,7 +20,7 @@ typedef struct RowIdState RowIdState;
  * lives in the current memory context.  It may open a temporary file, so call
  * row_ids_end() before the transaction commits.
  */
-extern RowIdState *row_ids_create(TupleDesc desc, List *key);
+extern RowIdState *row_ids_create(Oid stream, TupleDesc desc, List *key);
 
 /* The same for the rows that a stream shows, whose equal keys get one ID as far as Stream.folded_key says. */
 extern RowIdState *row_ids_of_source(const StreamSource *source);
@@ -52,7 +52,7 @@ extern TupleDesc row_ids_saved_columns(void);
  */
 typedef struct RowIdConversion RowIdConversion;
 
-extern RowIdConversion *row_ids_begin_conversion(TupleDesc from, TupleDesc to);
+extern RowIdConversion *row_ids_begin_conversion(Oid stream, TupleDesc from, TupleDesc to);
 extern void row_ids_convert_row(RowIdConversion *conversion, const Datum *old_values, const bool *old_nulls,
 								const Datum *values, const bool *nulls);
 extern void row_ids_end_conversion(RowIdConversion *conversion, Oid stream);

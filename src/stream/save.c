@@ -87,7 +87,7 @@ static bool
 save_net_rows(const StreamSource *source, const StreamRange *range, int64 max_bytes)
 {
 	Oid relid = source->stream->relid;
-	RowIdState *row_ids = row_ids_create(source->desc, source->stream->key);
+	RowIdState *row_ids = row_ids_create(source->stream->relid, source->desc, source->stream->key);
 	RowSet *changes = rows_of_changes(source, range, row_ids);
 	bool fits = max_bytes == PG_INT64_MAX || estimate_bytes(changes) <= max_bytes;
 

@@ -391,7 +391,7 @@ saved_rewrite(Oid stream, TupleDesc from, TupleDesc to, RowConverter convert, vo
 	conversion.context = AllocSetContextCreate(CurrentMemoryContext, "converted change", ALLOCSET_DEFAULT_SIZES);
 	rewrite_part(stream, SAVED_INITIAL, from, to, &conversion);
 	if (end_of_part(stream, SAVED_ROW_IDS, NULL) > first_batch(SAVED_ROW_IDS))
-		conversion.row_ids = row_ids_begin_conversion(from, to);
+		conversion.row_ids = row_ids_begin_conversion(stream, from, to);
 	rewrite_part(stream, SAVED_FINISHED, from, to, &conversion);
 	if (conversion.row_ids != NULL)
 		row_ids_end_conversion(conversion.row_ids, stream);

@@ -263,18 +263,26 @@ open_view(StreamSource *source)
 	}
 }
 
+uint64
+stream_table_fingerprint(const Stream *stream)
+{
+	uint64 fingerprint = stream->source;
+	ListCell *cell;
+
+	foreach(cell, stream->columns)
+		fingerprint = hash_bytes_uint32_extended(lfirst_int(cell), fingerprint);
+	return fingerprint;
+}
+
 static void
 open_table(StreamSource *source)
 {
 	const Stream *stream = source->stream;
-	ListCell *cell;
 
 	(void) check_table(unconstify(Stream *, stream), stream->source, true);
 	add_root(source, stream->source, true, stream->columns);
 	source->virtual_columns = virtual_expressions(stream);
-	source->fingerprint = stream->source;
-	foreach(cell, stream->columns)
-		source->fingerprint = hash_bytes_uint32_extended(lfirst_int(cell), source->fingerprint);
+	source->fingerprint = stream_table_fingerprint(stream);
 }
 
 StreamSource *

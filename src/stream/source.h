@@ -51,6 +51,9 @@ extern SavedIdentity stream_source_enter_owner(const StreamSource *source);
 /* For a new stream on a view: the session's values of the settings that the view reads, as DefElems. */
 extern List *stream_source_read_settings(const Stream *stream);
 
+/* The fingerprint of a source that is not a view.  This checks nothing, and takes no lock. */
+extern uint64 stream_table_fingerprint(const Stream *stream);
+
 /* Does the source still mean what it did when it had this fingerprint? */
 extern bool stream_source_is_unchanged(const StreamSource *source, uint64 fingerprint);
 

@@ -18,6 +18,7 @@
 #include "changelog/log.h"
 #include "source/obstacle.h"
 #include "source/partitions.h"
+#include "stream/restored.h"
 #include "stream/stale.h"
 
 const char *
@@ -44,11 +45,10 @@ stale_by_obstacle(const StreamProgress *progress)
 const char *
 stale_by_record(Oid relid, const StreamProgress *progress)
 {
-	const char *gap;
+	const char *gap = progress_stale_reason(relid);
 
-	if (progress == NULL)
-		return "it was restored from a dump, which does not hold its changes";
-	gap = progress_stale_reason(relid);
+	if (gap == NULL && progress == NULL)
+		return restored_is_waiting(relid) ? "it has not started since it was restored" : "it was restored from a dump that did not hold its changes";
 	return gap != NULL ? gap : stale_by_obstacle(progress);
 }
 

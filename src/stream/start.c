@@ -89,9 +89,8 @@ stream_start_offset(const StreamProgress *progress, Oid partition, Cut *cut)
 	start_offset(progress, partition, cut, NULL);
 }
 
-/* The progress of a new stream, but for the fields that stream_start_anew() and require_ready() fill in. */
-static StreamProgress
-make_progress(const StreamSource *source)
+StreamProgress
+stream_make_progress(const StreamSource *source)
 {
 	const Stream *stream = source->stream;
 	StreamProgress progress = {.relid = stream->relid, .fingerprint = source->fingerprint};
@@ -141,13 +140,8 @@ require_ready(StreamProgress *progress, Oid root, uint64 epoch)
 	progress->epoch = epoch;
 }
 
-/*
- * Keep partitions and children from being added anywhere under a table until we commit,
- * since the statement that adds one has to see the new stream.  Tables that have no
- * children are not locked, so that a stream need not wait for their vacuums.
- */
-static void
-lock_parents(Oid relid)
+void
+stream_lock_parents(Oid relid)
 {
 	ListCell *cell;
 
@@ -156,7 +150,7 @@ lock_parents(Oid relid)
 		return;
 	LockRelationOid(relid, ShareUpdateExclusiveLock);
 	foreach(cell, find_inheritance_children(relid, AccessShareLock))
-		lock_parents(lfirst_oid(cell));
+		stream_lock_parents(lfirst_oid(cell));
 }
 
 List *
@@ -170,7 +164,7 @@ stream_start_following(List *roots)
 		const StreamRoot *root = lfirst(cell);
 
 		if (root->inherit)
-			lock_parents(root->relid);
+			stream_lock_parents(root->relid);
 		partitions = list_concat(partitions, partitions_of(root->relid, root->inherit, AccessShareLock));
 	}
 	list_sort(partitions, list_oid_cmp);
@@ -205,7 +199,7 @@ void
 stream_start_anew(const StreamSource *source, uint64 epoch, Snapshot snapshot)
 {
 	const StreamProgress *former = progress_read(source->stream->relid);
-	StreamProgress progress = make_progress(source);
+	StreamProgress progress = stream_make_progress(source);
 	List *logs;
 	Cut *cut;
 	ListCell *cell;

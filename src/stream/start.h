@@ -25,6 +25,16 @@
  */
 extern void stream_start_anew(const StreamSource *source, uint64 epoch, Snapshot snapshot);
 
+/* The progress of a new stream, without its epoch, creator_command and renewed_at. */
+extern StreamProgress stream_make_progress(const StreamSource *source);
+
+/*
+ * Keep partitions and children from being added anywhere under a table until we commit,
+ * since the statement that adds one has to see the new stream.  Tables that have no
+ * children are not locked, so that a stream need not wait for their vacuums.
+ */
+extern void stream_lock_parents(Oid relid);
+
 /*
  * Lock and track the partitions of some StreamRoots, and return their OIDs.  The log then has every
  * change of theirs that a later snapshot does not see.

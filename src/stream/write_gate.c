@@ -4,7 +4,8 @@
  *
  * A database that was just copied, promoted or upgraded has no replication slot until its
  * capture worker has started, and the application may be quicker than that.  What it wrote
- * meanwhile would be a gap in the streams.  So such a write asks for capture, and waits.
+ * meanwhile would be a gap in the streams.  So such a write asks for capture, and waits.  So does
+ * one to the table of a restored stream that is yet to start (restored.h), unless it is the restore's own.
  *
  * A gap is better than a failed write.  The wait therefore ends before statement_timeout
  * does, and all writers of a database share one deadline, after which none waits again until
@@ -19,6 +20,7 @@
 #include "access/xact.h"
 #include "access/xlog.h"
 #include "catalog/pg_class.h"
+#include "commands/extension.h"
 #include "miscadmin.h"
 #include "nodes/parsenodes.h"
 #include "replication/logicalworker.h"
@@ -33,9 +35,11 @@
 #include "capture/status.h"
 #include "catalog/extension.h"
 #include "catalog/private_table.h"
+#include "catalog/restore.h"
 #include "source/own_writes.h"
 #include "source/partitions.h"
 #include "stream/progress.h"
+#include "stream/restored.h"
 #include "stream/write_gate.h"
 #include "util/attempt.h"
 #include "util/process.h"
@@ -112,9 +116,12 @@ static void
 check_write(void *arg)
 {
 	WriteCheck *check = arg;
-	List *streams = streams_without_slot();
+	List *streams = list_concat(streams_without_slot(), restore_has_settings() ? NIL : restored_unprotected_streams());
 	ListCell *cell;
 
+	/* A restore's own session stops being one without an invalidation. */
+	if (restore_has_settings() && restored_streams() != NIL)
+		is_open = false;
 	if (streams == NIL)
 		return;
 	is_open = false;
@@ -193,6 +200,7 @@ await_capture(List *targets)
 		return;
 	unwritten = unwritten_tables(targets);
 	missed_writes_begin_waiting(unwritten);
+	restored_begin_waiting();
 	while (GetCurrentTimestamp() < request_capture() && must_wait(targets))
 	{
 		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, POLL_MS, PG_WAIT_EXTENSION);
@@ -200,6 +208,7 @@ await_capture(List *targets)
 		CHECK_FOR_INTERRUPTS();
 		AcceptInvalidationMessages();
 	}
+	restored_end_waiting();
 	missed_writes_end_waiting(unwritten);
 }
 
@@ -221,6 +230,22 @@ write_gate_before_query(List *range_table)
 	}
 	if (targets != NIL)
 		await_capture(targets);
+}
+
+static bool
+may_change_stream(const Node *statement)
+{
+	return IsA(statement, TruncateStmt) || IsA(statement, AlterTableStmt) || IsA(statement, RenameStmt) ||
+		   IsA(statement, AlterObjectSchemaStmt) || IsA(statement, ViewStmt) || IsA(statement, CreateFunctionStmt) ||
+		   (IsA(statement, DropStmt) && ((const DropStmt *) statement)->removeType == OBJECT_TABLE);
+}
+
+void
+write_gate_before_statement(const Node *statement)
+{
+	if (!is_open && may_change_stream(statement) && !restore_has_settings() && !creating_extension &&
+		OidIsValid(installed_extension()) && restored_streams() != NIL)
+		await_capture(NIL);
 }
 
 void

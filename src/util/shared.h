@@ -58,6 +58,7 @@ typedef struct SchedulerNotes
 {
 	TimestampTz schedules_followed_until; /* tasks' schedules have been followed up to here */
 	TimestampTz no_restore_since;		  /* for the tasks that wait for a restore to end */
+	TimestampTz streams_restored_at;	  /* when a restore was last seen, for the streams that are yet to start */
 	TimestampTz first_loads_after;		  /* first loads wait until then, because a restore was under way */
 	TimestampTz capture_not_before;		  /* capture waits until then, because it crashed the server */
 	TimestampTz history_trimmed_at;

@@ -56,9 +56,10 @@ my $dump = PostgreSQL::Test::Utils::tempdir() . '/dump';
 my $definition = 'SELECT name, source, mode, retention, collapse_updates FROM dynamic_tables.streams';
 
 sql($node, 'CREATE DATABASE restored');
-system_or_bail('pg_dump', '--file', $dump, $node->connstr('postgres'));
+system_or_bail('pg_dump', '--schema-only', '--file', $dump, $node->connstr('postgres'));
 system_or_bail(qw(psql -Xq -v ON_ERROR_STOP=1 --file), $dump, $node->connstr('restored'));
-is(sql($node, $definition, 'restored'), 's|t|DEFAULT|2 days|t', 'a dump carries the definition');
+is(sql($node, $definition, 'restored'), 's|t|DEFAULT|2 days|t', 'a dump of the schema carries the definition');
+sql($node, 'INSERT INTO t VALUES (1, 1)', 'restored');
 is_stale_until_recreated('restored from a dump', 'restored');
 sql($node, 'DROP DATABASE restored');
 

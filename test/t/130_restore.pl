@@ -55,7 +55,14 @@ sub check_restored
 	tasks_run($node, $name, $database);
 	is(definitions($node, $database), $definitions, "$name: every definition is back, and running");
 	pipe_continues($node, $name, $database, $name eq 'schema_only');
-	stream_is_stale($node, $name, 'restored from a dump', $database);
+	if ($name eq 'schema_only')
+	{
+		stream_is_stale($node, $name, 'restored from a dump', $database);
+	}
+	else
+	{
+		streams_continue($node, $name, $database);
+	}
 	sql($node, 'SET client_min_messages = warning; DROP EXTENSION dynamic_tables CASCADE', $database);
 	return is(
 		sql($node, q{

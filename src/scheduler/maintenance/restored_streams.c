@@ -1,0 +1,104 @@
+/*
+ * restored_streams.c
+ *	  Choose when to start the streams that a restore has brought.
+ *
+ * A try reads the streams' tables whole (stream/restored_start.c).  So it is made when a restore's
+ * sessions have gone, or earlier if a session waits for a stream.  If the tables are not as they
+ * were dumped, a further command of the restore may bring the rest.  That hope ends when a session
+ * waits, or after dynamic_tables.restored_task_delay.
+ */
+#include "postgres.h"
+
+#include "utils/timestamp.h"
+
+#include "catalog/restore.h"
+#include "catalog/scheduler_signal.h"
+#include "scheduler/maintenance/restored_streams.h"
+#include "scheduler/transaction.h"
+#include "scheduler/turns.h"
+#include "stream/restored.h"
+#include "stream/restored_start.h"
+#include "util/settings.h"
+
+#define POLL_MS 20
+#define MIN_DELAY_MS 5000
+
+/* After a try that leaves a stream waiting, pause for this multiple of its duration, and a part of the time since the restore. */
+#define PAUSE_FACTOR 2
+#define PAUSE_DIVISOR 20
+#define MAX_PAUSE_MS 1000
+
+static struct
+{
+	uint64 seen_signals; /* the count of SCHEDULER_SIGNAL_STREAMS at the last search */
+	bool any_waits;
+	bool any_differs; /* at the last try, and no restore has been seen since */
+	TimestampTz next_try;
+} streams;
+
+static void
+find_waiting_streams(void *any_waits)
+{
+	*(bool *) any_waits = restored_streams() != NIL;
+}
+
+static void
+track_tables(void *arg)
+{
+	restored_track_tables();
+}
+
+static void
+start_streams(void *is_over)
+{
+	streams.any_differs = restored_start_streams(*(bool *) is_over);
+	find_waiting_streams(&streams.any_waits);
+}
+
+static void
+try_to_start(bool is_over, TimestampTz restored_at)
+{
+	TimestampTz start = GetCurrentTimestamp();
+	TimestampTz end;
+
+	(void) scheduler_try_transaction(track_tables, NULL);
+	(void) scheduler_try_transaction(start_streams, &is_over);
+	end = GetCurrentTimestamp();
+	streams.next_try = end + PAUSE_FACTOR * (end - start) + Min((end - restored_at) / PAUSE_DIVISOR, MAX_PAUSE_MS * INT64CONST(1000));
+}
+
+TimestampTz
+restored_streams_start(void)
+{
+	uint64 signals = scheduler_signal_count(SCHEDULER_SIGNAL_STREAMS);
+	TimestampTz now = GetCurrentTimestamp();
+	TimestampTz *restored_at = &turn_notes()->streams_restored_at;
+	bool is_restoring;
+	bool is_awaited;
+	bool is_over;
+
+	if (signals != streams.seen_signals)
+	{
+		if (!scheduler_try_transaction(find_waiting_streams, &streams.any_waits))
+			return TimestampTzPlusMilliseconds(now, POLL_MS);
+		streams.seen_signals = signals;
+		streams.any_differs = false;
+	}
+	if (!streams.any_waits)
+	{
+		*restored_at = 0;
+		return DT_NOEND;
+	}
+
+	is_restoring = restore_is_under_way();
+	if (is_restoring || *restored_at == 0)
+	{
+		*restored_at = now;
+		streams.any_differs = false;
+	}
+	is_awaited = restored_is_awaited();
+	is_over = !is_restoring && (is_awaited || TimestampDifferenceExceeds(*restored_at, now, Max(setting_restored_task_delay, MIN_DELAY_MS)));
+	if (now >= streams.next_try && (is_awaited || is_over || !(is_restoring || streams.any_differs)))
+		try_to_start(is_over, *restored_at);
+	return streams.any_waits ? TimestampTzPlusMilliseconds(now, POLL_MS) : DT_NOEND;
+}
