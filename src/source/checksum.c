@@ -13,6 +13,7 @@
 #include "postgres.h"
 
 #include "access/table.h"
+#include "access/tableam.h"
 #include "access/xact.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
@@ -121,25 +122,30 @@ hash_slot(RowSummer *summer, const TupleTableSlot *slot)
 	return hash_row(summer, summer->values, summer->nulls);
 }
 
-static bool
-add_scanned_row(TupleTableSlot *slot, void *arg)
-{
-	RowSummer *summer = arg;
-
-	summer->checksum->sum += hash_slot(summer, slot);
-	return true;
-}
-
-/* The sum over the rows that a snapshot sees, for the columns of a checksum. */
+/*
+ * The sum over the rows that a registered snapshot sees, for the columns of a checksum.  A scan
+ * that went page by page would prune the dead versions from which missed changes are recovered.
+ */
 static uint64
 scan_sum(Checksum checksum, Snapshot snapshot)
 {
 	RowSummer summer = summer_begin(&checksum);
+	Relation table = table_open(checksum.partition, AccessShareLock);
+	TupleTableSlot *slot = table_slot_create(table, NULL);
+	TableScanDesc scan = table->rd_tableam->scan_begin(table, snapshot, 0, NULL, NULL, SO_TYPE_SEQSCAN | SO_ALLOW_STRAT);
+	uint64 sum = 0;
 
-	checksum.sum = 0;
-	(void) partitions_scan(checksum.partition, snapshot, add_scanned_row, &summer);
+	while (table_scan_getnextslot(scan, ForwardScanDirection, slot))
+	{
+		CHECK_FOR_INTERRUPTS();
+		slot_getallattrs(slot);
+		sum += hash_slot(&summer, slot);
+	}
+	ExecDropSingleTupleTableSlot(slot);
+	table_endscan(scan);
+	table_close(table, NoLock);
 	summer_end(&summer);
-	return checksum.sum;
+	return sum;
 }
 
 /* Add to a checksum the changes that lie between its cut and the end of a LoggedPart. */

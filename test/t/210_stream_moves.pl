@@ -90,11 +90,14 @@ $standby->backup('second');
 my $successor = PostgreSQL::Test::Cluster->new('successor');
 $successor->init_from_backup($standby, 'second', has_streaming => 1);
 $successor->start;
+
+# This transaction keeps the old row versions from being pruned, and then locks capture out.
+my $holder = open_session($standby);
+session_sql($holder, 'BEGIN; SELECT txid_current()');
 $session = open_session($standby);
 session_sql($session, "BEGIN; SAVEPOINT early; $WRITES");
 sql($standby, q{INSERT INTO parted VALUES (-1, 1); TABLE of_parts});
-my $holder = open_session($standby);
-session_sql($holder, q{BEGIN; ALTER MATERIALIZED VIEW dynamic_tables._sources SET SCHEMA public});
+session_sql($holder, q{ALTER MATERIALIZED VIEW dynamic_tables._sources SET SCHEMA public});
 session_sql($session, 'COMMIT');
 sql($standby, "$WRITES UPDATE idle SET v = v + 1; BEGIN; $WRITES ROLLBACK;");
 $standby->wait_for_catchup($successor, 'replay', $standby->lsn('flush'));
