@@ -91,7 +91,7 @@ scope_of_object(ObjectType kind)
 	}
 }
 
-/* A view may read whole rows, and may rely on a unique constraint. */
+/* A view may read whole rows, may rely on a unique constraint, and may be a security barrier. */
 static StatementScope
 scope_of_alter(const AlterTableStmt *statement)
 {
@@ -102,7 +102,7 @@ scope_of_alter(const AlterTableStmt *statement)
 		AlterTableType type = lfirst_node(AlterTableCmd, cell)->subtype;
 
 		if (type == AT_AddColumn || type == AT_DropColumn || type == AT_AlterColumnType || type == AT_DropConstraint ||
-			type == AT_DropNotNull || compat_sets_expression(type))
+			type == AT_DropNotNull || type == AT_SetRelOptions || type == AT_ResetRelOptions || compat_sets_expression(type))
 			return statement->objtype == OBJECT_TYPE ? SCOPE_ALL : SCOPE_RELATIONS;
 	}
 	return SCOPE_NONE;
@@ -282,13 +282,11 @@ find_streams(MigratingStatement *statement, StatementScope scope)
 
 	if (relations != NIL && IsA(node, AlterTableStmt))
 	{
-		char kind;
-
 		statement->table = command_target_find(((const AlterTableStmt *) node)->relation);
-		kind = get_rel_relkind(statement->table);
-		if (!access_is_owner(statement->table, GetUserId()) || (kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE))
+		if (!access_is_owner(statement->table, GetUserId()) || get_rel_relkind(statement->table) == RELKIND_MATVIEW)
 			return;
-		statement->alter = copyObject((const AlterTableStmt *) node);
+		if (get_rel_relkind(statement->table) != RELKIND_VIEW)
+			statement->alter = copyObject((const AlterTableStmt *) node);
 	}
 	foreach(cell, reaches)
 	{

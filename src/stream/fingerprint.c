@@ -75,7 +75,8 @@ is_whole_row(Node *node, void *arg)
 
 /*
  * Clear what a view that is parsed again may have otherwise, such as the lists of all its tables'
- * columns.  Only a whole row shows the names of columns, so they stay if *keeps_names is set.
+ * columns, and the mark of row security that binds someone else.  Only a whole row shows the names
+ * of columns, so they stay if *keeps_names is set.
  */
 static bool
 clear_spelling(Node *node, void *keeps_names)
@@ -85,6 +86,8 @@ clear_spelling(Node *node, void *keeps_names)
 		((Var *) node)->varnosyn = 0;
 		((Var *) node)->varattnosyn = 0;
 	}
+	else if (IsA(node, Query))
+		((Query *) node)->hasRowSecurity = false;
 	else if (IsA(node, TargetEntry) && !*(bool *) keeps_names)
 		((TargetEntry *) node)->resname = NULL;
 	else if (IsA(node, RangeTblEntry) && !*(bool *) keeps_names)

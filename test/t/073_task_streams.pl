@@ -100,6 +100,15 @@ sql(
 	CREATE OR REPLACE VIEW rich AS SELECT id FROM accounts});
 becomes($node, q{SELECT count(*) > 0 FROM task_history('greet') WHERE state = 'SUCCEEDED'},
 	't', q{replacing a stream's view by one with other rows starts its task});
+sql(
+	$node, q{
+	SELECT drop_task('greet');
+	CREATE FUNCTION code(int) RETURNS int IMMUTABLE LANGUAGE sql RETURN $1;
+	CREATE VIEW coded AS SELECT code(id) FROM accounts;
+	SELECT create_stream('new_codes', 'coded');
+	SELECT create_task('recode', 'TABLE new_codes', condition => $$stream_has_data('new_codes')$$), resume_task('recode')});
+sql($node, 'CREATE OR REPLACE FUNCTION code(int) RETURNS int IMMUTABLE LANGUAGE sql RETURN -$1');
+becomes($node, q{SELECT count(*) > 0 FROM task_history('recode') WHERE state = 'SUCCEEDED'}, 't', 'as does replacing a function');
 
 $node->stop;
 done_testing();

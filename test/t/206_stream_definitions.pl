@@ -97,6 +97,9 @@ for my $statement (
 	q{ALTER TYPE level ADD VALUE 'extreme'},
 	'ALTER TEXT SEARCH CONFIGURATION words ALTER MAPPING FOR asciiword WITH simple',
 	q{CREATE OR REPLACE FUNCTION inner_part(int) RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT -$1'},
+	'ALTER TABLE alerts ENABLE ROW LEVEL SECURITY; CREATE POLICY nobody ON alerts USING (false)',
+	'ALTER VIEW texts SET (security_barrier)',
+	'ALTER VIEW texts SET (security_invoker)',
 	'ALTER TABLE alerts ADD seen serial',
 	'ALTER TABLE alerts RENAME seen TO number')
 {
