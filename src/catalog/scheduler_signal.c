@@ -16,6 +16,7 @@
 #include "catalog/extension.h"
 #include "catalog/private_table.h"
 #include "catalog/scheduler_signal.h"
+#include "util/relation_callbacks.h"
 #include "util/shared.h"
 
 static const char *const relation_names[SCHEDULER_SIGNAL_COUNT] = {
@@ -87,7 +88,7 @@ scheduler_signal_listen(void)
 	Assert(IsTransactionState());
 	if (!listening)
 	{
-		CacheRegisterRelcacheCallback(on_relation_change, (Datum) 0);
+		relation_callbacks_add(on_relation_change);
 		CacheRegisterSyscacheCallback(PROCOID, on_function_change, (Datum) 0);
 		CacheRegisterSyscacheCallback(FOREIGNSERVEROID, on_catalog_change, Int32GetDatum(SCHEDULER_SIGNAL_WAREHOUSES));
 		CacheRegisterSyscacheCallback(AUTHOID, on_catalog_change, Int32GetDatum(SCHEDULER_SIGNAL_ROLES));

@@ -35,6 +35,7 @@
 #include "refresh/status.h"
 #include "source/obstacle.h"
 #include "util/owner.h"
+#include "util/relation_callbacks.h"
 
 #define MAX_CACHED_PLANS 256
 
@@ -94,7 +95,7 @@ register_callbacks(void)
 
 	if (registered)
 		return;
-	CacheRegisterRelcacheCallback(on_relation_change, (Datum) 0);
+	relation_callbacks_add(on_relation_change);
 	CacheRegisterSyscacheCallback(AUTHOID, on_role_change, (Datum) 0);
 	CacheRegisterSyscacheCallback(AUTHMEMROLEMEM, on_role_change, (Datum) 0);
 	registered = true;

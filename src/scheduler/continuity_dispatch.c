@@ -16,6 +16,7 @@
 #include "scheduler/pool/pool_manager.h"
 #include "scheduler/transaction.h"
 #include "stream/continuity.h"
+#include "util/relation_callbacks.h"
 
 #define PAUSE_MS 1000
 
@@ -61,7 +62,7 @@ continuity_dispatch_due(void)
 	Job job = {JOB_CONTINUITY, InvalidOid, now, now};
 
 	if (!has_callback)
-		CacheRegisterRelcacheCallback(on_relation_change, (Datum) 0);
+		relation_callbacks_add(on_relation_change);
 	has_callback = true;
 	if (state.has_job || capture.phase != CAPTURE_RUNNING)
 		return;

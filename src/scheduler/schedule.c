@@ -32,6 +32,7 @@
 #include "stream/restored.h"
 #include "util/change_stamps.h"
 #include "util/freshness.h"
+#include "util/relation_callbacks.h"
 #include "util/shared.h"
 
 #define MAX_INVALIDATED 4096
@@ -73,7 +74,7 @@ register_callbacks(void)
 
 	if (registered)
 		return;
-	CacheRegisterRelcacheCallback(on_relation_change, (Datum) 0);
+	relation_callbacks_add(on_relation_change);
 	for (size_t i = 0; i < lengthof(caches); i++)
 		CacheRegisterSyscacheCallback(caches[i], on_catalog_change, (Datum) 0);
 	registered = true;

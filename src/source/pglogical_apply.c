@@ -35,6 +35,7 @@
 #include "internals/relcache_identity.h"
 #include "source/pglogical_apply.h"
 #include "source/replica_identity.h"
+#include "util/relation_callbacks.h"
 
 /* After so many invalidations the candidates are listed anew, which forgets dropped relations. */
 #define MAX_ADDED_CANDIDATES 1000
@@ -147,7 +148,7 @@ pglogical_apply_note_schema_search(const ObjectAccessNamespaceSearch *search)
 		!search->ereport_on_violation)
 		return;
 	if (!is_watching)
-		CacheRegisterRelcacheCallback(on_invalidation, (Datum) 0);
+		relation_callbacks_add(on_invalidation);
 	is_watching = true;
 	if (!OidIsValid(installed_extension()))
 		return;

@@ -22,6 +22,7 @@
 
 #include "compat.h"
 #include "source/redirection.h"
+#include "util/relation_callbacks.h"
 
 /* OIDs of the tables that were found to be read directly, and have not been invalidated since. */
 static HTAB *direct_tables;
@@ -50,7 +51,7 @@ watch_relations(void)
 	static bool watching;
 
 	if (!watching)
-		CacheRegisterRelcacheCallback(on_relation_change, (Datum) 0);
+		relation_callbacks_add(on_relation_change);
 	watching = true;
 }
 

@@ -43,6 +43,7 @@
 #include "stream/write_gate.h"
 #include "util/attempt.h"
 #include "util/process.h"
+#include "util/relation_callbacks.h"
 
 #define MAX_WAIT_MS 10000
 #define POLL_MS 5
@@ -139,7 +140,7 @@ must_wait(List *targets)
 	ErrorData *error;
 
 	if (!has_callback)
-		CacheRegisterRelcacheCallback(on_relation_change, (Datum) 0);
+		relation_callbacks_add(on_relation_change);
 	has_callback = true;
 
 	/* This comes first, so that an invalidation during the check is not forgotten. */
