@@ -19,6 +19,7 @@
 #include "catalog/version.h"
 #include "commands/update.h"
 #include "refresh/state_statistics.h"
+#include "stream/continuity.h"
 #include "stream/fingerprint.h"
 #include "stream/retention.h"
 #include "util/settings.h"
@@ -58,6 +59,7 @@ update_finish(void)
 	/* No stream could be consumed while the versions differed, so that time must not make one stale. */
 	retention_renew_all();
 	view_fingerprints_update();
+	continuity_make_checksums();
 	conceal_statistics();
 	tracking_privilege_update_labels();
 	shared_wake_after_transaction(ROLE_SCHEDULER);

@@ -4,8 +4,7 @@
  *
  * A row's hash is that of its image (delta/image.h), which no version of PostgreSQL or of the
  * extension changes.  It is over the columns that the stream reads, so that DDL on the others
- * does not matter.  A stream with several roots does not record those, and has all columns
- * summed.
+ * does not matter.
  *
  * Two transactions can each store a checksum for the same stream and partition.  The later
  * one counts.
@@ -16,6 +15,7 @@
 #include "access/tableam.h"
 #include "access/xact.h"
 #include "miscadmin.h"
+#include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
@@ -29,7 +29,6 @@
 #include "changelog/log.h"
 #include "delta/image.h"
 #include "source/checksum.h"
-#include "source/partitions.h"
 #include "util/attempt.h"
 
 /* The columns of _checksums. */
@@ -236,39 +235,20 @@ read_checksum(Oid stream, Oid partition, Snapshot snapshot)
 	return latest.cut != NULL && fits_table(&latest) ? latest : (Checksum){0};
 }
 
-/* The partition's attribute numbers for the columns to be summed. */
-static List *
-choose_columns(Relation partition, Oid root, List *columns)
-{
-	List *numbers = NIL;
-	ListCell *cell;
-
-	if (OidIsValid(root))
-		foreach(cell, columns)
-			numbers = lappend_int(numbers, partitions_column(RelationGetRelid(partition), NULL, root, lfirst_int(cell)));
-	else
-		for (int i = 0; i < RelationGetDescr(partition)->natts; i++)
-			if (!TupleDescAttr(RelationGetDescr(partition), i)->attisdropped)
-				numbers = lappend_int(numbers, i + 1);
-	return numbers;
-}
-
 /* A checksum of the partition as it is now, with all that this transaction has written so far. */
 static Checksum
-compute_checksum(Oid partition, Oid root, List *columns)
+compute_checksum(Oid partition, List *numbers)
 {
-	Relation table = table_open(partition, AccessShareLock);
-	List *numbers = choose_columns(table, root, columns);
 	Checksum checksum = {partition, buildoidvector(NULL, list_length(numbers)), buildoidvector(NULL, list_length(numbers))};
 	Snapshot snapshot;
 	ListCell *cell;
 
+	LockRelationOid(partition, AccessShareLock);
 	foreach(cell, numbers)
 	{
 		checksum.columns->values[foreach_current_index(cell)] = lfirst_int(cell);
 		checksum.types->values[foreach_current_index(cell)] = get_atttype(partition, (AttrNumber) lfirst_int(cell));
 	}
-	table_close(table, NoLock);
 
 	CommandCounterIncrement();
 	snapshot = RegisterSnapshot(GetLatestSnapshot());
@@ -295,10 +275,10 @@ store_checksum(Oid stream, Checksum checksum)
 }
 
 void
-checksum_start(Oid stream, Oid partition, Oid root, List *columns)
+checksum_start(Oid stream, Oid partition, List *columns)
 {
 	if (version_is_current())
-		store_checksum(stream, compute_checksum(partition, root, columns));
+		store_checksum(stream, compute_checksum(partition, columns));
 }
 
 void

@@ -26,10 +26,10 @@ typedef enum ChecksumVerdict
 
 /*
  * Scan a tracked partition, and store the stream's checksum of it in place of any earlier one.
- * It is over these "columns" of a root, or over all columns if "root" is invalid.  The caller
+ * "columns" are the partition's attribute numbers for the values to be summed.  The caller
  * holds LOCK_TO_FOLLOW on the partition.  This does nothing until ALTER EXTENSION UPDATE.
  */
-extern void checksum_start(Oid stream, Oid partition, Oid root, List *columns);
+extern void checksum_start(Oid stream, Oid partition, List *columns);
 
 /* Delete the stream's checksum of a partition, under the same lock. */
 extern void checksum_forget(Oid stream, Oid partition);

@@ -534,12 +534,45 @@ make_checksum(Oid relid, Oid partition)
 	progress = progress_read(relid);
 	if (offset_read(relid, partition) == NULL || writers_any_undecoded(partition))
 		return false;
-	checksum_start(progress->relid, partition, progress_sole_root(progress), progress->columns);
+	stream_start_checksum(progress, partition);
 
 	/* A checksum that was made after a change went uncaptured would hide that change. */
 	if (await_capture() != progress->epoch)
 		report_retry(progress->relid, "Change capture has lost its replication slot.");
 	return true;
+}
+
+static void
+make_missing_checksums(void *arg)
+{
+	ListCell *stream;
+	ListCell *cell;
+
+	foreach(stream, progress_read_all())
+	{
+		Oid relid = ((const StreamProgress *) lfirst(stream))->relid;
+		const StreamProgress *progress;
+
+		LockRelationOid(relid, AccessShareLock);
+		progress = get_rel_name(relid) != NULL && progress_stale_reason(relid) == NULL ? progress_read(relid) : NULL;
+		if (progress == NULL || progress->epoch == 0 || progress->epoch != await_capture())
+			continue;
+		foreach(cell, decoded_partitions(relid))
+			if (XLogRecPtrIsInvalid(checksum_started_at(relid, lfirst_oid(cell))))
+				(void) make_checksum(relid, lfirst_oid(cell));
+	}
+}
+
+void
+continuity_make_checksums(void)
+{
+	ErrorData *error;
+
+	if (!slot_exists() || capture_status().last_error[0] != '\0')
+		return;
+	error = attempt_subtransaction(make_missing_checksums, NULL);
+	if (error != NULL && error_is_interruption(error))
+		ReThrowError(error);
 }
 
 bool

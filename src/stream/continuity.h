@@ -36,6 +36,12 @@ extern void continuity_take_up_readers(Oid relid);
 extern bool continuity_needs_work(const StreamProgress *progress, uint64 epoch);
 
 /*
+ * Make the checksums that streams lack, so that the database can be moved as soon as this transaction
+ * commits.  This scans their tables and waits for capture.  What it cannot make is left to a worker.
+ */
+extern void continuity_make_checksums(void);
+
+/*
  * For a worker: take the stream up, or else make a checksum that it lacks.  Returns false if
  * that has to wait for another transaction.
  */

@@ -33,8 +33,8 @@
 #include "source/partitions.h"
 #include "stream/backlog.h"
 #include "stream/dump_proof.h"
-#include "stream/dump_roots.h"
 #include "stream/former_oids.h"
+#include "stream/named_roots.h"
 #include "stream/range.h"
 #include "stream/restored.h"
 #include "stream/row_id.h"
@@ -295,7 +295,7 @@ dump_running_stream(StreamDump *dump, const StreamProgress *progress)
 	ListCell *cell;
 
 	require_intact(stream, progress);
-	roots = dump_roots(stream, progress);
+	roots = named_roots(stream, progress);
 	foreach(cell, roots)
 		require_readable(((StreamRoot *) lfirst(cell))->relid);
 	gap = dump_proof_await_log(dump->proof, stream, progress);

@@ -236,6 +236,29 @@ restored_admit_writers(Oid stream)
 	(void) LockAcquire(&tag, ShareLock, false, false);
 }
 
+static bool
+is_true_of_any(bool (*test)(Oid stream))
+{
+	ListCell *cell;
+
+	foreach(cell, restored_streams())
+		if (test(lfirst_oid(cell)))
+			return true;
+	return false;
+}
+
+bool
+restored_any_is_waiting(void)
+{
+	return is_true_of_any(restored_is_waiting);
+}
+
+bool
+restored_any_is_starting(void)
+{
+	return is_true_of_any(admits_writers);
+}
+
 List *
 restored_unprotected_streams(void)
 {

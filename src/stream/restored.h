@@ -53,6 +53,10 @@ extern List *restored_streams(void);
 
 /* Have all of the stream's pieces come? */
 extern bool restored_is_waiting(Oid stream);
+extern bool restored_any_is_waiting(void);
+
+/* Has the scheduler taken a waiting stream's snapshot, in a transaction that is still open? */
+extern bool restored_any_is_starting(void);
 
 extern void restored_forget(Oid stream);
 

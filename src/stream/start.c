@@ -27,6 +27,7 @@
 #include "source/tracking_start.h"
 #include "source/writers.h"
 #include "stream/ddl_log.h"
+#include "stream/named_roots.h"
 #include "stream/saved.h"
 #include "stream/start.h"
 
@@ -58,6 +59,30 @@ stream_cut_now(void)
 	return cut;
 }
 
+void
+stream_start_checksum(const StreamProgress *progress, Oid partition)
+{
+	const Stream *stream = declaration_read(progress->relid);
+	List *tables = lappend_oid(partitions_ancestors(partition), partition);
+	List *numbers = NIL;
+	bool has_root = false;
+	ListCell *cell;
+	ListCell *column;
+
+	foreach(cell, stream != NULL ? named_roots(stream, progress) : NIL)
+	{
+		const StreamRoot *root = lfirst(cell);
+
+		if (root->relid != progress_sole_root(progress) && !list_member_oid(tables, root->relid))
+			continue;
+		has_root = true;
+		foreach(column, root->columns)
+			numbers = list_append_unique_int(numbers, partitions_column(partition, NULL, root->relid, lfirst_int(column)));
+	}
+	if (has_root)
+		checksum_start(progress->relid, partition, numbers);
+}
+
 /* A dynamic table's log ends where "snapshot" sees it end; NULL stands for the latest. */
 static void
 start_offset(const StreamProgress *progress, Oid partition, Cut *cut, Snapshot snapshot)
@@ -78,7 +103,7 @@ start_offset(const StreamProgress *progress, Oid partition, Cut *cut, Snapshot s
 	{
 		/* This sets offset.batch to the first batch that the cut does not wholly cover. */
 		(void) changelog_summarize(NULL, &offset);
-		checksum_start(progress->relid, partition, progress_sole_root(progress), progress->columns);
+		stream_start_checksum(progress, partition);
 	}
 	offset_write(progress->relid, &offset);
 }

@@ -58,4 +58,10 @@ extern Cut *stream_cut_now(void);
  */
 extern void stream_start_offset(const StreamProgress *progress, Oid partition, Cut *cut);
 
+/*
+ * Only make the stream's checksum of a partition, under LOCK_TO_FOLLOW on it.  It is over the columns
+ * that the stream or its view names, so that DDL on the others does not outdate it.
+ */
+extern void stream_start_checksum(const StreamProgress *progress, Oid partition);
+
 #endif

@@ -154,8 +154,9 @@ before_statement(Node *node, StreamStatement *statement)
 	else if (IsA(node, TruncateStmt) && !XactReadOnly && OidIsValid(installed_extension()))
 	{
 		statement->truncates = true;
-		if (has_streams())
-			lock_for_truncate((TruncateStmt *) node);
+
+		/* Even with no stream so far, a restored one may start while the statement waits for its lock. */
+		lock_for_truncate((TruncateStmt *) node);
 	}
 }
 

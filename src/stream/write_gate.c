@@ -193,6 +193,15 @@ unwritten_tables(List *relids)
 }
 
 static void
+pause_briefly(void)
+{
+	(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, POLL_MS, PG_WAIT_EXTENSION);
+	ResetLatch(MyLatch);
+	CHECK_FOR_INTERRUPTS();
+	AcceptInvalidationMessages();
+}
+
+static void
 await_capture(List *targets)
 {
 	List *unwritten;
@@ -203,12 +212,7 @@ await_capture(List *targets)
 	missed_writes_begin_waiting(unwritten);
 	restored_begin_waiting();
 	while (GetCurrentTimestamp() < request_capture() && must_wait(targets))
-	{
-		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, POLL_MS, PG_WAIT_EXTENSION);
-		ResetLatch(MyLatch);
-		CHECK_FOR_INTERRUPTS();
-		AcceptInvalidationMessages();
-	}
+		pause_briefly();
 	restored_end_waiting();
 	missed_writes_end_waiting(unwritten);
 }
@@ -238,15 +242,22 @@ may_change_stream(const Node *statement)
 {
 	return IsA(statement, TruncateStmt) || IsA(statement, AlterTableStmt) || IsA(statement, RenameStmt) ||
 		   IsA(statement, AlterObjectSchemaStmt) || IsA(statement, ViewStmt) || IsA(statement, CreateFunctionStmt) ||
+		   IsA(statement, AlterFunctionStmt) || IsA(statement, AlterEnumStmt) || IsA(statement, AlterTSConfigurationStmt) ||
+		   IsA(statement, AlterTSDictionaryStmt) ||
 		   (IsA(statement, DropStmt) && ((const DropStmt *) statement)->removeType == OBJECT_TABLE);
 }
 
+/* Unlike a write, DDL has to wait for the whole start, since only a stream with progress can follow it. */
 void
 write_gate_before_statement(const Node *statement)
 {
-	if (!is_open && may_change_stream(statement) && !restore_has_settings() && !creating_extension &&
-		OidIsValid(installed_extension()) && restored_streams() != NIL)
-		await_capture(NIL);
+	if (!may_change_stream(statement) || restore_has_settings() || creating_extension || IsInParallelMode() || RecoveryInProgress() ||
+		!OidIsValid(installed_extension()) || restored_streams() == NIL)
+		return;
+	restored_begin_waiting();
+	while (restored_any_is_starting() || (restored_any_is_waiting() && GetCurrentTimestamp() < request_capture()))
+		pause_briefly();
+	restored_end_waiting();
 }
 
 void

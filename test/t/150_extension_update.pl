@@ -78,6 +78,33 @@ sub inexact_tables
 		FROM tables WHERE name <> 'replies' \gexec}, $database);
 }
 
+# The streams whose changes do not lead from their copies to their sources, each with some rows that differ.
+sub inexact_streams
+{
+	my ($database) = @_;
+	my $inexact = '';
+
+	for my $mirror (split /\n/, sql($node, 'TABLE mirrors', $database))
+	{
+		my ($name, $source) = split /[|]/, $mirror;
+		my $columns = sql($node, "SELECT string_agg(attname, ', ') FROM pg_attribute WHERE attrelid = '${name}_copy'::regclass AND attnum > 0", $database);
+		my $changes = "SELECT $columns FROM ${name}_changes WHERE metadata\$action =";
+		my $rows = difference($node, "(SELECT $columns FROM $source UNION ALL $changes 'DELETE')",
+			"SELECT $columns FROM ${name}_copy UNION ALL $changes 'INSERT'", $database);
+
+		$inexact .= "${name}_changes: $rows\n" if $rows ne '';
+	}
+	return $inexact;
+}
+
+# For each of these streams, the number of its rows and a hash of them with their metadata.
+sub rows_of_streams
+{
+	my ($database, @streams) = @_;
+
+	return sql($node, join('', map { "SELECT '$_', count(*), md5(string_agg(s::text, '' ORDER BY s::text)) FROM $_ AS s;" } @streams), $database);
+}
+
 sub refresh_all
 {
 	my ($database) = @_;
@@ -104,8 +131,9 @@ my $unanswered = $webhook->accept;
 my $open_run = sql($node, q{SELECT execute_task('first')});
 wait_until($node, q{SELECT count(*) > 0 FROM pg_stat_activity WHERE wait_event = 'PgSleep'});
 
-sql($node, "CREATE DATABASE $_") for qw(leaving guarded);
-sql($node, 'CREATE EXTENSION dynamic_tables', $_) for qw(leaving guarded);
+sql($node, "CREATE DATABASE $_") for qw(leaving guarded moving);
+sql($node, 'CREATE EXTENSION dynamic_tables', $_) for qw(leaving guarded moving);
+sql($node, q{CREATE TABLE t (i int); SELECT create_stream('s', 't'), create_stream('a', 't', append_only => true); INSERT INTO t VALUES (1)}, 'moving');
 sql($node, q{CREATE TABLE t AS SELECT 1 AS i; SELECT create_dynamic_table('v', 'TABLE t', '1 s'), create_stream('s', 't')}, 'leaving');
 sql($node, 'REVOKE EXECUTE ON FUNCTION refresh, verify, execute_task FROM PUBLIC', 'guarded');
 
@@ -299,15 +327,7 @@ is(join(', ', sort map { "$_->{input}: $_->{authorization}" } $model->requests),
 is(sql($node, q{SELECT count(*) FROM replies WHERE starts_with(reply, review)}), 5, 'and each row has its answer');
 
 is(sql($node, 'SELECT name, stale_reason FROM streams WHERE stale'), '', 'no stream is stale');
-for my $mirror (split /\n/, sql($node, 'TABLE mirrors'))
-{
-	my ($name, $source) = split /[|]/, $mirror;
-	my $columns = sql($node, "SELECT string_agg(attname, ', ') FROM pg_attribute WHERE attrelid = '${name}_copy'::regclass AND attnum > 0");
-	my $changes = "SELECT $columns FROM ${name}_changes WHERE metadata\$action =";
-
-	is(difference($node, "(SELECT $columns FROM $source)", "SELECT $columns FROM ${name}_copy UNION ALL $changes 'INSERT' EXCEPT ALL $changes 'DELETE'"),
-		'', "the stream on $source has lost and repeated nothing");
-}
+is(inexact_streams(), '', 'or has lost or repeated a change');
 is(sql($node, $row_ids), $row_ids_before, 'rows keep their IDs');
 is(sql($node, "SELECT string_agg(id::text, ' ' ORDER BY id) FROM $_"), '-4 -3 -2 -1', "stream $_ has each new row") for qw(appended inserted);
 is(sql($node, q{SELECT count(*) FROM collapsed WHERE metadata$action = 'UPDATE' AND note LIKE 'round _'}), 20, 'stream collapsed has each update');
@@ -336,6 +356,52 @@ sql($node, 'DROP DATABASE copied WITH (FORCE)');
 sql($node, $update, 'guarded');
 like(error_of("SET ROLE analyst; SELECT $_", 'guarded'), qr/permission denied for function/, "$_ stays revoked")
   for (q{refresh('v')}, q{refresh('v', true)}, q{verify('v', true)}, q{execute_task('t')});
+
+# The streams that the last release stored, none of which has been consumed, are moved and migrated.
+
+sql($node, "INSERT INTO t VALUES (2); $update;\n\\connect template1\nCREATE DATABASE moved TEMPLATE moving", 'moving');
+is(sql($node, 'INSERT INTO t VALUES (3); SELECT sum(i) FROM s; SELECT sum(i) FROM a', 'moved'),
+	"6\n6", 'streams go on in a copy that is made right after the update');
+sql($node, "DROP DATABASE $_") for qw(moving moved);
+
+my @unmigrated = qw(order_changes appended inserted collapsed initial);
+my @streams = (@unmigrated, map { "${_}_changes" } qw(gold spending reading staging banded));
+my $pending = rows_of_streams('postgres', @streams);
+my $updated_dump = $node->basedir . '/updated.dump';
+unlike($pending, qr/[|]0[|]/, 'each stream has changes pending');
+
+# A restore could not refresh this table, since a dump lacks the model's key.
+sql($node, 'DROP MATERIALIZED VIEW replies');
+sql($node, 'CREATE DATABASE copied TEMPLATE postgres; CREATE DATABASE restored', 'template1');
+is(join('', run_command([ qw(pg_dump --format custom --file), $updated_dump, $node->connstr('postgres') ]),
+		run_command([ qw(pg_restore --dbname), $node->connstr('restored'), $updated_dump ])),
+	'', 'the updated database is dumped and restored without a message');
+for my $database (qw(copied restored))
+{
+	is(rows_of_streams($database, @streams), $pending, "in the $database database, they show the same rows");
+	sql($node, writes(5) . q{SELECT FROM refresh('analyst.spending')}, $database);
+	is(inexact_streams($database), '', 'and go on');
+	sql($node, "DROP DATABASE $database");
+}
+
+$pending = rows_of_streams('postgres', @unmigrated);
+is( error_of(
+		q{
+		ALTER TABLE staging ALTER id TYPE bigint;
+		CREATE OR REPLACE VIEW gold_orders AS
+			SELECT o.id, upper(c.name) AS name, o.amount FROM orders AS o JOIN customers AS c ON c.id = o.customer WHERE tier = 'gold';
+		CREATE OR REPLACE FUNCTION doubled(int) RETURNS int IMMUTABLE RETURN 2 * $1 + 50;
+		BEGIN;
+		CREATE TEMP TABLE kept AS SELECT * FROM customers WHERE id > 5;
+		TRUNCATE customers;
+		INSERT INTO customers TABLE kept;
+		COMMIT;
+		ALTER TABLE readings DETACH PARTITION readings_4}),
+	'',
+	'their sources are migrated');
+is(rows_of_streams('postgres', @unmigrated), $pending, 'those that this does not concern show the same rows');
+sql($node, writes(5) . q{SELECT FROM refresh('analyst.spending')});
+is(inexact_streams(), '', 'and the others lead to the migrated sources');
 
 # A fresh installation, and a dump of the last release in it.
 

@@ -1,5 +1,5 @@
 /*
- * dump_roots.c
+ * named_roots.c
  *	  Tell a stream's roots and their columns without planning its view.
  *
  * The progress has the columns only of a sole root.  Those of several are the ones that the
@@ -17,7 +17,7 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
-#include "stream/dump_roots.h"
+#include "stream/named_roots.h"
 
 /* The state of find_columns(). */
 typedef struct ColumnSearch
@@ -103,7 +103,7 @@ named_columns(Oid view, Oid root)
 }
 
 List *
-dump_roots(const Stream *stream, const StreamProgress *progress)
+named_roots(const Stream *stream, const StreamProgress *progress)
 {
 	List *roots = NIL;
 	ListCell *cell;
