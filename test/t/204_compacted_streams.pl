@@ -1,4 +1,4 @@
-# A compacted stream keeps its order, and its rows through a copy and a change of type.
+# A compacted stream keeps its order, and its rows through a copy, a dump and a change of type.
 
 use strict;
 use warnings;
@@ -6,6 +6,7 @@ use warnings;
 use Test::More;
 
 use DynamicTables qw(:all);
+use PostgreSQL::Test::Utils;
 
 my $node = start_node('compacted_streams', 'autovacuum = off', 'synchronous_commit = local', "synchronous_standby_names = 'nobody'");
 my $history = q{SELECT string_agg(concat(id, ':', hits), ' ' ORDER BY metadata$sequence) FROM history WHERE metadata$action = 'INSERT'};
@@ -50,6 +51,12 @@ is(sql($node, $history, 'original'), '1:1 2:2 1:3 2:4', 'every change keeps its 
 my $before = sql($node, $rows, 'original');
 sql($node, 'CREATE DATABASE copied TEMPLATE original');
 is(sql($node, $rows, 'copied'), $before, 'a copy of the database has the same rows');
+
+my $dump = PostgreSQL::Test::Utils::tempdir() . '/dump';
+sql($node, 'CREATE DATABASE restored');
+system_or_bail('pg_dump', '--file', $dump, $node->connstr('original'));
+system_or_bail(qw(psql -Xq -v ON_ERROR_STOP=1 --file), $dump, $node->connstr('restored'));
+is(sql($node, $rows, 'restored'), $before, 'and so has a restored dump');
 
 my $updates = 'SELECT count(*), count(DISTINCT metadata$row_id), sum(hits) FROM net WHERE metadata$isupdate';
 $before = sql($node, $updates, 'original');
