@@ -65,7 +65,8 @@ measure(Oid relid, const StreamProgress *progress, int64 enough, int limit)
 
 	Assert(progress == NULL || progress->relid == relid);
 
-	if (progress == NULL || backlog.stale_reason != NULL)
+	/* A table that another extension is just taking over may have changes that must not be lost. */
+	if (progress == NULL || (backlog.stale_reason != NULL && progress_stale_reason(relid) != NULL))
 		return backlog;
 	snapshot = RegisterSnapshot(GetLatestSnapshot());
 	offsets = offset_read_under(relid, snapshot);

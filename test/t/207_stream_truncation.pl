@@ -93,6 +93,17 @@ renew_slot($node, 'anchor');
 keeps($node, '', 'of_items of_both joined stacked', 'the streams go on under a new slot');
 is(sql($node, 'SELECT subenabled FROM pg_subscription'), 't', 'the subscription has met no error');
 
+# A dump has the rows that TRUNCATE took from a join, and those that a migration saved.
+sql(
+	$node, q{
+	CREATE OR REPLACE VIEW placed AS SELECT day + 1 AS day, name FROM orders JOIN shops ON shops.id = shop;
+	INSERT INTO orders VALUES (1, 1);
+	TRUNCATE shops;
+	CREATE DATABASE restored});
+$node->command_ok([ qw(pg_dump --no-subscriptions --file), $node->basedir . '/dump', $node->connstr('postgres') ], 'the streams are dumped');
+sql($node, '\i ' . $node->basedir . '/dump', 'restored');
+is(sql($node, q{SELECT wrong('joined'), wrong('stacked'), wrong('of_items'), wrong('of_both')}, 'restored'), '0|0|0|0', 'and restored whole');
+
 $node->stop;
 $publisher->stop;
 done_testing();
