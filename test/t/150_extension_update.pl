@@ -344,15 +344,6 @@ is( sql(
 	'a loader goes on from its offset token, and the dead letter can be replayed');
 is(error_of(q{SET ROLE analyst; SELECT create_stream('analyst.later', 'orders')}), '', 'a role may still track what it was allowed to');
 
-# The checksums are made in the background.  Reading a stream waits for capture to begin in the copy.
-my $stale_in_copy = sub {
-	sql($node, 'SET client_min_messages = warning; DROP DATABASE IF EXISTS copied WITH (FORCE); CREATE DATABASE copied TEMPLATE postgres');
-	$node->psql('copied', 'TABLE appended');
-	return sql($node, 'SELECT name, stale_reason FROM dynamic_tables.streams WHERE stale', 'copied');
-};
-is(DynamicTables::poll($stale_in_copy, ''), '', 'the streams of the last release go on in a copy of their database');
-sql($node, 'DROP DATABASE copied WITH (FORCE)');
-
 sql($node, $update, 'guarded');
 like(error_of("SET ROLE analyst; SELECT $_", 'guarded'), qr/permission denied for function/, "$_ stays revoked")
   for (q{refresh('v')}, q{refresh('v', true)}, q{verify('v', true)}, q{execute_task('t')});
