@@ -184,7 +184,7 @@ renew_slot($node, 'anchor');
 session_sql($creator, 'ALTER TABLE moved ADD j int;' . stream_statement('moved_stream', 'moved') . 'INSERT INTO moved VALUES (1)');
 sql($node, 'VACUUM FULL pg_attribute');
 session_sql($creator, 'COMMIT');
-like(error_of($node, 'TABLE moved_stream'), qr/is stale/, 'a catalog that is rewritten under a migration makes its stream stale');
+is(sql($node, 'SELECT i FROM moved_stream'), 1, 'a migration whose catalog is rewritten cannot be decoded, but its stream recovers the row');
 sql($node, q{SELECT dynamic_tables.refresh('total'); INSERT INTO tracked VALUES (2)});
 is(refresh_outcome($node, 'total'), 'INCREMENTAL', 'and capture starts afresh');
 close_session($_) for $writer, $creator;

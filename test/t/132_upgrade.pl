@@ -115,14 +115,14 @@ is(sql($new, $history_query), $history, 'and keep it');
 sql($new, q{SELECT dynamic_tables.drop_task('shop.last'), dynamic_tables.drop_notification_integration('mute')});
 tables_follow($new, 'upgraded');
 tasks_run($new, 'upgraded');
+is(sql($new, 'SELECT loud, extract, btrim, n FROM on_table_changes, on_dynamic_changes'), 'A!|2020|a|1.50', 'streams on views keep their rows');
+sql($new, 'SET client_min_messages = warning; DROP TABLE words CASCADE');
 is(definitions($new), $definitions, 'every definition is there');
 is(sql($new, q{SELECT evtenabled FROM pg_event_trigger WHERE evtname = 'dynamic_tables_rewrite'}), 'A', 'as is the event trigger');
 pipe_continues($new, 'upgraded');
 is(model_requests($new, 'new'), 'new:Bearer secret', 'a model keeps its key, and a table its answers');
 is(tables_seen($new), 'shop.beats shop.events shop.orders shop.reviews', q{another slot sees only the application's rows});
 streams_continue($new, 'upgraded');
-is(sql($new, 'SELECT loud, extract, btrim, n FROM on_table_changes, on_dynamic_changes'), 'A!|2020|a|1.50', 'streams on views keep their rows');
-sql($new, 'SET client_min_messages = warning; DROP TABLE words CASCADE');
 
 # The manual table has not been refreshed, and its operator state had a column of this type.
 sql($new, 'SET client_min_messages = warning; DROP TYPE shop.channel CASCADE');
