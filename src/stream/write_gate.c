@@ -120,8 +120,8 @@ check_write(void *arg)
 	List *streams = list_concat(streams_without_slot(), restore_has_settings() ? NIL : restored_unprotected_streams());
 	ListCell *cell;
 
-	/* A restore's own session stops being one without an invalidation. */
-	if (restore_has_settings() && restored_streams() != NIL)
+	/* No invalidation tells when a session's restore is over, or when a try to start a stream has failed. */
+	if (restored_streams() != NIL)
 		is_open = false;
 	if (streams == NIL)
 		return;
