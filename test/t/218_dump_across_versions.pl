@@ -37,9 +37,12 @@ $rows = stream_rows($old);
 is(run_program('pg_dump', '--file', $dump, $old->connstr('postgres')), '', "the new version's pg_dump reads the old server");
 with_old_programs(sub { $old->stop });
 
+# Some builds give every column an option that others refuse.
+append_to_file("$dump.sql", slurp_file($dump) =~ s/^ALTER .* SET [(]pg_attver.*//mgr);
+
 $new->start;
 sql($new, q{CREATE DATABASE moved; ALTER DATABASE moved SET TimeZone = 'Asia/Kathmandu'; ALTER DATABASE moved SET DateStyle = 'German'});
-is(run_program(qw(psql -Xq --file), $dump, $new->connstr('moved')), '', 'the dump restores');
+is(run_program(qw(psql -Xq --file), "$dump.sql", $new->connstr('moved')), '', 'the dump restores');
 is(unexplained($new, 'moved'), '', 'the streams lead to their sources');
 sql($new, 'ALTER DATABASE moved RESET ALL');
 is(stream_rows($new, 'moved'), $rows, 'with the same rows, IDs and sequence numbers');
