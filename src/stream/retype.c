@@ -233,7 +233,7 @@ retype_columns(Retype *retype)
 	retype->to = ExecCleanTypeFromTL(declaration_read(stream->relid)->select->targetList);
 
 	/* An event trigger could have changed what the statement's names mean. */
-	for (AttrNumber position = 1; position <= retype->to->natts; position++)
+	for (int position = 1; position <= retype->to->natts; position++)
 	{
 		Oid type = TupleDescAttr(retype->from, position - 1)->atttypid;
 
