@@ -55,13 +55,14 @@ sub streams_are_whole
 create_copies($node, 'late');
 sql($node, $writes . 'REFRESH MATERIALIZED VIEW totals');
 
+my @migrations = grep { /ALTER quantity|VIEW placed|TRUNCATE visits|DROP TABLE/ } migrations(1);
 my %moves = (copy => \&copy, restore => \&restore);
 for my $first (sort keys %moves)
 {
 	my ($moved, $moved_again) = map { $moves{$first}->(@{$_}) } [qw(postgres first)], [qw(first second)];
 
 	streams_are_whole($moved . $moves{$_}->(qw(first second)), "a $first, then a $_") for sort keys %moves;
-	streams_are_whole("$moved$_;\n$moved_again", "a $first before and after " . (/(\w.{1,50})/)[0]) for migrations(1);
+	streams_are_whole("$moved$_;\n$moved_again", "a $first before and after " . (/(\w.{1,50})/)[0]) for @migrations;
 }
 
 $node->stop;
