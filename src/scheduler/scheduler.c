@@ -189,6 +189,8 @@ handle_requests_and_events(const Turn *turn)
 			continuity_dispatch_handle_event(&event);
 		else if (event.job.kind == JOB_COMPACTION)
 			stream_compaction_end_job();
+		else if (event.job.kind == JOB_RESTORED)
+			restored_streams_end_job(event.kind == JOB_FINISHED && event.result.outcome == SCHEDULED_FAILED);
 		else
 			webhook_dispatch_handle_event(&event);
 	}
@@ -293,6 +295,7 @@ make_pass(const Turn *turn, TimestampTz *due)
 	}
 	*due = task_roots_work();
 	pool_manager_begin_round();
+	*due = earlier(*due, restored_streams_start(turn->is_held));
 	if (turn->is_held)
 	{
 		*due = earlier(*due, start_jobs());
@@ -304,7 +307,6 @@ make_pass(const Turn *turn, TimestampTz *due)
 		next = earlier(next, missed_lag_watch(schedule));
 
 	next = earlier(next, backlog_limit_work(schedule));
-	*due = earlier(*due, restored_streams_start());
 	*due = earlier(*due, restored_tasks_resume());
 	next = earlier(next, maintenance_work(&scheduler.maintenance));
 	if (schedule_is_outdated())
@@ -512,6 +514,7 @@ forget_installation(void)
 	webhook_dispatch_clear();
 	continuity_dispatch_clear();
 	stream_compaction_end_job();
+	restored_streams_end_job(false);
 }
 
 /*

@@ -2,7 +2,7 @@
  * restored_start.h
  *	  Start the streams that a restore has brought.
  *
- * The scheduler calls the two functions in their order, each in a transaction of its own.
+ * A worker calls the two functions in their order, each in a transaction of its own.
  * Neither plans a view or runs a user's code.  A stream for which a lock or a table is not to
  * be had is passed over, and still waits afterwards.
  */

@@ -7,7 +7,10 @@
 
 #include "datatype/timestamp.h"
 
-/* Call in each pass, outside a transaction.  Returns when to call again, or DT_NOEND if no stream waits. */
-extern TimestampTz restored_streams_start(void);
+/* Call in each round of the pool manager, outside a transaction.  Returns when to call again, or DT_NOEND if no stream waits. */
+extern TimestampTz restored_streams_start(bool has_turn);
+
+/* The job is over or abandoned.  "any_differs" is the result of restored_start_streams(). */
+extern void restored_streams_end_job(bool any_differs);
 
 #endif

@@ -13,7 +13,8 @@ typedef enum JobKind
 	JOB_TASK,		/* execute one run of one task */
 	JOB_WEBHOOKS,	/* deliver the due webhooks of one notification integration */
 	JOB_CONTINUITY, /* take up one stream after a break in the log, or make a checksum for it */
-	JOB_COMPACTION	/* compact one stream */
+	JOB_COMPACTION, /* compact one stream */
+	JOB_RESTORED	/* start the streams that a restore has brought */
 } JobKind;
 
 /* A job is copied through shared memory, so it holds no pointers. */
@@ -24,6 +25,8 @@ typedef struct Job
 	TimestampTz due;	 /* when the job could have started, had a worker been free */
 	TimestampTz started; /* when the scheduler handed it out */
 	char warehouse[NAMEDATALEN];
+
+	bool restore_is_over; /* for JOB_RESTORED: see restored_start_streams() */
 
 	/* For JOB_TASK, and otherwise zero.  A worker is reused only if the last two equal its last job's. */
 	int64 run;				/* TaskRun.id */

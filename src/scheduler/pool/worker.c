@@ -35,6 +35,7 @@
 #include "scheduler/pool/worker_slot.h"
 #include "stream/compaction.h"
 #include "stream/continuity.h"
+#include "stream/restored_start.h"
 #include "task/execute.h"
 #include "task/task.h"
 #include "util/attempt.h"
@@ -272,6 +273,46 @@ run_continuity(const Job *job)
 }
 
 static void
+track_restored_tables(void *arg)
+{
+	set_application_name("start", "restored streams");
+	pgstat_report_activity(STATE_RUNNING, "compare restored tables with their dump");
+	process_limit_lock_waits();
+	if (OidIsValid(installed_extension()))
+		restored_track_tables();
+}
+
+/* The argument and the result of start_restored_streams(). */
+typedef struct RestoredJob
+{
+	bool is_over;
+	bool any_differs;
+} RestoredJob;
+
+static void
+start_restored_streams(void *arg)
+{
+	RestoredJob *state = arg;
+
+	process_limit_lock_waits();
+	state->any_differs = OidIsValid(installed_extension()) && restored_start_streams(state->is_over);
+}
+
+/* The outcome is SCHEDULED_FAILED if a stream was left waiting for more of the restore. */
+static ScheduledResult
+run_restored(const Job *job)
+{
+	RestoredJob state = {job->restore_is_over};
+	const ErrorData *error;
+
+	(void) attempt_transaction(track_restored_tables, NULL);
+	error = attempt_transaction(start_restored_streams, &state);
+	if (error != NULL && !error_is_contention(error))
+		ereport(LOG, (errcode(error->sqlerrcode), errmsg("could not start restored streams: %s", error->message)));
+	return (ScheduledResult){.outcome = state.any_differs ? SCHEDULED_FAILED : SCHEDULED_DONE};
+}
+
+static void
 run_job(const Job *job)
 {
 	ScheduledResult result = {0};
@@ -286,6 +327,9 @@ run_job(const Job *job)
 			break;
 		case JOB_CONTINUITY:
 			result = run_continuity(job);
+			break;
+		case JOB_RESTORED:
+			result = run_restored(job);
 			break;
 		case JOB_WEBHOOKS:
 			result = run_webhooks(job);
