@@ -31,7 +31,9 @@
 #include "internals/old_xacts.h"
 #include "util/attempt.h"
 
-/* The arguments and the result of search_break(). */
+#define FIRST_STEP_BACK (1024 * 1024)
+
+/* The arguments and the result of search_break() and search_uncaptured(). */
 typedef struct WalSearch
 {
 	const LogBreak *within;
@@ -39,6 +41,11 @@ typedef struct WalSearch
 	TransactionId first_xid; /* this and all later transactions began in the WAL that was read; or invalid */
 	WalFinding finding;
 	HTAB *commits; /* if not NULL, gets the commits that began_within() does not account for */
+
+	/* For wal_search_uncaptured(), and otherwise NULL. */
+	const CaptureState *state;
+	HTAB *writers;		/* the IDs of the transactions that were seen to add rows */
+	bool began_earlier; /* an uncaptured transaction may have written before the WAL that was read */
 } WalSearch;
 
 struct BreakCommits
@@ -170,7 +177,28 @@ note_commit(const WalSearch *search, XLogReaderState *reader)
 	}
 }
 
-/* Read from the first record at or after "start" to the break's end.  Returns whether one adds a row. */
+/* A transaction whose ID is not below that of the one which stored the position began after the position. */
+static bool
+commits_uncaptured_row(WalSearch *search, XLogReaderState *reader)
+{
+	xl_xact_parsed_commit commit;
+	TransactionId xid = XLogRecGetXid(reader);
+
+	if (adds_row(search, reader))
+		(void) hash_search(search->writers, &xid, HASH_ENTER, NULL);
+	xid = parse_if_commit(reader, &commit);
+	if (!TransactionIdIsValid(xid) || reader->EndRecPtr <= search->state->position || (OidIsValid(commit.dbId) && commit.dbId != MyDatabaseId))
+		return false;
+	for (int i = 0; i <= commit.nsubxacts; i++)
+		if (hash_search(search->writers, i < commit.nsubxacts ? &commit.subxacts[i] : &xid, HASH_FIND, NULL) != NULL)
+			return true;
+	if ((!TransactionIdIsNormal(search->state->stored_by) || TransactionIdPrecedes(xid, search->state->stored_by)) &&
+		(!TransactionIdIsValid(search->first_xid) || TransactionIdPrecedes(xid, search->first_xid)))
+		search->began_earlier = true;
+	return false;
+}
+
+/* Read from the first record at or after "start" to the break's end.  Returns whether one adds a row that counts. */
 static bool
 read_records(WalSearch *search, XLogReaderState *reader, XLogRecPtr start)
 {
@@ -187,7 +215,7 @@ read_records(WalSearch *search, XLogReaderState *reader, XLogRecPtr start)
 			search->first_xid = next_xid_at(reader);
 		if (search->commits != NULL)
 			note_commit(search, reader);
-		if (adds_row(search, reader) && may_count(XLogRecGetXid(reader)))
+		if (search->state != NULL ? commits_uncaptured_row(search, reader) : adds_row(search, reader) && may_count(XLogRecGetXid(reader)))
 			return true;
 	}
 	return false;
@@ -251,11 +279,34 @@ search_break(void *arg)
 		search->finding = WAL_UNTOUCHED;
 }
 
+/* Begin further and further back, until the WAL that is read has the whole of each uncaptured transaction. */
+static void
+search_uncaptured(void *arg)
+{
+	WalSearch *search = arg;
+	XLogRecPtr position = search->state->position;
+	XLogRecPtr oldest = kept_since(search->within->began - 1);
+
+	for (uint64 distance = 0; oldest <= position; distance = Max(4 * distance, FIRST_STEP_BACK))
+	{
+		XLogRecPtr start = position - Min(distance, position - oldest);
+
+		search->first_xid = InvalidTransactionId;
+		search->began_earlier = false;
+		if (finds_row(search, start))
+			search->finding = WAL_TOUCHED;
+		else if (!search->began_earlier)
+			search->finding = WAL_UNTOUCHED;
+		if (search->finding != WAL_UNKNOWN || start == oldest)
+			return;
+	}
+}
+
 /* An error is no finding: a checkpoint can remove a segment while it is being read. */
 static void
 try_to_search(WalSearch *search)
 {
-	ErrorData *error = attempt_subtransaction(search_break, search);
+	ErrorData *error = attempt_subtransaction(search->state != NULL ? search_uncaptured : search_break, search);
 
 	if (error != NULL && error_is_interruption(error))
 		ReThrowError(error);
@@ -272,6 +323,23 @@ wal_search(const LogBreak *within, List *relids)
 	foreach(cell, relids)
 		search.filenodes = lappend_oid(search.filenodes, relation_filenode_under(lfirst_oid(cell), NULL));
 	try_to_search(&search);
+	return search.finding;
+}
+
+WalFinding
+wal_search_uncaptured(const CaptureState *state, XLogRecPtr end, List *relids)
+{
+	HASHCTL control = {.keysize = sizeof(TransactionId), .entrysize = sizeof(TransactionId), .hcxt = CurrentMemoryContext};
+	WalSearch search = {.within = &(LogBreak){.began = end}, .finding = WAL_UNKNOWN, .state = state};
+	ListCell *cell;
+
+	if (state->position >= end)
+		return WAL_UNTOUCHED;
+	foreach(cell, relids)
+		search.filenodes = lappend_oid(search.filenodes, relation_filenode_under(lfirst_oid(cell), NULL));
+	search.writers = hash_create("writers of tables", 64, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	try_to_search(&search);
+	hash_destroy(search.writers);
 	return search.finding;
 }
 

@@ -6,6 +6,7 @@
 #define DT_CAPTURE_WAL_SEARCH_H
 
 #include "capture/breaks.h"
+#include "capture/slot.h"
 
 typedef enum WalFinding
 {
@@ -24,6 +25,12 @@ extern BreakCommits *wal_commits_within(const LogBreak *within);
 
 /* Did this transaction or subtransaction commit within the break? */
 extern bool wal_commits_include(const BreakCommits *commits, TransactionId xid);
+
+/*
+ * Did a transaction that committed after the stored position, and before "end", add rows to these
+ * tables?  It may have done so before that position.  This is for a standby.
+ */
+extern WalFinding wal_search_uncaptured(const CaptureState *state, XLogRecPtr end, List *relids);
 
 /* Is the WAL segment with this position in pg_wal? */
 extern bool wal_is_kept_at(XLogRecPtr position);

@@ -20,6 +20,7 @@
 
 #include "capture/slot.h"
 #include "capture/status.h"
+#include "capture/wal_search.h"
 #include "source/checksum.h"
 #include "stream/continuity.h"
 #include "stream/dump_format.h"
@@ -112,12 +113,25 @@ checksums_agree(const DumpProof *proof, const StreamProgress *progress)
 	return agree;
 }
 
-/*
- * A checksum does not tell of rows that came and went, and costs a scan.  So the checksums are
- * compared only once the position has stood still for a while.
- */
+/* A checksum does not tell of rows that came and went.  For a stream that shows those, the WAL has to. */
+static bool
+may_lack_passing_rows(const DumpProof *proof, const Stream *stream, const StreamProgress *progress)
+{
+	CaptureState state = slot_read_state();
+	List *partitions = NIL;
+	ListCell *cell;
+
+	if (!progress->inserts_only && !stream->every_change)
+		return false;
+	foreach(cell, offset_read_under(progress->relid, proof->snapshot))
+		if (get_rel_relkind(((LogOffset *) lfirst(cell))->source) == RELKIND_RELATION)
+			partitions = lappend_oid(partitions, ((LogOffset *) lfirst(cell))->source);
+	return state.epoch != progress->epoch || wal_search_uncaptured(&state, proof->wal_end, partitions) != WAL_UNTOUCHED;
+}
+
+/* Checksums cost a scan, so they are compared only once the position has stood still for a while. */
 static const char *
-await_replay(DumpProof *proof, const StreamProgress *progress)
+await_replay(DumpProof *proof, const Stream *stream, const StreamProgress *progress)
 {
 	XLogRecPtr compared_at = InvalidXLogRecPtr;
 
@@ -133,7 +147,7 @@ await_replay(DumpProof *proof, const StreamProgress *progress)
 		proof->position = position;
 		if (position != compared_at && (TimestampDifferenceExceeds(proof->moved_at, now, QUIET_MS) || now >= proof->deadline))
 		{
-			if (checksums_agree(proof, progress))
+			if (!may_lack_passing_rows(proof, stream, progress) && checksums_agree(proof, progress))
 				return NULL;
 			compared_at = position;
 		}
@@ -181,7 +195,7 @@ dump_proof_await_log(DumpProof *proof, const Stream *stream, const StreamProgres
 	const char *reason = NULL;
 
 	if (progress->epoch != 0 && !is_stored_past_snapshot(proof, progress))
-		reason = RecoveryInProgress() ? await_replay(proof, progress) : await_primary(proof, stream, progress);
+		reason = RecoveryInProgress() ? await_replay(proof, stream, progress) : await_primary(proof, stream, progress);
 	return gap != NULL ? gap->reason : reason;
 }
 

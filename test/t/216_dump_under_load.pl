@@ -73,7 +73,7 @@ sub dump_and_compare
 $node->backup('base');
 my $standby = PostgreSQL::Test::Cluster->new('standby');
 $standby->init_from_backup($node, 'base', has_streaming => 1);
-$standby->append_conf('postgresql.conf', 'max_standby_streaming_delay = -1');
+$standby->append_conf('postgresql.conf', "max_standby_streaming_delay = -1\nhot_standby_feedback = on");
 $standby->start;
 
 my $writers = start_writers($node, "INSERT INTO t (value) VALUES (1);\nUPDATE t SET value = value + 1 WHERE id = 1 + :client_id;\n", qw(--client 2 --rate 200));
@@ -89,6 +89,31 @@ sql($node, 'INSERT INTO t (value) VALUES (-1); SELECT count(*) FROM changes');
 $node->wait_for_catchup($standby);
 is(dump_and_compare($standby), '', 'a standby of an idle primary is dumped too');
 is(sql($target, 'SELECT count(*) FROM changes WHERE value = -1', 'restored'), 1, 'with its last change');
+
+# The table is as it was, so no checksum tells of this row.
+{
+	my $capture = sql($node, q{SELECT pid FROM pg_stat_activity WHERE backend_type = 'dynamic_tables capture'});
+
+	my ($writer, $other) = map { open_session($node) } 1, 2;
+	my $lacking = sub {
+		$node->wait_for_catchup($standby, 'replay', $node->lsn('flush'));
+		return join ' ',
+		  run_program(qw(pg_dump --verbose --file), "$directory/behind", $standby->connstr('postgres')) =~ /may lack some changes of stream (\S+)/g;
+	};
+
+	# Both transactions write before the position that capture stores, and commit after it.
+	session_sql($writer, 'BEGIN; INSERT INTO t (value) VALUES (-3); DELETE FROM t WHERE value = -3');
+	session_sql($other, 'BEGIN; CREATE TABLE unrelated AS SELECT 1');
+	sql($node, 'INSERT INTO t (value) VALUES (4); SELECT count(*) FROM changes');
+	kill 'STOP', $capture;
+	session_sql($other, 'COMMIT');
+	is($lacking->(), '', 'a commit that capture has not reached costs nothing if it wrote other tables');
+	session_sql($writer, 'COMMIT');
+	is($lacking->(), 'public.appended', 'but a row that came and went is missed by a stream that shows it, and the dump says so');
+	kill 'CONT', $capture;
+	close_session($_) for $writer, $other;
+	sql($node, 'SELECT count(*) FROM changes');
+}
 $standby->stop;
 
 # Without the library, nothing captures.
