@@ -257,6 +257,19 @@ check_gap(const StreamRange *range, const StreamSource *source)
 		gap_report(source->stream, range->gap);
 }
 
+/* A restored stream has the roots that its dump named, which nobody has compared with its view. */
+static bool
+follows_all_roots(const StreamSource *source, const StreamProgress *progress)
+{
+	ListCell *cell;
+
+	foreach(cell, source->roots)
+		if (!list_member_oid(progress->roots, ((StreamRoot *) lfirst(cell))->relid) &&
+			!list_member_oid(progress->only_roots, ((StreamRoot *) lfirst(cell))->relid))
+			return false;
+	return true;
+}
+
 /* A NULL "snapshot" stands for the latest, once the partitions are locked. */
 StreamRange *
 range_open_until(const StreamSource *source, Snapshot snapshot, RangeEnd end)
@@ -268,6 +281,7 @@ range_open_until(const StreamSource *source, Snapshot snapshot, RangeEnd end)
 	StreamGap *gap;
 
 	stale_report(stream, stream_source_is_unchanged(source, progress->fingerprint) ? NULL : STALE_BY_REDEFINITION);
+	stale_report(stream, follows_all_roots(source, progress) ? NULL : STALE_BY_REDEFINITION);
 	range->fingerprint = source->fingerprint;
 	partitions = progress_partitions(progress, AccessShareLock);
 	range->snapshot = register_copy(snapshot != NULL ? snapshot : GetLatestSnapshot());

@@ -93,7 +93,7 @@ find_root(const RestoredPiece *piece)
 	{
 		AttrNumber column = get_attnum(relid, lfirst(cell));
 
-		if (column <= 0)
+		if (column <= 0 || list_member_int(dumped->root.columns, column))
 			return NULL;
 		dumped->root.columns = lappend_int(dumped->root.columns, column);
 	}

@@ -94,6 +94,17 @@ is(sql($node, "$read; TABLE dynamic_tables._pending_changes"), "1shown 2kept\n2"
 like(restore($dump =~ s/^public\ts\t2\tchanges\t.*\n//mr), qr/stream "s" is stale: .*a part of them is missing/, 'a missing piece is noticed');
 is(sql($node, 'SELECT count(*) FROM joined', 'restored'), 2, 'and costs other streams nothing');
 
+# Pieces that no dump has.
+for my $case (
+	[ 'more columns than a table can have', sub { s/^(public\tjoined\t\d+\troot\t.*,kind)/$1 . ',kind' x 70_000/mer } ],
+	[ 'a column twice', sub { s/^(public\tjoined\t\d+\troot\t\{\}\t\{public,t,t,[^,]*),id,kind/$1,id,id/mr } ],
+	[ 'a table of the join missing', sub { s/^(public\tjoined\t\d+\t)root(\t\{\}\t)\{public,kinds,.*/$1oids$2\{x}/mr } ])
+{
+	restore($case->[1]->()) for "$dump";
+	like(error_of('TABLE joined', 'restored'), qr/stream "joined" is stale/, "a stream is stale with $case->[0]");
+	is(sql($node, 'SELECT count(*) FROM s', 'restored'), 2, 'and the others start');
+}
+
 # A row of the table is left out.
 is(restore($dump =~ s/^2\t1\tkept\n//mr), '', 'a dump with other rows in a table restores');
 is(sql($node, q{CREATE TABLE taken AS TABLE s; SELECT count(*) FROM taken}, 'restored'), 2, 'its stream delivers what was dumped');
