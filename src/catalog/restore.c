@@ -6,7 +6,8 @@
  * or a task that ran meanwhile would fail, or work on half of the data.
  *
  * Nothing announces a restore.  But every session of a restore begins by turning
- * check_function_bodies and row_security off and emptying search_path.  A session holds the
+ * check_function_bodies and row_security off and emptying search_path.  With --enable-row-security,
+ * its client_min_messages of "warning" has to stand in for the second.  A session holds the
  * "restore lock" in share mode for as long as it has those three settings, and other processes
  * test that lock.  It is an advisory lock, because no other kind outlasts an error.
  */
@@ -39,7 +40,7 @@ restore_lock(void)
 bool
 restore_has_settings(void)
 {
-	return !check_function_bodies && !row_security && namespace_search_path[0] == '\0';
+	return !check_function_bodies && (!row_security || client_min_messages == WARNING) && namespace_search_path[0] == '\0';
 }
 
 void

@@ -53,6 +53,7 @@
 #include "scheduler/pool/warehouse.h"
 #include "source/own_writes.h"
 #include "source/pglogical_apply.h"
+#include "stream/dump_scope.h"
 #include "stream/query.h"
 #include "stream/statement.h"
 #include "stream/unseen_truncate.h"
@@ -168,6 +169,7 @@ on_utility(PlannedStmt *statement, const char *text, bool read_only_tree, Proces
 
 		/* This must see the replica identity that process_statement() has given a tracked table. */
 		subscriptions_after_statement(for_subscriptions);
+		dump_scope_after_statement(statement->utilityStmt);
 	}
 	PG_FINALLY();
 	{

@@ -33,6 +33,7 @@
 #include "source/partitions.h"
 #include "stream/backlog.h"
 #include "stream/dump_proof.h"
+#include "stream/dump_scope.h"
 #include "stream/former_oids.h"
 #include "stream/named_roots.h"
 #include "stream/range.h"
@@ -60,6 +61,8 @@ typedef struct StreamDump
 	ReturnSetInfo *result;
 	Snapshot snapshot;
 	DumpProof *proof;
+	const DumpScope *scope;
+	Oid relid;
 	const Stream *stream;
 	Datum schema_name;
 	Datum stream_name;
@@ -174,6 +177,21 @@ require_readable(Oid relid)
 						 get_rel_name(relid)));
 }
 
+/* Raise an error if the dump leaves out one of these tables, whose rows must then not get into it with a stream. */
+static void
+require_dumped(const StreamDump *dump, List *relids, bool were_tracked)
+{
+	ListCell *cell;
+
+	foreach(cell, relids)
+	{
+		Oid excluded = dump_scope_find_excluded(dump->scope, lfirst_oid(cell), were_tracked);
+
+		if (OidIsValid(excluded))
+			give_up(psprintf("the dump leaves out \"%s\"", get_rel_name(excluded)));
+	}
+}
+
 /* Raise an error unless the partitions still have the files in which the snapshot saw their rows. */
 static void
 require_same_files(const StreamDump *dump, List *partitions)
@@ -250,8 +268,10 @@ dump_restored_pieces(StreamDump *dump, List *pieces)
 
 		if (piece->kind == PIECE_ROOT && !OidIsValid(restored_find_root(piece)))
 			give_up("its own restore is unfinished");
-		if (piece->kind == PIECE_ROOT)
-			require_readable(restored_find_root(piece));
+		if (piece->kind != PIECE_ROOT)
+			continue;
+		require_readable(restored_find_root(piece));
+		require_dumped(dump, list_make1_oid(restored_find_root(piece)), false);
 	}
 	foreach(cell, pieces)
 	{
@@ -297,9 +317,14 @@ dump_running_stream(StreamDump *dump, const StreamProgress *progress)
 	require_intact(stream, progress);
 	roots = named_roots(stream, progress);
 	foreach(cell, roots)
+	{
 		require_readable(((StreamRoot *) lfirst(cell))->relid);
+		require_dumped(dump, list_make1_oid(((StreamRoot *) lfirst(cell))->relid), true);
+	}
 	gap = dump_proof_await_log(dump->proof, stream, progress);
 	range = range_open_past(stream, dump->snapshot);
+	foreach(cell, roots)
+		require_dumped(dump, range_partitions_at_end(range, lfirst(cell)), true);
 
 	put_piece(dump, PIECE_BEGIN, NIL,
 			  list_make4(DUMP_FORMAT_VERSION, progress->initial ? "t" : "f", psprintf(INT64_FORMAT, (int64) progress->fingerprint),
@@ -323,10 +348,14 @@ static void
 dump_stream(void *arg)
 {
 	StreamDump *dump = arg;
-	Oid relid = dump->stream->relid;
-	int level = dump_pin_settings();
+	Oid relid = dump->relid;
+	int level;
 	List *pieces;
 
+	dump->stream = declaration_read(relid);
+	if (dump->stream == NULL)
+		return;
+	level = dump_pin_settings();
 	set_config_option("lock_timeout", LOCK_TIMEOUT, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, ERROR, false);
 	require_readable(relid);
 	require_readable(dump->stream->source);
@@ -348,7 +377,8 @@ try_stream(StreamDump *dump)
 	if (error_is_interruption(error))
 		ReThrowError(error);
 	ereport(WARNING,
-			(errmsg("the dump does not carry the pending changes of stream %s", relation_qualified_name(dump->stream->relid)),
+			(errmsg("the dump does not carry the pending changes of stream %s",
+					quote_qualified_identifier(TextDatumGetCString(dump->schema_name), TextDatumGetCString(dump->stream_name))),
 			 errdetail("The reason is that %s.", error->message),
 			 errhint("The stream will be stale after a restore.")));
 	put_piece(dump, PIECE_LOST, NIL, list_make1(error->message));
@@ -357,6 +387,7 @@ try_stream(StreamDump *dump)
 Datum
 dt_compute_pending_changes(PG_FUNCTION_ARGS)
 {
+	const DumpScope *scope = dump_scope_read();
 	Snapshot snapshot = RegisterSnapshot(GetActiveSnapshot());
 	DumpProof *proof = dump_proof_begin(snapshot);
 	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "dumped stream", ALLOCSET_DEFAULT_SIZES);
@@ -366,11 +397,11 @@ dt_compute_pending_changes(PG_FUNCTION_ARGS)
 	foreach(cell, definition_relids())
 	{
 		MemoryContext caller = MemoryContextSwitchTo(context);
-		StreamDump dump = {(ReturnSetInfo *) fcinfo->resultinfo, snapshot, proof};
+		StreamDump dump = {(ReturnSetInfo *) fcinfo->resultinfo, snapshot, proof, scope, lfirst_oid(cell)};
 		FormData_pg_class row;
 
 		/* The dump knows a stream by the name that its snapshot sees. */
-		if (relation_row_under(lfirst_oid(cell), snapshot, &row) && (dump.stream = declaration_read(lfirst_oid(cell))) != NULL)
+		if (relation_row_under(dump.relid, snapshot, &row) && row.relkind == RELKIND_VIEW)
 		{
 			const char *schema = get_namespace_name(row.relnamespace);
 

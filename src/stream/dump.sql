@@ -24,6 +24,8 @@ EXCEPTION WHEN undefined_file OR undefined_function OR object_not_in_prerequisit
 	RAISE WARNING 'the dump does not carry the pending changes of any stream: %', SQLERRM;
 END
 $$;
+-- Default privileges may withhold this, and every pg_dump by a plain role would then fail.
+GRANT EXECUTE ON FUNCTION dynamic_tables._compute_pending_changes(), dynamic_tables._dump_pending_changes() TO PUBLIC;
 SELECT pg_catalog.pg_extension_config_dump('dynamic_tables._pending_changes',
 	'UNION ALL SELECT * FROM dynamic_tables._dump_pending_changes()');
 

@@ -8,6 +8,7 @@
  */
 #include "postgres.h"
 
+#include "catalog/namespace.h"
 #include "catalog/pg_type.h"
 #include "mb/pg_wchar.h"
 #include "utils/array.h"
@@ -37,6 +38,7 @@ typedef struct RootScan
 typedef struct TextChecksum
 {
 	ChangeCodec codec;
+	Oid conversion; /* the function that converts to UTF-8, or InvalidOid if none is needed or exists */
 	MemoryContext row_context;
 	uint64 rows;
 	uint64 sum;
@@ -298,6 +300,20 @@ mix_bits(uint64 hash)
 	return hash ^ (hash >> 31);
 }
 
+/* The text in UTF-8, or as it is if it has a character that UTF-8 lacks. */
+static char *
+convert_text(Oid conversion, char *text)
+{
+	int length = (int) strlen(text);
+	int room = (int) Min((Size) length * MAX_CONVERSION_GROWTH + 1, MaxAllocSize);
+	char *converted = palloc(room);
+
+	return pg_do_encoding_conversion_buf(conversion, GetDatabaseEncoding(), PG_UTF8, (unsigned char *) text, length,
+										 (unsigned char *) converted, room, true) == length
+			   ? converted
+			   : text;
+}
+
 /* A value is hashed in UTF-8 with its zero byte, and a NULL as a byte that UTF-8 lacks. */
 static void
 add_to_checksum(const LogChange *change, void *arg)
@@ -310,10 +326,10 @@ add_to_checksum(const LogChange *change, void *arg)
 
 	foreach(cell, encode_row(&checksum->codec, change->new_values, change->new_nulls, NIL, &bytes))
 	{
-		const char *text = lfirst(cell);
+		char *text = lfirst(cell);
 
-		if (text != NULL && GetDatabaseEncoding() != PG_SQL_ASCII)
-			text = pg_server_to_any(text, (int) strlen(text), PG_UTF8);
+		if (text != NULL && OidIsValid(checksum->conversion))
+			text = convert_text(checksum->conversion, text);
 		hash = text != NULL ? hash_text(hash, text, strlen(text) + 1) : hash_text(hash, "\xFF", 1);
 	}
 	checksum->rows++;
@@ -325,7 +341,7 @@ add_to_checksum(const LogChange *change, void *arg)
 char *
 dump_checksum(Oid root, List *partitions, List *columns, Snapshot snapshot)
 {
-	TextChecksum checksum = {dump_encoder(dump_describe_columns(root, columns))};
+	TextChecksum checksum = {dump_encoder(dump_describe_columns(root, columns)), FindDefaultConversionProc(GetDatabaseEncoding(), PG_UTF8)};
 
 	checksum.row_context = AllocSetContextCreate(CurrentMemoryContext, "text of a row", ALLOCSET_DEFAULT_SIZES);
 	dump_scan(root, partitions, columns, snapshot, add_to_checksum, &checksum);

@@ -151,6 +151,9 @@ store_piece(void *arg)
 		restored_give_up(piece.relid, psprintf("its dump could not carry its changes, because %s", (char *) linitial(piece.fields)));
 	else
 		restored_add_piece(&piece, piece_has_changes(piece.kind) ? &batch : NULL);
+	if (piece.kind == PIECE_GAP)
+		ereport(WARNING, (errmsg("the dump may lack some changes of stream \"%s\"", get_rel_name(piece.relid)),
+						  errdetail("The reason is that %s.", (char *) linitial(piece.fields))));
 	scheduler_signal_send(SCHEDULER_SIGNAL_STREAMS);
 	if (piece.kind == PIECE_END)
 		announce_stream(piece.relid);

@@ -252,6 +252,8 @@ for my $command ([qw(status)], [ qw(ingest feed), $rows ])
 		$says_to_update, "dtctl $command->[0] says to update");
 }
 command_like([ 'pg_dump', $node->connstr('postgres') ], qr/CREATE MATERIALIZED VIEW public[.]summed/, 'pg_dump works');
+like((run_command([ qw(pg_dump --verbose), $node->connstr('postgres') ]))[1],
+	qr/WARNING:  the dump does not carry the pending changes of any stream\nHINT:  Run ALTER EXTENSION/, 'and is told what it lacks');
 
 sql($node, 'SET client_min_messages = warning; DROP EXTENSION dynamic_tables CASCADE', 'leaving');
 is(sql($node, q{SELECT i, relreplident FROM v, pg_class WHERE relname = 't'}, 'leaving'), '1|d', 'DROP EXTENSION works');
