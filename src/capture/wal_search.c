@@ -31,8 +31,6 @@
 #include "internals/old_xacts.h"
 #include "util/attempt.h"
 
-#define FIRST_STEP_BACK (1024 * 1024)
-
 /* The arguments and the result of search_break() and search_uncaptured(). */
 typedef struct WalSearch
 {
@@ -286,11 +284,10 @@ search_uncaptured(void *arg)
 	WalSearch *search = arg;
 	XLogRecPtr position = search->state->position;
 	XLogRecPtr oldest = kept_since(search->within->began - 1);
+	XLogRecPtr start = position;
 
-	for (uint64 distance = 0; oldest <= position; distance = Max(4 * distance, FIRST_STEP_BACK))
+	for (uint64 distance = 0; oldest <= position; distance = Max(4 * distance, (uint64) wal_segment_size))
 	{
-		XLogRecPtr start = position - Min(distance, position - oldest);
-
 		search->first_xid = InvalidTransactionId;
 		search->began_earlier = false;
 		if (finds_row(search, start))
@@ -299,6 +296,10 @@ search_uncaptured(void *arg)
 			search->finding = WAL_UNTOUCHED;
 		if (search->finding != WAL_UNKNOWN || start == oldest)
 			return;
+
+		/* The rest of a segment that was switched early has no record to begin at. */
+		start = position - Min(distance, position - oldest);
+		start -= XLogSegmentOffset(start, wal_segment_size);
 	}
 }
 
