@@ -11,6 +11,8 @@
  * open or is yet to be opened then has all that was saved.  It shows the same rows whether or
  * not it sees the save, and consuming it rightly deletes whatever is saved by then.  The wait
  * costs no room, since an older snapshot would keep the trimmed log from being vacuumed.
+ *
+ * An append-only stream whose log has no insert needs neither a save nor that wait.
  */
 #include "postgres.h"
 
@@ -146,6 +148,53 @@ compact(const StreamProgress *progress, Snapshot snapshot, BacklogSize size)
 	return plan;
 }
 
+/* Does the range have all that its logs hold, and only changes of partitions that are still attached? */
+static bool
+has_whole_batches(const StreamRange *range)
+{
+	ListCell *cell;
+
+	foreach(cell, range->spans)
+	{
+		const RangeSpan *span = lfirst(cell);
+
+		if (span->summary.more_follows || span->from->detached != NULL ||
+			(span->from->source == range->progress->relid && span->summary.changes > 0))
+			return false;
+	}
+	return true;
+}
+
+/*
+ * If an append-only stream has no row to show, move its offsets past their batches and return
+ * true.  The cuts stay as they are, so a snapshot of any age reads the same rows as before.
+ */
+static bool
+skip_unshown_batches(Oid relid)
+{
+	const StreamProgress *progress = open_stream(relid);
+	StreamRange *range;
+	bool can_skip;
+	ListCell *cell;
+
+	if (progress == NULL || !lock_take(relid, LOCK_TO_REFRESH, LOCK_NO_WAIT))
+		return false;
+	range = range_open_until(stream_source_open(declaration_read(relid)), NULL, RANGE_CAPTURED);
+	can_skip = range->progress->inserts_only && !range->progress->initial && gap_read(relid, NULL) == NULL &&
+			   has_whole_batches(range) && !range_may_have_rows(range);
+	foreach(cell, can_skip ? range->spans : NIL)
+	{
+		const RangeSpan *span = lfirst(cell);
+		LogOffset offset = *span->from;
+
+		offset.batch = span->to.batch;
+		if (span->summary.changes > 0)
+			offset_write_as_is(relid, &offset);
+	}
+	range_close(range);
+	return can_skip;
+}
+
 void
 compaction_run(Oid relid, void (*before_locking)(Oid relid))
 {
@@ -154,13 +203,30 @@ compaction_run(Oid relid, void (*before_locking)(Oid relid))
 	CompactionPlan plan;
 	BacklogSize size;
 	Snapshot snapshot;
+	bool may_skip;
 	bool is_oldest;
 
 	if (progress == NULL)
 		return;
 	plan = compaction_plan(progress);
 	size = backlog_size(relid);
+	may_skip = progress->inserts_only && !compaction_must_discard(progress);
 	commit_failure(plan);
+
+	if (may_skip)
+	{
+		before_locking(relid);
+		if (skip_unshown_batches(relid))
+		{
+			write_plan(&(CompactionPlan){relid, plan.consumer, MIN_LOG_BYTES, .when_quiet = size.log_bytes >= MIN_LOG_BYTES});
+			return;
+		}
+
+		/* Give up the locks before the wait. */
+		transaction_commit();
+		transaction_begin();
+		before_locking(InvalidOid);
+	}
 
 	snapshot = RegisterSnapshot(GetLatestSnapshot());
 	is_oldest = older_snapshots_await(snapshot, slot_is_wanted, &began);

@@ -27,8 +27,9 @@ extern bool compaction_must_discard(const StreamProgress *progress);
 /*
  * Compact a stream, and plan the next time.  This is for a worker, in a transaction, which it
  * commits and begins anew.  It runs the stream's view as the stream's owner.  The caller must
- * be cancelled as soon as anyone waits for one of its locks.  "before_locking" is called
- * when the wait for older snapshots is over, during which it holds none.
+ * be cancelled as soon as anyone waits for one of its locks.  "before_locking" is called with
+ * the stream before such locks are taken, and with InvalidOid if they are given up again to
+ * wait for older snapshots.
  */
 extern void compaction_run(Oid relid, void (*before_locking)(Oid relid));
 

@@ -74,7 +74,18 @@ session_sql($late, "BEGIN ISOLATION LEVEL REPEATABLE READ; SET TRANSACTION SNAPS
 session_sql($old, 'COMMIT');
 wait_until($node, $is_compacted);
 like(session_sql($late, "\\set ON_ERROR_STOP off\n$read; ROLLBACK"), qr/could not serialize.*compacted after/s, 'an imported snapshot is never shown later changes');
-close_session($_) for $old, $late;
+close_session($late);
+
+create_table('counters');
+sql($node, q{SELECT dynamic_tables.create_stream('new_counters', 'counters', append_only => true); DROP VIEW s});
+session_sql($old, 'BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1');
+churn('counters');
+becomes($node, q{SELECT logged_bytes FROM dynamic_tables.sources WHERE relid = 'counters'::regclass},
+	0, 'an append-only stream lets go of updates under any snapshot');
+sql($node, 'INSERT INTO counters VALUES (301)');
+is(session_sql($old, 'CREATE TEMP TABLE got AS TABLE new_counters; SELECT count(*) FROM got; COMMIT'), 0, 'which can still consume it');
+is(sql($node, 'SELECT id FROM new_counters'), 301, 'and leaves the later insert');
+close_session($old);
 
 # This view never finishes, but in the session that has the advisory lock.
 session_sql($reader, 'SELECT pg_advisory_lock(1)');
