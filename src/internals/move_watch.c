@@ -12,9 +12,9 @@
  * 2. The destination gets one more row security check for updates, which always passes.
  *    The executor runs those checks after the triggers, just before it inserts a moved row.
  *
- * Where no partition has such a trigger, nothing is routed twice and nothing is written.
- * Where one has, a row that fits no partition raises its error before the old row is
- * deleted instead of after.
+ * So a moved row is routed twice, and one that fits no partition raises its error before the
+ * old row is deleted instead of after.  Nothing is written unless the destination has such
+ * a trigger.
  *
  * Why it is needed: the WAL does not tell the insert of a moved row from a trigger's, nor
  * from the next statement's, and an append-only stream must show all but the first.
@@ -47,7 +47,9 @@ typedef struct MoveWatch
 {
 	ModifyTableState *node;
 	MoveWatchTest is_wanted;
-	bool knows_triggers; /* has_triggers is set, which the first move does */
+	bool has_moved; /* the first move has set was_wanted */
+	bool was_wanted;
+	bool knows_triggers; /* has_triggers is set */
 	bool has_triggers;	 /* some partition under the target may have a BEFORE INSERT row trigger */
 	bool is_routing;	 /* routing checks the constraints of some partitions too */
 
@@ -179,16 +181,31 @@ find_destination(ModifyTableState *node, ResultRelInfo *origin, TupleTableSlot *
 	return destination;
 }
 
+/*
+ * Should a row's destination be found before its move?  A BEFORE DELETE trigger can call off the
+ * move of a row that fits no partition.  Routing would make that an error, so it then needs a reason.
+ */
+static bool
+should_route(MoveWatch *watch, const ResultRelInfo *origin)
+{
+	if (!watch->has_moved)
+		watch->was_wanted = watch->is_wanted();
+	watch->has_moved = true;
+	if (!watch->was_wanted || origin->ri_TrigDesc == NULL || !origin->ri_TrigDesc->trig_delete_before_row)
+		return watch->was_wanted;
+	if (!watch->knows_triggers)
+		watch->has_triggers = any_partition_has_trigger(RelationGetRelid(watch->node->rootResultRelInfo->ri_RelationDesc));
+	watch->knows_triggers = true;
+	return watch->has_triggers;
+}
+
 static void
 before_move(MoveWatch *watch, ResultRelInfo *origin, TupleTableSlot *row)
 {
 	ResultRelInfo *destination = NULL;
 
-	if (!watch->knows_triggers)
-		watch->has_triggers = watch->is_wanted() && any_partition_has_trigger(RelationGetRelid(watch->node->rootResultRelInfo->ri_RelationDesc));
-	watch->knows_triggers = true;
 	watch->is_routing = true;
-	if (watch->has_triggers)
+	if (should_route(watch, origin))
 		destination = find_destination(watch->node, origin, row);
 	watch->is_routing = false;
 
@@ -232,30 +249,35 @@ evaluate_constraint(ExprState *state, ExprContext *context, bool *is_null)
 	return BoolGetDatum(fits);
 }
 
-/* Wrap the constraints of those partitions of a node that may be tracked. */
+static bool
+may_update_tracked_partition(const ModifyTableState *node)
+{
+	for (int i = 0; i < node->mt_nrels; i++)
+		if (node->resultRelInfo[i].ri_RelationDesc->rd_rel->relreplident == REPLICA_IDENTITY_FULL)
+			return true;
+	return false;
+}
+
+/*
+ * Wrap the constraints of a node's partitions.  Those that are not tracked are wrapped too, or
+ * the arrival of one of their rows could be taken for that of a move that came to nothing.
+ */
 static void
 watch_node(PlanState *state, MoveWatchTest is_wanted)
 {
 	ModifyTableState *node = (ModifyTableState *) state;
-	MoveWatch *watch = NULL;
+	MoveWatch *watch;
 	MemoryContext caller;
 
 	if (!IsA(state, ModifyTableState) || (node->operation != CMD_UPDATE && node->operation != CMD_MERGE) ||
-		node->rootResultRelInfo->ri_RelationDesc->rd_rel->relkind != RELKIND_PARTITIONED_TABLE)
+		node->rootResultRelInfo->ri_RelationDesc->rd_rel->relkind != RELKIND_PARTITIONED_TABLE || !may_update_tracked_partition(node))
 		return;
 	caller = MemoryContextSwitchTo(state->state->es_query_cxt);
+	watch = palloc(sizeof(MoveWatch));
+	*watch = (MoveWatch){node, is_wanted};
 	for (int i = 0; i < node->mt_nrels; i++)
-	{
-		ResultRelInfo *partition = &node->resultRelInfo[i];
-
-		if (partition == node->rootResultRelInfo || partition->ri_RelationDesc->rd_rel->relreplident != REPLICA_IDENTITY_FULL)
-			continue;
-		if (watch == NULL)
-			watch = palloc0(sizeof(MoveWatch));
-		watch->node = node;
-		watch->is_wanted = is_wanted;
-		partition->ri_PartitionCheckExpr = make_expression(watch, partition, evaluate_constraint);
-	}
+		if (&node->resultRelInfo[i] != node->rootResultRelInfo)
+			node->resultRelInfo[i].ri_PartitionCheckExpr = make_expression(watch, &node->resultRelInfo[i], evaluate_constraint);
 	MemoryContextSwitchTo(caller);
 }
 

@@ -106,6 +106,76 @@ is(sql($node, 'SELECT stamp FROM orders'), 2, 'it ran once for each insert');
 adds(['twin'], $move, '-1', 'and then one that inserts into the same partition');
 adds(['twin'], "$move; UPDATE orders SET status = CASE id WHEN 1 THEN 'open' ELSE status END", '-1', 'a move back, beside an update');
 
+# The stream is on a branch of the tree.  Its own row is discarded, and the next comes from a partition that nothing tracks.
+is( sql(
+		$node, q{
+		CREATE TABLE tree (LIKE orders) PARTITION BY LIST (status);
+		CREATE TABLE branch PARTITION OF tree FOR VALUES IN ('a', 'b') PARTITION BY LIST (status);
+		CREATE TABLE leaf_a PARTITION OF branch FOR VALUES IN ('a');
+		CREATE TABLE leaf_b PARTITION OF branch FOR VALUES IN ('b');
+		CREATE TABLE outside PARTITION OF tree FOR VALUES IN ('c');
+		INSERT INTO tree VALUES (1, 'a', 'skip'), (2, 'c', '');
+		CREATE TRIGGER act BEFORE INSERT ON leaf_b FOR EACH ROW EXECUTE FUNCTION act();
+		SELECT FROM create_stream('added_branch', 'branch', append_only => true);
+		UPDATE tree SET status = 'b';
+		SELECT id FROM added_branch}),
+	2, 'a row from outside the source is new, also after a discarded move');
+
+sql(
+	$node, q{
+	CREATE TABLE wide (LIKE orders) PARTITION BY LIST (stamp);
+	SELECT format('CREATE TABLE wide_%s PARTITION OF wide FOR VALUES IN (%1$s)', i) FROM generate_series(1, 30) AS i \gexec
+	INSERT INTO wide VALUES (1, '', '', 1), (2, '', '', 1);
+	SELECT create_stream('added_wide', 'wide', append_only => true)});
+my $mover = open_session($node);
+my $searches = q{SELECT pg_stat_get_xact_numscans('pg_trigger_tgrelid_tgname_index'::regclass)};
+my $searched = session_sql($mover, "BEGIN; UPDATE wide SET stamp = 2 WHERE stamp = 1; $searches");
+cmp_ok(session_sql($mover, 'UPDATE wide SET stamp = 3 WHERE stamp = 2; UPDATE wide SET stamp = 2 WHERE stamp = 3;' x 10 . $searches) - $searched,
+	'<', 10 * 30, "not every statement looks for each partition's triggers");
+
+# The statement has moved one row when the destination of the next gets a trigger.
+my $holder = open_session($node);
+session_sql($holder, 'SELECT pg_advisory_lock(1)');
+session_send($mover, q{
+	UPDATE wide SET stamp = CASE ctid = (SELECT min(ctid) FROM wide_2)
+		WHEN true THEN 4 ELSE 9 + length(pg_advisory_xact_lock(1)::text) END WHERE stamp = 2; COMMIT});
+wait_until($node, 'SELECT count(*) > 0 FROM pg_locks WHERE NOT granted');
+sql($node, 'CREATE TRIGGER act BEFORE INSERT ON wide_9 FOR EACH ROW EXECUTE FUNCTION act()');
+close_session($holder);
+session_output($mover);
+is(sql($node, 'SELECT count(*) FROM added_wide; SELECT sum(stamp) FROM wide'), "0\n13", 'a trigger that is made during the statement');
+is(sql($node, q{CREATE TRIGGER stay BEFORE DELETE ON wide_4 FOR EACH ROW EXECUTE FUNCTION stay(); DROP TRIGGER act ON wide_9;
+				UPDATE wide SET stamp = 99 WHERE stamp = 4; SELECT sum(stamp) FROM wide}),
+	13, 'a move that is called off needs no destination');
+close_session($mover);
+
+is( sql(
+		$node, q{
+		CREATE TABLE parents (id int PRIMARY KEY) PARTITION BY LIST (id);
+		CREATE TABLE parents_1 PARTITION OF parents FOR VALUES IN (1);
+		CREATE TABLE parents_rest PARTITION OF parents DEFAULT;
+		CREATE TABLE children (id int, parent int REFERENCES parents ON UPDATE CASCADE, stamp int DEFAULT 0, UNIQUE (id, parent))
+			PARTITION BY LIST (parent);
+		CREATE TABLE children_1 PARTITION OF children FOR VALUES IN (1);
+		CREATE TABLE children_rest PARTITION OF children DEFAULT PARTITION BY HASH (id);
+		CREATE TABLE children_any PARTITION OF children_rest FOR VALUES WITH (MODULUS 1, REMAINDER 0);
+		CREATE TRIGGER stamp BEFORE INSERT ON children FOR EACH ROW EXECUTE FUNCTION stamp();
+		CREATE VIEW low_parents AS SELECT * FROM parents WHERE id < 9 WITH CHECK OPTION;
+		INSERT INTO parents VALUES (1);
+		INSERT INTO children VALUES (1, 1), (2, 1);
+		SELECT FROM create_stream('added_parents', 'parents', append_only => true);
+		SELECT FROM create_stream('added_children', 'children', append_only => true);
+		BEGIN;
+		UPDATE low_parents SET id = 2;
+		SAVEPOINT moved;
+		UPDATE parents SET id = 1;
+		ROLLBACK TO moved;
+		INSERT INTO children VALUES (2, 2), (3, 2) ON CONFLICT (id, parent) DO UPDATE SET stamp = 7;
+		MERGE INTO parents USING (VALUES (2), (5)) AS s (n) ON id = n WHEN MATCHED THEN UPDATE SET id = 1 WHEN NOT MATCHED THEN INSERT VALUES (n);
+		COMMIT;
+		SELECT id FROM added_parents; SELECT id FROM added_children; SELECT string_agg(stamp::text, ' ' ORDER BY id) FROM children_1}),
+	"5\n3\n3 8 2", 'moves that a foreign key makes, among a view, a savepoint, ON CONFLICT and MERGE');
+
 is(sql($node, q{SELECT count(*) FILTER (WHERE data ~ '^message'), count(*) > 0 FROM pg_logical_slot_get_changes('watch_postgres', NULL, NULL)}),
 	'0|t', "another program's slot gets no message about all this");
 
