@@ -603,13 +603,16 @@ changelog_trim(Oid source, int64 before, int limit)
 }
 
 int64
-changelog_trim_bound(Oid source, int64 before, int limit)
+changelog_trim_bound(Oid source, int64 before, int limit, int64 bytes)
 {
 	PrivateScan *scan = private_table_scan(PRIVATE_LOG, source);
 
 	for (; private_table_next(scan) && batch_number(scan) < before; limit--)
-		if (limit == 0)
+	{
+		if (limit == 0 || bytes < 0)
 			before = batch_number(scan);
+		bytes -= (int64) toast_raw_datum_size(scan->row.values[LOG_CHANGES]);
+	}
 	private_table_end(scan);
 	return before;
 }

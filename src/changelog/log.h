@@ -177,8 +177,11 @@ extern void changelog_close(LogReader *reader);
  */
 extern bool changelog_trim(Oid source, int64 before, int limit);
 
-/* The number below which the same call of changelog_trim() would delete every batch. */
-extern int64 changelog_trim_bound(Oid source, int64 before, int limit);
+/*
+ * Lower "before" so that at most "limit" batches lie below it, and none after the one with which
+ * their uncompressed changes exceed "bytes".
+ */
+extern int64 changelog_trim_bound(Oid source, int64 before, int limit, int64 bytes);
 
 /* Would changelog_trim() find anything to delete?  Needs no lock. */
 extern bool changelog_has_batch_before(Oid source, int64 before);

@@ -31,6 +31,9 @@
 #include "source/checksum.h"
 #include "util/attempt.h"
 
+/* The scheduler starts no job while it trims, so it hashes only about this much of the log at a time. */
+#define BYTES_PER_TRIM (1024 * 1024)
+
 /* The columns of _checksums. */
 enum
 {
@@ -337,6 +340,20 @@ checksum_amend_end(ChecksumAmendment *amendment)
 {
 	summer_end(&amendment->summer);
 	store_checksum(amendment->stream, amendment->checksum);
+}
+
+int64
+checksum_trim_allowance(Oid partition)
+{
+	PrivateScan *scan;
+	int count = 0;
+
+	if (!version_is_current())
+		return PG_INT64_MAX;
+	for (scan = private_table_scan(PRIVATE_CHECKSUMS, partition); private_table_next(scan);)
+		count++;
+	private_table_end(scan);
+	return count > 0 ? BYTES_PER_TRIM / count : PG_INT64_MAX;
 }
 
 void

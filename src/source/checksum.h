@@ -57,6 +57,9 @@ extern ChecksumAmendment *checksum_amend_begin(Oid stream, Oid partition);
 extern void checksum_amend_row(ChecksumAmendment *amendment, TupleTableSlot *slot, int weight);
 extern void checksum_amend_end(ChecksumAmendment *amendment);
 
+/* How many bytes of changes to trim from a log at once, given that each checksum has to read them. */
+extern int64 checksum_trim_allowance(Oid partition);
+
 /*
  * Call before the batches below "before" are trimmed from a log.  Moves its checksums past
  * them, and deletes those that are of no more use.

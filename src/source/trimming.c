@@ -68,6 +68,7 @@ TrimOutcome
 tracking_trim(Oid relid, int limit)
 {
 	int64 horizon;
+	int64 bound;
 	bool is_done;
 
 	/* Version 0.1.0, or a session without the library, may have left a subscription stuck. */
@@ -80,8 +81,9 @@ tracking_trim(Oid relid, int limit)
 	if (!lock_take(relid, LOCK_TO_TRIM, LOCK_NO_WAIT))
 		return TRIM_BUSY;
 	is_done = find_horizon(relid, &horizon) || stop_tracking(relid);
-	checksum_before_trim(relid, changelog_trim_bound(relid, horizon, limit));
-	if (!changelog_trim(relid, horizon, limit))
+	bound = changelog_trim_bound(relid, horizon, limit, checksum_trim_allowance(relid));
+	checksum_before_trim(relid, bound);
+	if (!changelog_trim(relid, bound, limit) || bound < horizon)
 		return TRIM_MORE;
 	return is_done ? TRIM_DONE : TRIM_BUSY;
 }
