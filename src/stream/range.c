@@ -61,16 +61,16 @@ is_own(uint64 xid)
 	return xid == U64FromFullTransactionId(GetTopFullTransactionIdIfAny());
 }
 
-/* Has the range a span for the ordinary offset of a partition? */
-static bool
-has_span(const StreamRange *range, Oid relid)
+/* The range's span for an offset, or NULL.  "detached" is that offset's own, and so NULL for an ordinary one. */
+static const RangeSpan *
+find_span(const StreamRange *range, Oid relid, const DetachedPartition *detached)
 {
 	ListCell *cell;
 
 	foreach(cell, range->spans)
-		if (((RangeSpan *) lfirst(cell))->to.source == relid && ((RangeSpan *) lfirst(cell))->to.detached == NULL)
-			return true;
-	return false;
+		if (((RangeSpan *) lfirst(cell))->to.source == relid && ((RangeSpan *) lfirst(cell))->to.detached == detached)
+			return lfirst(cell);
+	return NULL;
 }
 
 /*
@@ -235,26 +235,45 @@ check_not_ahead(const StreamRange *range)
 		report_conflict(progress->relid, "It or its source was altered after this transaction's snapshot was taken.");
 }
 
-/* End the range at a gap.  A join cannot be computed up to there, since its tables are no longer as they were. */
-static void
-end_at_gap(StreamRange *range, const StreamSource *source, StreamGap *gap)
+/* The changes after the range's gap, by which the tables differ from what they were there. */
+static StreamRange *
+open_beyond_gap(const StreamRange *range, const Stream *stream)
 {
-	if (gap != NULL && source->joins)
-		gap->cut = NULL;
-	range->gap = gap;
+	const Cut *now = cut_from_snapshot(range->snapshot, InvalidXLogRecPtr);
+	StreamRange *beyond = memcpy(palloc(sizeof(StreamRange)), range, sizeof(StreamRange));
+	ListCell *cell;
+
+	beyond->gap = NULL;
+	beyond->spans = NIL;
+	beyond->changes = 0;
+	beyond->saved = (SavedSize){0};
+	foreach(cell, range->offsets)
+	{
+		LogOffset *from = memcpy(palloc(sizeof(LogOffset)), lfirst(cell), sizeof(LogOffset));
+
+		if (was_attached_later(range, from, now))
+			continue;
+
+		/* A dynamic table's log has no gap, so the range itself has all of it. */
+		if (!is_at_gap(range, from) && from->cut == NULL)
+			from->batch = find_span(range, from->source, from->detached)->to.batch;
+		else if (!is_at_gap(range, from))
+			from->cut = range->gap->cut;
+		add_span(beyond, stream, from);
+	}
+	return beyond;
 }
 
-/*
- * Raise an error if the range has nothing to show from before its gap.  Initial rows would be
- * computed across it unless they are saved, and so would a join of its roots' saved changes.
- */
+/* Raise an error if the range has nothing to show from before its gap. */
 static void
-check_gap(const StreamRange *range, const StreamSource *source)
+stop_at_gap(StreamRange *range, const StreamSource *source)
 {
 	if (range->gap == NULL)
 		return;
-	if (range->progress->initial ? !range->saved.has_initial : (source->joins && range->saved.of_roots > 0) || !range_may_have_rows(range))
+	if (!range->progress->initial && !range_may_have_rows(range))
 		gap_report(source->stream, range->gap);
+	if (range->progress->initial ? !range->saved.has_initial : source->joins && range->changes > 0)
+		range->beyond = open_beyond_gap(range, source->stream);
 }
 
 /* A restored stream has the roots that its dump named, which nobody has compared with its view. */
@@ -287,7 +306,7 @@ range_open_until(const StreamSource *source, Snapshot snapshot, RangeEnd end)
 	range->snapshot = register_copy(snapshot != NULL ? snapshot : GetLatestSnapshot());
 	range->command = is_own(progress->creator) ? progress->creator_command : FirstCommandId;
 	gap = end != RANGE_AS_LOGGED ? continuity_await(progress) : NULL;
-	end_at_gap(range, source, end == RANGE_TO_GAP ? gap : NULL);
+	range->gap = end == RANGE_TO_GAP ? gap : NULL;
 	range->log_snapshot = RegisterSnapshot(GetLatestSnapshot());
 
 	/*
@@ -311,7 +330,7 @@ range_open_until(const StreamSource *source, Snapshot snapshot, RangeEnd end)
 	if (end != RANGE_AS_LOGGED && stale_by_retention(range->progress, true) != NULL)
 		stale_report(stream, stale_by_retention(range->progress, range_may_have_rows(range)));
 	check_not_ahead(range);
-	check_gap(range, source);
+	stop_at_gap(range, source);
 	return range;
 }
 
@@ -556,7 +575,7 @@ range_check_tables(const StreamRange *range)
 	Assert(ActiveSnapshotSet() && GetActiveSnapshot()->xmin == range->snapshot->xmin);
 
 	foreach(cell, partitions)
-		intact = intact && has_span(range, lfirst_oid(cell)) &&
+		intact = intact && find_span(range, lfirst_oid(cell), NULL) != NULL &&
 				 relation_filenode_under(lfirst_oid(cell), GetActiveSnapshot()) ==
 					 relation_filenode_under(lfirst_oid(cell), NULL);
 	foreach(cell, range->spans)

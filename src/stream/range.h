@@ -22,17 +22,18 @@ typedef struct RangeSpan
 /* The changes between a stream's offsets and a snapshot. */
 typedef struct StreamRange
 {
-	StreamProgress *progress; /* as it was when the range was opened */
-	uint64 fingerprint;		  /* the source's then, which may know more enum labels than the stored one */
-	List *offsets;			  /* all the stream's LogOffsets then */
-	List *spans;			  /* RangeSpans; none for a partition that was attached after the snapshot */
-	int64 changes;			  /* the sum over the spans, and the saved changes of roots */
-	SavedSize saved;		  /* the saved changes, which come before the spans */
-	int64 stamp;			  /* saved_stamp() when the range was opened */
-	bool is_compaction;		  /* set by the caller: see range_advance() */
-	const StreamGap *gap;	  /* if not NULL, the range ends there instead of at the snapshot */
-	bool is_past;			  /* the offsets are those that the snapshot sees: see range_open_past() */
-	bool outdated;			  /* another transaction consumed or created the stream after the snapshot */
+	StreamProgress *progress;	/* as it was when the range was opened */
+	uint64 fingerprint;			/* the source's then, which may know more enum labels than the stored one */
+	List *offsets;				/* all the stream's LogOffsets then */
+	List *spans;				/* RangeSpans; none for a partition that was attached after the snapshot */
+	int64 changes;				/* the sum over the spans, and the saved changes of roots */
+	SavedSize saved;			/* the saved changes, which come before the spans */
+	int64 stamp;				/* saved_stamp() when the range was opened */
+	bool is_compaction;			/* set by the caller: see range_advance() */
+	const StreamGap *gap;		/* if not NULL, the range ends there instead of at the snapshot */
+	struct StreamRange *beyond; /* the logged changes from the gap to the snapshot, if tables are to be read; or NULL */
+	bool is_past;				/* the offsets are those that the snapshot sees: see range_open_past() */
+	bool outdated;				/* another transaction consumed or created the stream after the snapshot */
 
 	Snapshot snapshot;	   /* the range ends with what this sees */
 	CommandId command;	   /* tables are read without this transaction's writes from this command on */

@@ -34,6 +34,8 @@ typedef struct ChangeCollector
 	bool inserts_only;	 /* leave out updates, deletes, and rows that only moved between partitions */
 	RowIdState *row_ids; /* is told of each change; or NULL */
 	RowSet *rows;		 /* the result for the root that is being read */
+	bool with_beyond;	 /* add the changes of range->beyond, which may be NULL */
+	bool only_beyond;	 /* and leave out the range's own */
 } ChangeCollector;
 
 static void
@@ -56,8 +58,13 @@ static RowSet *
 collect_root(ChangeCollector *collector, const StreamRoot *root, TupleDesc desc)
 {
 	collector->rows = rowset_create(desc);
-	saved_read_root(collector->source->stream->relid, root, collector->range->log_snapshot, collect_change, collector);
-	range_read(collector->range, root, collect_change, collector);
+	if (!collector->only_beyond)
+	{
+		saved_read_root(collector->source->stream->relid, root, collector->range->log_snapshot, collect_change, collector);
+		range_read(collector->range, root, collect_change, collector);
+	}
+	if (collector->with_beyond && collector->range->beyond != NULL)
+		range_read(collector->range->beyond, root, collect_change, collector);
 	return collector->rows;
 }
 
@@ -109,18 +116,66 @@ net_changes(ChangeCollector *collector)
 	return cancel_opposites(rows);
 }
 
-/* The source's rows at the range's start: those at its end, less the range's changes. */
+/* Take "changes" from "rows", and free the former. */
 static RowSet *
-initial_rows(const StreamSource *source, const StreamRange *range)
+subtract(RowSet *rows, RowSet *changes)
 {
-	ChangeCollector collector = {source, range};
-	RowSet *changes = net_changes(&collector);
-	RowSet *rows = stream_source_scan(source);
-
 	for (rowset_rewind(changes); rowset_next(changes);)
 		rowset_add(rows, changes->values, changes->nulls, -changes->weight);
 	rowset_free(changes);
 	return cancel_opposites(rows);
+}
+
+/* A join is computed from its tables as they are now, so its changes up to a gap are all, less those beyond the gap. */
+static RowSet *
+changes_before_gap(const StreamSource *source, const StreamRange *range)
+{
+	ChangeCollector collector = {source, range, range->progress->inserts_only, .with_beyond = true};
+	DeltaHost host = {.arg = &collector, .source_changes = host_source_changes};
+	RowSet *rows = net_changes(&collector);
+
+	collector.only_beyond = true;
+	return subtract(rows, delta_changes(source->plan, &host));
+}
+
+/* The rows that a set adds.  The set is freed. */
+static RowSet *
+keep_additions(RowSet *rows, TupleDesc desc)
+{
+	RowSet *added = rowset_create(desc);
+
+	for (rowset_rewind(rows); rowset_next(rows);)
+		if (rows->weight > 0)
+			rowset_add(added, rows->values, rows->nulls, rows->weight);
+	rowset_free(rows);
+	return added;
+}
+
+static bool
+has_removal(RowSet *rows)
+{
+	for (rowset_rewind(rows); rowset_next(rows);)
+		if (rows->weight < 0)
+			return true;
+	return false;
+}
+
+/*
+ * The source's rows at the range's start: those at its end, less the range's changes.  What a
+ * gap lacks thus counts as having come first.  That cannot be so if it took away a row that a
+ * captured change had made, which then has a negative weight.
+ */
+static RowSet *
+initial_rows(const StreamSource *source, const StreamRange *range)
+{
+	RowSet *changes = net_changes(&(ChangeCollector){source, range, .with_beyond = true});
+	RowSet *rows = subtract(stream_source_scan(source), changes);
+
+	if (!has_removal(rows))
+		return rows;
+	if (range->gap != NULL)
+		gap_report(source->stream, range->gap);
+	return range->progress->inserts_only ? keep_additions(rows, source->desc) : rows;
 }
 
 /* Compute the initial rows or the net changes, as the stream's owner. */
@@ -132,9 +187,12 @@ compute_rows(const StreamSource *source, const StreamRange *range, bool initial,
 	RowSet *rows;
 
 	range_push_snapshot(range);
-	rows = initial ? initial_rows(source, range) : net_changes(&collector);
+	if (initial)
+		rows = initial_rows(source, range);
+	else
+		rows = range->beyond != NULL ? changes_before_gap(source, range) : net_changes(&collector);
 	if (initial || (source->joins && range->changes > 0))
-		range_check_tables(range);
+		range_check_tables(range->beyond != NULL ? range->beyond : range);
 	PopActiveSnapshot();
 	owner_leave(caller);
 	return rows;

@@ -62,7 +62,7 @@ is(sql($node, $stale), 'added for_task net of_pairs', 'after a real gap, the vie
 becomes($node, q{SELECT severity, message, hint ~ 'resume_stream\(''public.net''\)' FROM dynamic_tables.health() WHERE object = 'public.net'},
 	'ERROR|the stream is stale: change capture lost its replication slot, and "t" was changed meanwhile|t', 'and so does health()');
 is(rows_of('net') . ', ' . rows_of('added'), '1I 2I, 1I 2I', 'they show what came before the gap');
-like(error_of($node, 'TABLE of_pairs'), qr/is stale.*resume_stream/s, 'a join, which cannot be computed up to the gap, says so at once');
+is(rows_of('of_pairs'), '1I 2I', 'and so does a join');
 
 sql($node, q{SELECT dynamic_tables.resume_task('load')});
 becomes($node, 'SELECT id FROM task_sink ORDER BY id', "1\n2", 'a triggered task gets what was captured');

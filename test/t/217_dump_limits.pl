@@ -109,7 +109,8 @@ for my $case (
 is(restore($dump =~ s/^2\t1\tkept\n//mr), '', 'a dump with other rows in a table restores');
 is(sql($node, q{CREATE TABLE taken AS TABLE s; SELECT count(*) FROM taken}, 'restored'), 2, 'its stream delivers what was dumped');
 like(error_of('TABLE s', 'restored'), qr/is stale: "t" did not have the rows that were dumped.*resume_stream/s, 'and then tells of the difference');
-like(error_of('TABLE joined', 'restored'), qr/is stale: "t" did not have the rows/, 'a join does so at once');
+is(sql($node, q{CREATE TABLE taken_of_join AS TABLE joined; SELECT count(*) FROM taken_of_join}, 'restored'), 2, 'a join delivers too');
+like(error_of('TABLE joined', 'restored'), qr/is stale: "t" did not have the rows/, 'before it tells');
 is(sql($node, 'SELECT id FROM initial', 'restored'), 1, 'initial rows are those of the restored table');
 is(sql($node, q{SELECT dynamic_tables.resume_stream('s'); DELETE FROM t; SELECT id, metadata$action FROM s}, 'restored'),
 	"\n1|DELETE", 'the stream can be resumed');
