@@ -2,7 +2,8 @@
  * breaks.c
  *	  What is known of each place where one epoch of the log ended and the next began.
  *
- * At most the last row of _log_breaks is "open": it has an end, but no beginning yet.
+ * At most the last row of _log_breaks is "open": it has no beginning yet.  While the epoch goes on,
+ * it has no end either, and is there only to tell of open writers.
  */
 #include "postgres.h"
 
@@ -26,6 +27,7 @@ enum
 	BREAK_LAST_XID,
 	BREAK_SEALED,
 	BREAK_COPIED,
+	BREAK_WRITERS,
 	BREAK_EPOCH,
 	BREAK_BEGAN,
 	BREAK_CUT
@@ -48,6 +50,7 @@ read_all(void)
 		entry->last_xid = DatumGetUInt64(values[BREAK_LAST_XID]);
 		entry->is_sealed = DatumGetBool(values[BREAK_SEALED]);
 		entry->is_copy = DatumGetBool(values[BREAK_COPIED]);
+		entry->had_writers = DatumGetBool(values[BREAK_WRITERS]);
 		entry->epoch = DatumGetUInt64(values[BREAK_EPOCH]);
 		entry->began = DatumGetLSN(values[BREAK_BEGAN]);
 		entry->cut = scan->row.nulls[BREAK_CUT] ? NULL : cut_unpack(values[BREAK_CUT]);
@@ -68,6 +71,7 @@ write_break(const LogBreak *entry)
 	row.values[BREAK_LAST_XID] = UInt64GetDatum(entry->last_xid);
 	row.values[BREAK_SEALED] = BoolGetDatum(entry->is_sealed);
 	row.values[BREAK_COPIED] = BoolGetDatum(entry->is_copy);
+	row.values[BREAK_WRITERS] = BoolGetDatum(entry->had_writers);
 	row.values[BREAK_EPOCH] = UInt64GetDatum(entry->epoch);
 	row.values[BREAK_BEGAN] = LSNGetDatum(entry->began);
 	row.values[BREAK_CUT] = PointerGetDatum(entry->cut);
@@ -86,18 +90,37 @@ open_break(void)
 }
 
 void
+breaks_note_writers(bool any_is_open)
+{
+	LogBreak entry;
+
+	if (!version_is_current())
+		return;
+	entry = open_break();
+	if (entry.had_writers != any_is_open)
+		write_break(&(LogBreak){.number = entry.number, .had_writers = any_is_open});
+}
+
+void
 breaks_seal(const CaptureState *state)
 {
-	if (version_is_current())
-		write_break(&(LogBreak){open_break().number, state->epoch, state->position,
-								U64FromFullTransactionId(GetTopFullTransactionId()), true});
+	LogBreak entry;
+
+	if (!version_is_current())
+		return;
+	CommandCounterIncrement();
+	entry = open_break();
+	write_break(&(LogBreak){entry.number, state->epoch, state->position, U64FromFullTransactionId(GetTopFullTransactionId()),
+							.is_sealed = true, .had_writers = entry.had_writers});
 }
 
 void
 breaks_unseal(void)
 {
-	if (version_is_current())
-		private_table_delete_all(PRIVATE_LOG_BREAKS, open_break().number);
+	LogBreak entry = version_is_current() ? open_break() : (LogBreak){0};
+
+	if (entry.former_epoch != 0)
+		write_break(&(LogBreak){.number = entry.number, .had_writers = entry.had_writers});
 }
 
 void
@@ -110,7 +133,8 @@ breaks_note_end(const CaptureState *state)
 	entry = open_break();
 	if (state->stored_epoch != 0 && (entry.former_epoch != state->stored_epoch || entry.ended != state->position))
 		entry = (LogBreak){entry.number, state->stored_epoch, state->position,
-						   TransactionIdIsNormal(state->stored_by) ? xid_with_epoch(state->stored_by) : 0};
+						   TransactionIdIsNormal(state->stored_by) ? xid_with_epoch(state->stored_by) : 0,
+						   .had_writers = entry.had_writers};
 	entry.is_copy |= state->is_foreign;
 	if (entry.former_epoch != 0)
 		write_break(&entry);

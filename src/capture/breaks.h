@@ -24,12 +24,16 @@ typedef struct LogBreak
 	uint64 last_xid;  /* the transaction that stored that position; 0 if not known */
 	bool is_sealed;	  /* no session was left in the database then: see drain.c */
 	bool is_copy;	  /* the former epoch was that of another database or cluster */
+	bool had_writers; /* a transaction that had written before "ended" was open there */
 
 	/* These are zero until the next epoch has begun. */
 	uint64 epoch;
 	XLogRecPtr began; /* what was written from here on is decoded */
 	Cut *cut;		  /* covers the former epoch's transactions, and none that the next one has */
 } LogBreak;
+
+/* Record whether a writer is open at the position that this transaction has just stored.  This seldom writes. */
+extern void breaks_note_writers(bool any_is_open);
 
 /* Record that the log is complete at the position that this transaction has just stored. */
 extern void breaks_seal(const CaptureState *state);

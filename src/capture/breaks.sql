@@ -6,6 +6,7 @@ SELECT NULL::oid AS number,
 	NULL::bigint AS last_xid,
 	NULL::boolean AS sealed,
 	NULL::boolean AS copied,
+	NULL::boolean AS writers,
 	NULL::bigint AS epoch,
 	NULL::pg_lsn AS began,
 	NULL::bytea AS cut

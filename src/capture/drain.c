@@ -180,3 +180,28 @@ drain_request(Oid database, bool is_wanted)
 		entry->drain_requester = is_wanted ? MyProcPid : 0;
 	LWLockRelease(shared_lock());
 }
+
+void
+drain_warn_of_paused(int code, Datum argument)
+{
+	Oid paused = InvalidOid;
+	int count = 0;
+
+	if (!server_is_stopping())
+		return;
+	LWLockReleaseAll();
+	LWLockAcquire(shared_lock(), LW_SHARED);
+	for (const SharedDatabase *entry = NULL; (entry = shared_next_database(entry)) != NULL;)
+		if (entry->needs_capture && (!entry->has_turn || entry->capture.phase == CAPTURE_PAUSED))
+		{
+			paused = entry->database;
+			count++;
+		}
+	LWLockRelease(shared_lock());
+	if (count > 0)
+		ereport(WARNING,
+				(errmsg("dynamic_tables cannot capture the last commits of databases that are between turns"),
+				 errdetail("There are %d, such as the one with OID %u.  A restart loses nothing, but after an upgrade or a switchover their streams may have a gap.",
+						   count, paused),
+				 errhint("Before such a move, start the server with a higher max_worker_processes, and stop it again.")));
+}

@@ -2,7 +2,7 @@
  * drain.h
  *	  Let capture finish the log before the server stops or the database is copied.
  *
- * The first three functions are for the capture worker, and the others for a session.
+ * The first three functions are for the capture worker, and the next two for a session.
  */
 #ifndef DT_CAPTURE_DRAIN_H
 #define DT_CAPTURE_DRAIN_H
@@ -23,5 +23,8 @@ extern void drain_prepare(Oid database);
 
 /* Say whether the next SIGTERM of a database's capture worker is to ask for a drain. */
 extern void drain_request(Oid database, bool is_wanted);
+
+/* The launcher's exit callback.  No worker can start during a shutdown, so this warns of databases whose capture is paused. */
+extern void drain_warn_of_paused(int code, Datum argument);
 
 #endif

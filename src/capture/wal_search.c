@@ -7,12 +7,17 @@
  * that is gone there are two other proofs:
  *
  * - In a copied or upgraded database, that part belongs to the original, whose log must
- *   therefore have been sealed.
- * - In the same database, no transaction that began in that part may have committed.
+ *   therefore have been sealed.  An upgrade keeps the pages, which must not be newer than that.
+ * - In the same database, no transaction that began in that part may have committed, and no
+ *   writer may have been open at its start.
+ *
+ * A transaction that commits within a break may have written before it.  For such an "early"
+ * transaction, the search goes back to where that began.
  */
 #include "postgres.h"
 
 #include "access/heapam_xlog.h"
+#include "access/table.h"
 #include "access/transam.h"
 #include "access/xlog.h"
 #include "access/xlog_internal.h"
@@ -20,10 +25,13 @@
 #include "catalog/pg_control.h"
 #include "catalog/storage_xlog.h"
 #include "miscadmin.h"
+#include "storage/bufmgr.h"
 #include "storage/fd.h"
 #include "storage/procarray.h"
 #include "storage/standbydefs.h"
 #include "utils/hsearch.h"
+#include "utils/rel.h"
+#include "utils/syscache.h"
 
 #include "capture/wal_search.h"
 #include "catalog/relation.h"
@@ -35,10 +43,13 @@
 typedef struct WalSearch
 {
 	const LogBreak *within;
+	List *relids;
 	List *filenodes;
+	bool any_was_altered;	 /* since the break, so that it may have had another file then */
 	TransactionId first_xid; /* this and all later transactions began in the WAL that was read; or invalid */
 	WalFinding finding;
-	HTAB *commits; /* if not NULL, gets the commits that began_within() does not account for */
+	HTAB *commits;		/* if not NULL, gets the commits that began_within() does not account for */
+	bool is_before_end; /* the WAL before the break is being read, in which only those commits count */
 
 	/* For wal_search_uncaptured(), and otherwise NULL. */
 	const CaptureState *state;
@@ -105,7 +116,8 @@ wal_is_kept_at(XLogRecPtr position)
 static bool
 is_searched(const WalSearch *search, RelFileLocator locator)
 {
-	return locator_database(locator) == MyDatabaseId && list_member_oid(search->filenodes, locator_filenode(locator));
+	return locator_database(locator) == MyDatabaseId &&
+		   (list_member_oid(search->filenodes, locator_filenode(locator)) || (search->any_was_altered && !OidIsValid(locator_relid(locator))));
 }
 
 /*
@@ -196,7 +208,13 @@ commits_uncaptured_row(WalSearch *search, XLogReaderState *reader)
 	return false;
 }
 
-/* Read from the first record at or after "start" to the break's end.  Returns whether one adds a row that counts. */
+static bool
+is_missed(const WalSearch *search, TransactionId xid)
+{
+	return search->is_before_end ? hash_search(search->commits, &xid, HASH_FIND, NULL) != NULL : may_count(xid);
+}
+
+/* Read from the first record at or after "start" to the break's end, or to its start.  Returns whether one adds a row. */
 static bool
 read_records(WalSearch *search, XLogReaderState *reader, XLogRecPtr start)
 {
@@ -204,16 +222,16 @@ read_records(WalSearch *search, XLogReaderState *reader, XLogRecPtr start)
 
 	if (XLogRecPtrIsInvalid(XLogFindNextRecord(reader, start)))
 		elog(ERROR, "could not find a WAL record after %X/%X", LSN_FORMAT_ARGS(start));
-	while (reader->EndRecPtr < search->within->began)
+	while (reader->EndRecPtr < (search->is_before_end ? search->within->ended : search->within->began))
 	{
 		CHECK_FOR_INTERRUPTS();
 		if (XLogReadRecord(reader, &error) == NULL)
 			elog(ERROR, "could not read WAL: %s", error != NULL ? error : "it ends early");
 		if (!TransactionIdIsValid(search->first_xid))
 			search->first_xid = next_xid_at(reader);
-		if (search->commits != NULL)
+		if (search->commits != NULL && !search->is_before_end)
 			note_commit(search, reader);
-		if (search->state != NULL ? commits_uncaptured_row(search, reader) : adds_row(search, reader) && may_count(XLogRecGetXid(reader)))
+		if (search->state != NULL ? commits_uncaptured_row(search, reader) : adds_row(search, reader) && is_missed(search, XLogRecGetXid(reader)))
 			return true;
 	}
 	return false;
@@ -244,14 +262,14 @@ finds_row(WalSearch *search, XLogRecPtr start)
 	return found;
 }
 
-/* Can a transaction have committed that began after the log's end, but before the WAL that was read? */
+/* Can a transaction have committed after the log's end, but before the WAL that was read? */
 static bool
 may_hide_commit(const WalSearch *search)
 {
 	const LogBreak *within = search->within;
 	uint64 end = TransactionIdIsValid(search->first_xid) ? xid_with_epoch(search->first_xid) : within->cut->xmax;
 
-	if (within->last_xid == 0)
+	if (within->last_xid == 0 || within->had_writers)
 		return true;
 	for (uint64 xid = within->last_xid + 1; xid < end; xid++)
 	{
@@ -260,6 +278,106 @@ may_hide_commit(const WalSearch *search)
 			return true;
 	}
 	return false;
+}
+
+/* Can the transaction have written before the log's end? */
+static bool
+is_early(const LogBreak *within, uint64 xid)
+{
+	return within->last_xid == 0 || xid < within->last_xid;
+}
+
+/* The oldest early transaction that committed within the break, or PG_UINT64_MAX. */
+static uint64
+oldest_early_commit(const WalSearch *search)
+{
+	uint64 oldest = PG_UINT64_MAX;
+	HASH_SEQ_STATUS scan;
+
+	hash_seq_init(&scan, search->commits);
+	for (const TransactionId *xid; (xid = hash_seq_search(&scan)) != NULL;)
+		if (is_early(search->within, xid_with_epoch(*xid)))
+			oldest = Min(oldest, xid_with_epoch(*xid));
+	return oldest;
+}
+
+/* Search what the early transactions wrote before the break, from ever further back until all of that was read. */
+static WalFinding
+search_before_break(WalSearch *search)
+{
+	XLogRecPtr ended = search->within->ended;
+	XLogRecPtr kept = kept_since(ended - 1);
+	uint64 oldest = oldest_early_commit(search);
+	XLogRecPtr start = ended;
+
+	if (!search->within->had_writers || oldest == PG_UINT64_MAX)
+		return WAL_UNTOUCHED;
+	search->is_before_end = true;
+	for (uint64 distance = wal_segment_size; start > kept; distance *= 2)
+	{
+		start = ended - Min(distance, ended - kept);
+
+		/* The end of a segment can be unused, but its start never is. */
+		start -= start % wal_segment_size;
+		search->first_xid = InvalidTransactionId;
+		if (finds_row(search, start))
+			return WAL_TOUCHED;
+		if (TransactionIdIsValid(search->first_xid) && xid_with_epoch(search->first_xid) <= oldest)
+			return WAL_UNTOUCHED;
+	}
+	return WAL_UNKNOWN;
+}
+
+/* The transaction that last wrote a table's row in pg_class. */
+static TransactionId
+defining_xid(Oid relid)
+{
+	HeapTuple row = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(relid));
+
+	if (!HeapTupleIsValid(row))
+		elog(ERROR, "cache lookup failed for relation %u", relid);
+	return HeapTupleHeaderGetXmin(row->t_data);
+}
+
+/* Was a page of the table last changed between these two positions? */
+static bool
+has_page_between(Oid relid, XLogRecPtr after, XLogRecPtr until)
+{
+	Relation table = table_open(relid, NoLock);
+	BufferAccessStrategy strategy = GetAccessStrategy(BAS_BULKREAD);
+	BlockNumber count = RelationGetNumberOfBlocks(table);
+	bool found = false;
+
+	for (BlockNumber block = 0; !found && block < count; block++)
+	{
+		Buffer buffer = ReadBufferExtended(table, MAIN_FORKNUM, block, RBM_NORMAL, strategy);
+		XLogRecPtr changed;
+
+		LockBuffer(buffer, BUFFER_LOCK_SHARE);
+		changed = BufferGetLSNAtomic(buffer);
+		UnlockReleaseBuffer(buffer);
+		found = changed > after && changed <= until;
+		CHECK_FOR_INTERRUPTS();
+	}
+	FreeAccessStrategy(strategy);
+	table_close(table, NoLock);
+	return found;
+}
+
+/*
+ * Does the seal of a copy's log account for the WAL before "start"?  The original may have run
+ * again without capture.  An upgrade is told by its defining every table anew.
+ */
+static bool
+seal_holds(const WalSearch *search, XLogRecPtr start)
+{
+	const LogBreak *within = search->within;
+	ListCell *cell;
+
+	foreach(cell, within->is_sealed && start > within->ended ? search->relids : NIL)
+		if (wal_break_surely_has_commit(within, defining_xid(lfirst_oid(cell))) && has_page_between(lfirst_oid(cell), within->ended, start))
+			return false;
+	return within->is_sealed;
 }
 
 static void
@@ -273,8 +391,8 @@ search_break(void *arg)
 		return;
 	if (finds_row(search, start))
 		search->finding = WAL_TOUCHED;
-	else if (within->is_copy ? within->is_sealed : start == within->ended || !may_hide_commit(search))
-		search->finding = WAL_UNTOUCHED;
+	else if (within->is_copy ? seal_holds(search, start) : start == within->ended || !may_hide_commit(search))
+		search->finding = search->filenodes != NIL ? search_before_break(search) : WAL_UNTOUCHED;
 }
 
 /* Begin further and further back, until the WAL that is read has the whole of each uncaptured transaction. */
@@ -315,22 +433,35 @@ try_to_search(WalSearch *search)
 		ereport(LOG, (errmsg("dynamic_tables could not search the WAL that was not captured: %s", error->message)));
 }
 
+static HTAB *
+create_xid_set(void)
+{
+	HASHCTL control = {.keysize = sizeof(TransactionId), .entrysize = sizeof(TransactionId), .hcxt = CurrentMemoryContext};
+
+	return hash_create("transactions in the WAL", 64, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+}
+
 WalFinding
 wal_search(const LogBreak *within, List *relids)
 {
-	WalSearch search = {within, NIL, InvalidTransactionId, WAL_UNKNOWN};
+	WalSearch search = {within, relids, .finding = WAL_UNKNOWN, .commits = create_xid_set()};
 	ListCell *cell;
 
 	foreach(cell, relids)
+	{
+		TransactionId definer = defining_xid(lfirst_oid(cell));
+
 		search.filenodes = lappend_oid(search.filenodes, relation_filenode_under(lfirst_oid(cell), NULL));
+		search.any_was_altered |= TransactionIdIsNormal(definer) && !cut_covers(within->cut, xid_with_epoch(definer), InvalidXLogRecPtr);
+	}
 	try_to_search(&search);
+	hash_destroy(search.commits);
 	return search.finding;
 }
 
 WalFinding
 wal_search_uncaptured(const CaptureState *state, XLogRecPtr end, List *relids)
 {
-	HASHCTL control = {.keysize = sizeof(TransactionId), .entrysize = sizeof(TransactionId), .hcxt = CurrentMemoryContext};
 	WalSearch search = {.within = &(LogBreak){.began = end}, .finding = WAL_UNKNOWN, .state = state};
 	ListCell *cell;
 
@@ -338,19 +469,34 @@ wal_search_uncaptured(const CaptureState *state, XLogRecPtr end, List *relids)
 		return WAL_UNTOUCHED;
 	foreach(cell, relids)
 		search.filenodes = lappend_oid(search.filenodes, relation_filenode_under(lfirst_oid(cell), NULL));
-	search.writers = hash_create("writers of tables", 64, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	search.writers = create_xid_set();
 	try_to_search(&search);
 	hash_destroy(search.writers);
 	return search.finding;
 }
 
+bool
+wal_break_was_spanned(const LogBreak *within)
+{
+	for (uint32 i = 0; within->had_writers && i < within->cut->nrunning; i++)
+		if (is_early(within, within->cut->running[i]) && may_count((TransactionId) within->cut->running[i]))
+			return true;
+	return false;
+}
+
+/* The cut does not list subtransactions, so from its xmin on it cannot tell. */
+bool
+wal_break_surely_has_commit(const LogBreak *within, TransactionId xid)
+{
+	return TransactionIdIsNormal(xid) && began_within(within, xid) && xid_with_epoch(xid) < within->cut->xmin && TransactionIdDidCommit(xid);
+}
+
 BreakCommits *
 wal_commits_within(const LogBreak *within)
 {
-	HASHCTL control = {.keysize = sizeof(TransactionId), .entrysize = sizeof(TransactionId), .hcxt = CurrentMemoryContext};
 	BreakCommits *commits = palloc(sizeof(BreakCommits));
 
-	*commits = (BreakCommits){within, hash_create("commits of a break", 64, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT)};
+	*commits = (BreakCommits){within, create_xid_set()};
 	try_to_search(&(WalSearch){.within = within, .commits = commits->others});
 	return commits;
 }

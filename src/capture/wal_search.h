@@ -18,6 +18,12 @@ typedef enum WalFinding
 /* "relids" are the OIDs of tables of this database, which the caller has locked. */
 extern WalFinding wal_search(const LogBreak *within, List *relids);
 
+/* Was a transaction of any database open for the whole break, and has it not aborted?  wal_search() misses its earlier writes. */
+extern bool wal_break_was_spanned(const LogBreak *within);
+
+/* Does its ID alone show that this transaction began and committed within the break? */
+extern bool wal_break_surely_has_commit(const LogBreak *within, TransactionId xid);
+
 /* The transactions of this database that committed within a break, as far as they can be told. */
 typedef struct BreakCommits BreakCommits;
 

@@ -11,7 +11,7 @@
  *    runs no code of this folder, and takes only its usual locks.  The table has REPLICA
  *    IDENTITY FULL, so the WAL has whole old rows.
  * 2. The worker begins a "round", which is one transaction: run_round().  It takes
- *    RowExclusiveLock on the private tables _capture, _change_log and _sources, or skips
+ *    RowExclusiveLock on the private tables that it uses, or skips
  *    the round if it would have to wait.  Beyond those it only reads system catalogs: it
  *    never locks a source, and takes none of the locks of catalog/locks.h.
  * 3. It decodes the flushed WAL.  At each commit record, PostgreSQL passes that
@@ -77,6 +77,7 @@
 #include "capture/tracking.h"
 #include "catalog/extension.h"
 #include "catalog/private_table.h"
+#include "catalog/version.h"
 #include "internals/early_decoding.h"
 #include "internals/partition_move.h"
 #include "internals/private_message.h"
@@ -178,7 +179,7 @@ try_lock_private_tables(const CaptureWorker *capture)
 		if (!ConditionalLockRelationOid(private_table_relid(names[i]), RowExclusiveLock))
 			return false;
 	}
-	return true;
+	return !version_is_current() || ConditionalLockRelationOid(private_table_relid(PRIVATE_LOG_BREAKS), RowExclusiveLock);
 }
 
 /*
@@ -335,6 +336,30 @@ caches_may_be_outdated(CaptureWorker *capture, XLogRecPtr round_start)
 	return round_start < capture->invalidations_end;
 }
 
+/* Does decoding hold changes of a transaction that has not ended? */
+static bool
+has_open_writer(const CaptureWorker *capture)
+{
+	dlist_iter iterator;
+
+	dlist_foreach(iterator, &capture->decoding->reorder->toplevel_by_lsn)
+		if (dlist_container(ReorderBufferTXN, node, iterator.cur)->nentries > 0 ||
+			dlist_container(ReorderBufferTXN, node, iterator.cur)->nsubtxns > 0)
+			return true;
+	return false;
+}
+
+/* Store the decoded position.  A worker that is still reading older WAL again does not know the writers there. */
+static void
+store_position(CaptureWorker *capture)
+{
+	if (capture->decoding->reader->EndRecPtr >= capture->stored.position)
+		breaks_note_writers(has_open_writer(capture));
+	capture->stored.position = decoded_position(capture);
+	capture->others_committed = false;
+	slot_store_state(&capture->stored);
+}
+
 /*
  * Append the spool to the log, and store the position if anything was appended or the slot
  * should advance.  Returns the OIDs of the tables that had changes.
@@ -350,11 +375,7 @@ write_round(CaptureWorker *capture, Spool *spool)
 	undecoded_begin(&scope);
 	changed = spool_write(spool, &capture->stored.next_batch);
 	if (changed != NIL || slot_should_advance(capture))
-	{
-		capture->stored.position = decoded_position(capture);
-		capture->others_committed = false;
-		slot_store_state(&capture->stored);
-	}
+		store_position(capture);
 	undecoded_end(&scope);
 
 	if (TransactionIdIsValid(GetTopTransactionIdIfAny()))
@@ -497,8 +518,7 @@ drain(CaptureWorker *capture)
 			process_sleep_until(TimestampTzPlusMilliseconds(GetCurrentTimestamp(), POLL_MS));
 
 	transaction_begin();
-	capture->stored.position = decoded_position(capture);
-	slot_store_state(&capture->stored);
+	store_position(capture);
 	if (is_alone)
 		breaks_seal(&capture->stored);
 	transaction_commit();

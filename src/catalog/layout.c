@@ -48,7 +48,7 @@ static const PrivateLayout layouts[] = {
 	 "rows_inserted int8, rows_deleted int8, error_code int4, state int2, trigger int2, action int2, "
 	 "message text"},
 	{"_history_key", "relid oid, start_time timestamptz"},
-	{"_log_breaks", "number oid, former_epoch int8, ended pg_lsn, last_xid int8, sealed bool, copied bool, "
+	{"_log_breaks", "number oid, former_epoch int8, ended pg_lsn, last_xid int8, sealed bool, copied bool, writers bool, "
 					"epoch int8, began pg_lsn, cut bytea"},
 	{"_log_breaks_key", "number oid"},
 	{"_misses",

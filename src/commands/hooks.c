@@ -53,6 +53,7 @@
 #include "scheduler/pool/warehouse.h"
 #include "source/own_writes.h"
 #include "source/pglogical_apply.h"
+#include "stream/continuity.h"
 #include "stream/dump_scope.h"
 #include "stream/query.h"
 #include "stream/statement.h"
@@ -311,6 +312,7 @@ before_truncate(Oid relid)
 	/* The refusal comes first, as logging the table's rows for streams can take long. */
 	unpublished_check_truncate(relid);
 	write_gate_before_truncate(relid);
+	continuity_before_truncate(relid);
 	stream_statement_note_truncate(relid);
 	own_writes_note_truncate();
 }

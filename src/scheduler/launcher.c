@@ -21,12 +21,14 @@
 #include "catalog/pg_database.h"
 #include "commands/dbcommands.h"
 #include "miscadmin.h"
+#include "storage/ipc.h"
 #include "storage/lock.h"
 #include "utils/hsearch.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
 #include "model/usage.h"
+#include "capture/drain.h"
 #include "capture/orphan_slots.h"
 #include "compat.h"
 #include "util/attempt.h"
@@ -358,6 +360,7 @@ dt_launcher_main(Datum argument)
 
 	process_begin(ROLE_LAUNCHER);
 	await_promotion(context);
+	before_shmem_exit(drain_warn_of_paused, (Datum) 0);
 	for (;;)
 	{
 		TimestampTz next;

@@ -32,6 +32,7 @@
 #include "capture/status.h"
 #include "capture/wal_search.h"
 #include "catalog/access.h"
+#include "catalog/extension.h"
 #include "catalog/locks.h"
 #include "catalog/private_table.h"
 #include "catalog/relation.h"
@@ -167,12 +168,13 @@ check_detached(const BreakCheck *check)
 }
 
 /*
- * A TRUNCATE puts its table's rows into the DDL log, captured or not.  If the table was empty
- * before the break and after it, no checksum shows that their inserts are missing.
+ * A TRUNCATE sets a checksum to zero, and so hides what was missed before it.  One that capture
+ * decoded must therefore lie before the break.  One that it did not is known from the DDL log.
  */
 static const char *
 check_truncations(const BreakCheck *check)
 {
+	const Cut *before = ((const LogBreak *) linitial(check->breaks))->cut;
 	List *copied = NIL;
 	List *decoded = NIL;
 	ListCell *cell;
@@ -186,7 +188,39 @@ check_truncations(const BreakCheck *check)
 		if (from->cut != NULL)
 			*truncators = list_concat(*truncators, changelog_summarize(from, &to).truncators);
 	}
+	foreach(cell, decoded)
+		if (!cut_covers(before, xid_with_epoch(lfirst_oid(cell)), InvalidXLogRecPtr))
+			return describe_gap(check->breaks, "its source", "was truncated before changes meanwhile could be ruled out");
 	return list_difference_oid(copied, decoded) != NIL ? describe_gap(check->breaks, "its source", "was truncated meanwhile") : NULL;
+}
+
+/* Did a partition have an open writer when a slot was made? */
+static bool
+had_open_writer(const BreakCheck *check, Oid partition)
+{
+	LogOffset to = {.source = partition, .cut = check->cut, .log_snapshot = check->log_snapshot};
+
+	return changelog_summarize(offset_read(check->progress->relid, partition), &to).missed;
+}
+
+/*
+ * Look for rows that were added within a break.  The seal of a copy's log is no proof if the
+ * original was written again without capture, which only the row versions can tell.
+ */
+static WalFinding
+search_passing_rows(const BreakCheck *check, const LogBreak *within, List *partitions)
+{
+	WalFinding finding = wal_search(within, partitions);
+	ListCell *cell;
+
+	foreach(cell, finding == WAL_UNTOUCHED ? partitions : NIL)
+	{
+		if (within->is_copy && missed_rows_any_inserted(within, lfirst_oid(cell)))
+			return WAL_TOUCHED;
+		if (wal_break_was_spanned(within) && had_open_writer(check, lfirst_oid(cell)))
+			return WAL_UNKNOWN;
+	}
+	return finding;
 }
 
 static const char *
@@ -196,7 +230,7 @@ check_wal(const BreakCheck *check, List *partitions)
 
 	foreach(cell, shows_passing_rows(check->progress) ? check->breaks : NIL)
 	{
-		WalFinding finding = wal_search(lfirst(cell), partitions);
+		WalFinding finding = search_passing_rows(check, lfirst(cell), partitions);
 
 		if (finding != WAL_UNTOUCHED)
 			return describe_gap(check->breaks, "its source",
@@ -502,6 +536,24 @@ continuity_take_up_readers(Oid relid)
 			(void) continuity_await(progress);
 		CommandCounterIncrement();
 	}
+}
+
+static void
+take_up_readers(void *relid)
+{
+	continuity_take_up_readers(*(const Oid *) relid);
+}
+
+void
+continuity_before_truncate(Oid relid)
+{
+	ErrorData *error;
+
+	if (!OidIsValid(installed_extension()) || IsInParallelMode() || !slot_exists())
+		return;
+	error = attempt_subtransaction(take_up_readers, &relid);
+	if (error != NULL && error_is_interruption(error))
+		ReThrowError(error);
 }
 
 static Oid

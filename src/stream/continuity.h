@@ -32,6 +32,9 @@ extern void continuity_await_all_briefly(void);
  */
 extern void continuity_take_up_readers(Oid relid);
 
+/* The same before a TRUNCATE, which this does not make fail.  If it cannot be done, the streams will have a gap. */
+extern void continuity_before_truncate(Oid relid);
+
 /* Does the stream have to be taken up into this epoch, or lack a checksum?  This takes no lock on it. */
 extern bool continuity_needs_work(const StreamProgress *progress, uint64 epoch);
 

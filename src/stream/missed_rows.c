@@ -162,3 +162,20 @@ missed_rows_save(const StreamProgress *progress, List *commits, Oid partition)
 	foreach(cell, outputs)
 		saved_end(((RootOutput *) lfirst(cell))->writer);
 }
+
+bool
+missed_rows_any_inserted(const LogBreak *within, Oid partition)
+{
+	Relation table = table_open(partition, AccessShareLock);
+	TableScanDesc scan = table_beginscan(table, SnapshotAny, 0, NULL);
+	bool found = false;
+
+	for (HeapTuple version; !found && (version = heap_getnext(scan, ForwardScanDirection)) != NULL;)
+	{
+		CHECK_FOR_INTERRUPTS();
+		found = wal_break_surely_has_commit(within, HeapTupleHeaderGetXmin(version->t_data));
+	}
+	table_endscan(scan);
+	table_close(table, NoLock);
+	return found;
+}

@@ -5,6 +5,7 @@
 #ifndef DT_STREAM_MISSED_ROWS_H
 #define DT_STREAM_MISSED_ROWS_H
 
+#include "capture/breaks.h"
 #include "stream/progress.h"
 
 /*
@@ -14,5 +15,8 @@
  * LOCK_TO_REFRESH on the stream.
  */
 extern void missed_rows_save(const StreamProgress *progress, List *commits, Oid partition);
+
+/* Does the partition still have a row version, live or dead, that was added within the break? */
+extern bool missed_rows_any_inserted(const LogBreak *within, Oid partition);
 
 #endif

@@ -28,12 +28,14 @@ my $had_checksums = do
 	local $ENV{PATH} = "$old_programs:$ENV{PATH}";
 	local $ENV{INITDB_SHIM} = $ENV{UPGRADE_FROM} // $ENV{INITDB_SHIM} // $old_programs;
 
-	$old = configured_node('upgrade_old');
+	$old = configured_node('upgrade_old', 'autovacuum = off');
 	$old->start;
 	create_copies($old);
 	sql($old, $WRITES x 5);
 	catch_up($old);
 	sql($old, $WRITES . q{SELECT dynamic_tables.refresh('derived')});
+
+	sql($old, q{CREATE TABLE passed (id int); INSERT INTO passed VALUES (0); SELECT dynamic_tables.create_stream('of_passed', 'passed', append_only => true)});
 
 	# 15.20 gives every column of any table an option that later major versions refuse.
 	sql($old, q{UPDATE pg_attribute SET attoptions = NULL WHERE attoptions::text ~ 'pg_attver'}) if $ENV{UPGRADE_FROM};
@@ -41,6 +43,12 @@ my $had_checksums = do
 	wait_until($old, 'SELECT count(*) > 100 FROM inserted');
 	$old->stop;
 	$writers->{process}->finish;
+
+	# The old cluster runs once more, without the library.
+	$old->append_conf('postgresql.conf', q{shared_preload_libraries = ''});
+	$old->start;
+	sql($old, 'INSERT INTO passed VALUES (1); DELETE FROM passed WHERE id = 1; VACUUM passed');
+	$old->stop;
 	has_checksums($old);
 };
 system_or_bail(qw(pg_checksums --disable --no-sync), $new->data_dir) if has_checksums($new) && !$had_checksums;
@@ -54,6 +62,7 @@ command_ok(
 
 $new->start;
 sql($new, $WRITES);
+is(sql($new, q{SELECT dynamic_tables.stream_has_data('of_passed'); DROP VIEW of_passed}), 't', 'a row that came and went after the last capture is a gap');
 copies_agree($new, 'upgraded');
 catch_up($new);
 sql($new, $WRITES . q{SELECT dynamic_tables.refresh('derived')});
