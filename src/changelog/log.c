@@ -85,8 +85,9 @@ changelog_pack(BatchBuilder *batch, TupleDesc desc, const LogChange *change)
 	return fits;
 }
 
-bool
-changelog_unpack_header(LogChange *change, const BatchRun *run, const PackedChange *packed)
+/* Set all of a change but its values.  Returns whether "packed" has an old row. */
+static bool
+unpack_header(LogChange *change, const BatchRun *run, const PackedChange *packed)
 {
 	bool moved = packed->kind == CHANGE_MOVED_IN;
 	MoveOrigin origin = {0};
@@ -322,7 +323,7 @@ batch_has_insert(const PrivateScan *scan, const LogOffset *from, bool (*test)(co
 			LogChange change = {0};
 
 			batch_next(&cursor, &packed);
-			(void) changelog_unpack_header(&change, run, &packed);
+			(void) unpack_header(&change, run, &packed);
 			if (change.kind == CHANGE_INSERT && !cut_covers(from->cut, change.xid, change.lsn) &&
 				!is_after_detach(from, change.lsn) && test(&change, arg))
 				return true;
@@ -573,7 +574,7 @@ changelog_next(LogReader *reader)
 		if (!in_range(reader->from, reader->to, reader->run->xid, packed.lsn) || is_after_detach(reader->to, packed.lsn) ||
 			reader->run->lost == LOST_BEFORE_SLOT)
 			continue;
-		if (changelog_unpack_header(change, reader->run, &packed))
+		if (unpack_header(change, reader->run, &packed))
 			unpack_row(reader, &packed.old_row, change->old_values, change->old_nulls);
 		if (packed.new_row.t_len > 0)
 			unpack_row(reader, &packed.new_row, change->new_values, change->new_nulls);

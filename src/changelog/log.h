@@ -101,9 +101,6 @@ extern void changelog_append(Oid source, int64 batch, Datum runs, Datum changes)
  */
 extern bool changelog_pack(BatchBuilder *batch, TupleDesc desc, const LogChange *change);
 
-/* Set all of a change but its values.  Returns whether "packed" has an old row. */
-extern bool changelog_unpack_header(LogChange *change, const BatchRun *run, const PackedChange *packed);
-
 /*
  * Summarize a range.  For a base table, this also sets to->batch, and capture must already
  * have logged every change that to->cut covers.

@@ -199,14 +199,13 @@ register_copy(Snapshot snapshot)
 	return snapshot;
 }
 
-/* Raise an error if the stream has no progress or, unless "end" says otherwise, is on record as stale. */
+/* Raise an error if the stream has no progress or is on record as stale. */
 static StreamProgress *
-read_progress(const Stream *stream, RangeEnd end)
+read_progress(const Stream *stream)
 {
 	StreamProgress *progress = progress_read(stream->relid);
 
-	if (end != RANGE_AS_LOGGED || progress == NULL)
-		stale_report(stream, stale_by_record(stream->relid, progress));
+	stale_report(stream, stale_by_record(stream->relid, progress));
 	Assert(progress != NULL);
 	return progress;
 }
@@ -295,7 +294,7 @@ range_open_until(const StreamSource *source, Snapshot snapshot, RangeEnd end)
 {
 	const Stream *stream = source->stream;
 	StreamRange *range = palloc0(sizeof(StreamRange));
-	const StreamProgress *progress = read_progress(stream, end);
+	const StreamProgress *progress = read_progress(stream);
 	List *partitions;
 	StreamGap *gap;
 
@@ -305,7 +304,7 @@ range_open_until(const StreamSource *source, Snapshot snapshot, RangeEnd end)
 	partitions = progress_partitions(progress, AccessShareLock);
 	range->snapshot = register_copy(snapshot != NULL ? snapshot : GetLatestSnapshot());
 	range->command = is_own(progress->creator) ? progress->creator_command : FirstCommandId;
-	gap = end != RANGE_AS_LOGGED ? continuity_await(progress) : NULL;
+	gap = continuity_await(progress);
 	range->gap = end == RANGE_TO_GAP ? gap : NULL;
 	range->log_snapshot = RegisterSnapshot(GetLatestSnapshot());
 
@@ -313,7 +312,7 @@ range_open_until(const StreamSource *source, Snapshot snapshot, RangeEnd end)
 	 * Read the progress again after taking log_snapshot, so that it tells of any
 	 * transaction that moved or released the offsets which that snapshot sees.
 	 */
-	range->progress = read_progress(stream, end);
+	range->progress = read_progress(stream);
 
 	/* Taking the stream up may have started it again, after the snapshot. */
 	if (range->progress->initial && range->progress->creator != progress->creator &&
@@ -327,7 +326,7 @@ range_open_until(const StreamSource *source, Snapshot snapshot, RangeEnd end)
 	range->changes = range->saved.of_roots;
 	add_spans(range, stream, partitions);
 	check_truncations(range, stream);
-	if (end != RANGE_AS_LOGGED && stale_by_retention(range->progress, true) != NULL)
+	if (stale_by_retention(range->progress, true) != NULL)
 		stale_report(stream, stale_by_retention(range->progress, range_may_have_rows(range)));
 	check_not_ahead(range);
 	stop_at_gap(range, source);
@@ -338,7 +337,7 @@ StreamRange *
 range_open(const StreamSource *source, Snapshot snapshot)
 {
 	/* The transaction's snapshot may be older than a stream that the transaction itself created. */
-	bool is_new = is_own(read_progress(source->stream, RANGE_CAPTURED)->creator);
+	bool is_new = is_own(read_progress(source->stream)->creator);
 
 	return range_open_until(source, is_new ? NULL : snapshot, RANGE_TO_GAP);
 }
@@ -673,7 +672,11 @@ range_consume(const StreamRange *range, const Stream *stream)
 	 * those leaves the offsets.
 	 */
 	if (range->progress->initial)
+	{
 		saved_delete_part(stream->relid, SAVED_INITIAL);
+		if (range->progress->inserts_only && range->saved.of_roots > 0)
+			saved_delete_unshown(stream->relid);
+	}
 	else
 	{
 		range_advance(range);

@@ -43,9 +43,8 @@ typedef struct StreamRange
 /* What a range may end with. */
 typedef enum RangeEnd
 {
-	RANGE_TO_GAP,	/* the same as the next, but nothing from after a gap */
 	RANGE_CAPTURED, /* every change that its snapshot sees */
-	RANGE_AS_LOGGED /* those of them that the log has, whatever has become of capture */
+	RANGE_TO_GAP	/* the same, but nothing from after a gap */
 } RangeEnd;
 
 /*
@@ -56,10 +55,7 @@ typedef enum RangeEnd
  */
 extern StreamRange *range_open(const StreamSource *source, Snapshot snapshot);
 
-/*
- * The same, but the range always ends at "snapshot".  With RANGE_AS_LOGGED, this does not
- * wait for capture, and ignores a stored reason for staleness and the retention.
- */
+/* The same, but the range always ends at "snapshot". */
 extern StreamRange *range_open_until(const StreamSource *source, Snapshot snapshot, RangeEnd end);
 
 /*

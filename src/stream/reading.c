@@ -232,6 +232,23 @@ reading_begin(const Stream *stream, Snapshot snapshot, bool consumes)
 	reading->consumed |= consumes;
 }
 
+/* An earlier reading of the stream, from before a migration, has yet to store its number. */
+int64
+reading_former_sequence(int64 token)
+{
+	const StreamReading *reading = find_reading(token);
+	int64 last = stream_sequence_read(reading->relid, reading->range->log_snapshot);
+
+	for (int i = 0; list_nth(readings, i) != reading; i++)
+	{
+		const StreamReading *earlier = list_nth(readings, i);
+
+		if (earlier->relid == reading->relid && earlier->consumed)
+			last = Max(last, earlier->last_sequence);
+	}
+	return last;
+}
+
 void
 reading_note_sequence(int64 token, int64 last)
 {

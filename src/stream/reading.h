@@ -47,4 +47,7 @@ extern StreamSource *reading_resume(int64 token, const StreamRange **range);
  */
 extern void reading_note_sequence(int64 token, int64 last);
 
+/* The metadata$sequence after which the rows of such a reading are numbered. */
+extern int64 reading_former_sequence(int64 token);
+
 #endif

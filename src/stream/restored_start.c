@@ -400,6 +400,8 @@ save_pieces(const StreamStart *start)
 	save_part(start, PIECE_INITIAL, SAVED_INITIAL, desc);
 	save_part(start, PIECE_ROW_IDS, SAVED_ROW_IDS, row_ids_saved_columns());
 	save_part(start, PIECE_FINISHED, SAVED_FINISHED, desc);
+	if (start->progress.inserts_only && !start->progress.initial)
+		saved_delete_unshown(start->relid);
 }
 
 /* The fields of the stream's first piece of a kind, or NIL. */

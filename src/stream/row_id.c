@@ -19,7 +19,7 @@
 #include "stream/row_id.h"
 #include "stream/saved.h"
 
-/* A saved entry of first_ids has both halves of both IDs. */
+/* A saved entry of first_ids has both halves of both IDs, and is repeated for each of its copies. */
 #define SAVED_ID_COLUMNS 4
 
 struct RowIdState
@@ -121,7 +121,7 @@ row_ids_follow(RowIdState *row_ids, const LogChange *change)
 		return;
 	first = row_id_map_find(row_ids->first_ids, hash_values(row_ids, row_ids->desc, change->old_values, change->old_nulls), true);
 	if (change->kind != CHANGE_DELETE)
-		row_id_map_put(row_ids->first_ids, hash_values(row_ids, row_ids->desc, change->new_values, change->new_nulls), first);
+		row_id_map_put(row_ids->first_ids, hash_values(row_ids, row_ids->desc, change->new_values, change->new_nulls), first, 1);
 }
 
 /*
@@ -184,14 +184,16 @@ row_ids_save(const RowIdState *row_ids, Oid stream)
 	SavedWriter *writer = saved_begin(stream, SAVED_ROW_IDS, row_ids_saved_columns());
 	RowId current;
 	RowId first;
+	int64 copies;
 
-	for (uint64 position = 0; row_id_map_next(row_ids->first_ids, &position, &current, &first);)
+	for (uint64 position = 0; (copies = row_id_map_next(row_ids->first_ids, &position, &current, &first)) > 0;)
 	{
 		Datum values[SAVED_ID_COLUMNS] = {UInt64GetDatum(current.high), UInt64GetDatum(current.low),
 										  UInt64GetDatum(first.high), UInt64GetDatum(first.low)};
 		bool nulls[SAVED_ID_COLUMNS] = {0};
 
-		saved_add(&(LogChange){.kind = CHANGE_INSERT, .new_values = values, .new_nulls = nulls}, writer);
+		for (; copies > 0; copies--)
+			saved_add(&(LogChange){.kind = CHANGE_INSERT, .new_values = values, .new_nulls = nulls}, writer);
 	}
 	saved_end(writer);
 }
@@ -202,7 +204,7 @@ load_entry(const LogChange *change, void *map)
 	const Datum *values = change->new_values;
 
 	row_id_map_put(map, (RowId){DatumGetUInt64(values[0]), DatumGetUInt64(values[1])},
-				   (RowId){DatumGetUInt64(values[2]), DatumGetUInt64(values[3])});
+				   (RowId){DatumGetUInt64(values[2]), DatumGetUInt64(values[3])}, 1);
 }
 
 void
@@ -224,7 +226,7 @@ void
 row_ids_convert_row(RowIdConversion *conversion, const Datum *old_values, const bool *old_nulls, const Datum *values, const bool *nulls)
 {
 	row_id_map_put(conversion->new_ids, row_ids_find(conversion->from, old_values, old_nulls, false),
-				   row_ids_find(conversion->to, values, nulls, false));
+				   row_ids_find(conversion->to, values, nulls, false), 1);
 }
 
 void
@@ -232,11 +234,12 @@ row_ids_end_conversion(RowIdConversion *conversion, Oid stream)
 {
 	RowId current;
 	RowId first;
+	int64 copies;
 
 	row_ids_load(conversion->from, stream, NULL);
-	for (uint64 position = 0; row_id_map_next(conversion->from->first_ids, &position, &current, &first);)
+	for (uint64 position = 0; (copies = row_id_map_next(conversion->from->first_ids, &position, &current, &first)) > 0;)
 		row_id_map_put(conversion->to->first_ids, row_id_map_find(conversion->new_ids, current, false),
-					   row_id_map_find(conversion->new_ids, first, false));
+					   row_id_map_find(conversion->new_ids, first, false), copies);
 	saved_delete_part(stream, SAVED_ROW_IDS);
 	row_ids_save(conversion->to, stream);
 	row_ids_end(conversion->from);

@@ -18,21 +18,17 @@
 #define MIN_SLOTS 64
 
 /*
- * SLOT_UNUSED must be zero, since a hole in the file reads as zeros.  A probe goes on past
- * a removed slot.
+ * The "copies" of a slot that is not live.  SLOT_UNUSED must be zero, since a hole in the file
+ * reads as zeros.  A probe goes on past a removed slot.
  */
-typedef enum RowIdSlotState
-{
-	SLOT_UNUSED,
-	SLOT_LIVE,
-	SLOT_REMOVED
-} RowIdSlotState;
+#define SLOT_UNUSED 0
+#define SLOT_REMOVED (-1)
 
 typedef struct RowIdSlot
 {
 	RowId current;
 	RowId first;
-	int64 state; /* a RowIdSlotState, in a width that leaves no padding */
+	int64 copies; /* how many equal rows have the entry */
 } RowIdSlot;
 
 struct RowIdMap
@@ -104,20 +100,20 @@ probe(const RowIdMap *map, RowId id, RowIdSlot *slot)
 	for (uint64 position = id.low % map->nslots;; position = (position + 1) % map->nslots)
 	{
 		*slot = read_slot(map, position);
-		if (slot->state == SLOT_UNUSED || (slot->current.high == id.high && slot->current.low == id.low))
+		if (slot->copies == SLOT_UNUSED || (slot->current.high == id.high && slot->current.low == id.low))
 			return position;
 	}
 }
 
 static void
-insert(RowIdMap *map, RowId current, RowId first)
+insert(RowIdMap *map, RowId current, RowId first, int64 copies)
 {
 	RowIdSlot former;
 	uint64 position = probe(map, current, &former);
 
-	map->nused += former.state == SLOT_UNUSED;
-	map->nlive += former.state != SLOT_LIVE;
-	write_slot(map, position, (RowIdSlot){current, first, SLOT_LIVE});
+	map->nused += former.copies == SLOT_UNUSED;
+	map->nlive += former.copies <= 0;
+	write_slot(map, position, (RowIdSlot){current, first, Max(former.copies, 0) + copies});
 }
 
 /* Move the live slots into a new table of which they fill a quarter at most. */
@@ -132,8 +128,8 @@ rebuild(RowIdMap *map)
 		RowIdSlot slot = read_slot(&old, position);
 
 		CHECK_FOR_INTERRUPTS();
-		if (slot.state == SLOT_LIVE)
-			insert(map, slot.current, slot.first);
+		if (slot.copies > 0)
+			insert(map, slot.current, slot.first, slot.copies);
 	}
 	free_slots(&old);
 }
@@ -161,7 +157,7 @@ row_id_map_is_empty(const RowIdMap *map)
 	return map->nlive == 0;
 }
 
-bool
+int64
 row_id_map_next(const RowIdMap *map, uint64 *position, RowId *current, RowId *first)
 {
 	while (*position < map->nslots)
@@ -171,18 +167,18 @@ row_id_map_next(const RowIdMap *map, uint64 *position, RowId *current, RowId *fi
 		CHECK_FOR_INTERRUPTS();
 		*current = slot.current;
 		*first = slot.first;
-		if (slot.state == SLOT_LIVE)
-			return true;
+		if (slot.copies > 0)
+			return slot.copies;
 	}
-	return false;
+	return 0;
 }
 
 void
-row_id_map_put(RowIdMap *map, RowId current, RowId first)
+row_id_map_put(RowIdMap *map, RowId current, RowId first, int64 copies)
 {
 	if (2 * map->nused >= map->nslots)
 		rebuild(map);
-	insert(map, current, first);
+	insert(map, current, first, copies);
 }
 
 RowId
@@ -191,12 +187,12 @@ row_id_map_find(RowIdMap *map, RowId current, bool remove)
 	RowIdSlot slot;
 	uint64 position = probe(map, current, &slot);
 
-	if (slot.state != SLOT_LIVE)
+	if (slot.copies <= 0)
 		return current;
 	if (remove)
 	{
-		write_slot(map, position, (RowIdSlot){current, slot.first, SLOT_REMOVED});
-		map->nlive--;
+		write_slot(map, position, (RowIdSlot){current, slot.first, slot.copies > 1 ? slot.copies - 1 : SLOT_REMOVED});
+		map->nlive -= slot.copies == 1;
 	}
 	return slot.first;
 }

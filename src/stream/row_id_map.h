@@ -23,15 +23,15 @@ extern void row_id_map_free(RowIdMap *map);
 
 extern bool row_id_map_is_empty(const RowIdMap *map);
 
-/* Read the entry at or after *position, which starts at 0, and move past it.  Returns false at the end. */
-extern bool row_id_map_next(const RowIdMap *map, uint64 *position, RowId *current, RowId *first);
+/* Read the entry at or after *position, which starts at 0, and move past it.  Returns its copies, or 0 at the end. */
+extern int64 row_id_map_next(const RowIdMap *map, uint64 *position, RowId *current, RowId *first);
 
-/* Map the ID "current" to "first", in place of any earlier entry for it. */
-extern void row_id_map_put(RowIdMap *map, RowId current, RowId first);
+/* Count so many more equal rows with the ID "current", and map that to "first" for all of them. */
+extern void row_id_map_put(RowIdMap *map, RowId current, RowId first, int64 copies);
 
 /*
  * The ID that "current" is mapped to, or "current" itself if it has no entry.  With
- * "remove", the entry is deleted.
+ * "remove", the entry counts one row less, and is deleted with the last.
  */
 extern RowId row_id_map_find(RowIdMap *map, RowId current, bool remove);
 

@@ -21,7 +21,6 @@
 #include "stream/output.h"
 #include "stream/reading.h"
 #include "stream/rows.h"
-#include "stream/sequence.h"
 #include "util/owner.h"
 
 PG_FUNCTION_INFO_V1(dt_stream_rows);
@@ -257,7 +256,7 @@ dt_stream_rows(PG_FUNCTION_ARGS)
 
 	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
 	check_columns(source, result->setDesc);
-	output = output_begin(result, row_ids, source, every_change ? stream_sequence_read(source->stream->relid, range->log_snapshot) : 0);
+	output = output_begin(result, row_ids, source, every_change ? reading_former_sequence(source->stream->token) : 0);
 	if (range->progress->initial)
 		output_net_changes(output, rows_at_start(source, range));
 	else if (!every_change)

@@ -7,8 +7,6 @@
 #include "access/htup_details.h"
 #include "access/xact.h"
 #include "miscadmin.h"
-#include "storage/lmgr.h"
-#include "utils/snapmgr.h"
 
 #include "catalog/locks.h"
 #include "stream/backlog.h"
@@ -174,20 +172,6 @@ stream_save_until(const StreamSource *source, Snapshot snapshot, RangeEnd end)
 	range_advance(range);
 	record_save(range);
 	range_close(range);
-}
-
-void
-stream_save(const Stream *stream)
-{
-	const StreamSource *source;
-	Snapshot snapshot;
-
-	LockRelationOid(stream->relid, AccessShareLock);
-	lock_take(stream->relid, LOCK_TO_REFRESH, 0);
-	source = stream_source_open(stream);
-	snapshot = RegisterSnapshot(GetLatestSnapshot());
-	stream_save_until(source, snapshot, RANGE_CAPTURED);
-	UnregisterSnapshot(snapshot);
 }
 
 /*

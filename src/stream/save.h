@@ -11,20 +11,14 @@
 #include "stream/range.h"
 
 /*
- * Save all that has committed by now as finished rows, and the initial rows if they are yet
- * to be consumed.  The stream then needs neither the log so far nor its present definition.
- * This transaction's own changes are not in the log yet, and stay for the next range.
+ * Save all that a snapshot sees as finished rows, and the initial rows if they are yet to be
+ * consumed.  The stream then needs neither the log so far nor its present definition.  This
+ * transaction's own changes are not in the log yet, and stay for the next range.
  *
- * Waits for LOCK_TO_REFRESH on the stream and for capture, computes the rows as the stream's
- * owner, and raises an error if the stream is stale.  A transaction that cannot see the save,
- * or that had read the stream before it, gets a serialization failure from the stream.
- */
-extern void stream_save(const Stream *stream);
-
-/*
- * The same up to a snapshot, which the caller took while it held LOCK_TO_REFRESH on the stream.
- * With RANGE_AS_LOGGED, this saves what the log has even though capture's epoch is gone.  The
- * offsets are then of no use until stream_start_anew().
+ * The caller took the snapshot while it held LOCK_TO_REFRESH on the stream.  This waits for
+ * capture, computes the rows as the stream's owner, and raises an error if the stream is stale.
+ * A transaction that cannot see the save, or that had read the stream before it, gets a
+ * serialization failure from the stream.
  */
 extern void stream_save_until(const StreamSource *source, Snapshot snapshot, RangeEnd end);
 

@@ -423,6 +423,21 @@ saved_delete_roots(Oid stream)
 }
 
 void
+saved_delete_unshown(Oid stream)
+{
+	LogOffset end = {.batch = PG_INT64_MAX};
+	LogReader *reader = changelog_open_batches(scan_from(stream, first_batch(SAVED_FINISHED + 1), NULL), &end, 0, NULL, NULL);
+	const LogChange *change;
+	bool shows = false;
+
+	while (!shows && (change = changelog_next(reader)) != NULL)
+		shows = change->kind == CHANGE_INSERT && !OidIsValid(change->moved_from);
+	changelog_close(reader);
+	if (!shows)
+		saved_delete_roots(stream);
+}
+
+void
 saved_delete_all(Oid stream)
 {
 	delete_batches(stream, 0, PG_INT64_MAX);

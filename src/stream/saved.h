@@ -83,7 +83,7 @@ extern bool saved_is_empty(Oid stream);
 /*
  * Convert the initial and the finished rows from the columns of "from" to those of "to".  The
  * two sides of a keyless update stay paired.  No change of a root may be saved, as is so after
- * stream_save().
+ * stream_save_until().
  */
 extern void saved_rewrite(Oid stream, TupleDesc from, TupleDesc to, RowConverter convert, void *arg);
 
@@ -95,6 +95,12 @@ extern void saved_delete_changes(Oid stream);
 
 /* Delete just the changes of roots. */
 extern void saved_delete_roots(Oid stream);
+
+/*
+ * For an append-only stream that needs no changes undone for its initial rows: delete the changes
+ * of roots, unless one of them is a new row.
+ */
+extern void saved_delete_unshown(Oid stream);
 
 /* Delete every part, for a stream that is dropped, replaced or stale. */
 extern void saved_delete_all(Oid stream);

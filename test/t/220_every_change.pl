@@ -168,6 +168,30 @@ like(error_of($node, 'TABLE s'), qr/is stale.*was changed meanwhile/, 'and then 
 sql($node, q{SELECT resume_stream('s'); INSERT INTO t VALUES (9, 'y')});
 is(sql($node, 'SELECT id, metadata$sequence FROM s'), '9|16', 'its numbers go on past the gap');
 
+is( sql(
+		$node, q{
+		CREATE TABLE counted (id int);
+		CREATE VIEW shifted AS SELECT id + 0 AS id FROM counted;
+		SELECT FROM create_stream('numbered', 'shifted', every_change => true);
+		INSERT INTO counted VALUES (1), (2);
+		BEGIN;
+		CREATE TABLE collected AS TABLE numbered;
+		CREATE OR REPLACE VIEW shifted AS SELECT id + 10 AS id FROM counted;
+		INSERT INTO collected TABLE numbered;
+		COMMIT;
+		INSERT INTO counted VALUES (3);
+		INSERT INTO collected TABLE numbered;
+		SELECT string_agg(metadata$sequence::text, ' ' ORDER BY metadata$sequence) FROM collected}),
+	'1 2 3 4 5 6 7', 'a transaction that consumes on both sides of a migration repeats no number');
+
+is( sql(
+		$node, q{
+		SELECT FROM create_stream('by_place_1', 'counted', true);
+		SELECT FROM create_stream('by_place_2', 'counted', 't');
+		SELECT FROM create_stream('by_place_3', 'counted', 't', NULL, NULL, NULL, '1 day', NULL, NULL, NULL);
+		SELECT mode, every_change, count(*) FROM streams WHERE name ~ 'by_place' GROUP BY 1, 2}),
+	'APPEND_ONLY|f|3', 'a third positional argument means append_only, with or without a type');
+
 sql($node, q{DROP MATERIALIZED VIEW dynamic; BEGIN; TRUNCATE p; SELECT drop_stream(name) FROM streams; COMMIT});
 becomes($node, log_size_query(), 0, 'a commit that is logged for a dropped stream is trimmed');
 
