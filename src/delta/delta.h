@@ -178,11 +178,11 @@ typedef struct DeltaPlan
 	uint64 precautions;
 
 	/*
-	 * Private: the enum labels in the fingerprint, newest first, and the part of the
-	 * fingerprint that comes from dependencies.c.
+	 * Private: the enum labels in the fingerprint, newest first, and by how much the
+	 * fingerprint exceeds the one that version 0.1.0 computed.
 	 */
 	List *labels;
-	uint64 indirect;
+	uint64 since_0_1_0;
 
 	TupleDesc result_desc;
 	List *key; /* result columns, from 1, that identify a row; or NIL */
@@ -235,12 +235,14 @@ extern bool delta_plan_admits(const DeltaPlan *plan, uint64 now, uint64 then);
 
 /*
  * What a query gives for any data.  Unlike a fingerprint, this leaves out how the query is
- * maintained, and where it and the bodies of its functions stood in their statements.
+ * maintained.
  */
 typedef struct DeltaMeaning
 {
 	uint64 digest;
-	List *labels; /* private: the enum labels in the digest, newest first */
+	List *functions;   /* OIDs of those that it reaches, and that are not built in */
+	bool lists_labels; /* a new label of an enum may change the digest */
+	List *labels;	   /* private: the enum labels in the digest, newest first */
 } DeltaMeaning;
 
 /* Digest a SELECT that has been through the rewriter.  This runs none of the query's code. */

@@ -84,20 +84,16 @@ depends_add_text_column(DependencyWalk *walk, Oid object, int cache, HeapTuple r
 	return string;
 }
 
-/* Add and visit a column of a function's row that holds a node tree, which has positions before PostgreSQL 17. */
-static void
-visit_function_tree(DependencyWalk *walk, Oid function, HeapTuple row, AttrNumber attno)
+void
+depends_visit_tree_column(DependencyWalk *walk, Oid object, int cache, HeapTuple row, AttrNumber attno)
 {
-	const char *tree = depends_add_text_column(walk, function, PROCOID, row, attno);
+	bool isnull;
+	Datum value = SysCacheGetAttr(cache, row, attno, &isnull);
 
-	if (tree != NULL && walk->digest == &walk->found.definitions)
-	{
-		const char *bare = expr_text_without_positions(pstrdup(tree));
-
-		walk->found.positions += hash_bytes_extended((const unsigned char *) tree, (int) strlen(tree), column_seed(function, attno)) -
-								 hash_bytes_extended((const unsigned char *) bare, (int) strlen(bare), column_seed(function, attno));
-	}
-	depends_visit_stored_tree(walk, tree);
+	if (isnull)
+		return;
+	depends_add_string(walk, column_seed(object, attno), expr_text_without_positions(TextDatumGetCString(value)));
+	depends_visit_stored_tree(walk, TextDatumGetCString(value));
 }
 
 void
@@ -214,9 +210,10 @@ depends_visit_relation(DependencyWalk *walk, Oid relid)
 	if (view != NULL)
 	{
 		const char *tree = nodeToString(get_view_query(view));
+		const char *bare = expr_text_without_positions(pstrdup(tree));
 
 		table_close(view, NoLock);
-		walk->found.precautions += hash_bytes_extended((const unsigned char *) tree, (int) strlen(tree), relid);
+		walk->found.precautions += hash_bytes_extended((const unsigned char *) bare, (int) strlen(bare), relid);
 		depends_visit_stored_tree(walk, tree);
 	}
 }
@@ -259,7 +256,7 @@ visit_user_function(DependencyWalk *walk, HeapTuple row)
 
 	depends_add_string(walk, (uint64) function->oid << 1 | function->proisstrict, settings_text);
 	(void) depends_add_text_column(walk, function->oid, PROCOID, row, Anum_pg_proc_probin);
-	visit_function_tree(walk, function->oid, row, Anum_pg_proc_proargdefaults);
+	depends_visit_tree_column(walk, function->oid, PROCOID, row, Anum_pg_proc_proargdefaults);
 	visit_aggregate(walk, function->oid);
 	depends_visit_type(walk, function->prorettype, true);
 	for (int i = 0; i < function->pronargs; i++)
@@ -274,7 +271,7 @@ visit_user_function(DependencyWalk *walk, HeapTuple row)
 	 * extension's tables by design.
 	 */
 	walk->in_body = !OidIsValid(getExtensionOfObject(ProcedureRelationId, function->oid));
-	visit_function_tree(walk, function->oid, row, Anum_pg_proc_prosqlbody);
+	depends_visit_tree_column(walk, function->oid, PROCOID, row, Anum_pg_proc_prosqlbody);
 	if (walk->in_body && body[0] != '\0' && function->prolang != INTERNALlanguageId && function->prolang != ClanguageId)
 		depends_visit_string_body(walk, body);
 	walk->path = outer_path;
@@ -320,6 +317,8 @@ depends_visit_function(Oid function, void *arg)
 	form = (Form_pg_proc) GETSTRUCT(row);
 	note_text_search(walk, form);
 	walk->makes_json |= form->provolatile == PROVOLATILE_STABLE && (form->prorettype == JSONOID || form->prorettype == JSONBOID);
+	if (function >= FirstNormalObjectId && walk->digest == &walk->found.definitions)
+		walk->found.functions = lappend_oid(walk->found.functions, function);
 	if (function >= FirstNormalObjectId)
 		visit_user_function(walk, row);
 	return false;

@@ -18,7 +18,7 @@ typedef struct Dependencies
 	 * row may give other values.
 	 */
 	uint64 definitions;
-	uint64 positions; /* the part of that which comes from where expressions stood in their statements */
+	List *functions; /* OIDs of the functions in that digest, none of which is built in */
 
 	/*
 	 * A digest of what only decides whether there is an error, such as the constraints of

@@ -33,7 +33,7 @@ add_domain_constraints(DependencyWalk *walk, Oid domain)
 	ScanKeyInit(&condition, Anum_pg_constraint_contypid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(domain));
 	scan = systable_beginscan(catalog, ConstraintTypidIndexId, true, NULL, 1, &condition);
 	while ((row = systable_getnext(scan)) != NULL)
-		depends_visit_stored_tree(walk, depends_add_text_column(walk, domain, CONSTROID, row, Anum_pg_constraint_conbin));
+		depends_visit_tree_column(walk, domain, CONSTROID, row, Anum_pg_constraint_conbin);
 	systable_endscan(scan);
 	table_close(catalog, AccessShareLock);
 }

@@ -47,8 +47,11 @@ extern bool depends_first_visit(List **visited, Oid object);
 extern void depends_add_number(DependencyWalk *walk, Oid object, uint64 number);
 extern void depends_add_string(DependencyWalk *walk, uint64 seed, const char *string);
 
-/* Add a catalog column of type text or pg_node_tree to the current digest.  Returns its text, or NULL. */
+/* Add a catalog column of type text to the current digest.  Returns its text, or NULL. */
 extern char *depends_add_text_column(DependencyWalk *walk, Oid object, int cache, HeapTuple row, AttrNumber attno);
+
+/* Add a catalog column of type pg_node_tree, less its positions, and visit the tree. */
+extern void depends_visit_tree_column(DependencyWalk *walk, Oid object, int cache, HeapTuple row, AttrNumber attno);
 
 /* Visit each node of a pg_node_tree, which may be NULL. */
 extern void depends_visit_stored_tree(DependencyWalk *walk, const char *tree);

@@ -11,8 +11,11 @@
  * - A hash for each label of the enums that the query may turn into text.  A new label
  *   changes no existing value, so delta_plan_admits() subtracts the newest labels again to
  *   compare.
- * - The digest of dependencies.c.  Version 0.1.0 stored fingerprints without this part.
- *   Those are admitted until the next refresh stores the whole.
+ * - The digest of dependencies.c.
+ *
+ * Version 0.1.0 stored fingerprints without the last part, and its chained hash also took in
+ * where each tree stood in its statement.  Those are admitted until the next refresh stores
+ * the present form.
  */
 #include "postgres.h"
 
@@ -57,6 +60,7 @@ typedef struct FingerprintState
 {
 	DeltaProgram *program; /* NULL for delta_meaning() */
 	uint64 value;		   /* the chained hash so far */
+	uint64 former;		   /* the same, as version 0.1.0 computed it */
 	List *functions;	   /* OIDs of the users' functions that are already in it */
 	List *types;		   /* OIDs of the types met that are not built in */
 	bool reads_labels;	   /* something may turn an enum into text, or back */
@@ -67,16 +71,49 @@ typedef struct FingerprintState
 static bool add_node(Node *node, void *arg);
 static bool add_function(Oid function, void *arg);
 
+static uint64
+chain_number(uint64 hash, uint64 number)
+{
+	return hash_bytes_extended((const unsigned char *) &number, sizeof(number), hash);
+}
+
+static uint64
+chain_string(uint64 hash, const char *string)
+{
+	return hash_bytes_extended((const unsigned char *) string, (int) strlen(string), hash);
+}
+
 static void
 add_number(FingerprintState *digest, uint64 number)
 {
-	digest->value = hash_bytes_extended((const unsigned char *) &number, sizeof(number), digest->value);
+	digest->value = chain_number(digest->value, number);
+	digest->former = chain_number(digest->former, number);
 }
 
 static void
 add_string(FingerprintState *digest, const char *string)
 {
-	digest->value = hash_bytes_extended((const unsigned char *) string, strlen(string), digest->value);
+	digest->value = chain_string(digest->value, string);
+	digest->former = chain_string(digest->former, string);
+}
+
+/* Add the text of a node tree, which this overwrites. */
+static void
+add_tree(FingerprintState *digest, char *tree)
+{
+	digest->former = chain_string(digest->former, tree);
+	digest->value = chain_string(digest->value, expr_text_without_positions(tree));
+}
+
+/* Add a column of a function's row that holds a node tree. */
+static void
+add_tree_attribute(FingerprintState *digest, HeapTuple row, AttrNumber attno)
+{
+	bool isnull;
+	Datum value = SysCacheGetAttr(PROCOID, row, attno, &isnull);
+
+	digest->former = chain_number(digest->former, isnull ? 0 : datum_image_hash(value, false, -1));
+	digest->value = chain_string(digest->value, isnull ? "" : expr_text_without_positions(TextDatumGetCString(value)));
 }
 
 /* Add a column of variable length from a row of a system cache. */
@@ -106,13 +143,8 @@ add_function_body(FingerprintState *digest, Oid function)
 	add_attribute(digest, PROCOID, row, Anum_pg_proc_prosrc);
 	add_attribute(digest, PROCOID, row, Anum_pg_proc_probin);
 	add_attribute(digest, PROCOID, row, Anum_pg_proc_proconfig);
-
-	/* These hold positions.  A meaning has them from dependencies.c, which can leave those out. */
-	if (digest->program != NULL)
-	{
-		add_attribute(digest, PROCOID, row, Anum_pg_proc_proargdefaults);
-		add_attribute(digest, PROCOID, row, Anum_pg_proc_prosqlbody);
-	}
+	add_tree_attribute(digest, row, Anum_pg_proc_proargdefaults);
+	add_tree_attribute(digest, row, Anum_pg_proc_prosqlbody);
 	body = SysCacheGetAttr(PROCOID, row, Anum_pg_proc_prosqlbody, &isnull);
 	if (!isnull)
 		parsed = stringToNode(TextDatumGetCString(body));
@@ -316,7 +348,7 @@ add_dependencies(DeltaPlan *plan, List *known_types)
 	Dependencies found = dependencies_find(plan->program->query, known_types);
 	ListCell *cell;
 
-	plan->indirect = found.definitions;
+	plan->since_0_1_0 += found.definitions;
 	plan->fingerprint += found.definitions;
 	plan->precautions = found.precautions;
 	plan->function_reads = found.reads;
@@ -350,17 +382,18 @@ sum_with_labels(FingerprintState *digest, List **optional)
 void
 fingerprint_plan(DeltaPlan *plan)
 {
-	FingerprintState digest = {.program = plan->program, .value = STATE_FORMAT};
+	FingerprintState digest = {.program = plan->program, .value = STATE_FORMAT, .former = STATE_FORMAT};
 	Query *query = copyObject(plan->program->query);
 
 	Assert(plan->incremental == (plan->program->operators != NIL));
 	expr_any(query, trim_join_aliases, NULL);
-	add_string(&digest, without_owners(nodeToString(query)));
+	add_tree(&digest, without_owners(nodeToString(query)));
 	expr_any(query, add_node, &digest);
 	add_types(&digest);
 	add_operators(&digest);
 
 	plan->fingerprint = sum_with_labels(&digest, &plan->labels);
+	plan->since_0_1_0 = digest.value - digest.former;
 	add_dependencies(plan, digest.types);
 }
 
@@ -376,7 +409,9 @@ delta_meaning(Query *query)
 	expr_any(query, add_node, &digest);
 	add_types(&digest);
 	found = dependencies_find(query, digest.types);
-	meaning.digest = sum_with_labels(&digest, &meaning.labels) + found.definitions - found.positions;
+	meaning.digest = sum_with_labels(&digest, &meaning.labels) + found.definitions;
+	meaning.functions = found.functions;
+	meaning.lists_labels = digest.lists_labels;
 	return meaning;
 }
 
@@ -393,8 +428,8 @@ bool
 delta_plan_admits(const DeltaPlan *plan, uint64 now, uint64 then)
 {
 	return differs_by_new_labels(plan->labels, now, then, PG_UINT64_MAX) ||
-		   differs_by_new_labels(plan->labels, now - plan->indirect, then, PG_UINT64_MAX) ||
-		   differs_by_new_labels(plan->labels, now - plan->indirect - plan->precautions, then, PG_UINT64_MAX);
+		   differs_by_new_labels(plan->labels, now - plan->since_0_1_0, then, PG_UINT64_MAX) ||
+		   differs_by_new_labels(plan->labels, now - plan->since_0_1_0 - plan->precautions, then, PG_UINT64_MAX);
 }
 
 bool
