@@ -28,6 +28,7 @@
 #include "internals/deadlock_check.h"
 #include "refresh/manual.h"
 #include "source/identity_dump.h"
+#include "stream/discard.h"
 #include "stream/gap.h"
 #include "stream/key.h"
 #include "stream/restored.h"
@@ -185,7 +186,10 @@ prepare_to_replace(const char *name, const Stream *stream)
 
 	access_require_owner(old);
 	if (has_same_columns(old, stream))
+	{
+		discard_report(discard_measure(old));
 		return true;
+	}
 	ereport(NOTICE,
 			(errmsg("stream \"%s\" is created anew, without its grants", get_rel_name(old)),
 			 errdetail("Its columns have changed.")));

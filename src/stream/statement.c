@@ -23,10 +23,12 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
+#include "catalog/access.h"
 #include "catalog/definition.h"
 #include "catalog/extension.h"
 #include "catalog/private_table.h"
 #include "compat.h"
+#include "stream/discard.h"
 #include "stream/refusal.h"
 #include "stream/retention.h"
 #include "stream/source_ddl.h"
@@ -138,6 +140,29 @@ find_create_table_as(const Node *node)
 	return node != NULL && IsA(node, CreateTableAsStmt) ? (const CreateTableAsStmt *) node : NULL;
 }
 
+/* Lock and look at the streams that DROP VIEW names, as far as the user owns them. */
+static List *
+measure_discards(const DropStmt *statement)
+{
+	List *discards = NIL;
+	ListCell *cell;
+
+	foreach(cell, statement->objects)
+	{
+		Oid relid = RangeVarGetRelid(makeRangeVarFromNameList(lfirst(cell)), NoLock, true);
+
+		if (get_rel_relkind(relid) == RELKIND_VIEW && definition_read(relid)->stream_options != NIL &&
+			access_is_owner(relid, GetUserId()))
+		{
+			/* A consumer that is under way may yet take the changes. */
+			LockRelationOid(relid, AccessExclusiveLock);
+			if (get_rel_name(relid) != NULL)
+				discards = lappend(discards, discard_measure(relid));
+		}
+	}
+	return discards;
+}
+
 static void
 before_statement(Node *node, StreamStatement *statement)
 {
@@ -158,6 +183,8 @@ before_statement(Node *node, StreamStatement *statement)
 		/* Even with no stream so far, a restored one may start while the statement waits for its lock. */
 		lock_for_truncate((TruncateStmt *) node);
 	}
+	else if (IsA(node, DropStmt) && ((DropStmt *) node)->removeType == OBJECT_VIEW && !XactReadOnly && OidIsValid(installed_extension()))
+		statement->discards = measure_discards((DropStmt *) node);
 }
 
 /* A cascade drops a partition's long values before the partition, so its rows cannot be logged. */
@@ -186,6 +213,9 @@ after_statement(Node *node, const StreamStatement *statement)
 		check_set_unlogged((AlterTableStmt *) node);
 	if (statement->dropped_tables != NIL && ActiveSnapshotSet())
 		check_dropped_tables(statement->dropped_tables);
+
+	foreach(cell, statement->discards)
+		discard_report(lfirst(cell));
 
 	/* This is left for the statement's end, because its cascade may drop our private tables too. */
 	if (statement->dropped_stream && ActiveSnapshotSet())

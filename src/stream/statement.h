@@ -21,6 +21,7 @@ typedef struct StreamStatement
 	bool has_trigger;			   /* one of the tables has a BEFORE TRUNCATE trigger, which runs after that */
 	List *dropped_tables;		   /* OIDs */
 	bool dropped_stream;
+	List *discards; /* a Discard for each stream that DROP VIEW names */
 } StreamStatement;
 
 /* Has this database any stream that was created here, and not just restored? */

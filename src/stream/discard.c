@@ -1,0 +1,105 @@
+/*
+ * discard.c
+ *	  Tell the user who drops or replaces a stream that its pending changes go with it.
+ *
+ * Dropping a stream is a way out of trouble, so nothing here may fail or wait for long.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "storage/latch.h"
+#include "utils/lsyscache.h"
+#include "utils/timestamp.h"
+#include "utils/wait_event.h"
+
+#include "capture/status.h"
+#include "catalog/version.h"
+#include "stream/backlog.h"
+#include "stream/discard.h"
+#include "stream/restored.h"
+#include "util/attempt.h"
+#include "util/process.h"
+
+/* How long capture gets to log the latest commits. */
+#define CATCH_UP_MS 3000
+#define POLL_MS 5
+
+struct Discard
+{
+	Oid stream;
+	const char *name;
+	bool is_known;
+	bool has_changes;
+};
+
+/* Returns whether the log of "epoch" has come to hold every commit so far. */
+static bool
+let_capture_catch_up(uint64 epoch)
+{
+	XLogRecPtr end = capture_wal_end();
+	TimestampTz deadline = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), CATCH_UP_MS);
+
+	capture_request(end);
+	for (;;)
+	{
+		CaptureStatus status = capture_status();
+
+		if (status.epoch == epoch && status.position >= end)
+			return true;
+		if (status.epoch != epoch || (status.phase != CAPTURE_RUNNING && status.phase != CAPTURE_PAUSED) ||
+			status.last_error[0] != '\0' || GetCurrentTimestamp() >= deadline)
+			return false;
+		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, POLL_MS, PG_WAIT_EXTENSION);
+		ResetLatch(MyLatch);
+		CHECK_FOR_INTERRUPTS();
+	}
+}
+
+/* Fill in a Discard, as far as no error is raised.  A stale stream has lost its changes already. */
+static void
+measure(void *arg)
+{
+	Discard *discard = arg;
+	const StreamProgress *progress;
+	StreamBacklog backlog;
+	bool is_captured = true;
+
+	process_limit_lock_waits();
+	if (restored_is_waiting(discard->stream))
+		return;
+	progress = progress_read(discard->stream);
+	backlog = backlog_measure(discard->stream, progress, 1);
+
+	/* A stream that reads only dynamic tables has no epoch. */
+	if (backlog.stale_reason == NULL && backlog.rows != ROW_POSSIBLE && progress->epoch != 0)
+	{
+		is_captured = let_capture_catch_up(progress->epoch);
+		backlog = backlog_measure(discard->stream, progress, 1);
+	}
+	discard->has_changes = backlog.stale_reason == NULL && backlog.rows == ROW_POSSIBLE;
+	discard->is_known = backlog.stale_reason != NULL || discard->has_changes || (is_captured && backlog.rows == ROW_NONE);
+}
+
+Discard *
+discard_measure(Oid stream)
+{
+	Discard *discard = palloc(sizeof(Discard));
+	ErrorData *error;
+
+	*discard = (Discard){stream, get_rel_name(stream)};
+	error = version_is_current() ? attempt_and_undo(measure, discard) : NULL;
+	if (error != NULL && error_is_interruption(error))
+		ReThrowError(error);
+	return discard;
+}
+
+void
+discard_report(const Discard *discard)
+{
+	if (discard->has_changes)
+		ereport(NOTICE, (errmsg("discarding the pending changes of stream \"%s\"", discard->name)));
+	else if (!discard->is_known)
+		ereport(NOTICE,
+				(errmsg("discarding any pending changes of stream \"%s\"", discard->name),
+				 errdetail("Whether it has some cannot be told without waiting.")));
+}
