@@ -33,9 +33,10 @@ typedef struct RefreshLockRequest
 	ResourceOwner owner; /* that is to hold the lock */
 } RefreshLockRequest;
 
-/* The objsubid of each of the two locks.  PostgreSQL takes no object lock on a pg_class row. */
+/* The objsubid of each lock.  PostgreSQL takes no object lock on a pg_class row. */
 #define CONSUMER_LOCK 1
 #define SOURCE_LOCK 2
+#define VIEW_LOCK 3
 
 static const struct
 {
@@ -46,6 +47,8 @@ static const struct
 	[LOCK_TO_REDEFINE] = {CONSUMER_LOCK, AccessExclusiveLock},
 	[LOCK_TO_FOLLOW] = {SOURCE_LOCK, ShareLock},
 	[LOCK_TO_TRIM] = {SOURCE_LOCK, ExclusiveLock},
+	[LOCK_TO_ADOPT_VIEW] = {VIEW_LOCK, RowExclusiveLock},
+	[LOCK_TO_CHANGE_VIEWS] = {VIEW_LOCK, ShareLock},
 };
 
 static LOCKTAG

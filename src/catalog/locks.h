@@ -17,6 +17,9 @@
  * they show in pg_locks and the deadlock detector sees them, but they hold up no reader,
  * writer or vacuum.
  *
+ * Each database also has a "view lock", on the same catalog with no OID and objsubid 3.  It tells
+ * DDL that another transaction is giving a stream a view that the DDL cannot see yet.
+ *
  * The order of locks
  *
  *   0. A lock that keeps the database served, in RowShareLock mode (shared_keep_database_served()).
@@ -68,7 +71,7 @@
 
 #include "storage/lockdefs.h"
 
-/* Why a lock is taken.  The purpose decides which of the two locks it is, and the mode. */
+/* Why a lock is taken.  The purpose decides which lock it is, and the mode. */
 typedef enum LockPurpose
 {
 	/* The consumer lock, in ExclusiveLock mode: to refresh a dynamic table, or to consume a stream. */
@@ -89,7 +92,16 @@ typedef enum LockPurpose
 	LOCK_TO_FOLLOW,
 
 	/* The source lock, in ExclusiveLock mode: to trim the source's log, or to stop tracking the source. */
-	LOCK_TO_TRIM
+	LOCK_TO_TRIM,
+
+	/*
+	 * The view lock, for which the relation is InvalidOid.  It is taken in
+	 * RowExclusiveLock mode to give a stream its view or to migrate it, before any other lock.
+	 */
+	LOCK_TO_ADOPT_VIEW,
+
+	/* The view lock, in ShareLock mode: to change something that any view may use, such as a cast. */
+	LOCK_TO_CHANGE_VIEWS
 } LockPurpose;
 
 /* Flags for lock_take() and lock_release(). */

@@ -11,6 +11,10 @@
  * written a table and then reads the stream can still make a deadlock.  The statement is the
  * victim of that, releases its locks, and tries again.
  *
+ * Another transaction may be creating a stream, or changing what a stream's view reads, unseen.
+ * Its locks on relations and functions then make the statement wait.  So the streams are listed
+ * again after the statement, which is run anew if it has changed one that it did not know of.
+ *
  * This code runs for every utility statement of every database, so it looks at the statement's
  * type before it looks in any catalog.
  */
@@ -25,11 +29,15 @@
 #include "catalog/pg_inherits.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
+#include "storage/sinval.h"
+#include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
 #include "catalog/access.h"
 #include "catalog/extension.h"
+#include "catalog/locks.h"
+#include "catalog/version.h"
 #include "commands/command_target.h"
 #include "commands/conversions.h"
 #include "commands/migrations.h"
@@ -57,6 +65,11 @@ typedef struct MigratingStatement
 {
 	const UtilityCall *call;
 	void (*process)(UtilityCall *call);
+	StatementScope scope;
+	uint64 invalidations;		 /* SharedInvalidMessageCounter when the streams were listed */
+	bool is_outdated;			 /* they must be listed again */
+	List *relations;			 /* for SCOPE_RELATIONS, the result of relations_of() */
+	List *seen;					 /* OIDs of the streams that were considered */
 	const AlterTableStmt *alter; /* the statement, if it is an ALTER TABLE that the user may run */
 	Oid table;					 /* its table */
 	List *states;				 /* a ViewState, from before the statement, of each stream that it may redefine */
@@ -253,6 +266,12 @@ consider_table_stream(MigratingStatement *statement, Oid relid)
 		(void) migration_of(statement, relid);
 }
 
+static bool
+adds_label(const Node *statement)
+{
+	return IsA(statement, AlterEnumStmt) && ((const AlterEnumStmt *) statement)->oldVal == NULL;
+}
+
 /* Note the state of a stream on a view, and add its migration if ALTER TABLE recomputes what the view reads. */
 static void
 consider_view_stream(MigratingStatement *statement, Oid relid, List *relations)
@@ -260,7 +279,8 @@ consider_view_stream(MigratingStatement *statement, Oid relid, List *relations)
 	ViewState *state = redefinition_look(relid);
 	ListCell *cell;
 
-	if (state->meaning == NULL)
+	/* From PostgreSQL 17 on, a transaction can use the label that it adds to a new enum, but not after a trial. */
+	if (state->meaning == NULL || (adds_label(statement->call->statement->utilityStmt) && !state->meaning->exact.lists_labels))
 		return;
 	statement->states = lappend(statement->states, state);
 	foreach(cell, statement->alter != NULL && state->is_admitted ? state->roots : NIL)
@@ -272,15 +292,28 @@ consider_view_stream(MigratingStatement *statement, Oid relid, List *relations)
 	}
 }
 
+static bool
+may_concern(const MigratingStatement *statement, const StreamReach *reach)
+{
+	return statement->scope == SCOPE_RELATIONS ? reaches_any(reach, statement->relations) : statement->scope == SCOPE_ALL || reach->uses_objects;
+}
+
+/* Consider each stream that the statement may concern, in place of any that were considered before. */
 static void
-find_streams(MigratingStatement *statement, StatementScope scope)
+find_streams(MigratingStatement *statement)
 {
 	const Node *node = statement->call->statement->utilityStmt;
-	List *reaches = redefinition_reaches();
-	List *relations = scope == SCOPE_RELATIONS && reaches != NIL ? relations_of(node) : NIL;
+	List *reaches;
 	ListCell *cell;
 
-	if (relations != NIL && IsA(node, AlterTableStmt))
+	*statement = (MigratingStatement){statement->call, statement->process, statement->scope, SharedInvalidMessageCounter};
+	reaches = redefinition_reaches();
+	if (statement->scope == SCOPE_RELATIONS && (reaches != NIL || IsA(node, DropStmt)))
+		statement->relations = relations_of(node);
+	foreach(cell, reaches)
+		if (may_concern(statement, lfirst(cell)))
+			statement->seen = lappend_oid(statement->seen, ((StreamReach *) lfirst(cell))->stream);
+	if (statement->relations != NIL && IsA(node, AlterTableStmt))
 	{
 		statement->table = command_target_find(((const AlterTableStmt *) node)->relation);
 		if (!access_is_owner(statement->table, GetUserId()) || get_rel_relkind(statement->table) == RELKIND_MATVIEW)
@@ -292,16 +325,58 @@ find_streams(MigratingStatement *statement, StatementScope scope)
 	{
 		const StreamReach *reach = lfirst(cell);
 
-		/* No view may begin to use a function while this transaction changes it unseen. */
-		if (reach->is_on_view && scope != SCOPE_RELATIONS)
-			LockRelationOid(reach->stream, AccessShareLock);
-		if (scope == SCOPE_RELATIONS ? !reaches_any(reach, relations) : scope == SCOPE_OBJECTS && !reach->uses_objects)
+		if (!list_member_oid(statement->seen, reach->stream))
 			continue;
 		if (reach->is_on_view)
-			consider_view_stream(statement, reach->stream, relations);
+			consider_view_stream(statement, reach->stream, statement->relations);
 		else if (statement->alter != NULL)
 			consider_table_stream(statement, reach->stream);
 	}
+}
+
+static bool
+recomputes_some_column(MigratingStatement *statement)
+{
+	const AlterTableStmt *alter = (const AlterTableStmt *) statement->call->statement->utilityStmt;
+	ListCell *cell;
+
+	if (!IsA(alter, AlterTableStmt))
+		return false;
+	statement->table = command_target_find(alter->relation);
+	foreach(cell, alter->cmds)
+		if (recomputes(statement, lfirst(cell)))
+			return true;
+	return false;
+}
+
+/* After the statement: a stream that it has changed, and that find_streams() could not see yet; or InvalidOid. */
+static Oid
+find_overlooked_stream(MigratingStatement *statement)
+{
+	const Node *node = statement->call->statement->utilityStmt;
+	List *reaches;
+	ListCell *cell;
+
+	/* Whoever creates or migrates a stream changes the catalogs. */
+	AcceptInvalidationMessages();
+	if (statement->invalidations == SharedInvalidMessageCounter)
+		return InvalidOid;
+	CommandCounterIncrement();
+	reaches = OidIsValid(installed_extension()) ? redefinition_reaches() : NIL;
+	if (reaches != NIL && statement->scope == SCOPE_RELATIONS && statement->relations == NIL)
+		statement->relations = relations_of(node);
+	foreach(cell, reaches)
+	{
+		const StreamReach *reach = lfirst(cell);
+		const ViewState *state;
+
+		if (!may_concern(statement, reach) || list_member_oid(statement->seen, reach->stream))
+			continue;
+		state = reach->is_on_view ? redefinition_look(reach->stream) : NULL;
+		if (recomputes_some_column(statement) || (state != NULL && state->meaning != NULL && !state->is_admitted))
+			return reach->stream;
+	}
+	return InvalidOid;
 }
 
 /* Lock the streams and the table, and begin the migrations. */
@@ -311,6 +386,8 @@ begin_migrations(const MigratingStatement *statement, List *migrations)
 	ListCell *cell;
 
 	deadlock_become_victim();
+	if (statement->states != NIL)
+		lock_take(InvalidOid, LOCK_TO_ADOPT_VIEW, 0);
 	foreach(cell, migrations)
 		LockRelationOid(((Migration *) lfirst(cell))->relid, AccessExclusiveLock);
 	conversions_before_using_streams();
@@ -337,6 +414,29 @@ begin_migrations(const MigratingStatement *statement, List *migrations)
 }
 
 /*
+ * Has ALTER TABLE converted a column that the view reads?  PostgreSQL allows that if the view reads
+ * whole rows.  The values may have changed even if the type has not.
+ */
+static bool
+converted_column_of(const MigratingStatement *statement, const ViewState *state)
+{
+	ListCell *cell;
+	ListCell *other;
+
+	foreach(cell, statement->alter != NULL && state->is_admitted ? statement->alter->cmds : NIL)
+		foreach(other, state->roots)
+		{
+			const AlterTableCmd *command = lfirst(cell);
+			const StreamRoot *root = lfirst(other);
+
+			if (command->subtype == AT_AlterColumnType && list_member_oid(statement->relations, root->relid) &&
+				list_member_int(root->columns, get_attnum(root->relid, command->name)))
+				return true;
+		}
+	return false;
+}
+
+/*
  * Add a migration for each stream that the statement, which has just run, redefined without one.
  * Returns whether there was such a stream.
  */
@@ -356,10 +456,19 @@ add_missed_migrations(MigratingStatement *statement)
 		foreach(other, statement->migrations)
 			is_migrated |= ((Migration *) lfirst(other))->relid == before->stream;
 		after = is_migrated ? NULL : redefinition_look(before->stream);
-		if (after == NULL || !redefinition_is_between(before, after))
+		if (after == NULL)
 			continue;
-		*migration_of(statement, before->stream) = (Migration){before->stream, true, after->roots};
-		missed = true;
+		if (redefinition_is_between(before, after) || converted_column_of(statement, before))
+		{
+			*migration_of(statement, before->stream) = (Migration){before->stream, true, after->roots};
+			missed = true;
+		}
+		else if (after->is_admitted && after->meaning->outline != before->meaning->outline && version_is_current())
+		{
+			/* A column was renamed, which changes no row. */
+			deadlock_become_victim();
+			view_fingerprint_renew(before->stream);
+		}
 	}
 	return missed;
 }
@@ -380,7 +489,8 @@ run_once(void *arg)
 	(void) utility_call_edit(&call);
 	statement->process(&call);
 	CommandCounterIncrement();
-	if (add_missed_migrations(statement))
+	statement->is_outdated = OidIsValid(find_overlooked_stream(statement));
+	if (statement->is_outdated || add_missed_migrations(statement))
 		elog(ERROR, "the statement must be run again");
 	foreach(cell, migrations)
 		migration_finish(lfirst(cell));
@@ -396,8 +506,10 @@ run_until_migrated(MigratingStatement *statement)
 
 		if (error == NULL)
 			return;
-		if (error_is_interruption(error) ||
-			(list_length(statement->migrations) == known && (error->sqlerrcode != ERRCODE_T_R_DEADLOCK_DETECTED || tries >= MAX_TRIES)))
+		if (statement->is_outdated && tries < MAX_TRIES)
+			find_streams(statement);
+		else if (error_is_interruption(error) ||
+				 (list_length(statement->migrations) == known && (error->sqlerrcode != ERRCODE_T_R_DEADLOCK_DETECTED || tries >= MAX_TRIES)))
 			ReThrowError(error);
 	}
 }
@@ -447,24 +559,60 @@ take_up_streams(const Node *statement)
 		}
 }
 
+/* Is another transaction giving a stream a view, or another definition? */
+static bool
+views_are_changing(void)
+{
+	if (!lock_take(InvalidOid, LOCK_TO_CHANGE_VIEWS, LOCK_NO_WAIT))
+		return true;
+	lock_release(InvalidOid, LOCK_TO_CHANGE_VIEWS, 0);
+	return false;
+}
+
+/* Run a statement that concerns no known stream.  It needs no subtransaction, and so cannot be run again. */
+static void
+run_directly(MigratingStatement *statement)
+{
+	UtilityCall call = *statement->call;
+	Oid stream;
+
+	(void) utility_call_edit(&call);
+	statement->process(&call);
+	stream = find_overlooked_stream(statement);
+	if (OidIsValid(stream))
+		ereport(ERROR,
+				(errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+				 errmsg("stream \"%s\" was concurrently created or migrated", get_rel_name(stream)),
+				 errhint("Retry the transaction.")));
+}
+
 void
 migrations_run_statement(UtilityCall *call, void (*process)(UtilityCall *call))
 {
 	const Node *node = call->statement->utilityStmt;
-	StatementScope scope = scope_of(node);
-	MigratingStatement statement = {call, process};
+	MigratingStatement statement = {call, process, scope_of(node)};
+	bool may_miss_stream;
 
 	if (!XactReadOnly)
 		take_up_streams(node);
-	if (scope != SCOPE_NONE && call->context != PROCESS_UTILITY_SUBCOMMAND && !XactReadOnly && OidIsValid(installed_extension()))
-		find_streams(&statement, scope);
-	if (statement.states != NIL && IsA(node, DropStmt) && ((const DropStmt *) node)->concurrent)
+	if (statement.scope == SCOPE_NONE || call->context == PROCESS_UTILITY_SUBCOMMAND || XactReadOnly || !OidIsValid(installed_extension()))
+	{
+		process(call);
+		return;
+	}
+
+	/* No lock on a relation or a function keeps a view from beginning to use what such a statement changes. */
+	if (statement.scope == SCOPE_ALL && !adds_label(node))
+		lock_take(InvalidOid, LOCK_TO_CHANGE_VIEWS, 0);
+	may_miss_stream = !adds_label(node) && views_are_changing();
+	find_streams(&statement);
+	if (IsA(node, DropStmt) && ((const DropStmt *) node)->concurrent)
 	{
 		check_concurrent_drop(&statement, (const DropStmt *) node);
 		process(call);
 	}
-	else if (statement.states != NIL || statement.migrations != NIL)
+	else if (statement.states != NIL || statement.migrations != NIL || may_miss_stream)
 		run_until_migrated(&statement);
 	else
-		process(call);
+		run_directly(&statement);
 }

@@ -23,12 +23,14 @@
 
 #include "capture/status.h"
 #include "catalog/access.h"
+#include "catalog/locks.h"
 #include "catalog/private_table.h"
 #include "catalog/relation.h"
 #include "internals/deadlock_check.h"
 #include "refresh/manual.h"
 #include "source/identity_dump.h"
 #include "stream/discard.h"
+#include "stream/function_locks.h"
 #include "stream/gap.h"
 #include "stream/key.h"
 #include "stream/restored.h"
@@ -208,6 +210,7 @@ start_stream(Stream *declared, uint64 epoch)
 	const StreamSource *source;
 
 	declaration_write_options(declared);
+	function_locks_take(declaration_read(declared->relid));
 	declared->settings = list_concat(declared->settings, stream_source_read_settings(declaration_read(declared->relid)));
 	declaration_write_options(declared);
 	source = stream_source_open(declaration_read(declared->relid));
@@ -247,6 +250,8 @@ dt_create_stream(PG_FUNCTION_ARGS)
 	}
 
 	deadlock_become_victim();
+	if (get_rel_relkind(RangeVarGetRelid(argument_name(fcinfo, ARG_SOURCE), NoLock, true)) == RELKIND_VIEW)
+		lock_take(InvalidOid, LOCK_TO_ADOPT_VIEW, 0);
 	find_source(&stream, argument_name(fcinfo, ARG_SOURCE));
 	if (argument_flag(fcinfo, ARG_OR_REPLACE) && OidIsValid(get_relname_relid(name->relname, schema)))
 		in_place = prepare_to_replace(qualified, &stream);

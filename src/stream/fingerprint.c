@@ -12,30 +12,25 @@
  * - The "catalogs" name the cluster, its major version and the stream's OID.
  * - The "exact" part is a digest of the query tree and of all that it reaches.  It counts only
  *   in the catalogs where it was made.
- * - The "outline" is a digest of the sets of constants, operators and functions in the query.
- *   It holds no OID, and counts in any other catalogs, until consuming stores all three anew.
+ * - The "outline" is a digest of what a dump keeps of the query (outline.c).  It counts in any
+ *   other catalogs, until consuming stores all three anew.
  *
  * None of them depends on where the query stood in its statement.
  */
 #include "postgres.h"
 
-#include "access/htup_details.h"
 #include "access/xlog.h"
-#include "catalog/dependency.h"
 #include "catalog/pg_class.h"
-#include "catalog/pg_proc.h"
-#include "catalog/pg_type.h"
 #include "common/hashfn.h"
 #include "miscadmin.h"
 #include "parser/parsetree.h"
 #include "rewrite/rewriteHandler.h"
-#include "utils/builtins.h"
-#include "utils/formatting.h"
 #include "utils/lsyscache.h"
-#include "utils/syscache.h"
 
+#include "catalog/locks.h"
 #include "delta/expr_walk.h"
 #include "stream/fingerprint.h"
+#include "stream/outline.h"
 #include "stream/progress.h"
 #include "stream/source.h"
 #include "util/attempt.h"
@@ -101,80 +96,12 @@ clear_spelling(Node *node, void *keeps_names)
 	return false;
 }
 
-/* The text of a constant whose output is the same on every server; or NULL. */
-static char *
-portable_constant(const Const *constant)
-{
-	static const Oid types[] = {INT2OID, INT4OID, INT8OID, NUMERICOID, TEXTOID, VARCHAROID, BPCHAROID};
-
-	for (size_t i = 0; i < lengthof(types) && !constant->constisnull; i++)
-		if (constant->consttype == types[i])
-		{
-			Oid output;
-			bool is_varlena;
-			char *text;
-
-			getTypeOutputInfo(types[i], &output, &is_varlena);
-			text = OidOutputFunctionCall(output, constant->constvalue);
-
-			/* The field of EXTRACT is written as a word, which is then read in lower case. */
-			return asc_tolower(text, strlen(text));
-		}
-	return NULL;
-}
-
-/* A built-in function's name, or a user's function's body.  An extension may change its own with the server. */
-static char *
-portable_function(Oid function)
-{
-	HeapTuple row;
-	bool isnull;
-
-	if (function < FirstNormalObjectId)
-		return get_func_name(function);
-	if (OidIsValid(getExtensionOfObject(ProcedureRelationId, function)))
-		return NULL;
-	row = SearchSysCacheCopy1(PROCOID, ObjectIdGetDatum(function));
-	return HeapTupleIsValid(row) ? TextDatumGetCString(SysCacheGetAttr(PROCOID, row, Anum_pg_proc_prosrc, &isnull)) : NULL;
-}
-
-/* A tree walker that collects the distinct Strings of an outline.  Casts are left out, since a dump spells them anew. */
-static bool
-collect_outline(Node *node, List **words)
-{
-	char *word = NULL;
-
-	if (node == NULL)
-		return false;
-	if (IsA(node, Query))
-		return query_tree_walker((Query *) node, collect_outline, words, QTW_IGNORE_JOINALIASES);
-	if (IsA(node, FuncExpr))
-	{
-		const FuncExpr *call = (FuncExpr *) node;
-
-		if (call->funcformat == COERCE_EXPLICIT_CAST || call->funcformat == COERCE_IMPLICIT_CAST)
-			return collect_outline(linitial(call->args), words);
-		word = portable_function(call->funcid);
-	}
-	else if (IsA(node, OpExpr))
-		word = get_opname(((OpExpr *) node)->opno);
-	else if (IsA(node, ScalarArrayOpExpr))
-		word = get_opname(((ScalarArrayOpExpr *) node)->opno);
-	else if (IsA(node, Const))
-		word = portable_constant((Const *) node);
-	if (word != NULL)
-		*words = list_append_unique(*words, makeString(word));
-	return expression_tree_walker(node, collect_outline, words);
-}
-
 ViewMeaning *
 view_meaning(const Stream *stream)
 {
 	ViewMeaning *meaning = palloc0(sizeof(ViewMeaning));
 	Query *query = copyObject(stream->select);
-	List *words = NIL;
 	bool keeps_names;
-	ListCell *cell;
 
 	Assert(GetUserId() == stream->owner);
 
@@ -182,13 +109,12 @@ view_meaning(const Stream *stream)
 	query = rt_fetch(1, linitial_node(Query, QueryRewrite(query))->rtable)->subquery;
 	remove_later_columns(query, stream);
 
-	(void) collect_outline((Node *) query, &words);
-	foreach(cell, words)
-		meaning->outline += hash_string(strVal(lfirst(cell)));
+	meaning->outline = outline_of_query(query);
 
 	keeps_names = expr_any(query, is_whole_row, NULL);
 	(void) expr_any(query, clear_spelling, &keeps_names);
 	meaning->exact = delta_meaning(query);
+	meaning->outline += outline_of_functions(meaning->exact.functions);
 	meaning->catalogs = hash_string(psprintf(UINT64_FORMAT " %d %u", GetSystemIdentifier(), PG_MAJORVERSION_NUM, stream->relid));
 	return meaning;
 }
@@ -221,6 +147,17 @@ update_fingerprint(void *arg)
 		return;
 	progress->fingerprint = source->fingerprint;
 	progress_write(progress);
+}
+
+void
+view_fingerprint_renew(Oid stream)
+{
+	StreamProgress *progress;
+
+	lock_take(stream, LOCK_TO_REFRESH, 0);
+	progress = progress_read(stream);
+	if (progress != NULL)
+		update_fingerprint(progress);
 }
 
 /* A stream that cannot be opened now keeps its fingerprint, which these catalogs go on admitting. */

@@ -28,6 +28,9 @@ extern uint64 view_fingerprint(const ViewMeaning *meaning);
 /* Has the view the meaning that it had when it had this fingerprint? */
 extern bool view_fingerprint_admits(const ViewMeaning *now, uint64 then);
 
+/* Store a stream's present fingerprint, if the stored one still holds.  This takes LOCK_TO_REFRESH. */
+extern void view_fingerprint_renew(Oid stream);
+
 /*
  * Put the present form in place of each fingerprint that version 0.1.0 stored and that still
  * holds.  The caller has taken LOCK_TO_REFRESH on every stream.

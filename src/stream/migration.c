@@ -23,6 +23,7 @@
 #include "catalog/version.h"
 #include "internals/snapshot_command.h"
 #include "stream/continuity.h"
+#include "stream/function_locks.h"
 #include "stream/migration.h"
 #include "stream/own_changes.h"
 #include "stream/reading.h"
@@ -165,9 +166,12 @@ static void
 restart_stream(void *arg)
 {
 	const Migration *migration = arg;
-	const StreamSource *source = stream_source_open(declaration_read(migration->relid));
+	const Stream *stream = declaration_read(migration->relid);
 	const StreamProgress *progress = progress_read(migration->relid);
+	const StreamSource *source;
 
+	function_locks_take(stream);
+	source = stream_source_open(stream);
 	if (migration->former_rows != NULL)
 		save_difference(source, migration->snapshot, migration->former_rows);
 

@@ -101,10 +101,19 @@ for my $statement (
 	'ALTER VIEW texts SET (security_barrier)',
 	'ALTER VIEW texts SET (security_invoker)',
 	'ALTER TABLE alerts ADD seen serial',
-	'ALTER TABLE alerts RENAME seen TO number')
+	'ALTER TABLE alerts RENAME seen TO number',
+	'ALTER TABLE alerts ALTER number TYPE int USING -number')
 {
 	keeps($node, "INSERT INTO alerts VALUES (2, 'high', 'cats'); $statement", 'of_texts of_wholes', $statement);
 }
+
+if ($node->pg_version >= 17)
+{
+	is(error_of($node, q{BEGIN; CREATE TYPE size AS ENUM ('s'); ALTER TYPE size ADD VALUE 'm'; SELECT 'm'::size; COMMIT}),
+		'', 'a transaction can use a label that it added to its own enum');
+}
+sql($node, q{CREATE VIEW choices AS SELECT enum_range(level)::text FROM alerts; SELECT follow('of_choices', 'choices')});
+refuses($node, q{ALTER TYPE level ADD VALUE 'none'}, 'of_choices', qr/$refused.*unsafe use/s, 'a new label that a view would list before its commit');
 
 # The view's code runs as the stream's owner, and its errors may quote what the statement's role cannot read.
 sql(

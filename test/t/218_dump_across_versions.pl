@@ -34,6 +34,26 @@ sql($old, q{SELECT dynamic_tables.refresh('totals'); CREATE TABLE taken AS TABLE
 write_tables($old, 3);
 sql($old, q{SELECT dynamic_tables.refresh('totals')});
 $rows = stream_rows($old);
+
+# The new version parses these expressions from the text of the dump.
+sql(
+	$old, q{
+	CREATE DATABASE expressions;
+	\connect expressions
+	CREATE EXTENSION dynamic_tables;
+	CREATE TABLE l (id int PRIMARY KEY, x int, word varchar(9), at timestamptz, doc jsonb);
+	CREATE TABLE r (id bigint PRIMARY KEY, x int);
+	CREATE FUNCTION plus(n int, step int = 1) RETURNS int IMMUTABLE BEGIN ATOMIC SELECT n + step; END;
+	CREATE VIEW inner_view AS SELECT * FROM l WHERE at > '2020-01-01' AND at + interval '1 day' < 'infinity';
+	CREATE VIEW v AS
+		SELECT id, plus(l.x), trim(word) || substring(word FROM 2), extract('Year' FROM at AT TIME ZONE 'UTC'),
+			   CASE l.x WHEN 1 THEN -1.5 END, nullif(greatest(l.x, r.x), 0), doc['a'] @> '{"b": 1}' AS has, u
+		FROM inner_view AS l LEFT JOIN r USING (id), unnest('{1,2}'::int[]) AS u
+		WHERE l.x NOT BETWEEN 1 AND 5 AND (word IN ('a', 'B') OR l.x IN (r.x, 2, 3) OR word NOT LIKE 'c%' OR (l.x, r.x) <> (1, 2))
+		UNION ALL SELECT id, x, 'r', NULL, 0, 0, true, 0 FROM (TABLE r) AS s WHERE x IS NOT NULL;
+	SELECT dynamic_tables.create_stream('s', 'v');
+	INSERT INTO r VALUES (1, 1)});
+my ($expressions) = run_command([ 'pg_dump', $old->connstr('expressions') ]);
 is(run_program('pg_dump', '--file', $dump, $old->connstr('postgres')), '', "the new version's pg_dump reads the old server");
 with_old_programs(sub { $old->stop });
 
@@ -50,6 +70,9 @@ write_tables($new, 4, 'moved');
 consume_streams($new, 'moved');
 write_tables($new, 5, 'moved');
 is(unexplained($new, 'moved'), '', 'and go on');
+
+sql($new, "CREATE DATABASE expressions;\n\\connect expressions\n" . $expressions =~ s/^ALTER .* SET [(]pg_attver.*//mgr);
+is(sql($new, 'SELECT id FROM s', 'expressions'), 1, 'so does one whose view has many kinds of expression');
 
 $new->stop;
 done_testing();
