@@ -257,12 +257,15 @@ FROM dynamic_tables._list_streams() AS s
 	JOIN pg_catalog.pg_class AS c ON c.oid = s.relid
 	JOIN pg_catalog.pg_namespace AS n ON n.oid = c.relnamespace;
 
--- create_stream() gains a last argument, which has a default.  No statement can add one, and dropping the function
--- would lose its grants and fail on what depends on it.  So it takes the arguments of a model.
-CREATE FUNCTION dynamic_tables._create_stream_model(
+-- every_change comes in an overload, since users' views and grants, and the dumps that have those, name the function
+-- without it.  It must come before the arguments with defaults, and so changes places with append_only.  Its type is a
+-- domain so that a call with a third positional argument is not ambiguous: the function with a boolean there wins.
+CREATE DOMAIN dynamic_tables.flag AS boolean;
+COMMENT ON DOMAIN dynamic_tables.flag IS 'a boolean argument that is passed by name';
+CREATE FUNCTION dynamic_tables.create_stream(
 	name text,
 	source text,
-	append_only boolean DEFAULT false,
+	every_change dynamic_tables.flag,
 	insert_only boolean DEFAULT false,
 	show_initial_rows boolean DEFAULT false,
 	collapse_updates boolean DEFAULT false,
@@ -270,15 +273,11 @@ CREATE FUNCTION dynamic_tables._create_stream_model(
 	or_replace boolean DEFAULT false,
 	if_not_exists boolean DEFAULT false,
 	comment text DEFAULT NULL,
-	every_change boolean DEFAULT false) RETURNS void
+	append_only boolean DEFAULT false) RETURNS void
 	LANGUAGE c AS 'MODULE_PATHNAME', 'dt_create_stream';
-UPDATE pg_catalog.pg_proc AS p
-SET pronargs = m.pronargs, pronargdefaults = m.pronargdefaults, proargtypes = m.proargtypes,
-	proargnames = m.proargnames, proargdefaults = m.proargdefaults
-FROM pg_catalog.pg_proc AS m
-WHERE m.oid = 'dynamic_tables._create_stream_model'::pg_catalog.regproc
-  AND p.oid = 'dynamic_tables.create_stream(text, text, boolean, boolean, boolean, boolean, interval, boolean, boolean, text)'::pg_catalog.regprocedure;
-DROP FUNCTION dynamic_tables._create_stream_model;
+COMMENT ON FUNCTION dynamic_tables.create_stream(text, text, dynamic_tables.flag, boolean, boolean, boolean, interval, boolean, boolean, text, boolean)
+	IS 'make a relation that shows the changes of a table or view, and if asked, nets none of them';
+
 -- The table through which a dump carries the streams' pending changes; see stream/dump_format.h.
 -- It never holds a row.  pg_dump computes its rows, and its trigger takes those of a restore.
 CREATE TABLE dynamic_tables._pending_changes (

@@ -10,11 +10,9 @@
 
 #include "access/xact.h"
 #include "catalog/namespace.h"
-#include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "funcapi.h"
 #include "miscadmin.h"
-#include "parser/parse_func.h"
 #include "tcop/utility.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
@@ -196,15 +194,10 @@ static bool
 optional_flag(FunctionCallInfo fcinfo)
 {
 	const Oid argument_type = TEXTOID;
-	char *name;
-	Oid plain;
 
 	if (PG_NARGS() < 2)
 		return false;
-	name = get_func_name(fcinfo->flinfo->fn_oid);
-	plain = LookupFuncName(list_make2(makeString("dynamic_tables"), makeString(name)), 1, &argument_type, false);
-	if (object_aclcheck(ProcedureRelationId, plain, GetUserId(), ACL_EXECUTE) != ACLCHECK_OK)
-		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_FUNCTION, name);
+	argument_require_overload(fcinfo, 1, &argument_type);
 	return argument_flag(fcinfo, 1);
 }
 

@@ -12,6 +12,7 @@
 #include "access/xact.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_class.h"
+#include "catalog/pg_type.h"
 #include "commands/comment.h"
 #include "executor/spi.h"
 #include "miscadmin.h"
@@ -48,7 +49,7 @@
 PG_FUNCTION_INFO_V1(dt_create_stream);
 PG_FUNCTION_INFO_V1(dt_drop_stream);
 
-/* The arguments of create_stream(). */
+/* The arguments of create_stream().  In its overload, ARG_APPEND_ONLY and ARG_EVERY_CHANGE change places. */
 enum
 {
 	ARG_NAME,
@@ -73,11 +74,32 @@ execute(const char *statement)
 	CommandCounterIncrement();
 }
 
+/* A Boolean argument of either create_stream(). */
+static bool
+option_flag(FunctionCallInfo fcinfo, int number)
+{
+	if (PG_NARGS() <= ARG_EVERY_CHANGE)
+		return number != ARG_EVERY_CHANGE && argument_flag(fcinfo, number);
+	if (number == ARG_APPEND_ONLY || number == ARG_EVERY_CHANGE)
+		number = ARG_APPEND_ONLY + ARG_EVERY_CHANGE - number;
+	return argument_flag(fcinfo, number);
+}
+
+/* The overload also requires EXECUTE on the function without every_change, so that one REVOKE closes both. */
+static void
+require_plain_execute(FunctionCallInfo fcinfo)
+{
+	static const Oid types[] = {TEXTOID, TEXTOID, BOOLOID, BOOLOID, BOOLOID, BOOLOID, INTERVALOID, BOOLOID, BOOLOID, TEXTOID};
+
+	if (PG_NARGS() > ARG_EVERY_CHANGE)
+		argument_require_overload(fcinfo, lengthof(types), types);
+}
+
 /* Raise an error if the Boolean arguments numbered "first" and "second" are both true. */
 static void
 refuse_both(FunctionCallInfo fcinfo, int first, int second, const char *names)
 {
-	if (argument_flag(fcinfo, first) && argument_flag(fcinfo, second))
+	if (option_flag(fcinfo, first) && option_flag(fcinfo, second))
 		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("%s cannot both be true", names)));
 }
 
@@ -108,13 +130,13 @@ read_options(FunctionCallInfo fcinfo)
 	argument_require(fcinfo, ARG_SOURCE, "source");
 	refuse_both(fcinfo, ARG_OR_REPLACE, ARG_IF_NOT_EXISTS, "or_replace and if_not_exists");
 	refuse_both(fcinfo, ARG_APPEND_ONLY, ARG_INSERT_ONLY, "append_only and insert_only");
-	if (argument_flag(fcinfo, ARG_APPEND_ONLY))
+	if (option_flag(fcinfo, ARG_APPEND_ONLY))
 		stream.mode = STREAM_APPEND_ONLY;
 	if (argument_flag(fcinfo, ARG_INSERT_ONLY))
 		stream.mode = STREAM_INSERT_ONLY;
 	stream.show_initial_rows = argument_flag(fcinfo, ARG_SHOW_INITIAL_ROWS);
 	stream.collapse_updates = argument_flag(fcinfo, ARG_COLLAPSE_UPDATES);
-	stream.every_change = argument_flag(fcinfo, ARG_EVERY_CHANGE);
+	stream.every_change = option_flag(fcinfo, ARG_EVERY_CHANGE);
 	stream.settings = owner_capture_settings();
 	return stream;
 }
@@ -236,6 +258,7 @@ dt_create_stream(PG_FUNCTION_ARGS)
 	const char *qualified;
 	bool in_place = false;
 
+	require_plain_execute(fcinfo);
 	manual_require_writable("create_stream()");
 
 	epoch = capture_await_epoch();

@@ -101,10 +101,30 @@ CREATE FUNCTION dynamic_tables.create_stream(
 	retention interval DEFAULT NULL,
 	or_replace boolean DEFAULT false,
 	if_not_exists boolean DEFAULT false,
-	comment text DEFAULT NULL,
-	every_change boolean DEFAULT false) RETURNS void
+	comment text DEFAULT NULL) RETURNS void
 	LANGUAGE c AS 'MODULE_PATHNAME', 'dt_create_stream';
 COMMENT ON FUNCTION dynamic_tables.create_stream IS 'make a relation that shows the changes of a table or view';
+
+-- every_change comes in an overload, since users' views and grants, and the dumps that have those, name the function
+-- without it.  It must come before the arguments with defaults, and so changes places with append_only.  Its type is a
+-- domain so that a call with a third positional argument is not ambiguous: the function with a boolean there wins.
+CREATE DOMAIN dynamic_tables.flag AS boolean;
+COMMENT ON DOMAIN dynamic_tables.flag IS 'a boolean argument that is passed by name';
+CREATE FUNCTION dynamic_tables.create_stream(
+	name text,
+	source text,
+	every_change dynamic_tables.flag,
+	insert_only boolean DEFAULT false,
+	show_initial_rows boolean DEFAULT false,
+	collapse_updates boolean DEFAULT false,
+	retention interval DEFAULT NULL,
+	or_replace boolean DEFAULT false,
+	if_not_exists boolean DEFAULT false,
+	comment text DEFAULT NULL,
+	append_only boolean DEFAULT false) RETURNS void
+	LANGUAGE c AS 'MODULE_PATHNAME', 'dt_create_stream';
+COMMENT ON FUNCTION dynamic_tables.create_stream(text, text, dynamic_tables.flag, boolean, boolean, boolean, interval, boolean, boolean, text, boolean)
+	IS 'make a relation that shows the changes of a table or view, and if asked, nets none of them';
 
 CREATE FUNCTION dynamic_tables.drop_stream(
 	name text,

@@ -25,4 +25,7 @@ extern bool argument_flag(FunctionCallInfo fcinfo, int number);
  */
 extern RangeVar *argument_name(FunctionCallInfo fcinfo, int number);
 
+/* Raise an error unless the current user may also execute the called function's overload with these argument types. */
+extern void argument_require_overload(FunctionCallInfo fcinfo, int count, const Oid *types);
+
 #endif

@@ -135,7 +135,9 @@ sql($node, "CREATE DATABASE $_") for qw(leaving guarded moving);
 sql($node, 'CREATE EXTENSION dynamic_tables', $_) for qw(leaving guarded moving);
 sql($node, q{CREATE TABLE t (i int); SELECT create_stream('s', 't'), create_stream('a', 't', append_only => true); INSERT INTO t VALUES (1)}, 'moving');
 sql($node, q{CREATE TABLE t AS SELECT 1 AS i; SELECT create_dynamic_table('v', 'TABLE t', '1 s'), create_stream('s', 't')}, 'leaving');
-sql($node, 'REVOKE EXECUTE ON FUNCTION refresh, verify, execute_task FROM PUBLIC', 'guarded');
+sql($node, 'REVOKE EXECUTE ON FUNCTION refresh, verify, execute_task, create_stream FROM PUBLIC', 'guarded');
+my $granted = 'refresh(text), verify(text), create_stream(text, text, bool, bool, bool, bool, interval, bool, bool, text)';
+sql($node, "GRANT EXECUTE ON FUNCTION $granted TO analyst");
 
 my $start = sql($node, 'SELECT now()');
 my $definitions = q{
@@ -150,6 +152,7 @@ my $definitions = q{
 	SELECT pipe, channel, offset_token FROM reports.channels;
 	SELECT row_text FROM reports.dead_letters;
 	SELECT relname, relacl FROM pg_class WHERE relname IN ('orders', 'summed') ORDER BY 1;
+	SELECT proname, proacl FROM pg_proc WHERE proacl::text ~ 'analyst' ORDER BY 1;
 	SELECT srvname, srvacl FROM pg_foreign_server ORDER BY 1;
 	SELECT count(*) FROM pg_views WHERE schemaname = 'reports'};
 my %kept = (
@@ -348,7 +351,8 @@ is(error_of(q{SET ROLE analyst; SELECT create_stream('analyst.later', 'orders')}
 
 sql($node, $update, 'guarded');
 like(error_of("SET ROLE analyst; SELECT $_", 'guarded'), qr/permission denied for function/, "$_ stays revoked")
-  for (q{refresh('v')}, q{refresh('v', true)}, q{verify('v', true)}, q{execute_task('t')});
+  for (q{refresh('v')}, q{refresh('v', true)}, q{verify('v', true)}, q{execute_task('t')}, q{create_stream('s', 't')},
+	q{create_stream('s', 't', every_change => true)});
 
 # The streams that the last release stored, none of which has been consumed, are moved and migrated.
 
@@ -399,7 +403,7 @@ is(inexact_streams(), '', 'and the others lead to the migrated sources');
 # A fresh installation, and a dump of the last release in it.
 
 sql($node, 'CREATE DATABASE fresh');
-sql($node, 'CREATE EXTENSION dynamic_tables', 'fresh');
+sql($node, "CREATE EXTENSION dynamic_tables; GRANT EXECUTE ON FUNCTION $granted TO analyst", 'fresh');
 my %databases_of;
 for my $database (qw(postgres fresh))
 {
@@ -409,6 +413,7 @@ ok((grep { /\Aindex dynamic_tables._change_log_key: CREATE UNIQUE INDEX/ } keys 
 is(join("\n", map { "only in$databases_of{$_}: $_" } grep { $databases_of{$_} ne ' postgres fresh' } sort keys %databases_of),
 	'', 'and the updated ones equal the fresh ones');
 
+sql($node, "REVOKE EXECUTE ON FUNCTION $granted FROM analyst", 'fresh');
 command_ok([ qw(pg_restore --exit-on-error --dbname), $node->connstr('fresh'), $dump ], 'a dump of the last release loads');
 is(sql($node, $definitions, 'fresh'), $before{definitions}, 'with all its definitions');
 sql($node, writes(3), 'fresh');
