@@ -118,7 +118,7 @@ save_stream(void *arg)
 		refusal_report(migration->relid, "It shows every change, and the log has this transaction's only once it commits.", HINT_COMMIT_FIRST);
 	command = adopt_stream(progress, has_written);
 	migration->snapshot = RegisterSnapshot(GetLatestSnapshot());
-	stream_save_until(source, migration->snapshot, RANGE_CAPTURED);
+	stream_save_until(source, migration->snapshot);
 
 	/* A comparison takes in this transaction's changes by itself. */
 	if (compares)

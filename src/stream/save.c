@@ -157,9 +157,9 @@ record_save(const StreamRange *range)
 }
 
 void
-stream_save_until(const StreamSource *source, Snapshot snapshot, RangeEnd end)
+stream_save_until(const StreamSource *source, Snapshot snapshot)
 {
-	StreamRange *range = range_open_until(source, snapshot, end);
+	StreamRange *range = range_open_until(source, snapshot, RANGE_CAPTURED);
 
 	Assert(lock_is_held(source->stream->relid, LOCK_TO_REFRESH));
 

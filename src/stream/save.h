@@ -20,7 +20,7 @@
  * A transaction that cannot see the save, or that had read the stream before it, gets a
  * serialization failure from the stream.
  */
-extern void stream_save_until(const StreamSource *source, Snapshot snapshot, RangeEnd end);
+extern void stream_save_until(const StreamSource *source, Snapshot snapshot);
 
 /*
  * The save of a compaction, which no other transaction notices.  No snapshot in the database
