@@ -78,6 +78,20 @@ sql($node, 'ALTER TABLE t ENABLE ROW LEVEL SECURITY');
 is(sql($node, 'SELECT word FROM joined'), 'apple', 'row security that its owner bypasses leaves a join stream as it is');
 is(dump_and_restore('postgres') . answer('SELECT word FROM joined'), 'apple', 'and so does a dump after that');
 
+# A query that relies on a primary key is restored after the data, and so is all that reads it.
+sql($node, q{CREATE DATABASE late; ALTER DATABASE late SET DateStyle = 'SQL, DMY'; ALTER DATABASE late SET IntervalStyle = sql_standard});
+sql($node, 'CREATE EXTENSION dynamic_tables', 'late');
+sql(
+	$node, q{
+	CREATE TABLE t (id int PRIMARY KEY, day date, span interval);
+	CREATE MATERIALIZED VIEW grouped WITH (dynamic_tables.target_lag = 'manual') AS SELECT id, day, span, count(*) FROM t GROUP BY id;
+	CREATE VIEW over_grouped AS SELECT id, t.day FROM grouped JOIN t USING (id);
+	SELECT dynamic_tables.create_stream('s', 'grouped'), dynamic_tables.create_stream('joined', 'over_grouped');
+	INSERT INTO t VALUES (1, '2020-01-02', '-1 day -2 hours');
+	SELECT dynamic_tables.refresh('grouped')}, 'late');
+is(dump_and_restore('late') . answer('SELECT day, span FROM s; SELECT day FROM joined'),
+	"2020-01-02|-1 days -02:00:00\n2020-01-02", 'streams that are defined after the data are restored, under other styles of dates');
+
 # A label can be written by hand.
 sql($node, 'CREATE ROLE meddler; GRANT CREATE ON SCHEMA public TO meddler; GRANT ALL ON parts TO meddler');
 sql($node, q{SELECT dynamic_tables.create_stream('odd', 'parts'); ALTER VIEW odd OWNER TO meddler});
