@@ -131,6 +131,7 @@ describe_stream(const Stream *stream, bool wait)
 	const StreamProgress *progress = progress_read(stream->relid);
 	StreamBacklog backlog = backlog_measure(stream->relid, progress, PG_INT64_MAX);
 	PrivateRow row = {0};
+	bool may_have_gap;
 
 	if (is_waiting)
 		backlog.stale_reason = NULL;
@@ -138,12 +139,13 @@ describe_stream(const Stream *stream, bool wait)
 		backlog.stale_reason = view_was_redefined(stream, progress, wait) ? STALE_BY_REDEFINITION : stale_by_missed_partition_ddl(progress);
 	if (backlog.truncated && backlog.stale_reason == NULL)
 		backlog.stale_reason = stale_by_truncation(progress);
+	may_have_gap = progress != NULL && backlog.stale_reason == NULL && !is_waiting;
 	row.values[LISTED_RELID] = ObjectIdGetDatum(stream->relid);
 	row.values[LISTED_SOURCE] = ObjectIdGetDatum(stream->source);
 	private_table_set_text(&row, LISTED_MODE, stream_mode_name(stream->mode));
 	row.values[LISTED_STALE_AFTER] = TimestampTzGetDatum(progress != NULL ? progress->renewed_at + progress->retention : 0);
 	row.nulls[LISTED_STALE_AFTER] = progress == NULL;
-	private_table_set_text(&row, LISTED_STALE_REASON, backlog.stale_reason != NULL || is_waiting ? backlog.stale_reason : gap_reason(progress, wait));
+	private_table_set_text(&row, LISTED_STALE_REASON, may_have_gap ? gap_reason(progress, wait) : backlog.stale_reason);
 	row.values[LISTED_PENDING_CHANGES] = Int64GetDatum(backlog.changes);
 	row.nulls[LISTED_PENDING_CHANGES] = backlog.stale_reason != NULL || is_waiting;
 	row.values[LISTED_RETENTION] = duration_datum(stream->retention);
