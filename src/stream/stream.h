@@ -35,7 +35,17 @@
  *    consuming statement also stores the range's end as the new offsets, which therefore
  *    commit or roll back with the statement's writes (range.c).
  * 3. The view calls _stream_rows(), which reads the range, cancels opposite changes
- *    (rows.c), and pairs deletes with inserts to mark updates (output.c).
+ *    (rows.c), and pairs deletes with inserts to mark updates (output.c).  With
+ *    every_change, it puts the changes in the order of their commits instead (ordered.c).
+ *
+ * The other files keep a stream's changes through what happens between two reads:
+ *
+ * - DDL that adds or removes rows: source_ddl.c.  DDL that changes what the rows are:
+ *   migration.c.
+ * - A new replication slot, as after a copy, a failover or pg_upgrade: continuity.c, and
+ *   write_gate.c for the writes that come before that slot.
+ * - A dump and its restore: dump.c, and then restored.c.
+ * - A long time without a consumer: compaction.c and retention.c.
  */
 #ifndef DT_STREAM_STREAM_H
 #define DT_STREAM_STREAM_H
