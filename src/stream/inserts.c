@@ -11,6 +11,7 @@
 #include "utils/hsearch.h"
 
 #include "changelog/log.h"
+#include "compat.h"
 #include "stream/inserts.h"
 
 /* Nothing deletes the entries of dropped streams and partitions, so all are forgotten at this many. */
