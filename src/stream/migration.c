@@ -19,6 +19,7 @@
 #include "utils/timestamp.h"
 
 #include "capture/status.h"
+#include "catalog/definition.h"
 #include "catalog/locks.h"
 #include "catalog/version.h"
 #include "internals/snapshot_command.h"
@@ -138,8 +139,12 @@ migration_begin(Migration *migration)
 		refusal_report(migration->relid, "The extension has yet to be updated in this database.",
 					   "Run ALTER EXTENSION dynamic_tables UPDATE first.");
 	lock_take(migration->relid, LOCK_TO_REFRESH, 0);
-	if (progress_stale_reason(migration->relid) == NULL)
-		refusal_guard(migration->relid, save_stream, migration, "Read the stream as its owner, and mend what the error names.");
+	if (progress_stale_reason(migration->relid) != NULL)
+		return;
+	if (definition_read(migration->relid)->suspension == SUSPENDED_BY_NEW_OWNER)
+		refusal_report(migration->relid, "It is suspended because its owner has changed, and would have to run its view as it is now.",
+					   "If you trust that view, call dynamic_tables.resume() on the stream first. Otherwise drop the stream.");
+	refusal_guard(migration->relid, save_stream, migration, "Read the stream as its owner, and mend what the error names.");
 }
 
 static void

@@ -74,7 +74,8 @@ CREATE FUNCTION dynamic_tables._note_unseen_rewrite() RETURNS void
 
 -- An event trigger fires even on a server that started without the library, where no hook sees a rewrite.
 -- The function is in PL/pgSQL so that tables can still be rewritten once the library's file is gone.  No
--- stream can then be marked as stale, so it drops the replication slot, which makes streams stale too.
+-- stream can then be marked as stale, so it drops the replication slot.  Streams then check
+-- their tables for missed changes before they go on.
 CREATE FUNCTION dynamic_tables._note_rewrite() RETURNS event_trigger
 	LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 BEGIN

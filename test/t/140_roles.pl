@@ -202,7 +202,9 @@ like(told('auditor', 'TABLE den.coded_changes'), qr/"coded_changes" is suspended
 is(sql($node, q{SELECT count(*) FROM refresh_history('den.coded', error_only => true) WHERE state_message LIKE '%sprung%'}),
 	0, 'so the code has not run');
 
-sql($node, q{CREATE OR REPLACE FUNCTION den.trap(int) RETURNS int IMMUTABLE RETURN $1; SELECT resume('den.coded')});
+my $disarm = 'CREATE OR REPLACE FUNCTION den.trap(int) RETURNS int IMMUTABLE RETURN $1';
+like(($node->psql('postgres', $disarm))[2], qr/suspended because.*If you trust/s, 'nor is it run to keep a stream through DDL');
+sql($node, "DROP VIEW den.coded_changes; $disarm; SELECT resume('den.coded')");
 becomes_exact($node, 'den.coded', 'the new owner resumes a table');
 sql($node, 'DROP OWNED BY mallory; DROP ROLE mallory; DROP SCHEMA den CASCADE; CREATE ROLE mallory LOGIN');
 as('alice', 'GRANT SELECT ON shop.total TO mallory; GRANT CREATE ON SCHEMA shop TO mallory');

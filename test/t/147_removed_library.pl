@@ -38,7 +38,7 @@ is( (   $node->psql(
 rename_library('removed', 'dynamic_tables');
 $node->append_conf('postgresql.conf', q{shared_preload_libraries = 'dynamic_tables'});
 $node->restart;
-like(($node->psql('postgres', 'TABLE changes'))[2], qr/is stale/, 'and with the library back, that stream says that it is stale');
+is(sql($node, 'SELECT id, metadata$action FROM changes'), '1|INSERT', 'and with the library back, that stream recovers the change');
 
 $node->stop;
 done_testing();

@@ -49,6 +49,7 @@ my $had_checksums = do
 	$old->start;
 	sql($old, 'INSERT INTO passed VALUES (1); DELETE FROM passed WHERE id = 1; VACUUM passed');
 	$old->stop;
+	$old->append_conf('postgresql.conf', q{shared_preload_libraries = 'dynamic_tables'});
 	has_checksums($old);
 };
 system_or_bail(qw(pg_checksums --disable --no-sync), $new->data_dir) if has_checksums($new) && !$had_checksums;
