@@ -94,7 +94,13 @@ sub upgrade
 	my $old = $node;
 
 	# 15.20 gives every column of any table an option that later major versions refuse.
-	sql($old, q{UPDATE pg_attribute SET attoptions = NULL WHERE attoptions::text ~ 'pg_attver'}) if $ENV{UPGRADE_FROM};
+	if ($ENV{UPGRADE_FROM})
+	{
+		sql($old, q{UPDATE pg_attribute SET attoptions = NULL WHERE attoptions::text ~ 'pg_attver'});
+
+		# That edit of the catalog can end a round of capture with an error, so see capture at work again.
+		await_writes('prompt.arrivals');
+	}
 	$old->stop;
 	use_programs($newer_programs);
 	my $new = new_server(qw(cp -Rp), $empty_cluster{newer});
