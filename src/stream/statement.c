@@ -210,7 +210,10 @@ after_statement(Node *node, const StreamStatement *statement)
 			refuse_for_streams(lfirst_oid(cell), "This transaction writes to the table, perhaps in a BEFORE TRUNCATE trigger.",
 							   "Use DELETE, or truncate in a transaction that does not write to the table first.");
 	if (IsA(node, AlterTableStmt))
+	{
 		check_set_unlogged((AlterTableStmt *) node);
+		discard_check_alter((AlterTableStmt *) node);
+	}
 	if (statement->dropped_tables != NIL && ActiveSnapshotSet())
 		check_dropped_tables(statement->dropped_tables);
 

@@ -25,6 +25,13 @@ for my $statement (q{SELECT dynamic_tables.drop_stream('s');}, 'DROP VIEW s;', $
 }
 like(error_of($node, "$write SET ROLE stranger; DROP VIEW s"), qr/\A[^\n]*ERROR:  must be owner[^\n]*\z/, 'another role learns nothing');
 
+my $widen = 'ALTER TABLE t ALTER n TYPE bigint;';
+sql($node, $create);
+like(error_of($node, "$write BEGIN; DROP VIEW s; $widen $create COMMIT"), qr/Do not drop the stream/, 'a drop for the sake of a new type is undone');
+is(sql($node, 'SELECT count(*) FROM s'), 1, 'which keeps the change');
+like(error_of($node, "BEGIN; SAVEPOINT p; DROP VIEW s; ROLLBACK TO p; $widen COMMIT"), $discards, 'a drop that was rolled back does not count');
+like(error_of($node, "DROP VIEW s; $widen"), $discards, 'nor does one that has committed');
+
 sql($node, $create);
 my $capture = pid_of($node, 'capture');
 kill 'STOP', $capture;
